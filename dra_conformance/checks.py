@@ -1,0 +1,133 @@
+"""Declaring a check, and finding the ones that ship."""
+
+import importlib.util
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import msgspec
+
+from dra_conformance.cluster.needs import Needs
+from dra_conformance.errors import UsageError
+from dra_conformance.paths import data_dir
+from dra_conformance.text import suggestion
+
+F = TypeVar("F", bound=Callable[..., object])
+Level = Literal["must", "should"]
+
+SUITES = ("prepare", "health", "admission", "accounting")
+_ATTRIBUTE = "dra_check"
+
+
+class Check(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    suite: str
+    title: str
+    level: Level
+    source: str
+    hint: str
+    needs: Needs
+    wants: str | None
+    describes: str | None
+    slow: bool
+    takes: float
+    # As pytest names it: file::function.
+    location: str
+
+
+def check(
+    id: str,
+    title: str,
+    *,
+    source: str = "",
+    level: Level = "must",
+    hint: str = "",
+    needs: Needs | None = None,
+    wants: str | None = None,
+    describes: str | None = None,
+    slow: bool = False,
+    takes: float = 5,
+) -> Callable[[F], F]:
+    """Make a test function a check. Its suite is the folder that it is in.
+
+    wants      the known gap whose wanted behaviour it asserts, in a `with gap:` block
+    describes  the known gap whose present behaviour it asserts; it stands down on a build that closes the gap
+    slow       it runs only when asked for
+    takes      roughly its seconds, so that long checks start first
+    """
+    if not re.fullmatch(r"[A-Z][A-Z0-9]{0,11}-[0-9]{1,6}", id):
+        raise ValueError(f"A check's id looks like PREP-001; got {id!r}")
+    if level not in ("must", "should"):
+        raise ValueError(f"A check's level is 'must' or 'should'; got {level!r}")
+
+    def declare(function: F) -> F:
+        file = Path(function.__code__.co_filename)
+        declared = Check(
+            id=id,
+            suite=file.parent.name,
+            title=title,
+            level=level,
+            source=source,
+            hint=hint,
+            needs=needs or Needs(),
+            wants=wants,
+            describes=describes,
+            slow=slow,
+            takes=takes,
+            location=f"{file}::{function.__name__}",
+        )
+        setattr(function, _ATTRIBUTE, declared)
+        return function
+
+    return declare
+
+
+def declared_on(function: object) -> Check | None:
+    found = getattr(function, _ATTRIBUTE, None)
+    return found if isinstance(found, Check) else None
+
+
+@cache
+def catalogue() -> list[Check]:
+    """Every check that ships, by suite and id."""
+    found: list[Check] = []
+    for suite in SUITES:
+        in_suite = [check for file in (data_dir("suites") / suite).glob("test_*.py") for check in _checks_in(file)]
+        found += sorted(in_suite, key=lambda check: check.id)
+    return found
+
+
+def select(words: list[str], *, slow: bool = False) -> list[Check]:
+    """The checks that suite names and ids stand for. A slow check is taken by its id, or with `slow`."""
+    chosen = set()
+    for word in words or SUITES:
+        by_id = {check.id for check in catalogue() if check.id == word.upper()}
+        if not by_id and word.lower() not in SUITES:
+            close = suggestion(word.lower(), SUITES) or suggestion(word.upper(), (check.id for check in catalogue()))
+            raise UsageError(f"No suite or check is named {word!r}.{close} `dra-conformance list` shows them all.")
+        chosen |= by_id | {
+            check.id for check in catalogue() if check.suite == word.lower() and (slow or not check.slow)
+        }
+    return [check for check in catalogue() if check.id in chosen]
+
+
+def gap_names(asked: tuple[str, ...]) -> tuple[str, ...]:
+    """`--expect-closed` values in their proper spelling: each names a gap, or a check that wants one closed."""
+    if not asked:
+        return ()
+    known = {name.lower(): name for check in catalogue() if check.wants for name in (check.wants, check.id)}
+    for name in asked:
+        if name.lower() not in known:
+            raise UsageError(f"--expect-closed takes one of {', '.join(known.values())}; got {name!r}.")
+    return tuple(known[name.lower()] for name in asked)
+
+
+def _checks_in(file: Path) -> list[Check]:
+    spec = importlib.util.spec_from_file_location(f"dra_catalogue.{file.stem}", file)
+    assert spec is not None
+    assert spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return [declared for member in vars(module).values() if (declared := declared_on(member))]

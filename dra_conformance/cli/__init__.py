@@ -1,0 +1,34 @@
+"""The `dra-conformance` command. Each subcommand imports what it needs, so that `--help` stays quick."""
+
+import signal
+import sys
+
+import typer
+
+from dra_conformance.cli import catalogue, cluster, doctor, run
+from dra_conformance.errors import INTERRUPTED, HarnessError
+from dra_conformance.text import printable
+
+app = typer.Typer(
+    help="Test Kubernetes Dynamic Resource Allocation on real clusters.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("run", cls=run.WithPytestArguments)(run.run)
+app.command("list")(catalogue.list_checks)
+app.command("doctor")(doctor.doctor)
+app.add_typer(cluster.app, name="cluster")
+
+
+def main() -> None:
+    # CI systems cancel with TERM. It ends a run as tidily as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="dra-conformance")
+    except HarnessError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

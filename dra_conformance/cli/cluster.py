@@ -1,0 +1,105 @@
+"""`cluster up|down|ls`: clusters that outlive a run."""
+
+import shlex
+from typing import Annotated
+
+import typer
+
+from dra_conformance.cli import flags
+from dra_conformance.cluster.options import ClusterOptions, parse_gates
+from dra_conformance.errors import UsageError
+
+app = typer.Typer(help="Keep a cluster running, for a fast edit loop and for kubectl.", no_args_is_help=True)
+
+_DEFAULT_NAME = "dev"
+Name = Annotated[str, typer.Argument(help="The cluster's name.")]
+
+
+@app.command()
+def up(
+    name: Name = _DEFAULT_NAME,
+    nodes: Annotated[int, typer.Option(min=1, max=20, help="How many nodes.")] = 1,
+    backend: flags.Backend = "auto",
+    kubernetes: flags.Kubernetes = None,
+    feature_gates: flags.FeatureGates = None,
+    timeout_scale: flags.TimeoutScale = 1.0,
+    sudo: flags.Sudo = False,
+    node_image: flags.NodeImage = None,
+    image_registry: flags.ImageRegistry = None,
+) -> None:
+    """Start a cluster, and leave it running."""
+    from dra_conformance.cluster import backends
+    from dra_conformance.cluster.needs import Settings
+    from dra_conformance.cluster.state import ClusterFolder, write_private
+    from dra_conformance.kube.waiting import set_timeout_scale
+
+    if backend == "existing":
+        raise UsageError("`cluster up` starts a cluster, so --backend takes auto, native or kind.")
+    gates = parse_gates(",".join(feature_gates or []))
+    options = ClusterOptions(
+        backend,
+        kubernetes,
+        gates,
+        timeout_scale=timeout_scale,
+        sudo=sudo,
+        node_image=node_image,
+        image_registry=image_registry,
+    )
+    folder = ClusterFolder.named(name)
+    set_timeout_scale(timeout_scale)
+    chosen = backends.choose(options, run_id=name)
+    backends.sweep_abandoned()
+    folder.create(chosen.name)
+    handle = backends.start(chosen, folder, Settings(nodes=nodes))
+    write_private(folder.kept_file, "")
+    print(
+        f"Cluster {name} is ready after {handle.start_seconds:.1f} s: Kubernetes {handle.kubernetes} on {handle.backend}."
+    )
+    print(f"  export KUBECONFIG={shlex.quote(handle.kubeconfig)}")
+    if kubectl := handle.details.get("kubectl"):
+        print(f"  {shlex.quote(kubectl)} get nodes")
+    print(f"  dra-conformance run --cluster {name}\n  dra-conformance cluster down {name}")
+
+
+@app.command()
+def down(
+    name: Annotated[str | None, typer.Argument(help=f"The cluster's name; {_DEFAULT_NAME} if left out.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every kept cluster.")] = False,
+) -> None:
+    """Stop a kept cluster, and sweep what killed runs left."""
+    from dra_conformance.cluster import backends
+    from dra_conformance.cluster.state import ClusterFolder
+
+    if name and every:
+        raise UsageError("Give a cluster's name or --all, not both.")
+    removed = backends.sweep_abandoned()
+    for folder in ClusterFolder.existing():
+        if folder.kept_file.exists() and (every or folder.name == (name or _DEFAULT_NAME)):
+            backends.stop(folder)
+            removed.append(folder.name)
+    if name and name not in removed:
+        raise UsageError(f"No kept cluster is named {name}. `cluster ls` lists them.")
+    print("\n".join(f"Removed {name}." for name in removed) or "Nothing to remove.")
+
+
+@app.command()
+def ls() -> None:
+    """List the clusters of this user: kept ones, and those of runs under way."""
+    from dra_conformance.cluster import backends
+    from dra_conformance.cluster.state import ClusterFolder
+
+    rows = [("NAME", "STATE", "BACKEND", "KUBERNETES", "NODES", "KUBECONFIG")]
+    for folder in ClusterFolder.existing():
+        handle = backends.read_handle(folder)
+        if folder.abandoned() or folder.failure():
+            state = "dead"
+        else:
+            state = "kept" if folder.kept_file.exists() else "in-use" if handle else "starting"
+        facts = (handle.backend, handle.kubernetes, str(len(handle.nodes)), handle.kubeconfig) if handle else ("-",) * 4
+        rows.append((folder.name, state, *facts))
+    if len(rows) == 1:
+        print("No clusters.")
+        return
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -1,0 +1,22 @@
+"""`doctor`: which backends this machine can run."""
+
+import typer
+
+from dra_conformance.cli import flags
+from dra_conformance.cluster.options import ClusterOptions
+from dra_conformance.errors import ExitCode
+from dra_conformance.paths import cache_dir
+
+
+def doctor(sudo: flags.Sudo = False) -> None:
+    """Say whether each backend can run here, and if not, what to do. Fetches and changes nothing."""
+    from dra_conformance.cluster import backends
+
+    usable = []
+    for name in backends.AUTO_ORDER:
+        obstacles = backends.backend_class(name)(ClusterOptions(sudo=sudo), run_id="").obstacles()
+        print(f"{name}: {'cannot run' if obstacles else 'ready'}", *obstacles, sep="\n  ")
+        usable += [] if obstacles else [name]
+    print(f"auto: takes {usable[0]}" if usable else "auto: has no backend to take")
+    print(f"cache: {cache_dir()}")
+    raise typer.Exit(ExitCode.OK if usable else ExitCode.ENVIRONMENT)

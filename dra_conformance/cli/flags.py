@@ -1,0 +1,23 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dra_conformance.cluster.options import HELP, TIMEOUT_SCALE_VARIABLE
+
+
+def flag(name: str, metavar: str | None = None, **settings: Any) -> Any:
+    return typer.Option(f"--{name}", help=HELP[name], metavar=metavar, show_default=False, **settings)
+
+
+Backend = Annotated[str, flag("backend", "NAME")]
+Kubernetes = Annotated[str | None, flag("kubernetes", "VERSION|DIR")]
+FeatureGates = Annotated[list[str] | None, flag("feature-gates", "NAME=BOOL,...")]
+TimeoutScale = Annotated[float, flag("timeout-scale", "FACTOR", envvar=TIMEOUT_SCALE_VARIABLE)]
+Sudo = Annotated[bool, flag("sudo")]
+NodeImage = Annotated[str | None, flag("node-image", "IMAGE")]
+ImageRegistry = Annotated[str | None, flag("image-registry", "HOST/PATH")]
+Kubeconfig = Annotated[Path | None, flag("kubeconfig", "FILE")]
+Context = Annotated[str | None, flag("context", "NAME")]

@@ -1,0 +1,79 @@
+"""`run`: pytest with our own configuration, a progress line for each check, and a summary."""
+
+import os
+import shlex
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from dra_conformance.cli import flags
+from dra_conformance.cluster.options import ClusterOptions, parse_gates
+
+_PYTEST_ARGUMENTS = "pytest_arguments"
+
+
+class WithPytestArguments(TyperCommand):
+    """Sets aside all that follows `--`, which would otherwise be mixed with the names of suites."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        ctx.meta[_PYTEST_ARGUMENTS] = args[split + 1 :]
+        return super().parse_args(ctx, args[:split])
+
+
+def run(
+    command: typer.Context,
+    selection: Annotated[
+        list[str] | None, typer.Argument(metavar="[SUITE|CHECK-ID]... [-- PYTEST-ARGS]", show_default=False)
+    ] = None,
+    backend: flags.Backend = "auto",
+    kubernetes: flags.Kubernetes = None,
+    feature_gates: flags.FeatureGates = None,
+    expect_closed: Annotated[list[str] | None, flags.flag("expect-closed", "ID")] = None,
+    cluster: Annotated[str | None, flags.flag("cluster", "NAME")] = None,
+    workers: Annotated[
+        int | None, typer.Option("-n", "--workers", min=0, help="How many checks run at once.", show_default=False)
+    ] = None,
+    out: Annotated[Path | None, flags.flag("out", "DIR")] = None,
+    slow: Annotated[bool, flags.flag("slow")] = False,
+    strict: Annotated[bool, flags.flag("strict")] = False,
+    timeout_scale: flags.TimeoutScale = 1.0,
+    sudo: flags.Sudo = False,
+    node_image: flags.NodeImage = None,
+    image_registry: flags.ImageRegistry = None,
+    kubeconfig: flags.Kubeconfig = None,
+    context: flags.Context = None,
+    node: Annotated[list[str] | None, flags.flag("node", "NAME")] = None,
+    allow_disruptive: Annotated[bool, flags.flag("allow-disruptive")] = False,
+) -> None:
+    """Run suites or single checks. With none named, run every suite."""
+    from dra_conformance.cli.session import run_checks
+    from dra_conformance.plugin.options import RunOptions
+
+    options = RunOptions(
+        cluster=ClusterOptions(
+            backend=backend,
+            kubernetes=kubernetes,
+            feature_gates=parse_gates(",".join(feature_gates or [])),
+            kept=cluster,
+            timeout_scale=timeout_scale,
+            sudo=sudo,
+            node_image=node_image,
+            image_registry=image_registry,
+            kubeconfig=kubeconfig and kubeconfig.absolute(),
+            context=context,
+            nodes=tuple(node or ()),
+            allow_disruptive=allow_disruptive,
+        ),
+        out=(out or Path("reports/runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")).absolute(),
+        expect_closed=tuple(expect_closed or ()),
+        slow=slow,
+        strict=strict,
+    )
+    rerun = shlex.join([sys.argv[0] if sys.argv[0].endswith("dra-conformance") else "dra-conformance", "run"])
+    rerun = " ".join([rerun, *map(shlex.quote, options.cluster.as_flags())])
+    raise typer.Exit(run_checks(selection or [], options, workers, command.meta[_PYTEST_ARGUMENTS], rerun))

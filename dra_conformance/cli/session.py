@@ -1,0 +1,93 @@
+"""Drives one pytest session for `run`."""
+
+import os
+from contextlib import closing
+from itertools import count
+
+import pytest
+from rich.console import Console
+
+from dra_conformance import checks
+from dra_conformance.checks import Check
+from dra_conformance.errors import INTERRUPTED, HarnessError, UsageError
+from dra_conformance.paths import data_dir
+from dra_conformance.plugin.controller import INTERRUPTION, Controller
+from dra_conformance.plugin.options import RunOptions
+from dra_conformance.report import terminal
+from dra_conformance.report.output import REPORT_FILE
+
+# Checks mostly wait for Kubernetes, so there are more workers than cores.
+_DEFAULT_WORKERS = 8
+_PLUGINS = ("xdist.plugin", "allure_pytest.plugin", "dra_conformance.plugin")
+
+
+class _QuietPytest:
+    """Keeps pytest's own progress and summary out of the way of ours."""
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        if config.option.verbose == 0 and not (config.option.usepdb or config.option.collectonly or config.option.help):
+            for name in ("terminalreporter", "terminaldistreporter"):
+                if plugin := config.pluginmanager.get_plugin(name):
+                    config.pluginmanager.unregister(plugin)
+            # Assertion messages are rendered through the terminal reporter's writer, so a silent one stands in.
+            silent = pytest.TerminalReporter(config, open(os.devnull, "w"))  # noqa: SIM115
+            config.pluginmanager.register(silent, "terminalreporter")
+
+
+def run_checks(
+    words: list[str], options: RunOptions, workers: int | None, pytest_arguments: list[str], rerun: str
+) -> int:
+    selected = checks.select(words, slow=options.slow)
+    _require_gap_checks(options.expect_closed, selected)
+    console, finished = Console(highlight=False, soft_wrap=True), count(1)
+    with closing(Controller(options)) as controller:
+        controller.summarises = False
+        controller.on_result = lambda result: console.print(
+            terminal.progress_line(result, next(finished), controller.collected)
+        )
+        controller.open()
+        try:
+            controller.lessor.pool()
+            if not pytest_arguments:
+                controller.lessor.warm_up(max(selected, key=lambda check: check.takes).needs)
+            status = _run_pytest(controller, selected, workers, pytest_arguments)
+        except HarnessError:
+            status = pytest.ExitCode.INTERRUPTED
+        except KeyboardInterrupt:
+            status, controller.problem = pytest.ExitCode.INTERRUPTED, INTERRUPTION
+        unusable = {
+            pytest.ExitCode.NO_TESTS_COLLECTED: "The pytest arguments leave no check to run.",
+            pytest.ExitCode.USAGE_ERROR: "pytest does not accept the arguments after `--`.",
+        }.get(status)
+        controller.problem = controller.problem or unusable
+        report = controller.finish()
+    if controller.lessor.fatal:
+        raise controller.lessor.fatal
+    if unusable:
+        raise UsageError(unusable)
+    console.print()
+    console.print(terminal.summary(report, rerun))
+    console.print(f"Report: {options.out}/{REPORT_FILE}", markup=False)
+    return INTERRUPTED if controller.problem == INTERRUPTION else controller.exit_code(report)
+
+
+def _require_gap_checks(expect_closed: tuple[str, ...], selected: list[Check]) -> None:
+    for name in checks.gap_names(expect_closed):
+        if not any(name in (check.id, check.wants) for check in selected):
+            provers = [check.id for check in checks.catalogue() if name in (check.id, check.wants)]
+            raise UsageError(f"--expect-closed {name} needs {' or '.join(provers)} among the checks that run.")
+
+
+def _run_pytest(
+    controller: Controller, selected: list[Check], workers: int | None, extra: list[str]
+) -> pytest.ExitCode:
+    workers = 0 if "--pdb" in extra else min(_DEFAULT_WORKERS if workers is None else workers, len(selected))
+    suites = data_dir("suites")
+    arguments = [f"--config-file={suites / 'pytest.ini'}", f"--confcutdir={suites}", "--disable-plugin-autoload"]
+    arguments += [f"-p{plugin}" for plugin in (*_PLUGINS, "no:cacheprovider")]
+    arguments += [f"--numprocesses={workers}", "--maxschedchunk=1", "--max-worker-restart=0"] if workers > 1 else []
+    for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
+        os.environ.pop(variable, None)
+    status = pytest.main([*arguments, *(check.location for check in selected), *extra], [controller, _QuietPytest()])
+    return pytest.ExitCode(status)

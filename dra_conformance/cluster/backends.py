@@ -1,0 +1,130 @@
+"""Choosing a backend, and the life of a cluster on any of them."""
+
+import importlib
+import secrets
+import sys
+from contextlib import suppress
+from dataclasses import replace
+
+import msgspec
+
+from dra_conformance.cluster.base import Backend, Cluster
+from dra_conformance.cluster.handle import Handle
+from dra_conformance.cluster.needs import Needs, Settings
+from dra_conformance.cluster.options import ClusterOptions
+from dra_conformance.cluster.state import ClusterFolder, locked_folder, state_root, write_private
+from dra_conformance.errors import HarnessError, UsageError
+from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+
+_CLASSES = {"native": "NativeBackend"}
+AUTO_ORDER = ("native",)
+
+
+def backend_class(name: str) -> type[Backend]:
+    found: type[Backend] = getattr(importlib.import_module(f"dra_conformance.cluster.{name}.backend"), _CLASSES[name])
+    return found
+
+
+def choose(options: ClusterOptions, run_id: str) -> Backend:
+    """The backend that the options ask for, with all that it needs fetched."""
+    if options.kept:
+        options = _options_of_kept(options, kept_handle(options.kept))
+    complaints = []
+    for name in _candidates(options):
+        backend = backend_class(name)(options, run_id)
+        if not (obstacles := backend.obstacles()):
+            backend.prepare()
+            return backend
+        complaints.append(f"The {name} backend cannot run here. {' '.join(obstacles)}")
+    raise HarnessError("\n".join(complaints))
+
+
+def _candidates(options: ClusterOptions) -> tuple[str, ...]:
+    if options.backend != "auto":
+        return (options.backend,)
+    if options.node_image:
+        return ("kind",)
+    return ("native",) if options.sudo else AUTO_ORDER
+
+
+def _options_of_kept(options: ClusterOptions, handle: Handle) -> ClusterOptions:
+    if options.backend not in ("auto", handle.backend):
+        raise UsageError(f"The cluster {options.kept} is {handle.backend}, not {options.backend}.")
+    return replace(
+        options,
+        kept=None,
+        backend=handle.backend,
+        kubernetes=handle.asked_kubernetes,
+        feature_gates=handle.asked_gates,
+        sudo=options.sudo or "sudo" in handle.details,
+        node_image=handle.details.get("node_image"),
+    )
+
+
+def attach(handle: Handle, needs: Needs) -> Cluster:
+    return backend_class(handle.backend).attach(handle, needs)
+
+
+def new_folder(backend: Backend) -> ClusterFolder:
+    folder = ClusterFolder.named(f"run-{secrets.token_hex(4)}")
+    folder.create(backend.name)
+    return folder
+
+
+def start(backend: Backend, folder: ClusterFolder, settings: Settings) -> Handle:
+    try:
+        handle = backend.start(folder, settings)
+        write_private(folder.handle_file, msgspec.json.encode(handle))
+    except BaseException:
+        stop(folder)
+        raise
+    return handle
+
+
+def stop(folder: ClusterFolder) -> None:
+    """Give the cluster up, and wait until its keeper has taken it down."""
+    folder.kept_file.unlink(missing_ok=True)
+    folder.owner.release()
+    with harness_duty():
+        wait_for(f"cluster {folder.name} to stop", folder.abandoned, deadline=Deadline.CLUSTER_START)
+    _sweep(folder)
+
+
+def sweep_abandoned() -> list[str]:
+    """Remove what killed runs left. Returns the names of their clusters."""
+    swept = []
+    for folder in ClusterFolder.existing():
+        try:
+            if _sweep(folder):
+                swept.append(folder.name)
+        except HarnessError as error:
+            print(f"Cannot remove what the cluster {folder.name} left: {error}", file=sys.stderr)
+    return swept
+
+
+def _sweep(folder: ClusterFolder) -> bool:
+    with locked_folder(state_root()), suppress(FileNotFoundError):
+        if folder.abandoned():
+            backend_class(folder.backend_file.read_text()).sweep(folder)
+            return True
+    return False
+
+
+def read_handle(folder: ClusterFolder) -> Handle | None:
+    try:
+        return msgspec.json.decode(folder.handle_file.read_bytes(), type=Handle)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def kept_handle(name: str) -> Handle:
+    folder = ClusterFolder.named(name)
+    handle = read_handle(folder)
+    if handle is None or not folder.kept_file.exists():
+        raise UsageError(
+            f"No kept cluster is named {name}. `cluster ls` lists them, and `cluster up {name}` starts it."
+        )
+    if folder.failure() or not folder.keeper.held():
+        why = folder.failure() or "its keeper was killed"
+        raise HarnessError(f"The cluster {name} is dead, and `cluster down {name}` removes it: {why}")
+    return handle

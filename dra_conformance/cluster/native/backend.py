@@ -1,0 +1,150 @@
+"""Starts native clusters."""
+
+import os
+import re
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from dra_conformance.cluster import versions, workload_image
+from dra_conformance.cluster.base import Backend, Cluster, node_is_ready
+from dra_conformance.cluster.handle import Handle
+from dra_conformance.cluster.native import host, plan
+from dra_conformance.cluster.native.cluster import NativeCluster
+from dra_conformance.cluster.native.planner import Parts, Planner
+from dra_conformance.cluster.needs import Needs, Settings
+from dra_conformance.cluster.state import ClusterFolder, write_private
+from dra_conformance.cluster.toolchain import conda, kubernetes, pins, programs
+from dra_conformance.errors import HarnessError, UsageError
+from dra_conformance.kube import kinds
+from dra_conformance.kube.api import Api
+from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+from dra_conformance.text import tail
+
+_KEEPER = "dra_conformance.cluster.native.keeper"
+_REFUSED_GATE = re.compile(r"unrecognized feature gate: \w+|cannot set feature gate [^\n\"]+")
+
+
+class NativeBackend(Backend):
+    name = "native"
+
+    def obstacles(self) -> list[str]:
+        if not pins.kubernetes_releases():
+            return [f"No Kubernetes binaries are pinned for {pins.conda_platform()}."]
+        # A mistake in the options is reported before anything about the machine.
+        self._choice = kubernetes.choose(self.options.kubernetes)
+        return host.obstacles(self.options.sudo) + programs.obstacles()
+
+    def prepare(self) -> None:
+        if host.needs_sudo(self.options.sudo):
+            host.ask_for_sudo()
+        found = programs.find_all()
+        self._program_versions = {name: program.version for name, program in found.items()}
+        binaries = self._choice.binaries() | {name: program.path for name, program in found.items()}
+        self._own_binaries = self._choice.own_hashes()
+        self._version = self._choice.version()
+        self._gates = versions.gates_for(self._version, self.options.feature_gates)
+        self._parts = Parts(
+            binaries=binaries | {"runc": conda.bundle("runc") / "bin/runc"},
+            cni_folder=conda.bundle("cni") / "lib/cni",
+            image_archive=workload_image.archive(binaries["busybox"]),
+            gates=kubernetes.gates_by_component(self._gates, self._choice),
+            apis=versions.apis_for(self._version, self._gates),
+        )
+
+    def start(self, folder: ClusterFolder, settings: Settings) -> Handle:
+        began = time.monotonic()
+        planner = Planner(folder, self._parts, settings)
+        cluster_plan = planner.build()
+        nodes = [node.name for node in cluster_plan.nodes]
+        write_private(plan.plan_file(folder.path), msgspec.json.encode(cluster_plan))
+        _launch_keeper(folder)
+        self._await(folder, "the cluster's port", plan.port_file(folder.path).exists)
+        planner.write_kubeconfig(int(plan.port_file(folder.path).read_text()))
+        api = Api(folder.kubeconfig, diagnose=folder.failure)
+        try:
+            self._await(folder, "the control plane", plan.hub_socket(folder.path).exists)
+            self._await(folder, "Ready nodes", lambda: sum(map(node_is_ready, api.all(kinds.NODE))) == len(nodes))
+            self._await(folder, "the controllers", lambda: api.get(kinds.SERVICE_ACCOUNT, "default", "default"))
+            version = api.request("GET", "/version")["gitVersion"]
+        finally:
+            api.close()
+        features = versions.features_with(self._version, self._gates)
+        return Handle(
+            backend=self.name,
+            folder=str(folder.path),
+            kubeconfig=str(folder.kubeconfig),
+            settings=settings,
+            nodes=nodes,
+            kubernetes=version,
+            asked_kubernetes=self._choice.as_option(),
+            asked_gates=self.options.feature_gates,
+            own_binaries=self._own_binaries,
+            features={feature: needed.api for feature, needed in features.items()},
+            workload_image=workload_image.NAME,
+            start_seconds=time.monotonic() - began,
+            gates=self._gates,
+            components=self._program_versions,
+            details={"kubectl": str(self._parts.binaries["kubectl"])}
+            | ({"sudo": "true"} if host.needs_sudo(self.options.sudo) else {}),
+        )
+
+    def _await(self, folder: ClusterFolder, what: str, done: Callable[[], object]) -> None:
+        def look() -> object:
+            try:
+                return folder.failure() or not folder.keeper.held() or done()
+            except HarnessError:
+                if not folder.failure():
+                    raise
+                return True
+
+        def last_words(_: object) -> str:
+            return "".join(f"\n{log.stem}: {tail(log, 2)}" for log in sorted(folder.logs.glob("*.log")))
+
+        with harness_duty():
+            wait_for(what, look, deadline=Deadline.CLUSTER_START, describe=last_words)
+        if failure := folder.failure():
+            logs = "".join(tail(log, 2000) for log in folder.logs.glob("*kube*.log"))
+            if self.options.feature_gates and (refused := _REFUSED_GATE.search(logs)):
+                raise UsageError(f"Kubernetes {self._version} refuses --feature-gates: {refused.group()}")
+            raise HarnessError(f"The cluster did not start: {failure}")
+        if not folder.keeper.held():
+            raise HarnessError(f"The cluster's keeper ended. {tail(folder.logs / 'keeper.log')}")
+
+    @classmethod
+    def sweep(cls, folder: ClusterFolder) -> None:
+        from dra_conformance.cluster.native import keeper
+
+        if not keeper.has_left_cgroups(folder):
+            folder.remove()
+            return
+        command = host.as_root(plan.python_module(_KEEPER, "sweep", folder.path))
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise HarnessError(done.stderr.strip().rpartition("\n")[2])
+
+    @classmethod
+    def attach(cls, handle: Handle, needs: Needs) -> Cluster:
+        return NativeCluster(handle, needs)
+
+
+def _launch_keeper(folder: ClusterFolder) -> None:
+    is_root = os.geteuid() == 0
+    command = plan.python_module(_KEEPER, "keep" if is_root else "detach", folder.path)
+    log_file = write_private(folder.logs / "keeper.log", "")
+    with log_file.open("ab") as log:
+        process = subprocess.Popen(
+            host.as_root(host.in_delegated_cgroup(command)),
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=is_root,
+        )
+    threading.Thread(target=process.wait, daemon=True).start()
+    with harness_duty():
+        wait_for("the cluster's keeper", lambda: process.returncode is not None or folder.keeper.held())
+    if not folder.keeper.held():
+        raise HarnessError(f"The cluster's keeper did not start. {tail(log_file)}")

@@ -1,0 +1,50 @@
+"""A running native cluster, as a check uses it."""
+
+from pathlib import Path
+from typing import Any
+
+from dra_conformance.cluster.agent import AgentClient
+from dra_conformance.cluster.base import Cluster, Node
+from dra_conformance.cluster.handle import Handle
+from dra_conformance.cluster.native import plan
+from dra_conformance.cluster.needs import Needs
+from dra_conformance.errors import ClusterDown
+from dra_conformance.kube.waiting import Deadline
+from dra_conformance.text import tail
+from fake_driver import rpc
+
+_LOG_LINES = 5000
+
+
+class NativeNode(Node):
+    def __init__(self, cluster: Cluster, name: str) -> None:
+        super().__init__(cluster, name)
+        self._folder = cluster.folder.path
+        self.agent = AgentClient(name, self._call_agent, cluster.diagnose)
+
+    def _call_agent(self, method: str, arguments: dict[str, object]) -> Any:
+        return rpc.call(plan.agent_socket(self._folder, self.name), method, Deadline.CALL_TIMEOUT.seconds, **arguments)
+
+    def _stop_kubelet(self) -> None:
+        self._control(plan.node_socket(self._folder, self.name), "stop_kubelet")
+
+    def _start_kubelet(self) -> None:
+        self._control(plan.node_socket(self._folder, self.name), "start_kubelet")
+
+    def _reboot(self) -> None:
+        self._control(plan.hub_socket(self._folder), "reboot", node=self.name)
+
+    def _control(self, socket: Path, method: str, **arguments: object) -> None:
+        try:
+            rpc.call(socket, method, Deadline.NODE_START.seconds, **arguments)
+        except (OSError, rpc.RemoteError) as error:
+            raise ClusterDown(f"{method} failed on {self.name}: {self.cluster.diagnose() or error}") from None
+
+
+class NativeCluster(Cluster):
+    def __init__(self, handle: Handle, needs: Needs) -> None:
+        super().__init__(handle, needs)
+        self.nodes = [NativeNode(self, name) for name in handle.nodes[: needs.nodes]]
+
+    def logs(self) -> dict[str, str]:
+        return {file.stem: tail(file, _LOG_LINES) for file in sorted(self.folder.logs.glob("*.log"))}

@@ -1,0 +1,99 @@
+"""The one process of a cluster that stays in the host's namespaces. It undoes all once the run is gone."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from dra_conformance.cluster.native import cgroups, plan
+from dra_conformance.cluster.state import ClusterFolder
+from dra_conformance.text import tail
+
+_POLL_SECONDS = 0.1
+
+
+def _groups_file(folder: ClusterFolder) -> Path:
+    return folder.path / "cgroups.json"
+
+
+def has_left_cgroups(folder: ClusterFolder) -> bool:
+    return _groups_file(folder).exists()
+
+
+def sweep(folder: ClusterFolder) -> None:
+    if has_left_cgroups(folder):
+        for group in json.loads(_groups_file(folder).read_text()).values():
+            cgroups.remove_cluster_group(Path(group))
+    folder.remove()
+
+
+def _start_hub(folder: ClusterFolder) -> subprocess.Popen[bytes]:
+    cluster = plan.read_plan(folder.path)
+    groups = {found.controllers: str(found.own / cluster.cgroup) for found in cgroups.hierarchies()}
+    # Recorded first, so that a later run finds them whenever this process is killed.
+    folder.publish(_groups_file(folder), json.dumps(groups))
+    if missing := cgroups.missing_controllers():
+        raise OSError(f"its cgroup lacks the controllers {', '.join(missing)}")
+    for group in groups.values():
+        cgroups.create_cluster_group(Path(group))
+    with socket.create_server(("127.0.0.1", 0), backlog=256) as outside:
+        hub = plan.python_module(
+            "dra_conformance.cluster.native.hub", folder.path, json.dumps(groups), outside.fileno()
+        )
+        process = subprocess.Popen(
+            [*plan.UNSHARE, "--mount-proc", *hub],
+            env=cluster.environment,
+            stdin=subprocess.PIPE,
+            pass_fds=[outside.fileno()],
+        )
+        folder.publish(plan.port_file(folder.path), str(outside.getsockname()[1]))
+    return process
+
+
+def keep(folder: ClusterFolder) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: sys.exit(1))
+    hub = None
+    try:
+        try:
+            hub = _start_hub(folder)
+        except OSError as error:
+            folder.record_failure(f"the cluster could not be set up: {error}")
+        # A dead cluster's folder stays while it is wanted, for its logs.
+        while folder.wanted():
+            if hub and hub.poll() is not None:
+                folder.record_failure(f"the cluster's first process ended. {tail(folder.logs / 'keeper.log')}")
+            time.sleep(_POLL_SECONDS)
+    finally:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)
+        if hub:
+            hub.kill()
+            hub.communicate()
+        sweep(folder)
+
+
+def main(command: str, folder: ClusterFolder) -> None:
+    os.chdir("/")
+    if command == "sweep":
+        sweep(folder)
+        return
+    folder.keeper.take()
+    if command == "detach":
+        # Under sudo. It needed the caller's terminal to find its ticket, and must not pass Ctrl-C on.
+        log = os.open(folder.logs / "keeper.log", os.O_WRONLY | os.O_APPEND)
+        if os.fork():
+            os._exit(0)
+        os.setsid()
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        for stream in (1, 2):
+            os.dup2(log, stream)
+    keep(folder)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], ClusterFolder(Path(sys.argv[2])))

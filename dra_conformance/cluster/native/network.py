@@ -1,0 +1,55 @@
+"""The cluster's private network: a bridge in the hub's namespace, and a veth pair to each node."""
+
+import os
+import socket
+from pathlib import Path
+
+from pyroute2 import IPRoute
+
+from dra_conformance.cluster.native import plan
+
+_BRIDGE = "nodes"
+
+
+def set_up_hub() -> None:
+    with IPRoute() as netlink:
+        netlink.link("add", ifname=_BRIDGE, kind="bridge")
+        _bring_up(netlink, "lo", plan.API_SERVICE_ADDRESS, 32)
+        _bring_up(netlink, _BRIDGE, plan.HUB_ADDRESS, 24)
+    _forward_packets()
+
+
+def plug_in(node: plan.NodePlan, pid: int) -> None:
+    """From the hub: give the network namespace of `pid` a link to the bridge."""
+    # A fresh name each time: the kernel may still be removing the link of the boot before.
+    name = f"veth{os.urandom(4).hex()}"
+    with IPRoute() as netlink:
+        netlink.link("add", ifname=name, kind="veth", peer={"ifname": plan.NODE_LINK, "net_ns_pid": pid})
+        netlink.link("set", index=socket.if_nametoindex(name), master=socket.if_nametoindex(_BRIDGE), state="up")
+        netlink.route("replace", dst=node.pod_range, gateway=node.address)
+
+
+def node_is_plugged_in() -> bool:
+    return any(name == plan.NODE_LINK for _, name in socket.if_nameindex())
+
+
+def set_up_node(node: plan.NodePlan) -> None:
+    with IPRoute() as netlink:
+        netlink.link("set", index=socket.if_nametoindex("lo"), state="up")
+        _bring_up(netlink, plan.NODE_LINK, node.address, 24)
+        netlink.route("add", dst="0.0.0.0/0", gateway=plan.HUB_ADDRESS)
+    _forward_packets()
+
+
+def _bring_up(netlink: IPRoute, link: str, address: str, prefix: int) -> None:
+    index = socket.if_nametoindex(link)
+    if link != "lo":
+        # Left alone, hardware addresses change when a node reboots, and the neighbours' ARP caches go stale.
+        netlink.link("set", index=index, address="02:00:" + socket.inet_aton(address).hex(":"))
+    netlink.addr("add", index=index, address=address, prefixlen=prefix)
+    netlink.link("set", index=index, state="up")
+
+
+def _forward_packets() -> None:
+    # This setting belongs to the network namespace, not to the host.
+    Path("/proc/sys/net/ipv4/ip_forward").write_text("1")

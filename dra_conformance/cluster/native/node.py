@@ -1,0 +1,72 @@
+"""PID 1 of a node. It runs containerd, the agent and the kubelet."""
+
+import os
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import msgspec
+
+from dra_conformance.cluster.native import cgroups, linux, network, node_root, plan
+from dra_conformance.cluster.native.supervisor import Supervisor, accepts_connections, await_true, end_namespace
+from fake_driver import rpc
+
+SERVICES = ("containerd", "agent", "kubelet")
+
+
+class Boot(msgspec.Struct):
+    """What the hub tells a node as it boots."""
+
+    folder: str
+    name: str
+    # The node's cgroup in each hierarchy.
+    cgroups: dict[str, str]
+    # Inherited descriptors.
+    logs: dict[str, int]
+    control_socket: int
+    agent_socket: int
+
+
+def _service_died(name: str, how: str) -> None:
+    # The hub reads the service's name off this last line.
+    print(f"{name} {how}", file=sys.stderr)
+    end_namespace()
+
+
+def main(boot: Boot) -> None:
+    folder = Path(boot.folder)
+    cluster = plan.read_plan(folder)
+    node = next(node for node in cluster.nodes if node.name == boot.name)
+
+    for group in boot.cgroups.values():
+        cgroups.enter(Path(group))
+    linux.unshare(linux.CLONE_NEWCGROUP)
+    socket.sethostname(node.name)
+    node_root.enter(plan.scratch(folder) / node.name, list(map(Path, cluster.needed_paths)), list(boot.cgroups))
+    await_true("the node's network link", network.node_is_plugged_in, cluster.patience_seconds)
+    network.set_up_node(node)
+
+    services = Supervisor(cluster.environment, boot.logs, _service_died)
+    services.start("containerd", node.containerd)
+    agent = plan.python_module("fake_driver", "agent", "--fd", boot.agent_socket)
+    services.start("agent", agent, node.agent_environment, (boot.agent_socket,))
+    await_true(
+        "containerd", lambda: accepts_connections(socket.AF_UNIX, plan.CONTAINERD_SOCKET), cluster.patience_seconds
+    )
+    imported = Path("/var/lib/containerd/.image-imported")
+    if not imported.exists():
+        if not services.run("containerd", node.import_image):
+            _service_died("containerd", "could not import the workload image")
+        imported.touch()
+
+    methods: rpc.Methods = {
+        "start_kubelet": lambda: services.start("kubelet", node.kubelet),
+        "stop_kubelet": lambda: services.stop("kubelet", signal.SIGTERM),
+    }
+    rpc.serve(socket.socket(fileno=boot.control_socket), methods)
+
+
+if __name__ == "__main__":
+    os.umask(0o022)
+    main(msgspec.json.decode(sys.argv[1], type=Boot))

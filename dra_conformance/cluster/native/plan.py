@@ -1,0 +1,76 @@
+"""What the run hands to the privileged processes: commands to start, and where everything is."""
+
+import sys
+from pathlib import Path
+
+import msgspec
+
+# These addresses exist only inside the cluster's own network namespaces, which have no route out.
+HUB_ADDRESS = "10.200.0.1"
+SERVICE_RANGE = "10.96.0.0/24"
+# The API server listens on its Service's address itself, so pods reach it with no kube-proxy.
+API_SERVICE_ADDRESS = "10.96.0.1"
+API_PORT = 443
+NODE_LINK = "eth0"
+CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
+UNSHARE = ["unshare", "--fork", "--kill-child", "--pid", "--mount", "--net", "--uts", "--ipc"]
+
+
+class NodePlan(msgspec.Struct):
+    name: str
+    address: str
+    pod_range: str
+    containerd: list[str]
+    import_image: list[str]
+    kubelet: list[str]
+    agent_environment: dict[str, str]
+
+
+class Plan(msgspec.Struct):
+    # The name of the cluster's cgroups; unlike the folder's, it is never used twice.
+    cgroup: str
+    environment: dict[str, str]
+    control_plane: dict[str, list[str]]
+    nodes: list[NodePlan]
+    # Host paths that a node must see even if they are under a folder that it has its own copy of.
+    needed_paths: list[str]
+    patience_seconds: float
+
+
+def plan_file(folder: Path) -> Path:
+    return folder / "plan.json"
+
+
+def read_plan(folder: Path) -> Plan:
+    return msgspec.json.decode(plan_file(folder).read_bytes(), type=Plan)
+
+
+def inner_kubeconfig(folder: Path) -> Path:
+    """An administrator's kubeconfig for use inside the cluster's network."""
+    return folder / "config/inner.kubeconfig"
+
+
+def port_file(folder: Path) -> Path:
+    return folder / "port"
+
+
+def hub_socket(folder: Path) -> Path:
+    return folder / "hub.sock"
+
+
+def node_socket(folder: Path, node: str) -> Path:
+    return folder / f"{node}.sock"
+
+
+def agent_socket(folder: Path, node: str) -> Path:
+    return folder / f"{node}-agent.sock"
+
+
+def scratch(folder: Path) -> Path:
+    """A tmpfs that only the cluster's namespaces see, so that its content cannot outlive them."""
+    return folder / "scratch"
+
+
+def python_module(module: str, *arguments: object) -> list[str]:
+    # -B: root must not leave bytecode in the user's environment. -P: nor import from the working folder.
+    return [sys.executable, "-B", "-P", "-m", module, *map(str, arguments)]

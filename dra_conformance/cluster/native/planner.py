@@ -1,0 +1,150 @@
+"""Turns settings into a plan: every component's credentials, configuration and command line."""
+
+import json
+import os
+import resource
+import secrets
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+
+import yaml
+
+import fake_driver
+from dra_conformance.cluster import workload_image
+from dra_conformance.cluster.native import plan
+from dra_conformance.cluster.native.pki import Authority
+from dra_conformance.cluster.needs import Settings
+from dra_conformance.cluster.options import format_gates
+from dra_conformance.cluster.state import ClusterFolder, write_private
+from dra_conformance.kube.waiting import Deadline
+from dra_conformance.paths import data_dir
+
+_SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_INNER_SERVER = f"https://{plan.HUB_ADDRESS}:{plan.API_PORT}"
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The toolchain, ready to run."""
+
+    binaries: dict[str, Path]
+    cni_folder: Path
+    image_archive: Path
+    gates: dict[str, dict[str, bool]]
+    apis: list[str]
+
+
+class Planner:
+    def __init__(self, folder: ClusterFolder, parts: Parts, settings: Settings) -> None:
+        self._folder, self._parts, self._settings = folder, parts, settings
+        self._files = folder.path / "config"
+        self._files.mkdir(mode=0o700)
+        self._authority = Authority(self._files)
+        self._admin = self._authority.issue("admin", "dra-conformance", "system:masters")
+        self._inner_kubeconfig = self._authority.kubeconfig(
+            plan.inner_kubeconfig(folder.path), _INNER_SERVER, self._admin
+        )
+
+    def write_kubeconfig(self, port: int) -> None:
+        self._authority.kubeconfig(self._folder.kubeconfig, f"https://127.0.0.1:{port}", self._admin)
+
+    def build(self) -> plan.Plan:
+        binaries = self._parts.binaries
+        runtime_path = [str(binaries[name].parent) for name in ("runc", "containerd")]
+        # The package that was imported here is the one to run there, however it was installed.
+        sources = [str(Path(fake_driver.__file__).parents[1]), *filter(None, sys.path)]
+        needed = [self._folder.path, self._parts.cni_folder, self._parts.image_archive.parent, sys.prefix]
+        needed += [sys.base_prefix, binaries["runc"].parents[1], *(path.parent for path in binaries.values())]
+        python_path = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(":") if entry]
+        return plan.Plan(
+            cgroup=f"dra-conformance-{secrets.token_hex(4)}",
+            environment={"PATH": ":".join([*runtime_path, _SYSTEM_PATH]), "PYTHONPATH": ":".join(python_path)},
+            control_plane=self._control_plane(),
+            nodes=[self._node(number) for number in range(1, self._settings.nodes + 1)],
+            needed_paths=sorted({os.path.realpath(path) for path in [*needed, *sources] if os.path.isdir(path)}),
+            patience_seconds=Deadline.CLUSTER_START.seconds,
+        )
+
+    def _command(self, name: str, flags: dict[str, object]) -> list[str]:
+        if gates := self._parts.gates.get(name):
+            flags = flags | {"feature-gates": format_gates(gates)}
+        return [str(self._parts.binaries[name]), *(f"--{flag}={value}" for flag, value in flags.items())]
+
+    def _control_plane(self) -> dict[str, list[str]]:
+        hosts = ("127.0.0.1", plan.HUB_ADDRESS, plan.API_SERVICE_ADDRESS, "localhost", "kubernetes.default.svc")
+        certificate, key = self._authority.issue("apiserver", "kube-apiserver", hosts=hosts)
+        token_key = self._authority.signing_key("service-accounts")
+        defined = yaml.safe_load((data_dir("clusters") / "native/control-plane.yaml").read_text())
+        of_this_cluster: dict[str, dict[str, object]] = {
+            "etcd": {"data-dir": plan.scratch(self._folder.path) / "etcd"},
+            "kube-apiserver": {
+                "advertise-address": plan.HUB_ADDRESS,
+                "secure-port": plan.API_PORT,
+                "service-cluster-ip-range": plan.SERVICE_RANGE,
+                "tls-cert-file": certificate,
+                "tls-private-key-file": key,
+                "client-ca-file": self._authority.certificate,
+                "kubelet-certificate-authority": self._authority.certificate,
+                "kubelet-client-certificate": self._admin[0],
+                "kubelet-client-key": self._admin[1],
+                "service-account-key-file": token_key,
+                "service-account-signing-key-file": token_key,
+                "runtime-config": ",".join(f"{api}=true" for api in self._parts.apis),
+            },
+            "kube-scheduler": {"kubeconfig": self._inner_kubeconfig},
+            "kube-controller-manager": {
+                "kubeconfig": self._inner_kubeconfig,
+                "root-ca-file": self._authority.certificate,
+                "service-account-private-key-file": token_key,
+                "flex-volume-plugin-dir": plan.scratch(self._folder.path) / "flex-volumes",
+            },
+        }
+        if self._settings.pod_gc_threshold is not None:
+            of_this_cluster["kube-controller-manager"]["terminated-pod-gc-threshold"] = self._settings.pod_gc_threshold
+        return {name: self._command(name, defined[name] | flags) for name, flags in of_this_cluster.items()}
+
+    def _node(self, number: int) -> plan.NodePlan:
+        name, address, pod_range = f"node-{number}", f"10.200.0.{10 + number}", f"10.244.{number}.0/24"
+        identity = self._authority.issue(name, f"system:node:{name}", "system:nodes", hosts=(name, address))
+        kubelet_flags: dict[str, object] = {
+            "config": self._kubelet_config(name, identity),
+            "kubeconfig": self._authority.kubeconfig(self._files / f"{name}.kubeconfig", _INNER_SERVER, identity),
+            "node-ip": address,
+            "v": 2,
+        }
+        containerd = self._parts.binaries["containerd"]
+        ctr = [str(containerd.with_name("ctr")), "--namespace=k8s.io"]
+        return plan.NodePlan(
+            name=name,
+            address=address,
+            pod_range=pod_range,
+            containerd=[str(containerd), f"--config={self._containerd_config(name, pod_range)}"],
+            import_image=[*ctr, "images", "import", "--local", str(self._parts.image_archive)],
+            kubelet=self._command("kubelet", kubelet_flags),
+            agent_environment={"NODE_NAME": name, "KUBECONFIG": str(self._inner_kubeconfig)},
+        )
+
+    def _kubelet_config(self, node: str, identity: tuple[Path, Path]) -> Path:
+        config = yaml.safe_load((data_dir("clusters") / "native/kubelet.yaml").read_text())
+        config["authentication"]["x509"] = {"clientCAFile": str(self._authority.certificate)}
+        config["tlsCertFile"], config["tlsPrivateKeyFile"] = map(str, identity)
+        # Raising the hard limit takes CAP_SYS_RESOURCE, which containers often lack.
+        config["maxOpenFiles"] = min(1_000_000, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+        if self._settings.stock_sync:
+            del config["syncFrequency"]
+        return write_private(self._files / f"{node}-kubelet.json", json.dumps(config))
+
+    def _containerd_config(self, node: str, pod_range: str) -> Path:
+        networks = self._files / f"{node}-cni"
+        networks.mkdir(mode=0o700)
+        values = {"cni_plugins": self._parts.cni_folder, "cni_networks": networks, "image": workload_image.NAME}
+        write_private(networks / "pods.conflist", _fill("pods.conflist", {"pod_range": pod_range}))
+        return write_private(self._files / f"{node}-containerd.toml", _fill("containerd.toml", values))
+
+
+def _fill(template: str, values: dict[str, object]) -> str:
+    # A JSON string is also a TOML string.
+    quoted = {name: json.dumps(str(value), ensure_ascii=False) for name, value in values.items()}
+    return Template((data_dir("clusters") / "native" / template).read_text()).substitute(quoted)

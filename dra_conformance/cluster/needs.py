@@ -1,0 +1,51 @@
+"""What a check needs from a cluster, and why it may not get it."""
+
+from enum import StrEnum
+
+import msgspec
+
+
+class Feature(StrEnum):
+    DEVICE_HEALTH = "device-health"
+    DEVICE_TAINTS = "device-taints"
+    TAINT_RULES = "taint-rules"
+    CONSUMABLE_CAPACITY = "consumable-capacity"
+    CLAIM_DEVICE_STATUS = "claim-device-status"
+
+
+class Settings(msgspec.Struct, frozen=True):
+    """All that differs between the clusters of one run. Clusters are pooled by it."""
+
+    nodes: int = 1
+    stock_sync: bool = False
+    pod_gc_threshold: int | None = None
+
+    def covers(self, wanted: "Settings") -> bool:
+        """Spare nodes do no harm: a check sees only as many as it asked for."""
+        return self.nodes >= wanted.nodes and msgspec.structs.replace(self, nodes=wanted.nodes) == wanted
+
+
+class Needs(msgspec.Struct, frozen=True, kw_only=True):
+    features: tuple[Feature, ...] = ()
+    nodes: int = 1
+    # No other check runs on the cluster meanwhile.
+    alone: bool = False
+    # Each of these disrupts whatever else runs on the node, and implies `alone`.
+    fills_node: bool = False
+    restarts_kubelet: bool = False
+    reboots: bool = False
+    # The kubelet keeps its stock syncFrequency in place of 1 s.
+    stock_sync: bool = False
+    pod_gc_threshold: int | None = None
+
+    @property
+    def disruptive(self) -> bool:
+        return self.fills_node or self.restarts_kubelet or self.reboots
+
+    @property
+    def exclusive(self) -> bool:
+        return self.alone or self.disruptive
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(self.nodes, self.stock_sync, self.pod_gc_threshold)

@@ -1,0 +1,112 @@
+"""The user's choice of cluster, as the commands and the pytest options both give it."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dra_conformance.errors import UsageError
+from dra_conformance.text import suggestion
+
+BACKENDS = ("auto", "native", "kind", "existing")
+TIMEOUT_SCALE_VARIABLE = "DRA_CONFORMANCE_TIMEOUT_SCALE"
+
+# For `--NAME` on the commands and `--dra-NAME` on pytest.
+HELP = {
+    "backend": "auto (the default), native, kind or existing.",
+    "kubernetes": "A pinned version, or a folder of your own binaries to lay over the newest.",
+    "feature-gates": "Gates to set over those that the suites turn on.",
+    "cluster": "Use this cluster, kept by `cluster up`, for every check that it can serve.",
+    "timeout-scale": "Multiply every deadline, for a slow machine.",
+    "sudo": "native: start the cluster through sudo. Caches and reports stay yours.",
+    "node-image": "kind: the node image to use in place of the published one.",
+    "image-registry": "kind, existing: pull the agent's and the workloads' images from this registry.",
+    "kubeconfig": "existing: the cluster's kubeconfig.",
+    "context": "existing: the context to use in place of the kubeconfig's current one.",
+    "node": "existing: a node that checks may use. Repeat it for more.",
+    "allow-disruptive": "existing: also run checks that restart a kubelet or book a node full.",
+    "out": "Where to write the results.",
+    "expect-closed": "Fail if this known gap, named by its id or its check's, remains.",
+    "slow": "Also run the checks marked slow.",
+    "strict": "Let a failed SHOULD fail the run.",
+}
+
+
+@dataclass(frozen=True)
+class ClusterOptions:
+    backend: str = "auto"
+    kubernetes: str | None = None
+    feature_gates: dict[str, bool] = field(default_factory=dict)
+    # The name of a cluster kept by `cluster up`.
+    kept: str | None = None
+    timeout_scale: float = 1.0
+    sudo: bool = False
+    node_image: str | None = None
+    image_registry: str | None = None
+    kubeconfig: Path | None = None
+    context: str | None = None
+    nodes: tuple[str, ...] = ()
+    allow_disruptive: bool = False
+
+    def __post_init__(self) -> None:
+        if self.backend not in BACKENDS:
+            choices = ", ".join(BACKENDS)
+            raise UsageError(f"--backend takes {choices}; got {self.backend!r}.{suggestion(self.backend, BACKENDS)}")
+        if not (math.isfinite(self.timeout_scale) and self.timeout_scale > 0):
+            raise UsageError(f"--timeout-scale takes a number above 0; got {self.timeout_scale}.")
+        for_existing = {"--kubeconfig": self.kubeconfig, "--context": self.context, "--node": self.nodes}
+        for_started = {"--kubernetes": self.kubernetes, "--feature-gates": self.feature_gates}
+        for_kind, for_native = {"--node-image": self.node_image}, {"--sudo": self.sudo}
+        if self.backend == "existing":
+            _refuse(
+                for_started | for_kind | for_native | {"--cluster": self.kept}, "has no effect on --backend existing"
+            )
+            if not self.kubeconfig:
+                raise UsageError("--backend existing needs --kubeconfig FILE. The default kubeconfig is never read.")
+        else:
+            _refuse(for_existing, "goes with --backend existing")
+        if self.backend == "native":
+            _refuse(for_kind, "goes with --backend kind")
+        if self.backend == "kind" or self.node_image:
+            _refuse(for_native, "goes with --backend native")
+        if self.kept:
+            _refuse(for_started | for_kind, "is fixed by `cluster up`, and does not go with --cluster")
+
+    def as_flags(self) -> list[str]:
+        """The command-line flags that give these options again."""
+        values = {
+            "backend": self.backend != "auto" and self.backend,
+            "kubernetes": self.kubernetes,
+            "feature-gates": format_gates(self.feature_gates),
+            "cluster": self.kept,
+            "timeout-scale": self.timeout_scale != 1 and self.timeout_scale,
+            "node-image": self.node_image,
+            "image-registry": self.image_registry,
+            "kubeconfig": self.kubeconfig,
+            "context": self.context,
+        }
+        switches = {"sudo": self.sudo, "allow-disruptive": self.allow_disruptive}
+        flags = [f"--{name}={value}" for name, value in values.items() if value]
+        return flags + [f"--node={node}" for node in self.nodes] + [f"--{name}" for name, on in switches.items() if on]
+
+
+def parse_gates(text: str) -> dict[str, bool]:
+    gates: dict[str, bool] = {}
+    for item in filter(None, map(str.strip, text.split(","))):
+        found = re.fullmatch(r"([A-Za-z][A-Za-z0-9]*)\s*=\s*((?i:true|false))", item, re.ASCII)
+        if not found:
+            raise UsageError(f"--feature-gates takes Name=true or Name=false, with commas between; got {item!r}.")
+        name, on = found.group(1), found.group(2).lower() == "true"
+        if gates.setdefault(name, on) != on:
+            raise UsageError(f"--feature-gates sets {name} to both true and false.")
+    return gates
+
+
+def format_gates(gates: dict[str, bool]) -> str:
+    return ",".join(f"{name}={str(on).lower()}" for name, on in gates.items())
+
+
+def _refuse(options: dict[str, object], why: str) -> None:
+    for flag, value in options.items():
+        if value:
+            raise UsageError(f"{flag} {why}.")

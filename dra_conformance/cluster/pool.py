@@ -1,0 +1,119 @@
+"""Clusters pooled by their settings and leased to checks. Only the run's controller has a pool."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from dra_conformance.cluster import backends
+from dra_conformance.cluster.base import Backend
+from dra_conformance.cluster.handle import Handle
+from dra_conformance.cluster.needs import Needs, Settings
+from dra_conformance.cluster.state import ClusterFolder
+from dra_conformance.errors import HarnessError
+from dra_conformance.skips import CannotApply, SkipKind
+
+
+@dataclass(eq=False)
+class Slot:
+    settings: Settings
+    # None for a kept cluster, which this run did not start and must not stop.
+    folder: ClusterFolder | None
+    # None while it starts.
+    handle: Handle | None = None
+    users: int = 0
+    exclusive: bool = False
+    retired: bool = False
+
+
+class Pool:
+    def __init__(self, backend: Backend, kept: Handle | None = None) -> None:
+        self._backend, self._kept = backend, kept
+        self._slots = [Slot(kept.settings, None, kept)] if kept else []
+        self._changed = threading.Condition()
+        # A kind of cluster that did not start is not tried again for each check.
+        self._failures: dict[Settings, HarnessError] = {}
+        self._closed = False
+        self.handles: list[Handle] = [kept] if kept else []
+
+    def lease(self, needs: Needs) -> tuple[Slot, Handle]:
+        """Blocks until a cluster that meets `needs` is free. Raises CannotApply if there can be none."""
+        settings = self._backend.settings_for(needs)
+        if self._kept and self._kept.settings.covers(settings):
+            settings = self._kept.settings
+        self._refuse_missing_features(needs)
+        with self._changed:
+            while not (claimed := self._claim_slot(settings, needs.exclusive)):
+                self._changed.wait()
+        slot, is_new = claimed
+        if is_new:
+            self._start(slot)
+        with self._changed:
+            self._changed.wait_for(lambda: slot.handle or slot.retired)
+        try:
+            if slot.handle is None:
+                raise self._failures[settings]
+            self._refuse_missing_features(needs)
+        except (HarnessError, CannotApply):
+            self.release(slot, reusable=True)
+            raise
+        return slot, slot.handle
+
+    def release(self, slot: Slot, *, reusable: bool) -> None:
+        with self._changed:
+            slot.users -= 1
+            slot.exclusive = False
+            # What cannot be replaced stays in use, and its checks report what is wrong with it.
+            slot.retired |= not reusable and self.owns(slot)
+            unused = slot.retired and slot.users == 0
+            self._changed.notify_all()
+        if unused and slot.folder:
+            backends.stop(slot.folder)
+
+    def owns(self, slot: Slot) -> bool:
+        """Whether the cluster ends with the run."""
+        return slot.folder is not None and self._backend.starts_clusters
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        with ThreadPoolExecutor(max_workers=8) as stopping:
+            list(stopping.map(backends.stop, [slot.folder for slot in self._slots if slot.folder]))
+
+    def _refuse_missing_features(self, needs: Needs) -> None:
+        missing = [feature for feature in needs.features if self.handles and feature not in self.handles[0].features]
+        if missing:
+            raise CannotApply(SkipKind.MISSING_FEATURE, f"the cluster lacks {', '.join(missing)}")
+
+    def _claim_slot(self, settings: Settings, exclusive: bool) -> tuple[Slot, bool] | None:
+        if self._closed:
+            raise HarnessError("The run is ending.")
+        alike = [slot for slot in self._slots if slot.settings == settings and not slot.retired]
+        free = [slot for slot in alike if not slot.exclusive and not (exclusive and slot.users)]
+        most = 1 if self._kept and settings == self._kept.settings else self._backend.most_clusters
+        if free:
+            # Sharers crowd together, which leaves whole clusters for the others.
+            slot = max(free, key=lambda slot: slot.users)
+        elif settings in self._failures and not alike:
+            raise self._failures[settings]
+        elif len(alike) < most and settings not in self._failures:
+            slot = Slot(settings, backends.new_folder(self._backend))
+            self._slots.append(slot)
+        else:
+            return None
+        slot.users += 1
+        slot.exclusive = exclusive
+        return slot, not free
+
+    def _start(self, slot: Slot) -> None:
+        assert slot.folder is not None
+        try:
+            handle = backends.start(self._backend, slot.folder, slot.settings)
+            self.handles.append(handle)
+            slot.handle = handle
+        except Exception as error:
+            known = error if isinstance(error, HarnessError) else HarnessError(f"Cannot start a cluster: {error!r}")
+            self._failures[slot.settings] = known
+            slot.retired = True
+        with self._changed:
+            self._changed.notify_all()

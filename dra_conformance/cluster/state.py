@@ -1,0 +1,138 @@
+"""Each cluster's private folder: credentials, sockets and logs, and the locks that say who is alive.
+
+The kernel drops a lock when its holder dies, even by `kill -9`. The owner (the run) holds one; the keeper
+(the process that will take the cluster down) holds another. A folder with neither is left-over, and gets swept.
+"""
+
+import fcntl
+import os
+import re
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dra_conformance.errors import HarnessError, UsageError
+
+
+def state_root() -> Path:
+    # Not TMPDIR: a later run must find what a killed one left, whatever its environment.
+    root = Path(os.environ.get("DRA_CONFORMANCE_STATE") or f"/tmp/dra-conformance-{os.getuid()}").absolute()
+    try:
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        found = root.lstat()
+    except OSError as error:
+        raise HarnessError(f"Cannot use {root} for cluster state: {error}") from error
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o022:
+        raise HarnessError(f"{root} must be a folder that only you can write to. DRA_CONFORMANCE_STATE moves it.")
+    return root.resolve()
+
+
+@contextmanager
+def locked_folder(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def write_private(path: Path, content: str | bytes) -> Path:
+    with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+class Lock:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._descriptor: int | None = None
+
+    def take(self) -> None:
+        self._descriptor = os.open(self._path, os.O_RDONLY | os.O_CREAT, 0o600)
+        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+
+    def release(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    def held(self) -> bool:
+        try:
+            with self._path.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except FileNotFoundError:
+            pass
+        return False
+
+
+class ClusterFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.name = path, path.name
+        self.owner, self.keeper = Lock(path / "owner.lock"), Lock(path / "keeper.lock")
+        self.logs = path / "logs"
+        self.kubeconfig = path / "kubeconfig"
+        self.handle_file = path / "handle.json"
+        self.backend_file = path / "backend"
+        # While this file exists, the cluster outlives its owner.
+        self.kept_file = path / "kept"
+        self.failure_file = path / "failure"
+
+    @classmethod
+    def named(cls, name: str) -> "ClusterFolder":
+        if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,22}[a-z0-9])?", name):
+            raise UsageError(f"A cluster's name is up to 24 lower-case letters, digits and dashes; got {name!r}.")
+        return cls(state_root() / name)
+
+    @classmethod
+    def existing(cls) -> list["ClusterFolder"]:
+        folders = (cls(path) for path in sorted(state_root().iterdir()))
+        return [folder for folder in folders if folder.backend_file.exists()]
+
+    def create(self, backend: str) -> None:
+        """Make the folder, and become its owner."""
+        with locked_folder(self.path.parent):
+            try:
+                self.path.mkdir(mode=0o700)
+            except FileExistsError:
+                raise UsageError(
+                    f"A cluster named {self.name} exists. `cluster down {self.name}` removes it."
+                ) from None
+            self.owner.take()
+            write_private(self.path / "keeper.lock", "")
+            self.logs.mkdir(mode=0o700)
+            write_private(self.backend_file, backend)
+
+    def wanted(self) -> bool:
+        return self.owner.held() or self.kept_file.exists()
+
+    def abandoned(self) -> bool:
+        return not (self.owner.held() or self.keeper.held())
+
+    def failure(self) -> str:
+        try:
+            return self.failure_file.read_text(errors="replace")
+        except OSError:
+            return ""
+
+    def record_failure(self, why: str) -> None:
+        """The first failure is the cause; later ones follow from it."""
+        if not self.failure_file.exists():
+            self.publish(self.failure_file, why)
+
+    def publish(self, path: Path, content: str) -> None:
+        """Write a file that appears whole, and that the owner can read even if root wrote it."""
+        draft = write_private(path.with_suffix(f".{os.getpid()}.draft"), content)
+        self.give_to_owner(draft)
+        draft.replace(path)
+
+    def give_to_owner(self, path: Path) -> None:
+        owner = self.path.stat()
+        os.chown(path, owner.st_uid, -1, follow_symlinks=False)
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)

@@ -1,0 +1,49 @@
+"""Reads clusters/toolchain.yaml."""
+
+import platform
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import yaml
+from packaging.version import Version
+
+from dra_conformance.paths import data_dir
+
+_CONDA_PLATFORMS = {("Linux", "x86_64"): "linux-64", ("Linux", "aarch64"): "linux-aarch64"}
+
+
+@dataclass(frozen=True)
+class DebianProgram:
+    name: str
+    package: str
+    series: str
+    minimum: str
+
+
+@cache
+def _table() -> Any:
+    return yaml.safe_load((data_dir("clusters") / "toolchain.yaml").read_text())
+
+
+def conda_platform() -> str:
+    system = (platform.system(), platform.machine())
+    return _CONDA_PLATFORMS.get(system, "-".join(system).lower())
+
+
+def conda_bundles() -> dict[str, dict[str, str]]:
+    """This platform's bundles, each a map of file name to SHA-256."""
+    return dict(_table()["conda"].get(conda_platform(), {}))
+
+
+def kubernetes_releases() -> list[Version]:
+    prefix = "kubernetes-"
+    return sorted(Version(name.removeprefix(prefix)) for name in conda_bundles() if name.startswith(prefix))
+
+
+def debian_suite() -> str:
+    return str(_table()["debian"]["suite"])
+
+
+def debian_program(name: str) -> DebianProgram:
+    return DebianProgram(name, **_table()["debian"]["programs"][name])

@@ -1,0 +1,75 @@
+"""Reads clusters/versions.yaml: what each Kubernetes version has and lacks."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import yaml
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from dra_conformance.cluster.needs import Feature
+from dra_conformance.errors import HarnessError
+from dra_conformance.paths import data_dir
+
+
+@dataclass(frozen=True)
+class Gap:
+    id: str
+    summary: str
+    link: str
+    open_in: list[str]
+
+    def is_open_in(self, version: str) -> bool:
+        return any(release_of(version) in SpecifierSet(releases) for releases in self.open_in)
+
+
+@dataclass(frozen=True)
+class Requirement:
+    gates: list[str]
+    api: str | None = None
+
+
+@cache
+def _table() -> Any:
+    return yaml.safe_load((data_dir("clusters") / "versions.yaml").read_text())
+
+
+def release_of(version: str) -> Version:
+    """`v1.34.3-gke.100` gives 1.34.3."""
+    found = re.match(r"v?(\d+\.\d+(?:\.\d+)?)", version)
+    if not found:
+        raise HarnessError(f"{version!r} is not a Kubernetes version.")
+    return Version(found.group(1))
+
+
+def gaps() -> dict[str, Gap]:
+    return {name: Gap(name, **fields) for name, fields in _table()["gaps"].items()}
+
+
+def newer_than_table(version: str) -> bool:
+    return release_of(version).release[:2] > max(map(Version, _table()["versions"])).release
+
+
+def requirements(version: str) -> dict[Feature, Requirement]:
+    """What each feature needs in this version. A version newer than the table is taken as its newest."""
+    known = [minor for minor in _table()["versions"] if Version(minor) <= release_of(version)]
+    if not known:
+        oldest = min(_table()["versions"], key=Version)
+        raise HarnessError(f"Kubernetes {version} is too old: resource.k8s.io/v1 needs {oldest} or later.")
+    features = _table()["versions"][max(known, key=Version)]["features"]
+    return {Feature(name): Requirement(**needed) for name, needed in features.items()}
+
+
+def gates_for(version: str, asked: dict[str, bool]) -> dict[str, bool]:
+    """The gates of a cluster that the harness starts: those of every feature, under the user's own."""
+    return {gate: True for needed in requirements(version).values() for gate in needed.gates} | asked
+
+
+def features_with(version: str, gates: dict[str, bool]) -> dict[Feature, Requirement]:
+    return {feature: needed for feature, needed in requirements(version).items() if all(map(gates.get, needed.gates))}
+
+
+def apis_for(version: str, gates: dict[str, bool]) -> list[str]:
+    return sorted({needed.api for needed in features_with(version, gates).values() if needed.api})

@@ -1,0 +1,1 @@
+"""Launching and controlling drivers on nodes."""

@@ -1,0 +1,274 @@
+"""Controls the fake DRA driver: its claims, its faults, and what it was asked."""
+
+import itertools
+from collections.abc import Sequence
+from typing import TypedDict, Unpack
+
+import msgspec
+
+from dra_conformance.cluster.base import Node
+from dra_conformance.cluster.needs import Feature
+from dra_conformance.driver.process import ScriptedProcess
+from dra_conformance.errors import HarnessError
+from dra_conformance.kube import kinds
+from dra_conformance.kube.kinds import Object
+from dra_conformance.kube.waiting import Deadline, Signal, wait_for
+from dra_conformance.workloads.claim import Claim, ClaimTemplate
+from dra_conformance.workloads.namespace import Workloads
+from dra_conformance.workloads.pod import Pod
+from dra_conformance.workloads.specs import Amounts, quantities
+from fake_driver import script as scripts
+from fake_driver.calls import Call
+from fake_driver.cdi import DEVICE_VARIABLE
+from fake_driver.script import Effect, Fault, FaultKind, Health, Method, Script
+
+DRIVER_TAINT = "dra-conformance.test/broken"
+ADMIN_TAINT = "dra-conformance.test/maintenance"
+_GRPC_METHODS = {"prepare": "NodePrepareResources", "unprepare": "NodeUnprepareResources"}
+
+
+class Scope(TypedDict, total=False):
+    """Which calls a fault hits. With none of these: every call, for good."""
+
+    times: int
+    claim: Claim
+    device: str
+
+
+class Request(TypedDict, total=False):
+    # Left out, any device will do.
+    device: str
+    count: int
+    capacity: Amounts
+    # Seconds for which the driver's own NoExecute taint is tolerated.
+    tolerate_for: int
+
+
+class TaintRule:
+    """An administrator's DeviceTaintRule."""
+
+    def __init__(self, workloads: Workloads, selector: Object, effect: Effect) -> None:
+        api_version = workloads.cluster.handle.features.get(Feature.TAINT_RULES)
+        if api_version is None:
+            raise HarnessError("A check that makes a taint rule must declare that it needs Feature.TAINT_RULES.")
+        self._api, self._kind = workloads.cluster.api, kinds.taint_rule_kind(api_version)
+        spec = {"deviceSelector": selector, "taint": {"key": ADMIN_TAINT, "effect": effect}}
+        self._name = workloads.create(self._kind, spec=spec)["metadata"]["name"]
+
+    def lift(self) -> None:
+        self._api.delete(self._kind, self._name)
+
+
+class FakeDriver(ScriptedProcess):
+    def __init__(self, node: Node, script: Script, workloads: Workloads) -> None:
+        super().__init__(node, script)
+        self._workloads, self._api = workloads, workloads.cluster.api
+        self._ids = itertools.count(1)
+
+    # Claims
+
+    def claim(self, **request: Unpack[Request]) -> Claim:
+        return self._workloads.claim(self._claim_spec(request))
+
+    def template(self, **request: Unpack[Request]) -> ClaimTemplate:
+        return self._workloads.claim_template(self._claim_spec(request))
+
+    # Faults in prepare and unprepare
+
+    def fail_prepare(self, message: str, *, permanent: bool = False, **scope: Unpack[Scope]) -> Fault:
+        """A per-claim error. `permanent` also sets the field that KEP-5322 proposes."""
+        return self.inject("permanent-error" if permanent else "error", message=message, **scope)
+
+    def fail_unprepare(self, message: str, **scope: Unpack[Scope]) -> Fault:
+        return self.inject("error", "unprepare", message=message, **scope)
+
+    def inject(
+        self,
+        kind: FaultKind,
+        method: Method = "prepare",
+        *,
+        message: str = "injected fault",
+        code: str = "UNAVAILABLE",
+        seconds: float = 0,
+        **scope: Unpack[Scope],
+    ) -> Fault:
+        claim = scope["claim"].name if "claim" in scope else None
+        device = self._script.device(scope["device"]).name if "device" in scope else None
+        fault = Fault(next(self._ids), kind, method, message, code, seconds, claim, device, scope.get("times"))
+        self._script.faults.append(fault)
+        self._send_script()
+        return fault
+
+    def lift(self, fault: Fault) -> None:
+        """Also lets a call that hangs on this fault go on."""
+        self._script.faults.remove(fault)
+        self._send_script()
+
+    def register(self) -> None:
+        """For a driver started with `registered=False`."""
+        self._script.registered = True
+        self._send_script()
+        self._wait_until_known()
+
+    def double_book_cpus(self) -> None:
+        """From now on, give every claim the first cores, whoever holds them."""
+        self._script.double_book_cpus = True
+        self._send_script()
+
+    # Health
+
+    def set_health(self, health: Health, *devices: str) -> None:
+        """The devices change in one report."""
+        for device in devices:
+            self._script.device(device).health = health
+        self._send_script()
+
+    def flap(self, device: str, states: Sequence[Health], interval: float = 0.02) -> None:
+        """Report each state in turn, and stay on the last. Returns once all were sent."""
+        earlier = len(self.health_reports(device))
+        self._script.flap = scripts.Flap(next(self._ids), device, tuple(states), interval)
+        self.set_health(states[-1], device)
+        self._await_own_step("to play the flap", lambda: len(self.health_reports(device)) > earlier + len(states))
+
+    def silence_health(self, silent: bool = True) -> None:
+        """Keep the stream open, and send nothing."""
+        self._script.health_silent = silent
+        self._send_script()
+
+    def drop_health_stream(self) -> None:
+        self._script.health_stream_epoch += 1
+        self._send_script()
+
+    def health_reports(self, device: str) -> list[str]:
+        return [report.detail[device] for report in self.calls("HealthReport") if device in report.detail]
+
+    def next_health_report(self) -> Signal:
+        """Fires at the driver's next periodic repeat of its report."""
+        earlier = len(self.calls("HealthReport"))
+        return Signal("the driver repeats its report", lambda: len(self.calls("HealthReport")) > earlier)
+
+    def set_claim_condition(self, claim: Claim, condition: str, status: bool, reason: str) -> None:
+        written = len(self.calls("WriteClaimStatus"))
+        self._script.claim_conditions.append(
+            scripts.ClaimCondition(claim.namespace, claim.name, condition, "True" if status else "False", reason)
+        )
+        self._send_script()
+        self._await_own_step("to write the claim's status", lambda: len(self.calls("WriteClaimStatus")) > written)
+
+    # Inventory. Each change is in the API server when the call returns.
+
+    def taint(self, effect: Effect, *devices: str) -> None:
+        for device in devices:
+            self._script.device(device).taints = [scripts.Taint(DRIVER_TAINT, effect)]
+        self._publish()
+
+    def untaint(self, *devices: str) -> None:
+        for device in devices:
+            self._script.device(device).taints = []
+        self._publish()
+
+    def publish_only(self, *devices: str) -> None:
+        """List these devices in the slice, and withdraw the others."""
+        listed = [self._script.device(name) for name in devices]
+        for device in self._script.devices:
+            device.published = device in listed
+        self._publish()
+
+    def admin_taint(self, effect: Effect, device: str) -> TaintRule:
+        """Taint a device as an administrator would, with a rule that the driver knows nothing of."""
+        return TaintRule(self._workloads, {"driver": self.name, "pool": self.node.name, "device": device}, effect)
+
+    def slices(self) -> list[Object]:
+        return self._api.all(kinds.SLICE, fields=f"spec.driver={self.name},spec.nodeName={self.node.name}")
+
+    def wait_until_slices_wiped(self, deadline: Deadline = Deadline.REACTION) -> None:
+        wait_for(f"the slices of {self} to be wiped", lambda: len(self.slices()), lambda count: count == 0, deadline)
+
+    def slice_uids(self) -> set[str]:
+        return {found["metadata"]["uid"] for found in self.slices()}
+
+    def wait_until_slices_replaced(self, old_uids: set[str]) -> None:
+        wait_for(
+            f"the slices of {self} to be wiped and made anew",
+            self.slice_uids,
+            lambda uids: uids and not uids & old_uids,
+        )
+
+    # What the kubelet asked, and what came of it
+
+    def devices_seen_by(self, pod: Pod) -> list[str]:
+        """The devices of this driver whose CDI edits reached the container."""
+        values = (value for name, value in pod.env().items() if name.startswith(f"{DEVICE_VARIABLE}_"))
+        return sorted(value.removeprefix(f"{self.name}/") for value in values if value.startswith(f"{self.name}/"))
+
+    def prepare_calls(self, pod: Pod) -> list[Call]:
+        return self._calls_for("prepare", pod)
+
+    def unprepare_calls(self, pod: Pod) -> list[Call]:
+        return self._calls_for("unprepare", pod)
+
+    def prepared_claims(self) -> list[str]:
+        return self.holdings()["claims"]
+
+    def wait_for_call(self, pod: Pod, method: Method = "prepare") -> None:
+        """Until a call for the pod has begun."""
+        wait_for(
+            f"the kubelet to {method} for {pod}",
+            lambda: self._calls_for(method, pod),
+            describe=lambda _: pod.describe(pod.object()),
+        )
+
+    def retries(self, pod: Pod, count: int = 3, method: Method = "prepare") -> Signal:
+        """Fires once `count` more calls for the pod have been answered."""
+        earlier = len(self._calls_for(method, pod))
+
+        def fired() -> bool:
+            pod.prompt_kubelet()
+            return sum(call.ended is not None for call in self._calls_for(method, pod)) >= earlier + count
+
+        deadline = Deadline.STOCK_RESYNC if self.node.cluster.needs.stock_sync else Deadline.REACTION
+        return Signal(f"the kubelet has tried to {method} {count} more times", fired, deadline)
+
+    # Clean-up
+
+    def heal(self) -> None:
+        self._script = msgspec.structs.replace(self._script, faults=[], claim_conditions=[], registered=True)
+        if self.is_running():
+            self._send_script()
+        elif self.prepared_claims() or self.calls(_GRPC_METHODS["prepare"]):
+            self.start()
+
+    def remove(self) -> None:
+        super().remove()
+        for found in self.slices():
+            self._api.delete(kinds.SLICE, found["metadata"]["name"])
+
+    def _calls_for(self, method: Method, pod: Pod) -> list[Call]:
+        names = {(claim.namespace, claim.name) for claim in pod.claims()}
+        calls = self.calls(_GRPC_METHODS[method])
+        return [call for call in calls if any((claim.namespace, claim.name) in names for claim in call.claims)]
+
+    def _claim_spec(self, request: Request) -> Object:
+        exactly: Object = {"deviceClassName": self.name, "count": request.get("count", 1)}
+        if "device" in request:
+            device = self._script.device(request["device"]).name
+            exactly["selectors"] = [{"cel": {"expression": f'device.attributes["{self.name}"].name == "{device}"'}}]
+        if "capacity" in request:
+            exactly["capacity"] = {"requests": quantities(request["capacity"])}
+        if "tolerate_for" in request:
+            toleration = {"key": DRIVER_TAINT, "operator": "Exists", "effect": "NoExecute"}
+            exactly["tolerations"] = [toleration | {"tolerationSeconds": request["tolerate_for"]}]
+        return {"devices": {"requests": [{"name": "device", "exactly": exactly}]}}
+
+    def _publish(self) -> None:
+        self._send_script()
+        self._await_own_step("to publish its slice", self._is_published)
+
+    def _is_published(self) -> bool:
+        digests = [found["metadata"]["annotations"][scripts.INVENTORY_ANNOTATION] for found in self.slices()]
+        return digests == [self._script.inventory_digest()]
+
+    def _wait_until_known(self) -> None:
+        if self._script.registered:
+            self._await_own_step("to be registered", lambda: self._called_since_start("NotifyRegistrationStatus"))
+        self._await_own_step("to publish its slice", self._is_published)

@@ -1,0 +1,87 @@
+"""Starts a check's fake drivers, each under a name that no other check has."""
+
+import string
+from collections.abc import Sequence
+from typing import TypeVar
+
+from dra_conformance.cluster.base import Node
+from dra_conformance.driver.device_plugin import DevicePlugin
+from dra_conformance.driver.fake import FakeDriver
+from dra_conformance.driver.process import ScriptedProcess
+from dra_conformance.kube import kinds
+from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.workloads.namespace import Workloads
+from fake_driver.script import Device, Script
+
+P = TypeVar("P", bound=ScriptedProcess)
+
+# A slice holds 128 devices at most, and two cores show all that more would.
+_MOST_CORES = 16
+
+
+class Drivers:
+    def __init__(self, workloads: Workloads) -> None:
+        self._workloads = workloads
+        self._nodes = workloads.cluster.nodes
+        self._suffixes = iter(string.ascii_lowercase)
+        self.started: list[ScriptedProcess] = []
+
+    def start(
+        self,
+        devices: int | Sequence[Device] = 2,
+        *,
+        registered: bool = True,
+        api_versions: Sequence[str] = ("v1", "v1beta1"),
+    ) -> FakeDriver:
+        """A driver on the first node, with a device class of the same name. Devices are dev-0, dev-1 and so on."""
+        listed = _numbered(devices) if isinstance(devices, int) else list(devices)
+        script = Script(self._new_class(), devices=listed, registered=registered, api_versions=list(api_versions))
+        return self._start_driver(self._nodes[0], script)
+
+    def start_on_every_node(self, devices: int = 1) -> list[FakeDriver]:
+        """One driver name, with an instance on each node that is faulted on its own."""
+        name = self._new_class()
+        return [self._start_driver(node, Script(name, devices=_numbered(devices))) for node in self._nodes]
+
+    def start_per_core(self) -> FakeDriver:
+        """The CPU personality with one device for each core: cpu-0, cpu-1 and so on."""
+        return self.start([Device(f"cpu-{core}", cores=[core]) for core in self.cores()])
+
+    def start_consumable(self) -> FakeDriver:
+        """The CPU personality with the node's cores and memory as capacity that claims take portions of."""
+        cores, memory = self.cores(), self._nodes[0].object()["status"]["allocatable"]["memory"]
+        cpus = Device("cpus", capacity={"cpu": str(len(cores))}, cores=cores)
+        return self.start([cpus, Device("memory", capacity={"memory": memory})])
+
+    def start_device_plugin(self, devices: int = 4) -> DevicePlugin:
+        script = Script(self._new_name(), kind="device-plugin", devices=_numbered(devices))
+        return self._start(DevicePlugin(self._nodes[0], script))
+
+    def cores(self) -> list[int]:
+        """The cores that the CPU personality hands out."""
+        cores = list(self._nodes[0].agent.call("cores"))[:_MOST_CORES]
+        if len(cores) < 2:
+            raise CannotApply(SkipKind.NO_ROOM, f"{self._nodes[0].name} may use only one core, and two are needed")
+        return cores
+
+    def _new_name(self) -> str:
+        return f"{self._workloads.namespace}-{next(self._suffixes)}.test"
+
+    def _new_class(self) -> str:
+        name = self._new_name()
+        selectors = [{"cel": {"expression": f'device.driver == "{name}"'}}]
+        self._workloads.create(kinds.DEVICE_CLASS, name, spec={"selectors": selectors})
+        return name
+
+    def _start_driver(self, node: Node, script: Script) -> FakeDriver:
+        script.labels = self._workloads.labels
+        return self._start(FakeDriver(node, script, self._workloads))
+
+    def _start(self, process: P) -> P:
+        self.started.append(process)
+        process.start()
+        return process
+
+
+def _numbered(count: int) -> list[Device]:
+    return [Device(f"dev-{number}") for number in range(count)]

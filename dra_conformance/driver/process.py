@@ -1,0 +1,91 @@
+"""What the fake DRA driver and the fake device plugin share: a scripted process under a node's agent."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import msgspec
+
+from dra_conformance.cluster.base import Node
+from dra_conformance.errors import HarnessError
+from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+from fake_driver.calls import Call
+from fake_driver.script import Script
+
+
+class ScriptedProcess(ABC):
+    def __init__(self, node: Node, script: Script) -> None:
+        self.node, self.name, self._script = node, script.name, script
+        self._calls_before_start = 0
+
+    def __repr__(self) -> str:
+        return f"{self.name} on {self.node.name}"
+
+    @property
+    def devices(self) -> list[str]:
+        return [device.name for device in self._script.devices]
+
+    def start(self) -> None:
+        """Start the process, and wait until Kubernetes knows of it."""
+        self._calls_before_start = len(self.calls())
+        self._send_script()
+        self.node.agent.call("start", name=self.name)
+        self._wait_until_known()
+
+    def stop(self, *, kill: bool = False) -> None:
+        self.node.agent.call("stop", name=self.name, kill=kill)
+
+    def is_running(self) -> bool:
+        return bool(self.node.agent.call("running", name=self.name))
+
+    def wait_until_exited(self) -> None:
+        wait_for(f"{self} to exit", lambda: not self.is_running())
+
+    def seconds_since(self, call: Call) -> float:
+        """By the node's own clock."""
+        return float(self.node.agent.call("clock")) - call.started
+
+    def calls(self, method: str | None = None) -> list[Call]:
+        """The call log, across crashes and reboots."""
+        calls = msgspec.convert(self.node.agent.call("calls", name=self.name), list[Call])
+        return [call for call in calls if method in (None, call.method)]
+
+    def output(self) -> str:
+        return str(self.node.agent.call("output", name=self.name))
+
+    def holdings(self) -> dict[str, list[str]]:
+        """The claims in its checkpoint, and its CDI files."""
+        return dict(self.node.agent.call("holdings", name=self.name))
+
+    def confirm_no_accident(self) -> None:
+        """A fake driver that dies of a bug must not pass for a finding about Kubernetes."""
+        if "Traceback (most recent call last)" in (output := self.output()):
+            raise HarnessError(f"The fake driver {self} broke:\n{output[-2000:]}")
+
+    def heal(self) -> None:
+        """Undo whatever would keep pods from being cleaned up."""
+
+    def remove(self) -> None:
+        self.node.agent.call("remove", name=self.name)
+
+    def _send_script(self) -> None:
+        self.node.agent.call("write_script", script=msgspec.to_builtins(self._script))
+
+    def _called_since_start(self, method: str) -> bool:
+        return any(call.method == method and call.ok for call in self.calls()[self._calls_before_start :])
+
+    def _await_own_step(self, what: str, done: Callable[[], object]) -> None:
+        def look() -> object:
+            if not self.is_running():
+                raise HarnessError(f"The fake driver {self} exited. Its output:\n{self.output()}")
+            return done()
+
+        with harness_duty():
+            wait_for(
+                f"{self} {what}",
+                look,
+                deadline=Deadline.DRIVER_START,
+                describe=lambda _: "\n  ".join([*map(str, self.calls()[-5:]), self.output()[-2000:]]),
+            )
+
+    @abstractmethod
+    def _wait_until_known(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Access to the Kubernetes API as plain dicts, object builders, and waiting."""

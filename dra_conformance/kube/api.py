@@ -1,0 +1,162 @@
+"""A thin layer over the official client. Its models drop fields they do not know, so objects stay plain dicts."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from dra_conformance.errors import ClusterDown, HarnessError, UsageError
+from dra_conformance.kube.kinds import POD, Kind, Object
+from dra_conformance.kube.waiting import Deadline
+
+_PAGE_SIZE = 500
+
+
+class ApiError(HarnessError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Api:
+    def __init__(self, kubeconfig: Path, context: str | None = None, diagnose: Callable[[], str] = str) -> None:
+        """`diagnose` says why the cluster may have stopped answering."""
+        self._client = _client(kubeconfig, context)
+        self._diagnose = diagnose
+
+    def close(self) -> None:
+        self._client.close()
+
+    def raw(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        query: Mapping[str, object] | None = None,
+        content_type: str = "application/json",
+    ) -> bytes:
+        from kubernetes.client.exceptions import ApiException
+        from urllib3.exceptions import HTTPError
+
+        request = self._serialize(method, path, list((query or {}).items()), {"Content-Type": content_type}, body)
+        try:
+            reply = self._client.call_api(*request, _request_timeout=Deadline.API_CALL.seconds)
+            content: bytes = reply.read()
+        except (HTTPError, ApiException, OSError) as error:
+            cause = self._diagnose() or str(getattr(error, "reason", error))
+            raise ClusterDown(f"The API server does not answer: {cause}") from None
+        if reply.status >= 300:
+            raise ApiError(reply.status, f"{method} {path} gave {reply.status}: {_message(content)}")
+        return content
+
+    def request(self, method: str, path: str, body: object = None, **query: object) -> Any:
+        return json.loads(self.raw(method, path, body, query))
+
+    def get(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
+        try:
+            found: Object = self.request("GET", kind.path(namespace, name))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+        return found
+
+    def each(self, kind: Kind, namespace: str | None = None, *, labels: str = "", fields: str = "") -> Iterator[Object]:
+        query: dict[str, object] = {"labelSelector": labels, "fieldSelector": fields, "limit": _PAGE_SIZE}
+        while True:
+            page = self.request("GET", kind.path(namespace), **query)
+            yield from page.get("items") or []
+            query["continue"] = page["metadata"].get("continue")
+            if not query["continue"]:
+                return
+
+    def all(self, kind: Kind, namespace: str | None = None, *, labels: str = "", fields: str = "") -> list[Object]:
+        return list(self.each(kind, namespace, labels=labels, fields=fields))
+
+    def create(self, kind: Kind, body: Object, *, dry_run: bool = False) -> Object:
+        path = kind.path(body["metadata"].get("namespace"))
+        options = {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
+        created: Object = self.request("POST", path, body, **options)
+        return created
+
+    def patch(self, kind: Kind, name: str, namespace: str | None, changes: Object, subresource: str = "") -> Object:
+        path = kind.path(namespace, name) + (f"/{subresource}" if subresource else "")
+        patched: Object = json.loads(self.raw("PATCH", path, changes, content_type="application/merge-patch+json"))
+        return patched
+
+    def delete(self, kind: Kind, name: str, namespace: str | None = None, **options: object) -> None:
+        """Delete the object if it is there. `options` are fields of DeleteOptions."""
+        try:
+            self.raw("DELETE", kind.path(namespace, name), {"propagationPolicy": "Background", **options})
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def open_exec(self, namespace: str, pod: str, container: str, command: list[str], *, stdin: bool = False) -> Any:
+        """A `kubernetes.stream` WSClient, in binary mode, on a command that runs in the container."""
+        from kubernetes.stream.ws_client import WSClient
+        from websocket import WebSocketException
+
+        query: list[tuple[str, object]] = [("container", container), ("stdout", True), ("stderr", True)]
+        query += [("stdin", stdin), *(("command", word) for word in command)]
+        _, url, headers, *_ = self._serialize("GET", f"{POD.path(namespace, pod)}/exec", query, {}, None)
+        try:
+            return WSClient(self._client.configuration, "ws" + url.removeprefix("http"), headers, False, binary=True)
+        except (WebSocketException, OSError) as error:
+            detail = getattr(error, "resp_body", None)
+            cause = self._diagnose() or (_message(detail) if detail else str(error))
+            raise HarnessError(f"Cannot run a command in pod {pod}: {cause}") from None
+
+    def exec(self, namespace: str, pod: str, container: str, command: list[str]) -> tuple[int, str]:
+        """The command's exit code, and its output followed by its error output."""
+        stream = self.open_exec(namespace, pod, container, command)
+        try:
+            stream.run_forever(timeout=Deadline.API_CALL.seconds)
+            output = stream.read_channel(1) + stream.read_channel(2)
+            status = json.loads(stream.read_channel(3) or "{}")
+        finally:
+            stream.close()
+        if status.get("status") == "Success":
+            return 0, output.decode(errors="replace")
+        if status.get("reason") == "NonZeroExitCode":
+            return int(status["details"]["causes"][0]["message"]), output.decode(errors="replace")
+        raise HarnessError(f"Cannot run {command} in pod {pod}: {status.get('message', 'it did not end')}")
+
+    def _serialize(
+        self, method: str, path: str, query: list[tuple[str, object]], headers: dict[str, str], body: object
+    ) -> Any:
+        return self._client.param_serialize(
+            method, path, query_params=query, header_params=headers, body=body, auth_settings=["BearerToken"]
+        )
+
+
+def _client(kubeconfig: Path, context: str | None) -> Any:
+    # Imported here: it takes a third of a second, which `list` and unrelated pytest runs should not pay.
+    import yaml
+    from kubernetes import client, config
+    from urllib3.util import Retry, parse_url
+
+    if not kubeconfig.is_file():
+        raise UsageError(f"The kubeconfig {kubeconfig} does not exist.")
+    settings = client.Configuration()
+    try:
+        config.load_kube_config(str(kubeconfig), context, settings, persist_config=False)
+    except yaml.YAMLError as error:
+        # The parser's own message quotes the file, credentials and all.
+        line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
+        raise UsageError(f"The kubeconfig {kubeconfig} is not valid YAML, at line {line}.") from None
+    except config.ConfigException as error:
+        raise UsageError(f"Cannot use the kubeconfig {kubeconfig}: {error}") from None
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise UsageError(f"Cannot use the kubeconfig {kubeconfig}: {type(error).__name__}") from None
+    settings.retries = Retry(total=1, respect_retry_after_header=False)
+    if parse_url(settings.host).host in ("127.0.0.1", "localhost", "[::1]"):
+        settings.proxy = None
+    return client.ApiClient(settings)
+
+
+def _message(content: bytes) -> str:
+    try:
+        return str(json.loads(content)["message"])
+    except (ValueError, KeyError, TypeError):
+        return content.decode(errors="replace")[:500]

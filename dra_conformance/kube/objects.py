@@ -1,0 +1,48 @@
+"""Reading facts out of pods and claims."""
+
+from dra_conformance.kube.kinds import Object
+
+
+def phase(pod: Object) -> str:
+    return str(pod.get("status", {}).get("phase", "Pending"))
+
+
+def has_ended(pod: Object) -> bool:
+    return phase(pod) in ("Succeeded", "Failed")
+
+
+def condition(subject: Object, name: str) -> Object:
+    """The status condition of this type, or an empty dict."""
+    return next((found for found in subject.get("status", {}).get("conditions") or [] if found["type"] == name), {})
+
+
+def allocation_results(claim: Object) -> list[Object]:
+    return list(claim.get("status", {}).get("allocation", {}).get("devices", {}).get("results") or [])
+
+
+def claim_names(pod: Object) -> list[str]:
+    """The ResourceClaims that the pod uses, those made from templates included once they exist."""
+    entries = [*pod["spec"].get("resourceClaims", []), *pod.get("status", {}).get("resourceClaimStatuses", [])]
+    return [entry["resourceClaimName"] for entry in entries if entry.get("resourceClaimName")]
+
+
+def describe_pod(pod: Object | None) -> str:
+    if pod is None:
+        return "the pod is gone"
+    status = pod.get("status", {})
+    facts = [phase(pod), status.get("reason"), status.get("message")]
+    facts.append("being deleted" if "deletionTimestamp" in pod["metadata"] else None)
+    node = pod["spec"].get("nodeName")
+    facts.append(
+        f"on {node}" if node else f"not scheduled ({condition(pod, 'PodScheduled').get('message', 'no verdict')})"
+    )
+    for container in status.get("containerStatuses", []):
+        for state, detail in container["state"].items():
+            facts.append(
+                " ".join(filter(None, [container["name"], state, detail.get("reason"), detail.get("message")]))
+            )
+    return f"pod {pod['metadata']['name']}: {', '.join(filter(None, facts))}"
+
+
+def describe_event(event: Object) -> str:
+    return f"{event['involvedObject'].get('name')}: {event.get('reason')} x{event.get('count') or 1}: {event.get('message')}"

@@ -1,0 +1,136 @@
+"""Polls with named deadlines. A time-out says what was awaited and what was last seen."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Enum
+from typing import TypeVar
+
+from tenacity import Retrying, retry_if_not_result, stop_after_delay, wait_incrementing
+
+from dra_conformance.errors import HarnessError
+
+T = TypeVar("T")
+
+_scale = 1.0
+
+
+def set_timeout_scale(scale: float) -> None:
+    global _scale
+    _scale = scale
+
+
+def timeout_scale() -> float:
+    return _scale
+
+
+class Deadline(Enum):
+    """How long each kind of step may take before it counts as not having happened."""
+
+    API_CALL = (30, "one call to the API server or a node")
+    CLUSTER_START = (120, "a cluster to start")
+    NODE_START = (90, "a kubelet or a node to come back")
+    DRIVER_START = (60, "a driver to register and publish")
+    REACTION = (40, "a component to react to a change")
+    POD_START = (60, "a pod to start")
+    POD_END = (60, "a pod to end or go")
+    POD_GC = (60, "the pod garbage collector, which runs every 20 s")
+    KUBELET_GRACE = (75, "the kubelet's 30 s timers: stale health, and the slices of a lost driver")
+    CALL_TIMEOUT = (90, "the kubelet's 45 s limit on a call")
+    STOCK_RESYNC = (130, "a stock kubelet's pod resync, every 60 to 90 s")
+
+    @property
+    def seconds(self) -> float:
+        return self.value[0] * _scale
+
+    def __str__(self) -> str:
+        return f"{self.seconds:g} s ({self.name})"
+
+
+class WaitTimeout(AssertionError):
+    """What was awaited did not happen."""
+
+
+class NoSignal(AssertionError):
+    """The signal that closes a window never came, so the window proves nothing."""
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A real happening that closes a window of observation, such as three more retries."""
+
+    description: str
+    fired: Callable[[], bool]
+    deadline: Deadline = Deadline.REACTION
+
+
+def _poll(done: Callable[[], bool], deadline: Deadline) -> bool:
+    return Retrying(
+        retry=retry_if_not_result(bool),
+        stop=stop_after_delay(deadline.seconds),
+        wait=wait_incrementing(start=0.05, increment=0.02, max=0.3),
+        retry_error_callback=lambda _: False,
+    )(done)
+
+
+def wait_for(
+    what: str,
+    observe: Callable[[], T],
+    accept: Callable[[T], object] = bool,
+    deadline: Deadline = Deadline.REACTION,
+    *,
+    describe: Callable[[T], str] = repr,
+    before: Signal | None = None,
+) -> T:
+    """Observe until `accept` agrees, and return what was seen. With `before`, the signal ends the wait."""
+    __tracebackhide__ = True
+    seen: list[T] = []
+
+    def done() -> bool:
+        # The signal is read first, so that the last look is taken after it.
+        signalled = before is not None and before.fired()
+        seen[:] = [observe()]
+        if accept(seen[0]):
+            return True
+        if before and signalled:
+            raise WaitTimeout(f"Expected {what} before {before.description}.\nLast seen: {describe(seen[0])}")
+        return False
+
+    if _poll(done, before.deadline if before else deadline):
+        return seen[0]
+    if before:
+        raise NoSignal(f"Waited {before.deadline} for {what}, or {before.description}.\nLast seen: {describe(seen[0])}")
+    raise WaitTimeout(f"Waited {deadline} for {what}.\nLast seen: {describe(seen[0])}")
+
+
+def hold(
+    what: str,
+    observe: Callable[[], T],
+    accept: Callable[[T], object] = bool,
+    *,
+    until: Signal,
+    describe: Callable[[T], str] = repr,
+) -> T:
+    """Assert that `accept` agrees at every look, the last of them after the signal."""
+    __tracebackhide__ = True
+    seen: list[T] = []
+
+    def done() -> bool:
+        signalled = until.fired()
+        seen[:] = [observe()]
+        if not accept(seen[0]):
+            raise AssertionError(f"Expected {what} until {until.description}.\nSeen: {describe(seen[0])}")
+        return signalled
+
+    if _poll(done, until.deadline):
+        return seen[0]
+    raise NoSignal(f"Waited {until.deadline} until {until.description}.\nLast seen: {describe(seen[0])}")
+
+
+@contextmanager
+def harness_duty() -> Iterator[None]:
+    """A time-out in here is the harness's or the environment's fault, and no verdict on what is under test."""
+    try:
+        yield
+    except (WaitTimeout, NoSignal) as timeout:
+        raise HarnessError(str(timeout)) from timeout

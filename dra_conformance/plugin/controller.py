@@ -1,0 +1,161 @@
+"""The one owner of a run: it starts and ends the clusters, and it alone computes the verdict."""
+
+from __future__ import annotations
+
+import dataclasses
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Generator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from dra_conformance import checks
+from dra_conformance.errors import ExitCode, HarnessError
+from dra_conformance.plugin.lessor import Lessor
+from dra_conformance.plugin.link import Link
+from dra_conformance.plugin.options import RunOptions
+from dra_conformance.plugin.outcomes import RESULT, uses_cluster
+
+if TYPE_CHECKING:
+    from dra_conformance.plugin.tally import Tally
+    from dra_conformance.report.model import CheckResult, Report
+
+INTERRUPTION = "The run was interrupted."
+_UNFINISHED = "The run has not finished: it is still going, or it was killed."
+
+
+class Controller:
+    def __init__(self, options: RunOptions) -> None:
+        self._options = dataclasses.replace(options, expect_closed=checks.gap_names(options.expect_closed))
+        self._began = time.time()
+        self._run_id = secrets.token_hex(4)
+        self._failed_tests: set[str] = set()
+        self._check_tests: set[str] = set()
+        self._session: pytest.Session | None = None
+        self._scratch: Path | None = None
+        self.problem: str | None = None
+        self.report: Report | None = None
+        self.collected = 0
+        self.on_result: Callable[[CheckResult], None] = lambda _: None
+        # Off when a command prints the summary itself.
+        self.summarises = True
+
+    @cached_property
+    def _tally(self) -> Tally:
+        from dra_conformance.plugin.tally import Tally
+
+        return Tally(self._options, self._began)
+
+    def open(self) -> None:
+        if self._options.out and self._tally.output:
+            self._tally.output.open()
+            self._tally.output.write_report(self._tally.report(None, _UNFINISHED))
+        self._scratch = Path(tempfile.mkdtemp(prefix="dra-run-"))
+        self.lessor = Lessor(self._options.cluster, self._run_id, self._scratch / "leases.sock")
+        self.link = Link(
+            socket=str(self._scratch / "leases.sock"),
+            run_id=self._run_id,
+            timeout_scale=self._options.cluster.timeout_scale,
+            expect_closed=list(self._options.expect_closed),
+            slow=self._options.slow,
+            allure_folder=str(self._scratch / "allure") if self._options.out else None,
+        )
+
+    def close(self) -> None:
+        if self._scratch:
+            try:
+                self.lessor.close()
+            finally:
+                shutil.rmtree(self._scratch, ignore_errors=True)
+                self._scratch = None
+
+    def finish(self) -> Report:
+        from dra_conformance.report import allure_results
+
+        fatal = self.lessor.fatal
+        report = self.report = self._tally.report(self.lessor.first_handle, str(fatal) if fatal else self.problem)
+        if self._tally.output and self.link.allure_folder:
+            self._tally.output.write_report(report)
+            allure_results.publish(Path(self.link.allure_folder), report, self._tally.output)
+        return report
+
+    def exit_code(self, report: Report) -> ExitCode:
+        from dra_conformance.report import verdict
+
+        return self.lessor.fatal.exit_code if self.lessor.fatal else verdict.exit_code(report.verdict)
+
+    # pytest hooks
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["dra_link"] = dataclasses.asdict(self.link)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self.collected = len(ids)
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        self.collected = self.collected or len(session.items)
+        if any(map(uses_cluster, session.items)) and not (session.config.option.collectonly or session.testsfailed):
+            # Before pytest captures output, so that downloads show their progress.
+            try:
+                self.lessor.pool()
+            except HarnessError as error:
+                pytest.exit(str(error), error.exit_code)
+        return (yield)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.problem = f"pytest could not collect {report.nodeid}:\n{report.longreprtext}"
+
+    def pytest_internalerror(self, excrepr: object) -> None:
+        self.problem = f"pytest broke:\n{excrepr}"
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # pytest stops after -x, too, by raising a subclass.
+        if excinfo.type is KeyboardInterrupt:
+            self.problem = INTERRUPTION
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, crashitem: str) -> None:
+        self.problem = f"A pytest worker died while it ran {crashitem}."
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:
+            self._failed_tests.add(report.nodeid)
+        if fields := getattr(report, RESULT, None):
+            self._check_tests.add(report.nodeid)
+            if not self.lessor.fatal:
+                self.on_result(self._tally.add(fields))
+        if self.lessor.fatal and self._session:
+            self._stop(self._session, str(self.lessor.fatal))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if not self.summarises or not (self._check_tests or self.lessor.fatal or self._options.out):
+            return
+        code = self.exit_code(self.finish())
+        ordinary_end = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        if self.lessor.fatal or (ordinary_end and self._failed_tests <= self._check_tests):
+            session.exitstatus = int(code)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self.summarises and self.report:
+            from dra_conformance.report import terminal
+
+            terminalreporter.section("dra-conformance")
+            terminalreporter.write_line(terminal.summary(self.report, rerun="").plain)
+
+    @staticmethod
+    def _stop(session: pytest.Session, why: str) -> None:
+        session.shouldstop = why
+        if distributor := session.config.pluginmanager.get_plugin("dsession"):
+            distributor.shouldstop = why

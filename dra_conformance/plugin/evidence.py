@@ -1,0 +1,66 @@
+"""What a reader needs to understand a failure: objects, events, the call log and the matching log lines."""
+
+from collections.abc import Callable
+from functools import partial
+
+import yaml
+
+from dra_conformance.driver.process import ScriptedProcess
+from dra_conformance.errors import HarnessError
+from dra_conformance.kube import kinds, objects
+from dra_conformance.plugin.scene import Scene
+
+_MOST_CHARACTERS = 200_000
+_LAST_LINES = 200
+
+
+def gather(scene: Scene, *, whole_logs: bool) -> dict[str, str]:
+    """Text by file name. `whole_logs` is for a cluster that broke, whose cause may name nothing of the check's."""
+    sources: dict[str, Callable[[], str]] = {
+        "objects.yaml": partial(_objects, scene),
+        "events.txt": partial(_events, scene),
+    }
+    for driver in scene.drivers.started:
+        sources[f"calls-{driver.name}-{driver.node.name}.txt"] = partial(_calls, driver)
+    found = {name: _attempt(source) for name, source in sources.items()}
+    try:
+        logs = scene.cluster.logs()
+    except HarnessError as error:
+        logs = {"components": str(error)}
+    for component, log in logs.items():
+        lines = log.splitlines()
+        kept = lines[-_LAST_LINES:] if whole_logs else [line for line in lines if scene.workloads.namespace in line]
+        found[f"{component}.log"] = "\n".join(kept)
+    return {name: cut(text) for name, text in found.items() if text}
+
+
+def cut(text: str) -> str:
+    excess = len(text) - _MOST_CHARACTERS
+    return text if excess <= 0 else f"[{excess} earlier characters were cut]\n{text[excess:]}"
+
+
+def _attempt(source: Callable[[], str]) -> str:
+    try:
+        return source()
+    except HarnessError as error:
+        return f"Could not be read: {error}"
+
+
+def _objects(scene: Scene) -> str:
+    api, namespace = scene.cluster.api, scene.workloads.namespace
+    found = [{"kind": kind.name} | item for kind in (kinds.POD, kinds.CLAIM) for item in api.each(kind, namespace)]
+    for name in dict.fromkeys(driver.name for driver in scene.drivers.started):
+        found += [{"kind": kinds.SLICE.name} | item for item in api.each(kinds.SLICE, fields=f"spec.driver={name}")]
+    for item in found:
+        item["metadata"].pop("managedFields", None)
+    return yaml.safe_dump_all(found, sort_keys=False)
+
+
+def _events(scene: Scene) -> str:
+    events = scene.cluster.api.all(kinds.EVENT, scene.workloads.namespace)
+    lines = (f"{event['metadata']['creationTimestamp']} {objects.describe_event(event)}" for event in events)
+    return "\n".join(sorted(lines))
+
+
+def _calls(driver: ScriptedProcess) -> str:
+    return "\n".join([*map(str, driver.calls()), driver.output()])

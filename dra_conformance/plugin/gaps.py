@@ -1,0 +1,46 @@
+"""Known gaps: wanted behaviour that a Kubernetes release is recorded as lacking."""
+
+from types import TracebackType
+
+import pytest
+
+from dra_conformance.cluster.handle import Handle
+from dra_conformance.cluster.versions import Gap
+from dra_conformance.kube.waiting import NoSignal
+from dra_conformance.plugin.record import Record
+
+
+class KnownGap:
+    """`with gap:` goes round the one wanted assertion, at the end of a check, and never round its set-up."""
+
+    def __init__(self, gap: Gap, handle: Handle, record: Record, *, expect_closed: bool) -> None:
+        self._gap, self._handle, self._record, self._expect_closed = gap, handle, record, expect_closed
+        self._recorded = gap.is_open_in(handle.kubernetes)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        __tracebackhide__ = True
+        if error is None:
+            self._wanted_behaviour_held()
+        elif isinstance(error, AssertionError) and not isinstance(error, NoSignal):
+            self._wanted_behaviour_missing(error)
+
+    def _wanted_behaviour_held(self) -> None:
+        self._note("closed")
+        if self._recorded and not self._handle.own_binaries:
+            raise AssertionError(
+                f"The wanted behaviour held, but {self._handle.kubernetes} is recorded as having the gap "
+                f"{self._gap.id}. Either clusters/versions.yaml is out of date, or this check proves too little."
+            )
+
+    def _wanted_behaviour_missing(self, error: AssertionError) -> None:
+        self._note("open")
+        if self._expect_closed:
+            raise AssertionError(f"The gap {self._gap.id} was expected to be closed, and remains.\n{error}") from None
+        if self._recorded:
+            pytest.xfail(f"{self._gap.summary} ({self._gap.link}).\n{error}")
+
+    def _note(self, state: str) -> None:
+        self._record.gap = {"id": self._gap.id, "link": self._gap.link, "state": state}

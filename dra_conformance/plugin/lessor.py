@@ -1,0 +1,113 @@
+"""The controller's side of leasing: owns the pool, and answers the processes that run checks."""
+
+import socket
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from dra_conformance.cluster.handle import Handle
+from dra_conformance.cluster.needs import Needs
+from dra_conformance.cluster.options import ClusterOptions
+from dra_conformance.errors import HarnessError
+from dra_conformance.skips import CannotApply
+from fake_driver import rpc
+
+if TYPE_CHECKING:
+    from dra_conformance.cluster.pool import Pool, Slot
+
+
+class Lessor:
+    def __init__(self, options: ClusterOptions, run_id: str, address: Path) -> None:
+        self._options, self._run_id = options, run_id
+        self._pool: Pool | None = None
+        self._lock = threading.Lock()
+        # Set when the run can have no cluster at all.
+        self.fatal: HarnessError | None = None
+        self._listener = rpc.listen(address)
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    @property
+    def first_handle(self) -> Handle | None:
+        return self._pool.handles[0] if self._pool and self._pool.handles else None
+
+    def pool(self) -> "Pool":
+        """Chooses the backend and fetches its parts, the first time."""
+        with self._lock:
+            if self._pool is None and self.fatal is None:
+                try:
+                    self._pool = self._new_pool()
+                except HarnessError as error:
+                    self.fatal = error
+            if self._pool is None:
+                raise self.fatal or HarnessError("The run has no clusters.")
+            return self._pool
+
+    def warm_up(self, needs: Needs) -> None:
+        """Start a cluster in the background, while pytest collects."""
+
+        def lease_and_release() -> None:
+            with suppress(HarnessError, CannotApply):
+                self.pool().release(self._lease(needs)[0], reusable=True)
+
+        threading.Thread(target=lease_and_release, daemon=True).start()
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+        if self._pool:
+            self._pool.close()
+
+    def _new_pool(self) -> "Pool":
+        from dra_conformance.cluster import backends
+        from dra_conformance.cluster.pool import Pool
+        from dra_conformance.kube.waiting import set_timeout_scale
+
+        set_timeout_scale(self._options.timeout_scale)
+        kept = backends.kept_handle(self._options.kept) if self._options.kept else None
+        backend = backends.choose(self._options, self._run_id)
+        print(
+            f"Backend: {backend.name}" + (f", on the kept cluster {self._options.kept}" if kept else ""),
+            file=sys.stderr,
+        )
+        backends.sweep_abandoned()
+        return Pool(backend, kept)
+
+    def _lease(self, needs: Needs) -> tuple["Slot", Handle]:
+        try:
+            return self.pool().lease(needs)
+        except HarnessError as error:
+            if self.first_handle is None:
+                self.fatal = self.fatal or error
+            raise
+
+    def _accept(self) -> None:
+        with suppress(OSError):
+            while True:
+                connection, _ = self._listener.accept()
+                threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
+
+    def _serve(self, connection: socket.socket) -> None:
+        held: list[Slot] = []
+
+        def lease(needs: Any) -> dict[str, object]:
+            try:
+                slot, handle = self._lease(msgspec.convert(needs, Needs))
+            except CannotApply as skip:
+                return {"skip": skip.kind, "reason": skip.reason}
+            except HarnessError as error:
+                return {"problem": str(error)}
+            held.append(slot)
+            return {"handle": msgspec.to_builtins(handle), "lasting": not self.pool().owns(slot)}
+
+        def release(reusable: bool) -> None:
+            self.pool().release(held.pop(), reusable=reusable)
+
+        rpc.answer(connection, {"lease": lease, "release": release})
+        with suppress(HarnessError):
+            if held:
+                release(reusable=False)

@@ -1,0 +1,59 @@
+"""What a process that runs checks knows of its run, and how it leases a cluster from the controller."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+import pytest
+
+from dra_conformance.cluster.handle import Handle
+from dra_conformance.errors import HarnessError
+from dra_conformance.skips import CannotApply, SkipKind
+from fake_driver import rpc
+
+if TYPE_CHECKING:
+    from dra_conformance.cluster.needs import Needs
+
+
+@dataclass
+class Lease:
+    handle: Handle
+    # The cluster outlives the run, so it must be cleaned up even after Ctrl-C.
+    lasting: bool
+    reusable: bool = False
+
+
+@dataclass(frozen=True)
+class Link:
+    """Plain values only: xdist carries it to the workers."""
+
+    socket: str
+    run_id: str
+    timeout_scale: float
+    expect_closed: list[str]
+    slow: bool
+    allure_folder: str | None
+
+    @contextmanager
+    def lease(self, needs: "Needs") -> Iterator[Lease]:
+        """The lease lasts as long as its connection, so a worker that dies holds nothing."""
+        with rpc.connect(Path(self.socket), None) as connection, connection.makefile("rb") as replies:
+            connection.sendall(rpc.encode_request("lease", {"needs": msgspec.to_builtins(needs)}))
+            reply = rpc.decode_reply(replies.readline())
+            if "skip" in reply:
+                raise CannotApply(SkipKind(reply["skip"]), reply["reason"])
+            if "problem" in reply:
+                raise HarnessError(reply["problem"])
+            lease = Lease(msgspec.convert(reply["handle"], Handle), reply["lasting"])
+            try:
+                yield lease
+            finally:
+                connection.sendall(rpc.encode_request("release", {"reusable": lease.reusable}))
+                replies.readline()
+
+
+LINK = pytest.StashKey[Link]()
+INTERRUPTED = pytest.StashKey[bool]()

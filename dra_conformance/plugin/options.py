@@ -1,0 +1,62 @@
+"""The options of a run, and their `--dra-*` spelling for plain pytest."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+
+from dra_conformance.cluster.options import HELP, TIMEOUT_SCALE_VARIABLE, ClusterOptions, parse_gates
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    cluster: ClusterOptions = field(default_factory=ClusterOptions)
+    out: Path | None = None
+    expect_closed: tuple[str, ...] = ()
+    slow: bool = False
+    strict: bool = False
+
+
+def add_to(parser: pytest.Parser) -> None:
+    group = parser.getgroup("dra-conformance")
+
+    def add(name: str, **settings: object) -> None:
+        group.addoption(f"--dra-{name}", help=HELP[name], **settings)
+
+    add("backend", default="auto", metavar="NAME")
+    add("kubernetes", metavar="VERSION|DIR")
+    add("feature-gates", action="append", default=[], metavar="NAME=BOOL,...")
+    add("cluster", metavar="NAME")
+    add("timeout-scale", type=float, default=os.environ.get(TIMEOUT_SCALE_VARIABLE, "1"), metavar="FACTOR")
+    add("sudo", action="store_true")
+    add("node-image", metavar="IMAGE")
+    add("image-registry", metavar="HOST/PATH")
+    add("kubeconfig", type=Path, metavar="FILE")
+    add("context", metavar="NAME")
+    add("node", action="append", default=[], metavar="NAME")
+    add("allow-disruptive", action="store_true")
+    add("out", type=Path, metavar="DIR")
+    add("expect-closed", action="append", default=[], metavar="ID")
+    add("slow", action="store_true")
+    add("strict", action="store_true")
+
+
+def read_from(config: pytest.Config) -> RunOptions:
+    given = config.option
+    cluster = ClusterOptions(
+        backend=given.dra_backend,
+        kubernetes=given.dra_kubernetes,
+        feature_gates=parse_gates(",".join(given.dra_feature_gates)),
+        kept=given.dra_cluster,
+        timeout_scale=given.dra_timeout_scale,
+        sudo=given.dra_sudo,
+        node_image=given.dra_node_image,
+        image_registry=given.dra_image_registry,
+        kubeconfig=given.dra_kubeconfig and given.dra_kubeconfig.absolute(),
+        context=given.dra_context,
+        nodes=tuple(given.dra_node),
+        allow_disruptive=given.dra_allow_disruptive,
+    )
+    out = given.dra_out and given.dra_out.absolute()
+    return RunOptions(cluster, out, tuple(given.dra_expect_closed), given.dra_slow, given.dra_strict)

@@ -1,0 +1,31 @@
+"""Leaves slow checks out unless they are asked for, and starts long checks first."""
+
+from itertools import chain
+
+import pytest
+
+from dra_conformance.plugin.link import LINK
+from dra_conformance.plugin.outcomes import check_of
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    checks = {item: declared for item in items if (declared := check_of(item))}
+    if not checks:
+        return
+    named = {argument.rpartition("::")[2] for argument in config.args}
+    slow = [item for item, declared in checks.items() if declared.slow and item.name not in named]
+    if slow and not config.stash[LINK].slow:
+        config.hook.pytest_deselected(items=slow)
+        items[:] = [item for item in items if item not in slow]
+    workers = getattr(config, "workerinput", {}).get("workercount", 1)
+    if workers > 1 and all(item in checks for item in items):
+        items[:] = spread(sorted(items, key=lambda item: -checks[item].takes), workers)
+
+
+def spread(longest_first: list[pytest.Item], workers: int) -> list[pytest.Item]:
+    """xdist deals each worker two tests in a row to begin with. Give each a long one and a short one."""
+    if len(longest_first) < 2 * workers:
+        return longest_first
+    pairs = zip(longest_first[:workers], longest_first[-workers:], strict=True)
+    return [*chain.from_iterable(pairs), *longest_first[workers:-workers]]

@@ -1,0 +1,52 @@
+"""All that one check has on its cluster, and the clean-up that looks for leaks."""
+
+import secrets
+from contextlib import ExitStack
+
+from dra_conformance.cluster.base import Cluster
+from dra_conformance.driver.launcher import Drivers
+from dra_conformance.errors import HarnessError
+from dra_conformance.kube.waiting import WaitTimeout, wait_for
+from dra_conformance.workloads.namespace import Workloads
+
+
+class Leak(AssertionError):
+    """Something outlived the check's pods."""
+
+
+class Scene:
+    def __init__(self, cluster: Cluster, name: str, run_id: str) -> None:
+        self.cluster = cluster
+        self.workloads = Workloads(cluster, f"dra-{name.lower()}-{secrets.token_hex(3)}", run_id)
+        self.drivers = Drivers(self.workloads)
+
+    def clear(self) -> None:
+        """Lift the faults, delete the pods and claims, and assert that nothing of them stays."""
+        for node in self.cluster.nodes:
+            if node.kubelet_stopped:
+                node.start_kubelet()
+        for driver in self.drivers.started:
+            driver.heal()
+        try:
+            self.workloads.clear()
+            for driver in self.drivers.started:
+                wait_for(f"{driver} to hold nothing", driver.holdings, lambda held: not any(held.values()))
+        except WaitTimeout as timeout:
+            raise Leak(f"Clean-up found a leak. {timeout}") from None
+
+    def close(self) -> None:
+        """Remove what is left. Each step runs even if an earlier one fails."""
+        with ExitStack() as steps:
+            steps.callback(self.workloads.close)
+            for driver in self.drivers.started:
+                steps.callback(driver.remove)
+
+    def breakage(self) -> str | None:
+        """What broke under the check, if anything did. Its failure then says nothing about Kubernetes."""
+        try:
+            self.cluster.confirm_alive()
+            for driver in self.drivers.started:
+                driver.confirm_no_accident()
+        except HarnessError as error:
+            return str(error)
+        return None

@@ -1,0 +1,72 @@
+"""Gathers a run's results into its report."""
+
+import datetime
+import importlib.metadata
+import re
+import time
+
+from dra_conformance import checks
+from dra_conformance.cluster.handle import Handle
+from dra_conformance.plugin.options import RunOptions
+from dra_conformance.report import verdict
+from dra_conformance.report.model import CheckResult, Environment, Report
+from dra_conformance.report.output import OutputFolder
+
+
+class Tally:
+    def __init__(self, options: RunOptions, began: float) -> None:
+        self._options, self._began = options, began
+        self.output = OutputFolder(options.out) if options.out else None
+        self.results: list[CheckResult] = []
+
+    def add(self, fields: dict[str, object]) -> CheckResult:
+        evidence = fields.get("evidence") or {}
+        assert isinstance(evidence, dict)
+        result = CheckResult.model_validate(fields | {"evidence": []})
+        if self.output:
+            repeats = sum(earlier.id == result.id for earlier in self.results)
+            folder = f"evidence/{result.id}" + (f".{repeats + 1}" if repeats else "")
+            for name, text in evidence.items():
+                result.evidence.append(f"{folder}/{re.sub(r'[^A-Za-z0-9.-]', '_', name)}")
+                self.output.write(result.evidence[-1], text.encode(errors="replace"))
+        self.results.append(result)
+        return result
+
+    def report(self, handle: Handle | None, problem: str | None) -> Report:
+        suites = {suite: position for position, suite in enumerate(checks.SUITES)}
+        results = sorted(
+            self.results, key=lambda result: (suites.get(result.suite, len(suites)), result.suite, result.id)
+        )
+        results = verdict.stand_down(results)
+        ran = {result.id for result in results}
+        left_out = [check for check in checks.select([], slow=self._options.slow) if check.id not in ran]
+        problem = problem or self._unproven_closure(results)
+        return Report(
+            verdict=verdict.decide(
+                results,
+                must_left_out=any(check.level == "must" for check in left_out),
+                broken=problem is not None,
+                strict=self._options.strict,
+            ),
+            problem=problem,
+            started=datetime.datetime.fromtimestamp(self._began, datetime.UTC).isoformat(timespec="seconds"),
+            seconds=round(time.time() - self._began, 1),
+            environment=self._environment(handle),
+            checks=results,
+            deselected=[check.id for check in left_out],
+        )
+
+    def _unproven_closure(self, results: list[CheckResult]) -> str | None:
+        tried = {name for result in results if result.gap for name in (result.id, result.gap.id)}
+        untried = [name for name in self._options.expect_closed if name not in tried]
+        return f"No check got as far as showing whether {', '.join(untried)} is closed." if untried else None
+
+    def _environment(self, handle: Handle | None) -> Environment:
+        environment = Environment(
+            timeout_scale=self._options.cluster.timeout_scale, harness=importlib.metadata.version("dra-conformance")
+        )
+        if handle:
+            environment.backend, environment.kubernetes = handle.backend, handle.kubernetes
+            environment.feature_gates, environment.own_binaries = handle.gates, handle.own_binaries
+            environment.features, environment.components = sorted(handle.features), handle.components
+        return environment

@@ -1,0 +1,1 @@
+"""One model of a run's results, and the forms that it is written in."""

@@ -1,0 +1,47 @@
+"""The report as JUnit XML."""
+
+from itertools import groupby
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from dra_conformance.report.model import CheckResult, Report
+from dra_conformance.text import printable
+
+_TAGS = {"failed": "failure", "error": "error", "skipped": "skipped", "known-gap": "skipped"}
+
+
+def render(report: Report) -> bytes:
+    results = list(report.checks)
+    if report.problem:
+        # Otherwise a run that broke off would read as a shorter run that passed.
+        whole = {"id": "RUN", "suite": "run", "title": "The run finishes", "level": "must", "outcome": "error"}
+        results.append(CheckResult.model_validate(whole | {"reason": report.problem}))
+    root = Element("testsuites", _totals(results), name="dra-conformance")
+    for name, group in groupby(results, key=lambda result: result.suite):
+        members = list(group)
+        suite = SubElement(root, "testsuite", _totals(members), name=printable(name))
+        suite.extend(map(_case, members))
+    indent(root)
+    return bytes(tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def _totals(results: list[CheckResult]) -> dict[str, str]:
+    tags = [_TAGS.get(result.outcome) for result in results]
+    return {
+        "tests": str(len(results)),
+        "failures": str(tags.count("failure")),
+        "errors": str(tags.count("error")),
+        "skipped": str(tags.count("skipped")),
+        "time": f"{sum(result.seconds for result in results):.3f}",
+    }
+
+
+def _case(result: CheckResult) -> Element:
+    name = printable(f"{result.id} {result.title}")
+    case = Element("testcase", classname=printable(result.suite), name=name, time=f"{result.seconds:.3f}")
+    if tag := _TAGS.get(result.outcome):
+        reason = printable(result.reason or "")
+        detail = SubElement(case, tag, type=result.skip_kind or result.outcome, message=reason.partition("\n")[0])
+        detail.text = reason
+    if result.measurements:
+        SubElement(case, "system-out").text = printable("\n".join(map(str, result.measurements)))
+    return case

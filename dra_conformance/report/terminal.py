@@ -1,0 +1,104 @@
+"""Progress lines and the closing summary."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from rich.text import Text
+
+from dra_conformance.report.model import OUTCOMES, CheckResult, Report
+from dra_conformance.text import printable
+
+_STYLES = {
+    "passed": "green",
+    "known-gap": "cyan",
+    "skipped": "yellow",
+    "partial": "yellow",
+    "failed": "bold red",
+    "error": "bold magenta",
+}
+_REASON_LINES = 20
+
+
+def progress_line(result: CheckResult, done: int, total: int) -> Text:
+    return Text.assemble(
+        (f"[{done:>{len(str(total))}}/{total}] ", "dim"),
+        (f"{result.outcome:<10}", _STYLES[result.outcome]),
+        printable(f"{result.id}  {result.title}"),
+        (f"  {result.seconds:.0f} s", "dim"),
+    )
+
+
+def summary(report: Report, rerun: str) -> Text:
+    """`rerun` is the command that, followed by a check's id, runs it again."""
+    blocks = [*_problems(report, rerun), _notes(report), _table(report), _verdict(report)]
+    return Text("\n\n").join(block for block in blocks if block)
+
+
+def _problems(report: Report, rerun: str) -> Iterator[Text]:
+    # One cause, such as a cluster that did not start, is told once.
+    by_cause: dict[tuple[str, str], list[CheckResult]] = {}
+    for result in report.checks:
+        if result.outcome in ("failed", "error"):
+            cause = (result.reason or "") if result.outcome == "error" else result.id + result.title
+            by_cause.setdefault((result.outcome, cause), []).append(result)
+    for results in by_cause.values():
+        first, ids = results[0], [result.id for result in results]
+        heading = f"{first.id} ({first.level.upper()})  {first.title}" if len(results) == 1 else ", ".join(ids)
+        facts = {
+            "seen": _shortened(first.reason or ""),
+            "rule": first.source if first.outcome == "failed" else "",
+            "hint": first.hint if first.outcome == "failed" else "",
+            "evidence": first.evidence[0].rpartition("/")[0] if first.evidence else "",
+            "rerun": f"{rerun} {' '.join(ids)}" if rerun else "",
+        }
+        lines = [f"  {label:<10}{textwrap.indent(fact, ' ' * 12).lstrip()}" for label, fact in facts.items() if fact]
+        yield Text.assemble((first.outcome, _STYLES[first.outcome]), printable("\n".join([f" {heading}", *lines])))
+
+
+def _shortened(reason: str) -> str:
+    lines = [line if len(line) <= 500 else f"{line[:500]} [cut]" for line in reason.splitlines()]
+    left_out = len(lines) - _REASON_LINES
+    return "\n".join(lines[:_REASON_LINES] + ([f"[{left_out} more lines in the report]"] if left_out > 0 else []))
+
+
+def _notes(report: Report) -> Text:
+    notes: dict[str, list[str]] = {}
+    for result in report.checks:
+        if result.gap:
+            state = "Known gap" if result.gap.state == "open" else "Closed gap"
+            notes.setdefault(f"{state} {result.gap.id} ({result.gap.link})", []).append(result.id)
+        if result.outcome == "skipped":
+            reason = (result.reason or "").partition("\n")[0]
+            notes.setdefault(f"Skipped, {result.skip_kind}: {reason}", []).append(result.id)
+    lines = [f"{note}: {', '.join(ids)}" for note, ids in notes.items()]
+    lines += [
+        f"{result.id}  {'; '.join(map(str, result.measurements))}" for result in report.checks if result.measurements
+    ]
+    return Text(printable("\n".join(lines)))
+
+
+def _table(report: Report) -> Text:
+    rows = groupby(report.checks, key=lambda result: result.suite)
+    return Text("\n").join(Text.assemble(printable(f"{suite:<13}"), _counts(results)) for suite, results in rows)
+
+
+def _counts(results: Iterable[CheckResult]) -> Text:
+    counts = Counter(result.outcome for result in results)
+    return Text(", ").join(
+        Text(f"{counts[outcome]} {outcome}", _STYLES[outcome]) for outcome in OUTCOMES if counts[outcome]
+    )
+
+
+def _verdict(report: Report) -> Text:
+    environment = report.environment
+    facts = [f"Kubernetes {environment.kubernetes} on {environment.backend}"] if environment.kubernetes else []
+    facts += [f"own {', '.join(environment.own_binaries)}"] if environment.own_binaries else []
+    facts += [f"{len(report.deselected)} checks not run"] if report.deselected else []
+    return Text.assemble(
+        printable(f"{report.problem}\n") if report.problem else "",
+        "Verdict: ",
+        (report.verdict, _STYLES[report.verdict]),
+        f" ({', '.join([*facts, f'{report.seconds:.0f} s'])})",
+    )

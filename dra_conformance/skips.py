@@ -1,0 +1,22 @@
+"""Typed reasons for which a check does not apply."""
+
+from enum import StrEnum
+
+
+class SkipKind(StrEnum):
+    MISSING_FEATURE = "missing-feature"
+    TOO_FEW_NODES = "too-few-nodes"
+    NO_ROOM = "no-room"
+    CLUSTER_SETTING = "cluster-setting"
+    DISRUPTIVE = "disruptive"
+    NO_NODE_CONTROL = "no-node-control"
+    # It describes a gap that this build has closed.
+    SUPERSEDED = "superseded"
+    # Skipped through pytest, with no type of ours.
+    OTHER = "other"
+
+
+class CannotApply(Exception):
+    def __init__(self, kind: SkipKind, reason: str) -> None:
+        super().__init__(f"{kind}: {reason}")
+        self.kind, self.reason = kind, reason

@@ -1,0 +1,71 @@
+"""Claims and claim templates."""
+
+from dataclasses import dataclass, replace
+
+from dra_conformance.kube import kinds, objects
+from dra_conformance.kube.api import Api
+from dra_conformance.kube.kinds import Object
+from dra_conformance.kube.waiting import wait_for
+
+
+@dataclass(frozen=True)
+class AllocatedDevice:
+    driver: str
+    pool: str
+    name: str
+
+
+@dataclass(frozen=True)
+class ClaimTemplate:
+    name: str
+
+    def pod_entry(self) -> Object:
+        return {"name": self.name, "resourceClaimTemplateName": self.name}
+
+
+@dataclass(frozen=True)
+class Claim:
+    api: Api
+    namespace: str
+    name: str
+    alias: str | None = None
+
+    def __repr__(self) -> str:
+        return f"claim {self.name}"
+
+    def called(self, alias: str) -> "Claim":
+        """The same claim, for a pod that refers to it by a name other than the object's."""
+        return replace(self, alias=alias)
+
+    def pod_entry(self) -> Object:
+        return {"name": self.alias or self.name, "resourceClaimName": self.name}
+
+    def object(self) -> Object | None:
+        return self.api.get(kinds.CLAIM, self.name, self.namespace)
+
+    def devices(self) -> list[AllocatedDevice]:
+        """Empty unless the claim is allocated."""
+        results = objects.allocation_results(self.object() or {})
+        return [AllocatedDevice(result["driver"], result["pool"], result["device"]) for result in results]
+
+    def reserved_for(self) -> list[str]:
+        return [user["name"] for user in self._status().get("reservedFor", [])]
+
+    def device_conditions(self) -> dict[str, str]:
+        """What drivers wrote into `status.devices`: the status of each condition, by type."""
+        devices = self._status().get("devices", [])
+        return {found["type"]: found["status"] for device in devices for found in device.get("conditions") or []}
+
+    def wait_until_released(self) -> None:
+        """Until it is neither allocated nor reserved, or is gone."""
+        wait_for(
+            f"claim {self.name} to be released",
+            self._status,
+            lambda status: not (status.get("allocation") or status.get("reservedFor")),
+        )
+
+    def wait_until_gone(self) -> None:
+        wait_for(f"claim {self.name} to be deleted", self.object, lambda claim: claim is None)
+
+    def _status(self) -> Object:
+        return dict((self.object() or {}).get("status", {}))

@@ -1,0 +1,155 @@
+"""A check's namespace: makes its objects, and removes them all afterwards."""
+
+import itertools
+from decimal import Decimal
+from typing import Unpack
+
+from dra_conformance.audit.booking import Booking, booking
+from dra_conformance.cluster.base import Cluster
+from dra_conformance.cluster.handle import RUN_LABEL
+from dra_conformance.kube import kinds, objects
+from dra_conformance.kube.api import ApiError
+from dra_conformance.kube.kinds import Kind, Object
+from dra_conformance.kube.waiting import Deadline, Signal, harness_duty, wait_for
+from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.workloads.claim import Claim, ClaimTemplate
+from dra_conformance.workloads.controller import OWNER_LABEL, Controller
+from dra_conformance.workloads.pod import FINALIZER, Pod
+from dra_conformance.workloads.specs import PodOptions, pod_spec
+
+
+class Workloads:
+    def __init__(self, cluster: Cluster, namespace: str, run_id: str) -> None:
+        self.cluster, self.namespace = cluster, namespace
+        self.labels = {RUN_LABEL: run_id}
+        self._api = cluster.api
+        self._numbers = itertools.count(1)
+        self._controllers: list[Controller] = []
+        self._cluster_wide: list[tuple[Kind, str]] = []
+
+    def open(self) -> None:
+        self.create(kinds.NAMESPACE, self.namespace, {"pod-security.kubernetes.io/enforce": "baseline"})
+        with harness_duty():
+            wait_for(
+                "the namespace's default service account",
+                lambda: self._api.get(kinds.SERVICE_ACCOUNT, "default", self.namespace),
+            )
+
+    def create(
+        self, kind: Kind, name: str | None = None, labels: dict[str, str] | None = None, **body: object
+    ) -> Object:
+        """Any object, labelled as this run's and removed after the check."""
+        name = name or self._new_name(kind)
+        created = self._api.create(kind, kind.new(name, self.namespace, self.labels | (labels or {}), **body))
+        if not kind.namespaced:
+            self._cluster_wide.append((kind, name))
+        return created
+
+    def claim(self, spec: Object, name: str | None = None) -> Claim:
+        return Claim(self._api, self.namespace, self.create(kinds.CLAIM, name, spec=spec)["metadata"]["name"])
+
+    def claim_template(self, spec: Object) -> ClaimTemplate:
+        template = {"metadata": {"labels": self.labels}, "spec": spec}
+        return ClaimTemplate(self.create(kinds.CLAIM_TEMPLATE, spec=template)["metadata"]["name"])
+
+    def pod_spec(self, **options: Unpack[PodOptions]) -> Object:
+        return pod_spec(self.cluster.handle.workload_image, self.cluster.nodes, options)
+
+    def pod(self, **options: Unpack[PodOptions]) -> Pod:
+        return self.pod_from(self.pod_spec(**options))
+
+    def pod_from(self, spec: Object) -> Pod:
+        return Pod(self.cluster, self.create(kinds.POD, spec=spec))
+
+    def running_pod(self, **options: Unpack[PodOptions]) -> Pod:
+        pod = self.pod(**options)
+        pod.wait_until_running()
+        return pod
+
+    def deployment(self, **options: Unpack[PodOptions]) -> Controller:
+        return self._controller(kinds.DEPLOYMENT, self.pod_spec(**options))
+
+    def daemon_set(self, **options: Unpack[PodOptions]) -> Controller:
+        return self._controller(kinds.DAEMON_SET, self.pod_spec(**options))
+
+    def job(self, *, retries: int = 100, **options: Unpack[PodOptions]) -> Controller:
+        return self._controller(kinds.JOB, self.pod_spec(**options) | {"restartPolicy": "Never"}, backoffLimit=retries)
+
+    def booking(self, resource: str) -> Booking:
+        """How much of the first node's CPU or memory is spoken for, by all pods and by this check's claims."""
+        node = self.cluster.nodes[0]
+        pods = self._api.each(kinds.POD, fields=f"spec.nodeName={node.name}")
+        return booking(node.object(), pods, self._api.each(kinds.CLAIM, self.namespace), resource)
+
+    def unrequested(self, resource: str, *, at_least: int) -> Decimal:
+        """What no pod on the first node has requested. With less than `at_least`, the check cannot apply."""
+        free = self.booking(resource).unrequested
+        if free < at_least:
+            raise CannotApply(
+                SkipKind.NO_ROOM, f"the node has {free} of {resource} unrequested, and {at_least} is needed"
+            )
+        return free
+
+    def pod_gc_pass(self) -> Signal:
+        """Fires once the pod garbage collector has gone through all pods that exist now.
+
+        The last thing that it does in a pass is to fail unscheduled pods that are being deleted. This leaves it one.
+        """
+        marker = self.pod_from(self.pod_spec() | {"schedulerName": "nobody"})
+        marker.keep_visible()
+        marker.delete()
+        return Signal("the pod garbage collector has made a pass", lambda: marker.phase() == "Failed", Deadline.POD_GC)
+
+    def clear(self) -> None:
+        """Delete the pods and claims, and assert that they go."""
+        while self._controllers:
+            controller = self._controllers.pop()
+            self._api.delete(controller.kind, controller.name, self.namespace)
+        wait_for(
+            "the check's pods to go",
+            self._delete_pods,
+            lambda pods: not pods,
+            Deadline.POD_END,
+            describe=lambda pods: "\n  ".join(map(objects.describe_pod, pods)),
+        )
+        self._api.raw("DELETE", kinds.CLAIM.path(self.namespace))
+        wait_for(
+            "the check's claims to go",
+            lambda: self._api.all(kinds.CLAIM, self.namespace),
+            lambda claims: not claims,
+            describe=lambda claims: repr({claim["metadata"]["name"]: claim.get("status") for claim in claims}),
+        )
+
+    def close(self) -> None:
+        """Deleting a namespace takes 5 s, so nothing here is waited for."""
+        while self._cluster_wide:
+            self._api.delete(*self._cluster_wide.pop())
+
+    def _delete_pods(self) -> list[Object]:
+        pods = self._api.all(kinds.POD, self.namespace)
+        for pod in pods:
+            metadata = pod["metadata"]
+            if "deletionTimestamp" not in metadata:
+                self._api.delete(kinds.POD, metadata["name"], self.namespace)
+            if FINALIZER in metadata.get("finalizers", []):
+                others = [name for name in metadata["finalizers"] if name != FINALIZER]
+                try:
+                    self._api.patch(kinds.POD, metadata["name"], self.namespace, {"metadata": {"finalizers": others}})
+                except ApiError as error:
+                    # Another finalizer went meanwhile, or the pod did. The next look settles it.
+                    if error.status not in (404, 422):
+                        raise
+        return pods
+
+    def _controller(self, kind: Kind, pod: Object, **spec: object) -> Controller:
+        name = self._new_name(kind)
+        spec["template"] = {"metadata": {"labels": self.labels | {OWNER_LABEL: name}}, "spec": pod}
+        if kind != kinds.JOB:
+            spec["selector"] = {"matchLabels": {OWNER_LABEL: name}}
+        self.create(kind, name, spec=spec)
+        self._controllers.append(Controller(self.cluster, kind, self.namespace, name))
+        return self._controllers[-1]
+
+    def _new_name(self, kind: Kind) -> str:
+        name = f"{kind.name.lower().removeprefix('resource')}-{next(self._numbers)}"
+        return name if kind.namespaced else f"{self.namespace}-{name}"

@@ -1,0 +1,301 @@
+"""A pod, with what a check asks of it and waits for."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from dra_conformance.audit.cores import parse_cpu_list
+from dra_conformance.cluster.base import Cluster
+from dra_conformance.errors import HarnessError
+from dra_conformance.kube import kinds, objects
+from dra_conformance.kube.api import ApiError
+from dra_conformance.kube.kinds import Object
+from dra_conformance.kube.waiting import Deadline, Signal, hold, wait_for
+from dra_conformance.workloads.claim import AllocatedDevice, Claim
+
+CONTAINER = "main"
+FINALIZER = "dra-conformance.test/keep-visible"
+_TOUCH_ANNOTATION = "dra-conformance.test/touched"
+_TOUCH_SECONDS = 1.0
+_EVENTS_SHOWN = 6
+
+
+def is_running(pod: Object) -> bool:
+    containers = pod.get("status", {}).get("containerStatuses", [])
+    alive = bool(containers) and all("running" in container["state"] for container in containers)
+    return objects.phase(pod) == "Running" and alive and "deletionTimestamp" not in pod["metadata"]
+
+
+class Pod:
+    def __init__(self, cluster: Cluster, created: Object) -> None:
+        self._cluster, self._api = cluster, cluster.api
+        self.name: str = created["metadata"]["name"]
+        self.namespace: str = created["metadata"]["namespace"]
+        self.uid: str = created["metadata"]["uid"]
+        self._last_seen = created
+        self._touched_at = time.monotonic()
+
+    def __repr__(self) -> str:
+        return f"pod {self.name}"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pod) and other.uid == self.uid
+
+    def __hash__(self) -> int:
+        return hash(self.uid)
+
+    # What it is now
+
+    def object(self) -> Object | None:
+        found = self._api.get(kinds.POD, self.name, self.namespace)
+        if found is None or found["metadata"]["uid"] != self.uid:
+            return None
+        self._last_seen = found
+        return found
+
+    def status(self) -> Object:
+        return dict(self._present().get("status", {}))
+
+    def phase(self) -> str:
+        return objects.phase(self._present())
+
+    def node_name(self) -> str | None:
+        return self._present()["spec"].get("nodeName")  # type: ignore[no-any-return]
+
+    def condition(self, name: str) -> Object:
+        return objects.condition(self._present(), name)
+
+    def container_id(self) -> str:
+        return str(self.status()["containerStatuses"][0]["containerID"])
+
+    def is_running(self) -> bool:
+        return (pod := self.object()) is not None and is_running(pod)
+
+    def is_being_deleted(self) -> bool:
+        """True also once it is gone."""
+        return (pod := self.object()) is None or "deletionTimestamp" in pod["metadata"]
+
+    def claims(self) -> list[Claim]:
+        """Known also after the pod is gone."""
+        if len(objects.claim_names(self._last_seen)) < len(self._last_seen["spec"].get("resourceClaims", [])):
+            self.object()
+        return [Claim(self._api, self.namespace, name) for name in objects.claim_names(self._last_seen)]
+
+    def allocated_device(self) -> AllocatedDevice:
+        devices = [device for claim in self.claims() for device in claim.devices()]
+        assert len(devices) == 1, f"Expected one device for {self}, but it has {devices}"
+        return devices[0]
+
+    def device_health(self) -> dict[str, str]:
+        """The health in the pod's status, by resource ID."""
+        return _health(self._present())
+
+    def events(self) -> list[Object]:
+        return self._api.all(kinds.EVENT, self.namespace, fields=f"involvedObject.uid={self.uid}")
+
+    def logs(self) -> str | None:
+        """None when the kubelet says that it has none to give."""
+        try:
+            text = self._api.raw("GET", f"{kinds.POD.path(self.namespace, self.name)}/log").decode(errors="replace")
+        except ApiError as error:
+            if error.status in (400, 404):
+                return None
+            raise
+        return None if text.startswith("unable to retrieve container logs") else text
+
+    def exec(self, *command: str, container: str = CONTAINER) -> str:
+        code, output = self._api.exec(self.namespace, self.name, container, list(command))
+        if code:
+            raise HarnessError(f"{' '.join(command)} exited with {code} in {self}: {output}")
+        return output
+
+    def env(self, container: str = CONTAINER) -> dict[str, str]:
+        """The environment of the container's first process."""
+        variables = self.exec("cat", "/proc/1/environ", container=container).split("\0")
+        return {name: value for name, _, value in (variable.partition("=") for variable in variables if variable)}
+
+    def allowed_cores(self) -> frozenset[int]:
+        return parse_cpu_list(self.exec("grep", "Cpus_allowed_list", "/proc/1/status").partition(":")[2])
+
+    # Acting on it
+
+    def delete(self, *, force: bool = False) -> None:
+        self.object()
+        self._api.delete(kinds.POD, self.name, self.namespace, **({"gracePeriodSeconds": 0} if force else {}))
+
+    def keep_visible(self) -> None:
+        """Add a finalizer, so that the pod's last state can be read after something deletes it."""
+        finalizers = [*self._present()["metadata"].get("finalizers", []), FINALIZER]
+        self._api.patch(kinds.POD, self.name, self.namespace, {"metadata": {"finalizers": finalizers}})
+
+    def prompt_kubelet(self) -> None:
+        """Where the kubelet's pace could not be set, have it look at the pod again by changing an annotation."""
+        if self._cluster.retries_by_itself or time.monotonic() - self._touched_at < _TOUCH_SECONDS:
+            return
+        self._touched_at = time.monotonic()
+        if (pod := self.object()) and pod["spec"].get("nodeName"):
+            touch = {"metadata": {"annotations": {_TOUCH_ANNOTATION: str(time.time())}}}
+            try:
+                self._api.patch(kinds.POD, self.name, self.namespace, touch)
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+
+    # Waiting
+
+    def wait_until_running(self, deadline: Deadline = Deadline.POD_START) -> None:
+        pod = self._wait("to run", lambda pod: is_running(pod) or objects.has_ended(pod), deadline)
+        assert is_running(pod), f"Expected {self} to run, but it ended.\n{self.describe(pod)}"
+
+    def wait_until_restarted(self, old_container_id: str) -> None:
+        def replaced(pod: Object) -> bool:
+            return is_running(pod) and pod["status"]["containerStatuses"][0]["containerID"] != old_container_id
+
+        self._wait("to run a new container", replaced, Deadline.POD_START)
+
+    def wait_until_failed(self, reason: str | None = None, *, before: Signal | None = None) -> None:
+        pod = self._wait("to fail", objects.has_ended, Deadline.POD_END, before)
+        as_expected = objects.phase(pod) == "Failed" and reason in (None, pod["status"].get("reason"))
+        assert as_expected, f"Expected {self} to fail{f' with {reason}' if reason else ''}.\n{self.describe(pod)}"
+
+    def wait_until_succeeded(self) -> None:
+        pod = self._wait("to succeed", objects.has_ended, Deadline.POD_END)
+        assert objects.phase(pod) == "Succeeded", f"Expected {self} to succeed.\n{self.describe(pod)}"
+
+    def wait_for_scheduler(self) -> None:
+        """Until the scheduler has either placed the pod or refused it."""
+        self._wait("to get the scheduler's verdict", lambda pod: pod["spec"].get("nodeName") or _refusal(pod))
+
+    def wait_until_unschedulable(self, containing: str = "cannot allocate all claims") -> None:
+        self._wait(
+            f"to be refused by the scheduler with {containing!r}",
+            lambda pod: pod["spec"].get("nodeName") or containing in _refusal(pod),
+        )
+        self.assert_unschedulable(containing)
+
+    def assert_unschedulable(self, containing: str) -> None:
+        pod = self._present()
+        refused = not pod["spec"].get("nodeName") and containing in _refusal(pod)
+        assert refused, f"Expected the scheduler to refuse {self} with {containing!r}.\n{self.describe(pod)}"
+
+    def wait_until_being_deleted(self, *, before: Signal | None = None) -> None:
+        wait_for(
+            f"{self} to be deleted",
+            self.object,
+            lambda pod: pod is None or "deletionTimestamp" in pod["metadata"],
+            describe=self.describe,
+            before=before,
+        )
+
+    def wait_until_gone(self) -> None:
+        wait_for(f"{self} to be gone", self._look, lambda pod: pod is None, Deadline.POD_END, describe=self.describe)
+
+    def wait_for_event(self, reason: str, containing: str = "", deadline: Deadline = Deadline.REACTION) -> None:
+        def matches(events: list[Object]) -> bool:
+            return any(event.get("reason") == reason and containing in event.get("message", "") for event in events)
+
+        wait_for(
+            f"an event {reason} with {containing!r} on {self}",
+            self.events,
+            matches,
+            deadline,
+            describe=lambda _: self.describe(self.object()),
+        )
+
+    def wait_for_health(self, device: str, health: str, deadline: Deadline = Deadline.REACTION) -> None:
+        self._wait(f"to show {device} as {health}", lambda pod: _health_of(pod, device) == health, deadline)
+
+    def health_of(self, device: str) -> str | None:
+        return _health_of(self._present(), device)
+
+    def wait_for_log(self, containing: str) -> None:
+        wait_for(f"{containing!r} in the log of {self}", self.logs, lambda log: containing in (log or ""))
+
+    def wait_until_logs_are_gone(self) -> None:
+        wait_for(f"{self} to have no logs", self.logs, lambda log: log is None)
+
+    def keeps_health(self, device: str, health: str, *, until: Signal) -> None:
+        self._hold(f"to keep showing {device} as {health}", lambda pod: _health_of(pod, device) == health, until)
+
+    def stays_pending(self, *, until: Signal) -> None:
+        self._hold("to stay Pending", lambda pod: objects.phase(pod) == "Pending", until)
+
+    def stays_running(self, *, until: Signal) -> None:
+        container = self.container_id()
+        self._hold(
+            "to keep running",
+            lambda pod: is_running(pod) and pod["status"]["containerStatuses"][0]["containerID"] == container,
+            until,
+        )
+
+    def stays_present(self, *, until: Signal) -> None:
+        self._hold("to stay in the API", lambda _: True, until)
+
+    def deletion(self) -> Signal:
+        return Signal(f"{self} is deleted", self.is_being_deleted)
+
+    def disappearance(self) -> Signal:
+        return Signal(f"{self} is gone", lambda: self.object() is None, Deadline.POD_END)
+
+    def start(self) -> Signal:
+        return Signal(f"{self} runs", self.is_running, Deadline.POD_START)
+
+    def describe(self, pod: Object | None) -> str:
+        health = [f"health: {found}"] if pod and (found := _health(pod)) else []
+        events = map(objects.describe_event, self.events()[-_EVENTS_SHOWN:])
+        return "\n  ".join([objects.describe_pod(pod), *health, *events])
+
+    def _present(self) -> Object:
+        pod = self.object()
+        assert pod is not None, f"Expected {self} to exist, but it is gone.\n{self.describe(pod)}"
+        return pod
+
+    def _look(self) -> Object | None:
+        self.prompt_kubelet()
+        return self.object()
+
+    def _wait(
+        self,
+        what: str,
+        accept: Callable[[Object], Any],
+        deadline: Deadline = Deadline.REACTION,
+        before: Signal | None = None,
+    ) -> Object:
+        pod = wait_for(
+            f"{self} {what}",
+            self._look,
+            lambda pod: pod is None or accept(pod),
+            deadline,
+            describe=self.describe,
+            before=before,
+        )
+        assert pod is not None, f"Expected {self} {what}, but it was deleted.\n{self.describe(pod)}"
+        return pod
+
+    def _hold(self, what: str, accept: Callable[[Object], bool], until: Signal) -> None:
+        hold(
+            f"{self} {what}",
+            self._look,
+            lambda pod: pod is not None and accept(pod),
+            until=until,
+            describe=self.describe,
+        )
+
+
+def _refusal(pod: Object) -> str:
+    scheduled = objects.condition(pod, "PodScheduled")
+    return str(scheduled.get("message", "")) if scheduled.get("reason") == "Unschedulable" else ""
+
+
+def _health(pod: Object) -> dict[str, str]:
+    return {
+        resource["resourceID"]: resource.get("health", "")
+        for container in pod.get("status", {}).get("containerStatuses", [])
+        for claim in container.get("allocatedResourcesStatus", [])
+        for resource in claim.get("resources", [])
+    }
+
+
+def _health_of(pod: Object, device: str) -> str | None:
+    # The resource ID is the device's first CDI ID, or else driver/pool/device.
+    return next((health for name, health in _health(pod).items() if name.endswith((f"-{device}", f"/{device}"))), None)

@@ -1,0 +1,84 @@
+"""The node's agent: runs each fake driver as a process of its own, and reports what they did and left."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from fake_driver.calls import read_calls
+from fake_driver.home import Home
+from fake_driver.ledger import read_checkpoint
+from fake_driver.rpc import Methods
+from fake_driver.script import Script
+
+_GRACE_SECONDS = 10
+_OUTPUT_BYTES = 64_000
+
+
+class Agent:
+    def __init__(self) -> None:
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+
+    def methods(self) -> Methods:
+        offered = (self.cores, self.clock, self.write_script, self.start, self.stop, self.running, self.calls)
+        return {method.__name__: method for method in (*offered, self.holdings, self.output, self.remove)}
+
+    def cores(self) -> list[int]:
+        return sorted(os.sched_getaffinity(0))
+
+    def clock(self) -> float:
+        return time.time()
+
+    def write_script(self, script: Any) -> None:
+        checked = msgspec.convert(script, Script)
+        Home(checked.name).write_script(checked)
+
+    def start(self, name: str) -> None:
+        if self.running(name):
+            raise RuntimeError(f"{name} is already running")
+        with Home(name).output_file.open("ab") as output:
+            command = [sys.executable, "-m", "fake_driver", "follow", name]
+            self._processes[name] = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+
+    def stop(self, name: str, kill: bool = False) -> None:
+        if process := self._processes.pop(name, None):
+            if not kill:
+                process.terminate()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_GRACE_SECONDS)
+            process.kill()
+            process.wait()
+
+    def running(self, name: str) -> bool:
+        return name in self._processes and self._processes[name].poll() is None
+
+    def calls(self, name: str) -> Any:
+        return msgspec.to_builtins(read_calls(Home(name).calls_file))
+
+    def holdings(self, name: str) -> dict[str, list[str]]:
+        home = Home(name)
+        return {
+            "claims": sorted(claim.name for claim in read_checkpoint(home).values()),
+            "cdi_files": [str(path) for path in home.cdi_files()],
+        }
+
+    def output(self, name: str) -> str:
+        file = Home(name).output_file
+        return file.read_bytes()[-_OUTPUT_BYTES:].decode(errors="replace") if file.exists() else ""
+
+    def remove(self, name: str) -> None:
+        home = Home(name)
+        self.stop(name)
+        for file in (home.registration_socket, home.device_plugin_socket, *home.cdi_files()):
+            file.unlink(missing_ok=True)
+        for folder in (home.dra_socket.parent, home.folder):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def remove_all(self) -> None:
+        for name in list(self._processes):
+            self.remove(name)

@@ -1,0 +1,76 @@
+"""The few API server calls that the driver makes.
+
+The official client would add 126 MB to the image and half a second to the start of every driver.
+"""
+
+import base64
+import http.client
+import json
+import os
+import ssl
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+RESOURCE_API = "/apis/resource.k8s.io/v1"
+
+
+class ApiError(Exception):
+    pass
+
+
+class Api:
+    """Uses the JSON kubeconfig that KUBECONFIG names, or else the pod's service account."""
+
+    def __init__(self) -> None:
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._lock = threading.Lock()
+        self._token_file: Path | None = None
+        if kubeconfig := os.environ.get("KUBECONFIG"):
+            host, port = self._load_kubeconfig(Path(kubeconfig))
+        else:
+            host, port = os.environ["KUBERNETES_SERVICE_HOST"], int(os.environ["KUBERNETES_SERVICE_PORT"])
+            self._tls.load_verify_locations(_SERVICE_ACCOUNT / "ca.crt")
+            self._token_file = _SERVICE_ACCOUNT / "token"
+        self._connection = http.client.HTTPSConnection(host, port, timeout=20, context=self._tls)
+
+    def _load_kubeconfig(self, path: Path) -> tuple[str, int]:
+        config = json.loads(path.read_text())
+        cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
+        self._tls.load_verify_locations(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
+        with tempfile.NamedTemporaryFile() as pair:
+            pair.write(base64.b64decode(user["client-certificate-data"]) + base64.b64decode(user["client-key-data"]))
+            pair.flush()
+            self._tls.load_cert_chain(pair.name)
+        server = urlsplit(cluster["server"])
+        return server.hostname, server.port or 443
+
+    def request(self, method: str, path: str, body: object = None) -> Any:
+        return json.loads(self.raw(method, path, body))
+
+    def raw(self, method: str, path: str, body: object = None) -> bytes:
+        headers = {"Content-Type": "application/json"}
+        if self._token_file:
+            headers["Authorization"] = f"Bearer {self._token_file.read_text().strip()}"
+        payload = None if body is None else json.dumps(body)
+        with self._lock:
+            try:
+                status, content = self._exchange(method, path, payload, headers)
+            except ApiError:
+                # The server may have closed the idle connection.
+                status, content = self._exchange(method, path, payload, headers)
+        if status >= 300:
+            raise ApiError(f"{method} {path}: {status} {content.decode(errors='replace')}")
+        return content
+
+    def _exchange(self, method: str, path: str, payload: str | None, headers: dict[str, str]) -> tuple[int, bytes]:
+        try:
+            self._connection.request(method, path, payload, headers)
+            reply = self._connection.getresponse()
+            return reply.status, reply.read()
+        except (OSError, http.client.HTTPException) as error:
+            self._connection.close()
+            raise ApiError(f"{method} {path}: {error!r}") from error

@@ -1,0 +1,39 @@
+"""The DRA driver's process: serves the kubelet and follows the script until told to stop."""
+
+import logging
+import threading
+import time
+
+from fake_driver.api import Api, ApiError
+from fake_driver.calls import CallLog
+from fake_driver.claim_status import ConditionWriter
+from fake_driver.dra_service import DraService
+from fake_driver.health_service import HealthService
+from fake_driver.home import Home
+from fake_driver.registration import Registration
+from fake_driver.serving import POLL_SECONDS, serve
+from fake_driver.slices import SlicePublisher
+
+_REPUBLISH_SECONDS = 1
+
+
+def run(home: Home, node: str, stopping: threading.Event) -> None:
+    api, log = Api(), CallLog(home.calls_file)
+    services = {**DraService(home, api, log).services(), **HealthService(home, node, log).services()}
+    server = serve(home.dra_socket, services)
+    registration, publisher = Registration(home, log), SlicePublisher(api, node, log)
+    conditions = ConditionWriter(api, log)
+    inventory, checked_at = None, 0.0
+    while not stopping.is_set():
+        script = home.script()
+        registration.offer(script.registered)
+        if script.inventory_digest() != inventory or time.monotonic() - checked_at > _REPUBLISH_SECONDS:
+            inventory, checked_at = script.inventory_digest(), time.monotonic()
+            try:
+                publisher.reconcile(script)
+            except ApiError as error:
+                logging.warning("cannot publish the slice, will try again: %s", error)
+        conditions.write_new(script)
+        time.sleep(POLL_SECONDS)
+    registration.offer(False)
+    server.stop(None).wait()

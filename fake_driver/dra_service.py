@@ -1,0 +1,143 @@
+"""NodePrepareResources and NodeUnprepareResources, with the script's faults laid over honest work."""
+
+import os
+import signal
+import time
+import uuid
+from functools import partial
+from typing import Any
+
+import grpc
+
+from fake_driver import cdi
+from fake_driver.api import RESOURCE_API, Api, ApiError
+from fake_driver.calls import Call, CallLog, ClaimResult
+from fake_driver.faults import FaultCounter, applies
+from fake_driver.home import Home
+from fake_driver.ledger import Ledger, Refusal, own_results
+from fake_driver.protos import dra_pb2
+from fake_driver.script import Fault, Method
+from fake_driver.serving import POLL_SECONDS, Services, unary
+
+PREPARE, UNPREPARE = "NodePrepareResources", "NodeUnprepareResources"
+
+
+class DraService:
+    def __init__(self, home: Home, api: Api, log: CallLog) -> None:
+        self._home, self._api, self._log = home, api, log
+        self._ledger = Ledger(home)
+        self._faults = FaultCounter(log.faults_fired_earlier)
+
+    def services(self) -> Services:
+        return {
+            f"k8s.io.kubelet.pkg.apis.dra.{version}.DRAPlugin": {
+                PREPARE: unary(partial(self._prepare, version), dra_pb2.ClaimsRequest),
+                UNPREPARE: unary(partial(self._unprepare, version), dra_pb2.ClaimsRequest),
+            }
+            for version in self._home.script().api_versions
+        }
+
+    def _prepare(
+        self, version: str, request: dra_pb2.ClaimsRequest, context: grpc.ServicerContext
+    ) -> dra_pb2.PrepareReply:
+        with self._log.during(PREPARE) as call:
+            call.api_version, call.time_allowed, call.claims = version, context.time_remaining(), _results_for(request)
+            objects = {claim.uid: self._fetch(claim) for claim in call.claims}
+            faults = self._faults_before_work(call, "prepare", context)
+            reply = dra_pb2.PrepareReply()
+            for claim in call.claims:
+                result = reply.claims[claim.uid]
+                if claim.error is None:
+                    result.devices.extend(self._prepare_claim(claim, objects[claim.uid]))
+                result.error = claim.error or ""
+                result.error_type = dra_pb2.PERMANENT if claim.permanent else dra_pb2.UNKNOWN
+            _faults_after_work(call, faults, reply)
+            return reply
+
+    def _unprepare(
+        self, version: str, request: dra_pb2.ClaimsRequest, context: grpc.ServicerContext
+    ) -> dra_pb2.UnprepareReply:
+        with self._log.during(UNPREPARE) as call:
+            call.api_version, call.time_allowed, call.claims = version, context.time_remaining(), _results_for(request)
+            for claim in call.claims:
+                claim.devices = self._ledger.devices_of(claim.uid)
+            faults = self._faults_before_work(call, "unprepare", context)
+            reply = dra_pb2.UnprepareReply()
+            for claim in call.claims:
+                if claim.error is None:
+                    self._ledger.unprepare(claim.uid)
+                reply.claims[claim.uid].error = claim.error or ""
+            _faults_after_work(call, faults, reply)
+            return reply
+
+    def _fetch(self, claim: ClaimResult) -> Any:
+        try:
+            found = self._api.request("GET", f"{RESOURCE_API}/namespaces/{claim.namespace}/resourceclaims/{claim.name}")
+        except ApiError as error:
+            claim.error = f"cannot read the claim: {error}"
+            return None
+        if found["metadata"]["uid"] != claim.uid:
+            claim.error = "the claim was replaced by another of the same name"
+        elif "allocation" not in found.get("status", {}):
+            claim.error = "the claim is not allocated"
+        claim.devices = [result["device"] for result in own_results(self._home.name, found)]
+        return found
+
+    def _prepare_claim(self, claim: ClaimResult, found: Any) -> list[dra_pb2.Device]:
+        try:
+            grants = self._ledger.prepare(found, self._home.script())
+        except Refusal as refusal:
+            claim.error = str(refusal)
+            return []
+        return [
+            dra_pb2.Device(
+                request_names=[grant.request],
+                pool_name=grant.pool,
+                device_name=grant.device,
+                cdi_device_ids=[cdi.device_id(self._home.name, claim.uid, grant.device)],
+            )
+            for grant in grants
+        ]
+
+    def _faults_before_work(self, call: Call, method: Method, context: grpc.ServicerContext) -> list[Fault]:
+        faults = self._faults.draw(self._home.script().faults, method, call.claims)
+        call.faults = [fault.id for fault in faults]
+        self._log.write(call)
+        for fault in faults:
+            if fault.kind in ("delay", "hang"):
+                self._stall(call, fault, context)
+            elif fault.kind == "grpc-error":
+                call.error = f"{fault.code}: {fault.message}"
+                context.abort(grpc.StatusCode[fault.code], fault.message)
+            elif fault.kind in ("error", "permanent-error"):
+                for claim in call.claims:
+                    if applies(fault, claim):
+                        claim.error, claim.permanent = fault.message, fault.kind == "permanent-error"
+        return faults
+
+    def _stall(self, call: Call, fault: Fault, context: grpc.ServicerContext) -> None:
+        """A hang lasts until its fault is lifted, which makes it a barrier."""
+        until = time.monotonic() + fault.seconds if fault.kind == "delay" else float("inf")
+        while time.monotonic() < until and fault in self._home.script().faults:
+            if not context.is_active():
+                call.error = "the caller gave up"
+                context.abort(grpc.StatusCode.CANCELLED, call.error)
+            time.sleep(POLL_SECONDS)
+
+
+def _results_for(request: dra_pb2.ClaimsRequest) -> list[ClaimResult]:
+    return [ClaimResult(claim.uid, claim.name, claim.namespace) for claim in request.claims]
+
+
+def _faults_after_work(call: Call, faults: list[Fault], reply: dra_pb2.PrepareReply | dra_pb2.UnprepareReply) -> None:
+    for fault in faults:
+        if fault.kind == "crash":
+            os.kill(os.getpid(), signal.SIGKILL)
+        elif fault.kind == "extra-claim":
+            reply.claims.get_or_create(str(uuid.uuid4()))
+            call.error = "added a claim to the reply"
+        elif fault.kind == "omit-claim":
+            for claim in call.claims:
+                if applies(fault, claim):
+                    reply.claims.pop(claim.uid, None)
+                    claim.error = "left out of the reply"

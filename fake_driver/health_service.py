@@ -1,0 +1,61 @@
+"""The device health stream."""
+
+import time
+from collections.abc import Iterator
+
+import grpc
+
+from fake_driver.calls import CallLog
+from fake_driver.home import Home
+from fake_driver.protos import health_pb2
+from fake_driver.script import Health
+from fake_driver.serving import POLL_SECONDS, Services, streaming
+
+SERVICE = "v1alpha1.DRAResourceHealth"
+WATCH, REPORT = "NodeWatchResources", "HealthReport"
+# Well inside the 30 s after which the kubelet stops believing a report.
+_REFRESH_SECONDS = 5
+_ON_THE_WIRE = {"Healthy": health_pb2.HEALTHY, "Unhealthy": health_pb2.UNHEALTHY, "Unknown": health_pb2.UNKNOWN}
+
+
+class HealthService:
+    def __init__(self, home: Home, node: str, log: CallLog) -> None:
+        self._home, self._node, self._log = home, node, log
+
+    def services(self) -> Services:
+        return {SERVICE: {WATCH: streaming(self._watch, health_pb2.WatchRequest)}}
+
+    def _watch(self, _: health_pb2.WatchRequest, context: grpc.ServicerContext) -> Iterator[health_pb2.HealthReport]:
+        opening = self._home.script()
+        played, sent, sent_at = opening.flap, None, 0.0
+        with self._log.during(WATCH) as call:
+            self._log.write(call)
+            while context.is_active():
+                script = self._home.script()
+                if script.health_stream_epoch != opening.health_stream_epoch:
+                    call.error = "dropped the stream"
+                    context.abort(grpc.StatusCode.UNAVAILABLE, call.error)
+                states = {device.name: device.health for device in script.devices}
+                if not script.health_silent:
+                    if script.flap and script.flap != played:
+                        played, sent = script.flap, None
+                        for state in script.flap.states:
+                            yield self._report(states | {script.flap.device: state})
+                            time.sleep(script.flap.interval)
+                    if states != sent or time.monotonic() - sent_at > _REFRESH_SECONDS:
+                        sent, sent_at = states, time.monotonic()
+                        yield self._report(states)
+                time.sleep(POLL_SECONDS)
+
+    def _report(self, states: dict[str, Health]) -> health_pb2.HealthReport:
+        self._log.note(REPORT, dict(states))
+        return health_pb2.HealthReport(
+            devices=[
+                health_pb2.DeviceHealth(
+                    device=health_pb2.DeviceId(pool_name=self._node, device_name=name),
+                    health=_ON_THE_WIRE[state],
+                    last_updated_time=int(time.time()),
+                )
+                for name, state in states.items()
+            ]
+        )

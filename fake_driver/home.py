@@ -1,0 +1,48 @@
+"""The files of one fake driver on its node. Those under /var/lib outlive a crash and a reboot."""
+
+import os
+import re
+import threading
+from pathlib import Path
+
+import msgspec
+
+from fake_driver.script import Script
+
+HOMES = Path(os.environ.get("FAKE_DRIVER_HOMES", "/var/lib/dra-conformance"))
+KUBELET_ROOT = Path(os.environ.get("KUBELET_ROOT", "/var/lib/kubelet"))
+CDI_ROOT = Path(os.environ.get("CDI_ROOT", "/var/run/cdi"))
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{threading.get_native_id()}.draft")
+    draft.write_bytes(content)
+    draft.replace(path)
+
+
+class Home:
+    def __init__(self, name: str) -> None:
+        if not re.fullmatch(r"[a-z][a-z0-9.-]{0,62}", name):
+            raise ValueError(f"{name!r} is not a driver name")
+        self.name = name
+        self.folder = HOMES / name
+        self.script_file = self.folder / "script.json"
+        self.calls_file = self.folder / "calls.jsonl"
+        self.checkpoint_file = self.folder / "checkpoint.json"
+        self.output_file = self.folder / "output.log"
+        self.registration_socket = KUBELET_ROOT / "plugins_registry" / f"{name}-reg.sock"
+        self.dra_socket = KUBELET_ROOT / "plugins" / name / "dra.sock"
+        self.device_plugin_socket = KUBELET_ROOT / "device-plugins" / f"{name}.sock"
+
+    def script(self) -> Script:
+        return msgspec.json.decode(self.script_file.read_bytes(), type=Script)
+
+    def write_script(self, script: Script) -> None:
+        write_atomically(self.script_file, msgspec.json.encode(script))
+
+    def cdi_file(self, claim_uid: str) -> Path:
+        return CDI_ROOT / f"{self.name}_{claim_uid}.json"
+
+    def cdi_files(self) -> list[Path]:
+        return sorted(CDI_ROOT.glob(self.cdi_file("*").name))

@@ -1,0 +1,1 @@
+"""Wire formats of the kubelet plugin APIs. `make protos` regenerates the Python files."""

@@ -1,0 +1,43 @@
+"""The socket by which the kubelet discovers the driver."""
+
+import grpc
+
+from fake_driver import health_service
+from fake_driver.calls import CallLog
+from fake_driver.home import Home
+from fake_driver.protos import registration_pb2
+from fake_driver.serving import serve, unary
+
+SERVICE = "pluginregistration.Registration"
+NOTIFY = "NotifyRegistrationStatus"
+
+
+class Registration:
+    def __init__(self, home: Home, log: CallLog) -> None:
+        self._home, self._log = home, log
+        self._server: grpc.Server | None = None
+
+    def offer(self, wanted: bool) -> None:
+        if wanted and self._server is None:
+            methods = {
+                "GetInfo": unary(self._get_info, registration_pb2.Empty),
+                NOTIFY: unary(self._notify, registration_pb2.RegistrationStatus),
+            }
+            self._server = serve(self._home.registration_socket, {SERVICE: methods})
+        elif not wanted and self._server is not None:
+            self._server.stop(None).wait()
+            self._server = None
+
+    def _get_info(self, _: registration_pb2.Empty, __: grpc.ServicerContext) -> registration_pb2.PluginInfo:
+        self._log.note("GetInfo")
+        versions = [f"{version}.DRAPlugin" for version in self._home.script().api_versions]
+        return registration_pb2.PluginInfo(
+            type="DRAPlugin",
+            name=self._home.name,
+            endpoint=str(self._home.dra_socket),
+            supported_versions=[*versions, health_service.SERVICE],
+        )
+
+    def _notify(self, status: registration_pb2.RegistrationStatus, _: grpc.ServicerContext) -> registration_pb2.Empty:
+        self._log.note(NOTIFY, error=None if status.plugin_registered else status.error or "refused")
+        return registration_pb2.Empty()

@@ -1,0 +1,93 @@
+"""What a fake driver is told to be and do. The harness rewrites the script at run time; the driver follows it."""
+
+import hashlib
+from typing import Literal
+
+import msgspec
+
+Health = Literal["Healthy", "Unhealthy", "Unknown"]
+Effect = Literal["NoSchedule", "NoExecute"]
+Method = Literal["prepare", "unprepare"]
+FaultKind = Literal["error", "permanent-error", "grpc-error", "delay", "hang", "crash", "omit-claim", "extra-claim"]
+
+INVENTORY_ANNOTATION = "dra-conformance.test/inventory"
+
+
+class Taint(msgspec.Struct, frozen=True):
+    key: str
+    effect: Effect
+
+
+class Device(msgspec.Struct):
+    name: str
+    health: Health = "Healthy"
+    taints: list[Taint] = []
+    published: bool = True
+    # A device with capacity is shared out in portions among claims.
+    capacity: dict[str, str] = {}
+    # The cores that it stands for. Containers are pinned to their portion of them.
+    cores: list[int] = []
+
+
+class Fault(msgspec.Struct, frozen=True):
+    id: int
+    kind: FaultKind
+    method: Method = "prepare"
+    message: str = "injected fault"
+    code: str = "UNAVAILABLE"
+    seconds: float = 0.0
+    # None means any claim, any device, and for good.
+    claim: str | None = None
+    device: str | None = None
+    times: int | None = None
+
+
+class Flap(msgspec.Struct, frozen=True):
+    id: int
+    device: str
+    states: tuple[Health, ...]
+    interval: float
+
+
+class ClaimCondition(msgspec.Struct, frozen=True):
+    """To be set on each of the driver's devices in the claim's status."""
+
+    namespace: str
+    claim: str
+    type: str
+    status: Literal["True", "False"]
+    reason: str
+
+
+class Script(msgspec.Struct):
+    name: str
+    kind: Literal["dra", "device-plugin"] = "dra"
+    devices: list[Device] = []
+    # In order of preference: the kubelet takes the first that it knows.
+    api_versions: list[str] = msgspec.field(default_factory=lambda: ["v1", "v1beta1"])
+    # Put on the driver's slices.
+    labels: dict[str, str] = {}
+    registered: bool = True
+    faults: list[Fault] = []
+    flap: Flap | None = None
+    health_silent: bool = False
+    # Raising this number ends the health streams that are open.
+    health_stream_epoch: int = 0
+    double_book_cpus: bool = False
+    claim_conditions: list[ClaimCondition] = []
+
+    def device(self, name: str) -> Device:
+        for device in self.devices:
+            if device.name == name:
+                return device
+        raise LookupError(f"{self.name} has no device {name!r}, only {[device.name for device in self.devices]}")
+
+    def inventory_digest(self) -> str:
+        """Changes whenever the published slices must."""
+        listed = [(device.name, device.taints, device.capacity) for device in self.devices if device.published]
+        return hashlib.sha256(msgspec.json.encode(listed)).hexdigest()[:16]
+
+
+def widget_resource(plugin_name: str) -> str:
+    """The extended resource that a device plugin of this name offers."""
+    return f"{plugin_name}/widget"

@@ -1,0 +1,63 @@
+"""Keeps the node's ResourceSlice equal to the script, and publishes it again when the kubelet wipes it."""
+
+from typing import Any
+
+from fake_driver.api import RESOURCE_API, Api
+from fake_driver.calls import CallLog
+from fake_driver.script import INVENTORY_ANNOTATION, Device, Script
+
+_SLICES = f"{RESOURCE_API}/resourceslices"
+
+
+class SlicePublisher:
+    def __init__(self, api: Api, node: str, log: CallLog) -> None:
+        self._api, self._node, self._log = api, node, log
+
+    def reconcile(self, script: Script) -> None:
+        query = f"fieldSelector=spec.driver%3D{script.name},spec.nodeName%3D{self._node}"
+        found = self._api.request("GET", f"{_SLICES}?{query}")["items"]
+        if not found:
+            published = self._api.request("POST", _SLICES, self._slice(script, None))
+        elif found[0]["metadata"].get("annotations", {}).get(INVENTORY_ANNOTATION) != script.inventory_digest():
+            path = f"{_SLICES}/{found[0]['metadata']['name']}"
+            published = self._api.request("PUT", path, self._slice(script, found[0]))
+        else:
+            return
+        self._log.note("PublishSlice", {"uid": published["metadata"]["uid"]})
+
+    def _slice(self, script: Script, old: Any) -> dict[str, Any]:
+        # A name of its own making turns a repeated POST into a conflict rather than a second slice.
+        metadata = old["metadata"] if old else {"name": f"{script.name}-{self._node}"[:253].rstrip(".-")}
+        old_devices = {device["name"]: device for device in (old["spec"].get("devices") or [] if old else [])}
+        return {
+            "apiVersion": "resource.k8s.io/v1",
+            "kind": "ResourceSlice",
+            "metadata": metadata
+            | {"labels": script.labels, "annotations": {INVENTORY_ANNOTATION: script.inventory_digest()}},
+            "spec": {
+                "driver": script.name,
+                "nodeName": self._node,
+                "pool": {
+                    "name": self._node,
+                    "generation": old["spec"]["pool"]["generation"] + 1 if old else 1,
+                    "resourceSliceCount": 1,
+                },
+                "devices": [
+                    _listing(device, old_devices.get(device.name, {})) for device in script.devices if device.published
+                ],
+            },
+        }
+
+
+def _listing(device: Device, old: dict[str, Any]) -> dict[str, Any]:
+    listing: dict[str, Any] = {"name": device.name, "attributes": {"name": {"string": device.name}}}
+    if device.capacity:
+        listing["allowMultipleAllocations"] = True
+        listing["capacity"] = {name: {"value": amount} for name, amount in device.capacity.items()}
+    if device.taints:
+        # Tolerations count from timeAdded, so a taint that stays must keep it.
+        kept = {(taint["key"], taint["effect"]): taint for taint in old.get("taints", [])}
+        listing["taints"] = [
+            kept.get((taint.key, taint.effect), {"key": taint.key, "effect": taint.effect}) for taint in device.taints
+        ]
+    return listing

@@ -1,0 +1,94 @@
+"""The same upsets with DRA, which prepares after admission and so rejects nothing."""
+
+from dra_conformance import Deadline, DevicePlugin, FakeDriver, Measure, Needs, Node, Workloads, check
+
+KEP = "https://github.com/kubernetes/enhancements/issues/4381"
+CLAIM_CONTROLLER = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/controller/resourceclaim/controller.go"
+PLUGIN_MANAGER = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/plugin/dra_plugin_manager.go"
+
+
+@check(
+    "ADM-009", "After a reboot with a late DRA driver, the pod recovers", source=KEP, needs=Needs(reboots=True), takes=9
+)
+def test_reboot_with_late_driver(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    pod = workloads.running_pod(claim=driver.claim())
+    container = pod.container_id()
+
+    node.reboot()
+
+    pod.wait_for_event("FailedPrepareDynamicResources", containing="is not registered")
+    assert driver.holdings()["cdi_files"] == []
+
+    driver.start()
+
+    pod.wait_until_restarted(container)
+    assert [call.ok for call in driver.prepare_calls(pod)] == [True, True]
+    assert pod.env()["FAKE_DEVICE"] == pod.allocated_device().name
+
+
+@check("ADM-010", "A finished pod's claims are released, though the pod stays", source=CLAIM_CONTROLLER, takes=6)
+def test_finished_pod_releases_claims(driver: FakeDriver, workloads: Workloads) -> None:
+    pod = workloads.pod(claims=[driver.claim(), driver.template()], script='test -n "$FAKE_DEVICE"')
+
+    pod.wait_until_succeeded()
+
+    named, generated = pod.claims()
+    named.wait_until_released()
+    generated.wait_until_gone()
+    assert named.object() is not None
+    assert [call.ok for call in driver.unprepare_calls(pod)] == [True]
+    assert not pod.is_being_deleted()
+
+
+@check(
+    "ADM-011",
+    "A rejected pod's claim is released for another pod",
+    source=CLAIM_CONTROLLER,
+    needs=Needs(reboots=True),
+    takes=9,
+)
+def test_rejected_pod_releases_claim(
+    node: Node, driver: FakeDriver, device_plugin: DevicePlugin, workloads: Workloads
+) -> None:
+    claim = driver.claim()
+    pod = workloads.running_pod(claim=claim, limits=device_plugin.one_device)
+    assert claim.reserved_for() == [pod.name]
+
+    node.reboot()
+    pod.wait_until_failed("UnexpectedAdmissionError")
+    driver.start()
+
+    claim.wait_until_released()
+
+
+@check("ADM-012", "A lost driver's slices are wiped after 30 s, and come back with it", source=PLUGIN_MANAGER, takes=36)
+def test_slices_of_a_lost_driver(driver: FakeDriver, workloads: Workloads, measure: Measure) -> None:
+    driver.stop()
+
+    driver.wait_until_slices_wiped(Deadline.KUBELET_GRACE)
+    absence = driver.seconds_since(driver.calls("NotifyRegistrationStatus")[-1])
+    measure("wiped after", absence, "s")
+    assert absence >= 29
+    pod = workloads.pod(claim=driver.claim())
+    pod.wait_until_unschedulable()
+
+    driver.start()
+
+    pod.wait_until_running()
+
+
+@check(
+    "ADM-013",
+    "A starting kubelet wipes the slices, and a running driver brings them back",
+    source=PLUGIN_MANAGER,
+    needs=Needs(restarts_kubelet=True),
+    takes=7,
+)
+def test_slices_after_kubelet_restart(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    before = driver.slice_uids()
+
+    node.restart_kubelet()
+
+    driver.wait_until_slices_replaced(before)
+    pod = workloads.running_pod(claim=driver.claim())
+    assert pod.env()["FAKE_DEVICE"] == pod.allocated_device().name

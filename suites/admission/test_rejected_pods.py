@@ -1,0 +1,121 @@
+"""A node reboots, its device plugin is late, and the kubelet rejects the pods that had its devices."""
+
+from dra_conformance import DevicePlugin, KnownGap, Measure, Needs, Node, Pod, Workloads, check
+
+ISSUE = "https://github.com/kubernetes/kubernetes/issues/125579"
+DEVICE_MANAGER = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/devicemanager/manager.go"
+REBOOTS = Needs(reboots=True)
+REJECTED = "UnexpectedAdmissionError"
+
+
+@check(
+    "ADM-001",
+    "After a reboot with a late device plugin, the pod is rejected and has no logs",
+    source=DEVICE_MANAGER,
+    needs=REBOOTS,
+    takes=8,
+)
+def test_reboot_rejects_the_pod(node: Node, device_plugin: DevicePlugin, workloads: Workloads) -> None:
+    pod = workloads.running_pod(limits=device_plugin.one_device)
+    assert pod.env()["FAKE_DEVICE"] in device_plugin.devices
+    pod.wait_for_log("started")
+
+    node.reboot()
+
+    pod.wait_until_failed(REJECTED)
+    assert not device_plugin.is_running()
+    assert "no healthy devices present" in pod.status()["message"]
+    pod.wait_until_logs_are_gone()
+
+
+@check(
+    "ADM-002",
+    "A Job and a Deployment replace their rejected pods, which stay",
+    source=ISSUE,
+    needs=REBOOTS,
+    describes="rejected-pods-stay",
+    takes=30,
+)
+def test_replaced_and_left(node: Node, device_plugin: DevicePlugin, workloads: Workloads) -> None:
+    owners = [workloads.job(limits=device_plugin.one_device), workloads.deployment(limits=device_plugin.one_device)]
+    pods = [owner.wait_for_running_pod() for owner in owners]
+
+    node.reboot()
+    for pod in pods:
+        pod.wait_until_failed(REJECTED)
+    collected = workloads.pod_gc_pass()
+    device_plugin.start()
+
+    for owner in owners:
+        owner.wait_for_running_pod(other_than=pods)
+    for pod in pods:
+        pod.stays_present(until=collected)
+        assert pod.status()["reason"] == REJECTED
+
+
+@check(
+    "ADM-003",
+    "A rejected pod is removed once it is replaced",
+    source=ISSUE,
+    needs=REBOOTS,
+    wants="rejected-pods-stay",
+    takes=28,
+)
+def test_rejected_pod_is_removed(node: Node, device_plugin: DevicePlugin, workloads: Workloads, gap: KnownGap) -> None:
+    deployment = workloads.deployment(limits=device_plugin.one_device)
+    pod = deployment.wait_for_running_pod()
+    pod.keep_visible()
+
+    node.reboot()
+    pod.wait_until_failed(REJECTED)
+    device_plugin.start()
+    deployment.wait_for_running_pod(other_than=[pod])
+
+    collected = workloads.pod_gc_pass()
+    with gap:
+        pod.wait_until_being_deleted(before=collected)
+
+
+@check(
+    "ADM-007",
+    "Repeated reboots pile rejected pods up",
+    source=ISSUE,
+    needs=REBOOTS,
+    describes="rejected-pods-stay",
+    takes=18,
+)
+def test_reboots_pile_up(node: Node, device_plugin: DevicePlugin, workloads: Workloads, measure: Measure) -> None:
+    deployment = workloads.deployment(limits=device_plugin.one_device)
+    rejected: list[Pod] = []
+
+    for _ in range(3):
+        pod = deployment.wait_for_running_pod(other_than=rejected)
+        node.reboot()
+        pod.wait_until_failed(REJECTED)
+        rejected.append(pod)
+        device_plugin.start()
+
+    deployment.wait_for_running_pod(other_than=rejected)
+    pile = deployment.pods(phase="Failed")
+    measure("failed pods after three reboots", len(pile))
+    assert set(rejected) <= set(pile)
+
+
+@check(
+    "ADM-008",
+    "A plain kubelet restart rejects nothing, even with the device plugin gone",
+    source=DEVICE_MANAGER,
+    needs=Needs(restarts_kubelet=True),
+    takes=7,
+)
+def test_kubelet_restart(node: Node, device_plugin: DevicePlugin, workloads: Workloads) -> None:
+    pod = workloads.running_pod(limits=device_plugin.one_device)
+
+    node.stop_kubelet()
+    device_plugin.stop()
+    node.start_kubelet()
+
+    # The kubelet admits the pods that it finds before any that come later.
+    pod.stays_running(until=workloads.pod().start())
+    assert not device_plugin.is_running()
+    assert pod.env()["FAKE_DEVICE"] in device_plugin.devices

@@ -1,0 +1,112 @@
+"""Device health on its way from the driver into pod status (KEP-4680)."""
+
+from dra_conformance import Deadline, FakeDriver, Feature, KnownGap, Measure, Needs, Workloads, check
+
+KEP = "https://github.com/kubernetes/enhancements/issues/4680"
+HEALTH = Needs(features=(Feature.DEVICE_HEALTH,))
+
+
+@check(
+    "HLTH-001",
+    "Each change of health shows in the status of the pod concerned, and no other",
+    source=KEP,
+    needs=HEALTH,
+    takes=8,
+)
+def test_each_change_shows(driver: FakeDriver, workloads: Workloads) -> None:
+    pod = workloads.running_pod(claim=driver.claim(device="dev-0"))
+    neighbour = workloads.running_pod(claim=driver.claim(device="dev-1"))
+    pod.wait_for_health("dev-0", "Healthy")
+    neighbour.wait_for_health("dev-1", "Healthy")
+
+    for health in ("Unhealthy", "Unknown", "Healthy", "Unhealthy"):
+        driver.set_health(health, "dev-0")
+
+        pod.wait_for_health("dev-0", health)
+        assert driver.health_reports("dev-0")[-1] == health
+        assert list(neighbour.device_health().values()) == ["Healthy"]
+        assert list(pod.device_health().values()) == [health]
+
+
+@check("HLTH-002", "A fast flap settles on its last state", source=KEP, needs=HEALTH, takes=8)
+def test_flap_settles(driver: FakeDriver, workloads: Workloads) -> None:
+    pod = workloads.running_pod(claim=driver.claim(device="dev-0"))
+    pod.wait_for_health("dev-0", "Healthy")
+
+    # It ends on a state that it has not been in, so that a sighting of it cannot be from mid-flap.
+    driver.flap("dev-0", [*["Unknown", "Healthy"] * 20, "Unhealthy"])
+
+    pod.wait_for_health("dev-0", "Unhealthy")
+    pod.keeps_health("dev-0", "Unhealthy", until=driver.next_health_report())
+    assert driver.health_reports("dev-0").count("Unknown") == 20
+
+
+@check(
+    "HLTH-003",
+    "Health turns Unknown when the driver falls silent, and returns with it",
+    source=KEP,
+    needs=HEALTH,
+    takes=38,
+)
+def test_silence_turns_unknown(driver: FakeDriver, workloads: Workloads, measure: Measure) -> None:
+    pod = workloads.running_pod(claim=driver.claim(device="dev-0"))
+    pod.wait_for_health("dev-0", "Healthy")
+
+    driver.silence_health()
+
+    pod.wait_for_health("dev-0", "Unknown", Deadline.KUBELET_GRACE)
+    silence = driver.seconds_since(driver.calls("HealthReport")[-1])
+    measure("Unknown after", silence, "s")
+    assert silence >= 30
+    assert [stream.ended for stream in driver.calls("NodeWatchResources")] == [None]
+
+    driver.silence_health(False)
+
+    pod.wait_for_health("dev-0", "Healthy")
+
+
+@check("HLTH-004", "The kubelet reconnects a health stream that was dropped", source=KEP, needs=HEALTH, takes=10)
+def test_dropped_stream_reconnects(driver: FakeDriver, workloads: Workloads) -> None:
+    pod = workloads.running_pod(claim=driver.claim(device="dev-0"))
+    pod.wait_for_health("dev-0", "Healthy")
+
+    driver.drop_health_stream()
+    driver.set_health("Unhealthy", "dev-0")
+
+    pod.wait_for_health("dev-0", "Unhealthy")
+    assert [stream.error for stream in driver.calls("NodeWatchResources")] == ["dropped the stream", None]
+
+
+@check(
+    "HLTH-005",
+    "Health shows for a claim made from a template",
+    source=KEP,
+    needs=HEALTH,
+    wants="health-of-template-claims",
+)
+def test_template_claim(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
+    pod = workloads.running_pod(claims=[driver.claim(device="dev-0"), driver.template(device="dev-1")])
+
+    driver.set_health("Unhealthy", "dev-0", "dev-1")
+
+    # Both changes came in one report and go into one status, so the named claim shows that the kubelet has acted.
+    pod.wait_for_health("dev-0", "Unhealthy")
+    with gap:
+        assert pod.health_of("dev-1") == "Unhealthy"
+
+
+@check(
+    "HLTH-006",
+    "Health shows for a claim that the pod calls by another name",
+    source=KEP,
+    needs=HEALTH,
+    wants="health-of-renamed-claims",
+)
+def test_renamed_claim(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
+    pod = workloads.running_pod(claims=[driver.claim(device="dev-0"), driver.claim(device="dev-1").called("gpu")])
+
+    driver.set_health("Unhealthy", "dev-0", "dev-1")
+
+    pod.wait_for_health("dev-0", "Unhealthy")
+    with gap:
+        assert pod.health_of("dev-1") == "Unhealthy"

@@ -1,0 +1,82 @@
+"""What the scheduler and the eviction controller make of a device's state, taints aside."""
+
+from dra_conformance import Drivers, FakeDriver, Feature, Needs, Workloads, check
+
+HEALTH_KEP = "https://github.com/kubernetes/enhancements/issues/4680"
+DRA_KEP = "https://github.com/kubernetes/enhancements/issues/4381"
+STATUS_KEP = "https://github.com/kubernetes/enhancements/issues/4817"
+
+
+@check(
+    "HLTH-007",
+    "Unhealthy alone does not evict a pod",
+    source=HEALTH_KEP,
+    needs=Needs(features=(Feature.DEVICE_HEALTH, Feature.DEVICE_TAINTS)),
+    takes=7,
+)
+def test_unhealthy_does_not_evict(driver: FakeDriver, workloads: Workloads) -> None:
+    pod = workloads.running_pod(claim=driver.claim(device="dev-0"))
+    canary = workloads.running_pod(claim=driver.claim(device="dev-1"))
+
+    driver.set_health("Unhealthy", "dev-0")
+    pod.wait_for_health("dev-0", "Unhealthy")
+
+    # A later cause for eviction that is acted on shows that the earlier one has had its chance.
+    driver.taint("NoExecute", "dev-1")
+    pod.stays_running(until=canary.disappearance())
+
+
+@check(
+    "HLTH-008",
+    "Unhealthy alone does not keep a device from being allocated",
+    source=HEALTH_KEP,
+    needs=Needs(features=(Feature.DEVICE_HEALTH,)),
+    takes=8,
+)
+def test_unhealthy_is_still_allocated(drivers: Drivers, workloads: Workloads) -> None:
+    driver = drivers.start(devices=1)
+    first = workloads.running_pod(claim=driver.claim())
+    driver.set_health("Unhealthy", "dev-0")
+    first.wait_for_health("dev-0", "Unhealthy")
+
+    first.delete()
+    second = workloads.pod(claim=driver.claim())
+
+    second.wait_until_running()
+    second.wait_for_health("dev-0", "Unhealthy")
+
+
+@check("HLTH-014", "A device withdrawn from its slice is not allocated until it is back", source=DRA_KEP, takes=7)
+def test_withdrawn_device(driver: FakeDriver, workloads: Workloads) -> None:
+    driver.publish_only("dev-1")
+    # Both devices would do for this pod, and the allocator prefers the first.
+    assert workloads.running_pod(claim=driver.claim()).allocated_device().name == "dev-1"
+
+    pod = workloads.pod(claim=driver.claim())
+
+    pod.wait_until_unschedulable()
+
+    driver.publish_only("dev-0", "dev-1")
+
+    pod.wait_until_running()
+    assert pod.allocated_device().name == "dev-0"
+
+
+@check(
+    "HLTH-015",
+    "A vendor's condition in claim status is visible, and does not steer the scheduler",
+    source=STATUS_KEP,
+    needs=Needs(features=(Feature.CLAIM_DEVICE_STATUS,)),
+    takes=6,
+)
+def test_vendor_condition(driver: FakeDriver, workloads: Workloads) -> None:
+    claim = driver.claim()
+    first = workloads.running_pod(claim=claim)
+
+    driver.set_claim_condition(claim, "Ready", False, reason="LinkDown")
+
+    assert claim.device_conditions() == {"Ready": "False"}
+    second = workloads.pod(claim=claim)
+    first.stays_running(until=second.start())
+    assert second.env()["FAKE_DEVICE"] == first.env()["FAKE_DEVICE"]
+    assert claim.device_conditions() == {"Ready": "False"}

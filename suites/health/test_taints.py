@@ -1,0 +1,100 @@
+"""Device taints, the one signal of health that the scheduler acts on (KEP-5055)."""
+
+from dra_conformance import Drivers, FakeDriver, Feature, Needs, Workloads, check
+
+KEP = "https://github.com/kubernetes/enhancements/issues/5055"
+TAINTS = Needs(features=(Feature.DEVICE_TAINTS,))
+RULES = Needs(features=(Feature.DEVICE_TAINTS, Feature.TAINT_RULES))
+
+
+@check(
+    "HLTH-009", "NoSchedule keeps new pods off a device, and leaves a running one be", source=KEP, needs=TAINTS, takes=8
+)
+def test_no_schedule(drivers: Drivers, workloads: Workloads) -> None:
+    driver = drivers.start(devices=3)
+    sitting = workloads.running_pod(claim=driver.claim(device="dev-0"))
+
+    driver.taint("NoSchedule", "dev-0", "dev-1")
+
+    assert workloads.running_pod(claim=driver.claim()).allocated_device().name == "dev-2"
+    waiting = workloads.pod(claim=driver.claim())
+    waiting.wait_until_unschedulable()
+
+    driver.untaint("dev-1")
+
+    sitting.stays_running(until=waiting.start())
+    assert waiting.allocated_device().name == "dev-1"
+
+
+@check("HLTH-010", "NoExecute evicts the device's pod, and no other", source=KEP, needs=TAINTS, takes=7)
+def test_no_execute(driver: FakeDriver, workloads: Workloads) -> None:
+    pod = workloads.running_pod(claim=driver.claim(device="dev-0"))
+    neighbour = workloads.running_pod(claim=driver.claim(device="dev-1"))
+    pod.keep_visible()
+
+    driver.taint("NoExecute", "dev-0")
+
+    pod.wait_until_being_deleted()
+    assert pod.condition("DisruptionTarget").get("reason") == "DeletionByDeviceTaintManager"
+    driver.wait_for_call(pod, "unprepare")
+    assert neighbour.is_running()
+
+
+@check("HLTH-011", "A toleration rides out a short NoExecute flap", source=KEP, needs=TAINTS, takes=22)
+def test_toleration_rides_out_a_flap(drivers: Drivers, workloads: Workloads) -> None:
+    driver = drivers.start(devices=3)
+    grace = round(10 * workloads.cluster.slowness)
+    rider = workloads.pod(claim=driver.claim(device="dev-0", tolerate_for=grace))
+    intolerant = workloads.pod(claim=driver.claim(device="dev-1"))
+    outlasted = workloads.pod(claim=driver.claim(device="dev-2", tolerate_for=grace + 2))
+    for pod in (rider, intolerant, outlasted):
+        pod.wait_until_running()
+
+    driver.taint("NoExecute", "dev-0", "dev-1", "dev-2")
+    intolerant.wait_until_being_deleted()
+    driver.untaint("dev-0")
+
+    assert outlasted.is_running()
+    # The pod whose taint stays tolerates it for longer, so when it goes the rider's own time is past.
+    rider.stays_running(until=outlasted.deletion())
+
+
+@check("HLTH-012", "Lifting an admin's maintenance rule leaves the driver's taint", source=KEP, needs=RULES, takes=8)
+def test_lifting_the_rule(drivers: Drivers, workloads: Workloads) -> None:
+    driver = drivers.start(devices=3)
+    rules = [driver.admin_taint("NoSchedule", device) for device in ("dev-0", "dev-1")]
+    driver.taint("NoSchedule", "dev-0")
+    assert workloads.running_pod(claim=driver.claim()).allocated_device().name == "dev-2"
+    control = workloads.pod(claim=driver.claim(device="dev-1"))
+    control.wait_until_unschedulable()
+
+    for rule in rules:
+        rule.lift()
+
+    control.wait_until_running()
+    pod = workloads.pod(claim=driver.claim(device="dev-0"))
+    pod.wait_until_unschedulable()
+
+    driver.untaint("dev-0")
+
+    pod.wait_until_running()
+
+
+@check("HLTH-013", "Lifting the driver's taint leaves an admin's maintenance rule", source=KEP, needs=RULES, takes=8)
+def test_lifting_the_taint(drivers: Drivers, workloads: Workloads) -> None:
+    driver = drivers.start(devices=3)
+    rule = driver.admin_taint("NoSchedule", "dev-0")
+    driver.taint("NoSchedule", "dev-0", "dev-1")
+    assert workloads.running_pod(claim=driver.claim()).allocated_device().name == "dev-2"
+    control = workloads.pod(claim=driver.claim(device="dev-1"))
+    control.wait_until_unschedulable()
+
+    driver.untaint("dev-0", "dev-1")
+
+    control.wait_until_running()
+    pod = workloads.pod(claim=driver.claim(device="dev-0"))
+    pod.wait_until_unschedulable()
+
+    rule.lift()
+
+    pod.wait_until_running()

@@ -1,0 +1,45 @@
+"""One part of what a pod or a cluster needs cannot be prepared."""
+
+from dra_conformance import Drivers, FakeDriver, Workloads, check
+
+KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
+FAILED_PREPARE = "FailedPrepareDynamicResources"
+
+
+@check("PREP-012", "One failing claim of two holds the pod back, and both are sent again", source=KUBELET, takes=11)
+def test_one_of_two_claims_fails(driver: FakeDriver, workloads: Workloads) -> None:
+    good, bad = driver.claim(), driver.claim()
+    fault = driver.fail_prepare("bad configuration", claim=bad)
+
+    pod = workloads.pod(claims=[good, bad])
+
+    pod.wait_for_event(FAILED_PREPARE, containing=f"{bad.name}: bad configuration")
+    pod.stays_pending(until=driver.retries(pod, 2))
+    for call in driver.prepare_calls(pod)[:3]:
+        assert {result.name: result.error for result in call.claims} == {good.name: None, bad.name: "bad configuration"}
+
+    driver.lift(fault)
+
+    pod.wait_until_running()
+    assert driver.devices_seen_by(pod) == ["dev-0", "dev-1"]
+
+
+@check("PREP-013", "One failing driver of two holds the pod back, and both are unprepared", source=KUBELET, takes=12)
+def test_one_of_two_drivers_fails(drivers: Drivers, workloads: Workloads) -> None:
+    good, bad = drivers.start(devices=1), drivers.start(devices=1)
+    fault = bad.fail_prepare("link down")
+
+    pod = workloads.pod(claims=[good.claim(), bad.claim()])
+
+    pod.wait_for_event(FAILED_PREPARE, containing="link down")
+    pod.stays_pending(until=bad.retries(pod, 2))
+
+    bad.lift(fault)
+
+    pod.wait_until_running()
+    assert (good.devices_seen_by(pod), bad.devices_seen_by(pod)) == (["dev-0"], ["dev-0"])
+
+    pod.delete()
+
+    pod.wait_until_gone()
+    assert (good.prepared_claims(), bad.prepared_claims()) == ([], [])

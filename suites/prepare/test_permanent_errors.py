@@ -1,0 +1,107 @@
+"""Prepare can never succeed (KEP-5322)."""
+
+from itertools import pairwise
+
+from dra_conformance import Deadline, Drivers, FakeDriver, Feature, KnownGap, Measure, Needs, Workloads, check
+
+KEP = "https://github.com/kubernetes/enhancements/issues/5322"
+TAINTS_KEP = "https://github.com/kubernetes/enhancements/issues/5055"
+POD_WORKERS = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/pod_workers.go"
+FAILED_PREPARE = "FailedPrepareDynamicResources"
+
+
+@check(
+    "PREP-003",
+    "A permanent error is retried without end, with the pod Pending and its device held",
+    source=KEP,
+    describes="KEP-5322",
+    takes=15,
+)
+def test_permanent_error_is_retried(drivers: Drivers, workloads: Workloads, measure: Measure) -> None:
+    driver = drivers.start(devices=1)
+    driver.fail_prepare("device fell off the bus", permanent=True)
+    claim = driver.claim()
+
+    pod = workloads.pod(claim=claim)
+
+    pod.wait_for_event(FAILED_PREPARE, containing="device fell off the bus")
+    pod.stays_pending(until=driver.retries(pod, 5))
+    workloads.pod(claim=driver.claim()).wait_until_unschedulable()
+    assert claim.reserved_for() == [pod.name]
+    answered = [call for call in driver.prepare_calls(pod) if call.ended]
+    assert all(result.permanent for call in answered for result in call.claims)
+    measure("wasted prepare calls", len(answered) - 1)
+    measure("over", answered[-1].started - answered[0].started, "s")
+
+
+@check("PREP-004", "A permanent error fails the pod and ends the retries", source=KEP, wants="KEP-5322", takes=10)
+def test_permanent_error_fails_the_pod(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
+    driver.fail_prepare("device fell off the bus", permanent=True)
+
+    pod = workloads.pod(claim=driver.claim())
+
+    pod.wait_for_event(FAILED_PREPARE, containing="device fell off the bus")
+    assert driver.prepare_calls(pod)[0].claims[0].permanent
+    with gap:
+        # The kubelet never prepares for a pod that has ended, so failing before the retries is also their end.
+        pod.wait_until_failed(before=driver.retries(pod, 3))
+
+
+@check(
+    "PREP-005",
+    "A NoExecute taint on the broken device moves a Deployment to another",
+    source=TAINTS_KEP,
+    needs=Needs(features=(Feature.DEVICE_TAINTS,)),
+    takes=8,
+)
+def test_taint_is_the_remedy(driver: FakeDriver, workloads: Workloads) -> None:
+    driver.fail_prepare("device fell off the bus", device="dev-0")
+    driver.publish_only("dev-0")
+    deployment = workloads.deployment(claim=driver.template())
+    stuck = deployment.wait_for_pod()
+    stuck.wait_for_event(FAILED_PREPARE, containing="device fell off the bus")
+    driver.publish_only("dev-0", "dev-1")
+
+    driver.taint("NoExecute", "dev-0")
+
+    stuck.wait_until_gone()
+    replacement = deployment.wait_for_running_pod(other_than=[stuck])
+    assert replacement.env()["FAKE_DEVICE"] == "dev-1"
+
+
+@check("PREP-006", "Without a taint, the next pod gets the broken device and fails too", source=KEP, takes=8)
+def test_broken_device_is_given_out_again(driver: FakeDriver, workloads: Workloads) -> None:
+    driver.fail_prepare("device fell off the bus", device="dev-0")
+    workloads.running_pod(claim=driver.claim(device="dev-1"))
+    first = workloads.pod(claim=driver.claim())
+    first.wait_for_event(FAILED_PREPARE, containing="device fell off the bus")
+
+    first.delete()
+    first.claims()[0].wait_until_released()
+    second = workloads.pod(claim=driver.claim())
+
+    second.wait_for_event(FAILED_PREPARE, containing="device fell off the bus")
+    assert second.allocated_device().name == "dev-0"
+    assert not driver.prepare_calls(second)[0].ok
+
+
+@check(
+    "PREP-019",
+    "A stock kubelet retries a failed prepare every 60 to 90 s",
+    source=POD_WORKERS,
+    needs=Needs(stock_sync=True),
+    slow=True,
+    takes=180,
+)
+def test_stock_retry_period(driver: FakeDriver, workloads: Workloads, measure: Measure) -> None:
+    driver.fail_prepare("firmware busy")
+    pod = workloads.pod(claim=driver.claim())
+    pod.wait_for_event(FAILED_PREPARE, containing="firmware busy", deadline=Deadline.POD_START)
+
+    pod.stays_pending(until=driver.retries(pod, 1))
+    pod.stays_pending(until=driver.retries(pod, 1))
+
+    periods = [later.started - earlier.started for earlier, later in pairwise(driver.prepare_calls(pod))]
+    measure("retry period", periods[-1], "s")
+    # The kubelet looks at its queue once a second, and a busy machine adds a little.
+    assert 60 <= periods[-1] <= 95, periods

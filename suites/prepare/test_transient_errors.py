@@ -1,0 +1,127 @@
+"""Prepare goes wrong for a while, and the pod starts once it stops going wrong."""
+
+from dra_conformance import Deadline, Drivers, FakeDriver, Measure, Workloads, check
+
+KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
+PLUGIN = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/plugin/dra_plugin.go"
+FAILED_PREPARE = "FailedPrepareDynamicResources"
+
+
+@check("PREP-001", "A pod starts once a transient prepare error clears", source=KUBELET, takes=9)
+def test_transient_error_clears(driver: FakeDriver, workloads: Workloads) -> None:
+    driver.fail_prepare("firmware busy", times=2)
+
+    pod = workloads.pod(claim=driver.claim())
+
+    pod.wait_for_event(FAILED_PREPARE, containing="firmware busy")
+    pod.wait_until_running()
+    assert [call.ok for call in driver.prepare_calls(pod)] == [False, False, True]
+    assert pod.env()["FAKE_DEVICE"] == pod.allocated_device().name
+
+
+@check("PREP-002", "A pod starts once a gRPC error clears, whatever its code", source=KUBELET, takes=9)
+def test_grpc_error_clears(driver: FakeDriver, workloads: Workloads) -> None:
+    driver.inject("grpc-error", code="INVALID_ARGUMENT", message="bus reset", times=2)
+
+    pod = workloads.pod(claim=driver.claim())
+
+    pod.wait_for_event(FAILED_PREPARE, containing="InvalidArgument desc = bus reset")
+    pod.wait_until_running()
+    assert [call.ok for call in driver.prepare_calls(pod)] == [False, False, True]
+
+
+@check("PREP-007", "A prepare that hangs is given up after 45 s and tried again", source=PLUGIN, takes=52)
+def test_hang_times_out(driver: FakeDriver, workloads: Workloads, measure: Measure) -> None:
+    driver.inject("hang", times=1)
+
+    pod = workloads.pod(claim=driver.claim())
+
+    pod.wait_for_event(FAILED_PREPARE, containing="DeadlineExceeded", deadline=Deadline.CALL_TIMEOUT)
+    pod.wait_until_running()
+    calls = driver.prepare_calls(pod)
+    assert [call.ok for call in calls] == [False, True]
+    measure("the kubelet waited", calls[0].seconds, "s")
+    assert calls[0].time_allowed is not None
+    assert 35 < calls[0].time_allowed <= 45.5
+
+
+@check("PREP-008", "A reply that leaves out a claim is a failure, and is retried", source=KUBELET, takes=7)
+def test_claim_missing_from_reply(driver: FakeDriver, workloads: Workloads) -> None:
+    driver.inject("omit-claim", times=1)
+
+    pod = workloads.pod(claim=driver.claim())
+
+    pod.wait_for_event(FAILED_PREPARE, containing="skipped 1 ResourceClaims")
+    pod.wait_until_running()
+    assert [call.ok for call in driver.prepare_calls(pod)] == [False, True]
+
+
+@check("PREP-009", "A reply with a claim that was not asked for is a failure, and is retried", source=KUBELET, takes=7)
+def test_extra_claim_in_reply(driver: FakeDriver, workloads: Workloads) -> None:
+    driver.inject("extra-claim", times=1)
+
+    pod = workloads.pod(claim=driver.claim())
+
+    pod.wait_for_event(FAILED_PREPARE, containing="unknown claim UID")
+    pod.wait_until_running()
+    assert [call.ok for call in driver.prepare_calls(pod)] == [False, True]
+
+
+@check("PREP-010", "A driver that crashes in mid-call is asked again once it is back", source=KUBELET, takes=8)
+def test_crash_in_mid_call(driver: FakeDriver, workloads: Workloads) -> None:
+    driver.inject("crash", times=1)
+
+    pod = workloads.pod(claim=driver.claim())
+
+    pod.wait_for_event(FAILED_PREPARE, containing="rpc error")
+    driver.wait_until_exited()
+    assert pod.phase() == "Pending"
+
+    driver.start()
+
+    pod.wait_until_running()
+    assert [call.ended is not None for call in driver.prepare_calls(pod)] == [False, True]
+    assert pod.env()["FAKE_DEVICE"] == pod.allocated_device().name
+
+
+@check("PREP-011", "A pod waits for a driver that has not registered yet", source=KUBELET, takes=7)
+def test_driver_registers_late(drivers: Drivers, workloads: Workloads) -> None:
+    driver = drivers.start(registered=False)
+
+    pod = workloads.pod(claim=driver.claim())
+
+    pod.wait_for_event(FAILED_PREPARE, containing=f"{driver.name} is not registered")
+    assert pod.phase() == "Pending"
+    assert driver.prepare_calls(pod) == []
+
+    driver.register()
+
+    pod.wait_until_running()
+    assert [call.ok for call in driver.prepare_calls(pod)] == [True]
+
+
+@check("PREP-017", "A slow prepare is waited for, and not repeated", source=PLUGIN, takes=9)
+def test_slow_prepare(driver: FakeDriver, workloads: Workloads) -> None:
+    driver.inject("delay", seconds=4)
+
+    pod = workloads.running_pod(claim=driver.claim())
+
+    calls = driver.prepare_calls(pod)
+    assert [call.ok for call in calls] == [True]
+    assert calls[0].seconds >= 4
+
+
+@check("PREP-018", "A driver that serves only v1beta1 is retried and unprepared alike", source=PLUGIN, takes=8)
+def test_v1beta1_driver(drivers: Drivers, workloads: Workloads) -> None:
+    driver = drivers.start(api_versions=["v1beta1"])
+    driver.fail_prepare("firmware busy", times=1)
+
+    pod = workloads.running_pod(claim=driver.claim())
+    pod.delete()
+
+    pod.wait_until_gone()
+    assert [(call.api_version, call.ok) for call in driver.prepare_calls(pod)] == [
+        ("v1beta1", False),
+        ("v1beta1", True),
+    ]
+    assert [(call.api_version, call.ok) for call in driver.unprepare_calls(pod)] == [("v1beta1", True)]
