@@ -11,6 +11,8 @@ versions:
       claim-device-status: {gates: [DRAResourceClaimDeviceStatus]}
 
 # Wanted behaviour that Kubernetes lacks, and the releases that lack it.
+# In `open_in` the gap must show, or its check fails. In `unsure_in`, which holds patch releases that were not run
+# and may have the fix, either result is accepted. In any other release the wanted behaviour must hold.
 gaps:
   KEP-5322:
     summary: The kubelet retries a prepare that can never succeed
@@ -27,8 +29,20 @@ gaps:
   health-of-template-claims:
     summary: Pod status shows no health for a claim made from a template
     link: https://github.com/kubernetes/kubernetes/pull/134875
-    open_in: [">=1.34.0,<1.35.0"]
+    open_in: [">=1.34.0,<=1.34.3"]
+    unsure_in: [">1.34.3,<1.35.0"]
   health-of-renamed-claims:
     summary: Pod status shows no health for a claim that the pod calls by another name
     link: https://github.com/kubernetes/kubernetes/pull/134875
-    open_in: [">=1.34.0,<1.36.0"]
+    open_in: [">=1.34.0,<=1.34.3"]
+    unsure_in: [">1.34.3,<1.37.0"]
+  tolerations-not-allocated:
+    summary: The scheduler leaves a claim's tolerations out of its allocation, so NoExecute evicts at once
+    link: https://github.com/kubernetes/kubernetes/pull/134479
+    open_in: [">=1.34.0,<=1.34.3"]
+    unsure_in: [">1.34.3,<1.35.0"]
+  devices-doubled-by-retry:
+    summary: A claim that is prepared again lists its devices twice, and the API server then refuses the pod's status
+    link: https://github.com/kubernetes/kubernetes/pull/140274
+    open_in: [">=1.34.0,<=1.34.3"]
+    unsure_in: [">1.34.3,<1.37.0"]

@@ -43,8 +43,11 @@ class DevicePlugin:
         )
         options = [("grpc.default_authority", "localhost")]
         with grpc.insecure_channel(f"unix:{socket.with_name('kubelet.sock')}", options) as channel:
+            register = channel.unary_unary(
+                "/v1beta1.Registration/Register", wire.RegisterRequest.SerializeToString, wire.Empty.FromString
+            )
             try:
-                channel.unary_unary("/v1beta1.Registration/Register")(request.SerializeToString(), timeout=5)
+                register(request, timeout=5)
             except grpc.RpcError as error:
                 logging.info("cannot register yet: %s", error.details())
                 return False

@@ -93,12 +93,12 @@ def relay(path: Path) -> None:
     """Join standard input and output to the socket, so that `exec` into the agent's container reaches it."""
     with connect(path, None) as connection, open(1, "wb", closefd=False) as output:
         while True:
-            readable, _, _ = select.select([0, connection], [], [])
+            readable, _, _ = select.select([0, connection.fileno()], [], [])
             if 0 in readable:
                 if not (request := os.read(0, 1 << 16)):
                     return
                 connection.sendall(request)
-            if connection in readable:
+            if connection.fileno() in readable:
                 if not (reply := connection.recv(1 << 16)):
                     return
                 output.write(reply)

@@ -6,8 +6,8 @@ etcd:
   advertise-client-urls: http://127.0.0.1:2379
   # One member, whose data dies with the cluster.
   unsafe-no-fsync: "true"
-  heartbeat-interval: 20
-  election-timeout: 100
+  heartbeat-interval: 50
+  election-timeout: 250
 
 kube-apiserver:
   etcd-servers: http://127.0.0.1:2379

@@ -52,9 +52,7 @@ def up(
     folder.create(chosen.name)
     handle = backends.start(chosen, folder, Settings(nodes=nodes))
     write_private(folder.kept_file, "")
-    print(
-        f"Cluster {name} is ready after {handle.start_seconds:.1f} s: Kubernetes {handle.kubernetes} on {handle.backend}."
-    )
+    print(f"Cluster {name} is ready after {handle.start_seconds:.1f} s: {handle.kubernetes} on {handle.backend}.")
     print(f"  export KUBECONFIG={shlex.quote(handle.kubeconfig)}")
     if kubectl := handle.details.get("kubectl"):
         print(f"  {shlex.quote(kubectl)} get nodes")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -70,7 +71,7 @@ class ClusterOptions:
         if self.backend == "kind" or self.node_image:
             _refuse(for_native, "goes with --backend native")
         if self.kept:
-            _refuse(for_started | for_kind, "is fixed by `cluster up`, and does not go with --cluster")
+            _refuse({**for_started, **for_kind}, "is fixed by `cluster up`, and does not go with --cluster")
 
     def as_flags(self) -> list[str]:
         """The command-line flags that give these options again."""
@@ -106,7 +107,7 @@ def format_gates(gates: dict[str, bool]) -> str:
     return ",".join(f"{name}={str(on).lower()}" for name, on in gates.items())
 
 
-def _refuse(options: dict[str, object], why: str) -> None:
+def _refuse(options: Mapping[str, object], why: str) -> None:
     for flag, value in options.items():
         if value:
             raise UsageError(f"{flag} {why}.")

@@ -1,6 +1,7 @@
 """Reads clusters/versions.yaml: what each Kubernetes version has and lacks."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -19,10 +20,18 @@ class Gap:
     id: str
     summary: str
     link: str
-    open_in: list[str]
+    open_in: Sequence[str]
+    unsure_in: Sequence[str] = ()
 
     def is_open_in(self, version: str) -> bool:
-        return any(release_of(version) in SpecifierSet(releases) for releases in self.open_in)
+        return _within(version, self.open_in)
+
+    def may_be_open_in(self, version: str) -> bool:
+        return _within(version, [*self.open_in, *self.unsure_in])
+
+
+def _within(version: str, ranges: Sequence[str]) -> bool:
+    return any(release_of(version) in SpecifierSet(releases) for releases in ranges)
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,15 @@ class FakeDriver(ScriptedProcess):
     def claim(self, **request: Unpack[Request]) -> Claim:
         return self._workloads.claim(self._claim_spec(request))
 
+    def allocated_claim(self, **request: Unpack[Request]) -> Claim:
+        """A claim for the named device that is allocated here and now, without the scheduler."""
+        spec = self._claim_spec(request)
+        asked = spec["devices"]["requests"][0]
+        result = {"request": asked["name"], "driver": self.name, "pool": self.node.name, "device": request["device"]}
+        claim = self._workloads.claim(spec)
+        claim.allocate([result | {"tolerations": asked["exactly"].get("tolerations")}], self.node.name)
+        return claim
+
     def template(self, **request: Unpack[Request]) -> ClaimTemplate:
         return self._workloads.claim_template(self._claim_spec(request))
 
@@ -123,12 +132,18 @@ class FakeDriver(ScriptedProcess):
             self._script.device(device).health = health
         self._send_script()
 
-    def flap(self, device: str, states: Sequence[Health], interval: float = 0.02) -> None:
-        """Report each state in turn, and stay on the last. Returns once all were sent."""
+    def flap(self, device: str, cycle: Sequence[Health], *, times: int, ending: Health, interval: float = 0.02) -> None:
+        """Report the states of the cycle over and over, then stay on `ending`. Returns once all were sent."""
+        states = tuple(cycle) * times
         earlier = len(self.health_reports(device))
-        self._script.flap = scripts.Flap(next(self._ids), device, tuple(states), interval)
-        self.set_health(states[-1], device)
-        self._await_own_step("to play the flap", lambda: len(self.health_reports(device)) > earlier + len(states))
+
+        def played() -> bool:
+            reports = self.health_reports(device)[earlier:]
+            return len(reports) > len(states) and reports[-1] == ending
+
+        self._script.flap = scripts.Flap(next(self._ids), device, states, interval)
+        self.set_health(ending, device)
+        self._await_own_step("to play the flap", played)
 
     def silence_health(self, silent: bool = True) -> None:
         """Keep the stream open, and send nothing."""

@@ -47,11 +47,14 @@ class Drivers:
         """The CPU personality with one device for each core: cpu-0, cpu-1 and so on."""
         return self.start([Device(f"cpu-{core}", cores=[core]) for core in self.cores()])
 
-    def start_consumable(self) -> FakeDriver:
-        """The CPU personality with the node's cores and memory as capacity that claims take portions of."""
-        cores, memory = self.cores(), self._nodes[0].object()["status"]["allocatable"]["memory"]
-        cpus = Device("cpus", capacity={"cpu": str(len(cores))}, cores=cores)
-        return self.start([cpus, Device("memory", capacity={"memory": memory})])
+    def start_consumable(self, resource: str = "cpu") -> FakeDriver:
+        """The CPU personality with the node's cores, or its memory, as capacity that claims take portions of."""
+        # One device only: the 1.34 allocator compares every request with the capacity of a slice's first device.
+        if resource == "cpu":
+            cores = self.cores()
+            return self.start([Device("cpus", capacity={"cpu": str(len(cores))}, cores=cores)])
+        allocatable = self._nodes[0].object()["status"]["allocatable"]
+        return self.start([Device(resource, capacity={resource: allocatable[resource]})])
 
     def start_device_plugin(self, devices: int = 4) -> DevicePlugin:
         script = Script(self._new_name(), kind="device-plugin", devices=_numbered(devices))

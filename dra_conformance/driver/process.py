@@ -61,7 +61,7 @@ class ScriptedProcess(ABC):
         if "Traceback (most recent call last)" in (output := self.output()):
             raise HarnessError(f"The fake driver {self} broke:\n{output[-2000:]}")
 
-    def heal(self) -> None:
+    def heal(self) -> None:  # noqa: B027
         """Undo whatever would keep pods from being cleaned up."""
 
     def remove(self) -> None:

@@ -45,4 +45,5 @@ def describe_pod(pod: Object | None) -> str:
 
 
 def describe_event(event: Object) -> str:
-    return f"{event['involvedObject'].get('name')}: {event.get('reason')} x{event.get('count') or 1}: {event.get('message')}"
+    subject, count = event["involvedObject"].get("name"), event.get("count") or 1
+    return f"{subject}: {event.get('reason')} x{count}: {event.get('message')}"

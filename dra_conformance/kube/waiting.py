@@ -68,7 +68,7 @@ def _poll(done: Callable[[], bool], deadline: Deadline) -> bool:
     return Retrying(
         retry=retry_if_not_result(bool),
         stop=stop_after_delay(deadline.seconds),
-        wait=wait_incrementing(start=0.05, increment=0.02, max=0.3),
+        wait=wait_incrementing(start=0.05, increment=0.05, max=0.35),
         retry_error_callback=lambda _: False,
     )(done)
 

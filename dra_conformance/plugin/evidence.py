@@ -48,7 +48,9 @@ def _attempt(source: Callable[[], str]) -> str:
 
 def _objects(scene: Scene) -> str:
     api, namespace = scene.cluster.api, scene.workloads.namespace
-    found = [{"kind": kind.name} | item for kind in (kinds.POD, kinds.CLAIM) for item in api.each(kind, namespace)]
+    found: list[kinds.Object] = [
+        {"kind": kind.name} | item for kind in (kinds.POD, kinds.CLAIM) for item in api.each(kind, namespace)
+    ]
     for name in dict.fromkeys(driver.name for driver in scene.drivers.started):
         found += [{"kind": kinds.SLICE.name} | item for item in api.each(kinds.SLICE, fields=f"spec.driver={name}")]
     for item in found:

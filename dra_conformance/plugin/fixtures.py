@@ -40,7 +40,7 @@ def dra_scene(request: pytest.FixtureRequest) -> Iterator[Scene]:
     needs = declared.needs if declared else Needs()
     set_timeout_scale(link.timeout_scale)
     with link.lease(needs) as lease, closing(backends.attach(lease.handle, needs)) as cluster:
-        scene = record.scene = Scene(cluster, declared.id if declared else "test", link.run_id)
+        scene = record.scene = Scene(cluster, declared.id if declared else "test", link.run_id, lasting=lease.lasting)
         record.start_clock()
         scene.workloads.open()
         yield scene

@@ -15,8 +15,9 @@ class Leak(AssertionError):
 
 
 class Scene:
-    def __init__(self, cluster: Cluster, name: str, run_id: str) -> None:
-        self.cluster = cluster
+    def __init__(self, cluster: Cluster, name: str, run_id: str, *, lasting: bool) -> None:
+        """`lasting` says that the cluster outlives the run."""
+        self.cluster, self._lasting = cluster, lasting
         self.workloads = Workloads(cluster, f"dra-{name.lower()}-{secrets.token_hex(3)}", run_id)
         self.drivers = Drivers(self.workloads)
 
@@ -37,7 +38,7 @@ class Scene:
     def close(self) -> None:
         """Remove what is left. Each step runs even if an earlier one fails."""
         with ExitStack() as steps:
-            steps.callback(self.workloads.close)
+            steps.callback(self.workloads.close, delete_namespace=self._lasting)
             for driver in self.drivers.started:
                 steps.callback(driver.remove)
 

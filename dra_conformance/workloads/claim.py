@@ -7,6 +7,8 @@ from dra_conformance.kube.api import Api
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import wait_for
 
+_SCHEDULERS_FINALIZER = "resource.kubernetes.io/delete-protection"
+
 
 @dataclass(frozen=True)
 class AllocatedDevice:
@@ -42,6 +44,15 @@ class Claim:
 
     def object(self) -> Object | None:
         return self.api.get(kinds.CLAIM, self.name, self.namespace)
+
+    def allocate(self, results: list[Object], node: str, config: list[Object] | None = None) -> None:
+        """Write the allocation that the scheduler would, finalizer and all."""
+        on_node = {
+            "nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]
+        }
+        allocation = {"devices": {"results": results, "config": config}, "nodeSelector": on_node}
+        self.api.patch(kinds.CLAIM, self.name, self.namespace, {"status": {"allocation": allocation}}, "status")
+        self.api.patch(kinds.CLAIM, self.name, self.namespace, {"metadata": {"finalizers": [_SCHEDULERS_FINALIZER]}})
 
     def devices(self) -> list[AllocatedDevice]:
         """Empty unless the claim is allocated."""

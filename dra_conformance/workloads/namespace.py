@@ -28,7 +28,8 @@ class Workloads:
         self._cluster_wide: list[tuple[Kind, str]] = []
 
     def open(self) -> None:
-        self.create(kinds.NAMESPACE, self.namespace, {"pod-security.kubernetes.io/enforce": "baseline"})
+        labels = self.labels | {"pod-security.kubernetes.io/enforce": "baseline"}
+        self._api.create(kinds.NAMESPACE, kinds.NAMESPACE.new(self.namespace, labels=labels))
         with harness_duty():
             wait_for(
                 "the namespace's default service account",
@@ -120,10 +121,12 @@ class Workloads:
             describe=lambda claims: repr({claim["metadata"]["name"]: claim.get("status") for claim in claims}),
         )
 
-    def close(self) -> None:
-        """Deleting a namespace takes 5 s, so nothing here is waited for."""
+    def close(self, *, delete_namespace: bool) -> None:
+        """Deleting a namespace takes 5 s and a hundred API calls, so it is never waited for."""
         while self._cluster_wide:
             self._api.delete(*self._cluster_wide.pop())
+        if delete_namespace:
+            self._api.delete(kinds.NAMESPACE, self.namespace)
 
     def _delete_pods(self) -> list[Object]:
         pods = self._api.all(kinds.POD, self.namespace)

@@ -143,15 +143,26 @@ class Pod:
 
     # Waiting
 
-    def wait_until_running(self, deadline: Deadline = Deadline.POD_START) -> None:
-        pod = self._wait("to run", lambda pod: is_running(pod) or objects.has_ended(pod), deadline)
+    def wait_until_running(self, *, before: Signal | None = None) -> None:
+        pod = self._wait("to run", lambda pod: is_running(pod) or objects.has_ended(pod), Deadline.POD_START, before)
         assert is_running(pod), f"Expected {self} to run, but it ended.\n{self.describe(pod)}"
 
-    def wait_until_restarted(self, old_container_id: str) -> None:
+    def wait_until_container_answers(self) -> None:
+        """Until a command runs in it. Unlike `wait_until_running`, this does not rest on the pod's status."""
+
+        def answers(_: Object) -> bool:
+            try:
+                return self.exec("echo", "alive") == "alive\n"
+            except HarnessError:
+                return False
+
+        self._wait("to have a container that answers", answers, Deadline.POD_START)
+
+    def wait_until_restarted(self, old_container_id: str, *, before: Signal | None = None) -> None:
         def replaced(pod: Object) -> bool:
             return is_running(pod) and pod["status"]["containerStatuses"][0]["containerID"] != old_container_id
 
-        self._wait("to run a new container", replaced, Deadline.POD_START)
+        self._wait("to run a new container", replaced, Deadline.POD_START, before)
 
     def wait_until_failed(self, reason: str | None = None, *, before: Signal | None = None) -> None:
         pod = self._wait("to fail", objects.has_ended, Deadline.POD_END, before)
@@ -162,15 +173,15 @@ class Pod:
         pod = self._wait("to succeed", objects.has_ended, Deadline.POD_END)
         assert objects.phase(pod) == "Succeeded", f"Expected {self} to succeed.\n{self.describe(pod)}"
 
-    def wait_for_scheduler(self) -> None:
-        """Until the scheduler has either placed the pod or refused it."""
-        self._wait("to get the scheduler's verdict", lambda pod: pod["spec"].get("nodeName") or _refusal(pod))
+    def wait_for_scheduler(self, may_refuse_with: str) -> None:
+        """Until the scheduler has either placed the pod, or refused it for this reason."""
+        self._wait(
+            f"to be placed, or refused with {may_refuse_with!r}",
+            lambda pod: pod["spec"].get("nodeName") or may_refuse_with in _refusal(pod),
+        )
 
     def wait_until_unschedulable(self, containing: str = "cannot allocate all claims") -> None:
-        self._wait(
-            f"to be refused by the scheduler with {containing!r}",
-            lambda pod: pod["spec"].get("nodeName") or containing in _refusal(pod),
-        )
+        self.wait_for_scheduler(containing)
         self.assert_unschedulable(containing)
 
     def assert_unschedulable(self, containing: str) -> None:

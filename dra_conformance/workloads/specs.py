@@ -49,6 +49,7 @@ def pod_spec(image: str, nodes: Sequence[Node], options: PodOptions) -> Object:
         "terminationGracePeriodSeconds": 2,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
+        "dnsPolicy": "Default",
         "affinity": affinity_to([node.name for node in allowed]),
         "tolerations": [toleration for node in allowed for toleration in node.tolerations],
     }

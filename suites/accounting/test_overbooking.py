@@ -1,6 +1,6 @@
 """Requests and claims are counted apart, so together they can exceed a node (KEP-5517).
 
-One pod requests all that is unrequested, and another claims a fixed portion. The excess is then that portion on any host.
+One pod requests all that is unrequested, and another claims a fixed portion. On any host, that is the excess.
 """
 
 from dra_conformance import Drivers, Feature, KnownGap, Measure, Needs, Pod, Workloads, check
@@ -12,8 +12,8 @@ PORTION = {"cpu": 1, "memory": 256 * MEBIBYTE}
 
 
 def book_twice(drivers: Drivers, workloads: Workloads, resource: str, *, claim_first: bool) -> Pod:
-    """Runs the first pod, and returns the second once the scheduler has had its say on it."""
-    claim = drivers.start_consumable().claim(capacity={resource: PORTION[resource]})
+    """Runs the first pod, and returns the second once the scheduler has placed it or found the node full."""
+    claim = drivers.start_consumable(resource).claim(capacity={resource: PORTION[resource]})
     everything = {resource: workloads.unrequested(resource, at_least=PORTION[resource])}
     if claim_first:
         workloads.running_pod(claim=claim)
@@ -21,7 +21,7 @@ def book_twice(drivers: Drivers, workloads: Workloads, resource: str, *, claim_f
     else:
         workloads.running_pod(requests=everything)
         second = workloads.pod(claim=claim)
-    second.wait_for_scheduler()
+    second.wait_for_scheduler(may_refuse_with=f"Insufficient {resource}")
     return second
 
 

@@ -1,6 +1,17 @@
 """The same upsets with DRA, which prepares after admission and so rejects nothing."""
 
-from dra_conformance import Deadline, DevicePlugin, FakeDriver, Measure, Needs, Node, Workloads, check
+from dra_conformance import (
+    Deadline,
+    DevicePlugin,
+    FakeDriver,
+    Feature,
+    KnownGap,
+    Measure,
+    Needs,
+    Node,
+    Workloads,
+    check,
+)
 
 KEP = "https://github.com/kubernetes/enhancements/issues/4381"
 CLAIM_CONTROLLER = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/controller/resourceclaim/controller.go"
@@ -12,7 +23,6 @@ PLUGIN_MANAGER = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kube
 )
 def test_reboot_with_late_driver(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
     pod = workloads.running_pod(claim=driver.claim())
-    container = pod.container_id()
 
     node.reboot()
 
@@ -21,7 +31,7 @@ def test_reboot_with_late_driver(node: Node, driver: FakeDriver, workloads: Work
 
     driver.start()
 
-    pod.wait_until_restarted(container)
+    pod.wait_until_container_answers()
     assert [call.ok for call in driver.prepare_calls(pod)] == [True, True]
     assert pod.env()["FAKE_DEVICE"] == pod.allocated_device().name
 
@@ -55,10 +65,13 @@ def test_rejected_pod_releases_claim(
     assert claim.reserved_for() == [pod.name]
 
     node.reboot()
-    pod.wait_until_failed("UnexpectedAdmissionError")
+    pod.wait_for_event("UnexpectedAdmissionError")
+    # The kubelet publishes the failure only once it has unprepared the claim, which takes the driver.
     driver.start()
 
+    pod.wait_until_failed("UnexpectedAdmissionError")
     claim.wait_until_released()
+    assert driver.prepared_claims() == []
 
 
 @check("ADM-012", "A lost driver's slices are wiped after 30 s, and come back with it", source=PLUGIN_MANAGER, takes=36)
@@ -92,3 +105,24 @@ def test_slices_after_kubelet_restart(node: Node, driver: FakeDriver, workloads:
     driver.wait_until_slices_replaced(before)
     pod = workloads.running_pod(claim=driver.claim())
     assert pod.env()["FAKE_DEVICE"] == pod.allocated_device().name
+
+
+@check(
+    "ADM-014",
+    "Pod status shows the new container, after a reboot has its claim prepared again",
+    source=KEP,
+    needs=Needs(features=(Feature.DEVICE_HEALTH,), reboots=True),
+    wants="devices-doubled-by-retry",
+    takes=10,
+)
+def test_status_after_reboot(node: Node, driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
+    pod = workloads.running_pod(claim=driver.claim())
+    container = pod.container_id()
+
+    node.reboot()
+    driver.start()
+
+    pod.wait_until_container_answers()
+    later_pod = workloads.pod()
+    with gap:
+        pod.wait_until_restarted(container, before=later_pod.start())

@@ -34,7 +34,7 @@ def test_flap_settles(driver: FakeDriver, workloads: Workloads) -> None:
     pod.wait_for_health("dev-0", "Healthy")
 
     # It ends on a state that it has not been in, so that a sighting of it cannot be from mid-flap.
-    driver.flap("dev-0", [*["Unknown", "Healthy"] * 20, "Unhealthy"])
+    driver.flap("dev-0", ["Unknown", "Healthy"], times=20, ending="Unhealthy")
 
     pod.wait_for_health("dev-0", "Unhealthy")
     pod.keeps_health("dev-0", "Unhealthy", until=driver.next_health_report())

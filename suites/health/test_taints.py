@@ -1,6 +1,8 @@
 """Device taints, the one signal of health that the scheduler acts on (KEP-5055)."""
 
-from dra_conformance import Drivers, FakeDriver, Feature, Needs, Workloads, check
+from collections.abc import Callable
+
+from dra_conformance import Claim, Drivers, FakeDriver, Feature, KnownGap, Needs, Pod, Workloads, check
 
 KEP = "https://github.com/kubernetes/enhancements/issues/5055"
 TAINTS = Needs(features=(Feature.DEVICE_TAINTS,))
@@ -40,23 +42,53 @@ def test_no_execute(driver: FakeDriver, workloads: Workloads) -> None:
     assert neighbour.is_running()
 
 
-@check("HLTH-011", "A toleration rides out a short NoExecute flap", source=KEP, needs=TAINTS, takes=22)
-def test_toleration_rides_out_a_flap(drivers: Drivers, workloads: Workloads) -> None:
-    driver = drivers.start(devices=3)
-    grace = round(10 * workloads.cluster.slowness)
-    rider = workloads.pod(claim=driver.claim(device="dev-0", tolerate_for=grace))
-    intolerant = workloads.pod(claim=driver.claim(device="dev-1"))
-    outlasted = workloads.pod(claim=driver.claim(device="dev-2", tolerate_for=grace + 2))
-    for pod in (rider, intolerant, outlasted):
+def flap_under(driver: FakeDriver, workloads: Workloads, tolerant_claim: Callable[..., Claim]) -> tuple[Pod, Pod]:
+    """Taints two tolerant pods' devices. The first's taint is lifted once evictions have begun; the second's stays."""
+    grace = round(8 * workloads.cluster.slowness)
+    rider = workloads.pod(claim=tolerant_claim(device="dev-0", tolerate_for=grace))
+    outlasted = workloads.pod(claim=tolerant_claim(device="dev-1", tolerate_for=grace + 1))
+    intolerant = workloads.pod(claim=driver.claim(device="dev-2"))
+    for pod in (rider, outlasted, intolerant):
         pod.wait_until_running()
 
     driver.taint("NoExecute", "dev-0", "dev-1", "dev-2")
     intolerant.wait_until_being_deleted()
     driver.untaint("dev-0")
+    return rider, outlasted
+
+
+@check(
+    "HLTH-011",
+    "A toleration in the allocation rides out a short NoExecute flap",
+    source=KEP,
+    needs=TAINTS,
+    takes=20,
+)
+def test_toleration_rides_out_a_flap(drivers: Drivers, workloads: Workloads) -> None:
+    driver = drivers.start(devices=3)
+
+    rider, outlasted = flap_under(driver, workloads, driver.allocated_claim)
 
     assert outlasted.is_running()
     # The pod whose taint stays tolerates it for longer, so when it goes the rider's own time is past.
-    rider.stays_running(until=outlasted.deletion())
+    rider.stays_running(until=outlasted.disappearance())
+
+
+@check(
+    "HLTH-016",
+    "A toleration in the claim's request rides out a short NoExecute flap",
+    source=KEP,
+    needs=TAINTS,
+    wants="tolerations-not-allocated",
+    takes=10,
+)
+def test_requested_toleration(drivers: Drivers, workloads: Workloads, gap: KnownGap) -> None:
+    driver = drivers.start(devices=3)
+
+    rider, outlasted = flap_under(driver, workloads, driver.claim)
+
+    with gap:
+        rider.stays_running(until=outlasted.disappearance())
 
 
 @check("HLTH-012", "Lifting an admin's maintenance rule leaves the driver's taint", source=KEP, needs=RULES, takes=8)

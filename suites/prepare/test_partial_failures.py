@@ -1,6 +1,6 @@
 """One part of what a pod or a cluster needs cannot be prepared."""
 
-from dra_conformance import Drivers, FakeDriver, Workloads, check
+from dra_conformance import Drivers, FakeDriver, Feature, KnownGap, Needs, Workloads, check
 
 KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
 FAILED_PREPARE = "FailedPrepareDynamicResources"
@@ -20,7 +20,7 @@ def test_one_of_two_claims_fails(driver: FakeDriver, workloads: Workloads) -> No
 
     driver.lift(fault)
 
-    pod.wait_until_running()
+    pod.wait_until_container_answers()
     assert driver.devices_seen_by(pod) == ["dev-0", "dev-1"]
 
 
@@ -36,10 +36,32 @@ def test_one_of_two_drivers_fails(drivers: Drivers, workloads: Workloads) -> Non
 
     bad.lift(fault)
 
-    pod.wait_until_running()
+    pod.wait_until_container_answers()
     assert (good.devices_seen_by(pod), bad.devices_seen_by(pod)) == (["dev-0"], ["dev-0"])
 
     pod.delete()
 
     pod.wait_until_gone()
     assert (good.prepared_claims(), bad.prepared_claims()) == ([], [])
+
+
+@check(
+    "PREP-020",
+    "Pod status shows that the pod runs, after a prepare that partly failed",
+    source=KUBELET,
+    needs=Needs(features=(Feature.DEVICE_HEALTH,)),
+    wants="devices-doubled-by-retry",
+    takes=10,
+)
+def test_status_after_partial_failure(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
+    good, bad = driver.claim(), driver.claim()
+    # Not an error: the kubelet stops reading a reply at the first one, and may then never see the good claim.
+    driver.inject("omit-claim", claim=bad, times=1)
+
+    pod = workloads.pod(claims=[good, bad])
+
+    pod.wait_until_container_answers()
+    assert [call.ok for call in driver.prepare_calls(pod)] == [False, True]
+    later_pod = workloads.pod()
+    with gap:
+        pod.wait_until_running(before=later_pod.start())

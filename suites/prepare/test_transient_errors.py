@@ -63,7 +63,8 @@ def test_extra_claim_in_reply(driver: FakeDriver, workloads: Workloads) -> None:
     pod = workloads.pod(claim=driver.claim())
 
     pod.wait_for_event(FAILED_PREPARE, containing="unknown claim UID")
-    pod.wait_until_running()
+    # Not by status: if the kubelet read the real claim before the extra one, the fault of PREP-020 freezes it.
+    pod.wait_until_container_answers()
     assert [call.ok for call in driver.prepare_calls(pod)] == [False, True]
 
 

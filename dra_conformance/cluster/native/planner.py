@@ -55,15 +55,17 @@ class Planner:
         runtime_path = [str(binaries[name].parent) for name in ("runc", "containerd")]
         # The package that was imported here is the one to run there, however it was installed.
         sources = [str(Path(fake_driver.__file__).parents[1]), *filter(None, sys.path)]
-        needed = [self._folder.path, self._parts.cni_folder, self._parts.image_archive.parent, sys.prefix]
-        needed += [sys.base_prefix, binaries["runc"].parents[1], *(path.parent for path in binaries.values())]
+        needed = [self._folder.path, self._parts.cni_folder, self._parts.image_archive.parent, Path(sys.prefix)]
+        needed += [Path(sys.base_prefix), binaries["runc"].parents[1], *(path.parent for path in binaries.values())]
         python_path = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(":") if entry]
         return plan.Plan(
             cgroup=f"dra-conformance-{secrets.token_hex(4)}",
             environment={"PATH": ":".join([*runtime_path, _SYSTEM_PATH]), "PYTHONPATH": ":".join(python_path)},
             control_plane=self._control_plane(),
             nodes=[self._node(number) for number in range(1, self._settings.nodes + 1)],
-            needed_paths=sorted({os.path.realpath(path) for path in [*needed, *sources] if os.path.isdir(path)}),
+            needed_paths=sorted(
+                {os.path.realpath(path) for path in [*map(str, needed), *sources] if os.path.isdir(path)}
+            ),
             patience_seconds=Deadline.CLUSTER_START.seconds,
         )
 

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+# Extra arguments for `run`, as in: make run ARGS="health --sudo"
+ARGS ?=
+
+.PHONY: install run test lint unit e2e protos
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+run: install
+	$(BIN)/dra-conformance run $(ARGS)
+
+test: lint unit e2e
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+unit: install
+	$(BIN)/pytest tests/unit -q -n 2
+
+# Real clusters: the suites, then the harness's own promises. It fails where no cluster can start.
+e2e: install
+	$(BIN)/pytest tests/e2e -v --durations=10
+
+protos: install
+	$(BIN)/python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. fake_driver/protos/*.proto
+
+-include mk/*.mk
