@@ -1,0 +1,63 @@
+"""Bad input gets one message and its exit code. No cluster starts here."""
+
+import json
+
+import pytest
+
+from dra_conformance import checks
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("run helth", "Did you mean health?"),
+        ("run PREP-999", "`dra-conformance list`"),
+        ("run --backend nativ", "Did you mean native?"),
+        ("run --no-such-option", "--no-such-option"),
+        ("run --feature-gates DRADeviceTaints", "Name=true"),
+        ("run --timeout-scale nan", "above 0"),
+        ("run -n -1", "-n"),
+        ("run --backend existing", "--kubeconfig"),
+        ("run --expect-closed KEP-1", "KEP-5322"),
+        ("run health --expect-closed KEP-5322", "KEP-5322"),
+        ("run --backend native --kubernetes 1.20", "not pinned"),
+        ("run --backend native --kubernetes nowhere", "nowhere is neither"),
+        ("run --backend native --kubernetes .", "holds none of"),
+        ("run --cluster nobody", "No kept cluster is named nobody"),
+        ("run --out /dev/null/results", "Cannot write results"),
+        ("cluster up Bad_Name", "lower-case"),
+        ("cluster down nobody", "No kept cluster is named nobody"),
+        ("cluster down dev --all", "not both"),
+    ],
+)
+def test_bad_usage(cli, arguments, words):
+    cli(*arguments.split()).expect_error(2, words)
+
+
+def test_a_state_folder_that_others_can_write_to_is_refused(cli, state):
+    state.mkdir()
+    state.chmod(0o777)
+
+    cli("cluster", "ls").expect_error(3, "only you can write to")
+
+
+def test_missing_parts_are_named_and_the_report_says_error(cli, tmp_path):
+    bare = {"PATH": str(tmp_path), "DRA_CONFORMANCE_CACHE": str(tmp_path / "cache")}
+
+    cli.run("PREP-001", "--backend=native", env=bare).expect_error(3, "`unshare`", "etcd is not on PATH")
+
+    assert cli.results().verdict == "error"
+    assert "etcd is not on PATH" in cli("doctor", env=bare).expect(3).stdout
+    assert not (tmp_path / "cache").exists()
+
+
+def test_list_needs_no_cluster(cli, state):
+    listed = json.loads(cli("list", "--json").expect(0).stdout)
+
+    assert [check["id"] for check in listed] == [check.id for check in checks.catalogue()]
+    assert not state.exists()
+
+
+def test_no_clusters(cli):
+    assert cli("cluster", "ls").expect(0).stdout == "No clusters.\n"
+    assert cli("cluster", "down").expect(0).stdout == "Nothing to remove.\n"
