@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from fake_driver.calls import read_calls
-from fake_driver.home import Home
+from fake_driver.home import HOMES, Home
 from fake_driver.ledger import read_checkpoint
 from fake_driver.rpc import Methods
 from fake_driver.script import Script
@@ -80,5 +80,8 @@ class Agent:
             shutil.rmtree(folder, ignore_errors=True)
 
     def remove_all(self) -> None:
-        for name in list(self._processes):
+        """Also the drivers that an earlier agent with the same homes started."""
+        for name in {*self._processes, *(script.parent.name for script in HOMES.glob("*/script.json"))}:
             self.remove(name)
+        with suppress(OSError):
+            HOMES.rmdir()

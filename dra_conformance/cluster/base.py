@@ -118,6 +118,10 @@ class Cluster(ABC):
             raise HarnessError(f"The cluster died: {failure}")
         self.api.raw("GET", "/version")
 
+    def load_image(self, archive: Path) -> None:
+        """Put the image in a `docker save` archive onto each of `nodes`."""
+        raise HarnessError(f"The {self.handle.backend} backend cannot load {archive.name}: push it to a registry.")
+
     def close(self) -> None:
         for node in self.nodes:
             node.close()

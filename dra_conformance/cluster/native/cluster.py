@@ -8,7 +8,7 @@ from dra_conformance.cluster.base import Cluster, Node
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.native import plan
 from dra_conformance.cluster.needs import Needs
-from dra_conformance.errors import ClusterDown
+from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube.waiting import Deadline
 from dra_conformance.text import tail
 from fake_driver import rpc
@@ -45,6 +45,17 @@ class NativeCluster(Cluster):
     def __init__(self, handle: Handle, needs: Needs) -> None:
         super().__init__(handle, needs)
         self.nodes = [NativeNode(self, name) for name in handle.nodes[: needs.nodes]]
+
+    def load_image(self, archive: Path) -> None:
+        for node in self.nodes:
+            socket = plan.node_socket(self.folder.path, node.name)
+            try:
+                loaded = rpc.call(socket, "load_image", Deadline.NODE_START.seconds, archive=str(archive.resolve()))
+            except (OSError, rpc.RemoteError) as error:
+                raise ClusterDown(f"Cannot load an image on {node.name}: {self.diagnose() or error}") from None
+            if not loaded:
+                why = tail(self.folder.logs / f"{node.name}-containerd.log", 3)
+                raise HarnessError(f"Cannot load {archive} on {node.name}: {why}")
 
     def logs(self) -> dict[str, str]:
         return {file.stem: tail(file, _LOG_LINES) for file in sorted(self.folder.logs.glob("*.log"))}

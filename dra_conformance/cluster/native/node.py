@@ -63,6 +63,7 @@ def main(boot: Boot) -> None:
     methods: rpc.Methods = {
         "start_kubelet": lambda: services.start("kubelet", node.kubelet),
         "stop_kubelet": lambda: services.stop("kubelet", signal.SIGTERM),
+        "load_image": lambda archive: services.run("containerd", [*node.import_image[:-1], archive]),
     }
     rpc.serve(socket.socket(fileno=boot.control_socket), methods)
 

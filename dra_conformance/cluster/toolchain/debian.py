@@ -45,6 +45,15 @@ def packages(programs: list[pins.DebianProgram]) -> list[Path]:
         return [cache.ensure(_key(program), _Unpacker(apt, program)) for program in programs]
 
 
+def unpack_with_dependencies(names: list[str], target: Path) -> None:
+    """Unpack the packages, and all that they depend on, into one tree. No package script runs."""
+    with _private_apt() as apt, tempfile.TemporaryDirectory(prefix="dra-conformance-debs-") as folder:
+        wanted = ["install", "--download-only", "--no-install-recommends", "--yes", *names]
+        _run(*apt, "-o", f"Dir::Cache::Archives={folder}", "-o", "Debug::NoLocking=true", *wanted)
+        for archive in sorted(Path(folder).glob("*.deb")):
+            _run("dpkg-deb", "--extract", str(archive), str(target))
+
+
 def upstream_series(debian_version: str) -> str:
     """`1:1.37.0-6+b3` gives `1.37`."""
     found = re.match(r"(?:\d+:)?(\d+\.\d+)", debian_version)

@@ -1,0 +1,47 @@
+"""`images build|list`: the images that the kind and existing backends need."""
+
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dra_conformance.cli import flags
+from dra_conformance.errors import UsageError
+
+app = typer.Typer(help="Build and list the images that clusters need.", no_args_is_help=True)
+
+_ENGINE_HELP = "Build the agent's image from its Dockerfile with docker or podman, in place of from packages."
+
+
+@app.command()
+def build(
+    image_registry: flags.ImageRegistry = None,
+    engine: Annotated[str | None, typer.Option(metavar="COMMAND", help=_ENGINE_HELP)] = None,
+    platform: Annotated[str | None, typer.Option(metavar="OS/ARCH", help="With --engine: the nodes' platform.")] = None,
+    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Copy the agent's archive to this file.")] = None,
+) -> None:
+    """Build the agent's image: an archive made from packages, with no engine and no registry."""
+    from dra_conformance.cluster import agent_image
+
+    if platform and not engine:
+        raise UsageError("--platform goes with --engine. An image from packages is for this machine's platform.")
+    if engine and save:
+        raise UsageError("--save does not go with --engine, which keeps the image in its own store.")
+    if engine:
+        print(f"{agent_image.build_with_engine([engine], image_registry, platform)} is in {engine}'s store")
+        return
+    archive = agent_image.archive(image_registry)
+    try:
+        archive = Path(shutil.copy(archive, save)) if save else archive
+    except OSError as error:
+        raise UsageError(f"Cannot write {save}: {error.strerror}.") from None
+    print(f"{agent_image.name(image_registry)} is in {archive}")
+
+
+@app.command("list")
+def list_images(image_registry: flags.ImageRegistry = None) -> None:
+    """Print each image that a run on an existing cluster needs, for mirroring. Its workloads use the agent's."""
+    from dra_conformance.cluster import agent_image
+
+    print(agent_image.name(image_registry))

@@ -1,0 +1,144 @@
+"""The agent as a pod on each chosen node, in a namespace of its own. It listens on no port."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+
+from dra_conformance.cluster import agent_image
+from dra_conformance.cluster.agent_stream import ExecStream, StreamTransport
+from dra_conformance.cluster.handle import RUN_LABEL
+from dra_conformance.errors import ClusterDown, HarnessError
+from dra_conformance.kube import kinds, objects
+from dra_conformance.kube.api import Api
+from dra_conformance.kube.kinds import Object
+from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+
+CONTAINER = "agent"
+# In the container's own files: only a command that runs in it can reach the agent.
+SOCKET = "/tmp/agent.sock"
+RELAY = ["python", "-m", "fake_driver", "relay", SOCKET]
+HOMES = "/var/lib/dra-conformance"
+_NODE_FOLDERS = {
+    "plugins": "/var/lib/kubelet/plugins",
+    "plugins-registry": "/var/lib/kubelet/plugins_registry",
+    "device-plugins": "/var/lib/kubelet/device-plugins",
+    "cdi": "/var/run/cdi",
+    "homes": HOMES,
+}
+RULES = [
+    {"apiGroups": ["resource.k8s.io"], "resources": ["resourceslices"], "verbs": ["list", "create", "update"]},
+    {"apiGroups": ["resource.k8s.io"], "resources": ["resourceclaims"], "verbs": ["get"]},
+    {"apiGroups": ["resource.k8s.io"], "resources": ["resourceclaims/status"], "verbs": ["update"]},
+]
+_NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_CANNOT_START = ("CrashLoopBackOff", "CreateContainerError", "RunContainerError")
+
+
+class AgentPods:
+    def __init__(self, api: Api, run_id: str) -> None:
+        """Any process that knows `run_id` finds the same pods."""
+        self._api, self._run_id = api, run_id
+        self.namespace = f"dra-agent-{run_id}"
+
+    def pod_name(self, node: str) -> str:
+        # A node's name may be as long as a pod's can be.
+        return f"agent-{node[:40].rstrip('.-')}-{hashlib.sha256(node.encode()).hexdigest()[:6]}"
+
+    def deploy(self, nodes: Sequence[str], image: str, environment: Mapping[str, str] | None = None) -> None:
+        """Make the namespace, the permissions and the pods. `environment` adds to the agent's own."""
+        labels = {RUN_LABEL: self._run_id}
+        privileged = {f"pod-security.kubernetes.io/{mode}": "privileged" for mode in ("enforce", "warn", "audit")}
+        binding = {
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": self.namespace},
+            "subjects": [{"kind": "ServiceAccount", "name": CONTAINER, "namespace": self.namespace}],
+        }
+        self._api.create(kinds.NAMESPACE, kinds.NAMESPACE.new(self.namespace, labels=labels | privileged))
+        self._api.create(kinds.SERVICE_ACCOUNT, kinds.SERVICE_ACCOUNT.new(CONTAINER, self.namespace, labels))
+        self._api.create(kinds.CLUSTER_ROLE, kinds.CLUSTER_ROLE.new(self.namespace, None, labels, rules=RULES))
+        self._api.create(
+            kinds.CLUSTER_ROLE_BINDING, kinds.CLUSTER_ROLE_BINDING.new(self.namespace, None, labels, **binding)
+        )
+        for node in nodes:
+            spec = self._spec(node, image, environment or {})
+            self._api.create(kinds.POD, kinds.POD.new(self.pod_name(node), self.namespace, labels, spec=spec))
+
+    def wait_until_running(self, nodes: Sequence[str]) -> None:
+        """An image that cannot be had, or an agent that cannot start, ends the wait at once."""
+        for node in nodes:
+            with harness_duty():
+                wait_for(
+                    f"the agent's pod on {node}",
+                    lambda node=node: self.pod(node),  # type: ignore[misc]
+                    self._has_started,
+                    Deadline.CLUSTER_START,
+                    describe=self._describe,
+                )
+
+    def pod(self, node: str) -> Object | None:
+        return self._api.get(kinds.POD, self.pod_name(node), self.namespace)
+
+    def log(self, node: str) -> str:
+        path = f"{kinds.POD.path(self.namespace, self.pod_name(node))}/log"
+        return self._api.raw("GET", path, query={"tailLines": 500}).decode(errors="replace")
+
+    def transport(self, node: str) -> StreamTransport:
+        """Through the API server and the kubelet. For another way in, give StreamTransport a stream to RELAY."""
+
+        def open_stream() -> ExecStream:
+            try:
+                client = self._api.open_exec(self.namespace, self.pod_name(node), CONTAINER, RELAY, stdin=True)
+            except HarnessError as error:
+                if (pod := self.pod(node)) is None or objects.has_ended(pod):
+                    raise ClusterDown(f"The agent on {node} has ended: {objects.describe_pod(pod)}") from None
+                raise ConnectionError(str(error)) from None
+            return ExecStream(client)
+
+        return StreamTransport(open_stream)
+
+    def _has_started(self, pod: Object | None) -> bool:
+        if pod is None or objects.has_ended(pod):
+            raise HarnessError(f"The agent cannot start: {objects.describe_pod(pod)}")
+        node, image = pod["spec"]["nodeName"], pod["spec"]["containers"][0]["image"]
+        state: Object = next((status["state"] for status in pod["status"].get("containerStatuses", [])), {})
+        waiting = state.get("waiting", {})
+        if waiting.get("reason") in _NO_IMAGE:
+            raise HarnessError(
+                f"Node {node} cannot get the image {image}: {waiting.get('message', waiting['reason'])}. "
+                "`dra-conformance images build` makes it, and --image-registry names the registry that holds it."
+            )
+        if waiting.get("reason") in _CANNOT_START:
+            ended = pod["status"]["containerStatuses"][0].get("lastState", {}).get("terminated", {})
+            raise HarnessError(f"The agent cannot start on {node}: {ended.get('message') or waiting.get('message')}")
+        return "running" in state
+
+    def _describe(self, pod: Object | None) -> str:
+        events = map(objects.describe_event, self._api.all(kinds.EVENT, self.namespace))
+        return "\n  ".join([objects.describe_pod(pod), *events])
+
+    def _spec(self, node: str, image: str, environment: Mapping[str, str]) -> Object:
+        # Homes of its own, so that an agent that removes all its drivers spares those of another run.
+        variables = {"NODE_NAME": node, "NODE_ROOT": "/proc/1/root", "FAKE_DRIVER_HOMES": f"{HOMES}/{self._run_id}"}
+        container = {
+            "name": CONTAINER,
+            "image": image,
+            "imagePullPolicy": "Never" if image.startswith(f"{agent_image.LOCAL_REGISTRY}/") else "IfNotPresent",
+            "command": ["python", "-m", "fake_driver", "agent", "--socket", SOCKET],
+            "env": [{"name": name, "value": value} for name, value in {**variables, **environment}.items()],
+            "securityContext": {"privileged": True},
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "volumeMounts": [{"name": name, "mountPath": path} for name, path in _NODE_FOLDERS.items()],
+        }
+        return {
+            "nodeName": node,
+            "serviceAccountName": CONTAINER,
+            "hostPID": True,
+            "hostNetwork": True,
+            "restartPolicy": "Always",
+            "terminationGracePeriodSeconds": 15,
+            "enableServiceLinks": False,
+            "tolerations": [{"operator": "Exists"}],
+            "containers": [container],
+            "volumes": [
+                {"name": name, "hostPath": {"path": path, "type": "DirectoryOrCreate"}}
+                for name, path in _NODE_FOLDERS.items()
+            ],
+        }
