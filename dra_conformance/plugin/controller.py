@@ -36,6 +36,7 @@ class Controller:
         self._run_id = secrets.token_hex(4)
         self._failed_tests: set[str] = set()
         self._check_tests: set[str] = set()
+        self._crashed_tests: set[str] = set()
         self._session: pytest.Session | None = None
         self._scratch: Path | None = None
         self.problem: str | None = None
@@ -128,6 +129,7 @@ class Controller:
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str) -> None:
         self.problem = f"A pytest worker died while it ran {crashitem}."
+        self._crashed_tests.add(crashitem)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed:
@@ -144,7 +146,7 @@ class Controller:
             return
         code = self.exit_code(self.finish())
         ordinary_end = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-        if self.lessor.fatal or (ordinary_end and self._failed_tests <= self._check_tests):
+        if self.lessor.fatal or (ordinary_end and self._failed_tests <= self._check_tests | self._crashed_tests):
             session.exitstatus = int(code)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
