@@ -3,8 +3,27 @@
 import json
 
 import pytest
+from support.cli import Finished
 
 from dra_conformance import checks
+from dra_conformance.cli import main
+from dra_conformance.kube import waiting
+
+
+@pytest.fixture
+def command(state, tmp_path, monkeypatch, capsys):
+    """The command in this process, which is quicker. An exception that would be a traceback fails the test."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr(waiting, "_scale", 1.0)
+
+    def run(arguments):
+        monkeypatch.setattr("sys.argv", ["dra-conformance", *arguments.split()])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return Finished(ending.value.code, *capsys.readouterr())
+
+    return run
 
 
 @pytest.mark.parametrize(
@@ -30,15 +49,15 @@ from dra_conformance import checks
         ("cluster down dev --all", "not both"),
     ],
 )
-def test_bad_usage(cli, arguments, words):
-    cli(*arguments.split()).expect_error(2, words)
+def test_bad_usage(command, arguments, words):
+    command(arguments).expect_error(2, words)
 
 
-def test_a_state_folder_that_others_can_write_to_is_refused(cli, state):
+def test_a_state_folder_that_others_can_write_to_is_refused(command, state):
     state.mkdir()
     state.chmod(0o777)
 
-    cli("cluster", "ls").expect_error(3, "only you can write to")
+    command("cluster ls").expect_error(3, "only you can write to")
 
 
 def test_missing_parts_are_named_and_the_report_says_error(cli, tmp_path):
@@ -51,13 +70,13 @@ def test_missing_parts_are_named_and_the_report_says_error(cli, tmp_path):
     assert not (tmp_path / "cache").exists()
 
 
-def test_list_needs_no_cluster(cli, state):
-    listed = json.loads(cli("list", "--json").expect(0).stdout)
+def test_list_needs_no_cluster(command, state):
+    listed = json.loads(command("list --json").expect(0).stdout)
 
     assert [check["id"] for check in listed] == [check.id for check in checks.catalogue()]
     assert not state.exists()
 
 
-def test_no_clusters(cli):
-    assert cli("cluster", "ls").expect(0).stdout == "No clusters.\n"
-    assert cli("cluster", "down").expect(0).stdout == "Nothing to remove.\n"
+def test_no_clusters(command):
+    assert command("cluster ls").expect(0).stdout == "No clusters.\n"
+    assert command("cluster down").expect(0).stdout == "Nothing to remove.\n"

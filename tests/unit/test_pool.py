@@ -1,0 +1,119 @@
+"""Who gets which cluster."""
+
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from support import stub_cluster
+
+from dra_conformance import Feature, Needs
+from dra_conformance.cluster import backends
+from dra_conformance.cluster.needs import Settings
+from dra_conformance.cluster.options import ClusterOptions
+from dra_conformance.cluster.pool import Pool
+from dra_conformance.errors import HarnessError
+from dra_conformance.skips import CannotApply, SkipKind
+
+SHARED, ALONE = Needs(), Needs(alone=True)
+
+
+@pytest.fixture
+def backend(state, monkeypatch):
+    stub_cluster.install(monkeypatch)
+    return stub_cluster.StubBackend(ClusterOptions(), "run")
+
+
+@pytest.fixture
+def threads():
+    with ThreadPoolExecutor() as executor:
+        yield executor
+
+
+@pytest.fixture
+def pool(backend, threads):
+    with closing(Pool(backend)) as opened:
+        yield opened
+
+
+def test_sharers_that_ask_at_once_get_one_cluster(pool, backend, threads):
+    handles = [handle for _, handle in threads.map(pool.lease, [SHARED] * 6)]
+
+    assert (len({handle.folder for handle in handles}), backend.starts) == (1, 1)
+
+
+@pytest.mark.parametrize("needs", [ALONE, Needs(reboots=True), Needs(fills_node=True), Needs(restarts_kubelet=True)])
+def test_a_disruptive_check_shares_with_nobody(pool, needs):
+    before, own, after = (pool.lease(asked)[1].folder for asked in (SHARED, needs, SHARED))
+
+    assert before == after != own
+
+
+def test_other_settings_get_another_cluster(pool):
+    pool.lease(SHARED)
+
+    assert pool.lease(Needs(pod_gc_threshold=1))[1].settings == Settings(pod_gc_threshold=1)
+
+
+def test_at_the_limit_a_check_waits_for_a_release(pool, backend, threads):
+    (slot, handle), _ = pool.lease(ALONE), pool.lease(ALONE)
+    third = threads.submit(pool.lease, ALONE)
+    assert not wait([third], timeout=0.1).done
+
+    pool.release(slot, reusable=True)
+
+    assert (third.result(30)[1], backend.starts) == (handle, 2)
+
+
+def test_a_spoilt_cluster_is_not_leased_again_and_ends_with_its_last_user(pool):
+    (slot, spoilt), _ = pool.lease(SHARED), pool.lease(SHARED)
+
+    pool.release(slot, reusable=False)
+
+    assert pool.lease(SHARED)[1].folder != spoilt.folder
+    assert Path(spoilt.folder).exists()
+    pool.release(slot, reusable=True)
+    assert not Path(spoilt.folder).exists()
+
+
+def test_a_cluster_that_does_not_start_is_tried_once(pool, backend, state):
+    backend.refusal = "etcd exited"
+
+    for _ in range(3):
+        with pytest.raises(HarnessError, match="etcd exited"):
+            pool.lease(SHARED)
+
+    assert (backend.starts, list(state.iterdir())) == (1, [])
+
+
+def test_a_missing_feature_is_a_typed_skip_and_holds_no_cluster(pool, backend):
+    with pytest.raises(CannotApply, match="device-taints") as skip:
+        pool.lease(Needs(features=(Feature.DEVICE_TAINTS,), alone=True))
+
+    pool.lease(ALONE)
+    assert (skip.value.kind, backend.starts) == (SkipKind.MISSING_FEATURE, 1)
+
+
+def test_closing_stops_every_cluster_and_wakes_those_who_wait(pool, threads, state):
+    pool.lease(ALONE), pool.lease(ALONE)
+    waiting = threads.submit(pool.lease, ALONE)
+
+    pool.close()
+
+    assert isinstance(waiting.exception(30), HarnessError)
+    assert list(state.iterdir()) == []
+
+
+def test_a_kept_cluster_is_used_and_never_stopped(backend):
+    folder = backends.new_folder(backend)
+    kept = backends.start(backend, folder, Settings(nodes=2))
+
+    with closing(Pool(backend, kept)) as pool:
+        slot, handle = pool.lease(ALONE)
+        pool.release(slot, reusable=False)
+        assert handle == pool.lease(SHARED)[1] == kept
+
+    assert folder.handle_file.exists()
+    assert backends.sweep_abandoned() == []
+    folder.owner.release()
+    assert backends.sweep_abandoned() == [folder.name]

@@ -1,0 +1,139 @@
+"""The verdict, and the forms that results are written in."""
+
+import io
+import json
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from rich.console import Console
+from support.junit import marks
+
+from dra_conformance.report import junit, terminal, verdict
+from dra_conformance.report.model import OUTCOMES, CheckResult, Environment, Report
+from dra_conformance.report.output import OutputFolder
+
+HOSTILE = "\x1b[2J\x07\x00\r\x9b[bold red]x[/nope] ]]> </failure><a href='x'>&amp; \ufffe"
+
+
+def result(outcome, level="must", **more):
+    return CheckResult(**{"id": "T-1", "suite": "s", "title": "t", "level": level, "outcome": outcome} | more)
+
+
+def report_of(*results, **more):
+    return Report(verdict="failed", environment=Environment(), checks=list(results), **more)
+
+
+def decide(results, must_left_out=False, broken=False, strict=False):
+    return verdict.decide(results, must_left_out=must_left_out, broken=broken, strict=strict)
+
+
+def shown(text):
+    screen = io.StringIO()
+    Console(file=screen, soft_wrap=True, color_system=None).print(text)
+    return screen.getvalue()
+
+
+any_results = st.lists(st.builds(result, st.sampled_from(OUTCOMES), st.sampled_from(["must", "should"])), max_size=4)
+
+
+@given(any_results, st.booleans(), st.booleans(), st.booleans())
+@example([result("passed"), result("known-gap")], False, False, False)
+def test_a_pass_needs_every_must_to_have_run_and_held(results, left_out, broken, strict):
+    tolerated = {
+        ("passed", "must"),
+        ("known-gap", "must"),
+        *((o, "should") for o in ("passed", "known-gap", "skipped")),
+    }
+    tolerated |= set() if strict else {("failed", "should")}
+    deserved = bool(results) and not (left_out or broken) and all((r.outcome, r.level) in tolerated for r in results)
+
+    assert (decide(results, left_out, broken, strict) == "passed") == deserved
+
+
+@given(any_results, st.booleans(), st.booleans())
+def test_nothing_hides_a_failed_must(results, left_out, broken):
+    assert decide([*results, result("failed")], left_out, broken) == "failed"
+
+
+def test_an_error_is_not_a_failure_and_a_skip_is_not_a_pass():
+    assert decide([result("passed"), result("error")]) == "error"
+    assert decide([result("passed"), result("skipped", skip_kind="missing-feature")]) == "partial"
+    assert decide([result("passed"), result("skipped", skip_kind="superseded")]) == "passed"
+
+
+@given(st.text())
+@example(HOSTILE)
+def test_any_text_stays_text_in_junit(text):
+    root = ElementTree.fromstring(junit.render(report_of(result("failed", reason=text, title=text, suite=text))))
+
+    assert [element.tag for element in root.iter()] == ["testsuites", "testsuite", "testcase", "failure"]
+
+
+def test_junit_counts_and_never_shows_a_gap_or_a_broken_run_as_a_pass():
+    xml = junit.render(report_of(*(result(outcome, id=outcome) for outcome in OUTCOMES), problem="interrupted"))
+
+    assert marks(xml) == {
+        "passed": None,
+        "known-gap": "skipped",
+        "skipped": "skipped",
+        "failed": "failure",
+        "error": "error",
+        "RUN": "error",
+    }
+    totals = ElementTree.fromstring(xml).attrib
+    assert [totals[name] for name in ("tests", "failures", "errors", "skipped")] == ["6", "1", "2", "2"]
+
+
+@pytest.mark.parametrize("outcome", ["failed", "error", "skipped"])
+def test_hostile_text_cannot_steer_the_terminal(outcome):
+    check = result(outcome, reason=HOSTILE, title=HOSTILE, hint=HOSTILE)
+
+    screen = shown(terminal.summary(report_of(check, problem=HOSTILE), "run")) + shown(
+        terminal.progress_line(check, 1, 1)
+    )
+
+    assert not set("\x1b\x07\x00\r\x9b") & set(screen)
+    assert "[bold red]x[/nope]" in screen
+
+
+def test_one_cause_is_told_once_and_a_huge_one_is_cut():
+    reason = "\n".join(["no cluster", *["x" * 10_000] * 1000])
+
+    screen = shown(terminal.summary(report_of(*(result("error", id=f"T-{n}", reason=reason) for n in (1, 2))), "run"))
+
+    assert screen.count("no cluster") == 1
+    assert "run T-1 T-2" in screen
+    assert len(screen) < 20_000
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+def test_a_new_run_removes_old_results_and_nothing_else(tmp_path):
+    output = OutputFolder(tmp_path)
+    output.open()
+    output.write_report(report_of(result("passed")))
+    output.write("evidence/T-1/events.txt", b"old")
+    foreign = {"notes.txt", "evidence/T-1/mine.txt"}
+    for name in foreign:
+        (tmp_path / name).write_text("mine")
+
+    OutputFolder(tmp_path).open()
+
+    assert files_in(tmp_path) == foreign
+
+
+def test_a_doctored_list_of_results_removes_nothing_outside(tmp_path):
+    precious, out = tmp_path / "precious", tmp_path / "out"
+    precious.touch()
+    out.mkdir()
+    (out / "link").symlink_to(tmp_path)
+    entries = map(json.dumps, ["../precious", str(precious), "link/precious", 7])
+    (out / ".dra-conformance-files").write_text("\n".join([*entries, "not json"]))
+
+    OutputFolder(out).open()
+
+    assert precious.exists()

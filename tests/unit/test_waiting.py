@@ -1,0 +1,67 @@
+"""Waits and windows."""
+
+import pytest
+
+from dra_conformance import Signal, hold, wait_for
+from dra_conformance.errors import HarnessError
+from dra_conformance.kube import waiting
+from dra_conformance.kube.waiting import NoSignal, WaitTimeout, harness_duty
+
+NEVER = Signal("the bell rings", lambda: False)
+
+
+def looks(*values):
+    return iter(values).__next__
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(waiting, "_scale", 0.001)
+
+
+def test_a_wait_returns_what_it_accepted():
+    assert wait_for("three", looks(1, 2, 3), lambda seen: seen == 3) == 3
+
+
+def test_a_time_out_says_what_was_awaited_and_last_seen(impatient):
+    with pytest.raises(WaitTimeout, match=r"Waited 0.04 s \(REACTION\) for a start.\nLast seen: 'Pending'"):
+        wait_for("a start", lambda: "Pending", lambda phase: phase == "Running")
+
+
+def test_an_error_in_a_look_is_not_retried():
+    with pytest.raises(ZeroDivisionError):
+        wait_for("anything", lambda: 1 / 0)
+
+
+def test_a_signal_ends_a_wait():
+    with pytest.raises(WaitTimeout, match="Expected a start before the bell"):
+        wait_for("a start", looks(False, False), before=Signal("the bell", looks(False, True)))
+
+
+def test_a_window_closes_with_its_signal():
+    assert hold("calm", looks(1, 2), until=Signal("the bell", looks(False, True))) == 2
+
+
+def test_a_breach_inside_the_window_fails_even_if_it_heals():
+    with pytest.raises(AssertionError, match="Expected calm until the bell rings"):
+        hold("calm", looks(True, False, True), until=NEVER)
+
+
+def test_the_last_look_comes_after_the_signal():
+    happened = []
+    signal = Signal("the bell", lambda: happened.append("breach") or True)
+
+    with pytest.raises(AssertionError, match="breach"):
+        hold("calm", lambda: happened, lambda seen: not seen, until=signal)
+
+
+def test_a_window_whose_signal_never_comes_proves_nothing(impatient):
+    with pytest.raises(NoSignal):
+        hold("calm", lambda: True, until=NEVER)
+    with pytest.raises(NoSignal):
+        wait_for("a start", lambda: False, before=NEVER)
+
+
+def test_the_harnesss_own_time_out_is_no_verdict(impatient):
+    with pytest.raises(HarnessError, match="for a cluster"), harness_duty():
+        wait_for("a cluster", lambda: False)
