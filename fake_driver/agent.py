@@ -26,7 +26,9 @@ class Agent:
 
     def methods(self) -> Methods:
         offered = (self.cores, self.clock, self.write_script, self.start, self.stop, self.running, self.calls)
-        return {method.__name__: method for method in (*offered, self.holdings, self.output, self.remove)}
+        return {
+            method.__name__: method for method in (*offered, self.holdings, self.output, self.heal_all, self.remove)
+        }
 
     def cores(self) -> list[int]:
         return sorted(os.sched_getaffinity(0))
@@ -78,6 +80,15 @@ class Agent:
             file.unlink(missing_ok=True)
         for folder in (home.dra_socket.parent, home.folder):
             shutil.rmtree(folder, ignore_errors=True)
+
+    def heal_all(self) -> None:
+        """Have every DRA driver run with no faults, so that the pods of a run that was killed can end."""
+        for file in HOMES.glob("*/script.json"):
+            home = Home(file.parent.name)
+            if (script := home.script()).kind == "dra":
+                home.write_script(msgspec.structs.replace(script, faults=[], claim_conditions=[], registered=True))
+                if not self.running(home.name):
+                    self.start(home.name)
 
     def remove_all(self) -> None:
         """Also the drivers that an earlier agent with the same homes started."""

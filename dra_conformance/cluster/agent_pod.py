@@ -43,15 +43,23 @@ class AgentPods:
         # A node's name may be as long as a pod's can be.
         return f"agent-{node[:40].rstrip('.-')}-{hashlib.sha256(node.encode()).hexdigest()[:6]}"
 
-    def deploy(self, nodes: Sequence[str], image: str, environment: Mapping[str, str] | None = None) -> None:
-        """Make the namespace, the permissions and the pods. `environment` adds to the agent's own."""
+    def deploy(
+        self,
+        nodes: Sequence[str],
+        image: str,
+        environment: Mapping[str, str] | None = None,
+        annotations: Mapping[str, str] | None = None,
+    ) -> None:
+        """Make the agents. `environment` adds to the agent's own; `annotations` go on the namespace."""
         labels = {RUN_LABEL: self._run_id}
         privileged = {f"pod-security.kubernetes.io/{mode}": "privileged" for mode in ("enforce", "warn", "audit")}
         binding = {
             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": self.namespace},
             "subjects": [{"kind": "ServiceAccount", "name": CONTAINER, "namespace": self.namespace}],
         }
-        self._api.create(kinds.NAMESPACE, kinds.NAMESPACE.new(self.namespace, labels=labels | privileged))
+        namespace = kinds.NAMESPACE.new(self.namespace, labels=labels | privileged)
+        namespace["metadata"]["annotations"] = dict(annotations or {})
+        self._api.create(kinds.NAMESPACE, namespace)
         self._api.create(kinds.SERVICE_ACCOUNT, kinds.SERVICE_ACCOUNT.new(CONTAINER, self.namespace, labels))
         self._api.create(kinds.CLUSTER_ROLE, kinds.CLUSTER_ROLE.new(self.namespace, None, labels, rules=RULES))
         self._api.create(
@@ -133,7 +141,7 @@ class AgentPods:
             "hostPID": True,
             "hostNetwork": True,
             "restartPolicy": "Always",
-            "terminationGracePeriodSeconds": 15,
+            "terminationGracePeriodSeconds": 30,
             "enableServiceLinks": False,
             "tolerations": [{"operator": "Exists"}],
             "containers": [container],

@@ -16,7 +16,7 @@ from dra_conformance.cluster.state import ClusterFolder, locked_folder, state_ro
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 
-_CLASSES = {"native": "NativeBackend"}
+_CLASSES = {"existing": "ExistingBackend", "native": "NativeBackend"}
 AUTO_ORDER = ("native",)
 
 

@@ -1,0 +1,32 @@
+# What a run on an existing cluster needs. The harness asks for each of these before it makes anything.
+# Whoever holds this role can run privileged pods, and so is root on every node.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: dra-conformance
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, create, delete]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, create]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, create, patch, delete]}
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [""], resources: [events], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, daemonsets], verbs: [get, create, delete, deletecollection]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, create, delete, deletecollection]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, patch]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings], verbs: [list, create, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list, create, patch, delete, deletecollection]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status], verbs: [patch, update]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaimtemplates], verbs: [create]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, create, update, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses, devicetaintrules], verbs: [get, list, create, delete]}
+---
+# Optional: reading feature gates and the kubelet's pace. Checks that rest on what cannot be read are skipped.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: dra-conformance-discovery
+rules:
+  - {apiGroups: [""], resources: [nodes/proxy], verbs: [get]}
+  - {nonResourceURLs: [/metrics], verbs: [get]}

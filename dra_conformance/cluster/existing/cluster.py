@@ -1,0 +1,96 @@
+"""An existing cluster, as a check uses it."""
+
+from contextlib import suppress
+
+from dra_conformance.cluster.agent import AgentClient
+from dra_conformance.cluster.agent_pod import CONTAINER, AgentPods
+from dra_conformance.cluster.base import Cluster, Node, node_is_ready
+from dra_conformance.cluster.existing.nodes import tolerations_for
+from dra_conformance.cluster.handle import Handle
+from dra_conformance.cluster.needs import Needs
+from dra_conformance.errors import HarnessError
+from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+from dra_conformance.skips import CannotApply, SkipKind
+
+NO_REBOOTS = "the harness never reboots a node of an existing cluster"
+_SYSTEMCTL = ["nsenter", "-t", "1", "-m", "--", "systemctl"]
+
+
+class ExistingNode(Node):
+    def __init__(self, cluster: Cluster, name: str, agents: AgentPods) -> None:
+        super().__init__(cluster, name)
+        self._agents, self._transport = agents, agents.transport(name)
+        self.agent = AgentClient(name, self._transport, cluster.diagnose)
+        self.tolerations = tolerations_for(self.object())
+
+    def kubelet_process(self) -> int | None:
+        """None unless the node's systemd runs the kubelet as kubelet.service."""
+        code, output = self._systemctl("show", "--property=MainPID", "--value", "kubelet.service")
+        return int(output) or None if code == 0 and output.strip().isdecimal() else None
+
+    def restart_kubelet(self) -> None:
+        self._require("restarts_kubelet")
+        before, refusal = self.kubelet_process(), ""
+        self.close()
+        # The answer passes through the kubelet that is ending, and may be lost.
+        with suppress(HarnessError):
+            code, output = self._systemctl("restart", "--no-block", "kubelet.service")
+            refusal = output if code else ""
+        if refusal:
+            raise HarnessError(f"Cannot restart the kubelet of {self.name}: {refusal.strip()}")
+
+        def back() -> bool:
+            with suppress(HarnessError):
+                return self.kubelet_process() not in (None, before) and node_is_ready(self.object())
+            return False
+
+        with harness_duty():
+            wait_for(f"the kubelet of {self.name} to be back", back, deadline=Deadline.NODE_START)
+
+    def stop_kubelet(self) -> None:
+        self._stop_kubelet()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _stop_kubelet(self) -> None:
+        raise CannotApply(
+            SkipKind.NO_NODE_CONTROL, "the kubelet cannot be left stopped: it is the only way to the node"
+        )
+
+    def _start_kubelet(self) -> None:
+        self._stop_kubelet()
+
+    def _reboot(self) -> None:
+        raise CannotApply(SkipKind.NO_NODE_CONTROL, NO_REBOOTS)
+
+    def _systemctl(self, *arguments: str) -> tuple[int, str]:
+        pod = self._agents.pod_name(self.name)
+        return self.cluster.api.exec(self._agents.namespace, pod, CONTAINER, [*_SYSTEMCTL, *arguments])
+
+
+class ExistingCluster(Cluster):
+    def __init__(self, handle: Handle, needs: Needs) -> None:
+        super().__init__(handle, needs)
+        self._agents = AgentPods(self.api, handle.details["run"])
+        self.nodes = []
+        try:
+            if self.diagnose():
+                self.confirm_alive()
+            nodes = [ExistingNode(self, name, self._agents) for name in handle.nodes[: needs.nodes]]
+            self.nodes.extend(nodes)
+            for node in nodes:
+                if needs.restarts_kubelet and not node.kubelet_process():
+                    raise CannotApply(SkipKind.NO_NODE_CONTROL, f"systemd does not run the kubelet of {node.name}")
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def retries_by_itself(self) -> bool:
+        # A check that measures the stock pace must not hurry it.
+        return self.needs.stock_sync
+
+    def logs(self) -> dict[str, str]:
+        """Only the agents' own: the logs of the kubelet and the control plane tell of other people's workloads."""
+        return {f"{node.name}-agent": self._agents.log(node.name) for node in self.nodes}

@@ -1,0 +1,116 @@
+"""Removes all that carries one run's label. Each step can be repeated, so an attempt that fails can be made again."""
+
+from contextlib import closing, suppress
+
+from dra_conformance.cluster.agent import AgentClient
+from dra_conformance.cluster.agent_pod import AgentPods
+from dra_conformance.cluster.existing.discovery import taint_rules_api
+from dra_conformance.cluster.handle import RUN_LABEL
+from dra_conformance.errors import HarnessError
+from dra_conformance.kube import kinds, objects
+from dra_conformance.kube.api import Api, ApiError
+from dra_conformance.kube.kinds import Kind, Object
+from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+
+_OWN_FINALIZERS = "dra-conformance.test/"
+
+
+def labelled_runs(api: Api) -> set[str]:
+    """Each run that has an object that is not yet being deleted."""
+    found = (item for kind in (kinds.NAMESPACE, *_cluster_wide(api)) for item in api.each(kind, labels=RUN_LABEL))
+    return {item["metadata"]["labels"][RUN_LABEL] for item in found if "deletionTimestamp" not in item["metadata"]}
+
+
+def remove_run(api: Api, run_id: str) -> None:
+    """The empty namespaces are left to finish by themselves."""
+    with harness_duty():
+        _Removal(api, run_id).run()
+
+
+def _cluster_wide(api: Api) -> list[Kind]:
+    rules = [kinds.taint_rule_kind(served)] if (served := taint_rules_api(api)) else []
+    return [*rules, kinds.SLICE, kinds.DEVICE_CLASS, kinds.CLUSTER_ROLE_BINDING, kinds.CLUSTER_ROLE]
+
+
+class _Removal:
+    def __init__(self, api: Api, run_id: str) -> None:
+        self._api, self._selector = api, f"{RUN_LABEL}={run_id}"
+        self._agents = AgentPods(api, run_id)
+        self._closed: set[str] = set()
+
+    def run(self) -> None:
+        namespaces = self._own(kinds.NAMESPACE)
+        has_agents = any(namespace["metadata"]["name"] == self._agents.namespace for namespace in namespaces)
+        # Workloads go first: a pod cannot end unless its driver is there to unprepare.
+        if self._delete_workloads() and has_agents:
+            self._heal_drivers()
+        wait_for("the run's pods and claims to go", self._delete_workloads, _none, Deadline.POD_END, describe=_names)
+        # As an agent ends, it stops its drivers and removes their files from the node.
+        if has_agents:
+            wait_for("the agents to end", self._delete_agents, _none, Deadline.POD_END, describe=_names)
+        for kind in _cluster_wide(self._api):
+            for item in self._own(kind):
+                self._delete(kind, item)
+        # Last, since it is by this namespace that `clean` knows of the run.
+        for namespace in self._own(kinds.NAMESPACE):
+            self._delete(kinds.NAMESPACE, namespace)
+
+    def _own(self, kind: Kind) -> list[Object]:
+        return self._api.all(kind, labels=self._selector)
+
+    def _delete(self, kind: Kind, item: Object) -> None:
+        metadata = item["metadata"]
+        if "deletionTimestamp" not in metadata:
+            self._api.delete(kind, metadata["name"], metadata.get("namespace"))
+
+    def _delete_workloads(self) -> list[Object]:
+        """Returns what was still there."""
+        left = []
+        for namespace in self._own(kinds.NAMESPACE):
+            name = namespace["metadata"]["name"]
+            if name == self._agents.namespace:
+                continue
+            if name not in self._closed:
+                # Nothing new can be made in it from here on. Its controller would empty it too, but later.
+                self._delete(kinds.NAMESPACE, namespace)
+                for kind in (kinds.DEPLOYMENT, kinds.DAEMON_SET, kinds.JOB):
+                    self._api.raw("DELETE", kind.path(name), {"propagationPolicy": "Background"})
+                self._closed.add(name)
+            for kind in (kinds.POD, kinds.CLAIM):
+                for item in self._api.all(kind, name):
+                    self._delete(kind, item)
+                    self._lift_own_finalizers(kind, item["metadata"])
+                    left.append(item)
+        return left
+
+    def _lift_own_finalizers(self, kind: Kind, metadata: Object) -> None:
+        others = [name for name in metadata.get("finalizers", []) if not name.startswith(_OWN_FINALIZERS)]
+        if others != metadata.get("finalizers", []):
+            try:
+                self._api.patch(kind, metadata["name"], metadata["namespace"], {"metadata": {"finalizers": others}})
+            except ApiError as error:
+                # Another finalizer went meanwhile, or the object did. The next look settles it.
+                if error.status not in (404, 422):
+                    raise
+
+    def _heal_drivers(self) -> None:
+        for pod in self._api.all(kinds.POD, self._agents.namespace, labels=self._selector):
+            if objects.phase(pod) == "Running":
+                node = pod["spec"]["nodeName"]
+                # If that leaves a pod stuck, the wait that follows names it.
+                with closing(self._agents.transport(node)) as transport, suppress(HarnessError):
+                    AgentClient(node, transport, str).call("heal_all")
+
+    def _delete_agents(self) -> list[Object]:
+        pods = self._api.all(kinds.POD, self._agents.namespace, labels=self._selector)
+        for pod in pods:
+            self._delete(kinds.POD, pod)
+        return pods
+
+
+def _none(left: list[Object]) -> bool:
+    return not left
+
+
+def _names(left: list[Object]) -> str:
+    return ", ".join(f"{item['metadata']['namespace']}/{item['metadata']['name']}" for item in left)
