@@ -35,12 +35,17 @@ class NativeBackend(Backend):
         if not pins.kubernetes_releases():
             return [f"No Kubernetes binaries are pinned for {pins.conda_platform()}."]
         # A mistake in the options is reported before anything about the machine.
-        self._choice = kubernetes.choose(self.options.kubernetes)
+        kubernetes.choose(self.options.kubernetes)
         return host.obstacles(self.options.sudo) + programs.obstacles()
 
     def prepare(self) -> None:
         if host.needs_sudo(self.options.sudo):
             host.ask_for_sudo()
+        self.fetch()
+
+    def fetch(self) -> None:
+        """Fill the cache. This needs no privilege."""
+        self._choice = kubernetes.choose(self.options.kubernetes)
         found = programs.find_all()
         self._program_versions = {name: program.version for name, program in found.items()}
         binaries = self._choice.binaries() | {name: program.path for name, program in found.items()}
