@@ -88,6 +88,10 @@ class Pool:
     def _claim_slot(self, settings: Settings, exclusive: bool) -> tuple[Slot, bool] | None:
         if self._closed:
             raise HarnessError("The run is ending.")
+        for slot in self._slots:
+            # It may have died while idle, or under a check that has yet to notice.
+            if slot.handle and slot.folder and self.owns(slot) and not slot.retired:
+                slot.retired = bool(slot.folder.breakdown())
         alike = [slot for slot in self._slots if slot.settings == settings and not slot.retired]
         free = [slot for slot in alike if not slot.exclusive and not (exclusive and slot.users)]
         most = 1 if self._kept and settings == self._kept.settings else self._backend.most_clusters

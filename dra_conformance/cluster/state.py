@@ -119,6 +119,10 @@ class ClusterFolder:
         except OSError:
             return ""
 
+    def breakdown(self) -> str:
+        """Why a cluster that once ran is of no more use, if it is."""
+        return self.failure() or ("" if self.keeper.held() else "its keeper was killed")
+
     def record_failure(self, why: str) -> None:
         """The first failure is the cause; later ones follow from it."""
         if not self.failure_file.exists():

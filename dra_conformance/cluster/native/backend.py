@@ -41,6 +41,7 @@ class NativeBackend(Backend):
     def prepare(self) -> None:
         if host.needs_sudo(self.options.sudo):
             host.ask_for_sudo()
+            host.keep_sudo_ticket()
         self.fetch()
 
     def fetch(self) -> None:
@@ -126,6 +127,8 @@ class NativeBackend(Backend):
         if not keeper.has_left_cgroups(folder):
             folder.remove()
             return
+        if os.geteuid() != 0:
+            host.ask_for_sudo()
         command = host.as_root(plan.python_module(_KEEPER, "sweep", folder.path))
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:

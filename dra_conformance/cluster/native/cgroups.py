@@ -91,6 +91,14 @@ def hand_down_controllers(group: Path) -> None:
     _switch(group, "+", _words(group / "cgroup.controllers"))
 
 
+def thaw(group: Path) -> None:
+    """On v1 a frozen process outlives even SIGKILL."""
+    for folder, _, files in os.walk(group):
+        if "freezer.state" in files:
+            with suppress(OSError):
+                Path(folder, "freezer.state").write_text("THAWED")
+
+
 def remove(group: Path) -> None:
     """Remove the group and all below it, waiting for processes that are still dying."""
     give_up = time.monotonic() + _REMOVAL_SECONDS

@@ -1,5 +1,6 @@
 """A running native cluster, as a check uses it."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.native import plan
 from dra_conformance.cluster.needs import Needs
 from dra_conformance.errors import ClusterDown, HarnessError
-from dra_conformance.kube.waiting import Deadline
+from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
 from dra_conformance.text import tail
 from fake_driver import rpc
 
@@ -56,6 +57,19 @@ class NativeCluster(Cluster):
             if not loaded:
                 why = tail(self.folder.logs / f"{node.name}-containerd.log", 3)
                 raise HarnessError(f"Cannot load {archive} on {node.name}: {why}")
+
+    def diagnose(self) -> str:
+        return self.folder.breakdown()
+
+    def confirm_alive(self) -> None:
+        try:
+            super().confirm_alive()
+        except ClusterDown:
+            # Connections break a moment before the cause is on record.
+            with suppress(WaitTimeout):
+                wait_for("the cause", self.diagnose, deadline=Deadline.API_CALL)
+            super().confirm_alive()
+            raise
 
     def logs(self) -> dict[str, str]:
         return {file.stem: tail(file, _LOG_LINES) for file in sorted(self.folder.logs.glob("*.log"))}

@@ -2,13 +2,17 @@
 
 import os
 import shutil
+import site
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 from dra_conformance.errors import HarnessError
 
 _CAP_SYS_ADMIN = 21
+_TICKET_RENEWAL_SECONDS = 60
 
 
 def obstacles(sudo: bool) -> list[str]:
@@ -39,14 +43,34 @@ def needs_sudo(sudo: bool) -> bool:
 
 def ask_for_sudo() -> None:
     """Asks for the password now, while there is a terminal to ask on; later calls use sudo's ticket."""
+    if not shutil.which("sudo"):
+        raise HarnessError("The native backend needs root, and sudo is not on PATH.")
     if subprocess.run(["sudo", "true"], check=False).returncode:
         raise HarnessError("sudo refused, and the native backend needs root.")
+
+
+def keep_sudo_ticket() -> None:
+    """A run starts clusters until its end, by when the ticket would have lapsed."""
+
+    def renew() -> None:
+        while True:
+            time.sleep(_TICKET_RENEWAL_SECONDS)
+            subprocess.run(["sudo", "--non-interactive", "true"], stdin=subprocess.DEVNULL, capture_output=True)
+
+    threading.Thread(target=renew, daemon=True).start()
+
+
+def python_environment() -> dict[str, str]:
+    """What root's Python needs to find the packages that this one does, `pip install --user` included."""
+    path = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(":") if entry]
+    return {"PYTHONPATH": ":".join(path), "PYTHONUSERBASE": site.getuserbase()}
 
 
 def as_root(command: list[str]) -> list[str]:
     if os.geteuid() == 0:
         return command
-    return ["sudo", "--non-interactive", "env", f"PYTHONPATH={os.environ.get('PYTHONPATH', '')}", *command]
+    variables = [f"{name}={value}" for name, value in python_environment().items()]
+    return ["sudo", "--non-interactive", "env", *variables, *command]
 
 
 def in_delegated_cgroup(command: list[str]) -> list[str]:

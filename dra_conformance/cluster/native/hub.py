@@ -6,11 +6,12 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from dra_conformance.cluster.native import cgroups, forwarder, linux, network, plan
+from dra_conformance.cluster.native import cgroups, forwarder, linux, network, plan, watchdog
 from dra_conformance.cluster.native.node import SERVICES, Boot
 from dra_conformance.cluster.native.supervisor import Supervisor, accepts_connections, await_true, end_namespace
 from dra_conformance.cluster.state import ClusterFolder
@@ -20,6 +21,8 @@ from fake_driver.api import Api, ApiError
 
 # Fewer collections: the control plane is short-lived, and CPU is scarcer than memory.
 _GO_RUNTIME = {"GOGC": "300"}
+_ETCD = ("127.0.0.1", 2379)
+_ETCD_PROBE = (socket.AF_INET, _ETCD, b"GET /version HTTP/1.0\r\n\r\n")
 
 
 class Hub:
@@ -38,6 +41,7 @@ class Hub:
             for node in self._nodes
         }
         self._services = Supervisor(self._plan.environment, self._logs, self._service_died)
+        self._rebooting: set[str] = set()
 
     def start(self, outside: socket.socket) -> None:
         for group in self._groups.values():
@@ -46,27 +50,40 @@ class Hub:
         linux.mount_new("tmpfs", plan.scratch(self._folder.path), options="mode=755")
         network.set_up_hub()
         self._start_component("etcd")
-        self._await("etcd", lambda: accepts_connections(socket.AF_INET, ("127.0.0.1", 2379)))
+        self._await("etcd", lambda: accepts_connections(socket.AF_INET, _ETCD))
         self._start_component("kube-apiserver")
         for node in self._nodes:
             self._boot(node)
         # Its clients back off for seconds if they find it not ready.
         os.environ["KUBECONFIG"] = str(plan.inner_kubeconfig(self._folder.path))
         api = Api()
-        self._await("the API server to be ready", lambda: _is_ready(api))
+        self._await("the API server to be ready", lambda: _answers(api, "/readyz"))
         threading.Thread(target=forwarder.forward, args=(outside, ("127.0.0.1", plan.API_PORT)), daemon=True).start()
         self._start_component("kube-controller-manager")
         self._start_component("kube-scheduler")
         for node in self._nodes:
             self._start_kubelet(node)
-        rpc.serve(self._listen(plan.hub_socket(self._folder.path)), {"reboot": self._reboot})
+            self._watch(node, partial(self._node_answers, node))
+        self._watch("etcd", partial(watchdog.is_not_hung, *_ETCD_PROBE, self._plan.silence_seconds))
+        self._watch("kube-apiserver", lambda: _answers(api, "/livez/ping"))
+        rpc.serve(self._listen(plan.hub_socket(self._folder.path)), {"reboot": self._reboot, "ping": lambda: None})
+
+    def _watch(self, name: str, answers: Callable[[], bool]) -> None:
+        watchdog.watch(answers, self._plan.silence_seconds, partial(self._service_died, name))
+
+    def _node_answers(self, node: str) -> bool:
+        # A short wait, so that a reboot that begins meanwhile is seen in time.
+        seconds = self._plan.silence_seconds / 4
+        return node in self._rebooting or watchdog.answers_ping(plan.node_socket(self._folder.path, node), seconds)
 
     def _reboot(self, node: str) -> None:
+        self._rebooting.add(node)
         self._services.stop(node)
         for group in self._groups.values():
             cgroups.remove(group / node)
         self._boot(node)
         self._start_kubelet(node)
+        self._rebooting.discard(node)
 
     def _boot(self, node: str) -> None:
         for group in self._groups.values():
@@ -112,9 +129,9 @@ class Hub:
         end_namespace()
 
 
-def _is_ready(api: Api) -> bool:
+def _answers(api: Api, path: str) -> bool:
     try:
-        api.raw("GET", "/readyz")
+        api.raw("GET", path)
     except ApiError:
         return False
     return True

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from dra_conformance.cluster.native import cgroups, plan
+from dra_conformance.cluster.native import cgroups, plan, watchdog
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.text import tail
 
@@ -24,10 +24,19 @@ def has_left_cgroups(folder: ClusterFolder) -> bool:
     return _groups_file(folder).exists()
 
 
+def _groups(folder: ClusterFolder) -> list[Path]:
+    return list(map(Path, json.loads(_groups_file(folder).read_text()).values())) if has_left_cgroups(folder) else []
+
+
+def _thaw(folder: ClusterFolder) -> None:
+    for group in _groups(folder):
+        cgroups.thaw(group)
+
+
 def sweep(folder: ClusterFolder) -> None:
-    if has_left_cgroups(folder):
-        for group in json.loads(_groups_file(folder).read_text()).values():
-            cgroups.remove_cluster_group(Path(group))
+    _thaw(folder)
+    for group in _groups(folder):
+        cgroups.remove_cluster_group(group)
     folder.remove()
 
 
@@ -54,6 +63,20 @@ def _start_hub(folder: ClusterFolder) -> subprocess.Popen[bytes]:
     return process
 
 
+def _watch_hub(folder: ClusterFolder, hub: subprocess.Popen[bytes]) -> None:
+    """Returns once the cluster has failed, or is no longer wanted."""
+    seconds, control = plan.read_plan(folder.path).silence_seconds, plan.hub_socket(folder.path)
+    silences: list[str] = []
+    # Until its socket is there the hub is starting, which has a deadline of its own.
+    watchdog.watch(lambda: not control.exists() or watchdog.answers_ping(control, seconds), seconds, silences.append)
+    while folder.wanted() and not folder.failure():
+        if hub.poll() is not None:
+            folder.record_failure(f"the cluster's first process ended. {tail(folder.logs / 'keeper.log')}")
+        elif silences:
+            folder.record_failure(f"the cluster's first process {silences[0]}.")
+        time.sleep(_POLL_SECONDS)
+
+
 def keep(folder: ClusterFolder) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(1))
@@ -61,12 +84,14 @@ def keep(folder: ClusterFolder) -> None:
     try:
         try:
             hub = _start_hub(folder)
+            _watch_hub(folder, hub)
+            # Whatever still waits for the cluster then fails at once.
+            hub.kill()
+            _thaw(folder)
         except OSError as error:
             folder.record_failure(f"the cluster could not be set up: {error}")
         # A dead cluster's folder stays while it is wanted, for its logs.
         while folder.wanted():
-            if hub and hub.poll() is not None:
-                folder.record_failure(f"the cluster's first process ended. {tail(folder.logs / 'keeper.log')}")
             time.sleep(_POLL_SECONDS)
     finally:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -86,6 +111,8 @@ def main(command: str, folder: ClusterFolder) -> None:
     if command == "detach":
         # Under sudo. It needed the caller's terminal to find its ticket, and must not pass Ctrl-C on.
         log = os.open(folder.logs / "keeper.log", os.O_WRONLY | os.O_APPEND)
+        # sudo's own terminal hangs up as the parent ends, which may be before the child has left it.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
         if os.fork():
             os._exit(0)
         os.setsid()

@@ -4,15 +4,21 @@ import os
 import signal
 import socket
 import sys
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from dra_conformance.cluster.native import cgroups, linux, network, node_root, plan
+from dra_conformance.cluster.native import cgroups, linux, network, node_root, plan, watchdog
 from dra_conformance.cluster.native.supervisor import Supervisor, accepts_connections, await_true, end_namespace
 from fake_driver import rpc
 
 SERVICES = ("containerd", "agent", "kubelet")
+# Where to ask for a sign of life, and with what. Any reply will do, and a gRPC server speaks first.
+_PROBES: dict[str, tuple[socket.AddressFamily, str | tuple[str, int], bytes]] = {
+    "containerd": (socket.AF_UNIX, plan.CONTAINERD_SOCKET, b""),
+    "kubelet": (socket.AF_INET, ("127.0.0.1", 10248), b"GET /healthz HTTP/1.0\r\n\r\n"),
+}
 
 
 class Boot(msgspec.Struct):
@@ -60,7 +66,11 @@ def main(boot: Boot) -> None:
             _service_died("containerd", "could not import the workload image")
         imported.touch()
 
+    for name, probe in _PROBES.items():
+        answers = partial(watchdog.is_not_hung, *probe, cluster.silence_seconds)
+        watchdog.watch(answers, cluster.silence_seconds, partial(_service_died, name))
     methods: rpc.Methods = {
+        "ping": lambda: None,
         "start_kubelet": lambda: services.start("kubelet", node.kubelet),
         "stop_kubelet": lambda: services.stop("kubelet", signal.SIGTERM),
         "load_image": lambda archive: services.run("containerd", [*node.import_image[:-1], archive]),

@@ -35,6 +35,8 @@ class Plan(msgspec.Struct):
     # Host paths that a node must see even if they are under a folder that it has its own copy of.
     needed_paths: list[str]
     patience_seconds: float
+    # A part that answers nothing for this long is frozen.
+    silence_seconds: float
 
 
 def plan_file(folder: Path) -> Path:

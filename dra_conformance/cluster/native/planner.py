@@ -13,7 +13,7 @@ import yaml
 
 import fake_driver
 from dra_conformance.cluster import workload_image
-from dra_conformance.cluster.native import plan
+from dra_conformance.cluster.native import host, plan
 from dra_conformance.cluster.native.pki import Authority
 from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.options import format_gates
@@ -57,16 +57,17 @@ class Planner:
         sources = [str(Path(fake_driver.__file__).parents[1]), *filter(None, sys.path)]
         needed = [self._folder.path, self._parts.cni_folder, self._parts.image_archive.parent, Path(sys.prefix)]
         needed += [Path(sys.base_prefix), binaries["runc"].parents[1], *(path.parent for path in binaries.values())]
-        python_path = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(":") if entry]
         return plan.Plan(
             cgroup=f"dra-conformance-{secrets.token_hex(4)}",
-            environment={"PATH": ":".join([*runtime_path, _SYSTEM_PATH]), "PYTHONPATH": ":".join(python_path)},
+            environment={"PATH": ":".join([*runtime_path, _SYSTEM_PATH])} | host.python_environment(),
             control_plane=self._control_plane(),
             nodes=[self._node(number) for number in range(1, self._settings.nodes + 1)],
             needed_paths=sorted(
                 {os.path.realpath(path) for path in [*map(str, needed), *sources] if os.path.isdir(path)}
             ),
             patience_seconds=Deadline.CLUSTER_START.seconds,
+            # Under every wait of a check, so that a frozen part is known before it can pass for a finding.
+            silence_seconds=Deadline.API_CALL.seconds * 2 / 3,
         )
 
     def _command(self, name: str, flags: dict[str, object]) -> list[str]:

@@ -1,4 +1,4 @@
-"""What the hub and a node share as PID 1: start services, reap orphans, and die when a service does."""
+"""What the hub and a node share as PID 1: start services, reap orphans, and die when a service dies or is stopped."""
 
 import os
 import signal
@@ -79,9 +79,13 @@ class Supervisor:
         while True:
             self._spawned.clear()
             try:
-                pid, status = os.wait()
+                pid, status = os.waitpid(-1, os.WUNTRACED)
             except ChildProcessError:
                 self._spawned.wait()
+                continue
+            if os.WIFSTOPPED(status):
+                if (child := self._children.get(pid)) and not child.may_end:
+                    self._on_death(child.name, f"was stopped by signal {os.WSTOPSIG(status)}")
                 continue
             with self._lock:
                 child = self._children.pop(pid, None)
