@@ -22,6 +22,8 @@ OUT = HERE.parents[1] / "reports/runs/cgroup-v2"
 # ACCT-012 pins containers to cores, and ADM-009 reboots a node.
 SITUATIONS = {"root": ["ACCT-012"], "container": ["ACCT-012"], "systemd": ["ACCT-012", "ADM-009"]}
 MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay", "veth", "bridge")
+# Emulated clock chips are slow to read, and code at a random address is translated anew for each process.
+FASTER = "tsc=reliable clocksource=tsc norandmaps nokaslr mitigations=off init_on_alloc=0"
 TIMEOUT_SCALE = 10
 BOOT_SECONDS = 3600
 
@@ -101,7 +103,7 @@ def boot(kernel: Path, situation: str, out: Path) -> None:
             ("-serial", "stdio"),
             ("-kernel", kernel / "vmlinuz"),
             ("-initrd", build_initrd(Path(folder), kernel, situation)),
-            ("-append", "console=ttyS0 quiet loglevel=1 panic=-1 mitigations=off cgroup_no_v1=all"),
+            ("-append", f"console=ttyS0 quiet loglevel=1 panic=-1 cgroup_no_v1=all {FASTER}"),
             ("-virtfs", f"{share},mount_tag=host,path=/,readonly=on"),
             ("-virtfs", f"{share},mount_tag=out,path={str(out).replace(',', ',,')}"),
         ]
