@@ -29,6 +29,7 @@ unit: install
 
 # Real clusters: the suites, then the harness's own promises. It fails where no cluster can start.
 e2e: install
+	@[ "$$(id -u)" = 0 ] || sudo -p "Clusters need root. Password for %u: " true
 	$(BIN)/pytest tests/e2e -v --durations=10
 
 protos: install
