@@ -12,7 +12,7 @@ import msgspec
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs
 from dra_conformance.cluster.options import ClusterOptions
-from dra_conformance.errors import HarnessError
+from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.skips import CannotApply
 from fake_driver import rpc
 
@@ -67,6 +67,8 @@ class Lessor:
         from dra_conformance.cluster.pool import Pool
         from dra_conformance.kube.waiting import set_timeout_scale
 
+        if sys.flags.optimize:
+            raise UsageError("Python's -O or PYTHONOPTIMIZE removes assertions, and checks would pass without them.")
         set_timeout_scale(self._options.timeout_scale)
         kept = backends.kept_handle(self._options.kept) if self._options.kept else None
         backend = backends.choose(self._options, self._run_id)

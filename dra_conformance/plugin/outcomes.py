@@ -45,6 +45,9 @@ def pytest_runtest_makereport(
     # A check that has gone wrong keeps its first reason. What clean-up then meets follows from it.
     if call.excinfo and record.outcome not in ("failed", "error"):
         _judge(record, call.when, error, call.excinfo, item.path)
+    record.called |= call.when == "call"
+    if call.when == "teardown" and record.outcome == "passed" and not record.called:
+        record.outcome, record.skip_kind, record.reason = "skipped", SkipKind.OTHER.value, "pytest only set it up"
     if declared and call.when == "setup":
         _label_for_allure(item, declared)
     if call.excinfo:

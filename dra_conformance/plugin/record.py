@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 @dataclass
 class Record:
     outcome: str = "passed"
+    # With --setup-only or --setup-plan, pytest never calls the check.
+    called: bool = False
     reason: str | None = None
     skip_kind: str | None = None
     gap: dict[str, str] | None = None

@@ -70,6 +70,10 @@ def test_missing_parts_are_named_and_the_report_says_error(cli, tmp_path):
     assert not (tmp_path / "cache").exists()
 
 
+def test_python_without_assertions_is_refused(cli):
+    cli.run("PREP-001", env={"PYTHONOPTIMIZE": "1", "PYTHONDONTWRITEBYTECODE": "1"}).expect_error(2, "PYTHONOPTIMIZE")
+
+
 def test_list_needs_no_cluster(command, state):
     listed = json.loads(command("list --json").expect(0).stdout)
 

@@ -155,6 +155,13 @@ def test_a_slow_check_runs_only_when_asked_for(run, options, ran):
     assert set(results.outcomes) == ran
 
 
+@pytest.mark.parametrize("option", ["--setup-only", "--setup-plan"])
+def test_a_check_that_was_never_called_has_not_passed(run, option):
+    _, results = run(a_check("pass"), option)
+
+    assert results.outcomes == {"T-1": "skipped"}
+
+
 def test_no_backend_is_an_environment_error(run):
     code, results = run(a_check("pass"), "--dra-kubernetes=broken")
 
