@@ -28,6 +28,8 @@ class StubBackend(Backend):
         self.starts += 1
         if self.refusal:
             raise HarnessError(self.refusal)
+        # With nothing to take down, the run is its own keeper.
+        folder.keeper = folder.owner
         own = self.options.kubernetes == "own"
         return Handle(
             backend=self.name,

@@ -76,6 +76,15 @@ def test_a_spoilt_cluster_is_not_leased_again_and_ends_with_its_last_user(pool):
     assert not Path(spoilt.folder).exists()
 
 
+def test_a_cluster_that_died_while_idle_is_not_leased_again(pool):
+    slot, dead = pool.lease(SHARED)
+    pool.release(slot, reusable=True)
+
+    slot.folder.record_failure("etcd exited")
+
+    assert pool.lease(SHARED)[1].folder != dead.folder
+
+
 def test_a_cluster_that_does_not_start_is_tried_once(pool, backend, state):
     backend.refusal = "etcd exited"
 
