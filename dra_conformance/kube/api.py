@@ -1,6 +1,7 @@
 """A thin layer over the official client. Its models drop fields they do not know, so objects stay plain dicts."""
 
 import json
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -125,9 +126,13 @@ class Api:
     def _serialize(
         self, method: str, path: str, query: list[tuple[str, object]], headers: dict[str, str], body: object
     ) -> Any:
-        return self._client.param_serialize(
+        request = self._client.param_serialize(
             method, path, query_params=query, header_params=headers, body=body, auth_settings=["BearerToken"]
         )
+        # The HTTP library would refuse such a header too, but quote it.
+        if not all(str(value).isascii() and str(value).isprintable() for value in request[2].values()):
+            raise UsageError("The kubeconfig's token holds a line break or another character that cannot be sent.")
+        return request
 
 
 def _client(kubeconfig: Path, context: str | None) -> Any:
@@ -139,8 +144,10 @@ def _client(kubeconfig: Path, context: str | None) -> Any:
     if not kubeconfig.is_file():
         raise UsageError(f"The kubeconfig {kubeconfig} does not exist.")
     settings = client.Configuration()
+    logging.getLogger().addFilter(_hide_what_credential_plugins_say)
     try:
         config.load_kube_config(str(kubeconfig), context, settings, persist_config=False)
+        host = parse_url(settings.host).host
     except yaml.YAMLError as error:
         # The parser's own message quotes the file, credentials and all.
         line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
@@ -150,9 +157,16 @@ def _client(kubeconfig: Path, context: str | None) -> Any:
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise UsageError(f"Cannot use the kubeconfig {kubeconfig}: {type(error).__name__}") from None
     settings.retries = Retry(total=1, respect_retry_after_header=False)
-    if parse_url(settings.host).host in ("127.0.0.1", "localhost", "[::1]"):
+    if host in ("127.0.0.1", "localhost", "[::1]"):
         settings.proxy = None
     return client.ApiClient(settings)
+
+
+def _hide_what_credential_plugins_say(record: logging.LogRecord) -> bool:
+    """The client logs the output of a plugin that fails, and pytest would put that into the report."""
+    if record.module == "kube_config":
+        record.msg, record.args = "The kubeconfig's credential plugin failed. kubectl shows why.", ()
+    return True
 
 
 def _message(content: bytes) -> str:
