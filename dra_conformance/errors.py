@@ -29,3 +29,7 @@ class UsageError(HarnessError):
 
 class ClusterDown(HarnessError):
     """The cluster no longer answers."""
+
+
+class Unavailable(HarnessError):
+    """A backend lacks something that only trying could show. Another backend may still serve."""

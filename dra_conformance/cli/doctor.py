@@ -14,9 +14,12 @@ def doctor(sudo: flags.Sudo = False) -> None:
 
     usable = []
     for name in backends.AUTO_ORDER:
-        obstacles = backends.backend_class(name)(ClusterOptions(sudo=sudo), run_id="").obstacles()
-        print(f"{name}: {'cannot run' if obstacles else 'ready'}", *obstacles, sep="\n  ")
+        backend = backends.backend_class(name)(ClusterOptions(sudo=sudo), run_id="")
+        obstacles = backend.obstacles()
+        print(f"{name}: {'cannot run' if obstacles else 'ready'}", *(obstacles or backend.notes()), sep="\n  ")
         usable += [] if obstacles else [name]
+    if sudo:
+        usable = [name for name in usable if name == "native"]
     print(f"auto: takes {usable[0]}" if usable else "auto: has no backend to take")
     print(f"cache: {cache_dir()}")
     raise typer.Exit(ExitCode.OK if usable else ExitCode.ENVIRONMENT)

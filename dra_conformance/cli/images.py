@@ -20,14 +20,24 @@ def build(
     engine: Annotated[str | None, typer.Option(metavar="COMMAND", help=_ENGINE_HELP)] = None,
     platform: Annotated[str | None, typer.Option(metavar="OS/ARCH", help="With --engine: the nodes' platform.")] = None,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Copy the agent's archive to this file.")] = None,
+    kubernetes: Annotated[str | None, typer.Option(metavar="VERSION", help="The version in the node image.")] = None,
 ) -> None:
-    """Build the agent's image: an archive made from packages, with no engine and no registry."""
+    """Build the agent's image and kind's node image from packages, with no registry.
+
+    With an option that concerns the agent's image, only that image is built.
+    """
     from dra_conformance.cluster import agent_image
 
     if platform and not engine:
         raise UsageError("--platform goes with --engine. An image from packages is for this machine's platform.")
     if engine and save:
         raise UsageError("--save does not go with --engine, which keeps the image in its own store.")
+    if not (image_registry or engine or save):
+        from dra_conformance.cluster.kind import node_image
+
+        print(node_image.build_from_packages(kubernetes))
+    elif kubernetes:
+        raise UsageError("--kubernetes is for the node image, and the other options are for the agent's alone.")
     if engine:
         print(f"{agent_image.build_with_engine([engine], image_registry, platform)} is in {engine}'s store")
         return

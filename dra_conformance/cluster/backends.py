@@ -13,11 +13,11 @@ from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder, locked_folder, state_root, write_private
-from dra_conformance.errors import HarnessError, UsageError
+from dra_conformance.errors import HarnessError, Unavailable, UsageError
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 
-_CLASSES = {"existing": "ExistingBackend", "native": "NativeBackend"}
-AUTO_ORDER = ("native",)
+_CLASSES = {"existing": "ExistingBackend", "kind": "KindBackend", "native": "NativeBackend"}
+AUTO_ORDER = ("kind", "native")
 
 
 def backend_class(name: str) -> type[Backend]:
@@ -30,11 +30,25 @@ def choose(options: ClusterOptions, run_id: str) -> Backend:
     if options.kept:
         options = _options_of_kept(options, kept_handle(options.kept))
     complaints = []
-    for name in _candidates(options):
+    candidates = _candidates(options)
+    for name in candidates:
         backend = backend_class(name)(options, run_id)
-        if not (obstacles := backend.obstacles()):
-            backend.prepare()
-            return backend
+        try:
+            obstacles = backend.obstacles()
+        except UsageError as error:
+            # The next backend may have the version that this one lacks.
+            if name == candidates[-1]:
+                raise
+            obstacles = [str(error)]
+        if not obstacles:
+            try:
+                backend.prepare()
+            except Unavailable as error:
+                obstacles = [str(error)]
+                if name != candidates[-1]:
+                    print(f"Passing over {name}: {error}", file=sys.stderr)
+            else:
+                return backend
         complaints.append(f"The {name} backend cannot run here. {' '.join(obstacles)}")
     raise HarnessError("\n".join(complaints))
 
@@ -58,6 +72,7 @@ def _options_of_kept(options: ClusterOptions, handle: Handle) -> ClusterOptions:
         feature_gates=handle.asked_gates,
         sudo=options.sudo or "sudo" in handle.details,
         node_image=handle.details.get("node_image"),
+        image_registry=options.image_registry or handle.details.get("image_registry"),
     )
 
 

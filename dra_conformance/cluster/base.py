@@ -145,6 +145,10 @@ class Backend(ABC):
     def obstacles(self) -> list[str]:
         """Why this machine cannot run the backend, each with what to do. Fetches and changes nothing."""
 
+    def notes(self) -> list[str]:
+        """What `doctor` adds about a backend that has no obstacles."""
+        return []
+
     @abstractmethod
     def prepare(self) -> None:
         """Fetch or build whatever `start` needs."""

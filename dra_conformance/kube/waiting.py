@@ -38,6 +38,8 @@ class Deadline(Enum):
     KUBELET_GRACE = (75, "the kubelet's 30 s timers: stale health, and the slices of a lost driver")
     CALL_TIMEOUT = (90, "the kubelet's 45 s limit on a call")
     STOCK_RESYNC = (130, "a stock kubelet's pod resync, every 60 to 90 s")
+    KIND_CREATE = (300, "kind to run kubeadm on every node")
+    IMAGE_DOWNLOAD = (600, "one layer of an image to arrive")
 
     @property
     def seconds(self) -> float:

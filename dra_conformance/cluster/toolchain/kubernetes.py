@@ -45,8 +45,11 @@ class Choice:
         return {name: sha256_of(path) for name, path in self.own.items()}
 
 
-def choose(asked: str | None, releases: list[Version] | None = None) -> Choice:
-    """Read a `--kubernetes` value against the releases on offer (by default, the pinned binaries)."""
+def choose(asked: str | None, releases: list[Version] | None = None, *, runs_here: bool = True) -> Choice:
+    """Read a `--kubernetes` value against the releases on offer (by default, the pinned binaries).
+
+    `runs_here` is False where the nodes' system may differ from this machine's, so that a binary cannot be tried.
+    """
     releases = releases or pins.kubernetes_releases()
     if not releases:
         raise HarnessError(f"No Kubernetes binaries are pinned for {pins.conda_platform()}.")
@@ -59,30 +62,34 @@ def choose(asked: str | None, releases: list[Version] | None = None) -> Choice:
             offered = ", ".join(map(str, releases))
             raise UsageError(f"Kubernetes {version.group()} is not pinned. Choose {offered}, or a folder of binaries.")
         return Choice(matching[-1])
-    return Choice(releases[-1], _own_binaries(Path(asked).expanduser().absolute()))
+    return Choice(releases[-1], _own_binaries(Path(asked).expanduser().absolute(), runs_here))
 
 
-def _own_binaries(folder: Path) -> dict[str, Path]:
+def _own_binaries(folder: Path, runs_here: bool) -> dict[str, Path]:
     if not folder.is_dir():
         raise UsageError(f"--kubernetes takes a version such as 1.34 or a folder of binaries; {folder} is neither.")
     own = {name: folder / name for name in COMPONENTS if os.path.lexists(folder / name)}
     if not own:
         raise UsageError(f"{folder} holds none of {', '.join(COMPONENTS)}.")
     for path in own.values():
-        if version_of(path, "--version") is None:
+        if runs_here and version_of(path, "--version") is None:
             raise UsageError(f"`{path} --version` fails. Is it executable, and built for this machine?")
     return own
 
 
 def gates_by_component(gates: dict[str, bool], choice: Choice) -> dict[str, dict[str, bool]]:
-    """Give each component the gates it knows: one that only a patched kubelet has would stop the others.
-
-    A gate that no component lists is either stable or misspelt. It goes to all, and they judge.
-    """
     if not choice.own:
         return dict.fromkeys(COMPONENTS, gates)
     binaries = choice.binaries()
-    known = {name: _listed_gates(binaries[name]) for name in COMPONENTS}
+    return split_gates(gates, {name: _help_of(binaries[name]) for name in COMPONENTS})
+
+
+def split_gates(gates: dict[str, bool], help_texts: dict[str, str]) -> dict[str, dict[str, bool]]:
+    """Give each component the gates that its --help lists: one that only a patched kubelet has would stop the others.
+
+    A gate that no component lists is either stable or misspelt. It goes to all, and they judge.
+    """
+    known = {name: set(re.findall(r"(\w+)=true\|false", text)) for name, text in help_texts.items()}
     known_to_any = set().union(*known.values())
     return {
         name: {gate: on for gate, on in gates.items() if gate in known[name] or gate not in known_to_any}
@@ -90,6 +97,6 @@ def gates_by_component(gates: dict[str, bool], choice: Choice) -> dict[str, dict
     }
 
 
-def _listed_gates(binary: Path) -> set[str]:
+def _help_of(binary: Path) -> str:
     done = subprocess.run([binary, "--help"], capture_output=True, text=True, errors="replace", check=False)
-    return set(re.findall(r"(\w+)=true\|false", done.stdout + done.stderr))
+    return done.stdout + done.stderr

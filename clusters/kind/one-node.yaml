@@ -1,0 +1,42 @@
+# A cluster with one node for the checks. The control plane has a container of its own, so that a reboot of the node
+# leaves the API server, the scheduler and the controllers running, as it does in production.
+# Feature gates, API groups and a check's settings are added per cluster.
+kind: Cluster
+apiVersion: kind.x-k8s.io/v1alpha4
+nodes:
+  - role: control-plane
+  - role: worker
+
+containerdConfigPatches:
+  # Both are on by default from containerd 2.
+  - |
+    [plugins."io.containerd.grpc.v1.cri"]
+      enable_cdi = true
+    [plugins."io.containerd.nri.v1.nri"]
+      disable = false
+
+kubeadmConfigPatches:
+  - |
+    kind: KubeletConfiguration
+    # A device plugin's devices reach the scheduler with the node's status.
+    nodeStatusUpdateFrequency: 1s
+    failCgroupV1: false
+    logging: {verbosity: 2}
+  - |
+    kind: ClusterConfiguration
+    etcd:
+      local:
+        # One member, whose data dies with the cluster.
+        extraArgs: {unsafe-no-fsync: "true"}
+    apiServer:
+      extraArgs: {enable-priority-and-fairness: "false"}
+    scheduler:
+      extraArgs: {leader-elect: "false", v: "2"}
+    controllerManager:
+      extraArgs:
+        leader-elect: "false"
+        # Many checks share one controller manager; at the stock 20 they would queue behind each other's clean-up.
+        kube-api-qps: "200"
+        kube-api-burst: "400"
+        node-monitor-period: 500ms
+        v: "2"

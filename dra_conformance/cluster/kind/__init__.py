@@ -1,0 +1,1 @@
+"""The kind backend: each node is a container of Docker or Podman."""

@@ -1,0 +1,178 @@
+"""Starts kind clusters."""
+
+import re
+import secrets
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+from packaging.version import Version
+
+from dra_conformance.cluster import agent_image, versions
+from dra_conformance.cluster.agent_pod import AgentPods
+from dra_conformance.cluster.base import Backend, Cluster, node_is_ready
+from dra_conformance.cluster.handle import Handle
+from dra_conformance.cluster.kind import definition, engine, keeper, node_image, packages, plan
+from dra_conformance.cluster.kind.cluster import KindCluster, load_image
+from dra_conformance.cluster.needs import Needs, Settings
+from dra_conformance.cluster.options import format_gates
+from dra_conformance.cluster.state import ClusterFolder, write_private
+from dra_conformance.cluster.toolchain import cache, conda, pins, programs
+from dra_conformance.errors import HarnessError, UsageError
+from dra_conformance.kube import kinds
+from dra_conformance.kube.api import Api
+from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+from dra_conformance.text import tail
+
+# The release that published the newest of the pinned node images.
+_OLDEST_KIND = Version("0.31.0")
+_API_PORT = "6443"
+
+
+class KindBackend(Backend):
+    name = "kind"
+    # Each is at least two containers, and its own control plane.
+    most_clusters = 2
+
+    def obstacles(self) -> list[str]:
+        # A mistake in the options is reported before anything about the machine.
+        self._choice = node_image.read_choice(self.options.kubernetes, self.options.node_image)
+        self._agent_image = agent_image.name(self.options.image_registry)
+        found = []
+        try:
+            self._engine = engine.find()
+        except engine.EngineError as error:
+            found.append(str(error))
+        if "kind" not in pins.conda_bundles() and not _kind_on_path():
+            found.append(f"It needs kind {_OLDEST_KIND} or later on PATH.")
+        return found
+
+    def notes(self) -> list[str]:
+        release = self._choice.release
+        at_hand = node_image.at_hand(self._engine, release, self.options.node_image)
+        to_pull = f"{packages.published_images()[release]}, which the first run must be able to pull"
+        return [f"engine: {self._engine.program}", f"node image: {at_hand or to_pull}"]
+
+    def prepare(self) -> None:
+        self._image = node_image.obtain(self._engine, self._choice, self.options.node_image)
+        self._gates = versions.gates_for(self._image.version, self.options.feature_gates)
+        self._parts = definition.Parts(
+            gates=node_image.gates_by_component(self._engine, self._image, self._choice, self._gates),
+            apis=versions.apis_for(self._image.version, self._gates),
+            own_binaries=self._choice.own,
+            from_recipe=self._image.from_recipe,
+        )
+        if self.options.feature_gates and (
+            refused := node_image.refused_gate(self._engine, self._image, format_gates(self._parts.gates["kubelet"]))
+        ):
+            raise UsageError(f"Kubernetes {self._image.version} refuses --feature-gates: {refused}")
+        self._own_binaries = self._choice.own_hashes()
+        self._kind = conda.bundle("kind") / "bin/kind" if "kind" in pins.conda_bundles() else _kind_on_path()
+        self._agent_archive = None if self.options.image_registry else self._build_agent()
+
+    def _build_agent(self) -> Path:
+        if not agent_image.obstacles():
+            return agent_image.archive()
+
+        def build(folder: Path) -> None:
+            print(f"Building {self._agent_image} with {self._engine.program}", file=sys.stderr)
+            image = agent_image.build_with_engine([self._engine.program])
+            self._engine.run("save", f"--output={folder / 'image.tar'}", image, deadline=Deadline.CLUSTER_START)
+
+        return cache.ensure(f"agent-built-{self._agent_image.rpartition(':')[2]}", build) / "image.tar"
+
+    def start(self, folder: ClusterFolder, settings: Settings) -> Handle:
+        began = time.monotonic()
+        cluster = plan.Plan(
+            f"dra-{secrets.token_hex(4)}", self._engine, str(self._kind), self._image.name, settings.nodes
+        )
+        write_private(plan.config_file(folder), definition.render(settings, self._parts))
+        folder.publish(plan.plan_file(folder), msgspec.json.encode(cluster).decode())
+        _launch_keeper(folder)
+        _await(folder, "kind to create the cluster", plan.created_file(folder).exists, Deadline.KIND_CREATE)
+        with closing(Api(folder.kubeconfig, diagnose=folder.failure)) as api:
+            agents = self._start_agents(api, folder, cluster)
+            _await(folder, "Ready nodes", lambda: all(node_is_ready(api.get(kinds.NODE, n)) for n in cluster.workers))
+            _await(folder, "the controllers", lambda: api.get(kinds.SERVICE_ACCOUNT, "default", "default"))
+            version = api.request("GET", "/version")["gitVersion"]
+            runtime = api.all(kinds.NODE)[0]["status"]["nodeInfo"]["containerRuntimeVersion"]
+        features = versions.features_with(self._image.version, self._gates)
+        asked = {"node_image": self.options.node_image, "image_registry": self.options.image_registry}
+        return Handle(
+            backend=self.name,
+            folder=str(folder.path),
+            kubeconfig=str(folder.kubeconfig),
+            settings=settings,
+            nodes=cluster.workers,
+            kubernetes=version,
+            asked_kubernetes=None if self.options.node_image and not self._choice.own else self._choice.as_option(),
+            asked_gates=self.options.feature_gates,
+            own_binaries=self._own_binaries,
+            features={feature: needed.api for feature, needed in features.items()},
+            workload_image=self._agent_image,
+            start_seconds=time.monotonic() - began,
+            gates=self._gates,
+            components={
+                "containerd": re.sub(r"^\w+://", "", runtime),
+                "kind": programs.version_of(Path(cluster.kind), "version") or "",
+                "node image": self._image.base,
+            },
+            details={"agent_namespace": agents.namespace} | {name: value for name, value in asked.items() if value},
+        )
+
+    def _start_agents(self, api: Api, folder: ClusterFolder, cluster: plan.Plan) -> AgentPods:
+        if self._agent_archive:
+            load_image(self._engine, cluster.workers, self._agent_archive)
+        agents = AgentPods(api, folder.name)
+        # Not by the service's address, which a node that has rebooted lacks until kube-proxy is back.
+        server = {"KUBERNETES_SERVICE_HOST": cluster.control_plane, "KUBERNETES_SERVICE_PORT": _API_PORT}
+        agents.deploy(cluster.workers, self._agent_image, server)
+        agents.wait_until_running(cluster.workers)
+        return agents
+
+    @classmethod
+    def sweep(cls, folder: ClusterFolder) -> None:
+        keeper.sweep(folder)
+
+    @classmethod
+    def attach(cls, handle: Handle, needs: Needs) -> Cluster:
+        return KindCluster(handle, needs)
+
+
+def _kind_on_path() -> Path | None:
+    found = shutil.which("kind")
+    version = programs.version_of(Path(found), "version") if found else None
+    return Path(found).absolute() if found and version and Version(version) >= _OLDEST_KIND else None
+
+
+def _launch_keeper(folder: ClusterFolder) -> None:
+    log_file = write_private(folder.logs / "keeper.log", "")
+    with log_file.open("ab") as log:
+        command = [sys.executable, "-m", keeper.__name__, str(folder.path)]
+        # Not in the caller's folder, which may be gone by the time that a kept cluster is deleted.
+        process = subprocess.Popen(
+            command, cwd="/", stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
+    threading.Thread(target=process.wait, daemon=True).start()
+    with harness_duty():
+        wait_for("the cluster's keeper", lambda: process.returncode is not None or folder.keeper.held())
+
+
+def _await(
+    folder: ClusterFolder, what: str, done: Callable[[], object], deadline: Deadline = Deadline.CLUSTER_START
+) -> None:
+    def look() -> object:
+        if failure := folder.failure():
+            raise HarnessError(f"The cluster did not start: {failure}")
+        if not folder.keeper.held():
+            raise HarnessError(f"The cluster's keeper ended. {tail(folder.logs / 'keeper.log')}")
+        return done()
+
+    with harness_duty():
+        wait_for(what, look, deadline=deadline, describe=lambda _: tail(folder.logs / "kind.log", 4))

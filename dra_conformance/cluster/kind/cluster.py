@@ -1,0 +1,110 @@
+"""A running kind cluster, as a check uses it."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from dra_conformance.cluster import agent_pod
+from dra_conformance.cluster.agent import AgentClient
+from dra_conformance.cluster.agent_stream import ProcessStream, StreamTransport
+from dra_conformance.cluster.base import Cluster, Node
+from dra_conformance.cluster.handle import Handle
+from dra_conformance.cluster.kind import logs, plan
+from dra_conformance.cluster.kind.engine import Engine, EngineError
+from dra_conformance.cluster.needs import Needs
+from dra_conformance.errors import ClusterDown, HarnessError
+from dra_conformance.kube.waiting import Deadline
+
+# Runs a command in a running container, past the kubelet. Arguments: a filter on containers, then the command.
+_EXEC_IN_CONTAINER = """
+export CONTAINERD_NAMESPACE=k8s.io
+id=$(ctr containers list --quiet "$1" | grep -Fx "$(ctr tasks list --quiet)" | head -n 1)
+[ -n "$id" ] || { echo "its container does not run" >&2; exit 1; }
+shift
+exec ctr tasks exec --exec-id "relay-$(cat /proc/sys/kernel/random/uuid)" "$id" "$@"
+"""
+
+
+def load_image(engine: Engine, nodes: list[str], archive: Path) -> None:
+    def load(node: str) -> None:
+        # The snapshotter differs from node to node. Left packed, the image is unpacked for it on first use.
+        command = ["ctr", "--namespace=k8s.io", "images", "import", "--no-unpack", "--local", "-"]
+        with archive.open("rb") as content:
+            engine.run("exec", "--interactive", node, *command, stdin=content, deadline=Deadline.CLUSTER_START)
+
+    try:
+        with ThreadPoolExecutor() as loading:
+            list(loading.map(load, nodes))
+    except OSError as error:
+        raise HarnessError(f"Cannot read {archive}: {error.strerror}.") from None
+
+
+class KindNode(Node):
+    def __init__(self, cluster: Cluster, name: str, engine: Engine) -> None:
+        super().__init__(cluster, name)
+        self._engine = engine
+        self._transport = StreamTransport(self._open_relay)
+        self.agent = AgentClient(name, self._transport, cluster.diagnose)
+
+    def connect_agent(self) -> None:
+        with self._doing("reach the agent"):
+            self._transport.connect(Deadline.NODE_START)
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _open_relay(self) -> ProcessStream:
+        if failure := self.cluster.diagnose():
+            raise ClusterDown(f"The cluster died: {failure}")
+        labels = {
+            "pod.namespace": self.cluster.handle.details["agent_namespace"],
+            "container.name": agent_pod.CONTAINER,
+        }
+        wanted = ",".join(f'labels."io.kubernetes.{label}"=={value}' for label, value in labels.items())
+        script = ["sh", "-c", _EXEC_IN_CONTAINER, "sh", wanted, *agent_pod.RELAY]
+        command = [self._engine.program, "exec", "--interactive", self.name, *script]
+        return ProcessStream(command, self._engine.environment())
+
+    def _stop_kubelet(self) -> None:
+        with self._doing("stop the kubelet"):
+            self._engine.run("exec", self.name, "systemctl", "stop", "kubelet", deadline=Deadline.NODE_START)
+
+    def _start_kubelet(self) -> None:
+        with self._doing("start the kubelet"):
+            self._engine.run("exec", self.name, "systemctl", "start", "kubelet", deadline=Deadline.NODE_START)
+
+    def _reboot(self) -> None:
+        """As in a power cut: nothing shuts down. /run is a tmpfs of the container, and /var a volume."""
+        self._transport.close()
+        lock = plan.reboot_lock(self.cluster.folder, self.name)
+        lock.take()
+        try:
+            with self._doing("reboot"):
+                for verb in ("kill", "wait", "start"):
+                    self._engine.run(verb, self.name, deadline=Deadline.NODE_START)
+        finally:
+            lock.release()
+        self.connect_agent()
+
+    @contextmanager
+    def _doing(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except (EngineError, OSError) as error:
+            raise ClusterDown(f"Cannot {what} on {self.name}: {self.cluster.diagnose() or error}") from None
+
+
+class KindCluster(Cluster):
+    def __init__(self, handle: Handle, needs: Needs) -> None:
+        super().__init__(handle, needs)
+        self._plan = plan.read_plan(self.folder)
+        self.nodes = [KindNode(self, name, self._plan.engine) for name in handle.nodes[: needs.nodes]]
+
+    def load_image(self, archive: Path) -> None:
+        load_image(self._plan.engine, [node.name for node in self.nodes], archive)
+
+    def logs(self) -> dict[str, str]:
+        if self.folder.failure():
+            return {file.stem: file.read_text(errors="replace") for file in sorted(self.folder.logs.glob("*.log"))}
+        return logs.read(self._plan)

@@ -1,0 +1,63 @@
+"""Turns the definitions in clusters/kind and a cluster's settings into the configuration that kind reads."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from dra_conformance.cluster.kind import packages
+from dra_conformance.cluster.kind.node_image import path_in_node
+from dra_conformance.cluster.needs import Settings
+from dra_conformance.cluster.options import format_gates
+
+_SECTIONS = {
+    "kube-apiserver": "apiServer",
+    "kube-scheduler": "scheduler",
+    "kube-controller-manager": "controllerManager",
+}
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What all the clusters of a run share."""
+
+    # By component.
+    gates: dict[str, dict[str, bool]]
+    apis: list[str]
+    own_binaries: Collection[str] = ()
+    from_recipe: bool = False
+
+
+def render(settings: Settings, parts: Parts) -> str:
+    config = _read("one-node.yaml")
+    if settings.nodes > 1:
+        control_plane, *_, worker = _read("several-nodes.yaml")["nodes"]
+        config["nodes"] = [control_plane, *(dict(worker) for _ in range(settings.nodes))]
+    if parts.from_recipe:
+        config["kubeadmConfigPatches"] += _read("built-image.yaml")["kubeadmConfigPatches"]
+    config["runtimeConfig"] = dict.fromkeys(parts.apis, "true")
+    config["kubeadmConfigPatches"] += map(yaml.safe_dump, (_kubelet(settings, parts), _control_plane(settings, parts)))
+    return yaml.safe_dump(config)
+
+
+def _kubelet(settings: Settings, parts: Parts) -> dict[str, object]:
+    # A failed prepare is retried at the next resync: every 2 s with this, every 60 to 90 s without.
+    pace = {} if settings.stock_sync else {"syncFrequency": "1s"}
+    return {"kind": "KubeletConfiguration", "featureGates": parts.gates["kubelet"], **pace}
+
+
+def _control_plane(settings: Settings, parts: Parts) -> dict[str, object]:
+    patch: dict[str, Any] = {"kind": "ClusterConfiguration"}
+    for component, section in _SECTIONS.items():
+        patch[section] = {"extraArgs": {"feature-gates": format_gates(parts.gates[component])}}
+        if component in parts.own_binaries:
+            mount = {"hostPath": path_in_node(component), "mountPath": f"/usr/local/bin/{component}"}
+            patch[section]["extraVolumes"] = [{"name": "own-build", "pathType": "File", "readOnly": True, **mount}]
+    if settings.pod_gc_threshold is not None:
+        patch["controllerManager"]["extraArgs"]["terminated-pod-gc-threshold"] = str(settings.pod_gc_threshold)
+    return patch
+
+
+def _read(name: str) -> Any:
+    return yaml.safe_load((packages.DEFINITIONS / name).read_text())

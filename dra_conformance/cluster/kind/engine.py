@@ -1,0 +1,130 @@
+"""Docker or Podman, through its command line. The engine may be in a virtual machine: no path is shared with it."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+
+from dra_conformance.errors import HarnessError
+from dra_conformance.kube.waiting import Deadline
+from dra_conformance.text import tail
+
+# kind's own switch between engines.
+PROVIDER_VARIABLE = "KIND_EXPERIMENTAL_PROVIDER"
+# Set for an engine whose containers end with it.
+PRIVATE_VARIABLE = "DRA_CONFORMANCE_PRIVATE_ENGINE"
+_PROGRAMS = ("docker", "podman")
+# What leads a client to its engine. A cluster remembers them, so that any later shell reaches the same one.
+_ADDRESS_VARIABLES = (
+    "DOCKER_HOST",
+    "DOCKER_CONTEXT",
+    "DOCKER_CONFIG",
+    "DOCKER_CERT_PATH",
+    "DOCKER_TLS_VERIFY",
+    "CONTAINER_HOST",
+    "CONTAINER_CONNECTION",
+    "PATH",
+    PRIVATE_VARIABLE,
+)
+
+
+class EngineError(HarnessError):
+    pass
+
+
+class Engine(msgspec.Struct, frozen=True):
+    program: str
+    variables: dict[str, str]
+
+    def environment(self) -> dict[str, str]:
+        others = {name: value for name, value in os.environ.items() if name not in _ADDRESS_VARIABLES}
+        return others | self.variables | {PROVIDER_VARIABLE: self.program}
+
+    def spawn(self, *arguments: str, **streams: Any) -> subprocess.Popen[bytes]:
+        streams.setdefault("stdin", subprocess.DEVNULL)
+        try:
+            return subprocess.Popen([self.program, *arguments], env=self.environment(), **streams)
+        except OSError as error:
+            raise EngineError(f"Cannot run {self.program}: {error}") from None
+
+    def run(self, *arguments: str, stdin: IO[bytes] | None = None, deadline: Deadline = Deadline.API_CALL) -> str:
+        pipe, what = subprocess.PIPE, f"`{self.program} {' '.join(arguments[:3])}`"
+        with self.spawn(*arguments, stdin=stdin or subprocess.DEVNULL, stdout=pipe, stderr=pipe) as process:
+            try:
+                output, complaint = process.communicate(timeout=deadline.seconds)
+            except subprocess.TimeoutExpired:
+                raise EngineError(f"{what} did not end within {deadline}.") from None
+            finally:
+                process.kill()
+        if process.returncode:
+            raise EngineError(f"{what} failed: {(complaint or output).decode(errors='replace').strip()[-2000:]}")
+        return output.decode(errors="replace").strip()
+
+    def complaint(self) -> str:
+        """Why the engine does not answer; empty if it does."""
+        try:
+            self.run("ps", "--quiet", "--last=1")
+        except EngineError as error:
+            return str(error)
+        return ""
+
+    def is_gone_for_good(self) -> bool:
+        socket = Path(self.variables.get("DOCKER_HOST", "").removeprefix("unix://"))
+        return PRIVATE_VARIABLE in self.variables and not socket.exists()
+
+    def inspect_image(self, image: str) -> dict[str, Any] | None:
+        try:
+            found: dict[str, Any] = msgspec.json.decode(self.run("image", "inspect", image))[0]
+        except EngineError:
+            return None
+        return found
+
+    def run_in_image(self, image: str, program: str, *arguments: str) -> str:
+        return self.run("run", "--rm", "--network=none", f"--entrypoint={program}", image, *arguments)
+
+    def pull(self, image: str) -> None:
+        """A registry that does not answer is given up early. A download may then take as long as it makes progress."""
+        with tempfile.NamedTemporaryFile() as log, self.spawn("pull", image, stdout=log, stderr=log) as process:
+            try:
+                _watch_pull(process, Path(log.name))
+            finally:
+                process.kill()
+
+
+def _watch_pull(process: subprocess.Popen[bytes], log: Path) -> None:
+    seen, since = "", time.monotonic()
+    while True:
+        try:
+            if process.wait(0.2):
+                raise EngineError(tail(log, 1))
+            return
+        except subprocess.TimeoutExpired:
+            pass
+        if (output := tail(log)) != seen:
+            seen, since = output, time.monotonic()
+        # Podman prints one line before it has an answer. After that, both print only as a whole layer arrives.
+        patience = Deadline.IMAGE_DOWNLOAD if len(seen.splitlines()) > 1 else Deadline.API_CALL
+        if time.monotonic() - since > patience.seconds:
+            raise EngineError(f"the registry was silent for {patience}")
+
+
+def find() -> Engine:
+    """The first engine that answers. Raises EngineError, which says what to do."""
+    asked = os.environ.get(PROVIDER_VARIABLE)
+    if asked and asked not in _PROGRAMS:
+        raise EngineError(f"{PROVIDER_VARIABLE} is {asked!r}, and only docker and podman are supported.")
+    variables = {name: os.environ[name] for name in _ADDRESS_VARIABLES if name in os.environ}
+    complaints = []
+    for program in filter(shutil.which, [asked] if asked else _PROGRAMS):
+        engine = Engine(program, variables)
+        if not (complaint := engine.complaint()):
+            return engine
+        complaints.append(complaint)
+    if complaints:
+        raise EngineError(f"No container engine answers: start Docker or Podman. {' '.join(complaints)}")
+    raise EngineError(f"It needs {asked or 'Docker or Podman'}: install it, and put it on PATH.")

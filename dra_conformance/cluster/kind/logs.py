@@ -1,0 +1,34 @@
+"""The logs of a kind cluster's components, read through the engine so that neither kubelet nor API server is needed."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from dra_conformance.cluster.kind.engine import EngineError
+from dra_conformance.cluster.kind.plan import Plan
+
+_LINES = 5000
+_CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager")
+
+
+def read(cluster: Plan) -> dict[str, str]:
+    commands = {name: _of_pod(cluster.control_plane, f"kube-system_{name}-*") for name in _CONTROL_PLANE}
+    for container in cluster.containers:
+        node = container.removeprefix(f"{cluster.name}-")
+        commands[f"{node}-console"] = ["logs", "--tail=200", container]
+        for unit in ("kubelet", "containerd"):
+            journal = ["journalctl", "--no-pager", "--output=cat", f"--lines={_LINES}", f"--unit={unit}"]
+            commands[f"{node}-{unit}"] = ["exec", container, *journal]
+        if container != cluster.control_plane:
+            commands[f"{node}-agent"] = _of_pod(container, "dra-agent-*")
+
+    def attempt(command: list[str]) -> str:
+        try:
+            return cluster.engine.run(*command)
+        except EngineError as error:
+            return f"Could not be read: {error}"
+
+    with ThreadPoolExecutor(max_workers=8) as readers:
+        return dict(zip(commands, readers.map(attempt, commands.values()), strict=True))
+
+
+def _of_pod(container: str, pattern: str) -> list[str]:
+    return ["exec", container, "sh", "-c", f"cat /var/log/pods/{pattern}/*/*.log | tail -n {_LINES}"]

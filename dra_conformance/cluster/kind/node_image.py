@@ -1,0 +1,150 @@
+"""Which node image a run uses, what Kubernetes it holds, and a contributor's binaries laid over it."""
+
+import hashlib
+import re
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from dra_conformance.cluster import versions
+from dra_conformance.cluster.kind import packages, recipe
+from dra_conformance.cluster.kind.engine import Engine, EngineError, find
+from dra_conformance.cluster.toolchain import kubernetes
+from dra_conformance.errors import HarnessError, Unavailable, UsageError
+from dra_conformance.kube.waiting import Deadline
+
+_REFERENCE = re.compile(r"[A-Za-z0-9][\w.:/-]*(@sha256:[0-9a-f]{64})?", re.ASCII)
+_REFUSED_GATE = re.compile(r"unrecognized feature gate: \w+|cannot set feature gate [^\n\"]+")
+
+
+@dataclass(frozen=True)
+class NodeImage:
+    name: str
+    # The same without a contributor's binaries.
+    base: str
+    # That of the API server, which decides the gates and API groups.
+    version: str
+    from_recipe: bool
+
+
+def path_in_node(component: str) -> str:
+    """Where a contributor's binary goes. Those of the control plane are mounted from there into their pods."""
+    return f"/usr/bin/{component}"
+
+
+def read_choice(asked: str | None, image: str | None) -> kubernetes.Choice:
+    if image and not _REFERENCE.fullmatch(image):
+        raise UsageError("--node-image takes an image's name, such as kindest/node:v1.34.3.")
+    if image and asked and re.fullmatch(r"v?\d+(\.\d+){1,2}", asked):
+        raise UsageError("--node-image decides the version, so --kubernetes can only add a folder of binaries to it.")
+    return kubernetes.choose(asked, sorted(packages.published_images()), runs_here=False)
+
+
+def at_hand(engine: Engine, release: Version, asked: str | None) -> str | None:
+    """The image that a run would use without a pull, if there is one."""
+    wanted = asked or packages.published_images()[release]
+    if engine.inspect_image(wanted):
+        return wanted
+    if not asked and (recipe.is_fetched(release) or engine.inspect_image(recipe.name(release))):
+        return recipe.name(release)
+    return None
+
+
+def obtain(engine: Engine, choice: kubernetes.Choice, asked: str | None) -> NodeImage:
+    image = at_hand(engine, choice.release, asked)
+    if image is None:
+        image = _pull(engine, asked or packages.published_images()[choice.release])
+    elif image == recipe.name(choice.release):
+        recipe.build(engine, choice.release)
+    try:
+        version = str(versions.release_of(engine.run_in_image(image, "cat", "/kind/version")))
+    except HarnessError as error:
+        raise HarnessError(f"{image} does not work as a kind node image: {error}") from None
+    labels = (engine.inspect_image(image) or {}).get("Config", {}).get("Labels") or {}
+    print(f"Node image: {image}", file=sys.stderr)
+    base = image
+    if choice.own:
+        image = _with_own_binaries(engine, image, choice)
+        own_versions = {name: _version_of(engine, image, name, path) for name, path in choice.own.items()}
+        # A build made without the version flags calls itself v0.0.0.
+        if own_versions.get("kube-apiserver", "0.0.0") != "0.0.0":
+            version = own_versions["kube-apiserver"]
+    return NodeImage(image, base, version, recipe.LABEL in labels)
+
+
+def build_from_packages(asked: str | None) -> str:
+    """Says where the image is. From then on, runs use it unless the engine has the published one."""
+    choice = kubernetes.choose(asked)
+    if choice.own:
+        raise UsageError("`images build` takes a version. A folder of binaries goes to `run --kubernetes`.")
+    recipe.fetch(choice.release)
+    try:
+        engine = find()
+    except EngineError:
+        return f"{recipe.name(choice.release)} has its parts in the cache, and a run will put it into its engine"
+    return f"{recipe.build(engine, choice.release)} is in {engine.program}'s store"
+
+
+def _pull(engine: Engine, image: str) -> str:
+    print(f"Pulling {image}", file=sys.stderr)
+    try:
+        engine.pull(image)
+    except EngineError as error:
+        raise Unavailable(
+            f"{image} cannot be pulled: {error}. `dra-conformance images build` makes a node image from packages."
+        ) from None
+    return image
+
+
+def _with_own_binaries(engine: Engine, base: str, choice: kubernetes.Choice) -> str:
+    for path in choice.own.values():
+        if not path.is_file():
+            raise UsageError(f"{path} is not a file.")
+    identity = repr([(engine.inspect_image(base) or {}).get("Id"), choice.own_hashes()])
+    image = f"dra-conformance.test/own-build:{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+    if not engine.inspect_image(image):
+        container = engine.run("create", base).splitlines()[-1]
+        try:
+            with tempfile.TemporaryFile() as archive:
+                recipe.write_tar(archive, {path_in_node(name)[1:]: path for name, path in choice.own.items()})
+                archive.seek(0)
+                engine.run("cp", "-", f"{container}:/", stdin=archive, deadline=Deadline.CLUSTER_START)
+            engine.run("commit", container, image, deadline=Deadline.CLUSTER_START)
+        finally:
+            engine.run("rm", "--volumes", container)
+    return image
+
+
+def _version_of(engine: Engine, image: str, component: str, source: Path) -> str:
+    try:
+        found = re.search(r"\d+\.\d+\.\d+", engine.run_in_image(image, path_in_node(component), "--version"))
+    except EngineError:
+        found = None
+    if not found:
+        architecture = (engine.inspect_image(image) or {}).get("Architecture")
+        raise UsageError(f"`{source} --version` fails on the node. Build it with GOOS=linux GOARCH={architecture}.")
+    return found.group()
+
+
+def gates_by_component(
+    engine: Engine, image: NodeImage, choice: kubernetes.Choice, gates: dict[str, bool]
+) -> dict[str, dict[str, bool]]:
+    if not choice.own:
+        return dict.fromkeys(kubernetes.COMPONENTS, gates)
+    # The stock control plane is packed away in images of its own. The stock kubelet lists the same gates.
+    stock = engine.run_in_image(image.base, path_in_node("kubelet"), "--help")
+    own = {name: engine.run_in_image(image.name, path_in_node(name), "--help") for name in choice.own}
+    return kubernetes.split_gates(gates, dict.fromkeys(kubernetes.COMPONENTS, stock) | own)
+
+
+def refused_gate(engine: Engine, image: NodeImage, gates: str) -> str | None:
+    """kubeadm would wait minutes for a kubelet that refuses a gate. The kubelet reads them before its configuration."""
+    try:
+        engine.run_in_image(image.name, path_in_node("kubelet"), f"--feature-gates={gates}", "--config=/absent")
+    except EngineError as error:
+        if refused := _REFUSED_GATE.search(str(error)):
+            return refused.group()
+    return None

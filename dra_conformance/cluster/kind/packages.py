@@ -1,0 +1,63 @@
+"""Reads clusters/kind/images.yaml, and unpacks its sets of Debian packages."""
+
+import hashlib
+import platform
+import shutil
+import subprocess
+import sys
+from functools import cache as memoize
+from pathlib import Path
+from typing import Any
+
+import yaml
+from packaging.version import Version
+
+from dra_conformance.cluster.toolchain import cache, debian, pins
+from dra_conformance.errors import HarnessError
+from dra_conformance.paths import data_dir
+
+DEFINITIONS = data_dir("clusters") / "kind"
+
+
+@memoize
+def _table() -> Any:
+    return yaml.safe_load((DEFINITIONS / "images.yaml").read_text())
+
+
+def published_images() -> dict[Version, str]:
+    return {Version(release): image for release, image in _table()["published"].items()}
+
+
+def key(name: str) -> str:
+    listed = hashlib.sha256(" ".join(_table()["packages"][name]).encode()).hexdigest()[:8]
+    return f"kind-{name}-packages-{pins.debian_suite()}-{platform.machine()}-{listed}"
+
+
+def tree(name: str) -> Path:
+    """The files of a set and of all that it depends on. No package's script is run, so this needs no root."""
+    return cache.ensure(key(name), lambda folder: _unpack(name, folder))
+
+
+def _unpack(name: str, target: Path) -> None:
+    if not debian.mirror():
+        raise HarnessError(f"The {name} is built from Debian's packages, and this machine has no Debian mirror.")
+    print(f"Fetching the Debian packages of the kind {name}", file=sys.stderr)
+    debian.unpack_with_dependencies(_table()["packages"][name], target)
+    for unread in ("doc", "info", "locale", "man"):
+        shutil.rmtree(target / "usr/share" / unread, ignore_errors=True)
+
+
+def command_in(tree: Path, program: str | Path) -> list[str]:
+    """Runs a program of the tree with the tree's own C library, which may be newer than the machine's."""
+    libraries = library_folder(tree)
+    return [str(next(libraries.glob("ld-linux*"))), "--library-path", str(libraries), str(tree / program)]
+
+
+def library_folder(tree: Path) -> Path:
+    return tree / f"usr/lib/{platform.machine()}-linux-gnu"
+
+
+def libraries_of(tree: Path, program: str | Path) -> list[Path]:
+    loader, *arguments = command_in(tree, program)
+    listed = subprocess.run([loader, "--list", *arguments], capture_output=True, text=True, check=True).stdout
+    return [Path(line.partition(" => ")[2].rpartition(" (")[0]) for line in listed.splitlines() if " => " in line]
