@@ -1,6 +1,7 @@
 """An existing cluster, as a check uses it."""
 
 from contextlib import suppress
+from typing import Any
 
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.agent_pod import CONTAINER, AgentPods
@@ -20,7 +21,7 @@ class ExistingNode(Node):
     def __init__(self, cluster: Cluster, name: str, agents: AgentPods) -> None:
         super().__init__(cluster, name)
         self._agents, self._transport = agents, agents.transport(name)
-        self.agent = AgentClient(name, self._transport, cluster.diagnose)
+        self.agent = AgentClient(name, self._call_agent, cluster.diagnose)
         self.tolerations = tolerations_for(self.object())
 
     def kubelet_process(self) -> int | None:
@@ -52,6 +53,11 @@ class ExistingNode(Node):
 
     def close(self) -> None:
         self._transport.close()
+
+    def _call_agent(self, method: str, arguments: dict[str, object]) -> Any:
+        if self.cluster.diagnose():
+            self.cluster.confirm_alive()
+        return self._transport(method, arguments)
 
     def _stop_kubelet(self) -> None:
         raise CannotApply(
