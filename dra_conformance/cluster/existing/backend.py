@@ -71,7 +71,12 @@ class ExistingBackend(Backend):
             self._run = runs.Run(self.run_id, list(self._node_info), self.options.allow_disruptive)
             runs.refuse_clash(api, self._run)
             self._found = discovery.discover(api, self._version, self._run.nodes)
-        self._announce()
+            greedy = [
+                found["metadata"]["name"]
+                for found in api.each(kinds.DEVICE_CLASS)
+                if not found["spec"].get("selectors")
+            ]
+        self._announce(greedy)
 
     def settings_for(self, needs: Needs) -> Settings:
         count, found = len(self._run.nodes), self._found
@@ -133,11 +138,15 @@ class ExistingBackend(Backend):
     def _on_nodes(self, fact: str) -> str:
         return ", ".join(sorted({info[fact] for info in self._node_info.values()}))
 
-    def _announce(self) -> None:
+    def _announce(self, greedy_classes: list[str]) -> None:
         hint = "" if self.options.nodes else " (--node chooses others)"
         lines = [f"Run {self.run_id} uses {', '.join(self._run.nodes)}{hint}."]
         if (kubelets := self._on_nodes("kubeletVersion")) != self._version:
             lines.append(f"Known gaps are looked up for the API server's {self._version}; the kubelet is {kubelets}.")
+        if greedy_classes:
+            lines.append(
+                f"Claims of {', '.join(greedy_classes)} could be given a fake device: the class has no selector."
+            )
         if self._found.unknown:
             lines.append(
                 f"Cannot tell whether the cluster has {', '.join(self._found.unknown)}: that takes the role "

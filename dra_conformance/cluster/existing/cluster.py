@@ -9,7 +9,7 @@ from dra_conformance.cluster.base import Cluster, Node, node_is_ready
 from dra_conformance.cluster.existing.nodes import tolerations_for
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs
-from dra_conformance.errors import HarnessError
+from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
 
@@ -22,7 +22,9 @@ class ExistingNode(Node):
         super().__init__(cluster, name)
         self._agents, self._transport = agents, agents.transport(name)
         self.agent = AgentClient(name, self._call_agent, cluster.diagnose)
-        self.tolerations = tolerations_for(self.object())
+        if not node_is_ready(found := self.object()):
+            raise ClusterDown(f"Node {name} is no longer Ready.")
+        self.tolerations = tolerations_for(found)
 
     def kubelet_process(self) -> int | None:
         """None unless the node's systemd runs the kubelet as kubelet.service."""
