@@ -30,6 +30,8 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
     nodes: int = 1
     # No other check runs on the cluster meanwhile.
     alone: bool = False
+    # With `restarts_kubelet`: the check acts on the node while the kubelet is down.
+    stops_kubelet: bool = False
     # Each of these disrupts whatever else runs on the node, and implies `alone`.
     fills_node: bool = False
     restarts_kubelet: bool = False

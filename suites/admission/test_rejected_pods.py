@@ -105,7 +105,7 @@ def test_reboots_pile_up(node: Node, device_plugin: DevicePlugin, workloads: Wor
     "ADM-008",
     "A plain kubelet restart rejects nothing, even with the device plugin gone",
     source=DEVICE_MANAGER,
-    needs=Needs(restarts_kubelet=True),
+    needs=Needs(restarts_kubelet=True, stops_kubelet=True),
     takes=7,
 )
 def test_kubelet_restart(node: Node, device_plugin: DevicePlugin, workloads: Workloads) -> None:

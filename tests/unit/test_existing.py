@@ -69,6 +69,7 @@ def test_only_taints_that_reserve_a_node_are_tolerated():
     ("needs", "kind"),
     [
         (Needs(reboots=True), SkipKind.NO_NODE_CONTROL),
+        (Needs(restarts_kubelet=True, stops_kubelet=True), SkipKind.NO_NODE_CONTROL),
         (Needs(pod_gc_threshold=1), SkipKind.CLUSTER_SETTING),
         (Needs(stock_sync=True), SkipKind.CLUSTER_SETTING),
         (Needs(nodes=2), SkipKind.TOO_FEW_NODES),
@@ -79,7 +80,7 @@ def test_only_taints_that_reserve_a_node_are_tolerated():
 def test_typed_skips(needs, kind):
     assert refusal(needs, node_count=1, stock_sync=False, may_disrupt=False).kind == kind
     with_everything = refusal(needs, node_count=2, stock_sync=True, may_disrupt=True)
-    assert (with_everything is None) == (not needs.reboots and needs.pod_gc_threshold is None)
+    assert (with_everything is None) == (kind != SkipKind.NO_NODE_CONTROL and needs.pod_gc_threshold is None)
 
 
 @given(st.dictionaries(st.from_regex(r"[A-Z][A-Za-z0-9]{0,12}", fullmatch=True), st.booleans()))

@@ -10,7 +10,7 @@ from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.base import Backend, Cluster
 from dra_conformance.cluster.existing import discovery, keeper, nodes, permissions, runs
-from dra_conformance.cluster.existing.cluster import NO_REBOOTS, ExistingCluster
+from dra_conformance.cluster.existing.cluster import NO_REBOOTS, NO_STOPS, ExistingCluster
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.state import ClusterFolder
@@ -38,6 +38,8 @@ def refusal(needs: Needs, *, node_count: int, stock_sync: bool, may_disrupt: boo
     """What no option can change comes first, so that a skip never suggests an option that would not help."""
     if needs.reboots:
         return CannotApply(SkipKind.NO_NODE_CONTROL, NO_REBOOTS)
+    if needs.stops_kubelet:
+        return CannotApply(SkipKind.NO_NODE_CONTROL, NO_STOPS)
     if needs.pod_gc_threshold is not None:
         return CannotApply(SkipKind.CLUSTER_SETTING, "the pod garbage collector's threshold cannot be set")
     if needs.stock_sync and not stock_sync:
@@ -45,7 +47,8 @@ def refusal(needs: Needs, *, node_count: int, stock_sync: bool, may_disrupt: boo
     if needs.nodes > node_count:
         return CannotApply(SkipKind.TOO_FEW_NODES, f"it needs {needs.nodes} nodes, and the run has {node_count}")
     if needs.disruptive and not may_disrupt:
-        act = "restarts the kubelet" if needs.restarts_kubelet else "books the node full"
+        act = "books the node full" if needs.fills_node else "disturbs the driver under test"
+        act = "restarts the kubelet" if needs.restarts_kubelet else act
         return CannotApply(SkipKind.DISRUPTIVE, f"it {act}, which needs --allow-disruptive")
     return None
 

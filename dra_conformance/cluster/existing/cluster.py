@@ -14,6 +14,7 @@ from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
 
 NO_REBOOTS = "the harness never reboots a node of an existing cluster"
+NO_STOPS = "the kubelet cannot be left stopped: it is the only way to the node"
 _SYSTEMCTL = ["nsenter", "-t", "1", "-m", "--", "systemctl"]
 
 
@@ -62,9 +63,7 @@ class ExistingNode(Node):
         return self._transport(method, arguments)
 
     def _stop_kubelet(self) -> None:
-        raise CannotApply(
-            SkipKind.NO_NODE_CONTROL, "the kubelet cannot be left stopped: it is the only way to the node"
-        )
+        raise CannotApply(SkipKind.NO_NODE_CONTROL, NO_STOPS)
 
     def _start_kubelet(self) -> None:
         self._stop_kubelet()
