@@ -20,7 +20,7 @@ from dra_conformance.paths import cache_dir
 HERE = Path(__file__).resolve().parent
 OUT = HERE.parents[1] / "reports/runs/cgroup-v2"
 # ACCT-012 pins containers to cores, and ADM-009 reboots a node.
-SITUATIONS = {"root": ["ACCT-012"], "container": ["ACCT-012"], "systemd": ["ACCT-012", "ADM-009"]}
+SITUATIONS = {"root": ["ACCT-012"], "container": ["ACCT-012"], "systemd": ["ACCT-012", "ADM-009"], "sudo": ["ACCT-012"]}
 MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay", "veth", "bridge")
 # Emulated clock chips are slow to read, and code at a random address is translated anew for each process.
 FASTER = "tsc=reliable clocksource=tsc norandmaps nokaslr mitigations=off init_on_alloc=0"
@@ -40,14 +40,28 @@ def apt(*arguments: str) -> None:
     subprocess.run([*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", *arguments], check=True)
 
 
+def unpack(package: str, folder: Path | str) -> None:
+    subprocess.run(["apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", package], cwd=folder, check=True)
+    (archive,) = Path(folder).glob("*.deb")
+    subprocess.run(["dpkg-deb", "--extract", archive, folder], check=True)
+    archive.unlink()
+
+
+def fetch_sudo(target: Path) -> None:
+    apt("update")
+    unpack("sudo", target)
+    shutil.rmtree(target / "usr/share")
+    # The guest sets the bit on its own copy.
+    (target / "usr/bin/sudo").chmod(0o755)
+
+
 def fetch_kernel(target: Path) -> None:
     """Debian's kernel, unpacked and not installed, with the modules that the guest needs in loading order."""
     apt("update")
     depends = subprocess.check_output(["apt-cache", "depends", "linux-image-amd64"], text=True)
     package = re.findall(r"Depends: (linux-image-\S+)", depends)[0]
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", package], cwd=folder, check=True)
-        subprocess.run(["dpkg-deb", "--extract", *Path(folder).glob("*.deb"), folder], check=True)
+        unpack(package, folder)
         shutil.copy(next(Path(folder).glob("boot/vmlinuz-*")), target / "vmlinuz")
         files = {file.name.partition(".")[0].replace("-", "_"): file for file in Path(folder).rglob("*.ko*")}
         ordered: dict[str, bytes] = {}
@@ -75,9 +89,12 @@ def build_initrd(folder: Path, kernel: Path, situation: str) -> Path:
     for name in ("init", "guest.sh"):
         Path(shutil.copy(HERE / name, tree)).chmod(0o755)
     run = [sys.executable, "-m", "dra_conformance", "run", *SITUATIONS[situation], "--backend=native", "--workers=0"]
+    needed = [path.resolve() for path in (HERE, cache_dir(), Path(sys.prefix), Path(sys.base_prefix))]
     settings = {
         "SITUATION": situation,
-        "RUN": shlex.join([*run, f"--timeout-scale={TIMEOUT_SCALE}", "--out=/mnt/report"]),
+        "RUN": shlex.join([*run, f"--timeout-scale={TIMEOUT_SCALE}", "--out=/tmp/guest-report"]),
+        "SUDO_PACKAGE": str(cache.ensure("guest-sudo", fetch_sudo)),
+        "NEEDED_FOLDERS": "\n".join({str(folder) for path in needed for folder in (path, *path.parents)}),
         "DRA_CONFORMANCE_CACHE": str(cache_dir()),
         "DRA_CONFORMANCE_STATE": "/tmp/dra-conformance-guest",
         "PATH": f"{os.environ['PATH']}:/usr/sbin:/sbin",

@@ -21,6 +21,7 @@ run_checks() {
     status=0
     eval "$RUN" 2>&1 </dev/null || status=$?
     echo $status >/mnt/status
+    cp -r /tmp/guest-report /mnt/report || true
     # systemd removes an empty scope in its own time.
     for _ in $(seq 20); do
         picture >/mnt/after
@@ -45,7 +46,7 @@ inside:container)
     mount -t cgroup2 cgroup2 $tree
     run_checks
     ;;
-boot:systemd)
+boot:systemd | boot:sudo)
     # In a user's slice, like a login session. None of the host's own units start.
     mkdir -p /run/systemd/system
     cat >/run/systemd/system/checks.service <<UNIT
@@ -62,6 +63,16 @@ UNIT
     exec /lib/systemd/systemd --unit=checks.service --show-status=no --log-target=console --log-level=warning
     ;;
 inside:systemd)
+    run_checks
+    ;;
+inside:sudo)
+    cp -r "$SUDO_PACKAGE/etc" "$SUDO_PACKAGE/usr" /
+    chmod 4755 /usr/bin/sudo
+    useradd --no-log-init --create-home guest-user
+    printf 'Defaults !fqdn\nguest-user ALL=(root) NOPASSWD: ALL\n' >/etc/sudoers
+    echo "127.0.0.1 $(hostname)" >>/etc/hosts
+    echo "$NEEDED_FOLDERS" | xargs -d '\n' chmod o+rx
+    RUN="setpriv --reuid=guest-user --regid=guest-user --clear-groups env HOME=/home/guest-user $RUN --sudo"
     run_checks
     ;;
 esac
