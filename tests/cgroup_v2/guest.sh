@@ -13,8 +13,16 @@ picture() {
     [ -z "${bystander:-}" ] || echo "the bystander is in $(cat "/proc/$bystander/cgroup")"
 }
 
+# A cluster's logs go with it, and there is no other way to look into the guest.
+copy_logs() {
+    mkdir /mnt/logs
+    while sleep 10; do
+        cp "$DRA_CONFORMANCE_STATE"/*/logs/* /mnt/logs 2>/dev/null || true
+    done
+}
+
 run_checks() {
-    sleep 100000 &
+    copy_logs &
     bystander=$!
     echo "Linux $(uname -r), $(stat -f -c %T $tree), PID 1 is $(cat /proc/1/comm), the caller is in $(cat /proc/$$/cgroup)"
     picture >/mnt/before
