@@ -97,11 +97,12 @@ class Supervisor:
 
 
 def await_true(what: str, condition: Callable[[], object], seconds: float) -> None:
-    give_up = time.monotonic() + seconds
+    began = time.monotonic()
     while not condition():
-        if time.monotonic() > give_up:
+        if (waited := time.monotonic() - began) > seconds:
             raise TimeoutError(f"waited {seconds:g} s for {what}")
-        time.sleep(0.02)
+        # Ever less often: on a slow machine, the asking would hold up what is awaited.
+        time.sleep(0.02 + waited / 30)
 
 
 def accepts_connections(family: socket.AddressFamily, address: str | tuple[str, int]) -> bool:
