@@ -20,10 +20,11 @@ conda:
       kubernetes-kind-0.31.0-ha770c72_0.conda: 141b8dc353e84caa5e2d5bcf7ab82f72b984c0f2cd71cb7ba153376843b9a914
 
 # Debian packages. A point release replaces the files, so the pin is the suite and the upstream series,
-# and the archive's signature vouches for the bytes. `minimum` is the oldest version accepted from PATH.
+# and the archive's signature vouches for the bytes. `minimum` is the oldest version accepted from PATH;
+# docs/native.md says which have been run.
 debian:
   suite: trixie
   programs:
     containerd: {package: containerd, series: "1.7", minimum: "1.7.0"}
-    etcd: {package: etcd-server, series: "3.5", minimum: "3.4.29"}
+    etcd: {package: etcd-server, series: "3.5", minimum: "3.4.23"}
     busybox: {package: busybox-static, series: "1.37", minimum: "1.30.0"}
