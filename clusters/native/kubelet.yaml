@@ -1,11 +1,9 @@
-# The native backend's kubelet. Credentials and the limit on open files are added per node.
+# The native backend's kubelet. Credentials, the limit on open files and the pace of status updates are added per node.
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 
 # A failed prepare is retried at the next resync: every 2 s with this, every 60 to 90 s without.
 syncFrequency: 1s
-# A device plugin's devices reach the scheduler with the node's status.
-nodeStatusUpdateFrequency: 1s
 
 authentication:
   anonymous: {enabled: false}

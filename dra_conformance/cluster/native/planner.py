@@ -18,10 +18,11 @@ from dra_conformance.cluster.native.pki import Authority
 from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.options import format_gates
 from dra_conformance.cluster.state import ClusterFolder, write_private
-from dra_conformance.kube.waiting import Deadline
+from dra_conformance.kube.waiting import Deadline, timeout_scale
 from dra_conformance.paths import data_dir
 
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_STOCK_NODE_GRACE_SECONDS = 50
 _INNER_SERVER = f"https://{plan.HUB_ADDRESS}:{plan.API_PORT}"
 
 
@@ -99,6 +100,7 @@ class Planner:
             "kube-scheduler": {"kubeconfig": self._inner_kubeconfig},
             "kube-controller-manager": {
                 "kubeconfig": self._inner_kubeconfig,
+                "node-monitor-grace-period": f"{_STOCK_NODE_GRACE_SECONDS * max(1, timeout_scale()):g}s",
                 "root-ca-file": self._authority.certificate,
                 "service-account-private-key-file": token_key,
                 "flex-volume-plugin-dir": plan.scratch(self._folder.path) / "flex-volumes",
@@ -135,6 +137,9 @@ class Planner:
         config["tlsCertFile"], config["tlsPrivateKeyFile"] = map(str, identity)
         # Raising the hard limit takes CAP_SYS_RESOURCE, which containers often lack.
         config["maxOpenFiles"] = min(1_000_000, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+        # A device plugin's devices reach the scheduler with the node's status. The period is also the time limit
+        # of each update, so a slow machine needs more than 1 s, up to the stock 10.
+        config["nodeStatusUpdateFrequency"] = f"{min(max(1, timeout_scale()), 10):g}s"
         if self._settings.stock_sync:
             del config["syncFrequency"]
         return write_private(self._files / f"{node}-kubelet.json", json.dumps(config))
