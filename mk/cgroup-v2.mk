@@ -1,5 +1,5 @@
 # The native backend on cgroup v2, in an emulated machine. It takes minutes, so `make test` leaves it out.
-# Any of: root container systemd sudo
+# Any of: root container systemd
 SITUATIONS ?=
 
 .PHONY: test-cgroup-v2

@@ -20,7 +20,7 @@ from dra_conformance.paths import cache_dir
 HERE = Path(__file__).resolve().parent
 OUT = HERE.parents[1] / "reports/runs/cgroup-v2"
 # ACCT-012 pins containers to cores, and ADM-009 reboots a node.
-SITUATIONS = {"root": ["ACCT-012"], "container": ["ACCT-012"], "systemd": ["ACCT-012", "ADM-009"], "sudo": ["ACCT-012"]}
+SITUATIONS = {"root": ["ACCT-012"], "container": ["ACCT-012"], "systemd": ["ACCT-012", "ADM-009"]}
 MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay", "veth", "bridge")
 # Emulated clock chips are slow to read, and code at a random address is translated anew for each process.
 FASTER = "tsc=reliable clocksource=tsc norandmaps nokaslr mitigations=off init_on_alloc=0"
@@ -111,7 +111,8 @@ def boot(kernel: Path, situation: str, out: Path) -> None:
     share = "local,security_model=none,multidevs=remap"
     with tempfile.TemporaryDirectory() as folder:
         machine = [
-            ("-accel", "tcg,thread=multi"),
+            # One thread: on a busy host, two spend their time waiting for each other.
+            ("-accel", "tcg,thread=single"),
             ("-cpu", "Nehalem"),
             ("-smp", "2"),
             ("-m", "4G"),

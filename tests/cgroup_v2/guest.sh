@@ -54,7 +54,7 @@ inside:container)
     mount -t cgroup2 cgroup2 $tree
     run_checks
     ;;
-boot:systemd | boot:sudo)
+boot:systemd)
     # In a user's slice, like a login session. None of the host's own units start.
     mkdir -p /run/systemd/system
     cat >/run/systemd/system/checks.service <<UNIT
@@ -71,9 +71,7 @@ UNIT
     exec /lib/systemd/systemd --unit=checks.service --show-status=no --log-target=console --log-level=warning
     ;;
 inside:systemd)
-    run_checks
-    ;;
-inside:sudo)
+    # As most people will: not root, with --sudo.
     cp -r "$SUDO_PACKAGE/etc" "$SUDO_PACKAGE/usr" /
     chmod 4755 /usr/bin/sudo
     useradd --no-log-init --create-home guest-user
