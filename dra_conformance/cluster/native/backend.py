@@ -20,7 +20,7 @@ from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.cluster.toolchain import conda, kubernetes, pins, programs
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds
-from dra_conformance.kube.api import Api
+from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.text import tail
 
@@ -102,10 +102,11 @@ class NativeBackend(Backend):
         def look() -> object:
             try:
                 return folder.failure() or not folder.keeper.held() or done()
-            except HarnessError:
-                if not folder.failure():
+            except HarnessError as error:
+                # A server that is still starting on a slow machine may time a request out.
+                if not folder.failure() and not (isinstance(error, ApiError) and error.status >= 500):
                     raise
-                return True
+                return folder.failure()
 
         def last_words(_: object) -> str:
             return "".join(f"\n{log.stem}: {tail(log, 2)}" for log in sorted(folder.logs.glob("*.log")))
