@@ -100,6 +100,8 @@ class KindBackend(Backend):
             agents = self._start_agents(api, folder, cluster)
             _await(folder, "Ready nodes", lambda: all(node_is_ready(api.get(kinds.NODE, n)) for n in cluster.workers))
             _await(folder, "the controllers", lambda: api.get(kinds.SERVICE_ACCOUNT, "default", "default"))
+            # A system pod that came later would take room that an accounting check has already counted.
+            _await(folder, "system pods to be placed", lambda: not api.all(kinds.POD, fields="spec.nodeName="))
             version = api.request("GET", "/version")["gitVersion"]
             runtime = api.all(kinds.NODE)[0]["status"]["nodeInfo"]["containerRuntimeVersion"]
         features = versions.features_with(self._image.version, self._gates)

@@ -14,7 +14,7 @@ from dra_conformance.cluster.kind import logs, plan
 from dra_conformance.cluster.kind.engine import Engine, EngineError
 from dra_conformance.cluster.needs import Needs
 from dra_conformance.errors import ClusterDown, HarnessError
-from dra_conformance.kube.waiting import Deadline
+from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 
 # Runs a command in a running container, past the kubelet. Arguments: a filter on containers, then the command.
 _EXEC_IN_CONTAINER = """
@@ -24,14 +24,18 @@ id=$(ctr containers list --quiet "$1" | grep -Fx "$(ctr tasks list --quiet)" | h
 shift
 exec ctr tasks exec --exec-id "relay-$(cat /proc/sys/kernel/random/uuid)" "$id" "$@"
 """
+# The published image picks its snapshotter as it boots, to suit the engine's file system.
+_IMPORT_IMAGE = r"""
+snapshotter=$(sed -n 's/^ *snapshotter = .\([a-z-]*\).*/\1/p' /etc/containerd/config.toml | head -n 1)
+exec ctr --namespace=k8s.io images import --snapshotter="${snapshotter:-overlayfs}" -
+"""
 
 
 def load_image(engine: Engine, nodes: list[str], archive: Path) -> None:
     def load(node: str) -> None:
-        # The snapshotter differs from node to node. Left packed, the image is unpacked for it on first use.
-        command = ["ctr", "--namespace=k8s.io", "images", "import", "--no-unpack", "--local", "-"]
+        command = ["exec", "--interactive", node, "sh", "-c", _IMPORT_IMAGE]
         with archive.open("rb") as content:
-            engine.run("exec", "--interactive", node, *command, stdin=content, deadline=Deadline.CLUSTER_START)
+            engine.run(*command, stdin=content, deadline=Deadline.CLUSTER_START)
 
     try:
         with ThreadPoolExecutor() as loading:
@@ -105,6 +109,8 @@ class KindCluster(Cluster):
         load_image(self._plan.engine, [node.name for node in self.nodes], archive)
 
     def logs(self) -> dict[str, str]:
-        if self.folder.failure():
-            return {file.stem: file.read_text(errors="replace") for file in sorted(self.folder.logs.glob("*.log"))}
-        return logs.read(self._plan)
+        if not self.folder.failure():
+            return logs.read(self._plan)
+        with harness_duty():
+            wait_for("the keeper to save the logs", plan.logs_saved_file(self.folder).exists)
+        return {file.stem: file.read_text(errors="replace") for file in sorted(self.folder.logs.glob("*.log"))}

@@ -97,6 +97,18 @@ def _why_down(cluster: plan.Plan, name: str) -> str | None:
     return None if restarts == "0" else f"the container {name} crashed, and {cluster.engine.program} restarted it"
 
 
+def _lay_to_rest(folder: ClusterFolder, cluster: plan.Plan) -> None:
+    # Only a running container can read its journal.
+    with suppress(EngineError):
+        cluster.engine.run("start", *cluster.containers)
+    for name, log in logs.read(cluster).items():
+        (folder.logs / f"{name}.log").write_text(log)
+    plan.logs_saved_file(folder).touch()
+    # With the API server gone, whatever a check waits for fails at once, and gives the recorded reason.
+    with suppress(EngineError):
+        cluster.engine.run("kill", *cluster.containers)
+
+
 def keep(folder: ClusterFolder) -> None:
     for number in _SIGNALS:
         signal.signal(number, lambda *_: sys.exit(1))
@@ -105,12 +117,8 @@ def keep(folder: ClusterFolder) -> None:
         if _create(folder):
             plan.created_file(folder).touch()
             if why := _watch(folder, cluster):
-                for name, log in logs.read(cluster).items():
-                    (folder.logs / f"{name}.log").write_text(log)
                 folder.record_failure(why)
-                # With the API server gone, whatever a check waits for fails at once, and gives that reason.
-                with suppress(EngineError):
-                    cluster.engine.run("kill", cluster.control_plane)
+                _lay_to_rest(folder, cluster)
         while folder.wanted():
             time.sleep(_POLL_SECONDS)
     finally:

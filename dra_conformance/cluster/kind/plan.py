@@ -42,6 +42,10 @@ def created_file(folder: ClusterFolder) -> Path:
     return folder.path / "created"
 
 
+def logs_saved_file(folder: ClusterFolder) -> Path:
+    return folder.path / "logs-saved"
+
+
 def reboot_lock(folder: ClusterFolder, node: str) -> Lock:
     """Held while the node's container is meant to be down."""
     return Lock(folder.path / f"{node}.reboot")

@@ -1,0 +1,123 @@
+"""The kind backend, on a private engine and a node image from packages."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from support import host
+from support.cli import Cli
+
+from dra_conformance import Deadline, Needs, wait_for
+from dra_conformance.cluster import backends
+from dra_conformance.cluster.kind import private_engine
+from dra_conformance.cluster.toolchain import kubernetes
+from dra_conformance.kube import kinds
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="a private engine needs root")
+
+OWN = ("kubelet", "kube-scheduler")
+
+
+def host_state():
+    # systemd raises these limits, and makes cgroups of these names, wherever it can reach.
+    limits = [Path("/proc/sys/fs", name).read_text() for name in ("nr_open", "file-max")]
+    units = sorted(Path("/sys/fs/cgroup").glob("*/*.s[cl]*e"))
+    made_by_docker = [path for path in ("/lib/modules", "/etc/docker", "/var/lib/docker") if os.path.exists(path)]
+    return host.snapshot() | {"limits": limits, "units": units, "paths": made_by_docker}
+
+
+@pytest.fixture(scope="module")
+def docker(tmp_path_factory):
+    """Runs a command of the engine, to which the environment leads for the whole module."""
+
+    def run(*arguments):
+        return subprocess.run(["docker", *arguments], capture_output=True, text=True, check=True).stdout.strip()
+
+    before = host_state()
+    with private_engine.running() as variables, pytest.MonkeyPatch.context() as environment:
+        for name, value in variables.items():
+            environment.setenv(name, value)
+        folder = tmp_path_factory.mktemp("images")
+        assert "is in docker's store" in Cli(folder, folder / "state")("images", "build").expect(0).stdout
+        yield run
+        assert host_state() == before
+    engine_folder = Path(variables["PATH"].partition(":")[0]).parent
+    assert not engine_folder.exists()
+    assert list(Path("/sys/fs/cgroup").rglob(engine_folder.name)) == []
+
+
+def remains(docker, state):
+    networks = [name for name in docker("network", "ls", "--format={{.Name}}").split() if name.startswith("dra-")]
+    return [*docker("ps", "-aq").split(), *docker("volume", "ls", "-q").split(), *networks, *state.glob("*")]
+
+
+def test_a_run_reboots_a_node_and_restarts_its_kubelet(docker, cli, state):
+    finished = cli.run("PREP-001", "ADM-001", "ADM-008", "ADM-009", "ACCT-012", "HLTH-005", "-n1").expect(0)
+
+    assert "Backend: kind" in finished.stderr
+    results = cli.results()
+    assert results.report["environment"]["backend"] == "kind"
+    assert results.outcomes.pop("HLTH-005") == "known-gap"
+    assert list(results.outcomes.values()) == ["passed"] * 5
+    assert remains(docker, state) == []
+    assert [path.name for path in cli.folder.iterdir()] == ["out"]
+
+
+def test_a_kept_cluster_runs_a_contributors_binaries_and_its_death_is_reported(docker, cli, state, tmp_path):
+    hashes = {}
+    for name in OWN:
+        own = Path(shutil.copy(kubernetes.choose(None).binaries()[name], tmp_path))
+        with own.open("ab") as binary:
+            binary.write(b"patched")
+        hashes[name] = hashlib.sha256(own.read_bytes()).hexdigest()
+
+    cli("cluster", "up", "--backend=kind", "--nodes=2", f"--kubernetes={tmp_path}").expect(0)
+
+    handle = backends.kept_handle("dev")
+    worker, control_plane = handle.nodes[0], docker("ps", "-q", "--filter=name=control-plane")
+    assert handle.own_binaries == hashes
+    for name in OWN:
+        assert hashes[name] in docker("exec", control_plane, "sh", "-c", f"sha256sum /proc/$(pgrep -x {name})/exe")
+    docker("exec", worker, "test", "-S", "/run/nri/nri.sock")
+    with closing(backends.attach(handle, Needs(nodes=2))) as cluster:
+        assert [bool(node.agent.call("cores")) for node in cluster.nodes] == [True, True]
+        assert "Started kubelet" in cluster.logs()["worker2-kubelet"]
+
+        # This check waits half a minute, for slices to be wiped.
+        running = cli.start("run", "ADM-012", "--cluster=dev", f"--out={cli.out}")
+        wait_for("the check's driver", lambda: cluster.api.all(kinds.SLICE), deadline=Deadline.CLUSTER_START)
+    docker("kill", worker)
+
+    cli.finish(running).expect(3)
+    assert cli.results().outcomes == {"ADM-012": "error"}
+    assert f"{worker} ended with exit code 137" in cli.results().checks["ADM-012"]["reason"]
+    assert any("Started kubelet" in log.read_text() for log in (state / "dev/logs").glob("worker-kubelet.log"))
+    cli("cluster", "down").expect(0)
+    assert remains(docker, state) == []
+
+
+def test_a_killed_runs_keeper_removes_a_half_made_cluster_and_no_other(docker, cli, state):
+    image = docker("images", "-q", "dra-conformance.test/node")
+    bystander = docker("create", "--network=none", "--label=io.x-k8s.kind.cluster=kind", image)
+    running = cli.start("run", "PREP-001", "--backend=kind", f"--out={cli.out}")
+    wait_for("a node", lambda: docker("ps", "-q", "--filter=name=worker"), deadline=Deadline.CLUSTER_START)
+
+    running.kill()
+
+    wait_for("the cluster to go", lambda: remains(docker, state), lambda left: left == [bystander[:12]])
+    docker("rm", bystander)
+    cli.finish(running)
+
+
+def test_mistakes_are_named_before_a_cluster_starts(docker, cli, state, tmp_path):
+    up = ("cluster", "up", "--backend=kind")
+    (tmp_path / "kubelet").write_bytes(b"\xcf\xfa\xed\xfe built for macOS")
+
+    cli(*up, "--feature-gates=NoSuchGate=true").expect_error(2, "unrecognized feature gate: NoSuchGate")
+    cli(*up, f"--kubernetes={tmp_path}").expect_error(2, "GOOS=linux")
+    cli(*up, "--node-image=127.0.0.1:1/absent").expect_error(3, "cannot be pulled", "images build")
+    assert remains(docker, state) == []
