@@ -12,7 +12,7 @@ from packaging.version import Version
 from dra_conformance.cluster import versions
 from dra_conformance.cluster.kind import packages, recipe
 from dra_conformance.cluster.kind.engine import Engine, EngineError, find
-from dra_conformance.cluster.toolchain import kubernetes
+from dra_conformance.cluster.toolchain import cache, debian, kubernetes
 from dra_conformance.errors import HarnessError, Unavailable, UsageError
 from dra_conformance.kube.waiting import Deadline
 
@@ -77,6 +77,11 @@ def obtain(engine: Engine, choice: kubernetes.Choice, asked: str | None) -> Node
 
 def build_from_packages(asked: str | None) -> str:
     """Says where the image is. From then on, runs use it unless the engine has the published one."""
+    if not (debian.mirror() or cache.lookup(packages.key("node"))):
+        raise HarnessError(
+            "Building from packages needs Debian's apt. Elsewhere, kind runs pull the published node image, "
+            "and `images build --engine docker` makes the agent's."
+        )
     choice = kubernetes.choose(asked)
     if choice.own:
         raise UsageError("`images build` takes a version. A folder of binaries goes to `run --kubernetes`.")
