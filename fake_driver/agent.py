@@ -4,9 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -16,6 +17,9 @@ from fake_driver.ledger import read_checkpoint
 from fake_driver.rpc import Methods
 from fake_driver.script import Script
 
+if TYPE_CHECKING:
+    from fake_driver.vendor.tools import VendorTools
+
 _GRACE_SECONDS = 10
 _OUTPUT_BYTES = 64_000
 
@@ -23,12 +27,21 @@ _OUTPUT_BYTES = 64_000
 class Agent:
     def __init__(self) -> None:
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._vendor_tools: VendorTools | None = None
+        self._lock = threading.Lock()
 
     def methods(self) -> Methods:
         offered = (self.cores, self.clock, self.write_script, self.start, self.stop, self.running, self.calls)
-        return {
-            method.__name__: method for method in (*offered, self.holdings, self.output, self.heal_all, self.remove)
-        }
+        more = (self.holdings, self.output, self.heal_all, self.remove, self.vendor)
+        return {method.__name__: method for method in (*offered, *more)}
+
+    def vendor(self, tool: str, given: dict[str, Any]) -> Any:
+        """One of the tools for a vendor's driver. They bring gRPC with them, so they load on first use."""
+        from fake_driver.vendor.tools import VendorTools
+
+        with self._lock:
+            self._vendor_tools = self._vendor_tools or VendorTools()
+        return self._vendor_tools.methods()[tool](**given)
 
     def cores(self) -> list[int]:
         return sorted(os.sched_getaffinity(0))
@@ -92,6 +105,8 @@ class Agent:
 
     def remove_all(self) -> None:
         """Also the drivers that an earlier agent with the same homes started."""
+        if self._vendor_tools:
+            self._vendor_tools.close()
         for name in {*self._processes, *(script.parent.name for script in HOMES.glob("*/script.json"))}:
             self.remove(name)
         with suppress(OSError):

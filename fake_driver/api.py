@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 RESOURCE_API = "/apis/resource.k8s.io/v1"
 
 
@@ -31,10 +31,12 @@ class Api:
         self._token_file: Path | None = None
         if kubeconfig := os.environ.get("KUBECONFIG"):
             host, port = self._load_kubeconfig(Path(kubeconfig))
+        elif "KUBERNETES_SERVICE_HOST" not in os.environ:
+            raise ValueError("set KUBECONFIG, or run in a pod")
         else:
             host, port = os.environ["KUBERNETES_SERVICE_HOST"], int(os.environ["KUBERNETES_SERVICE_PORT"])
-            self._tls.load_verify_locations(_SERVICE_ACCOUNT / "ca.crt")
-            self._token_file = _SERVICE_ACCOUNT / "token"
+            self._tls.load_verify_locations(SERVICE_ACCOUNT / "ca.crt")
+            self._token_file = SERVICE_ACCOUNT / "token"
         self._connection = http.client.HTTPSConnection(host, port, timeout=20, context=self._tls)
 
     def _load_kubeconfig(self, path: Path) -> tuple[str, int]:

@@ -1,6 +1,5 @@
 """CDI files: how a prepared claim shows inside a container."""
 
-import json
 import re
 from typing import Any
 
@@ -19,12 +18,12 @@ def device_id(driver: str, claim_uid: str, device: str) -> str:
     return f"{driver}/device={claim_uid}-{device}"
 
 
-def render(driver: str, claim_uid: str, devices: list[str], cores: list[int]) -> bytes:
+def render(driver: str, claim_uid: str, devices: list[str], cores: list[int], mode: str) -> dict[str, Any]:
     spec: dict[str, Any] = {
         "cdiVersion": "0.6.0",
         "kind": f"{driver}/device",
         "devices": [
-            {"name": f"{claim_uid}-{device}", "containerEdits": {"env": _variables(driver, device)}}
+            {"name": f"{claim_uid}-{device}", "containerEdits": _edits(driver, device, mode)}
             for device in dict.fromkeys(devices)
         ],
     }
@@ -36,10 +35,13 @@ def render(driver: str, claim_uid: str, devices: list[str], cores: list[int]) ->
             "env": ["PATH=/usr/bin:/bin"],
         }
         spec["containerEdits"] = {"hooks": [hook]}
-    return json.dumps(spec, indent=1).encode()
+    return spec
 
 
-def _variables(driver: str, device: str) -> list[str]:
+def _edits(driver: str, device: str, mode: str) -> dict[str, Any]:
     # A container with several devices sees the last one in the plain variable, and each in one of its own.
     own_name = re.sub(r"\W", "_", f"{DEVICE_VARIABLE}_{driver}_{device}").upper()
-    return [f"{DEVICE_VARIABLE}={device}", f"{own_name}={driver}/{device}"]
+    return {
+        "env": [f"{DEVICE_VARIABLE}={device}", f"{own_name}={driver}/{device}", f"FAKE_MODE={mode}"],
+        "deviceNodes": [{"path": f"/dev/fake-{device}", "hostPath": "/dev/null"}],
+    }

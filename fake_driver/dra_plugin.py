@@ -3,13 +3,14 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 
-from fake_driver.api import Api, ApiError
+from fake_driver.api import ApiError
 from fake_driver.calls import CallLog
 from fake_driver.claim_status import ConditionWriter
+from fake_driver.conduct import Conduct
 from fake_driver.dra_service import DraService
 from fake_driver.health_service import HealthService
-from fake_driver.home import Home
 from fake_driver.registration import Registration
 from fake_driver.serving import POLL_SECONDS, serve
 from fake_driver.slices import SlicePublisher
@@ -17,11 +18,11 @@ from fake_driver.slices import SlicePublisher
 _REPUBLISH_SECONDS = 1
 
 
-def run(home: Home, node: str, stopping: threading.Event) -> None:
-    api, log = Api(), CallLog(home.calls_file)
-    services = {**DraService(home, api, log).services(), **HealthService(home, node, log).services()}
-    server = serve(home.dra_socket, services)
-    registration, publisher = Registration(home, log), SlicePublisher(api, node, log)
+def run(conduct: Conduct, stopping: threading.Event, on_tick: Callable[[], None] = lambda: None) -> None:
+    home, api, log = conduct.home, conduct.api, CallLog(conduct.home.calls_file)
+    conduct.on_start()
+    server = serve(home.dra_socket, {**DraService(conduct, log).services(), **HealthService(conduct, log).services()})
+    registration, publisher = Registration(conduct, log), SlicePublisher(conduct, log)
     conditions = ConditionWriter(api, log)
     inventory, checked_at = None, 0.0
     while not stopping.is_set():
@@ -34,6 +35,9 @@ def run(home: Home, node: str, stopping: threading.Event) -> None:
             except ApiError as error:
                 logging.warning("cannot publish the slice, will try again: %s", error)
         conditions.write_new(script)
+        on_tick()
+        conduct.on_tick()
         time.sleep(POLL_SECONDS)
     registration.offer(False)
     server.stop(None).wait()
+    conduct.on_stop()

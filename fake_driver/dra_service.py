@@ -4,42 +4,48 @@ import os
 import signal
 import time
 import uuid
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import grpc
 
 from fake_driver import cdi
-from fake_driver.api import RESOURCE_API, Api, ApiError
+from fake_driver.api import RESOURCE_API, ApiError
 from fake_driver.calls import Call, CallLog, ClaimResult
+from fake_driver.conduct import Claims, Conduct
 from fake_driver.faults import FaultCounter, applies
-from fake_driver.home import Home
 from fake_driver.ledger import Ledger, Refusal, own_results
 from fake_driver.protos import dra_pb2
 from fake_driver.script import Fault, Method
-from fake_driver.serving import POLL_SECONDS, Services, unary
+from fake_driver.serving import POLL_SECONDS, Handler, Services, unary
 
 PREPARE, UNPREPARE = "NodePrepareResources", "NodeUnprepareResources"
 
 
 class DraService:
-    def __init__(self, home: Home, api: Api, log: CallLog) -> None:
-        self._home, self._api, self._log = home, api, log
-        self._ledger = Ledger(home)
+    def __init__(self, conduct: Conduct, log: CallLog) -> None:
+        self._conduct, self._home, self._api, self._log = conduct, conduct.home, conduct.api, log
+        self._ledger = Ledger(conduct)
         self._faults = FaultCounter(log.faults_fired_earlier)
 
     def services(self) -> Services:
         return {
             f"k8s.io.kubelet.pkg.apis.dra.{version}.DRAPlugin": {
-                PREPARE: unary(partial(self._prepare, version), dra_pb2.ClaimsRequest),
-                UNPREPARE: unary(partial(self._unprepare, version), dra_pb2.ClaimsRequest),
+                PREPARE: self._handler(self._conduct.prepare, partial(self._prepare, version)),
+                UNPREPARE: self._handler(self._conduct.unprepare, partial(self._unprepare, version)),
             }
             for version in self._home.script().api_versions
         }
 
-    def _prepare(
-        self, version: str, request: dra_pb2.ClaimsRequest, context: grpc.ServicerContext
-    ) -> dra_pb2.PrepareReply:
+    def _handler(self, around: Callable[..., Any], honest: Callable[..., Any]) -> Handler:
+        def handle(request: dra_pb2.ClaimsRequest, context: grpc.ServicerContext) -> Any:
+            self._conduct.serving.context = context
+            return around(list(request.claims), partial(honest, context))
+
+        return unary(handle, dra_pb2.ClaimsRequest)
+
+    def _prepare(self, version: str, context: grpc.ServicerContext, request: Claims) -> dra_pb2.PrepareReply:
         with self._log.during(PREPARE) as call:
             call.api_version, call.time_allowed, call.claims = version, context.time_remaining(), _results_for(request)
             objects = {claim.uid: self._fetch(claim) for claim in call.claims}
@@ -54,9 +60,7 @@ class DraService:
             _faults_after_work(call, faults, reply)
             return reply
 
-    def _unprepare(
-        self, version: str, request: dra_pb2.ClaimsRequest, context: grpc.ServicerContext
-    ) -> dra_pb2.UnprepareReply:
+    def _unprepare(self, version: str, context: grpc.ServicerContext, request: Claims) -> dra_pb2.UnprepareReply:
         with self._log.during(UNPREPARE) as call:
             call.api_version, call.time_allowed, call.claims = version, context.time_remaining(), _results_for(request)
             for claim in call.claims:
@@ -65,7 +69,10 @@ class DraService:
             reply = dra_pb2.UnprepareReply()
             for claim in call.claims:
                 if claim.error is None:
-                    self._ledger.unprepare(claim.uid)
+                    try:
+                        self._ledger.unprepare(claim.uid)
+                    except Refusal as refusal:
+                        claim.error = str(refusal)
                 reply.claims[claim.uid].error = claim.error or ""
             _faults_after_work(call, faults, reply)
             return reply
@@ -125,8 +132,8 @@ class DraService:
             time.sleep(POLL_SECONDS)
 
 
-def _results_for(request: dra_pb2.ClaimsRequest) -> list[ClaimResult]:
-    return [ClaimResult(claim.uid, claim.name, claim.namespace) for claim in request.claims]
+def _results_for(request: Claims) -> list[ClaimResult]:
+    return [ClaimResult(claim.uid, claim.name, claim.namespace) for claim in request]
 
 
 def _faults_after_work(call: Call, faults: list[Fault], reply: dra_pb2.PrepareReply | dra_pb2.UnprepareReply) -> None:

@@ -6,21 +6,19 @@ from collections.abc import Iterator
 import grpc
 
 from fake_driver.calls import CallLog
-from fake_driver.home import Home
+from fake_driver.conduct import Conduct
 from fake_driver.protos import health_pb2
 from fake_driver.script import Health
 from fake_driver.serving import POLL_SECONDS, Services, streaming
 
 SERVICE = "v1alpha1.DRAResourceHealth"
 WATCH, REPORT = "NodeWatchResources", "HealthReport"
-# Well inside the 30 s after which the kubelet stops believing a report.
-_REFRESH_SECONDS = 5
 _ON_THE_WIRE = {"Healthy": health_pb2.HEALTHY, "Unhealthy": health_pb2.UNHEALTHY, "Unknown": health_pb2.UNKNOWN}
 
 
 class HealthService:
-    def __init__(self, home: Home, node: str, log: CallLog) -> None:
-        self._home, self._node, self._log = home, node, log
+    def __init__(self, conduct: Conduct, log: CallLog) -> None:
+        self._conduct, self._home, self._node, self._log = conduct, conduct.home, conduct.node, log
 
     def services(self) -> Services:
         return {SERVICE: {WATCH: streaming(self._watch, health_pb2.WatchRequest)}}
@@ -35,14 +33,14 @@ class HealthService:
                 if script.health_stream_epoch != opening.health_stream_epoch:
                     call.error = "dropped the stream"
                     context.abort(grpc.StatusCode.UNAVAILABLE, call.error)
-                states = {device.name: device.health for device in script.devices}
+                states = self._conduct.health({device.name: device.health for device in script.devices})
                 if not script.health_silent:
                     if script.flap and script.flap != played:
                         played, sent = script.flap, None
                         for state in script.flap.states:
                             yield self._report(states | {script.flap.device: state})
                             time.sleep(script.flap.interval)
-                    if states != sent or time.monotonic() - sent_at > _REFRESH_SECONDS:
+                    if states != sent or time.monotonic() - sent_at > self._conduct.health_refresh_seconds:
                         sent, sent_at = states, time.monotonic()
                         yield self._report(states)
                 time.sleep(POLL_SECONDS)

@@ -23,7 +23,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 class Home:
     def __init__(self, name: str) -> None:
-        if not re.fullmatch(r"[a-z][a-z0-9.-]{0,62}", name):
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9.-]{0,62}", name):
             raise ValueError(f"{name!r} is not a driver name")
         self.name = name
         self.folder = HOMES / name

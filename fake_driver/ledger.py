@@ -1,18 +1,23 @@
 """Which claims are prepared, kept in a checkpoint, and the work of preparing and unpreparing them."""
 
+import json
 import math
 import threading
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from fake_driver import cdi
+from fake_driver.conduct import Conduct
 from fake_driver.home import Home, write_atomically
 from fake_driver.script import Script
 
+MODES = ("normal", "fast", "quiet")
+
 
 class Refusal(Exception):
-    """The claim cannot be prepared; the text goes to the kubelet."""
+    """The claim cannot be prepared or unprepared; the text goes to the kubelet."""
 
 
 class Grant(msgspec.Struct):
@@ -26,6 +31,9 @@ class Grant(msgspec.Struct):
 class PreparedClaim(msgspec.Struct):
     name: str
     grants: list[Grant]
+    namespace: str = ""
+    # The UIDs of the pods that it was reserved for when it was first prepared.
+    pods: list[str] = []
 
 
 def read_checkpoint(home: Home) -> dict[str, PreparedClaim]:
@@ -33,6 +41,12 @@ def read_checkpoint(home: Home) -> dict[str, PreparedClaim]:
         return msgspec.json.decode(home.checkpoint_file.read_bytes(), type=dict[str, PreparedClaim])
     except FileNotFoundError:
         return {}
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Refusal(f"the checkpoint is unreadable: {error}") from error
+
+
+def write_checkpoint(home: Home, prepared: dict[str, PreparedClaim]) -> None:
+    write_atomically(home.checkpoint_file, msgspec.json.encode(prepared))
 
 
 def own_results(driver: str, claim: Any) -> list[dict[str, Any]]:
@@ -40,17 +54,33 @@ def own_results(driver: str, claim: Any) -> list[dict[str, Any]]:
     return [result for result in results if result["driver"] == driver]
 
 
+def own_configs(driver: str, claim: Any) -> list[dict[str, Any]]:
+    configs = claim["status"]["allocation"]["devices"].get("config") or []
+    return [config["opaque"]["parameters"] for config in configs if config.get("opaque", {}).get("driver") == driver]
+
+
+def configured_mode(driver: str, claim: Any) -> str:
+    """The driver's one opaque setting. Of several, the last wins."""
+    configs = own_configs(driver, claim)
+    for config in configs:
+        if set(config) != {"mode"} or config["mode"] not in MODES:
+            raise Refusal(f"the only setting is mode, which is one of {', '.join(MODES)}; got {config}")
+    return str(configs[-1]["mode"]) if configs else MODES[0]
+
+
 class Ledger:
-    def __init__(self, home: Home) -> None:
-        self._home = home
+    def __init__(self, conduct: Conduct) -> None:
+        self._home, self._conduct = conduct.home, conduct
         self._lock = threading.Lock()
 
     def devices_of(self, uid: str) -> list[str]:
-        prepared = read_checkpoint(self._home).get(uid)
-        return [grant.device for grant in prepared.grants] if prepared else []
+        with suppress(Refusal, KeyError):
+            return [grant.device for grant in read_checkpoint(self._home)[uid].grants]
+        return []
 
     def prepare(self, claim: Any, script: Script) -> list[Grant]:
-        uid = claim["metadata"]["uid"]
+        metadata, uid = claim["metadata"], claim["metadata"]["uid"]
+        mode = configured_mode(script.name, claim)
         with self._lock:
             prepared = read_checkpoint(self._home)
             if uid not in prepared:
@@ -58,14 +88,16 @@ class Ledger:
                 grants: list[Grant] = []
                 for result in own_results(script.name, claim):
                     grants.append(_grant(result, script, held + grants))
-                prepared[uid] = PreparedClaim(claim["metadata"]["name"], grants)
-                self._save(prepared)
+                pods = [user["uid"] for user in claim["status"].get("reservedFor", [])]
+                prepared[uid] = PreparedClaim(metadata["name"], grants, metadata["namespace"], pods)
+                write_checkpoint(self._home, prepared)
             grants = prepared[uid].grants
             # Written on every call: a reboot keeps the checkpoint and loses this file.
             if grants:
                 cores = sorted({core for grant in grants for core in grant.cores})
-                spec = cdi.render(script.name, uid, [grant.device for grant in grants], cores)
-                write_atomically(self._home.cdi_file(uid), spec)
+                spec = cdi.render(script.name, uid, [grant.device for grant in grants], cores, mode)
+                self._conduct.cdi_spec(spec, claim)
+                write_atomically(self._home.cdi_file(uid), json.dumps(spec, indent=1).encode())
             return grants
 
     def unprepare(self, uid: str) -> None:
@@ -73,10 +105,7 @@ class Ledger:
             prepared = read_checkpoint(self._home)
             if prepared.pop(uid, None):
                 self._home.cdi_file(uid).unlink(missing_ok=True)
-                self._save(prepared)
-
-    def _save(self, prepared: dict[str, PreparedClaim]) -> None:
-        write_atomically(self._home.checkpoint_file, msgspec.json.encode(prepared))
+                write_checkpoint(self._home, prepared)
 
 
 def _grant(result: dict[str, Any], script: Script, held: list[Grant]) -> Grant:

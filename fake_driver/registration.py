@@ -4,7 +4,7 @@ import grpc
 
 from fake_driver import health_service
 from fake_driver.calls import CallLog
-from fake_driver.home import Home
+from fake_driver.conduct import Conduct
 from fake_driver.protos import registration_pb2
 from fake_driver.serving import serve, unary
 
@@ -13,8 +13,8 @@ NOTIFY = "NotifyRegistrationStatus"
 
 
 class Registration:
-    def __init__(self, home: Home, log: CallLog) -> None:
-        self._home, self._log = home, log
+    def __init__(self, conduct: Conduct, log: CallLog) -> None:
+        self._conduct, self._home, self._log = conduct, conduct.home, log
         self._server: grpc.Server | None = None
 
     def offer(self, wanted: bool) -> None:
@@ -31,12 +31,14 @@ class Registration:
     def _get_info(self, _: registration_pb2.Empty, __: grpc.ServicerContext) -> registration_pb2.PluginInfo:
         self._log.note("GetInfo")
         versions = [f"{version}.DRAPlugin" for version in self._home.script().api_versions]
-        return registration_pb2.PluginInfo(
+        info = registration_pb2.PluginInfo(
             type="DRAPlugin",
             name=self._home.name,
             endpoint=str(self._home.dra_socket),
             supported_versions=[*versions, health_service.SERVICE],
         )
+        self._conduct.info(info)
+        return info
 
     def _notify(self, status: registration_pb2.RegistrationStatus, _: grpc.ServicerContext) -> registration_pb2.Empty:
         self._log.note(NOTIFY, error=None if status.plugin_registered else status.error or "refused")

@@ -2,32 +2,34 @@
 
 from typing import Any
 
-from fake_driver.api import RESOURCE_API, Api
+from fake_driver.api import RESOURCE_API
 from fake_driver.calls import CallLog
+from fake_driver.conduct import Conduct
 from fake_driver.script import INVENTORY_ANNOTATION, Device, Script
 
-_SLICES = f"{RESOURCE_API}/resourceslices"
+SLICES = f"{RESOURCE_API}/resourceslices"
 
 
 class SlicePublisher:
-    def __init__(self, api: Api, node: str, log: CallLog) -> None:
-        self._api, self._node, self._log = api, node, log
+    def __init__(self, conduct: Conduct, log: CallLog) -> None:
+        self._conduct, self._api, self._node, self._log = conduct, conduct.api, conduct.node, log
 
     def reconcile(self, script: Script) -> None:
         query = f"fieldSelector=spec.driver%3D{script.name},spec.nodeName%3D{self._node}"
-        found = self._api.request("GET", f"{_SLICES}?{query}")["items"]
-        if not found:
-            published = self._api.request("POST", _SLICES, self._slice(script, None))
-        elif found[0]["metadata"].get("annotations", {}).get(INVENTORY_ANNOTATION) != script.inventory_digest():
-            path = f"{_SLICES}/{found[0]['metadata']['name']}"
-            published = self._api.request("PUT", path, self._slice(script, found[0]))
-        else:
+        listed = self._api.request("GET", f"{SLICES}?{query}")["items"]
+        old = next((found for found in listed if found["metadata"]["name"] == self._name(script)), None)
+        if old and old["metadata"].get("annotations", {}).get(INVENTORY_ANNOTATION) == script.inventory_digest():
             return
-        self._log.note("PublishSlice", {"uid": published["metadata"]["uid"]})
+        if body := self._conduct.slice(self._slice(script, old), is_new=old is None):
+            method, path = ("PUT", f"{SLICES}/{self._name(script)}") if old else ("POST", SLICES)
+            self._log.note("PublishSlice", {"uid": self._api.request(method, path, body)["metadata"]["uid"]})
+
+    def _name(self, script: Script) -> str:
+        # A name of its own making turns a repeated POST into a conflict rather than a second slice.
+        return f"{script.name}-{self._node}"[:253].rstrip(".-").lower()
 
     def _slice(self, script: Script, old: Any) -> dict[str, Any]:
-        # A name of its own making turns a repeated POST into a conflict rather than a second slice.
-        metadata = old["metadata"] if old else {"name": f"{script.name}-{self._node}"[:253].rstrip(".-")}
+        metadata = old["metadata"] if old else {"name": self._name(script)}
         old_devices = {device["name"]: device for device in (old["spec"].get("devices") or [] if old else [])}
         return {
             "apiVersion": "resource.k8s.io/v1",

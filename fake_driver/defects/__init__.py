@@ -1,0 +1,20 @@
+"""Deliberate defects, each of which breaks one rule. They prove that the conformance checks can fail."""
+
+import re
+
+from fake_driver.conduct import Conduct
+from fake_driver.defects import containers, inventory, protocol, recovery
+
+
+def catalogue() -> dict[str, type[Conduct]]:
+    """By name: the class NotIdempotent is `not-idempotent`."""
+    members = (member for module in (inventory, containers, protocol, recovery) for member in vars(module).values())
+    kinds = (kind for kind in members if isinstance(kind, type) and issubclass(kind, Conduct) and kind is not Conduct)
+    return {re.sub(r"(?<!^)(?=[A-Z])", "-", kind.__name__).lower(): kind for kind in kinds}
+
+
+def named(name: str) -> type[Conduct]:
+    try:
+        return catalogue()[name]
+    except KeyError:
+        raise ValueError(f"no defect is named {name!r}; there are {', '.join(catalogue())}") from None
