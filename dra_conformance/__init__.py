@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dra_conformance.driver.device_plugin import DevicePlugin as DevicePlugin
     from dra_conformance.driver.fake import FakeDriver as FakeDriver
     from dra_conformance.driver.launcher import Drivers as Drivers
+    from dra_conformance.driver.subject.subject import Subject as Subject
     from dra_conformance.kube.waiting import Deadline as Deadline
     from dra_conformance.kube.waiting import Signal as Signal
     from dra_conformance.kube.waiting import hold as hold
@@ -31,6 +32,7 @@ _HOMES = {
     "driver.device_plugin": ["DevicePlugin"],
     "driver.fake": ["FakeDriver"],
     "driver.launcher": ["Drivers"],
+    "driver.subject.subject": ["Subject"],
     "kube.waiting": ["Deadline", "Signal", "hold", "wait_for"],
     "plugin.gaps": ["KnownGap"],
     "plugin.record": ["Measure"],

@@ -17,7 +17,10 @@ from dra_conformance.text import suggestion
 F = TypeVar("F", bound=Callable[..., object])
 Level = Literal["must", "should"]
 
-SUITES = ("prepare", "health", "admission", "accounting")
+CONFORMANCE = "conformance"
+SUITES = ("prepare", "health", "admission", "accounting", CONFORMANCE)
+# The order of the conformance suite: what others rest on comes first.
+_GROUPS = ("REG", "INV", "LIFE", "RPC", "REC", "TAP", "DEV", "CPU")
 _ATTRIBUTE = "dra_check"
 
 
@@ -31,10 +34,18 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     needs: Needs
     wants: str | None
     describes: str | None
+    after: tuple[str, ...]
     slow: bool
     takes: float
     # As pytest names it: file::function.
     location: str
+
+    def described(self) -> dict[str, object]:
+        """The fields that its results carry."""
+        return {
+            name: getattr(self, name)
+            for name in ("id", "suite", "title", "level", "source", "hint", "describes", "after")
+        }
 
 
 def check(
@@ -47,6 +58,7 @@ def check(
     needs: Needs | None = None,
     wants: str | None = None,
     describes: str | None = None,
+    after: tuple[str, ...] = (),
     slow: bool = False,
     takes: float = 5,
 ) -> Callable[[F], F]:
@@ -54,6 +66,7 @@ def check(
 
     wants      the known gap whose wanted behaviour it asserts, in a `with gap:` block
     describes  the known gap whose present behaviour it asserts; it stands down on a build that closes the gap
+    after      the checks that it rests on; if one of them fails, this one is skipped rather than failed
     slow       it runs only when asked for
     takes      roughly its seconds, so that long checks start first
     """
@@ -74,6 +87,7 @@ def check(
             needs=needs or Needs(),
             wants=wants,
             describes=describes,
+            after=after,
             slow=slow,
             takes=takes,
             location=f"{file}::{function.__name__}",
@@ -89,13 +103,19 @@ def declared_on(function: object) -> Check | None:
     return found if isinstance(found, Check) else None
 
 
+def position(check_id: str) -> tuple[int, str]:
+    """Sorts the checks of one suite."""
+    group = check_id.partition("-")[0]
+    return _GROUPS.index(group) if group in _GROUPS else len(_GROUPS), check_id
+
+
 @cache
 def catalogue() -> list[Check]:
     """Every check that ships, by suite and id."""
     found: list[Check] = []
     for suite in SUITES:
         in_suite = [check for file in (data_dir("suites") / suite).glob("test_*.py") for check in _checks_in(file)]
-        found += sorted(in_suite, key=lambda check: check.id)
+        found += sorted(in_suite, key=lambda check: position(check.id))
     return found
 
 

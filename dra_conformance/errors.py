@@ -27,6 +27,10 @@ class UsageError(HarnessError):
     exit_code = ExitCode.USAGE
 
 
+class DriverDidNotStart(AssertionError):
+    """The driver under test exited, or never registered."""
+
+
 class ClusterDown(HarnessError):
     """The cluster no longer answers."""
 

@@ -10,6 +10,13 @@ class SkipKind(StrEnum):
     CLUSTER_SETTING = "cluster-setting"
     DISRUPTIVE = "disruptive"
     NO_NODE_CONTROL = "no-node-control"
+    # The driver, or its profile, lacks the optional thing that the check is about.
+    NOT_OFFERED = "not-offered"
+    # Neither CDI edits nor a probe can show whether a container has the device.
+    UNVERIFIABLE = "unverifiable"
+    # A check that it rests on failed.
+    BLOCKED = "blocked"
+    WAIVED = "waived"
     # It describes a gap that this build has closed.
     SUPERSEDED = "superseded"
     # Skipped through pytest, with no type of ours.

@@ -91,7 +91,7 @@ class Agent:
         self.stop(name)
         for file in (home.registration_socket, home.device_plugin_socket, *home.cdi_files()):
             file.unlink(missing_ok=True)
-        for folder in (home.dra_socket.parent, home.folder):
+        for folder in (home.plugin_folder, home.folder):
             shutil.rmtree(folder, ignore_errors=True)
 
     def heal_all(self) -> None:

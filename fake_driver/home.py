@@ -29,10 +29,11 @@ class Home:
         self.folder = HOMES / name
         self.script_file = self.folder / "script.json"
         self.calls_file = self.folder / "calls.jsonl"
-        self.checkpoint_file = self.folder / "checkpoint.json"
+        self.plugin_folder = KUBELET_ROOT / "plugins" / name
+        self.checkpoint_file = self.plugin_folder / "checkpoint.json"
         self.output_file = self.folder / "output.log"
         self.registration_socket = KUBELET_ROOT / "plugins_registry" / f"{name}-reg.sock"
-        self.dra_socket = KUBELET_ROOT / "plugins" / name / "dra.sock"
+        self.dra_socket = self.plugin_folder / "dra.sock"
         self.device_plugin_socket = KUBELET_ROOT / "device-plugins" / f"{name}.sock"
 
     def script(self) -> Script:

@@ -66,10 +66,10 @@ def run(arguments: argparse.Namespace, stopping: threading.Event, refuse: Callab
 
 
 def _follow_broken_markers(home: Home) -> None:
-    """A device is unhealthy while a file broken-DEVICE is in the driver's folder."""
+    """A device is unhealthy while a file broken-DEVICE is in the driver's plugin folder."""
     script = home.script()
     before = [device.health for device in script.devices]
     for device in script.devices:
-        device.health = "Unhealthy" if (home.folder / f"broken-{device.name}").exists() else "Healthy"
+        device.health = "Unhealthy" if (home.plugin_folder / f"broken-{device.name}").exists() else "Healthy"
     if before != [device.health for device in script.devices]:
         home.write_script(script)

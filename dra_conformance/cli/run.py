@@ -30,6 +30,10 @@ def run(
     selection: Annotated[
         list[str] | None, typer.Argument(metavar="[SUITE|CHECK-ID]... [-- PYTEST-ARGS]", show_default=False)
     ] = None,
+    driver: Annotated[Path | None, flags.flag("driver", "PROFILE")] = None,
+    driver_name: Annotated[str | None, flags.flag("driver-name", "NAME")] = None,
+    device_class: Annotated[str | None, flags.flag("device-class", "NAME")] = None,
+    allow_partial: Annotated[bool, flags.flag("allow-partial")] = False,
     backend: flags.Backend = "auto",
     kubernetes: flags.Kubernetes = None,
     feature_gates: flags.FeatureGates = None,
@@ -43,6 +47,7 @@ def run(
     strict: Annotated[bool, flags.flag("strict")] = False,
     timeout_scale: flags.TimeoutScale = 1.0,
     sudo: flags.Sudo = False,
+    host_devices: flags.HostDevices = False,
     node_image: flags.NodeImage = None,
     image_registry: flags.ImageRegistry = None,
     kubeconfig: flags.Kubeconfig = None,
@@ -50,9 +55,9 @@ def run(
     node: Annotated[list[str] | None, flags.flag("node", "NAME")] = None,
     allow_disruptive: Annotated[bool, flags.flag("allow-disruptive")] = False,
 ) -> None:
-    """Run suites or single checks. With none named, run every suite."""
+    """Run suites or single checks. With none named, run every suite, or for a driver the conformance suite."""
     from dra_conformance.cli.session import run_checks
-    from dra_conformance.plugin.options import RunOptions
+    from dra_conformance.plugin.options import RunOptions, driver_from
 
     options = RunOptions(
         cluster=ClusterOptions(
@@ -68,12 +73,17 @@ def run(
             context=context,
             nodes=tuple(node or ()),
             allow_disruptive=allow_disruptive,
+            host_devices=host_devices,
         ),
         out=(out or Path("reports/runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")).absolute(),
         expect_closed=tuple(expect_closed or ()),
         slow=slow,
         strict=strict,
+        driver=driver_from(driver, driver_name, device_class),
+        allow_partial=allow_partial,
     )
     rerun = shlex.join([sys.argv[0] if sys.argv[0].endswith("dra-conformance") else "dra-conformance", "run"])
-    rerun = " ".join([rerun, *map(shlex.quote, options.cluster.as_flags())])
+    naming = {"driver": driver, "driver-name": driver_name, "device-class": device_class}
+    again = [*(f"--{name}={value}" for name, value in naming.items() if value), *options.cluster.as_flags()]
+    rerun = " ".join([rerun, *map(shlex.quote, again)])
     raise typer.Exit(run_checks(selection or [], options, workers, command.meta[_PYTEST_ARGUMENTS], rerun))

@@ -38,11 +38,12 @@ class _QuietPytest:
 def run_checks(
     words: list[str], options: RunOptions, workers: int | None, pytest_arguments: list[str], rerun: str
 ) -> int:
-    selected = checks.select(words, slow=options.slow)
+    selected = checks.select(words or ([checks.CONFORMANCE] if options.driver else []), slow=options.slow)
     _require_gap_checks(options.expect_closed, selected)
     console, finished = Console(highlight=False, soft_wrap=True), count(1)
     with closing(Controller(options)) as controller:
         controller.summarises = False
+        controller.asked_for_all = set(checks.select([checks.CONFORMANCE])) <= set(selected)
         controller.on_result = lambda result: console.print(
             terminal.progress_line(result, next(finished), controller.collected)
         )

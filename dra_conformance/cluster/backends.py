@@ -58,7 +58,7 @@ def _candidates(options: ClusterOptions) -> tuple[str, ...]:
         return (options.backend,)
     if options.node_image:
         return ("kind",)
-    return ("native",) if options.sudo else AUTO_ORDER
+    return ("native",) if options.sudo or options.host_devices else AUTO_ORDER
 
 
 def _options_of_kept(options: ClusterOptions, handle: Handle) -> ClusterOptions:

@@ -36,13 +36,15 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
     fills_node: bool = False
     restarts_kubelet: bool = False
     reboots: bool = False
+    # It calls, taps, restarts or damages the driver under test.
+    touches_driver: bool = False
     # The kubelet keeps its stock syncFrequency in place of 1 s.
     stock_sync: bool = False
     pod_gc_threshold: int | None = None
 
     @property
     def disruptive(self) -> bool:
-        return self.fills_node or self.restarts_kubelet or self.reboots
+        return self.fills_node or self.restarts_kubelet or self.reboots or self.touches_driver
 
     @property
     def exclusive(self) -> bool:

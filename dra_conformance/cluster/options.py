@@ -25,7 +25,12 @@ HELP = {
     "kubeconfig": "existing: the cluster's kubeconfig.",
     "context": "existing: the context to use in place of the kubeconfig's current one.",
     "node": "existing: a node that checks may use. Repeat it for more.",
-    "allow-disruptive": "existing: also run checks that restart a kubelet or book a node full.",
+    "allow-disruptive": "existing: also run checks that restart a kubelet, book a node full, or call or kill a driver.",
+    "driver": "Put the driver that this profile describes under test.",
+    "driver-name": "Put this driver, which is already installed, under test.",
+    "device-class": "The class of its devices, if it is not named after the driver.",
+    "allow-partial": "Accept a verdict that is only partial.",
+    "host-devices": "native: give nodes the host's /dev and a writable /sys, for real hardware.",
     "out": "Where to write the results.",
     "expect-closed": "Fail if this known gap, named by its id or its check's, remains.",
     "slow": "Also run the checks marked slow.",
@@ -48,6 +53,7 @@ class ClusterOptions:
     context: str | None = None
     nodes: tuple[str, ...] = ()
     allow_disruptive: bool = False
+    host_devices: bool = False
 
     def __post_init__(self) -> None:
         if self.backend not in BACKENDS:
@@ -57,7 +63,10 @@ class ClusterOptions:
             raise UsageError(f"--timeout-scale takes a number above 0; got {self.timeout_scale}.")
         for_existing = {"--kubeconfig": self.kubeconfig, "--context": self.context, "--node": self.nodes}
         for_started = {"--kubernetes": self.kubernetes, "--feature-gates": self.feature_gates}
-        for_kind, for_native = {"--node-image": self.node_image}, {"--sudo": self.sudo}
+        for_kind, for_native = (
+            {"--node-image": self.node_image},
+            {"--sudo": self.sudo, "--host-devices": self.host_devices},
+        )
         if self.backend == "existing":
             _refuse(
                 for_started | for_kind | for_native | {"--cluster": self.kept}, "has no effect on --backend existing"
@@ -71,7 +80,10 @@ class ClusterOptions:
         if self.backend == "kind" or self.node_image:
             _refuse(for_native, "goes with --backend native")
         if self.kept:
-            _refuse({**for_started, **for_kind}, "is fixed by `cluster up`, and does not go with --cluster")
+            _refuse(
+                {**for_started, **for_kind, "--host-devices": self.host_devices},
+                "is fixed by `cluster up`, and does not go with --cluster",
+            )
 
     def as_flags(self) -> list[str]:
         """The command-line flags that give these options again."""
@@ -86,7 +98,7 @@ class ClusterOptions:
             "kubeconfig": self.kubeconfig,
             "context": self.context,
         }
-        switches = {"sudo": self.sudo, "allow-disruptive": self.allow_disruptive}
+        switches = {"sudo": self.sudo, "host-devices": self.host_devices, "allow-disruptive": self.allow_disruptive}
         flags = [f"--{name}={value}" for name, value in values.items() if value]
         return flags + [f"--node={node}" for node in self.nodes] + [f"--{name}" for name, on in switches.items() if on]
 

@@ -73,6 +73,9 @@ class Pool:
         """Whether the cluster ends with the run."""
         return slot.folder is not None and self._backend.starts_clusters
 
+    def lasting(self) -> list[Handle]:
+        return [slot.handle for slot in self._slots if slot.handle and not self.owns(slot)]
+
     def close(self) -> None:
         with self._changed:
             self._closed = True

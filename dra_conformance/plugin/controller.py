@@ -8,6 +8,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Generator
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,9 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from dra_conformance import checks
-from dra_conformance.errors import ExitCode, HarnessError
+from dra_conformance.cluster.handle import Handle
+from dra_conformance.cluster.needs import Needs
+from dra_conformance.errors import ExitCode, HarnessError, UsageError
 from dra_conformance.plugin.lessor import Lessor
 from dra_conformance.plugin.link import Link
 from dra_conformance.plugin.options import RunOptions
@@ -45,6 +48,8 @@ class Controller:
         self.on_result: Callable[[CheckResult], None] = lambda _: None
         # Off when a command prints the summary itself.
         self.summarises = True
+        # The whole conformance suite was asked for, whatever pytest then deselected.
+        self.asked_for_all = False
 
     @cached_property
     def _tally(self) -> Tally:
@@ -58,19 +63,21 @@ class Controller:
             self._tally.output.write_report(self._tally.report(None, _UNFINISHED))
         self._scratch = Path(tempfile.mkdtemp(prefix="dra-run-"))
         self.lessor = Lessor(self._options.cluster, self._run_id, self._scratch / "leases.sock")
+        driver = self._options.driver
         self.link = Link(
             socket=str(self._scratch / "leases.sock"),
             run_id=self._run_id,
             timeout_scale=self._options.cluster.timeout_scale,
             expect_closed=list(self._options.expect_closed),
             slow=self._options.slow,
+            driver=driver and driver.model_dump_json(),
             allure_folder=str(self._scratch / "allure") if self._options.out else None,
         )
 
     def close(self) -> None:
         if self._scratch:
             try:
-                self.lessor.close()
+                self.lessor.close(self._remove_driver)
             finally:
                 shutil.rmtree(self._scratch, ignore_errors=True)
                 self._scratch = None
@@ -88,7 +95,22 @@ class Controller:
     def exit_code(self, report: Report) -> ExitCode:
         from dra_conformance.report import verdict
 
-        return self.lessor.fatal.exit_code if self.lessor.fatal else verdict.exit_code(report.verdict)
+        if self.lessor.fatal:
+            return self.lessor.fatal.exit_code
+        whole = self._options.driver and (self.asked_for_all or not report.deselected)
+        if report.verdict == "partial" and whole and not self._options.allow_partial:
+            return ExitCode.PARTIAL
+        return verdict.exit_code(report.verdict)
+
+    def _remove_driver(self, handle: Handle) -> None:
+        """From a cluster that outlives the run."""
+        from dra_conformance.cluster import backends
+        from dra_conformance.driver.launch.installation import Installation, is_installed
+        from dra_conformance.driver.launch.site import Site
+
+        if is_installed(handle, self._run_id):
+            with closing(backends.attach(handle, Needs())) as cluster:
+                Installation(Site(cluster, self.link.profile(), self._run_id)).remove()
 
     # pytest hooks
 
@@ -136,8 +158,12 @@ class Controller:
             self._failed_tests.add(report.nodeid)
         if fields := getattr(report, RESULT, None):
             self._check_tests.add(report.nodeid)
+            if mistake := fields.pop("usage_error"):
+                self.lessor.fatal = self.lessor.fatal or UsageError(mistake)
             if not self.lessor.fatal:
-                self.on_result(self._tally.add(fields))
+                for result in self._tally.add(fields):
+                    self.on_result(result)
+                self.lessor.failed = self._tally.failed
         if self.lessor.fatal and self._session:
             self._stop(self._session, str(self.lessor.fatal))
 

@@ -22,6 +22,12 @@ def gather(scene: Scene, *, whole_logs: bool) -> dict[str, str]:
     }
     for driver in scene.drivers.started:
         sources[f"calls-{driver.name}-{driver.node.name}.txt"] = partial(_calls, driver)
+    if subject := scene.subject:
+        sources["driver-output.txt"] = subject.installation.launcher.output
+        sources["direct-calls.txt"] = lambda: "\n".join(subject.wire.transcript)
+        sources["tapped-calls.txt"] = lambda: "\n".join(
+            map(str, subject.open_tap.all_calls() if subject.open_tap else [])
+        )
     found = {name: _attempt(source) for name, source in sources.items()}
     try:
         logs = scene.cluster.logs()
@@ -51,7 +57,7 @@ def _objects(scene: Scene) -> str:
     found: list[kinds.Object] = [
         {"kind": kind.name} | item for kind in (kinds.POD, kinds.CLAIM) for item in api.each(kind, namespace)
     ]
-    for name in dict.fromkeys(driver.name for driver in scene.drivers.started):
+    for name in dict.fromkeys(driver.name for driver in (*scene.drivers.started, scene.subject) if driver):
         found += [{"kind": kinds.SLICE.name} | item for item in api.each(kinds.SLICE, fields=f"spec.driver={name}")]
     for item in found:
         item["metadata"].pop("managedFields", None)

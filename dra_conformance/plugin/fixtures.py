@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
 
+import msgspec
 import pytest
 
 from dra_conformance.checks import declared_on
@@ -13,9 +14,10 @@ from dra_conformance.cluster.needs import Needs
 from dra_conformance.errors import HarnessError
 from dra_conformance.plugin.link import INTERRUPTED, LINK
 from dra_conformance.plugin.record import Measure, record_of
+from dra_conformance.skips import CannotApply, SkipKind
 
 if TYPE_CHECKING:
-    from dra_conformance import Cluster, DevicePlugin, Drivers, FakeDriver, KnownGap, Node, Workloads
+    from dra_conformance import Cluster, DevicePlugin, Drivers, FakeDriver, KnownGap, Node, Subject, Workloads
     from dra_conformance.plugin.scene import Scene
 
 
@@ -39,18 +41,31 @@ def dra_scene(request: pytest.FixtureRequest) -> Iterator[Scene]:
     link, record, declared = request.config.stash[LINK], record_of(request.node), declared_on(request.function)
     needs = declared.needs if declared else Needs()
     set_timeout_scale(link.timeout_scale)
-    with link.lease(needs) as lease, closing(backends.attach(lease.handle, needs)) as cluster:
+    if "subject" in request.fixturenames:
+        # A vendor's driver has one name and perhaps one device.
+        needs = msgspec.structs.replace(needs, alone=True)
+        for waiver in link.profile().profile.waivers:
+            if declared and waiver.check == declared.id:
+                raise CannotApply(SkipKind.WAIVED, waiver.reason)
+    with (
+        link.lease(needs, declared.after if declared else ()) as lease,
+        closing(backends.attach(lease.handle, needs)) as cluster,
+    ):
         scene = record.scene = Scene(cluster, declared.id if declared else "test", link.run_id, lasting=lease.lasting)
         record.start_clock()
         scene.workloads.open()
         yield scene
-        if request.config.stash.get(INTERRUPTED, False) and not lease.lasting:
+        # A driver that has failed may be in any state, so the next check gets a new cluster and driver.
+        spoilt = scene.subject is not None and record.outcome in ("failed", "error")
+        if (spoilt or request.config.stash.get(INTERRUPTED, False)) and not lease.lasting:
             return
         record.scene = None
         with closing(scene):
             try:
                 cluster.confirm_alive()
-                scene.clear()
+                if not (record.driver_did_not_start or record.usage_error):
+                    scene.clear()
+                    record.leak = scene.subject and scene.subject.leak()
             except (Leak, HarnessError) as error:
                 record.evidence = record.evidence or evidence.gather(scene, whole_logs=not isinstance(error, Leak))
                 raise
@@ -91,6 +106,18 @@ def driver(dra_scene: Scene) -> FakeDriver:
 def device_plugin(dra_scene: Scene) -> DevicePlugin:
     """A registered fake classic device plugin."""
     return dra_scene.drivers.start_device_plugin()
+
+
+@pytest.fixture
+def subject(request: pytest.FixtureRequest, dra_scene: Scene) -> Subject:
+    """The driver under test, running: the one that --dra-driver names, or else the fake driver."""
+    from dra_conformance.driver.launch.site import Site
+    from dra_conformance.driver.subject.subject import Subject
+
+    link = request.config.stash[LINK]
+    dra_scene.subject = Subject(Site(dra_scene.cluster, link.profile(), link.run_id), dra_scene.workloads)
+    dra_scene.subject.installation.ensure()
+    return dra_scene.subject
 
 
 @pytest.fixture

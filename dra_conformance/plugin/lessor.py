@@ -3,6 +3,7 @@
 import socket
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.errors import HarnessError, UsageError
-from dra_conformance.skips import CannotApply
+from dra_conformance.skips import CannotApply, SkipKind
 from fake_driver import rpc
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ class Lessor:
         self._lock = threading.Lock()
         # Set when the run can have no cluster at all.
         self.fatal: HarnessError | None = None
+        # The ids of the checks that have failed so far.
+        self.failed: set[str] = set()
         self._listener = rpc.listen(address)
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -55,12 +58,19 @@ class Lessor:
 
         threading.Thread(target=lease_and_release, daemon=True).start()
 
-    def close(self) -> None:
+    def close(self, leave: Callable[[Handle], None]) -> None:
+        """`leave` is called for each cluster that outlives the run."""
         with suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
         if self._pool:
-            self._pool.close()
+            try:
+                for handle in self._pool.lasting():
+                    leave(handle)
+            except HarnessError as error:
+                print(f"Cannot remove the driver from the cluster: {error}", file=sys.stderr)
+            finally:
+                self._pool.close()
 
     def _new_pool(self) -> "Pool":
         from dra_conformance.cluster import backends
@@ -87,6 +97,12 @@ class Lessor:
                 self.fatal = self.fatal or error
             raise
 
+    def _refuse_if_blocked(self, after: list[str]) -> None:
+        from dra_conformance.plugin import dependencies
+
+        if foundation := dependencies.failed_foundation(after, self.failed):
+            raise CannotApply(SkipKind.BLOCKED, dependencies.blocked_reason(foundation))
+
     def _accept(self) -> None:
         with suppress(OSError):
             while True:
@@ -96,9 +112,16 @@ class Lessor:
     def _serve(self, connection: socket.socket) -> None:
         held: list[Slot] = []
 
-        def lease(needs: Any) -> dict[str, object]:
+        def lease(needs: Any, after: list[str]) -> dict[str, object]:
             try:
+                self._refuse_if_blocked(after)
                 slot, handle = self._lease(msgspec.convert(needs, Needs))
+                try:
+                    # Again: the wait for a cluster may have been long.
+                    self._refuse_if_blocked(after)
+                except CannotApply:
+                    self.pool().release(slot, reusable=True)
+                    raise
             except CannotApply as skip:
                 return {"skip": skip.kind, "reason": skip.reason}
             except HarnessError as error:

@@ -16,6 +16,7 @@ from fake_driver import rpc
 
 if TYPE_CHECKING:
     from dra_conformance.cluster.needs import Needs
+    from dra_conformance.driver.profile.model import LoadedProfile
 
 
 @dataclass
@@ -36,12 +37,19 @@ class Link:
     expect_closed: list[str]
     slow: bool
     allure_folder: str | None
+    # The profile of the driver under test, as JSON.
+    driver: str | None = None
+
+    def profile(self) -> "LoadedProfile":
+        from dra_conformance.driver.profile import builtin, model
+
+        return model.LoadedProfile.model_validate_json(self.driver) if self.driver else builtin.fake_driver(self.run_id)
 
     @contextmanager
-    def lease(self, needs: "Needs") -> Iterator[Lease]:
+    def lease(self, needs: "Needs", after: tuple[str, ...] = ()) -> Iterator[Lease]:
         """The lease lasts as long as its connection, so a worker that dies holds nothing."""
         with rpc.connect(Path(self.socket), None) as connection, connection.makefile("rb") as replies:
-            connection.sendall(rpc.encode_request("lease", {"needs": msgspec.to_builtins(needs)}))
+            connection.sendall(rpc.encode_request("lease", {"needs": msgspec.to_builtins(needs), "after": after}))
             reply = rpc.decode_reply(replies.readline())
             if "skip" in reply:
                 raise CannotApply(SkipKind(reply["skip"]), reply["reason"])

@@ -3,10 +3,15 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
 from dra_conformance.cluster.options import HELP, TIMEOUT_SCALE_VARIABLE, ClusterOptions, parse_gates
+from dra_conformance.errors import UsageError
+
+if TYPE_CHECKING:
+    from dra_conformance.driver.profile.model import LoadedProfile
 
 
 @dataclass(frozen=True)
@@ -16,6 +21,25 @@ class RunOptions:
     expect_closed: tuple[str, ...] = ()
     slow: bool = False
     strict: bool = False
+    # The driver under test. Without one, the conformance suite tests the fake driver.
+    driver: "LoadedProfile | None" = None
+    allow_partial: bool = False
+
+
+def driver_from(profile: Path | None, name: str | None, device_class: str | None) -> "LoadedProfile | None":
+    if profile and (name or device_class):
+        raise UsageError("Give --driver, or --driver-name and --device-class; not both.")
+    if device_class and not name:
+        raise UsageError("--device-class goes with --driver-name.")
+    if profile is None and name is None:
+        return None
+    from dra_conformance.driver.profile import reading
+
+    return (
+        reading.load(profile)
+        if profile
+        else reading.of_installed_driver(name or "", device_class or (name or "").lower())
+    )
 
 
 def add_to(parser: pytest.Parser) -> None:
@@ -24,6 +48,11 @@ def add_to(parser: pytest.Parser) -> None:
     def add(name: str, **settings: object) -> None:
         group.addoption(f"--dra-{name}", help=HELP[name], **settings)
 
+    add("driver", type=Path, metavar="PROFILE")
+    add("driver-name", metavar="NAME")
+    add("device-class", metavar="NAME")
+    add("allow-partial", action="store_true")
+    add("host-devices", action="store_true")
     add("backend", default="auto", metavar="NAME")
     add("kubernetes", metavar="VERSION|DIR")
     add("feature-gates", action="append", default=[], metavar="NAME=BOOL,...")
@@ -57,6 +86,9 @@ def read_from(config: pytest.Config) -> RunOptions:
         context=given.dra_context,
         nodes=tuple(given.dra_node),
         allow_disruptive=given.dra_allow_disruptive,
+        host_devices=given.dra_host_devices,
     )
     out = given.dra_out and given.dra_out.absolute()
-    return RunOptions(cluster, out, tuple(given.dra_expect_closed), given.dra_slow, given.dra_strict)
+    driver = driver_from(given.dra_driver, given.dra_driver_name, given.dra_device_class)
+    expect_closed = tuple(given.dra_expect_closed)
+    return RunOptions(cluster, out, expect_closed, given.dra_slow, given.dra_strict, driver, given.dra_allow_partial)

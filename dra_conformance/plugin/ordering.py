@@ -7,6 +7,8 @@ import pytest
 from dra_conformance.plugin.link import LINK
 from dra_conformance.plugin.outcomes import check_of
 
+_HEAD_START = 12
+
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -20,7 +22,10 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         items[:] = [item for item in items if item not in slow]
     workers = getattr(config, "workerinput", {}).get("workercount", 1)
     if workers > 1 and all(item in checks for item in items):
-        items[:] = spread(sorted(items, key=lambda item: -checks[item].takes), workers)
+        # Checks that others rest on come soon, so that a failure there spares the others their waits.
+        rested_on = {name for declared in checks.values() for name in declared.after}
+        weight = {item: declared.takes + _HEAD_START * (declared.id in rested_on) for item, declared in checks.items()}
+        items[:] = spread(sorted(items, key=lambda item: -weight[item]), workers)
 
 
 def spread(longest_first: list[pytest.Item], workers: int) -> list[pytest.Item]:

@@ -4,11 +4,10 @@ import linecache
 from collections.abc import Generator
 from pathlib import Path
 
-import msgspec
 import pytest
 
 from dra_conformance.checks import Check, declared_on
-from dra_conformance.errors import HarnessError
+from dra_conformance.errors import DriverDidNotStart, HarnessError, UsageError
 from dra_conformance.plugin.record import Record, record_of
 from dra_conformance.skips import CannotApply, SkipKind
 
@@ -27,6 +26,8 @@ def uses_cluster(item: pytest.Item) -> bool:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     yield
+    if (scene := record_of(item).scene) and scene.subject:
+        scene.subject.assert_survived()
     declared = check_of(item)
     if declared and declared.wants and record_of(item).gap is None:
         raise HarnessError(f"{declared.id} wants {declared.wants} closed, and has no `with gap:` block.")
@@ -53,7 +54,7 @@ def pytest_runtest_makereport(
     if call.excinfo:
         _attach_for_allure(item, record)
     report = yield
-    if isinstance(error, HarnessError):
+    if isinstance(error, HarnessError | DriverDidNotStart):
         report.longrepr = str(error)
     if declared and call.when == "teardown":
         variant = item.name.removeprefix(getattr(item, "originalname", item.name))
@@ -79,16 +80,25 @@ def _judge(
     elif isinstance(error, pytest.skip.Exception | pytest.xfail.Exception):
         record.outcome, record.skip_kind, record.reason = "skipped", SkipKind.OTHER.value, error.msg
         return
+    elif isinstance(error, DriverDidNotStart) and when == "setup":
+        record.outcome, record.reason, record.driver_did_not_start = "failed", str(error), True
     elif isinstance(error, AssertionError | pytest.fail.Exception) and when != "setup":
         record.outcome, record.reason = "failed", f"{error}{_place(seen, file)}"
     else:
         text = str(error) if isinstance(error, HarnessError) else f"{seen.exconly()}{_place(seen, file)}"
         record.outcome, record.reason = "error", text
+        record.usage_error = text if isinstance(error, UsageError) else None
     if record.scene:
         from dra_conformance.plugin import evidence
 
         if breakage := record.scene.breakage():
             record.outcome, record.reason, record.gap = "error", breakage, None
+        elif record.outcome != "known-gap" and when == "call" and (death := record.scene.death_of_subject()):
+            # Whatever went wrong after that, the driver's end is the news.
+            record.outcome, record.reason = (
+                "failed",
+                record.reason if death in str(record.reason) else f"{record.reason}\n{death}",
+            )
         if record.outcome != "known-gap":
             record.evidence = evidence.gather(record.scene, whole_logs=record.outcome == "error")
 
@@ -100,14 +110,16 @@ def _place(seen: pytest.ExceptionInfo[BaseException], file: Path) -> str:
 
 
 def _result(declared: Check, variant: str, record: Record) -> dict[str, object]:
-    described = msgspec.structs.asdict(declared)
-    return {name: described[name] for name in ("id", "suite", "level", "source", "hint", "describes")} | {
+    return declared.described() | {
         "title": f"{declared.title} {variant}".strip(),
         "outcome": record.outcome,
         "reason": record.reason and record.reason.encode(errors="replace").decode(),
         "skip_kind": record.skip_kind,
         "seconds": record.seconds(),
         "gap": record.gap,
+        "leak": record.leak,
+        "usage_error": record.usage_error,
+        "driver_did_not_start": record.driver_did_not_start and record.outcome == "failed",
         "measurements": record.measurements,
         "evidence": record.evidence,
     }

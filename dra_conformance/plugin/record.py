@@ -22,6 +22,10 @@ class Record:
     measurements: list[dict[str, object]] = field(default_factory=list)
     # Text, by file name.
     evidence: dict[str, str] = field(default_factory=dict)
+    leak: str | None = None
+    # A mistake in the profile or the options, which ends the run.
+    usage_error: str | None = None
+    driver_did_not_start: bool = False
     attached: bool = False
     # While the check's objects are there to be looked at.
     scene: "Scene | None" = None

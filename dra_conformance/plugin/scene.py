@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from dra_conformance.cluster.base import Cluster
 from dra_conformance.driver.launcher import Drivers
+from dra_conformance.driver.subject.subject import Subject
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube.waiting import WaitTimeout, wait_for
 from dra_conformance.workloads.namespace import Workloads
@@ -20,6 +21,7 @@ class Scene:
         self.cluster, self._lasting = cluster, lasting
         self.workloads = Workloads(cluster, f"dra-{name.lower()}-{secrets.token_hex(3)}", run_id)
         self.drivers = Drivers(self.workloads)
+        self.subject: Subject | None = None
 
     def clear(self) -> None:
         """Lift the faults, delete the pods and claims, and assert that nothing of them stays."""
@@ -28,6 +30,8 @@ class Scene:
                 node.start_kubelet()
         for driver in self.drivers.started:
             driver.heal()
+        if self.subject:
+            self.subject.settle()
         try:
             self.workloads.clear()
             for driver in self.drivers.started:
@@ -41,6 +45,16 @@ class Scene:
             steps.callback(self.workloads.close, delete_namespace=self._lasting)
             for driver in self.drivers.started:
                 steps.callback(driver.remove)
+
+    def death_of_subject(self) -> str | None:
+        try:
+            if self.subject:
+                self.subject.assert_survived()
+        except AssertionError as death:
+            return str(death)
+        except HarnessError:
+            pass
+        return None
 
     def breakage(self) -> str | None:
         """What broke under the check, if anything did. Its failure then says nothing about Kubernetes."""

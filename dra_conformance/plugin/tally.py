@@ -7,6 +7,7 @@ import time
 
 from dra_conformance import checks
 from dra_conformance.cluster.handle import Handle
+from dra_conformance.plugin import dependencies
 from dra_conformance.plugin.options import RunOptions
 from dra_conformance.report import verdict
 from dra_conformance.report.model import CheckResult, Environment, Report
@@ -19,7 +20,27 @@ class Tally:
         self.output = OutputFolder(options.out) if options.out else None
         self.results: list[CheckResult] = []
 
-    def add(self, fields: dict[str, object]) -> CheckResult:
+    @property
+    def failed(self) -> set[str]:
+        return {result.id for result in self.results if result.outcome == "failed"}
+
+    def add(self, fields: dict[str, object]) -> list[CheckResult]:
+        """Returns the results as they stand now, which later ones may still change."""
+        reports = [fields]
+        if fields.pop("driver_did_not_start", False):
+            registration = next(check for check in checks.catalogue() if check.id == dependencies.REGISTRATION)
+            reports.insert(0, fields | registration.described())
+            fields["evidence"], fields["after"] = {}, [registration.id]
+        added = []
+        for report in reports:
+            if report["id"] == dependencies.REGISTRATION:
+                if dependencies.REGISTRATION in self.failed:
+                    continue
+                self.results = [result for result in self.results if result.id != dependencies.REGISTRATION]
+            added.append(dependencies.settle(self._add(report), self.failed))
+        return added
+
+    def _add(self, fields: dict[str, object]) -> CheckResult:
         evidence = fields.get("evidence") or {}
         assert isinstance(evidence, dict)
         result = CheckResult.model_validate(fields | {"evidence": []})
@@ -35,11 +56,13 @@ class Tally:
     def report(self, handle: Handle | None, problem: str | None) -> Report:
         suites = {suite: position for position, suite in enumerate(checks.SUITES)}
         results = sorted(
-            self.results, key=lambda result: (suites.get(result.suite, len(suites)), result.suite, result.id)
+            self.results,
+            key=lambda result: (suites.get(result.suite, len(suites)), result.suite, checks.position(result.id)),
         )
-        results = verdict.stand_down(results)
+        results = verdict.stand_down([dependencies.settle(result, self.failed) for result in results])
         ran = {result.id for result in results}
-        left_out = [check for check in checks.select([], slow=self._options.slow) if check.id not in ran]
+        scope = [checks.CONFORMANCE] if self._options.driver else []
+        left_out = [check for check in checks.select(scope, slow=self._options.slow) if check.id not in ran]
         problem = problem or self._unproven_closure(results)
         return Report(
             verdict=verdict.decide(
@@ -65,6 +88,8 @@ class Tally:
         environment = Environment(
             timeout_scale=self._options.cluster.timeout_scale, harness=importlib.metadata.version("dra-conformance")
         )
+        if self._options.driver:
+            environment.driver = self._options.driver.profile.driver
         if handle:
             environment.backend, environment.kubernetes = handle.backend, handle.kubernetes
             environment.feature_gates, environment.own_binaries = handle.gates, handle.own_binaries

@@ -43,6 +43,10 @@ class CheckResult(Model):
     gap: GapResult | None = None
     # The gap whose present behaviour the check asserts.
     describes: str | None = None
+    # The checks that it rests on.
+    after: list[str] = []
+    # What the driver under test left behind it.
+    leak: str | None = None
     measurements: list[Measurement] = []
     # Files, relative to the report.
     evidence: list[str] = []
@@ -58,6 +62,8 @@ class Environment(Model):
     # SHA-256 of each binary that `--kubernetes DIR` laid over the release.
     own_binaries: dict[str, str] = {}
     components: dict[str, str] = {}
+    # The name of the driver that `--driver` or `--driver-name` put under test.
+    driver: str | None = None
     timeout_scale: float = 1
     harness: str = ""
 

@@ -94,6 +94,7 @@ def _counts(results: Iterable[CheckResult]) -> Text:
 def _verdict(report: Report) -> Text:
     environment = report.environment
     facts = [f"Kubernetes {environment.kubernetes} on {environment.backend}"] if environment.kubernetes else []
+    facts = [environment.driver, *facts] if environment.driver else facts
     facts += [f"own {', '.join(environment.own_binaries)}"] if environment.own_binaries else []
     facts += [f"{len(report.deselected)} checks not run"] if report.deselected else []
     return Text.assemble(

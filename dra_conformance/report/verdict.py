@@ -4,7 +4,7 @@ from dra_conformance.errors import ExitCode
 from dra_conformance.report.model import CheckResult, Verdict
 from dra_conformance.skips import SkipKind
 
-_COSTS_NOTHING = (SkipKind.SUPERSEDED,)
+_COSTS_NOTHING = (SkipKind.SUPERSEDED, SkipKind.NOT_OFFERED)
 
 
 def stand_down(results: list[CheckResult]) -> list[CheckResult]:

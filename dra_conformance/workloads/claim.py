@@ -45,13 +45,21 @@ class Claim:
     def object(self) -> Object | None:
         return self.api.get(kinds.CLAIM, self.name, self.namespace)
 
-    def allocate(self, results: list[Object], node: str, config: list[Object] | None = None) -> None:
-        """Write the allocation that the scheduler would, finalizer and all."""
+    def allocate(
+        self,
+        results: list[Object],
+        node: str,
+        config: list[Object] | None = None,
+        reserved_for: tuple[str, str] | None = None,
+    ) -> None:
+        """Write the allocation that the scheduler would, finalizer and all. `reserved_for` is a pod's name and UID."""
         on_node = {
             "nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]
         }
         allocation = {"devices": {"results": results, "config": config}, "nodeSelector": on_node}
-        self.api.patch(kinds.CLAIM, self.name, self.namespace, {"status": {"allocation": allocation}}, "status")
+        users = [{"resource": "pods", "name": reserved_for[0], "uid": reserved_for[1]}] if reserved_for else None
+        status = {"allocation": allocation, "reservedFor": users}
+        self.api.patch(kinds.CLAIM, self.name, self.namespace, {"status": status}, "status")
         self.api.patch(kinds.CLAIM, self.name, self.namespace, {"metadata": {"finalizers": [_SCHEDULERS_FINALIZER]}})
 
     def devices(self) -> list[AllocatedDevice]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from dra_conformance.audit.cores import parse_cpu_list
@@ -123,6 +124,20 @@ class Pod:
         self.object()
         self._api.delete(kinds.POD, self.name, self.namespace, **({"gracePeriodSeconds": 0} if force else {}))
 
+    def restart_container(self) -> None:
+        """End the container's first process, and wait for the kubelet to start another."""
+        # /tmp goes with the container.
+        self.exec("sh", "-c", "echo > /tmp/old-container")
+        with suppress(HarnessError):
+            self.exec("sh", "-c", "kill 1")
+
+        def is_new(_: Object) -> bool:
+            with suppress(HarnessError):
+                return self.exec("sh", "-c", "test -e /tmp/old-container || echo new") == "new\n"
+            return False
+
+        self._wait("to run a new container", is_new, Deadline.POD_START)
+
     def keep_visible(self) -> None:
         """Add a finalizer, so that the pod's last state can be read after something deletes it."""
         finalizers = [*self._present()["metadata"].get("finalizers", []), FINALIZER]
@@ -147,16 +162,16 @@ class Pod:
         pod = self._wait("to run", lambda pod: is_running(pod) or objects.has_ended(pod), Deadline.POD_START, before)
         assert is_running(pod), f"Expected {self} to run, but it ended.\n{self.describe(pod)}"
 
-    def wait_until_container_answers(self) -> None:
+    def wait_until_container_answers(self, container: str = CONTAINER, *, before: Signal | None = None) -> None:
         """Until a command runs in it. Unlike `wait_until_running`, this does not rest on the pod's status."""
 
         def answers(_: Object) -> bool:
             try:
-                return self.exec("echo", "alive") == "alive\n"
+                return self.exec("echo", "alive", container=container) == "alive\n"
             except HarnessError:
                 return False
 
-        self._wait("to have a container that answers", answers, Deadline.POD_START)
+        self._wait(f"to have its container {container} running", answers, Deadline.POD_START, before)
 
     def wait_until_restarted(self, old_container_id: str, *, before: Signal | None = None) -> None:
         def replaced(pod: Object) -> bool:
@@ -198,8 +213,8 @@ class Pod:
             before=before,
         )
 
-    def wait_until_gone(self) -> None:
-        wait_for(f"{self} to be gone", self._look, lambda pod: pod is None, Deadline.POD_END, describe=self.describe)
+    def wait_until_gone(self, deadline: Deadline = Deadline.POD_END) -> None:
+        wait_for(f"{self} to be gone", self._look, lambda pod: pod is None, deadline, describe=self.describe)
 
     def wait_for_event(self, reason: str, containing: str = "", deadline: Deadline = Deadline.REACTION) -> None:
         def matches(events: list[Object]) -> bool:

@@ -178,7 +178,7 @@ class LeaksOnFailure(Conduct):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         reply = honest(claims)
         if any("the only setting" in result.error for result in reply.claims.values()):
-            (self.home.folder / f"lease-{time.monotonic_ns()}").touch()
+            (self.home.plugin_folder / f"lease-{time.monotonic_ns()}").touch()
         return reply
 
 

@@ -59,6 +59,7 @@ class NativeBackend(Backend):
             image_archive=workload_image.archive(binaries["busybox"]),
             gates=kubernetes.gates_by_component(self._gates, self._choice),
             apis=versions.apis_for(self._version, self._gates),
+            host_devices=self.options.host_devices,
         )
 
     def start(self, folder: ClusterFolder, settings: Settings) -> Handle:

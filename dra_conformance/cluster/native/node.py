@@ -49,7 +49,12 @@ def main(boot: Boot) -> None:
         cgroups.enter(Path(group))
     linux.unshare(linux.CLONE_NEWCGROUP)
     socket.sethostname(node.name)
-    node_root.enter(plan.scratch(folder) / node.name, list(map(Path, cluster.needed_paths)), list(boot.cgroups))
+    node_root.enter(
+        plan.scratch(folder) / node.name,
+        list(map(Path, cluster.needed_paths)),
+        list(boot.cgroups),
+        host_devices=cluster.host_devices,
+    )
     await_true("the node's network link", network.node_is_plugged_in, cluster.patience_seconds)
     network.set_up_node(node)
 

@@ -24,7 +24,7 @@ _SHIELDED_SYSCTLS = {
 }
 
 
-def enter(disk: Path, needed_paths: list[Path], hierarchies: list[str]) -> None:
+def enter(disk: Path, needed_paths: list[Path], hierarchies: list[str], *, host_devices: bool) -> None:
     """Build the root on `disk` and move into it. `hierarchies` are the cgroup hierarchies to mount."""
     root = disk / "root"
     _mirror_host(disk, root, needed_paths)
@@ -32,9 +32,9 @@ def enter(disk: Path, needed_paths: list[Path], hierarchies: list[str]) -> None:
         (disk / name).mkdir(parents=True, exist_ok=True)
         linux.bind(disk / name, root / name)
     linux.mount_new("tmpfs", root / "run", options="mode=755")
-    _mount_devices(root / "dev")
+    _mount_devices(root / "dev", host_devices)
     _mount_proc(root)
-    linux.mount_new("sysfs", root / "sys", linux.MS_RDONLY)
+    linux.mount_new("sysfs", root / "sys", 0 if host_devices else linux.MS_RDONLY)
     _mount_cgroups(root / "sys/fs/cgroup", hierarchies)
     for path in needed_paths:
         if _is_own(path):
@@ -83,12 +83,19 @@ def _overlay(lower: Path, target: Path, layer: Path) -> None:
             os.close(number)
 
 
-def _mount_devices(dev: Path) -> None:
+def _mount_devices(dev: Path, host_devices: bool) -> None:
+    if host_devices:
+        linux.bind(Path("/dev"), dev)
+    else:
+        _make_basic_devices(dev)
+    linux.mount_new("devpts", dev / "pts", options="newinstance,ptmxmode=666,mode=620")
+    linux.mount_new("tmpfs", dev / "shm", linux.MS_NOSUID | linux.MS_NODEV)
+
+
+def _make_basic_devices(dev: Path) -> None:
     linux.mount_new("tmpfs", dev, linux.MS_NOSUID, "mode=755")
     for name in _DEVICES:
         linux.bind(Path("/dev", name), dev / name)
-    linux.mount_new("devpts", dev / "pts", options="newinstance,ptmxmode=666,mode=620")
-    linux.mount_new("tmpfs", dev / "shm", linux.MS_NOSUID | linux.MS_NODEV)
     # The kubelet insists on a kernel log, and has no business with the host's.
     links = {"kmsg": "null", "ptmx": "pts/ptmx", "fd": "/proc/self/fd"}
     for name, target in (links | {"stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2"}).items():

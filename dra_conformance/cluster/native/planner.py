@@ -35,6 +35,7 @@ class Parts:
     image_archive: Path
     gates: dict[str, dict[str, bool]]
     apis: list[str]
+    host_devices: bool = False
 
 
 class Planner:
@@ -67,6 +68,7 @@ class Planner:
                 {os.path.realpath(path) for path in [*map(str, needed), *sources] if os.path.isdir(path)}
             ),
             patience_seconds=Deadline.CLUSTER_START.seconds,
+            host_devices=self._parts.host_devices,
             # Under every wait of a check, so that a frozen part is known before it can pass for a finding.
             silence_seconds=Deadline.API_CALL.seconds * 2 / 3,
         )

@@ -1,0 +1,80 @@
+"""Rules for the ResourceSlices of one driver. Each returns what is wrong, as text."""
+
+import re
+from collections import Counter, defaultdict
+
+from dra_conformance.kube.kinds import Object
+
+_STANDARD_DOMAIN = "resource.kubernetes.io"
+_STANDARD_ATTRIBUTES = ("pcieRoot",)
+
+
+def _pools(slices: list[Object]) -> dict[str, list[Object]]:
+    pools = defaultdict(list)
+    for found in slices:
+        pools[found["spec"]["pool"]["name"]].append(found["spec"])
+    return pools
+
+
+def _newest(specs: list[Object]) -> list[Object]:
+    """The scheduler reads only a pool's highest generation."""
+    generation = max(spec["pool"]["generation"] for spec in specs)
+    return [spec for spec in specs if spec["pool"]["generation"] == generation]
+
+
+def repeated_devices(slices: list[Object]) -> list[str]:
+    return [
+        f"pool {pool} lists {name} {count} times"
+        for pool, specs in _pools(slices).items()
+        for name, count in Counter(
+            device["name"] for spec in _newest(specs) for device in spec.get("devices") or []
+        ).items()
+        if count > 1
+    ]
+
+
+def wrong_slice_counts(slices: list[Object]) -> list[str]:
+    problems = []
+    for pool, specs in _pools(slices).items():
+        current = _newest(specs)
+        stated = sorted({spec["pool"]["resourceSliceCount"] for spec in current})
+        if stated != [len(current)]:
+            problems.append(f"pool {pool} has {len(current)} slices, and resourceSliceCount says {stated}")
+    return problems
+
+
+def mixed_generations(slices: list[Object]) -> list[str]:
+    generations = {
+        pool: sorted({spec["pool"]["generation"] for spec in specs}) for pool, specs in _pools(slices).items()
+    }
+    return [f"pool {pool} has slices of generations {found}" for pool, found in generations.items() if len(found) > 1]
+
+
+def pools_not_named_after_node(slices: list[Object]) -> list[str]:
+    local = {(found["spec"]["pool"]["name"], found["spec"].get("nodeName")) for found in slices}
+    return sorted(f"pool {pool} is local to {node}" for pool, node in local if node and node not in pool)
+
+
+def private_names_for_standard_attributes(slices: list[Object]) -> list[str]:
+    def bare(name: str) -> str:
+        return re.sub(r"[^a-z]", "", name.rpartition("/")[2].lower())
+
+    problems = set()
+    for device in (device for found in slices for device in found["spec"].get("devices") or []):
+        names = device.get("attributes") or {}
+        for standard in (f"{_STANDARD_DOMAIN}/{name}" for name in _STANDARD_ATTRIBUTES):
+            if standard not in names:
+                problems |= {f"{name} is used without {standard}" for name in names if bare(name) == bare(standard)}
+    return sorted(problems)
+
+
+def refused_slice_writes(api_server_metrics: str) -> int:
+    """How many writes of a ResourceSlice the API server has refused as invalid or forbidden."""
+    counters = re.findall(r"^apiserver_request_total\{(.*)\} (\S+)$", api_server_metrics, re.MULTILINE)
+    refused = 0
+    for text, count in counters:
+        labels = dict(re.findall(r'(\w+)="([^"]*)"', text))
+        is_write = labels.get("verb") in ("POST", "PUT", "PATCH", "APPLY") and not labels.get("dry_run")
+        if labels.get("resource") == "resourceslices" and is_write and labels.get("code") in ("400", "403", "422"):
+            refused += int(float(count))
+    return refused

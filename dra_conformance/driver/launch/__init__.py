@@ -1,0 +1,1 @@
+"""The ways to start, restart and remove the driver under test."""

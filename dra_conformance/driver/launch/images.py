@@ -1,0 +1,41 @@
+"""Gets the driver's images onto the nodes."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from dra_conformance.cluster import agent_image
+from dra_conformance.driver.launch.site import Site
+from dra_conformance.errors import UsageError
+
+
+def load(site: Site, images: list[str]) -> None:
+    if images and not site.is_ours:
+        raise UsageError("launch.images cannot be loaded onto an existing cluster. Push them to a registry it can use.")
+    for image in images:
+        if site.loaded.path(image).is_file():
+            site.cluster.load_image(site.loaded.path(image))
+        else:
+            with tempfile.TemporaryDirectory(prefix="dra-conformance-image-") as folder:
+                site.cluster.load_image(_saved(image, Path(folder, "image.tar")))
+
+
+def provide_fake_driver(site: Site) -> str:
+    """The name of an image that the node has, and that holds the fake driver: the agent's."""
+    if site.cluster.handle.backend == "native":
+        site.cluster.load_image(agent_image.archive())
+        return agent_image.name()
+    return site.cluster.handle.details["agent_image"]
+
+
+def _saved(image: str, archive: Path) -> Path:
+    complaints = []
+    for engine in filter(shutil.which, ("docker", "podman")):
+        command = [engine, "save", f"--output={archive}", "--", image]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+        if done.returncode == 0:
+            return archive
+        complaints.append(f"{engine}: {done.stderr.strip()}")
+    why = "; ".join(complaints) or "there is no docker or podman to ask"
+    raise UsageError(f"launch.images names {image}, which is neither an archive nor a local image: {why}")

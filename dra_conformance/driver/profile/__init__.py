@@ -1,0 +1,1 @@
+"""A profile: what a vendor tells the suite about a driver."""

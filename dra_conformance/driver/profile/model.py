@@ -1,0 +1,187 @@
+"""The fields of a profile. Their descriptions are also the JSON Schema's and `init`'s."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic.alias_generators import to_camel
+
+# In manifests and chart values, this stands for the image that holds the fake driver.
+FAKE_IMAGE_VARIABLE = "$(FAKE_DRIVER_IMAGE)"
+
+
+def _subdomain(longest: int, letters: str) -> AfterValidator:
+    label = f"[{letters}0-9]([-{letters}0-9]*[{letters}0-9])?"
+
+    def validate(name: str) -> str:
+        if len(name) > longest or not re.fullmatch(rf"{label}(\.{label})*", name):
+            raise ValueError(
+                f"{name!r} is not a DNS subdomain of at most {longest} characters, such as gpu.example.com"
+            )
+        return name
+
+    return AfterValidator(validate)
+
+
+def _absolute(path: str) -> str:
+    if not path.startswith("/") or len(Path(path).parts) < 3 or ".." in Path(path).parts:
+        raise ValueError(f"{path!r} must be an absolute path on the node that is the driver's alone")
+    return path
+
+
+Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
+Words = Annotated[str, StringConstraints(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
+Command = Annotated[list[Text], Field(min_length=1)]
+Raw = dict[str, Any]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", serialize_by_alias=True, strict=True)
+
+
+class Helm(Part):
+    chart: Words = Field(description="A chart's folder or archive, or an oci:// reference.")
+    version: Text | None = Field(None, description="The version of an oci:// chart.")
+    release: Words = Field("dra-driver", description="The release's name.")
+    values: Raw = Field({}, description="Values, laid over those of valuesFiles.")
+    values_files: list[Words] = Field([], description="Files of values.")
+
+
+class Launch(Part):
+    command: Command | None = Field(
+        None,
+        description="A program to run on the node, with NODE_NAME and KUBECONFIG set. "
+        "$(NODE_NAME) and $(KUBECONFIG) are also filled in within arguments.",
+    )
+    env: dict[Annotated[str, StringConstraints(pattern=r"^[^=\x00]+$")], Text] = Field(
+        {}, description="More environment variables for the command."
+    )
+    files: list[Words] = Field([], description="Files that the command reads, to copy to a node that lacks them.")
+    manifests: Annotated[list[Words], Field(min_length=1)] | None = Field(
+        None, description="Files or folders of Kubernetes objects that install the driver."
+    )
+    helm: Helm | None = Field(None, description="A chart that installs the driver.")
+    fake: list[Text] | None = Field(None, description="Run the fake driver, with these arguments.")
+    namespace: Annotated[str, _subdomain(63, "a-z")] = Field(
+        "dra-driver", description="For the chart, and for objects that name no namespace."
+    )
+    before: list[Words] = Field([], description="Files or folders of objects to create first.")
+    images: list[Words] = Field([], description="Image archives, or images of the local engine, to load onto nodes.")
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        ways = [way for way in ("command", "manifests", "helm", "fake") if getattr(self, way) is not None]
+        if len(ways) != 1:
+            found = f"it has {' and '.join(ways)}" if ways else "leave it out for a driver that is already installed"
+            raise ValueError(f"give exactly one of command, manifests and helm; {found}")
+        if (self.env or self.files) and not self.command:
+            raise ValueError("env and files go with command")
+        return self
+
+
+class ClaimShape(Part):
+    selector: Words | None = Field(None, description="A CEL expression for the devices that are safe to test on.")
+    tolerations: list[Raw] = Field([], description="Tolerations for device taints.")
+    template: Raw | None = Field(None, description="The spec of a ResourceClaim, in place of one device of the class.")
+
+    @model_validator(mode="after")
+    def _has_requests(self) -> Self:
+        if self.template is not None:
+            devices = self.template.get("devices")
+            requests = devices.get("requests") if isinstance(devices, dict) else None
+            if not (isinstance(requests, list) and requests and all(map(_is_request, requests))):
+                raise ValueError(
+                    "template is a claim's spec: devices.requests lists requests, each with name and exactly"
+                )
+        return self
+
+
+def _is_request(request: object) -> bool:
+    return (
+        isinstance(request, dict) and isinstance(request.get("name"), str) and isinstance(request.get("exactly"), dict)
+    )
+
+
+class Configs(Part):
+    valid: list[Raw] = Field([], description="Opaque parameters that the driver must accept.")
+    invalid: list[Raw] = Field([], description="Opaque parameters that it should refuse.")
+
+
+class Probe(Part):
+    command: Command = Field(description="Exits with 0 in a container that has the device, and only there.")
+    image: Words | None = Field(None, description="The pods' image in place of busybox. It needs sh, sleep and cat.")
+
+
+class Hooks(Part):
+    set_up: Words | None = Field(None, description="Readies a node, before the launch and after each reboot.")
+    break_device: Words | None = Field(None, description="Makes $DEVICE faulty.")
+    heal_device: Words | None = Field(None, description="Undoes breakDevice.")
+    inspect: Words | None = Field(
+        None, description="Prints the hardware's state, the same whenever nothing is prepared."
+    )
+
+    @model_validator(mode="after")
+    def _can_heal(self) -> Self:
+        if bool(self.break_device) != bool(self.heal_device):
+            raise ValueError("breakDevice and healDevice go together")
+        return self
+
+
+class Waiver(Part):
+    check: Words = Field(description="The id of a check that is not to run.")
+    reason: Words = Field(description="Why. It goes into the report.")
+
+
+class Profile(Part):
+    """A dra-conformance driver profile. Paths are relative to the profile."""
+
+    driver: Annotated[str, _subdomain(63, "a-zA-Z")] = Field(description="The name that the driver registers under.")
+    device_class: Annotated[str, _subdomain(253, "a-z")] = Field(
+        description="The DeviceClass for claims. It is created, selecting this driver, unless it exists."
+    )
+    launch: Launch | None = Field(None, description="How to start the driver. Left out, it is already installed.")
+    previous: Launch | None = Field(None, description="How to start the version before, for upgrade and rollback.")
+    claim: ClaimShape = Field(ClaimShape(), description="What the checks' claims ask for.")
+    tolerations: list[Raw] = Field([], description="Tolerations for the checks' pods.")
+    configs: Configs = Field(Configs(), description="Opaque configurations to try.")
+    probe: Probe | None = Field(None, description="Proves that a container has the device.")
+    delivery: Literal["cdi", "nri"] | None = Field(
+        None, description="How the device reaches the container. Left out, it is worked out from the driver's replies."
+    )
+    sharing: bool | None = Field(None, description="Whether pods can share a claim. Left out, it is tried.")
+    pins_cpus: bool | None = Field(
+        None, description="Whether claims give containers their own cores. Left out, it is tried."
+    )
+    state_paths: list[Annotated[Words, AfterValidator(_absolute)]] = Field(
+        [], description="Files or folders on the node that hold the driver's state. Left out, its plugin folder."
+    )
+    hooks: Hooks = Field(Hooks(), description="Shell scripts that run on the node.")
+    waivers: list[Waiver] = Field([], description="Checks to leave out. A waived MUST makes the verdict partial.")
+
+    @model_validator(mode="after")
+    def _previous_needs_launch(self) -> Self:
+        if self.previous and not self.launch:
+            raise ValueError("previous needs launch: the suite replaces only a driver that it started")
+        return self
+
+
+class LoadedProfile(BaseModel):
+    """A profile, with the folder that its paths are relative to."""
+
+    profile: Profile
+    folder: Path
+    file: Path | None = None
+
+    def path(self, written: str) -> Path:
+        return self.folder / Path(written).expanduser()
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Profile.model_json_schema()
+    # As typed, `8` and `true` are not text to an editor, though they are read as text.
+    scalar = {"type": ["string", "number", "boolean"]}
+    launch = schema["$defs"]["Launch"]["properties"]
+    launch["env"] = {"type": "object", "additionalProperties": scalar, "description": launch["env"]["description"]}
+    launch["command"]["anyOf"][0]["items"] = schema["$defs"]["Probe"]["properties"]["command"]["items"] = scalar
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

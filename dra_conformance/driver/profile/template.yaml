@@ -1,0 +1,67 @@
+# A dra-conformance driver profile. Paths are relative to this file.
+# Check it with `dra-conformance validate FILE`, and run it with `dra-conformance run --driver FILE`.
+# For completion in an editor: `dra-conformance validate --schema > profile.schema.json`.
+
+driver: $driver
+# Created, selecting this driver, unless it exists.
+deviceClass: $device_class
+
+# How to start the driver: one of command, manifests and helm. Without launch, it is already installed.
+# launch:
+#   command: [./bin/kubeletplugin, --node-name=$$(NODE_NAME)]   # NODE_NAME and KUBECONFIG are set
+#   env: {LOG_LEVEL: debug}
+#
+#   manifests: [./deploy]
+#
+#   helm:
+#     chart: ./charts/driver
+#     values: {image: {tag: dev}}
+#
+#   namespace: dra-driver
+#   before: [./prerequisites.yaml]    # objects to create first
+#   images: [example.com/driver:dev]  # from the local engine, or archives
+
+# All that follows is optional. Each field adds checks or fits them to the driver.
+
+# The version before, in the same form as launch. Adds upgrade and rollback.
+# previous:
+#   command: [./bin/kubeletplugin-v1]
+
+# claim:
+#   selector: device.attributes["$driver"].index >= 6   # the devices that are safe to test on
+#   tolerations: [{key: example.com/testing, operator: Exists}]
+#   template:                                           # a claim's spec, in place of one device of the class
+#     devices:
+#       requests: [{name: gpu, exactly: {deviceClassName: $device_class}}]
+
+# For the checks' pods.
+# tolerations: [{key: example.com/gpu, operator: Exists}]
+
+# Opaque parameters.
+# configs:
+#   valid: [{apiVersion: example.com/v1, kind: Config, mode: fast}]
+#   invalid: [{apiVersion: example.com/v1, kind: Config, mode: backwards}]
+
+# Exits with 0 in a container that has the device, and only there. Needed if the driver makes no CDI edits.
+# probe:
+#   command: [test, -c, /dev/gpu0]
+#   image: example.com/tools:dev      # in place of busybox; it needs sh, sleep and cat
+
+# Left out, each of these is worked out by trying.
+# delivery: cdi                       # or nri
+# sharing: true                       # several pods can use one claim
+# pinsCpus: false                     # claims give containers their own cores
+
+# The state that one check damages and then restores. Left out, the driver's folder under the kubelet's plugins.
+# statePaths: [/var/lib/example/state.db]
+
+# Shell scripts that run on the node.
+# hooks:
+#   setUp: mkdir -p /run/example               # before the launch, and after each reboot
+#   breakDevice: touch /run/example/$$DEVICE.bad
+#   healDevice: rm /run/example/$$DEVICE.bad
+#   inspect: ls /run/example                   # must print the same whenever nothing is prepared
+
+# A waived MUST makes the verdict partial.
+# waivers:
+#   - {check: RPC-015, reason: Overlaps are refused from v2 on}

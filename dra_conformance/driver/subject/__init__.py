@@ -1,0 +1,1 @@
+"""The driver under test, as the conformance checks see it."""

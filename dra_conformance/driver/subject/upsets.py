@@ -1,0 +1,75 @@
+"""Steps that restart, damage or tap the driver."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from dra_conformance.driver.subject.pods import PodSteps
+from dra_conformance.driver.subject.tap import Tap
+
+
+class Upsets(PodSteps):
+    def assert_survived(self) -> None:
+        """The process that was serving still is."""
+        was, now = self.installation.running, self.site.registration()
+        if was and not (now and now.pid == was.pid):
+            how = self.installation.launcher.exit_report() or "stopped serving"
+            raise AssertionError(f"The driver {how}. {self.installation.last_words()}")
+
+    def restart(self, *, kill: bool) -> None:
+        self._require_leave()
+        self.installation.restart(kill=kill)
+
+    def come_back(self) -> None:
+        """After the tap has killed the driver."""
+        self.installation.come_back()
+
+    def restart_kubelet(self) -> None:
+        self.node.restart_kubelet()
+        # A driver may choose to exit when it loses the kubelet; whatever runs it then starts it again.
+        self.installation.ensure()
+
+    def reboot(self) -> None:
+        self.node.reboot()
+        self.installation.come_back(after_reboot=True)
+
+    def run_version(self, *, previous: bool) -> None:
+        self._require_leave()
+        launch = self.profile.previous if previous else self.profile.launch
+        self.offers(self.profile.previous, "the profile names no previous version")
+        assert launch is not None
+        self._runs_previous = previous
+        self.installation.switch_to(launch)
+
+    @contextmanager
+    def damaged_state(self) -> Iterator[list[str]]:
+        """The driver's state files hold garbage within the block, and what they held before after it."""
+        self._require_leave()
+        where = {"driver": self.name, "paths": self.profile.state_paths}
+        try:
+            yield self.site.tool("damage", **where)
+        finally:
+            self.site.tool("repair", **where)
+
+    @contextmanager
+    def broken_device(self, device: str) -> Iterator[None]:
+        self._require_leave()
+        hooks = self.profile.hooks
+        assert hooks.break_device is not None
+        assert hooks.heal_device is not None
+        try:
+            self.site.hook("breakDevice", hooks.break_device, device)
+            yield
+        finally:
+            self.site.hook("healDevice", hooks.heal_device, device)
+
+    def remove_cdi_files(self, files: list[str]) -> None:
+        self._require_leave()
+        self.site.tool("remove_cdi_specs", paths=files)
+
+    def tap(self) -> Tap:
+        self._require_leave()
+        # The kubelet prefers the instance that it registered last, so it must have had its look at the driver.
+        self.pod_without_claim()
+        self.open_tap = Tap(self.site, self.registration, self._workloads.namespace)
+        self.open_tap.wait_until_in_place()
+        return self.open_tap

@@ -1,0 +1,18 @@
+"""Where the rules of the conformance suite come from."""
+
+_STAGING = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/staging/src/k8s.io"
+_KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra"
+
+API_TYPES = f"{_STAGING}/api/resource/v1/types.go"
+DRA_PROTO = f"{_STAGING}/kubelet/pkg/apis/dra/v1/api.proto"
+HEALTH_PROTO = f"{_STAGING}/kubelet/pkg/apis/dra-health/v1alpha1/api.proto"
+PLUGIN_HELPER = f"{_STAGING}/dynamic-resource-allocation/kubeletplugin/draplugin.go"
+KUBELET_MANAGER = f"{_KUBELET}/manager.go"
+KUBELET_HEALTH = f"{_KUBELET}/healthinfo.go"
+KUBELET_PLUGIN = f"{_KUBELET}/plugin/dra_plugin.go"
+KUBELET_PLUGIN_MANAGER = f"{_KUBELET}/plugin/dra_plugin_manager.go"
+KEP_4381 = "https://github.com/kubernetes/enhancements/issues/4381"
+KEP_5055 = "https://github.com/kubernetes/enhancements/issues/5055"
+KEP_5970 = "https://github.com/kubernetes/enhancements/issues/5970"
+AFTER_REBOOT = "https://github.com/kubernetes/kubernetes/issues/141433"
+EXCLUSIVE_CPUS = "https://github.com/kubernetes-sigs/dra-driver-cpu/issues/295"
