@@ -65,7 +65,7 @@ def dra_scene(request: pytest.FixtureRequest) -> Iterator[Scene]:
                 cluster.confirm_alive()
                 if not (record.driver_did_not_start or record.usage_error):
                     scene.clear()
-                    record.leak = scene.subject and scene.subject.leak()
+                    record.leak = scene.subject.leak() if scene.subject else None
             except (Leak, HarnessError) as error:
                 record.evidence = record.evidence or evidence.gather(scene, whole_logs=not isinstance(error, Leak))
                 raise

@@ -122,7 +122,7 @@ class ExistingBackend(Backend):
             # It has a shell, and is on the nodes by now: there is no second image to mirror or to fail to pull.
             workload_image=self._image,
             start_seconds=time.monotonic() - began,
-            details={"run": self.run_id, "agent_image": self._image},
+            details={"run": self.run_id},
         )
 
     @classmethod

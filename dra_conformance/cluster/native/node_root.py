@@ -24,7 +24,7 @@ _SHIELDED_SYSCTLS = {
 }
 
 
-def enter(disk: Path, needed_paths: list[Path], hierarchies: list[str], *, host_devices: bool) -> None:
+def enter(disk: Path, needed_paths: list[Path], hierarchies: list[str], *, host_devices: bool = False) -> None:
     """Build the root on `disk` and move into it. `hierarchies` are the cgroup hierarchies to mount."""
     root = disk / "root"
     _mirror_host(disk, root, needed_paths)

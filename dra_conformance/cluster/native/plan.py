@@ -35,7 +35,7 @@ class Plan(msgspec.Struct):
     # Host paths that a node must see even if they are under a folder that it has its own copy of.
     needed_paths: list[str]
     patience_seconds: float
-    host_devices: bool = False
+    host_devices: bool
     # A part that answers nothing for this long is frozen.
     silence_seconds: float
 

@@ -22,11 +22,11 @@ def load(site: Site, images: list[str]) -> None:
 
 
 def provide_fake_driver(site: Site) -> str:
-    """The name of an image that the node has, and that holds the fake driver: the agent's."""
+    """The name of an image that the node has, and that holds the fake driver: the agent's. Off native, workloads use it too."""
     if site.cluster.handle.backend == "native":
         site.cluster.load_image(agent_image.archive())
         return agent_image.name()
-    return site.cluster.handle.details["agent_image"]
+    return site.cluster.handle.workload_image
 
 
 def _saved(image: str, archive: Path) -> Path:

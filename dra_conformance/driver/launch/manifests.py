@@ -21,7 +21,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_scalar)  # type: ignore[arg-type,unused-ignore]
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
 def from_files(loaded: LoadedProfile, written: list[str]) -> list[Object]:

@@ -85,7 +85,9 @@ def _refuse_depth(document: Document, text: str) -> None:
     for event in yaml.parse(text, yaml.SafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > DEEPEST:
-            raise document.mistake(event.start_mark.line + 1, f"nested more than {DEEPEST} levels deep")
+            raise document.mistake(
+                event.start_mark.line + 1 if event.start_mark else 1, f"nested more than {DEEPEST} levels deep"
+            )
 
 
 class _Builder:

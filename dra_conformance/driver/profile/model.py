@@ -42,32 +42,36 @@ class Part(BaseModel):
 
 class Helm(Part):
     chart: Words = Field(description="A chart's folder or archive, or an oci:// reference.")
-    version: Text | None = Field(None, description="The version of an oci:// chart.")
-    release: Words = Field("dra-driver", description="The release's name.")
-    values: Raw = Field({}, description="Values, laid over those of valuesFiles.")
-    values_files: list[Words] = Field([], description="Files of values.")
+    version: Text | None = Field(default=None, description="The version of an oci:// chart.")
+    release: Words = Field(default="dra-driver", description="The release's name.")
+    values: Raw = Field(default={}, description="Values, laid over those of valuesFiles.")
+    values_files: list[Words] = Field(default=[], description="Files of values.")
 
 
 class Launch(Part):
     command: Command | None = Field(
-        None,
+        default=None,
         description="A program to run on the node, with NODE_NAME and KUBECONFIG set. "
         "$(NODE_NAME) and $(KUBECONFIG) are also filled in within arguments.",
     )
     env: dict[Annotated[str, StringConstraints(pattern=r"^[^=\x00]+$")], Text] = Field(
-        {}, description="More environment variables for the command."
+        default={}, description="More environment variables for the command."
     )
-    files: list[Words] = Field([], description="Files that the command reads, to copy to a node that lacks them.")
+    files: list[Words] = Field(
+        default=[], description="Files that the command reads, to copy to a node that lacks them."
+    )
     manifests: Annotated[list[Words], Field(min_length=1)] | None = Field(
-        None, description="Files or folders of Kubernetes objects that install the driver."
+        default=None, description="Files or folders of Kubernetes objects that install the driver."
     )
-    helm: Helm | None = Field(None, description="A chart that installs the driver.")
-    fake: list[Text] | None = Field(None, description="Run the fake driver, with these arguments.")
+    helm: Helm | None = Field(default=None, description="A chart that installs the driver.")
+    fake: list[Text] | None = Field(default=None, description="Run the fake driver, with these arguments.")
     namespace: Annotated[str, _subdomain(63, "a-z")] = Field(
-        "dra-driver", description="For the chart, and for objects that name no namespace."
+        default="dra-driver", description="For the chart, and for objects that name no namespace."
     )
-    before: list[Words] = Field([], description="Files or folders of objects to create first.")
-    images: list[Words] = Field([], description="Image archives, or images of the local engine, to load onto nodes.")
+    before: list[Words] = Field(default=[], description="Files or folders of objects to create first.")
+    images: list[Words] = Field(
+        default=[], description="Image archives, or images of the local engine, to load onto nodes."
+    )
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -81,9 +85,13 @@ class Launch(Part):
 
 
 class ClaimShape(Part):
-    selector: Words | None = Field(None, description="A CEL expression for the devices that are safe to test on.")
-    tolerations: list[Raw] = Field([], description="Tolerations for device taints.")
-    template: Raw | None = Field(None, description="The spec of a ResourceClaim, in place of one device of the class.")
+    selector: Words | None = Field(
+        default=None, description="A CEL expression for the devices that are safe to test on."
+    )
+    tolerations: list[Raw] = Field(default=[], description="Tolerations for device taints.")
+    template: Raw | None = Field(
+        default=None, description="The spec of a ResourceClaim, in place of one device of the class."
+    )
 
     @model_validator(mode="after")
     def _has_requests(self) -> Self:
@@ -104,21 +112,23 @@ def _is_request(request: object) -> bool:
 
 
 class Configs(Part):
-    valid: list[Raw] = Field([], description="Opaque parameters that the driver must accept.")
-    invalid: list[Raw] = Field([], description="Opaque parameters that it should refuse.")
+    valid: list[Raw] = Field(default=[], description="Opaque parameters that the driver must accept.")
+    invalid: list[Raw] = Field(default=[], description="Opaque parameters that it should refuse.")
 
 
 class Probe(Part):
     command: Command = Field(description="Exits with 0 in a container that has the device, and only there.")
-    image: Words | None = Field(None, description="The pods' image in place of busybox. It needs sh, sleep and cat.")
+    image: Words | None = Field(
+        default=None, description="The pods' image in place of busybox. It needs sh, sleep and cat."
+    )
 
 
 class Hooks(Part):
-    set_up: Words | None = Field(None, description="Readies a node, before the launch and after each reboot.")
-    break_device: Words | None = Field(None, description="Makes $DEVICE faulty.")
-    heal_device: Words | None = Field(None, description="Undoes breakDevice.")
+    set_up: Words | None = Field(default=None, description="Readies a node, before the launch and after each reboot.")
+    break_device: Words | None = Field(default=None, description="Makes $DEVICE faulty.")
+    heal_device: Words | None = Field(default=None, description="Undoes breakDevice.")
     inspect: Words | None = Field(
-        None, description="Prints the hardware's state, the same whenever nothing is prepared."
+        default=None, description="Prints the hardware's state, the same whenever nothing is prepared."
     )
 
     @model_validator(mode="after")
@@ -140,24 +150,32 @@ class Profile(Part):
     device_class: Annotated[str, _subdomain(253, "a-z")] = Field(
         description="The DeviceClass for claims. It is created, selecting this driver, unless it exists."
     )
-    launch: Launch | None = Field(None, description="How to start the driver. Left out, it is already installed.")
-    previous: Launch | None = Field(None, description="How to start the version before, for upgrade and rollback.")
-    claim: ClaimShape = Field(ClaimShape(), description="What the checks' claims ask for.")
-    tolerations: list[Raw] = Field([], description="Tolerations for the checks' pods.")
-    configs: Configs = Field(Configs(), description="Opaque configurations to try.")
-    probe: Probe | None = Field(None, description="Proves that a container has the device.")
-    delivery: Literal["cdi", "nri"] | None = Field(
-        None, description="How the device reaches the container. Left out, it is worked out from the driver's replies."
+    launch: Launch | None = Field(
+        default=None, description="How to start the driver. Left out, it is already installed."
     )
-    sharing: bool | None = Field(None, description="Whether pods can share a claim. Left out, it is tried.")
+    previous: Launch | None = Field(
+        default=None, description="How to start the version before, for upgrade and rollback."
+    )
+    claim: ClaimShape = Field(default=ClaimShape(), description="What the checks' claims ask for.")
+    tolerations: list[Raw] = Field(default=[], description="Tolerations for the checks' pods.")
+    configs: Configs = Field(default=Configs(), description="Opaque configurations to try.")
+    probe: Probe | None = Field(default=None, description="Proves that a container has the device.")
+    delivery: Literal["cdi", "nri"] | None = Field(
+        default=None,
+        description="How the device reaches the container. Left out, it is worked out from the driver's replies.",
+    )
+    sharing: bool | None = Field(default=None, description="Whether pods can share a claim. Left out, it is tried.")
     pins_cpus: bool | None = Field(
-        None, description="Whether claims give containers their own cores. Left out, it is tried."
+        default=None, description="Whether claims give containers their own cores. Left out, it is tried."
     )
     state_paths: list[Annotated[Words, AfterValidator(_absolute)]] = Field(
-        [], description="Files or folders on the node that hold the driver's state. Left out, its plugin folder."
+        default=[],
+        description="Files or folders on the node that hold the driver's state. Left out, its plugin folder.",
     )
-    hooks: Hooks = Field(Hooks(), description="Shell scripts that run on the node.")
-    waivers: list[Waiver] = Field([], description="Checks to leave out. A waived MUST makes the verdict partial.")
+    hooks: Hooks = Field(default=Hooks(), description="Shell scripts that run on the node.")
+    waivers: list[Waiver] = Field(
+        default=[], description="Checks to leave out. A waived MUST makes the verdict partial."
+    )
 
     @model_validator(mode="after")
     def _previous_needs_launch(self) -> Self:

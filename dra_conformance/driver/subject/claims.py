@@ -72,7 +72,7 @@ class Claims:
         The pod waits for a volume that never comes, and the kubelet prepares only after volumes.
         """
         claim = self.new(devices=devices, configs=configs)
-        spec = self.pod_spec(claim) | {"volumes": [{"name": "never", "configMap": {"name": "never-made"}}]}
+        spec: Object = self.pod_spec(claim) | {"volumes": [{"name": "never", "configMap": {"name": "never-made"}}]}
         spec["containers"][0]["volumeMounts"] = [{"name": "never", "mountPath": "/never"}]
         pod = self._placeholders[claim.name] = self._workloads.pod_from(spec)
         (self.wait_for_spare_device if spare else self.wait_until_allocated)(claim, pod)

@@ -1,0 +1,38 @@
+apiVersion: resource.k8s.io/v1
+kind: DeviceClass
+metadata: {name: {{ .Values.driverName }} }
+spec:
+  selectors: [{cel: {expression: 'device.driver == "{{ .Values.driverName }}"'}}]
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }} }
+spec:
+  selector: {matchLabels: {app: {{ .Release.Name }} }}
+  template:
+    metadata: {labels: {app: {{ .Release.Name }} }}
+    spec:
+      serviceAccountName: {{ .Release.Name }}
+      containers:
+        - name: plugin
+          image: {{ required "Set image" .Values.image | quote }}
+          imagePullPolicy: IfNotPresent
+          command: [python, -m, fake_driver, serve]
+          args:
+            - --name={{ .Values.driverName }}
+            {{- range .Values.faults }}
+            - {{ printf "--fault=%s" . | quote }}
+            {{- end }}
+            {{- if .Values.settings }}
+            - --devices=$(devices)
+          envFrom: [{configMapRef: {name: {{ .Values.settings }} }}]
+            {{- end }}
+          env: [{name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
+          volumeMounts:
+            - {name: plugins, mountPath: /var/lib/kubelet/plugins}
+            - {name: registry, mountPath: /var/lib/kubelet/plugins_registry}
+            - {name: cdi, mountPath: /var/run/cdi}
+      volumes:
+        - {name: plugins, hostPath: {path: /var/lib/kubelet/plugins}}
+        - {name: registry, hostPath: {path: /var/lib/kubelet/plugins_registry}}
+        - {name: cdi, hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}}

@@ -1,0 +1,41 @@
+# The fake driver packaged as a vendor would package theirs: a DaemonSet under its own RBAC.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: fake-driver}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: fake-driver}
+rules:
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, create, update]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: fake-driver}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fake-driver}
+subjects: [{kind: ServiceAccount, name: fake-driver, namespace: dra-driver}]
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: fake-driver}
+spec:
+  selector: {matchLabels: {app: fake-driver}}
+  template:
+    metadata: {labels: {app: fake-driver}}
+    spec:
+      serviceAccountName: fake-driver
+      containers:
+        - name: plugin
+          image: $(FAKE_DRIVER_IMAGE)
+          imagePullPolicy: IfNotPresent
+          command: [python, -m, fake_driver, serve, --name=packaged.dra-conformance.test]
+          env: [{name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
+          volumeMounts:
+            - {name: plugins, mountPath: /var/lib/kubelet/plugins}
+            - {name: registry, mountPath: /var/lib/kubelet/plugins_registry}
+            - {name: cdi, mountPath: /var/run/cdi}
+      volumes:
+        - {name: plugins, hostPath: {path: /var/lib/kubelet/plugins}}
+        - {name: registry, hostPath: {path: /var/lib/kubelet/plugins_registry}}
+        - {name: cdi, hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}}

@@ -1,0 +1,8 @@
+.PHONY: mutants catalogue
+
+# Each conformance check against the defect that it must catch. ARGS="RPC --whole" narrows or widens it.
+mutants: install
+	PYTHONPATH=tests $(BIN)/python -m mutants $(ARGS)
+
+catalogue: install
+	$(BIN)/dra-conformance list --markdown > docs/checks.md
