@@ -6,3 +6,4 @@ mutants: install
 
 catalogue: install
 	$(BIN)/dra-conformance list --markdown > docs/checks.md
+	$(BIN)/dra-conformance validate --schema > docs/profile.schema.json

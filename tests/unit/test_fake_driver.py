@@ -14,6 +14,7 @@ from dra_conformance import wait_for
 from fake_driver import dra_service, health_service
 from fake_driver import home as homes
 from fake_driver.calls import CallLog, read_calls
+from fake_driver.conduct import Conduct
 from fake_driver.ledger import read_checkpoint
 from fake_driver.protos import dra_pb2, health_pb2
 from fake_driver.script import Device, Fault, Flap, Script
@@ -32,7 +33,10 @@ ALLOCATIONS = {
 def read_claim(_, path):
     name = path.rpartition("/")[2]
     results = [{"driver": NAME, "request": "r", "pool": "node", **ALLOCATIONS[name]}]
-    return {"metadata": {"name": name, "uid": name}, "status": {"allocation": {"devices": {"results": results}}}}
+    return {
+        "metadata": {"name": name, "uid": name, "namespace": "ns"},
+        "status": {"allocation": {"devices": {"results": results}}},
+    }
 
 
 class Driver:
@@ -44,10 +48,9 @@ class Driver:
 
     def _start(self):
         log = CallLog(self.home.calls_file)
-        services = dra_service.DraService(self.home, SimpleNamespace(request=read_claim), log).services()
-        self._server = serve(
-            self.home.dra_socket, services | health_service.HealthService(self.home, "node", log).services()
-        )
+        conduct = Conduct(self.home, SimpleNamespace(request=read_claim), "node")
+        services = dra_service.DraService(conduct, log).services()
+        self._server = serve(self.home.dra_socket, services | health_service.HealthService(conduct, log).services())
         self._channel = grpc.insecure_channel(f"unix:{self.home.dra_socket}")
 
     def close(self):

@@ -22,7 +22,7 @@ def load(site: Site, images: list[str]) -> None:
 
 
 def provide_fake_driver(site: Site) -> str:
-    """The name of an image that the node has, and that holds the fake driver: the agent's. Off native, workloads use it too."""
+    """The agent's image, which holds the fake driver. Except on native, it is also the workloads'."""
     if site.cluster.handle.backend == "native":
         site.cluster.load_image(agent_image.archive())
         return agent_image.name()

@@ -1,0 +1,148 @@
+"""A vendor's driver: each way to launch it, each way to fail to, and the verdict."""
+
+import json
+import shutil
+import signal
+
+import pytest
+from mutants.table import MUTANTS
+from mutants.trial import judge, run_against
+from support.cli import BIN, CHECKOUT, DRA_NATIVE, NATIVE, Cli
+
+from dra_conformance import wait_for
+
+EXAMPLES = CHECKOUT / "examples"
+NAME = "vendor.example.com"
+PROGRAM = [str(BIN / "python"), "-m", "fake_driver", "serve", f"--name={NAME}"]
+
+
+def profile(cli, **fields):
+    file = cli.folder / "profile.yaml"
+    file.write_text(json.dumps({"driver": NAME, "deviceClass": NAME, **fields}))
+    return f"--driver={file}"
+
+
+def script(cli, text):
+    file = cli.folder / "plugin"
+    file.write_text(f"#!/bin/sh\n{text}\n")
+    file.chmod(0o755)
+    return {"command": ["./plugin"]}
+
+
+@pytest.fixture(scope="module")
+def kept(tmp_path_factory):
+    """One cluster for the tests that need no fresh one, which also shows that each run removes its driver."""
+    folder = tmp_path_factory.mktemp("k")
+    cli = Cli(folder, folder / "s")
+    cli("cluster", "up", *NATIVE).expect(0)
+    yield cli
+    cli.close()
+
+
+def on_kept(kept, *arguments):
+    return kept.run("--cluster=dev", "-n0", *arguments)
+
+
+def test_the_smallest_profile_with_one_device_and_no_writes_to_the_host(kept):
+    launch = script(kept, f"echo written > ./by-the-driver\nexec {' '.join(PROGRAM)} --devices=1")
+    selection = ["REG-001", "LIFE-004", "LIFE-007", "RPC-005", "RPC-020", "CPU-001"]
+
+    on_kept(kept, *selection, profile(kept, launch=launch)).expect(0)
+
+    checks = kept.results().checks
+    assert {id: check["skipKind"] or check["outcome"] for id, check in checks.items()} == {
+        **dict.fromkeys(["REG-001", "LIFE-004", "RPC-005"], "passed"),
+        **dict.fromkeys(["LIFE-007", "RPC-020", "CPU-001"], "not-offered"),
+    }
+    assert kept.results().report["environment"]["driver"] == NAME
+    assert not (kept.folder / "by-the-driver").exists()
+
+
+@pytest.mark.parametrize("example", ["fake-manifests", "fake-helm"])
+def test_a_packaged_driver_under_its_own_rbac(kept, example):
+    on_kept(kept, "INV-001", "REC-001", f"--driver={EXAMPLES}/profiles/{example}.yaml").expect(0)
+
+    checks = kept.results().checks
+    assert kept.results().outcomes == {"INV-001": "passed", "REC-001": "passed"}
+    # The chart reads its count from the object that the profile has made first.
+    assert checks["INV-001"]["measurements"][0]["value"] == (3 if example == "fake-helm" else 2)
+
+
+def test_a_driver_that_exits_is_reported_once_with_its_output(kept):
+    launch = script(kept, "printf 'no \\033[31mfirmware\\n'; exit 7")
+
+    done = on_kept(kept, profile(kept, launch=launch)).expect(1)
+
+    results = kept.results()
+    assert [id for id, outcome in results.outcomes.items() if outcome != "skipped"] == ["REG-001"]
+    assert "exited with 7" in results.checks["REG-001"]["reason"]
+    assert done.stdout.count("no \\x1b[31mfirmware") == 1
+
+
+def test_a_driver_that_registers_under_another_name(kept):
+    on_kept(kept, "LIFE-003", profile(kept, driver="other.example.com", launch={"command": PROGRAM})).expect(1)
+
+    assert f"registered as '{NAME}'" in kept.results().checks["REG-001"]["reason"]
+
+
+def test_a_program_for_another_system_gets_a_hint(kept):
+    launch = script(kept, "")
+    (kept.folder / "plugin").write_bytes(b"\xcf\xfa\xed\xfe" + bytes(100))
+
+    on_kept(kept, "REG-001", "REG-002", profile(kept, launch=launch)).expect_error(2, "macOS", "GOOS=linux")
+
+
+def test_a_driver_that_is_not_installed(kept):
+    on_kept(kept, "REG-001", "--driver-name=absent.example.com").expect_error(2, "No driver named absent.example.com")
+
+
+def test_a_waived_must_makes_a_whole_run_partial(kept):
+    driver = profile(kept, launch={"command": PROGRAM}, waivers=[{"check": "RPC-006", "reason": "fixed in v2"}])
+
+    on_kept(kept, driver, "--", "-k", "test_empty_call or test_name").expect(4)
+    assert kept.results().checks["RPC-006"]["reason"] == "fixed in v2"
+    on_kept(kept, driver, "--allow-partial", "--", "-k", "test_empty_call").expect(0)
+
+
+def test_a_failed_should_changes_the_exit_code_only_when_strict(kept):
+    driver = profile(kept, launch={"fake": ["--defect=only-v1beta1"]})
+
+    on_kept(kept, "REG-002", driver).expect(0)
+    assert kept.results().outcomes == {"REG-002": "failed"}
+    on_kept(kept, "REG-002", driver, "--strict").expect(1)
+
+
+def test_an_installed_driver_is_tested_by_name_and_never_launched_twice_and_the_tap_leaves_by_itself(kept):
+    """A killed run leaves its manifests on the kept cluster, and so stands in for an administrator."""
+    packaged = f"--driver={EXAMPLES}/profiles/fake-manifests.yaml"
+    scenario = CHECKOUT / "tests/e2e/scenarios/killed_with_tap_open.py"
+    ready = kept.folder / "tapped"
+    arguments = [scenario, "--dra-cluster=dev", packaged.replace("--", "--dra-"), "-p", "no:cacheprovider"]
+    run = kept.start(*arguments, program=[BIN / "pytest"], env={"READY_FILE": str(ready)})
+    wait_for("the tap to be open", lambda: ready.exists() or run.poll() is not None)
+    run.send_signal(signal.SIGKILL)
+    assert ready.exists(), kept.finish(run)
+    kept.finish(run)
+
+    # The tap drops every reply for this namespace, so the pod runs only once the kubelet has the driver back.
+    arguments[0] = scenario.with_name("after_the_tap.py")
+    arguments[2] = "--dra-driver-name=packaged.dra-conformance.test"
+    kept(*arguments, program=[BIN / "pytest"], env={"TAPPED_NAMESPACE": ready.read_text()}).expect(0)
+    on_kept(kept, "REG-001", packaged).expect_error(2, "already registered")
+
+
+def test_a_vendors_own_checks_in_their_own_folder(cli):
+    shutil.copytree(EXAMPLES / "own-checks", cli.folder, dirs_exist_ok=True)
+
+    cli("--dra-driver=profile.yaml", f"--dra-out={cli.out}", *DRA_NATIVE, program=[BIN / "pytest"]).expect(0)
+
+    assert cli.results().outcomes == {"ACME-001": "passed", "ACME-002": "passed"}
+
+
+def test_a_defect_fails_its_check_and_not_those_that_follow(cli):
+    mutant = next(mutant for mutant in MUTANTS if mutant.check == "RPC-016")
+
+    results = run_against(mutant, cli.folder, ["RPC-016", "RPC-017", "RPC-019"], "-n0")
+
+    assert judge(mutant, results) == "caught"
+    assert (results["RPC-017"]["outcome"], results["RPC-019"]["skipKind"]) == ("passed", "blocked")
