@@ -111,8 +111,7 @@ def boot(kernel: Path, situation: str, out: Path) -> None:
     share = "local,security_model=none,multidevs=remap"
     with tempfile.TemporaryDirectory() as folder:
         machine = [
-            # One thread: on a busy host, two spend their time waiting for each other.
-            ("-accel", "tcg,thread=single"),
+            ("-accel", "tcg,thread=multi"),
             ("-cpu", "Nehalem"),
             ("-smp", "2"),
             ("-m", "4G"),
