@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from dra_conformance.cli import catalogue, clean, cluster, doctor, images, profiles, run
+from dra_conformance.cli import catalogue, clean, cluster, doctor, images, profiles, report, run
 from dra_conformance.errors import INTERRUPTED, HarnessError
 from dra_conformance.text import printable
 
@@ -20,6 +20,7 @@ app.command("run", cls=run.WithPytestArguments)(run.run)
 app.command("list")(catalogue.list_checks)
 app.command("init")(profiles.init)
 app.command("validate")(profiles.validate)
+app.command("report")(report.report)
 app.command("clean")(clean.clean)
 app.command("doctor")(doctor.doctor)
 app.add_typer(cluster.app, name="cluster")

@@ -1,9 +1,11 @@
 """`run`: pytest with our own configuration, a progress line for each check, and a summary."""
 
 import os
+import re
 import shlex
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +14,7 @@ from typer.core import TyperCommand
 
 from dra_conformance.cli import flags
 from dra_conformance.cluster.options import ClusterOptions, parse_gates
+from dra_conformance.errors import UsageError
 
 _PYTEST_ARGUMENTS = "pytest_arguments"
 
@@ -43,6 +46,9 @@ def run(
         int | None, typer.Option("-n", "--workers", min=0, help="How many checks run at once.", show_default=False)
     ] = None,
     out: Annotated[Path | None, flags.flag("out", "DIR")] = None,
+    shard: Annotated[
+        str, typer.Option(metavar="I/N", help="Run only this part of the checks. `report` merges parts.")
+    ] = "1/1",
     slow: Annotated[bool, flags.flag("slow")] = False,
     strict: Annotated[bool, flags.flag("strict")] = False,
     timeout_scale: flags.TimeoutScale = 1.0,
@@ -79,11 +85,19 @@ def run(
         expect_closed=tuple(expect_closed or ()),
         slow=slow,
         strict=strict,
+        shard=_parse_shard(shard),
         driver=driver_from(driver, driver_name, device_class),
         allow_partial=allow_partial,
     )
-    rerun = shlex.join([sys.argv[0] if sys.argv[0].endswith("dra-conformance") else "dra-conformance", "run"])
+    program = sys.argv[0] if sys.argv[0].endswith("dra-conformance") else "dra-conformance"
     naming = {"driver": driver, "driver-name": driver_name, "device-class": device_class}
     again = [*(f"--{name}={value}" for name, value in naming.items() if value), *options.cluster.as_flags()]
-    rerun = " ".join([rerun, *map(shlex.quote, again)])
-    raise typer.Exit(run_checks(selection or [], options, workers, command.meta[_PYTEST_ARGUMENTS], rerun))
+    options = replace(options, rerun=shlex.join([program, "run", *again, *(["--strict"] if strict else [])]))
+    raise typer.Exit(run_checks(selection or [], options, workers, command.meta[_PYTEST_ARGUMENTS]))
+
+
+def _parse_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text)
+    if not (found and 1 <= int(found[1]) <= int(found[2])):
+        raise UsageError(f"--shard takes I/N, with I from 1 to N; got {text!r}.")
+    return int(found[1]), int(found[2])

@@ -14,7 +14,7 @@ from dra_conformance.paths import data_dir
 from dra_conformance.plugin.controller import INTERRUPTION, Controller
 from dra_conformance.plugin.options import RunOptions
 from dra_conformance.report import terminal
-from dra_conformance.report.output import REPORT_FILE
+from dra_conformance.report.output import PAGE_FILE, REPORT_FILE
 
 # Checks mostly wait for Kubernetes, so there are more workers than cores.
 _DEFAULT_WORKERS = 8
@@ -35,10 +35,12 @@ class _QuietPytest:
             config.pluginmanager.register(silent, "terminalreporter")
 
 
-def run_checks(
-    words: list[str], options: RunOptions, workers: int | None, pytest_arguments: list[str], rerun: str
-) -> int:
+def run_checks(words: list[str], options: RunOptions, workers: int | None, pytest_arguments: list[str]) -> int:
     selected = checks.select(words or ([checks.CONFORMANCE] if options.driver else []), slow=options.slow)
+    index, shards = options.shard
+    selected = selected[index - 1 :: shards]
+    if not selected:
+        raise UsageError(f"Shard {index} of {shards} has no checks.")
     _require_gap_checks(options.expect_closed, selected)
     console, finished = Console(highlight=False, soft_wrap=True), count(1)
     with closing(Controller(options)) as controller:
@@ -68,8 +70,8 @@ def run_checks(
     if unusable:
         raise UsageError(unusable)
     console.print()
-    console.print(terminal.summary(report, rerun))
-    console.print(f"Report: {options.out}/{REPORT_FILE}", markup=False)
+    console.print(terminal.summary(report))
+    console.print(f"Report: {options.out}/{PAGE_FILE}, and {REPORT_FILE} beside it", markup=False)
     return INTERRUPTED if controller.problem == INTERRUPTION else controller.exit_code(report)
 
 

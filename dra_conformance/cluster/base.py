@@ -10,7 +10,7 @@ from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube import kinds
+from dra_conformance.kube import journal, kinds
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, harness_duty, timeout_scale, wait_for
@@ -39,6 +39,7 @@ class Node(ABC):
         """Containers and drivers keep running."""
         self._require("restarts_kubelet")
         self.kubelet_stopped = True
+        journal.note("faults", f"Stop the kubelet of {self.name}")
         self._stop_kubelet()
 
     def start_kubelet(self) -> None:
@@ -53,6 +54,7 @@ class Node(ABC):
     def reboot(self) -> None:
         """Containers die, /run is lost and /var/lib stays. Drivers stay down until they are started."""
         self._require("reboots")
+        journal.note("faults", f"Reboot {self.name}")
         self._reboot()
         self.kubelet_stopped = False
         self._wait_until_back()

@@ -10,7 +10,7 @@ from dra_conformance.cluster.base import Node
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.driver.process import ScriptedProcess
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube import kinds
+from dra_conformance.kube import journal, kinds
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, Signal, wait_for
 from dra_conformance.workloads.claim import Claim, ClaimTemplate
@@ -56,6 +56,7 @@ class TaintRule:
         self._name = workloads.create(self._kind, spec=spec)["metadata"]["name"]
 
     def lift(self) -> None:
+        journal.note("faults", "Lift the admin's rule")
         self._api.delete(self._kind, self._name)
 
 
@@ -104,12 +105,14 @@ class FakeDriver(ScriptedProcess):
         claim = scope["claim"].name if "claim" in scope else None
         device = self._script.device(scope["device"]).name if "device" in scope else None
         fault = Fault(next(self._ids), kind, method, message, code, seconds, claim, device, scope.get("times"))
+        journal.note("faults", f"Inject {kind} into {method}: {message} {scope or ''}".strip())
         self._script.faults.append(fault)
         self._send_script()
         return fault
 
     def lift(self, fault: Fault) -> None:
         """Also lets a call that hangs on this fault go on."""
+        journal.note("faults", f"Lift {fault.kind} from {fault.method}")
         self._script.faults.remove(fault)
         self._send_script()
 
@@ -121,6 +124,7 @@ class FakeDriver(ScriptedProcess):
 
     def double_book_cpus(self) -> None:
         """From now on, give every claim the first cores, whoever holds them."""
+        journal.note("faults", "Hand cores out twice")
         self._script.double_book_cpus = True
         self._send_script()
 
@@ -128,6 +132,7 @@ class FakeDriver(ScriptedProcess):
 
     def set_health(self, health: Health, *devices: str) -> None:
         """The devices change in one report."""
+        journal.note("faults", f"Make {', '.join(devices)} {health}")
         for device in devices:
             self._script.device(device).health = health
         self._send_script()
@@ -147,10 +152,12 @@ class FakeDriver(ScriptedProcess):
 
     def silence_health(self, silent: bool = True) -> None:
         """Keep the stream open, and send nothing."""
+        journal.note("faults", "Silence health" if silent else "Report health again")
         self._script.health_silent = silent
         self._send_script()
 
     def drop_health_stream(self) -> None:
+        journal.note("faults", "Drop the health stream")
         self._script.health_stream_epoch += 1
         self._send_script()
 
@@ -173,17 +180,20 @@ class FakeDriver(ScriptedProcess):
     # Inventory. Each change is in the API server when the call returns.
 
     def taint(self, effect: Effect, *devices: str) -> None:
+        journal.note("faults", f"Taint {', '.join(devices)} {effect}")
         for device in devices:
             self._script.device(device).taints = [scripts.Taint(DRIVER_TAINT, effect)]
         self._publish()
 
     def untaint(self, *devices: str) -> None:
+        journal.note("faults", f"Untaint {', '.join(devices)}")
         for device in devices:
             self._script.device(device).taints = []
         self._publish()
 
     def publish_only(self, *devices: str) -> None:
         """List these devices in the slice, and withdraw the others."""
+        journal.note("faults", f"Publish only {', '.join(devices)}")
         listed = [self._script.device(name) for name in devices]
         for device in self._script.devices:
             device.published = device in listed
@@ -191,6 +201,7 @@ class FakeDriver(ScriptedProcess):
 
     def admin_taint(self, effect: Effect, device: str) -> TaintRule:
         """Taint a device as an administrator would, with a rule that the driver knows nothing of."""
+        journal.note("faults", f"Taint {device} {effect} by an admin's rule")
         return TaintRule(self._workloads, {"driver": self.name, "pool": self.node.name, "device": device}, effect)
 
     def slices(self) -> list[Object]:

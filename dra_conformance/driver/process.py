@@ -7,6 +7,7 @@ import msgspec
 
 from dra_conformance.cluster.base import Node
 from dra_conformance.errors import HarnessError
+from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from fake_driver.calls import Call
 from fake_driver.script import Script
@@ -32,6 +33,7 @@ class ScriptedProcess(ABC):
         self._wait_until_known()
 
     def stop(self, *, kill: bool = False) -> None:
+        journal.note("faults", f"{'Kill' if kill else 'Stop'} {self}")
         self.node.agent.call("stop", name=self.name, kill=kill)
 
     def is_running(self) -> bool:

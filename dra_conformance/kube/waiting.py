@@ -9,6 +9,7 @@ from typing import TypeVar
 from tenacity import Retrying, retry_if_not_result, stop_after_delay, wait_incrementing
 
 from dra_conformance.errors import HarnessError
+from dra_conformance.kube import journal
 
 T = TypeVar("T")
 
@@ -102,11 +103,14 @@ def wait_for(
             raise WaitTimeout(f"Expected {what} before {before.description}.\nLast seen: {describe(seen[0])}")
         return False
 
-    if _poll(done, before.deadline if before else deadline):
-        return seen[0]
-    if before:
-        raise NoSignal(f"Waited {before.deadline} for {what}, or {before.description}.\nLast seen: {describe(seen[0])}")
-    raise WaitTimeout(f"Waited {deadline} for {what}.\nLast seen: {describe(seen[0])}")
+    with journal.during("steps", f"Wait for {what}"):
+        if _poll(done, before.deadline if before else deadline):
+            return seen[0]
+        if before:
+            raise NoSignal(
+                f"Waited {before.deadline} for {what}, or {before.description}.\nLast seen: {describe(seen[0])}"
+            )
+        raise WaitTimeout(f"Waited {deadline} for {what}.\nLast seen: {describe(seen[0])}")
 
 
 def hold(
@@ -128,9 +132,10 @@ def hold(
             raise AssertionError(f"Expected {what} until {until.description}.\nSeen: {describe(seen[0])}")
         return signalled
 
-    if _poll(done, until.deadline):
-        return seen[0]
-    raise NoSignal(f"Waited {until.deadline} until {until.description}.\nLast seen: {describe(seen[0])}")
+    with journal.during("steps", f"Expect {what} until {until.description}"):
+        if _poll(done, until.deadline):
+            return seen[0]
+        raise NoSignal(f"Waited {until.deadline} until {until.description}.\nLast seen: {describe(seen[0])}")
 
 
 @contextmanager

@@ -180,7 +180,7 @@ class Controller:
             from dra_conformance.report import terminal
 
             terminalreporter.section("dra-conformance")
-            terminalreporter.write_line(terminal.summary(self.report, rerun="").plain)
+            terminalreporter.write_line(terminal.summary(self.report).plain)
 
     @staticmethod
     def _stop(session: pytest.Session, why: str) -> None:

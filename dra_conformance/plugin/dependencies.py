@@ -35,7 +35,11 @@ def settle(result: CheckResult, failed: set[str]) -> CheckResult:
     foundation = failed_foundation(result.after, failed)
     if result.outcome == "failed" and foundation:
         reason = f"{blocked_reason(foundation)}\n{result.reason}"
-        return result.model_copy(update={"outcome": "skipped", "skip_kind": SkipKind.BLOCKED.value, "reason": reason})
+        return result.model_copy(
+            update={"outcome": "skipped", "skip_kind": SkipKind.BLOCKED.value, "reason": reason, "blame": None}
+        )
     if result.outcome == "passed" and result.leak and LEFTOVERS not in failed and not foundation:
-        return result.model_copy(update={"outcome": "failed", "reason": f"Clean-up found a leak. {result.leak}"})
+        return result.model_copy(
+            update={"outcome": "failed", "blame": "driver", "reason": f"Clean-up found a leak. {result.leak}"}
+        )
     return result

@@ -35,7 +35,7 @@ def dra_scene(request: pytest.FixtureRequest) -> Iterator[Scene]:
     """Leases a cluster that meets the check's needs, and cleans up after the check. For the other fixtures only."""
     from dra_conformance.cluster import backends
     from dra_conformance.kube.waiting import set_timeout_scale
-    from dra_conformance.plugin import evidence
+    from dra_conformance.plugin import evidence, timeline
     from dra_conformance.plugin.scene import Leak, Scene
 
     link, record, declared = request.config.stash[LINK], record_of(request.node), declared_on(request.function)
@@ -55,6 +55,8 @@ def dra_scene(request: pytest.FixtureRequest) -> Iterator[Scene]:
         record.start_clock()
         scene.workloads.open()
         yield scene
+        if not request.config.stash.get(INTERRUPTED, False):
+            record.timeline, record.bookings = timeline.draw(scene), timeline.bookings(scene)
         # A driver that has failed may be in any state, so the next check gets a new cluster and driver.
         spoilt = scene.subject is not None and record.outcome in ("failed", "error")
         if (spoilt or request.config.stash.get(INTERRUPTED, False)) and not lease.lasting:

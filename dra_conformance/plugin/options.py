@@ -24,6 +24,10 @@ class RunOptions:
     # The driver under test. Without one, the conformance suite tests the fake driver.
     driver: "LoadedProfile | None" = None
     allow_partial: bool = False
+    # The command that, followed by a check's id, runs that check again.
+    rerun: str = ""
+    # Which of how many parts of the selection to run, from 1.
+    shard: tuple[int, int] = (1, 1)
 
 
 def driver_from(profile: Path | None, name: str | None, device_class: str | None) -> "LoadedProfile | None":

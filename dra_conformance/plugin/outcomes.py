@@ -58,7 +58,7 @@ def pytest_runtest_makereport(
         report.longrepr = str(error)
     if declared and call.when == "teardown":
         variant = item.name.removeprefix(getattr(item, "originalname", item.name))
-        setattr(report, RESULT, _result(declared, variant, record))
+        setattr(report, RESULT, _result(declared, variant, record) | {"blame": _blame(item, record)})
     return report
 
 
@@ -122,7 +122,15 @@ def _result(declared: Check, variant: str, record: Record) -> dict[str, object]:
         "driver_did_not_start": record.driver_did_not_start and record.outcome == "failed",
         "measurements": record.measurements,
         "evidence": record.evidence,
+        "timeline": record.timeline,
+        "bookings": record.bookings,
     }
+
+
+def _blame(item: pytest.Item, record: Record) -> str | None:
+    if record.outcome == "failed" and "subject" in getattr(item, "fixturenames", ()):
+        return "driver"
+    return {"failed": "kubernetes", "known-gap": "kubernetes", "error": "environment"}.get(record.outcome)
 
 
 def _label_for_allure(item: pytest.Item, declared: Check) -> None:

@@ -26,6 +26,8 @@ class Record:
     # A mistake in the profile or the options, which ends the run.
     usage_error: str | None = None
     driver_did_not_start: bool = False
+    timeline: list[dict[str, object]] = field(default_factory=list)
+    bookings: list[dict[str, object]] = field(default_factory=list)
     attached: bool = False
     # While the check's objects are there to be looked at.
     scene: "Scene | None" = None

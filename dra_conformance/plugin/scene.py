@@ -1,12 +1,14 @@
 """All that one check has on its cluster, and the clean-up that looks for leaks."""
 
 import secrets
+import time
 from contextlib import ExitStack
 
 from dra_conformance.cluster.base import Cluster
 from dra_conformance.driver.launcher import Drivers
 from dra_conformance.driver.subject.subject import Subject
 from dra_conformance.errors import HarnessError
+from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import WaitTimeout, wait_for
 from dra_conformance.workloads.namespace import Workloads
 
@@ -22,6 +24,7 @@ class Scene:
         self.workloads = Workloads(cluster, f"dra-{name.lower()}-{secrets.token_hex(3)}", run_id)
         self.drivers = Drivers(self.workloads)
         self.subject: Subject | None = None
+        self.began, self.journal = time.time(), journal.start()
 
     def clear(self) -> None:
         """Lift the faults, delete the pods and claims, and assert that nothing of them stays."""

@@ -12,6 +12,7 @@ from dra_conformance.plugin.options import RunOptions
 from dra_conformance.report import verdict
 from dra_conformance.report.model import CheckResult, Environment, Report
 from dra_conformance.report.output import OutputFolder
+from dra_conformance.text import masked
 
 
 class Tally:
@@ -44,6 +45,12 @@ class Tally:
         evidence = fields.get("evidence") or {}
         assert isinstance(evidence, dict)
         result = CheckResult.model_validate(fields | {"evidence": []})
+        places = {check.id: place for place, check in enumerate(checks.catalogue())}
+        result.position = places.get(result.id, len(places))
+        if result.id in places and self._options.rerun:
+            result.rerun = f"{self._options.rerun} {result.id}"
+            closed = [name for name in self._options.expect_closed if result.gap and name in (result.id, result.gap.id)]
+            result.rerun += "".join(f" --expect-closed={name}" for name in closed)
         if self.output:
             repeats = sum(earlier.id == result.id for earlier in self.results)
             folder = f"evidence/{result.id}" + (f".{repeats + 1}" if repeats else "")
@@ -54,11 +61,7 @@ class Tally:
         return result
 
     def report(self, handle: Handle | None, problem: str | None) -> Report:
-        suites = {suite: position for position, suite in enumerate(checks.SUITES)}
-        results = sorted(
-            self.results,
-            key=lambda result: (suites.get(result.suite, len(suites)), result.suite, checks.position(result.id)),
-        )
+        results = sorted(self.results, key=lambda result: (result.position, result.suite, result.id))
         results = verdict.stand_down([dependencies.settle(result, self.failed) for result in results])
         ran = {result.id for result in results}
         scope = [checks.CONFORMANCE] if self._options.driver else []
@@ -86,10 +89,13 @@ class Tally:
 
     def _environment(self, handle: Handle | None) -> Environment:
         environment = Environment(
-            timeout_scale=self._options.cluster.timeout_scale, harness=importlib.metadata.version("dra-conformance")
+            timeout_scale=self._options.cluster.timeout_scale,
+            strict=self._options.strict,
+            harness=importlib.metadata.version("dra-conformance"),
         )
         if self._options.driver:
-            environment.driver = self._options.driver.profile.driver
+            profile = self._options.driver.profile
+            environment.driver, environment.profile = profile.driver, masked(profile.model_dump(exclude_defaults=True))
         if handle:
             environment.backend, environment.kubernetes = handle.backend, handle.kubernetes
             environment.feature_gates, environment.own_binaries = handle.gates, handle.own_binaries

@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 
 from dra_conformance.paths import data_dir
-from dra_conformance.report.model import Report
+from dra_conformance.report.model import CheckResult, Report
 from dra_conformance.report.output import OutputFolder
+from dra_conformance.text import printable
 
 FOLDER = "allure-results"
 _STATUSES = {"passed": "passed", "failed": "failed", "error": "broken", "skipped": "skipped", "known-gap": "skipped"}
@@ -23,14 +24,31 @@ def publish(raw: Path, report: Report, output: OutputFolder) -> None:
                 entry["status"] = _STATUSES[result.outcome]
                 if result.reason:
                     entry.setdefault("statusDetails", {})["message"] = f"{result.outcome}: {result.reason}"
+                entry["name"] = printable(f"{result.id} {result.title}")
+                entry["steps"] = _steps(result, entry.get("stop", 0))
                 content = json.dumps(entry).encode()
         output.write(f"{FOLDER}/{file.name}", content)
     output.write(f"{FOLDER}/categories.json", (data_dir("reports") / "allure-categories.json").read_bytes())
-    facts = {
-        "backend": report.environment.backend,
-        "kubernetes": report.environment.kubernetes,
-        "verdict": report.verdict,
-    }
+    environment = report.environment.model_dump(
+        include={"backend", "kubernetes", "driver", "harness"}, exclude_none=True
+    )
+    facts = environment | report.environment.components | report.environment.feature_gates | {"verdict": report.verdict}
     output.write(
         f"{FOLDER}/environment.properties", "".join(f"{key}={value}\n" for key, value in facts.items()).encode()
     )
+
+
+def _steps(result: CheckResult, ended_ms: int) -> list[dict[str, object]]:
+    """What the check did and waited for. Its timeline ends when its body does."""
+    began_ms = ended_ms - 1000 * max((mark.end for mark in result.timeline), default=0)
+    went_wrong = "skipped" if result.outcome == "known-gap" else "failed"
+    return [
+        {
+            "name": printable(mark.label),
+            "status": went_wrong if mark.bad and mark.lane == "steps" else "passed",
+            "start": round(began_ms + 1000 * mark.at),
+            "stop": round(began_ms + 1000 * mark.end),
+        }
+        for mark in result.timeline
+        if mark.lane in ("steps", "faults")
+    ]

@@ -16,7 +16,7 @@ def render(report: Report) -> bytes:
         whole = {"id": "RUN", "suite": "run", "title": "The run finishes", "level": "must", "outcome": "error"}
         results.append(CheckResult.model_validate(whole | {"reason": report.problem}))
     root = Element("testsuites", _totals(results), name="dra-conformance")
-    for name, group in groupby(results, key=lambda result: result.suite):
+    for name, group in groupby(results, key=lambda result: " ".join(filter(None, [result.suite, result.ran_on]))):
         members = list(group)
         suite = SubElement(root, "testsuite", _totals(members), name=printable(name))
         suite.extend(map(_case, members))

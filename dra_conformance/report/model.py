@@ -1,8 +1,8 @@
 """The content of conformance.json."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 Outcome = Literal["passed", "failed", "known-gap", "skipped", "error"]
@@ -11,7 +11,9 @@ OUTCOMES: tuple[Outcome, ...] = ("passed", "known-gap", "skipped", "failed", "er
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True)
+    model_config = ConfigDict(
+        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, use_attribute_docstrings=True
+    )
 
 
 class Measurement(Model):
@@ -29,6 +31,29 @@ class GapResult(Model):
     state: Literal["open", "closed"]
 
 
+class Mark(Model):
+    """Something on a check's timeline. Times are seconds since the check began."""
+
+    lane: str
+    label: str
+    at: float = Field(ge=0, le=1e9)
+    until: float | None = Field(default=None, ge=0, le=1e9)
+    bad: bool = False
+
+    @property
+    def end(self) -> float:
+        return max(self.at, self.until or 0)
+
+
+class Booking(Model):
+    """One resource of the node as the check ended, in cores or bytes."""
+
+    resource: str
+    allocatable: float
+    requested: float
+    claimed: float
+
+
 class CheckResult(Model):
     id: str
     suite: str
@@ -41,15 +66,30 @@ class CheckResult(Model):
     hint: str = ""
     skip_kind: str | None = None
     gap: GapResult | None = None
-    # The gap whose present behaviour the check asserts.
     describes: str | None = None
-    # The checks that it rests on.
+    """The gap whose present behaviour the check asserts."""
     after: list[str] = []
-    # What the driver under test left behind it.
+    """The checks that it rests on."""
     leak: str | None = None
+    """What the driver under test left behind it."""
     measurements: list[Measurement] = []
-    # Files, relative to the report.
     evidence: list[str] = []
+    """Files, relative to the report."""
+    blame: Literal["driver", "kubernetes", "environment"] | None = None
+    """Whose fault a failure, an error or a gap is."""
+    rerun: str | None = None
+    """The command that runs just this check again."""
+    timeline: list[Mark] = []
+    bookings: list[Booking] = []
+    position: int = 0
+    """Its place in the catalogue."""
+    ran_on: str | None = None
+    """In a report that merges different versions or backends: which of them this is from."""
+
+    @property
+    def blamed(self) -> str:
+        names = {"driver": "the driver", "kubernetes": "Kubernetes", "environment": "the environment or the harness"}
+        return names.get(self.blame or "", "unknown")
 
 
 class Environment(Model):
@@ -59,23 +99,40 @@ class Environment(Model):
     kubernetes: str | None = None
     feature_gates: dict[str, bool] = {}
     features: list[str] = []
-    # SHA-256 of each binary that `--kubernetes DIR` laid over the release.
     own_binaries: dict[str, str] = {}
+    """SHA-256 of each binary that `--kubernetes DIR` laid over the release."""
     components: dict[str, str] = {}
-    # The name of the driver that `--driver` or `--driver-name` put under test.
     driver: str | None = None
+    """The name of the driver that `--driver` or `--driver-name` put under test."""
     timeout_scale: float = 1
     harness: str = ""
+    strict: bool = False
+    profile: dict[str, Any] | None = None
+    """The driver's profile, with what look like secrets masked."""
+
+    @property
+    def label(self) -> str:
+        """Tells runs apart whose results must not be mixed."""
+        where = f"Kubernetes {self.kubernetes} on {self.backend}" if self.kubernetes else "no cluster"
+        own = [f"own {name} {digest[:8]}" for name, digest in self.own_binaries.items()]
+        turned_off = [f"{gate} off" for gate, on in self.feature_gates.items() if not on]
+        return ", ".join(filter(None, [self.driver, where, *own, *turned_off]))
 
 
 class Report(Model):
     schema_version: Literal[1] = 1
     verdict: Verdict
-    # What went wrong with the run as a whole.
     problem: str | None = None
+    """What went wrong with the run as a whole."""
     started: str = ""
     seconds: float = 0
     environment: Environment
+    merged: list[Environment] = []
+    """In a report that merges different versions or backends: each of them. `environment` is then the first."""
     checks: list[CheckResult]
-    # Checks of the catalogue that apply and did not run.
     deselected: list[str] = []
+    """Checks of the catalogue that apply and did not run."""
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Report.model_json_schema()}

@@ -4,14 +4,25 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from dra_conformance.errors import HarnessError, UsageError
-from dra_conformance.report import junit
+from dra_conformance.report import html, junit
 from dra_conformance.report.model import Report
 
 REPORT_FILE = "conformance.json"
+JUNIT_FILE = "junit.xml"
+PAGE_FILE = "index.html"
 _WRITTEN_LIST = ".dra-conformance-files"
+
+
+def read_inside(folder: Path, name: str) -> str:
+    """A report may come from anyone, so the files that it names are read only from its own folder."""
+    with suppress(OSError, ValueError):
+        if (file := (folder / name).resolve()).is_relative_to(folder.resolve()):
+            return file.read_text(errors="replace")
+    return "[This file is not beside the report.]"
 
 
 class OutputFolder:
@@ -28,6 +39,7 @@ class OutputFolder:
                     if file.parent != self.path.resolve():
                         file.parent.rmdir()
             (self.path / _WRITTEN_LIST).write_text("")
+            self._refuse_to_replace()
         except OSError as error:
             raise UsageError(f"Cannot write results to {self.path}: {error.strerror}.") from error
 
@@ -43,7 +55,19 @@ class OutputFolder:
 
     def write_report(self, report: Report) -> None:
         self.write(REPORT_FILE, report.model_dump_json(indent=1).encode() + b"\n")
-        self.write("junit.xml", junit.render(report))
+        self.write(JUNIT_FILE, junit.render(report))
+        self.write(PAGE_FILE, html.render(report, partial(read_inside, self.path)))
+
+    def _refuse_to_replace(self) -> None:
+        """Results that were copied here come without the list, and may be replaced. A stranger's file may not."""
+        for name in (REPORT_FILE, JUNIT_FILE, PAGE_FILE):
+            file = self.path / name
+            if file.exists() and not any(
+                mark in file.read_bytes()[:1000] for mark in (b"dra-conformance", b"schemaVersion")
+            ):
+                raise UsageError(
+                    f"{file} was not written by dra-conformance, and is left as it is. Choose another --out."
+                )
 
     def _written_earlier(self) -> Iterator[Path]:
         with suppress(FileNotFoundError):

@@ -30,28 +30,29 @@ def progress_line(result: CheckResult, done: int, total: int) -> Text:
     )
 
 
-def summary(report: Report, rerun: str) -> Text:
-    """`rerun` is the command that, followed by a check's id, runs it again."""
-    blocks = [*_problems(report, rerun), _notes(report), _table(report), _verdict(report)]
+def summary(report: Report) -> Text:
+    blocks = [*_problems(report), _notes(report), _table(report), _verdict(report)]
     return Text("\n\n").join(block for block in blocks if block)
 
 
-def _problems(report: Report, rerun: str) -> Iterator[Text]:
+def _problems(report: Report) -> Iterator[Text]:
     # One cause, such as a cluster that did not start, is told once.
     by_cause: dict[tuple[str, str], list[CheckResult]] = {}
     for result in report.checks:
         if result.outcome in ("failed", "error"):
-            cause = (result.reason or "") if result.outcome == "error" else result.id + result.title
+            cause = (result.reason or "") if result.outcome == "error" else f"{result.id}{result.title}{result.ran_on}"
             by_cause.setdefault((result.outcome, cause), []).append(result)
     for results in by_cause.values():
         first, ids = results[0], [result.id for result in results]
         heading = f"{first.id} ({first.level.upper()})  {first.title}" if len(results) == 1 else ", ".join(ids)
         facts = {
+            "on": first.ran_on or "",
             "seen": _shortened(first.reason or ""),
             "rule": first.source if first.outcome == "failed" else "",
+            "fault": first.blamed,
             "hint": first.hint if first.outcome == "failed" else "",
             "evidence": first.evidence[0].rpartition("/")[0] if first.evidence else "",
-            "rerun": f"{rerun} {' '.join(ids)}" if rerun else "",
+            "rerun": " ".join([first.rerun, *ids[1:]]) if first.rerun else "",
         }
         lines = [f"  {label:<10}{textwrap.indent(fact, ' ' * 12).lstrip()}" for label, fact in facts.items() if fact]
         yield Text.assemble((first.outcome, _STYLES[first.outcome]), printable("\n".join([f" {heading}", *lines])))
@@ -80,8 +81,11 @@ def _notes(report: Report) -> Text:
 
 
 def _table(report: Report) -> Text:
-    rows = groupby(report.checks, key=lambda result: result.suite)
-    return Text("\n").join(Text.assemble(printable(f"{suite:<13}"), _counts(results)) for suite, results in rows)
+    rows = groupby(report.checks, key=lambda result: (result.suite, result.ran_on))
+    return Text("\n").join(
+        Text.assemble(printable(f"{suite:<13}"), _counts(results), printable(f"  ({where})" if where else ""))
+        for (suite, where), results in rows
+    )
 
 
 def _counts(results: Iterable[CheckResult]) -> Text:
@@ -92,10 +96,7 @@ def _counts(results: Iterable[CheckResult]) -> Text:
 
 
 def _verdict(report: Report) -> Text:
-    environment = report.environment
-    facts = [f"Kubernetes {environment.kubernetes} on {environment.backend}"] if environment.kubernetes else []
-    facts = [environment.driver, *facts] if environment.driver else facts
-    facts += [f"own {', '.join(environment.own_binaries)}"] if environment.own_binaries else []
+    facts = [f"{len(report.merged)} environments" if report.merged else printable(report.environment.label)]
     facts += [f"{len(report.deselected)} checks not run"] if report.deselected else []
     return Text.assemble(
         printable(f"{report.problem}\n") if report.problem else "",

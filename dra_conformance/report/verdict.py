@@ -11,7 +11,7 @@ def stand_down(results: list[CheckResult]) -> list[CheckResult]:
     """Where a build closes a gap, the checks that assert the old behaviour are bound to fail. They are skipped."""
     shown = [(result.gap, result.outcome) for result in results if result.gap]
     closed = {gap.id for gap, outcome in shown if gap.state == "closed" and outcome == "passed"}
-    changes = {"outcome": "skipped", "skip_kind": SkipKind.SUPERSEDED.value}
+    changes = {"outcome": "skipped", "skip_kind": SkipKind.SUPERSEDED.value, "blame": None}
     return [
         result.model_copy(update=changes | {"reason": f"this build closes {result.describes}. {result.reason}"})
         if result.outcome == "failed" and result.describes in closed

@@ -22,6 +22,8 @@ class Workloads:
     def __init__(self, cluster: Cluster, namespace: str, run_id: str) -> None:
         self.cluster, self.namespace = cluster, namespace
         self.labels = {RUN_LABEL: run_id}
+        # The resources whose booking the check has asked about.
+        self.booked: set[str] = set()
         self._api = cluster.api
         self._numbers = itertools.count(1)
         self._controllers: list[Controller] = []
@@ -78,6 +80,7 @@ class Workloads:
 
     def booking(self, resource: str) -> Booking:
         """How much of the first node's CPU or memory is spoken for, by all pods and by this check's claims."""
+        self.booked.add(resource)
         node = self.cluster.nodes[0]
         pods = self._api.each(kinds.POD, fields=f"spec.nodeName={node.name}")
         return booking(node.object(), pods, self._api.each(kinds.CLAIM, self.namespace), resource)

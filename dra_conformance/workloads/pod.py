@@ -8,7 +8,7 @@ from typing import Any
 from dra_conformance.audit.cores import parse_cpu_list
 from dra_conformance.cluster.base import Cluster
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube import kinds, objects
+from dra_conformance.kube import journal, kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, Signal, hold, wait_for
@@ -34,6 +34,7 @@ class Pod:
         self.namespace: str = created["metadata"]["namespace"]
         self.uid: str = created["metadata"]["uid"]
         self._last_seen = created
+        self._noted: dict[str, str] = {}
         self._touched_at = time.monotonic()
 
     def __repr__(self) -> str:
@@ -49,9 +50,10 @@ class Pod:
 
     def object(self) -> Object | None:
         found = self._api.get(kinds.POD, self.name, self.namespace)
-        if found is None or found["metadata"]["uid"] != self.uid:
-            return None
-        self._last_seen = found
+        if found and found["metadata"]["uid"] != self.uid:
+            found = None
+        self._note(found)
+        self._last_seen = found or self._last_seen
         return found
 
     def status(self) -> Object:
@@ -270,6 +272,18 @@ class Pod:
         health = [f"health: {found}"] if pod and (found := _health(pod)) else []
         events = map(objects.describe_event, self.events()[-_EVENTS_SHOWN:])
         return "\n  ".join([objects.describe_pod(pod), *health, *events])
+
+    def _note(self, pod: Object | None) -> None:
+        """Put each change that a look finds on the timeline."""
+        health = _health(pod or {})
+        states = {
+            "pods": (objects.describe_pod(pod) if pod else f"{self} is gone", objects.phase(pod or {}) == "Failed"),
+            "health": (f"{self} shows {health}" if health else "", "Unhealthy" in health.values()),
+        }
+        for lane, (label, bad) in states.items():
+            if label and self._noted.get(lane) != label:
+                self._noted[lane] = label
+                journal.note(lane, label, bad=bad)
 
     def _present(self) -> Object:
         pod = self.object()

@@ -90,9 +90,7 @@ def test_junit_counts_and_never_shows_a_gap_or_a_broken_run_as_a_pass():
 def test_hostile_text_cannot_steer_the_terminal(outcome):
     check = result(outcome, reason=HOSTILE, title=HOSTILE, hint=HOSTILE)
 
-    screen = shown(terminal.summary(report_of(check, problem=HOSTILE), "run")) + shown(
-        terminal.progress_line(check, 1, 1)
-    )
+    screen = shown(terminal.summary(report_of(check, problem=HOSTILE))) + shown(terminal.progress_line(check, 1, 1))
 
     assert not set("\x1b\x07\x00\r\x9b") & set(screen)
     assert "[bold red]x[/nope]" in screen
@@ -101,7 +99,7 @@ def test_hostile_text_cannot_steer_the_terminal(outcome):
 def test_one_cause_is_told_once_and_a_huge_one_is_cut():
     reason = "\n".join(["no cluster", *["x" * 10_000] * 1000])
 
-    screen = shown(terminal.summary(report_of(*(result("error", id=f"T-{n}", reason=reason) for n in (1, 2))), "run"))
+    screen = shown(terminal.summary(report_of(*(result("error", id=f"T-{n}", reason=reason) for n in (1, 2)))))
 
     assert screen.count("no cluster") == 1
     assert "run T-1 T-2" in screen

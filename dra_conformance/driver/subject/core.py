@@ -11,7 +11,7 @@ from dra_conformance.driver.subject.claims import Claims
 from dra_conformance.driver.subject.tap import Tap
 from dra_conformance.driver.subject.wire import Wire
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube import kinds
+from dra_conformance.kube import journal, kinds
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
@@ -94,6 +94,7 @@ class Core:
     def wipe_slices(self) -> None:
         """As the kubelet does when it starts, or has lost the driver."""
         self._require_leave()
+        journal.note("faults", "Wipe the slices")
         for found in self.slices():
             if found["spec"].get("nodeName"):
                 self.site.api.delete(kinds.SLICE, found["metadata"]["name"])

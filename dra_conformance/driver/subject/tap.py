@@ -10,6 +10,7 @@ import msgspec
 
 from dra_conformance.driver.launch.site import Registration, Site
 from dra_conformance.errors import HarnessError
+from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from fake_driver.calls import Call
 from fake_driver.script import Method
@@ -47,6 +48,7 @@ class Tap:
         kill-in-call       the driver is killed as it works
         kill-before-reply  the driver is killed once it has answered; the kubelet gets the reply when the rule is lifted
         """
+        journal.note("faults", f"Tap {method}: {action}")
         number = next(self._ids)
         rule = {"id": number, "action": action, "method": _GRPC_METHODS[method], "namespace": self._namespace}
         self._rules[number] = rule | {"times": times}

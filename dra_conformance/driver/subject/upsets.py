@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from dra_conformance.driver.subject.pods import PodSteps
 from dra_conformance.driver.subject.tap import Tap
+from dra_conformance.kube import journal
 
 
 class Upsets(PodSteps):
@@ -17,6 +18,7 @@ class Upsets(PodSteps):
 
     def restart(self, *, kill: bool) -> None:
         self._require_leave()
+        journal.note("faults", "Kill the driver" if kill else "Restart the driver")
         self.installation.restart(kill=kill)
 
     def come_back(self) -> None:
@@ -38,12 +40,14 @@ class Upsets(PodSteps):
         self.offers(self.profile.previous, "the profile names no previous version")
         assert launch is not None
         self._runs_previous = previous
+        journal.note("faults", "Switch to the previous version" if previous else "Switch to this version")
         self.installation.switch_to(launch)
 
     @contextmanager
     def damaged_state(self) -> Iterator[list[str]]:
         """The driver's state files hold garbage within the block, and what they held before after it."""
         self._require_leave()
+        journal.note("faults", "Damage the driver's state")
         where = {"driver": self.name, "paths": self.profile.state_paths}
         try:
             yield self.site.tool("damage", **where)
@@ -53,6 +57,7 @@ class Upsets(PodSteps):
     @contextmanager
     def broken_device(self, device: str) -> Iterator[None]:
         self._require_leave()
+        journal.note("faults", f"Break {device}")
         hooks = self.profile.hooks
         assert hooks.break_device is not None
         assert hooks.heal_device is not None
@@ -64,6 +69,7 @@ class Upsets(PodSteps):
 
     def remove_cdi_files(self, files: list[str]) -> None:
         self._require_leave()
+        journal.note("faults", f"Remove {', '.join(files)}")
         self.site.tool("remove_cdi_specs", paths=files)
 
     def tap(self) -> Tap:

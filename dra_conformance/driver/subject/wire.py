@@ -1,5 +1,6 @@
 """Calls on the driver's own socket, made as the kubelet would make them."""
 
+import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any
 from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.subject.health import HealthReport, HealthStream
 from dra_conformance.errors import HarnessError
+from dra_conformance.kube import journal
 from dra_conformance.kube.kinds import Object
 
 PREPARE, UNPREPARE = "NodePrepareResources", "NodeUnprepareResources"
@@ -114,6 +116,7 @@ class Wire:
         running = self._installation.running
         assert running is not None, "The driver is not running."
         assert running.dra_versions, f"The driver lists no DRA service: {running.supported_versions}"
+        began = time.time()
         replies = self._call(
             "invoke", endpoint=running.endpoint, version=version or running.dra_versions[0], calls=requests
         )
@@ -125,6 +128,7 @@ class Wire:
             self.transcript.append(
                 f"{method}({', '.join(claim.name for claim in claims)}) {answer.seconds:.3f} s: {answer}"
             )
+            journal.add(journal.Entry("calls", self.transcript[-1], began, began + answer.seconds, bool(answer.errors)))
             if method == UNPREPARE and not answer.errors:
                 for claim in claims:
                     self.outstanding.pop(claim.uid, None)

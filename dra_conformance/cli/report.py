@@ -1,0 +1,78 @@
+"""`report`: render, merge and compare the results of earlier runs."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dra_conformance.errors import ExitCode, UsageError
+from dra_conformance.text import printable
+
+if TYPE_CHECKING:
+    from dra_conformance.report.stored import Stored
+
+
+def report(
+    runs: Annotated[list[Path] | None, typer.Argument(metavar="DIR...", help="Results. Several are merged.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write JSON, JUnit and HTML here.")] = None,
+    compare: Annotated[Path | None, typer.Option(metavar="DIR", help="List what changed since this run.")] = None,
+    as_markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a CI summary.")] = False,
+    schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of conformance.json.")] = False,
+) -> None:
+    """Show earlier results again. The exit code follows their verdict."""
+    from rich.console import Console
+
+    from dra_conformance.checks import catalogue
+    from dra_conformance.report import compare as comparing
+    from dra_conformance.report import markdown, merge, model, stored, terminal, verdict
+    from dra_conformance.report.output import OutputFolder
+
+    if schema:
+        print(json.dumps(model.json_schema(), indent=1))
+        return
+    if not runs:
+        raise UsageError("Name the folder of a run, such as one under reports/runs.")
+    loaded = [stored.load(path) for path in runs]
+    base = stored.load(compare).report if compare else None
+    evidence = _gather_evidence(loaded)
+    advisory = {check.id for check in catalogue() if check.level == "should"}
+    whole = merge.merge([one.report for one in loaded], is_must=lambda name: name not in advisory)
+    if out:
+        folder, is_a_source = OutputFolder(out), out.resolve() in [one.folder.resolve() for one in loaded]
+        if is_a_source and len(loaded) > 1:
+            raise UsageError(f"Merging into {out} would replace one of the reports. Choose another folder.")
+        if not is_a_source:
+            folder.open()
+            for name, text in evidence.items():
+                folder.write(name, text.encode())
+        folder.write_report(whole)
+    changes = comparing.changes(base, whole) if base else None
+    if as_markdown:
+        print(markdown.render(whole, changes), end="")
+    else:
+        Console(highlight=False, soft_wrap=True).print(terminal.summary(whole))
+        if changes is not None:
+            print(
+                printable(
+                    "\n".join(
+                        [f"\nSince {compare}:", *(f"  {change}" for change in list(map(str, changes)) or ["no change"])]
+                    )
+                )
+            )
+        if out:
+            print(f"Report: {out / 'index.html'}")
+    certifies = all(one.report.environment.driver for one in loaded)
+    raise typer.Exit(ExitCode.PARTIAL if whole.verdict == "partial" and certifies else verdict.exit_code(whole.verdict))
+
+
+def _gather_evidence(loaded: list["Stored"]) -> dict[str, str]:
+    """Text by path. Of several reports each gets a folder of its own, and its checks are pointed there."""
+    evidence: dict[str, str] = {}
+    for number, one in enumerate(loaded, 1):
+        for result in one.report.checks:
+            names = [name for name in result.evidence if name.startswith("evidence/") and ".." not in name.split("/")]
+            moved = [name.replace("/", f"/{number}/", 1) if len(loaded) > 1 else name for name in names]
+            evidence |= {new: one.evidence(old) for old, new in zip(names, moved, strict=True)}
+            result.evidence = moved
+    return evidence

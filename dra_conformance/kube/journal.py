@@ -1,0 +1,47 @@
+"""What happened during the check that this process is running, for its timeline."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+@dataclass
+class Entry:
+    lane: str
+    label: str
+    # Seconds since the epoch.
+    at: float
+    until: float | None = None
+    bad: bool = False
+
+
+_entries: list[Entry] | None = None
+
+
+def start() -> list[Entry]:
+    """Outside a check nothing is kept, so that a long-running command does not grow."""
+    global _entries
+    _entries = []
+    return _entries
+
+
+def add(entry: Entry) -> None:
+    if _entries is not None:
+        _entries.append(entry)
+
+
+def note(lane: str, label: str, *, bad: bool = False) -> None:
+    add(Entry(lane, label, time.time(), bad=bad))
+
+
+@contextmanager
+def during(lane: str, label: str) -> Iterator[None]:
+    __tracebackhide__ = True
+    entry = Entry(lane, label, time.time(), bad=True)
+    add(entry)
+    try:
+        yield
+        entry.bad = False
+    finally:
+        entry.until = time.time()

@@ -1,0 +1,78 @@
+"""Puts a check's faults, calls, pod states, health and events on one axis."""
+
+import datetime
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from dra_conformance.cluster.base import Node
+from dra_conformance.errors import HarnessError
+from dra_conformance.kube import kinds, objects
+from dra_conformance.kube.journal import Entry
+from dra_conformance.plugin.scene import Scene
+from fake_driver.calls import Call
+
+_MOST_ENTRIES = 300
+_LONGEST_LABEL = 300
+
+
+def draw(scene: Scene) -> list[dict[str, object]]:
+    """Times are seconds since the check began. What can no longer be read is left out."""
+    entries, now = list(scene.journal), time.time()
+    with suppress(HarnessError):
+        if not scene.cluster.diagnose():
+            entries += _events(scene)
+            for driver in scene.drivers.started:
+                entries += _calls(driver.node, driver.calls(), now)
+            if scene.subject and scene.subject.open_tap:
+                entries += _calls(scene.subject.node, scene.subject.open_tap.all_calls(), now)
+    entries.sort(key=lambda entry: entry.at)
+    if (excess := len(entries) - _MOST_ENTRIES) > 0:
+        middle = _MOST_ENTRIES // 2
+        entries[middle : middle + excess] = [Entry("steps", f"[{excess} entries were cut here]", entries[middle].at)]
+
+    def since_start(moment: float) -> float:
+        return round(min(max(moment, scene.began), now) - scene.began, 3)
+
+    return [
+        {
+            "lane": entry.lane,
+            "label": entry.label[:_LONGEST_LABEL].encode(errors="replace").decode(),
+            "at": since_start(entry.at),
+            "until": entry.until and since_start(entry.until),
+            "bad": entry.bad,
+        }
+        for entry in entries
+    ]
+
+
+def bookings(scene: Scene) -> list[dict[str, object]]:
+    """How the node stands now, for each resource that the check has asked about."""
+    with suppress(HarnessError):
+        found = {resource: scene.workloads.booking(resource) for resource in sorted(scene.workloads.booked)}
+        return [
+            {"resource": name} | {part: float(amount) for part, amount in vars(one).items()}
+            for name, one in found.items()
+        ]
+    return []
+
+
+def _events(scene: Scene) -> Iterator[Entry]:
+    for event in scene.cluster.api.each(kinds.EVENT, scene.workloads.namespace):
+        stamp = event.get("eventTime") or event.get("firstTimestamp") or event["metadata"]["creationTimestamp"]
+        # Most are stamped to the second, so the middle of it is the best guess.
+        at = datetime.datetime.fromisoformat(stamp).timestamp() + (0 if "." in stamp else 0.5)
+        yield Entry("events", objects.describe_event(event), at, bad=event.get("type") == "Warning")
+
+
+def _calls(node: Node, calls: list[Call], now: float) -> Iterator[Entry]:
+    skew = float(node.agent.call("clock")) - time.time()
+    last_report = None
+    for call in calls:
+        label = str(call).partition(" ")[2]
+        if call.method == "HealthReport":
+            if call.detail != last_report:
+                yield Entry("health", label, call.started - skew, bad="Unhealthy" in call.detail.values())
+            last_report = call.detail
+        elif call.method != "NodeWatchResources":
+            yield Entry("calls", label, call.started - skew, call.ended - skew if call.ended else now, not call.ok)

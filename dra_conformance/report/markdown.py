@@ -1,0 +1,57 @@
+"""The report as Markdown, for a CI summary."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from dra_conformance.report.compare import Change
+from dra_conformance.report.model import OUTCOMES, CheckResult, Report
+from dra_conformance.text import printable
+
+# GitHub drops a summary of more than 1 MiB.
+_MOST_FAILURES = 50
+_MOST_CHARACTERS = 3000
+
+
+def render(report: Report, changes: list[Change] | None = None) -> str:
+    runs = "; ".join(run.label for run in report.merged or [report.environment])
+    blocks = [f"## dra-conformance: {report.verdict}", _inline(runs)]
+    blocks += [_fenced(report.problem)] if report.problem else []
+    blocks.append("\n".join(_table(report)))
+    blocks += [f"{len(report.deselected)} checks were not run."] if report.deselected else []
+    if changes is not None:
+        blocks += ["### Changes", "\n".join(f"- {_inline(str(change))}" for change in changes) or "None."]
+    bad = [result for result in report.checks if result.outcome in ("failed", "error")]
+    for result in bad[:_MOST_FAILURES]:
+        blocks += _failure(result)
+    blocks += [f"{len(bad) - _MOST_FAILURES} more are in the report."] if len(bad) > _MOST_FAILURES else []
+    return "\n\n".join(blocks) + "\n"
+
+
+def _table(report: Report) -> Iterator[str]:
+    counts: dict[str, Counter[str]] = {}
+    for result in report.checks:
+        counts.setdefault(" ".join(filter(None, [result.suite, result.ran_on])), Counter())[result.outcome] += 1
+    yield f"| Suite | {' | '.join(OUTCOMES)} |"
+    yield "|---|" + "--:|" * len(OUTCOMES)
+    for name, count in counts.items():
+        yield f"| {_inline(name)} | {' | '.join(str(count[outcome] or '') for outcome in OUTCOMES)} |"
+
+
+def _failure(result: CheckResult) -> list[str]:
+    where = f", {result.ran_on}" if result.ran_on else ""
+    blocks = [f"### {result.outcome}: {_inline(f'{result.id} ({result.level.upper()}{where}) {result.title}')}"]
+    blocks.append(_fenced(result.reason or ""))
+    hint = result.hint if result.outcome == "failed" else ""
+    blocks.append(_inline(f"Whose fault: {result.blamed}. {hint}".strip()))
+    return blocks + ([_fenced(result.rerun)] if result.rerun else [])
+
+
+def _inline(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|#&!~$@])", r"\\\1", printable(text).replace("\n", " "))
+
+
+def _fenced(text: str) -> str:
+    shown = printable(text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}\n[cut]")
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", shown)), default=0))
+    return f"{fence}text\n{shown}\n{fence}"

@@ -1,0 +1,28 @@
+const form = document.getElementById("filters");
+const checks = [...document.querySelectorAll(".check")];
+
+function filter() {
+  const outcomes = [...form.querySelectorAll("input[type=checkbox]:checked")].map((box) => box.value);
+  const suite = form.querySelector("select").value;
+  const words = form.querySelector("input[type=search]").value.trim().toLowerCase();
+  for (const check of checks) {
+    const named = check.querySelector("summary").textContent.toLowerCase().includes(words);
+    check.hidden = !(named && outcomes.includes(check.dataset.outcome) && (!suite || suite === check.dataset.suite));
+  }
+  form.querySelector("output").value = `${checks.filter((check) => !check.hidden).length} of ${checks.length} shown`;
+}
+
+// index.html#PREP-003 opens that check.
+function openLinked() {
+  const linked = checks.find((check) => `#${check.dataset.id}` === location.hash);
+  if (linked) {
+    linked.open = true;
+    linked.scrollIntoView();
+  }
+}
+
+form.addEventListener("input", filter);
+form.addEventListener("submit", (event) => event.preventDefault());
+addEventListener("hashchange", openLinked);
+filter();
+openLinked();

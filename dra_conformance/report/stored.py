@@ -1,0 +1,44 @@
+"""Reads back what a run wrote."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from dra_conformance.errors import UsageError
+from dra_conformance.report.model import Report
+from dra_conformance.report.output import REPORT_FILE, read_inside
+
+
+@dataclass(frozen=True)
+class Stored:
+    report: Report
+    folder: Path
+
+    def evidence(self, name: str) -> str:
+        return read_inside(self.folder, name)
+
+
+def load(path: Path) -> Stored:
+    """`path` is a conformance.json, or the folder that holds one."""
+    file = path / REPORT_FILE if path.is_dir() else path
+    try:
+        content = json.loads(file.read_bytes())
+    except OSError as error:
+        raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{file} is not JSON: {error}") from None
+    version = content.get("schemaVersion") if isinstance(content, dict) else None
+    if version != 1:
+        why = (
+            "has no schemaVersion, so it is not a report"
+            if version is None
+            else f"is of format {version}; upgrade to read it"
+        )
+        raise UsageError(f"{file} {why}.")
+    try:
+        return Stored(Report.model_validate(content), file.parent)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UsageError(f"{file} is not a valid report: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
