@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 # Extra arguments for `run`, as in: make run ARGS="health --sudo"
 ARGS ?=
 
-.PHONY: install run test lint unit e2e protos
+.PHONY: install run test lint unit e2e browser protos
 
 install: $(INSTALLED)
 
@@ -28,9 +28,15 @@ unit: install
 	$(BIN)/pytest tests/unit -q -n 2
 
 # Real clusters: the suites, then the harness's own promises. It fails where no cluster can start.
-e2e: install
+e2e: install browser
 	@[ "$$(id -u)" = 0 ] || sudo -p "Clusters need root. Password for %u: " true
 	$(BIN)/pytest tests/e2e -v --durations=10
+
+# For the test of index.html.
+browser:
+	@[ -n "$$CHROMIUM" ] || command -v chromium >/dev/null || command -v google-chrome >/dev/null || \
+		{ as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); $$as_root apt-get update -qq && \
+		  $$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null; }
 
 protos: install
 	$(BIN)/python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. fake_driver/protos/*.proto

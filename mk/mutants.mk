@@ -7,3 +7,4 @@ mutants: install
 catalogue: install
 	$(BIN)/dra-conformance list --markdown > docs/checks.md
 	$(BIN)/dra-conformance validate --schema > docs/profile.schema.json
+	$(BIN)/dra-conformance report --schema > reports/conformance.schema.json

@@ -113,7 +113,7 @@ class Environment(Model):
     @property
     def label(self) -> str:
         """Tells runs apart whose results must not be mixed."""
-        where = f"Kubernetes {self.kubernetes} on {self.backend}" if self.kubernetes else "no cluster"
+        where = f"Kubernetes {self.kubernetes} on {self.backend}" if self.kubernetes else "Kubernetes did not start"
         own = [f"own {name} {digest[:8]}" for name, digest in self.own_binaries.items()]
         turned_off = [f"{gate} off" for gate, on in self.feature_gates.items() if not on]
         return ", ".join(filter(None, [self.driver, where, *own, *turned_off]))

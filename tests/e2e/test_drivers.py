@@ -9,7 +9,7 @@ from mutants.table import MUTANTS
 from mutants.trial import judge, run_against
 from support.cli import BIN, CHECKOUT, DRA_NATIVE, NATIVE, Cli
 
-from dra_conformance import wait_for
+from dra_conformance import checks, wait_for
 
 EXAMPLES = CHECKOUT / "examples"
 NAME = "vendor.example.com"
@@ -43,14 +43,20 @@ def on_kept(kept, *arguments):
     return kept.run("--cluster=dev", "-n0", *arguments)
 
 
+def test_the_fake_driver_passes_every_check(cli):
+    cli.run("conformance", *NATIVE).expect(0)
+
+    assert cli.results().outcomes == {check.id: "passed" for check in checks.select(["conformance"])}
+
+
 def test_the_smallest_profile_with_one_device_and_no_writes_to_the_host(kept):
     launch = script(kept, f"echo written > ./by-the-driver\nexec {' '.join(PROGRAM)} --devices=1")
     selection = ["REG-001", "LIFE-004", "LIFE-007", "RPC-005", "RPC-020", "CPU-001"]
 
     on_kept(kept, *selection, profile(kept, launch=launch)).expect(0)
 
-    checks = kept.results().checks
-    assert {id: check["skipKind"] or check["outcome"] for id, check in checks.items()} == {
+    results = kept.results().checks
+    assert {id: check["skipKind"] or check["outcome"] for id, check in results.items()} == {
         **dict.fromkeys(["REG-001", "LIFE-004", "RPC-005"], "passed"),
         **dict.fromkeys(["LIFE-007", "RPC-020", "CPU-001"], "not-offered"),
     }
@@ -62,10 +68,10 @@ def test_the_smallest_profile_with_one_device_and_no_writes_to_the_host(kept):
 def test_a_packaged_driver_under_its_own_rbac(kept, example):
     on_kept(kept, "INV-001", "REC-001", f"--driver={EXAMPLES}/profiles/{example}.yaml").expect(0)
 
-    checks = kept.results().checks
+    results = kept.results().checks
     assert kept.results().outcomes == {"INV-001": "passed", "REC-001": "passed"}
     # The chart reads its count from the object that the profile has made first.
-    assert checks["INV-001"]["measurements"][0]["value"] == (3 if example == "fake-helm" else 2)
+    assert results["INV-001"]["measurements"][0]["value"] == (3 if example == "fake-helm" else 2)
 
 
 def test_a_driver_that_exits_is_reported_once_with_its_output(kept):

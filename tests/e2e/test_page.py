@@ -1,0 +1,82 @@
+"""index.html in a real browser."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+from support.cli import CHECKOUT
+
+from dra_conformance.report import html, stored
+from dra_conformance.report.model import Mark, Measurement
+
+HOSTILE = "</pre></details>\"'><img src=x onerror=\"document.title='owned'\"><script>document.title='owned'</script>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
+    assert program, "Install Chromium, or name it in CHROMIUM. `make browser` does so on Debian."
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=quiet)
+
+
+@pytest.fixture
+def sample():
+    return stored.load(CHECKOUT / "reports/sample")
+
+
+def visit(browser, file):
+    page, requests, complaints = browser.new_context(offline=True).new_page(), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(str(error)))
+    page.goto(file.as_uri())
+    assert (requests, complaints) == ([file.as_uri()], [])
+    return page
+
+
+def test_it_loads_nothing_and_its_filters_timelines_and_bars_work(browser, sample, tmp_path):
+    (tmp_path / "index.html").write_bytes(html.render(sample.report, sample.evidence))
+    page, checks = visit(browser, tmp_path / "index.html"), sample.report.checks
+    shown = page.locator(".check:visible")
+
+    assert sample.report.verdict in page.inner_text("h1")
+    assert shown.count() == len(checks)
+    page.uncheck("input[value=passed]")
+    assert shown.count() == sum(check.outcome != "passed" for check in checks)
+    page.check("input[value=passed]")
+    page.select_option("select", "prepare")
+    assert shown.count() == sum(check.suite == "prepare" for check in checks)
+    page.select_option("select", "")
+
+    page.fill("input[type=search]", "prep-001")
+    shown.locator("summary").first.click()
+    assert shown.locator(".timeline > span").all_inner_texts()[:-1] == list(html.LANES)
+    assert shown.locator(".lane i.calls.bad").count() == 2
+
+    page.fill("input[type=search]", "ACCT-001")
+    shown.locator("summary").first.click()
+    claimed, limit = (shown.locator(part).bounding_box() for part in (".bar .claimed", ".bar b"))
+    assert claimed["x"] + claimed["width"] > limit["x"] + 50
+    assert "booked 1 CPU beyond it" in shown.inner_text()
+
+
+def test_a_drivers_text_stays_text_and_a_huge_log_is_cut(browser, sample, tmp_path):
+    report, check = sample.report, sample.report.checks[0]
+    for field in ("reason", "title", "hint", "rerun", "suite"):
+        setattr(check, field, HOSTILE)
+    check.outcome, check.source, check.evidence = "failed", "javascript:alert(1)", [HOSTILE]
+    check.timeline, check.measurements = [Mark(lane="calls", label=HOSTILE, at=1)], [Measurement(name=HOSTILE, value=1)]
+    report.problem, report.environment.profile = HOSTILE, {"x": HOSTILE}
+    (tmp_path / "index.html").write_bytes(html.render(report, lambda _: "x" * 5_000_000 + HOSTILE))
+
+    page = visit(browser, tmp_path / "index.html")
+
+    assert (page.locator("img, a[href^=javascript]").count(), page.locator("script").count()) == (0, 1)
+    first = page.locator(".check").first
+    assert first.locator("dd pre").inner_text() == HOSTILE
+    assert first.locator(".lane i").get_attribute("title").endswith(HOSTILE)
+    assert "earlier characters were cut" in first.locator(".inner pre").text_content()
+    assert (tmp_path / "index.html").stat().st_size < 1_000_000
