@@ -1,10 +1,11 @@
 """Clusters pooled by their settings and leased to checks. Only the run's controller has a pool."""
 
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from dra_conformance.cluster import backends
+from dra_conformance.cluster import backends, versions
 from dra_conformance.cluster.base import Backend
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs, Settings
@@ -97,7 +98,9 @@ class Pool:
                 slot.retired = bool(slot.folder.breakdown())
         alike = [slot for slot in self._slots if slot.settings == settings and not slot.retired]
         free = [slot for slot in alike if not slot.exclusive and not (exclusive and slot.users)]
-        most = 1 if self._kept and settings == self._kept.settings else self._backend.most_clusters
+        # Two clusters with the host's devices would each run a driver on the same hardware.
+        only_one = self._backend.options.host_devices or (self._kept and settings == self._kept.settings)
+        most = 1 if only_one else self._backend.most_clusters
         if free:
             # Sharers crowd together, which leaves whole clusters for the others.
             slot = max(free, key=lambda slot: slot.users)
@@ -116,6 +119,8 @@ class Pool:
         assert slot.folder is not None
         try:
             handle = backends.start(self._backend, slot.folder, slot.settings)
+            if not self.handles and versions.newer_than_table(handle.kubernetes):
+                print(f"Warning: {handle.kubernetes} is newer than clusters/versions.yaml knows.", file=sys.stderr)
             self.handles.append(handle)
             slot.handle = handle
         except Exception as error:

@@ -93,12 +93,8 @@ def _judge(
 
         if breakage := record.scene.breakage():
             record.outcome, record.reason, record.gap = "error", breakage, None
-        elif record.outcome != "known-gap" and when == "call" and (death := record.scene.death_of_subject()):
-            # Whatever went wrong after that, the driver's end is the news.
-            record.outcome, record.reason = (
-                "failed",
-                record.reason if death in str(record.reason) else f"{record.reason}\n{death}",
-            )
+        elif record.outcome == "failed" and (death := record.scene.death_of_subject()) not in str(record.reason):
+            record.reason = f"{record.reason}\n{death}"
         if record.outcome != "known-gap":
             record.evidence = evidence.gather(record.scene, whole_logs=record.outcome == "error")
 

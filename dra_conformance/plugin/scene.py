@@ -49,7 +49,8 @@ class Scene:
             for driver in self.drivers.started:
                 steps.callback(driver.remove)
 
-    def death_of_subject(self) -> str | None:
+    def death_of_subject(self) -> str:
+        """How the driver under test ended, if it did."""
         try:
             if self.subject:
                 self.subject.assert_survived()
@@ -57,7 +58,7 @@ class Scene:
             return str(death)
         except HarnessError:
             pass
-        return None
+        return ""
 
     def breakage(self) -> str | None:
         """What broke under the check, if anything did. Its failure then says nothing about Kubernetes."""

@@ -61,7 +61,13 @@ def test_one_backend_does_not_fill_in_for_another():
 
 def test_comparing():
     gap = {state: GapResult(id="G", link="l", state=state) for state in ("open", "closed")}
-    before = report(result("A-1"), result("A-2", "known-gap", gap=gap["open"]), result("A-3", "failed"), result("A-4"), result("A-5"))
+    before = report(
+        result("A-1"),
+        result("A-2", "known-gap", gap=gap["open"]),
+        result("A-3", "failed"),
+        result("A-4"),
+        result("A-5"),
+    )
     after = report(result("A-1", "failed"), result("A-2", gap=gap["closed"]), result("A-3"), result("A-5"))
     found = [(change.kind, change.result.id) for change in compare.changes(before, after)]
     assert found == [("new failure", "A-1"), ("closed gap", "A-2"), ("fixed", "A-3"), ("no longer run", "A-4")]
@@ -69,7 +75,12 @@ def test_comparing():
 
 def test_merging_keeps_each_shards_evidence(cli):
     names = [
-        stored(cli, name, report(result("A-1", "failed", evidence=["evidence/A-1/log"]), verdict="failed", backend=name), log=name)
+        stored(
+            cli,
+            name,
+            report(result("A-1", "failed", evidence=["evidence/A-1/log"]), verdict="failed", backend=name),
+            log=name,
+        )
         for name in ("native", "kind")
     ]
 
@@ -97,7 +108,10 @@ def test_a_report_cannot_pull_in_files_from_outside_its_folder(cli):
 
     cli("report", name, "--out=copy").expect(0)
 
-    assert "not for the page" not in (cli.folder / "run/index.html").read_text() + (cli.folder / "copy/index.html").read_text()
+    assert (
+        "not for the page"
+        not in (cli.folder / "run/index.html").read_text() + (cli.folder / "copy/index.html").read_text()
+    )
 
 
 def test_a_strangers_page_is_not_replaced(cli):
@@ -111,7 +125,12 @@ def test_a_strangers_page_is_not_replaced(cli):
 
 @pytest.mark.parametrize(
     ("content", "words"),
-    [("{", "not JSON"), ("[]", "not a report"), ('{"schemaVersion": 2}', "upgrade"), ('{"schemaVersion": 1}', "verdict")],
+    [
+        ("{", "not JSON"),
+        ("[]", "not a report"),
+        ('{"schemaVersion": 2}', "upgrade"),
+        ('{"schemaVersion": 1}', "verdict"),
+    ],
 )
 def test_a_bad_report_gets_one_message(cli, content, words):
     (cli.folder / "conformance.json").write_text(content)
