@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import sys
 import time
 from dataclasses import replace
@@ -16,6 +17,7 @@ from dra_conformance.cli import flags
 from dra_conformance.cluster.options import ClusterOptions, parse_gates
 from dra_conformance.errors import UsageError
 
+_PROGRAM = "dra-conformance"
 _PYTEST_ARGUMENTS = "pytest_arguments"
 
 
@@ -89,7 +91,8 @@ def run(
         driver=driver_from(driver, driver_name, device_class),
         allow_partial=allow_partial,
     )
-    program = sys.argv[0] if sys.argv[0].endswith("dra-conformance") else "dra-conformance"
+    is_off_path = sys.argv[0].endswith(_PROGRAM) and sys.argv[0] != shutil.which(_PROGRAM)
+    program = sys.argv[0] if is_off_path else _PROGRAM
     naming = {"driver": driver, "driver-name": driver_name, "device-class": device_class}
     again = [*(f"--{name}={value}" for name, value in naming.items() if value), *options.cluster.as_flags()]
     options = replace(options, rerun=shlex.join([program, "run", *again, *(["--strict"] if strict else [])]))
