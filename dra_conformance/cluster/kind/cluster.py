@@ -105,6 +105,9 @@ class KindCluster(Cluster):
         self._plan = plan.read_plan(self.folder)
         self.nodes = [KindNode(self, name, self._plan.engine) for name in handle.nodes[: needs.nodes]]
 
+    def diagnose(self) -> str:
+        return self.folder.breakdown()
+
     def load_image(self, archive: Path) -> None:
         load_image(self._plan.engine, [node.name for node in self.nodes], archive)
 
