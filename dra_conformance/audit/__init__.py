@@ -1,1 +1,1 @@
-"""Pure rules over cluster objects."""
+"""Rules over cluster objects, and the tools that apply them to a live cluster."""

@@ -1,0 +1,210 @@
+"""The little that the rules need of each object, so that a large cluster is never held whole in memory."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from typing import NamedTuple
+
+from dra_conformance.audit.booking import pod_request
+from dra_conformance.kube import objects
+from dra_conformance.kube.kinds import Object
+from dra_conformance.kube.quantity import parse_quantity
+
+RESOURCES = ("cpu", "memory")
+REJECTED = "UnexpectedAdmissionError"
+_BARRING_EFFECTS = ("NoSchedule", "NoExecute")
+
+Amounts = dict[str, Decimal]
+
+
+def moment(stamp: str | None) -> float:
+    """Seconds since the epoch, or 0 for no time."""
+    return datetime.fromisoformat(stamp).timestamp() if stamp else 0
+
+
+def full_name(subject: Object) -> str:
+    return f"{subject['metadata']['namespace']}/{subject['metadata']['name']}"
+
+
+def rejected_at(pod: Object) -> float | None:
+    """When the kubelet rejected the pod, or later. None for any other pod.
+
+    No field holds that time, and `startTime` is from before the reboot. The last write to the status stands for it.
+    """
+    status, metadata = pod.get("status", {}), pod["metadata"]
+    if objects.phase(pod) != "Failed" or status.get("reason") != REJECTED:
+        return None
+    stamps = [metadata.get("creationTimestamp"), status.get("startTime")]
+    stamps += [write.get("time") for write in metadata.get("managedFields", []) if write.get("subresource") == "status"]
+    stamps += [condition.get("lastTransitionTime") for condition in status.get("conditions") or []]
+    stamps += [state.get("finishedAt") for found in _containers(pod) for state in found.get("state", {}).values()]
+    return max(map(moment, stamps))
+
+
+def _containers(pod: Object) -> list[Object]:
+    status = pod.get("status", {})
+    return [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
+
+
+def _amounts(quantities: Object) -> Amounts:
+    """Those that are named `cpu` or `memory`, with or without a domain."""
+    named = ((name.rpartition("/")[2], amount) for name, amount in quantities.items())
+    return {name: parse_quantity(amount) for name, amount in named if name in RESOURCES}
+
+
+class DeviceId(NamedTuple):
+    driver: str
+    pool: str
+    name: str
+
+    def __str__(self) -> str:
+        return "/".join(self)
+
+
+class BadHealth(NamedTuple):
+    # None for the device of a device plugin.
+    claim: str | None
+    resource_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class PodFacts:
+    name: str
+    uid: str
+    node: str | None
+    ended: bool
+    # When the grace period of its deletion ends.
+    due_to_go: float | None
+    rejected_at: float | None
+    message: str
+    last_start: float
+    requests: Amounts
+    claims: tuple[str, ...]
+    reports_health: bool
+    unhealthy: tuple[BadHealth, ...]
+
+    @classmethod
+    def of(cls, pod: Object) -> "PodFacts":
+        metadata, status = pod["metadata"], pod.get("status", {})
+        entries = [*pod["spec"].get("resourceClaims", []), *status.get("resourceClaimStatuses", [])]
+        claims = {
+            f"claim:{entry['name']}": f"{metadata['namespace']}/{entry['resourceClaimName']}"
+            for entry in entries
+            if entry.get("resourceClaimName")
+        }
+        # The claim that the scheduler makes for a pod's extended resources.
+        implied = status.get("extendedResourceClaimStatus", {}).get("resourceClaimName")
+        health = [
+            (BadHealth(claims.get(group["name"].partition("/")[0]), device["resourceID"]), device.get("health"))
+            for container in _containers(pod)
+            for group in container.get("allocatedResourcesStatus", [])
+            for device in group.get("resources", [])
+        ]
+        starts = (state.get("startedAt") for found in _containers(pod) for state in found.get("state", {}).values())
+        return cls(
+            name=full_name(pod),
+            uid=metadata["uid"],
+            node=pod["spec"].get("nodeName"),
+            ended=objects.has_ended(pod),
+            due_to_go=moment(metadata.get("deletionTimestamp")) or None,
+            rejected_at=rejected_at(pod),
+            message=status.get("message", ""),
+            last_start=max(map(moment, starts), default=0),
+            requests={resource: pod_request(pod, resource) for resource in RESOURCES},
+            claims=(*dict.fromkeys(claims.values()), *([f"{metadata['namespace']}/{implied}"] if implied else [])),
+            reports_health=any(state in ("Healthy", "Unhealthy") for _, state in health),
+            unhealthy=tuple(device for device, state in health if state == "Unhealthy"),
+        )
+
+
+class Share(NamedTuple):
+    device: DeviceId
+    # None where the claim has the whole device.
+    consumed: Amounts | None
+    admin_access: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ClaimFacts:
+    uid: str
+    shares: tuple[Share, ...]
+    # Pod names by UID.
+    reserved_for: dict[str, str]
+    has_other_users: bool
+
+    @classmethod
+    def of(cls, claim: Object) -> "ClaimFacts":
+        users = claim.get("status", {}).get("reservedFor") or []
+        pods = {user["uid"]: user["name"] for user in users if user["resource"] == "pods" and not user.get("apiGroup")}
+        shares = tuple(
+            Share(
+                DeviceId(result["driver"], result["pool"], result["device"]),
+                _amounts(result["consumedCapacity"]) if result.get("consumedCapacity") else None,
+                bool(result.get("adminAccess")),
+            )
+            for result in objects.allocation_results(claim)
+        )
+        return cls(claim["metadata"]["uid"], shares, pods, len(users) > len(pods))
+
+
+def bars_new_pods(taint: Object) -> bool:
+    return taint.get("effect") in _BARRING_EFFECTS
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceFacts:
+    node: str | None
+    capacity: Amounts
+    tainted: bool
+
+    @classmethod
+    def of(cls, device: Object, node: str | None) -> "DeviceFacts":
+        capacity = _amounts({name: found["value"] for name, found in (device.get("capacity") or {}).items()})
+        return cls(device.get("nodeName", node), capacity, any(map(bars_new_pods, device.get("taints") or [])))
+
+
+@dataclass(frozen=True, slots=True)
+class NodeFacts:
+    allocatable: Amounts
+    capacity: Amounts
+
+    @classmethod
+    def of(cls, node: Object) -> "NodeFacts":
+        def own(field: str) -> Amounts:
+            listed = node.get("status", {}).get(field, {})
+            return {name: parse_quantity(listed[name]) for name in RESOURCES if name in listed}
+
+        return cls(own("allocatable"), own("capacity"))
+
+
+class Failures(NamedTuple):
+    """Failed prepares of one pod."""
+
+    first: float
+    last: float
+    times: int
+    message: str
+
+    @classmethod
+    def of(cls, event: Object) -> "Failures":
+        series = event.get("series") or {}
+        first = moment(event.get("firstTimestamp") or event.get("eventTime"))
+        last = moment(event.get("lastTimestamp") or series.get("lastObservedTime")) or first
+        return cls(first, last, event.get("count") or series.get("count") or 1, event.get("message", ""))
+
+
+@dataclass
+class Snapshot:
+    taken_at: float
+    pods: list[PodFacts] = field(default_factory=list)
+    # Allocated claims only.
+    claims: dict[str, ClaimFacts] = field(default_factory=dict)
+    devices: dict[DeviceId, DeviceFacts] = field(default_factory=dict)
+    nodes: dict[str, NodeFacts] = field(default_factory=dict)
+    # The selectors of the taint rules that keep new pods off.
+    taint_selectors: list[Object] = field(default_factory=list)
+    # Both by pod UID. Progress is the time of the last event that shows the kubelet to be past prepare.
+    failures: dict[str, list[Failures]] = field(default_factory=dict)
+    progress: dict[str, float] = field(default_factory=dict)
+    # Why a resource could not be listed, by its plural.
+    unread: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,55 @@
+"""What `audit` and `reap` share."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from json import JSONDecodeError
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dra_conformance.errors import HarnessError, UsageError
+from dra_conformance.text import printable
+
+if TYPE_CHECKING:
+    from dra_conformance.kube.api import Api
+
+Kubeconfig = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The cluster. The default kubeconfig is never read.", show_default=False),
+]
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_REORDERING = re.compile("[\n\t\u2028-\u202e\u2066-\u2069]")
+_LONGEST_LINE = 1000
+
+
+def seconds(text: str, option: str) -> int:
+    if text == "0":
+        return 0
+    found = re.fullmatch(r"([0-9]{1,5})([smhd])", text)
+    if not found:
+        raise UsageError(f"{option} takes a time such as 30s, 10m, 2h or 7d, not {text!r}.")
+    return int(found[1]) * _SECONDS[found[2]]
+
+
+def one_line(text: str) -> str:
+    """Text from the cluster can neither steer the terminal nor pass for a line of ours."""
+    line = _REORDERING.sub(lambda found: found.group().encode("unicode_escape").decode(), printable(text))
+    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]} [cut]"
+
+
+@contextmanager
+def connection(command: str, kubeconfig: Path | None, context: str | None) -> Iterator["Api"]:
+    from dra_conformance.cluster.existing.backend import connect
+
+    if kubeconfig is None:
+        raise UsageError(f"`{command}` needs --kubeconfig FILE. The default kubeconfig is never read.")
+    if context == "":
+        raise UsageError("--context is empty. Leave it out to use the kubeconfig's current context.")
+    with closing(connect(kubeconfig, context)) as api:
+        try:
+            yield api
+        except JSONDecodeError:
+            raise HarnessError(f"The server in {kubeconfig} does not answer in JSON. Is it Kubernetes?") from None
