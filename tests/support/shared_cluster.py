@@ -94,18 +94,25 @@ class SharedCluster:
         return state | {repr((node["metadata"]["labels"], node["spec"])) for node in self.api.each(kinds.NODE)}
 
     def _kubeconfig(self, user, roles):
-        self.api.create(kinds.SERVICE_ACCOUNT, kinds.SERVICE_ACCOUNT.new(user, "default"))
-        for role in roles:
-            binding = kinds.CLUSTER_ROLE_BINDING.new(
-                f"{user}-{role}",
-                roleRef={"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
-                subjects=[{"kind": "ServiceAccount", "name": user, "namespace": "default"}],
-            )
-            self.api.create(kinds.CLUSTER_ROLE_BINDING, binding)
-        path = f"{kinds.SERVICE_ACCOUNT.path('default', user)}/token"
-        self.tokens.append(self.api.request("POST", path, {"spec": {}})["status"]["token"])
-        config = json.loads(self._folder.kubeconfig.read_text())
-        config["users"][0]["user"] = {"token": self.tokens[-1]}
-        file = self._folder.path / f"{user}.kubeconfig"
-        file.write_text(json.dumps(config))
+        file, token = kubeconfig_for(self.api, self._folder, user, roles)
+        self.tokens.append(token)
         return file
+
+
+def kubeconfig_for(api, folder, user, roles):
+    """The kubeconfig and the token of a new service account that has these cluster roles."""
+    api.create(kinds.SERVICE_ACCOUNT, kinds.SERVICE_ACCOUNT.new(user, "default"))
+    for role in roles:
+        binding = kinds.CLUSTER_ROLE_BINDING.new(
+            f"{user}-{role}",
+            roleRef={"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
+            subjects=[{"kind": "ServiceAccount", "name": user, "namespace": "default"}],
+        )
+        api.create(kinds.CLUSTER_ROLE_BINDING, binding)
+    path = f"{kinds.SERVICE_ACCOUNT.path('default', user)}/token"
+    token = api.request("POST", path, {"spec": {}})["status"]["token"]
+    config = json.loads(folder.kubeconfig.read_text())
+    config["users"][0]["user"] = {"token": token}
+    file = folder.path / f"{user}.kubeconfig"
+    file.write_text(json.dumps(config))
+    return file, token

@@ -1,0 +1,163 @@
+"""`audit` and `reap` on one real cluster, which the fake driver puts into each state. Both have only their roles."""
+
+import json
+import os
+from contextlib import closing
+
+import pytest
+import yaml
+from support.cli import CHECKOUT, Cli
+from support.shared_cluster import kubeconfig_for
+
+from dra_conformance.cluster import backends
+from dra_conformance.cluster.needs import Needs
+from dra_conformance.cluster.options import TIMEOUT_SCALE_VARIABLE, ClusterOptions
+from dra_conformance.cluster.state import ClusterFolder
+from dra_conformance.kube import kinds
+from dra_conformance.kube.waiting import set_timeout_scale, wait_for
+from dra_conformance.plugin.scene import Scene
+
+NEEDS = Needs(reboots=True)
+REJECTED = "UnexpectedAdmissionError"
+
+
+class Live:
+    def __init__(self, cluster, cli):
+        self.cluster, self.cli = cluster, cli
+        for role in yaml.safe_load_all((CHECKOUT / "clusters/live/rbac.yaml").read_text()):
+            cluster.api.create(kinds.CLUSTER_ROLE, role)
+        self.auditor, _ = kubeconfig_for(cluster.api, cluster.folder, "auditor", ["dra-conformance-audit"])
+        self.reaper, _ = kubeconfig_for(cluster.api, cluster.folder, "reaper", ["dra-conformance-reap"])
+
+    def audit(self, code, *options):
+        """The details of each finding, by kind and by the subject's last name."""
+        finished = self.cli(
+            "audit", f"--kubeconfig={self.auditor}", "--json", "--older-than=0", "--settle=1s", *options
+        )
+        findings = json.loads(finished.expect(code).stdout)["findings"]
+        return {(found["kind"], found["subject"].rpartition("/")[2]): found["details"] for found in findings}
+
+    def reap(self, *options):
+        return self.cli("reap", f"--kubeconfig={self.reaper}", *options)
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    path = tmp_path_factory.mktemp("live")
+    set_timeout_scale(float(os.environ.get(TIMEOUT_SCALE_VARIABLE, 1)))
+    backend = backends.choose(ClusterOptions("native", sudo=os.geteuid() != 0), "live")
+    folder = ClusterFolder(path / "cluster")
+    folder.create(backend.name)
+    handle = backends.start(backend, folder, NEEDS.settings)
+    try:
+        with closing(backends.attach(handle, NEEDS)) as cluster, closing(Cli(path, path / "state")) as cli:
+            yield Live(cluster, cli)
+    finally:
+        backends.stop(folder)
+
+
+@pytest.fixture
+def scene(live):
+    with closing(Scene(live.cluster, "live", "live", lasting=False)) as opened:
+        opened.workloads.open()
+        yield opened
+        opened.clear()
+
+
+def test_a_healthy_cluster_with_a_past_has_nothing_to_find(live, scene):
+    workloads, driver, cpus = scene.workloads, scene.drivers.start(5), scene.drivers.start_consumable()
+    recovering, omitted = driver.claim(device="dev-0"), driver.claim(device="dev-1")
+    driver.fail_prepare("firmware busy", claim=recovering, times=2)
+    driver.inject("omit-claim", claim=omitted, times=2)
+    driver.set_health("Unhealthy", "dev-4")
+    driver.taint("NoSchedule", "dev-4")
+    everything = workloads.unrequested("cpu", at_least=1)
+    running = [
+        workloads.pod(claim=recovering),
+        workloads.pod(claim=cpus.claim(capacity={"cpu": 1}), requests={"cpu": 1}),
+        workloads.pod(requests={"cpu": everything - 1}),
+    ]
+    # Where devices-doubled-by-retry is open, this one runs and its status stays Pending.
+    frozen = workloads.pod(claims=[driver.claim(device="dev-2"), omitted])
+    crashed = workloads.pod(claim=driver.claim(device="dev-3"), script="exit 1")
+    for pod in running:
+        pod.wait_until_running()
+    frozen.wait_for_event("Started")
+    crashed.wait_until_failed()
+    crashed.claims()[0].wait_until_released()
+    assert [call.ok for call in driver.prepare_calls(frozen)] == [False, False, True]
+    assert workloads.booking("cpu").excess == 1
+
+    assert live.audit(0) == {}
+    assert "No rejected pod" in live.reap("--grace=0", "--delete", "--save-to=nothing").expect(0).stdout
+    assert not crashed.is_being_deleted()
+
+
+def test_each_fault_of_a_driver_is_found(live, scene):
+    workloads, driver = scene.workloads, scene.drivers.start(5)
+    cpus, memory = scene.drivers.start_consumable("cpu"), scene.drivers.start_consumable("memory")
+    broken, held = driver.claim(device="dev-0"), driver.claim(device="dev-1")
+    driver.fail_prepare("firmware \x1b[2Jbusy", claim=broken)
+    driver.fail_unprepare("cannot reset", claim=held)
+    forgotten = driver.allocated_claim(device="dev-2")
+    everything = workloads.unrequested("cpu", at_least=1)
+    stuck, leaving = workloads.pod(claim=broken), workloads.pod(claim=held)
+    sick = workloads.pod(claims=[driver.claim(device="dev-3"), driver.claim(device="dev-4")])
+    booked = [workloads.pod(requests={"cpu": everything}), workloads.pod(claim=cpus.claim(capacity={"cpu": 1}))]
+    for pod in (leaving, sick, *booked):
+        pod.wait_until_running()
+    leaving.delete()
+    driver.set_health("Unhealthy", "dev-3", "dev-4")
+    driver.admin_taint("NoSchedule", "dev-4")
+    sick.wait_for_health("dev-4", "Unhealthy")
+    wait_for("unprepare to be retried", driver.retries(leaving, 3, "unprepare").fired)
+    node = live.cluster.nodes[0].name
+
+    findings = live.audit(1)
+
+    assert "firmware \x1b[2Jbusy" in findings.pop(("stuck-prepare", stuck.name))["message"]
+    assert findings.pop(("overbooked-node", node))["excess"] == 1
+    users, pool = [f"{sick.namespace}/{sick.name}"], f"{driver.name}/{node}"
+    assert findings == {
+        ("unhealthy-device", "dev-3"): {"inUseBy": users, "allocatable": True},
+        ("unhealthy-device", "dev-4"): {"inUseBy": users, "allocatable": False},
+        ("leaked-claim", held.name): {"devices": [f"{pool}/dev-1"], "reservedFor": [leaving.name]},
+        ("leaked-claim", forgotten.name): {"devices": [f"{pool}/dev-2"], "reservedFor": []},
+    }
+
+    booked[1].delete()
+    rest = workloads.pod(requests={"memory": workloads.unrequested("memory", at_least=1 << 28)})
+    workloads.running_pod(claim=memory.claim(capacity={"memory": 1 << 28}))
+    rest.wait_until_running()
+    booked[1].wait_until_gone()
+
+    overbooked = live.audit(1)["overbooked-node", node]
+    assert (overbooked["resource"], overbooked["excess"]) == ("memory", 1 << 28)
+
+
+def test_a_rejected_pod_is_found_and_reaped(live, scene):
+    plugin = scene.drivers.start_device_plugin()
+    pod, crashed = scene.workloads.pod(limits=plugin.one_device), scene.workloads.pod(script="exit 1")
+    pod.wait_until_running()
+    crashed.wait_until_failed()
+    live.cluster.nodes[0].reboot()
+    pod.wait_until_failed(REJECTED)
+    for_real = ("--delete", "--save-to=saved")
+
+    assert list(live.audit(1)) == [("rejected-pod", pod.name)]
+    assert f"Would delete {pod.namespace}/{pod.name}" in live.reap("--grace=0").expect(0).stdout
+    live.reap(*for_real).expect(0)
+    live.reap("--grace=0", "--namespace=default", *for_real).expect(0)
+    live.cli("reap", f"--kubeconfig={live.auditor}", "--grace=0", *for_real).expect_error(3, "could not be deleted")
+    assert not pod.is_being_deleted()
+    status = pod.status()
+
+    live.reap("--grace=0", *for_real).expect(0)
+
+    assert pod.object() is None
+    assert not crashed.is_being_deleted()
+    assert [json.loads(copy.read_text())["status"] for copy in (live.cli.folder / "saved").iterdir()] == [status]
+
+
+def test_a_missing_permission_is_no_clean_bill(live):
+    live.cli("audit", f"--kubeconfig={live.reaper}").expect_error(3, "no permission to list events", "devicetaintrules")
