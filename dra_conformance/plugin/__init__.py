@@ -7,7 +7,7 @@ from dra_conformance.plugin import options
 from dra_conformance.plugin.controller import Controller
 from dra_conformance.plugin.link import LINK, Link
 
-pytest_plugins = [f"{__name__}.fixtures", f"{__name__}.ordering", f"{__name__}.outcomes"]
+pytest_plugins = [f"{__name__}.{part}" for part in ("ordering", "outcomes", "precedence")]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
