@@ -20,6 +20,9 @@ conda:
       kubernetes-helm-4.2.0-h519d9b9_0.conda: 3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b
     kind:
       kubernetes-kind-0.31.0-ha770c72_0.conda: 141b8dc353e84caa5e2d5bcf7ab82f72b984c0f2cd71cb7ba153376843b9a914
+    linters:
+      actionlint-1.7.12-h8bc977c_0.conda: 1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209
+      shellcheck-0.11.0-ha770c72_1.conda: 09335c4ce927c3c47ffbe4f13c18b21cc0bf7b661dba8f7caba699f9e9f26bf3
 
 # Debian packages. A point release replaces the files, so the pin is the suite and the upstream series,
 # and the archive's signature vouches for the bytes. `minimum` is the oldest version accepted from PATH;

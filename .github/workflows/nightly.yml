@@ -1,0 +1,116 @@
+name: Nightly
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency: nightly
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  versions:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    outputs:
+      pinned: ${{ steps.read.outputs.pinned }}
+    steps:
+      - uses: actions/checkout@v5
+        with: {persist-credentials: false}
+      - uses: ./.github/actions/set-up
+      - id: read
+        run: |
+          pinned=$(make --silent ci-versions)
+          echo "pinned=$pinned" >> "$GITHUB_OUTPUT"
+
+  suites:
+    needs: versions
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        kubernetes: ${{ fromJSON(needs.versions.outputs.pinned) }}
+        backend: [native, kind]
+        shard: [1/3, 2/3, 3/3]
+    steps:
+      - uses: actions/checkout@v5
+        with: {persist-credentials: false}
+      - uses: ./.github/actions/set-up
+        with:
+          native: ${{ matrix.backend == 'native' }}
+      - run: make ci-suites
+        env:
+          CI_KUBERNETES: ${{ matrix.kubernetes }}
+          CI_BACKEND: ${{ matrix.backend }}
+          CI_SHARD: ${{ matrix.shard }}
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: shard-${{ strategy.job-index }}
+          path: reports/runs/ci/shards
+          if-no-files-found: error
+          overwrite: true
+          retention-days: 7
+
+  mutants:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1/3, 2/3, 3/3]
+    steps:
+      - uses: actions/checkout@v5
+        with: {persist-credentials: false}
+      - uses: ./.github/actions/set-up
+        with: {native: "true"}
+      - run: make mutants ARGS="--shard $CI_SHARD"
+        env:
+          CI_SHARD: ${{ matrix.shard }}
+
+  report:
+    needs: [suites, mutants]
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: read
+      actions: read
+    steps:
+      - uses: actions/checkout@v5
+        with: {persist-credentials: false}
+      - uses: ./.github/actions/set-up
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: shard-*
+          merge-multiple: true
+          path: reports/runs/ci/shards
+      - name: Fetch the last good report, to compare with
+        continue-on-error: true
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          run=$(gh run list --workflow nightly.yml --branch "$GITHUB_REF_NAME" --status success --limit 1 \
+            --json databaseId --jq '.[].databaseId')
+          [ -z "$run" ] || gh run download "$run" --name report --dir reports/runs/ci/base
+      # A job that died before it wrote results is in no report.
+      - name: Say how the jobs ended
+        env:
+          SUITES: ${{ needs.suites.result }}
+          MUTANTS: ${{ needs.mutants.result }}
+        run: echo "Jobs of the suites - $SUITES. Jobs of the mutants - $MUTANTS." >> "$GITHUB_STEP_SUMMARY"
+      - run: make --silent ci-report >> "$GITHUB_STEP_SUMMARY"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: report
+          path: reports/runs/ci/report
+          if-no-files-found: error
+          overwrite: true

@@ -1,0 +1,33 @@
+# What the workflows call. Each setting can come from the environment.
+CI_BACKEND ?= native
+CI_KUBERNETES ?=
+CI_SHARD ?= 1/1
+# A folder for each shard's results, the merged report, and an earlier report to compare with.
+CI_RESULTS ?= reports/runs/ci/shards
+CI_REPORT ?= reports/runs/ci/report
+CI_BASE ?= reports/runs/ci/base
+
+CI_SUDO = $(if $(filter native,$(CI_BACKEND)),$(if $(filter 0,$(shell id -u)),,--sudo))
+CI_NAME = $(CI_BACKEND)-$(or $(CI_KUBERNETES),newest)-$(subst /,of,$(CI_SHARD))
+
+.PHONY: lint-workflows ci-programs ci-versions ci-suites ci-report
+
+lint: lint-workflows
+
+lint-workflows: install
+	$(BIN)/python .github/scripts/lint.py
+
+ci-programs:
+	.github/scripts/install-programs.sh
+
+ci-versions: install
+	@$(BIN)/python -c 'import json; from dra_conformance.cluster.toolchain import pins; \
+		print(json.dumps([str(release) for release in pins.kubernetes_releases()]))'
+
+ci-suites: install
+	$(BIN)/dra-conformance run --slow --strict --backend $(CI_BACKEND) $(CI_SUDO) --shard $(CI_SHARD) \
+		$(if $(CI_KUBERNETES),--kubernetes $(CI_KUBERNETES)) --out $(CI_RESULTS)/$(CI_NAME) $(ARGS)
+
+ci-report: install
+	@$(BIN)/dra-conformance report $(CI_RESULTS)/*/ --out $(CI_REPORT) --markdown \
+		$(if $(wildcard $(CI_BASE)/conformance.json),--compare $(CI_BASE))

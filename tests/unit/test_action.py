@@ -1,0 +1,59 @@
+"""What the action's script makes of its inputs. A program that records its arguments stands in for the command."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+import yaml
+from support.cli import CHECKOUT
+
+SCRIPT = ".github/scripts/test-driver.sh"
+
+
+@pytest.fixture
+def step(tmp_path):
+    """Gives the exit code and the arguments of `run`."""
+    shutil.copytree(CHECKOUT / ".github/scripts", tmp_path / ".github/scripts")
+    program, record = tmp_path / ".venv/bin/dra-conformance", tmp_path / "arguments"
+    program.parent.mkdir(parents=True)
+    program.write_text('#!/bin/sh\nprintf "%s\\n" "$@" > arguments\nexit 4\n')
+    program.chmod(0o755)
+
+    def run(**inputs):
+        env = {"PATH": os.environ["PATH"]} | {f"INPUT_{name.upper()}": value for name, value in inputs.items()}
+        code = subprocess.run([tmp_path / SCRIPT], cwd=tmp_path, env=env, check=False).returncode
+        return code, record.read_text().splitlines() if record.exists() else None
+
+    return run
+
+
+def test_it_is_strict_by_default_and_keeps_the_exit_code(step):
+    code, arguments = step(profile="p.yaml")
+    assert (code, "--strict" in arguments, "--allow-partial" in arguments) == (4, True, False)
+
+
+def test_it_can_be_lenient(step):
+    _, arguments = step(profile="p.yaml", strict="false", allow_partial="true")
+    assert ("--strict" in arguments, "--allow-partial" in arguments) == (False, True)
+
+
+@pytest.mark.parametrize("inputs", [{}, {"profile": "p.yaml", "strict": "yes"}])
+def test_bad_inputs_run_nothing(step, inputs):
+    assert step(**inputs) == (2, None)
+
+
+def test_inputs_stay_words(step):
+    odd = "my $(echo profile) *; 'x'"
+    _, arguments = step(profile=odd, arguments=f"-n\n\n{odd}\n")
+    assert (arguments[1], arguments[-2:]) == (f"--driver={odd}", ["-n", odd])
+
+
+def test_no_expression_is_written_into_a_script():
+    scripts = []
+    for file in [CHECKOUT / "action.yml", *(CHECKOUT / ".github").rglob("*.yml")]:
+        document = yaml.safe_load(file.read_text())
+        jobs = document["jobs"].values() if "jobs" in document else [document["runs"]]
+        scripts += [step["run"] for job in jobs for step in job["steps"] if "run" in step]
+    assert scripts
+    assert [script for script in scripts if "${{" in script] == []
