@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from contextlib import closing
 
 import pytest
@@ -9,6 +10,7 @@ import yaml
 from support.cli import CHECKOUT, Cli
 from support.shared_cluster import kubeconfig_for
 
+from dra_conformance.audit.facts import rejected_at
 from dra_conformance.cluster import backends
 from dra_conformance.cluster.needs import Needs
 from dra_conformance.cluster.options import TIMEOUT_SCALE_VARIABLE, ClusterOptions
@@ -19,6 +21,10 @@ from dra_conformance.plugin.scene import Scene
 
 NEEDS = Needs(reboots=True)
 REJECTED = "UnexpectedAdmissionError"
+
+
+def is_repeated_failure(event):
+    return event["reason"] == "FailedPrepareDynamicResources" and event["count"] > 2
 
 
 class Live:
@@ -135,16 +141,20 @@ def test_each_fault_of_a_driver_is_found(live, scene):
     assert (overbooked["resource"], overbooked["excess"]) == ("memory", 1 << 28)
 
 
-def test_a_rejected_pod_is_found_and_reaped(live, scene):
+def test_what_a_reboot_leaves_is_found_and_reaped(live, scene):
     plugin = scene.drivers.start_device_plugin()
     pod, crashed = scene.workloads.pod(limits=plugin.one_device), scene.workloads.pod(script="exit 1")
+    without_driver = scene.workloads.running_pod(claim=scene.drivers.start().claim())
     pod.wait_until_running()
     crashed.wait_until_failed()
+    rebooted = int(time.time())
     live.cluster.nodes[0].reboot()
     pod.wait_until_failed(REJECTED)
+    assert rejected_at(pod.object()) >= rebooted
+    wait_for("a retry of prepare", without_driver.events, lambda events: any(map(is_repeated_failure, events)))
     for_real = ("--delete", "--save-to=saved")
 
-    assert list(live.audit(1)) == [("rejected-pod", pod.name)]
+    assert list(live.audit(1)) == [("stuck-prepare", without_driver.name), ("rejected-pod", pod.name)]
     assert f"Would delete {pod.namespace}/{pod.name}" in live.reap("--grace=0").expect(0).stdout
     live.reap(*for_real).expect(0)
     live.reap("--grace=0", "--namespace=default", *for_real).expect(0)
