@@ -6,6 +6,8 @@ from dra_conformance.cluster.needs import Feature, Settings
 
 # On every object that the harness makes. The value names the run.
 RUN_LABEL = "dra-conformance.test/run"
+# Also on the namespace of each check.
+CHECK_LABEL = "dra-conformance.test/check"
 
 
 class Handle(msgspec.Struct, frozen=True, kw_only=True):

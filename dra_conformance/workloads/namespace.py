@@ -6,7 +6,7 @@ from typing import Unpack
 
 from dra_conformance.audit.booking import Booking, booking
 from dra_conformance.cluster.base import Cluster
-from dra_conformance.cluster.handle import RUN_LABEL
+from dra_conformance.cluster.handle import CHECK_LABEL, RUN_LABEL
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Kind, Object
@@ -30,7 +30,7 @@ class Workloads:
         self._cluster_wide: list[tuple[Kind, str]] = []
 
     def open(self) -> None:
-        labels = self.labels | {"pod-security.kubernetes.io/enforce": "baseline"}
+        labels = self.labels | {CHECK_LABEL: "true", "pod-security.kubernetes.io/enforce": "baseline"}
         self._api.create(kinds.NAMESPACE, kinds.NAMESPACE.new(self.namespace, labels=labels))
         with harness_duty():
             wait_for(

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.existing.discovery import taint_rules_api
-from dra_conformance.cluster.handle import RUN_LABEL
+from dra_conformance.cluster.handle import CHECK_LABEL, RUN_LABEL
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api, ApiError
@@ -45,6 +45,14 @@ class _Removal:
         if self._delete_workloads() and has_agents:
             self._heal_drivers()
         wait_for("the run's pods and claims to go", self._delete_workloads, _none, Deadline.POD_END, describe=_names)
+        # Then a driver that the run launched from manifests, which had to be there for those pods to end.
+        wait_for(
+            "the driver's pods to go",
+            lambda: self._delete_workloads(every=True),
+            _none,
+            Deadline.POD_END,
+            describe=_names,
+        )
         # As an agent ends, it stops its drivers and removes their files from the node.
         if has_agents:
             wait_for("the agents to end", self._delete_agents, _none, Deadline.POD_END, describe=_names)
@@ -63,12 +71,12 @@ class _Removal:
         if "deletionTimestamp" not in metadata:
             self._api.delete(kind, metadata["name"], metadata.get("namespace"))
 
-    def _delete_workloads(self) -> list[Object]:
-        """Returns what was still there."""
+    def _delete_workloads(self, *, every: bool = False) -> list[Object]:
+        """Of the checks' namespaces, or of `every` one but the agents'. Returns what was still there."""
         left = []
         for namespace in self._own(kinds.NAMESPACE):
             name = namespace["metadata"]["name"]
-            if name == self._agents.namespace:
+            if name == self._agents.namespace or not (every or CHECK_LABEL in namespace["metadata"]["labels"]):
                 continue
             if name not in self._closed:
                 # Nothing new can be made in it from here on. Its controller would empty it too, but later.

@@ -64,9 +64,12 @@ class InstalledObjects:
             )
         if (kind, name, namespace) not in (entries := self._entries()):
             self._save([*entries, (kind, name, namespace)])
-        query = {"fieldManager": "dra-conformance", "force": "true"}
         try:
-            self._api.raw("PATCH", kind.path(namespace, name), body, query, "application/apply-patch+yaml")
+            if found:
+                query = {"fieldManager": "dra-conformance", "force": "true"}
+                self._api.raw("PATCH", kind.path(namespace, name), body, query, "application/apply-patch+yaml")
+            else:
+                self._api.raw("POST", kind.path(namespace), body)
         except ApiError as error:
             raise UsageError(f"The cluster refuses the driver's {kind.name} {name}: {error}") from None
 
