@@ -87,6 +87,7 @@ def main() -> None:
         metavar="KIND[,SETTING=VALUE...]",
         help="such as error,times=2,message=busy or delay,seconds=5,method=unprepare,device=dev-0",
     )
+    serve.add_argument("--nri", action="store_true", help="also register with the runtime as an NRI plugin")
     serve.add_argument("--defect", help="break one rule of the conformance suite")
     serve.add_argument("--label", action="append", default=[], metavar="KEY=VALUE", help="a label for its slices")
     serve.set_defaults(run=_serve, refuse=serve.error)

@@ -27,6 +27,9 @@ class Conduct:
     def caller_is_waiting(self) -> bool:
         return bool(self.serving.context.is_active())
 
+    def connect_nri(self, connect: Callable[[], None]) -> None:
+        connect()
+
     def on_start(self) -> None:
         pass
 

@@ -5,12 +5,13 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import get_args
 
 import grpc
 import msgspec
 
-from fake_driver import defects, dra_plugin
+from fake_driver import defects, dra_plugin, nri
 from fake_driver.api import Api
 from fake_driver.conduct import Conduct
 from fake_driver.home import Home
@@ -50,6 +51,8 @@ def run(arguments: argparse.Namespace, stopping: threading.Event, refuse: Callab
         if not arguments.node_name:
             raise ValueError("give --node-name, or set NODE_NAME")
         conduct = kind(home, Api(), arguments.node_name)
+        if arguments.nri:
+            conduct.connect_nri(partial(nri.connect, home.name))
     except (ValueError, OSError) as error:
         refuse(str(error))
         return

@@ -41,6 +41,8 @@ class Deadline(Enum):
     POD_END = (60, "a pod to end or go")
     POD_GC = (60, "the pod garbage collector, which runs every 20 s")
     KUBELET_GRACE = (75, "the kubelet's 30 s timers: stale health, and the slices of a lost driver")
+    CONTAINER_GC = (100, "the kubelet's garbage collection of containers, once a minute")
+    REPUBLISH = (180, "the Go helper to recreate a slice: its cache hides the loss for 60 s, and its retries back off")
     CALL_TIMEOUT = (90, "the kubelet's 45 s limit on a call")
     STOCK_RESYNC = (130, "a stock kubelet's pod resync, every 60 to 90 s")
     KIND_CREATE = (300, "kind to run kubeadm on every node")

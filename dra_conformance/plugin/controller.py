@@ -70,6 +70,7 @@ class Controller:
             timeout_scale=self._options.cluster.timeout_scale,
             expect_closed=list(self._options.expect_closed),
             slow=self._options.slow,
+            starts_clusters=self._options.cluster.backend != "existing",
             driver=driver.model_dump_json() if driver else None,
             allure_folder=str(self._scratch / "allure") if self._options.out else None,
         )

@@ -39,11 +39,17 @@ class Link:
     allure_folder: str | None
     # The profile of the driver under test, as JSON.
     driver: str | None = None
+    # If not, the fake driver keeps away from the runtime's NRI socket, which may be off or in use.
+    starts_clusters: bool = True
 
     def profile(self) -> "LoadedProfile":
         from dra_conformance.driver.profile import builtin, model
 
-        return model.LoadedProfile.model_validate_json(self.driver) if self.driver else builtin.fake_driver(self.run_id)
+        return (
+            model.LoadedProfile.model_validate_json(self.driver)
+            if self.driver
+            else builtin.fake_driver(self.run_id, nri=self.starts_clusters)
+        )
 
     @contextmanager
     def lease(self, needs: "Needs", after: tuple[str, ...] = ()) -> Iterator[Lease]:

@@ -240,7 +240,8 @@ class Pod:
         wait_for(f"{containing!r} in the log of {self}", self.logs, lambda log: containing in (log or ""))
 
     def wait_until_logs_are_gone(self) -> None:
-        wait_for(f"{self} to have no logs", self.logs, lambda log: log is None)
+        """A dead container and its log mostly go at once. Those that the kubelet misses go at its next collection."""
+        wait_for(f"{self} to have no logs", self.logs, lambda log: log is None, Deadline.CONTAINER_GC)
 
     def keeps_health(self, device: str, health: str, *, until: Signal) -> None:
         self._hold(f"to keep showing {device} as {health}", lambda pod: _health_of(pod, device) == health, until)

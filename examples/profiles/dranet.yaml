@@ -14,6 +14,7 @@ launch:
 
 delivery: nri
 sharing: false
+statePaths: [/var/run/dranet/dranet.db]
 
 hooks:
   # In the node's own network namespace. Where the kernel has no dummy links, ifb links are as inert.

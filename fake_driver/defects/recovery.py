@@ -1,5 +1,7 @@
 """Defects that show after a crash, a restart, a reboot or an upgrade."""
 
+import threading
+from collections.abc import Callable
 from typing import Any
 
 from fake_driver.conduct import Claims, Conduct, Prepare, Unprepare
@@ -101,3 +103,10 @@ class UnpreparesByDevice(Conduct):
             if claim.uid in self._taken_over:
                 self.home.cdi_file(self._taken_over.pop(claim.uid)).unlink(missing_ok=True)
         return honest(claims)
+
+
+class LateNri(Conduct):
+    """It serves the kubelet first, and connects to the runtime some seconds later."""
+
+    def connect_nri(self, connect: Callable[[], None]) -> None:
+        threading.Timer(5, connect).start()

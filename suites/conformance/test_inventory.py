@@ -115,7 +115,7 @@ def test_inventory_returns(subject: Subject) -> None:
 
     # A pod's start is time enough for a change that unprepare set off to reach the slices.
     subject.pod_without_claim()
-    wait_for(f"the devices {sorted(before)}", subject.device_names, before.__le__, Deadline.KUBELET_GRACE)
+    wait_for(f"the devices {sorted(before)}", subject.device_names, before.__le__, Deadline.REPUBLISH)
 
 
 @check(
@@ -135,4 +135,4 @@ def test_republishes(subject: Subject) -> None:
 
     subject.wipe_slices()
 
-    wait_for("the wiped devices to be published again", subject.device_names, before.__le__, Deadline.KUBELET_GRACE)
+    wait_for("the wiped devices to be published again", subject.device_names, before.__le__, Deadline.REPUBLISH)

@@ -60,7 +60,7 @@ def test_device_reaches_container(subject: Subject) -> None:
 
     subject.assert_has_device(pod)
 
-    assert subject.profile.delivery != "cdi" or subject.access.cdi_ids(pod), "The driver returned no CDI id"
+    assert not subject.profile.delivers_by("cdi") or subject.access.cdi_ids(pod), "The driver returned no CDI id"
     subject.require_proof_of_device(pod)
 
 

@@ -57,7 +57,7 @@ def test_kubelet_restart(subject: Subject) -> None:
 
     subject.assert_has_device(pod)
     subject.release(pod)
-    subject.wait_until_published(Deadline.KUBELET_GRACE)
+    subject.wait_until_published(Deadline.REPUBLISH)
     subject.assert_has_device(subject.pod())
 
 
@@ -67,7 +67,7 @@ def test_kubelet_restart(subject: Subject) -> None:
     source=sources.AFTER_REBOOT,
     hint="A reboot keeps the checkpoint and empties /run. On each prepare, redo the set-up and the CDI spec.",
     needs=Needs(touches_driver=True, reboots=True),
-    after=(*WORKS, "RPC-001"),
+    after=(*WORKS, "RPC-001", "REC-010"),
     takes=12,
 )
 def test_reboot(subject: Subject) -> None:
@@ -190,3 +190,23 @@ def test_forced_deletion(subject: Subject) -> None:
 
     tap.wait_until_answered("unprepare", successfully=True)
     subject.assert_has_device(new)
+
+
+@check(
+    "REC-010",
+    "With NRI, it lets no pod through before it is connected to the runtime",
+    source=sources.KUBELET_MANAGER,
+    hint="Connect to NRI before you serve the kubelet. A pod that is prepared earlier starts without its device.",
+    needs=UPSETS,
+    after=("LIFE-005", "RPC-001"),
+    takes=5,
+)
+def test_nri_comes_first(subject: Subject) -> None:
+    subject.offers(subject.profile.delivers_by("nri"), "the profile does not say that it delivers by NRI")
+    claim, connected = subject.held_claim(), subject.nri_connections()
+
+    for _ in range(3):
+        subject.restart_and_hurry()
+
+        refused = subject.wire.prepare(claim).errors
+        assert refused or subject.nri_connections() >= connected, "Prepare succeeded before it had connected to NRI"

@@ -62,6 +62,7 @@ def test_killed_in_mid_call(subject: Subject) -> None:
     pod = subject.pod()
     tap.wait_until_fired(kill)
     subject.come_back()
+    tap.lift(kill)
 
     subject.assert_has_device(pod)
     subject.release(pod)

@@ -83,6 +83,7 @@ MUTANTS = [
     Mutant("REC-007", "unprepares-only-its-own", "to be gone"),
     Mutant("REC-008", "one-way-checkpoint", "to be gone"),
     Mutant("REC-009", "unprepares-by-device", "CDI"),
+    Mutant("REC-010", "late-nri", "before it had connected to NRI"),
     Mutant("TAP-001", "not-idempotent", "already prepared"),
     Mutant("TAP-002", "unprepare-needs-record", "to be gone"),
     Mutant("TAP-003", "stale-lock", "another instance holds the lock"),

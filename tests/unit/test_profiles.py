@@ -73,7 +73,7 @@ def test_opaque_configs_keep_their_types(load):
         (HEAD + "driver: again\n", 3, "given twice, first on line 1"),
         (HEAD + "waivers:\n  - check: rpc-015\n    reason: later\n", 4, "Did you mean RPC-015?"),
         (HEAD + "waivers:\n  - {check: RPC-015, reason: ' '}\n", 4, "must not be blank"),
-        (HEAD + "delivery: magic\n", 3, "'cdi' or 'nri'"),
+        (HEAD + "delivery: magic\n", 3, "'cdi', 'nri' or 'both'"),
         (HEAD + "statePaths: [/]\n", 3, "the driver's alone"),
         (HEAD + "hooks: {breakDevice: x}\n", 3, "go together"),
         (HEAD + "launch:\n\tcommand: [x]\n", 4, "Indent with spaces"),

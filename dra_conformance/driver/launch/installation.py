@@ -54,6 +54,17 @@ class Installation:
             self._set_node_up()
         self.launcher.revive(self.running)
         self._wait_for_new_process()
+        self.wait_for_nri()
+
+    def restart_without_waiting_for_nri(self) -> None:
+        assert self.running is not None, "The driver is not running."
+        self.launcher.stop(self.running, kill=True)
+        self.launcher.revive(self.running)
+        self._wait_for_new_process()
+
+    def wait_for_nri(self) -> None:
+        if self.site.profile.delivers_by("nri"):
+            wait_for("the driver to connect to the runtime's NRI socket", lambda: self.site.tool("nri_connections"))
 
     def switch_to(self, launch: Launch) -> None:
         """Replace the running version with another, which takes over its state."""
@@ -117,6 +128,10 @@ class Installation:
         self._objects.apply(manifests.from_files(self.site.loaded, launch.before), launch.namespace)
         self.launcher.install()
         self._wait_for_new_process()
+        try:
+            self.wait_for_nri()
+        except WaitTimeout as timeout:
+            raise DriverDidNotStart(f"{timeout}\n{self.last_words()}") from None
 
     def _wait_for_new_process(self) -> None:
         site, old = self.site, self.running
@@ -143,8 +158,6 @@ class Installation:
                 f"No socket in the kubelet's plugins_registry answered as {site.name} within {self.launcher.patience}. "
                 + self.last_words()
             ) from None
-        if site.profile.delivery == "nri":
-            wait_for("the driver to connect to the runtime's NRI socket", lambda: site.tool("nri_connections"))
 
     def _launcher_for(self, launch: Launch | None) -> Launcher:
         if launch is None:

@@ -6,17 +6,18 @@ from dra_conformance.driver.profile.model import LoadedProfile, Profile
 from fake_driver.home import KUBELET_ROOT
 
 
-def fake_driver_fields(name: str, arguments: list[str]) -> dict[str, object]:
+def fake_driver_fields(name: str, arguments: list[str], *, nri: bool = True) -> dict[str, object]:
     """It fills in every field that adds a check. `arguments` go to the present version, not the previous one."""
     home = KUBELET_ROOT / "plugins" / name
+    always = ["--pin-cores", *(["--nri"] if nri else [])]
     return {
         "driver": name,
         "deviceClass": name.lower(),
-        "launch": {"fake": ["--pin-cores", *arguments]},
-        "previous": {"fake": ["--pin-cores"]},
+        "launch": {"fake": [*always, *arguments]},
+        "previous": {"fake": always},
         "configs": {"valid": [{"mode": "fast"}, {"mode": "quiet"}], "invalid": [{"mode": "backwards"}]},
         "probe": {"command": ["sh", "-c", "ls /dev /dev/shm /tmp | grep -q '^fake-'"]},
-        "delivery": "cdi",
+        "delivery": "both" if nri else "cdi",
         "sharing": True,
         "pinsCpus": True,
         "hooks": {
@@ -27,7 +28,7 @@ def fake_driver_fields(name: str, arguments: list[str]) -> dict[str, object]:
     }
 
 
-def fake_driver(run_id: str) -> LoadedProfile:
+def fake_driver(run_id: str, *, nri: bool) -> LoadedProfile:
     # The run's id keeps two runs on one cluster apart.
-    fields = fake_driver_fields(f"fake-{run_id}.dra-conformance.test", [])
+    fields = fake_driver_fields(f"fake-{run_id}.dra-conformance.test", [], nri=nri)
     return LoadedProfile(profile=Profile.model_validate(fields), folder=Path("/"))

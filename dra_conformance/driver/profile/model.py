@@ -160,7 +160,7 @@ class Profile(Part):
     tolerations: list[Raw] = Field(default=[], description="Tolerations for the checks' pods.")
     configs: Configs = Field(default=Configs(), description="Opaque configurations to try.")
     probe: Probe | None = Field(default=None, description="Proves that a container has the device.")
-    delivery: Literal["cdi", "nri"] | None = Field(
+    delivery: Literal["cdi", "nri", "both"] | None = Field(
         default=None,
         description="How the device reaches the container. Left out, it is worked out from the driver's replies.",
     )
@@ -176,6 +176,9 @@ class Profile(Part):
     waivers: list[Waiver] = Field(
         default=[], description="Checks to leave out. A waived MUST makes the verdict partial."
     )
+
+    def delivers_by(self, way: Literal["cdi", "nri"]) -> bool:
+        return self.delivery in (way, "both")
 
     @model_validator(mode="after")
     def _previous_needs_launch(self) -> Self:

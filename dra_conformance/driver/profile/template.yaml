@@ -48,7 +48,7 @@ deviceClass: $device_class
 #   image: example.com/tools:dev      # in place of busybox; it needs sh, sleep and cat
 
 # Left out, each of these is worked out by trying.
-# delivery: cdi                       # or nri
+# delivery: cdi                       # or nri, or both
 # sharing: true                       # several pods can use one claim
 # pinsCpus: false                     # claims give containers their own cores
 

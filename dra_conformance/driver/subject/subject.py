@@ -15,6 +15,7 @@ class Subject(Upsets, CallSteps):
         if self._runs_previous:
             self.run_version(previous=False)
         self.installation.ensure()
+        self.installation.wait_for_nri()
         for claim in list(self.wire.outstanding.values()):
             self.wire.unprepare(claim)
         self.claims.drop_placeholders()

@@ -45,7 +45,7 @@ class Tap:
         drop-reply         the driver does the work, and the kubelet gets an error
         repeat             the driver gets the call twice, and the kubelet the second reply
         hold-call          the call is delayed until the rule is lifted
-        kill-in-call       the driver is killed as it works
+        kill-in-call       the driver is killed as it works; the kubelet gets an error when the rule is lifted
         kill-before-reply  the driver is killed once it has answered; the kubelet gets the reply when the rule is lifted
         """
         journal.note("faults", f"Tap {method}: {action}")

@@ -21,6 +21,15 @@ class Upsets(PodSteps):
         journal.note("faults", "Kill the driver" if kill else "Restart the driver")
         self.installation.restart(kill=kill)
 
+    def restart_and_hurry(self) -> None:
+        """Kill it, and return the moment that the new process's sockets answer."""
+        self._require_leave()
+        journal.note("faults", "Kill the driver")
+        self.installation.restart_without_waiting_for_nri()
+
+    def nri_connections(self) -> int:
+        return int(self.site.tool("nri_connections"))
+
     def come_back(self) -> None:
         """After the tap has killed the driver."""
         self.installation.come_back()
