@@ -38,9 +38,7 @@ class Pool:
 
     def lease(self, needs: Needs) -> tuple[Slot, Handle]:
         """Blocks until a cluster that meets `needs` is free. Raises CannotApply if there can be none."""
-        settings = self._backend.settings_for(needs)
-        if self._kept and self._kept.settings.covers(settings):
-            settings = self._kept.settings
+        settings = self._settings_for(needs)
         self._refuse_missing_features(needs)
         with self._changed:
             while not (claimed := self._claim_slot(settings, needs.exclusive)):
@@ -58,6 +56,16 @@ class Pool:
             self.release(slot, reusable=True)
             raise
         return slot, slot.handle
+
+    def warm_up(self, needs: Needs) -> None:
+        """Start a cluster that nobody holds meanwhile, so that the first check waits for it and starts no other."""
+        settings = self._settings_for(needs)
+        with self._changed:
+            if self._closed or self._slots:
+                return
+            slot = Slot(settings, backends.new_folder(self._backend))
+            self._slots.append(slot)
+        self._start(slot)
 
     def release(self, slot: Slot, *, reusable: bool) -> None:
         with self._changed:
@@ -83,6 +91,10 @@ class Pool:
             self._changed.notify_all()
         with ThreadPoolExecutor(max_workers=8) as stopping:
             list(stopping.map(backends.stop, [slot.folder for slot in self._slots if slot.folder]))
+
+    def _settings_for(self, needs: Needs) -> Settings:
+        settings = self._backend.settings_for(needs)
+        return self._kept.settings if self._kept and self._kept.settings.covers(settings) else settings
 
     def _refuse_missing_features(self, needs: Needs) -> None:
         missing = [feature for feature in needs.features if self.handles and feature not in self.handles[0].features]

@@ -52,11 +52,11 @@ class Lessor:
     def warm_up(self, needs: Needs) -> None:
         """Start a cluster in the background, while pytest collects."""
 
-        def lease_and_release() -> None:
+        def start() -> None:
             with suppress(HarnessError, CannotApply):
-                self.pool().release(self._lease(needs)[0], reusable=True)
+                self.pool().warm_up(needs)
 
-        threading.Thread(target=lease_and_release, daemon=True).start()
+        threading.Thread(target=start, daemon=True).start()
 
     def close(self, leave: Callable[[Handle], None]) -> None:
         """`leave` is called for each cluster that outlives the run."""

@@ -126,3 +126,12 @@ def test_a_kept_cluster_is_used_and_never_stopped(backend):
     assert backends.sweep_abandoned() == []
     folder.owner.release()
     assert backends.sweep_abandoned() == [folder.name]
+
+
+def test_the_first_check_takes_the_cluster_that_is_warming_up(pool, backend, threads):
+    warming = threads.submit(pool.warm_up, ALONE)
+
+    pool.lease(ALONE)
+
+    warming.result()
+    assert backend.starts == 1
