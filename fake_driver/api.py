@@ -57,7 +57,8 @@ class Api:
         headers = {"Content-Type": "application/json"}
         if self._token_file:
             headers["Authorization"] = f"Bearer {self._token_file.read_text().strip()}"
-        payload = None if body is None else json.dumps(body)
+        # Compact, as Go writes it: the API server compares opaque parameters byte by byte.
+        payload = None if body is None else json.dumps(body, separators=(",", ":"))
         with self._lock:
             try:
                 status, content = self._exchange(method, path, payload, headers)
