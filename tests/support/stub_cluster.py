@@ -76,7 +76,7 @@ def install(monkeypatch):
 def install_for_checks(monkeypatch):
     """Also stands in for all that a scene would ask of the API server."""
     from dra_conformance.kube.waiting import WaitTimeout
-    from dra_conformance.plugin import evidence, scene
+    from dra_conformance.plugin import evidence, scene, timeline
 
     def workloads(cluster, *_, **__):
         def clear():
@@ -88,3 +88,5 @@ def install_for_checks(monkeypatch):
     install(monkeypatch)
     monkeypatch.setattr(scene, "Workloads", workloads)
     monkeypatch.setattr(evidence, "gather", lambda *_, **__: {"../events.txt": "what happened"})
+    for part in ("draw", "bookings"):
+        monkeypatch.setattr(timeline, part, lambda _: [])

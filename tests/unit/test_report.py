@@ -99,7 +99,9 @@ def test_hostile_text_cannot_steer_the_terminal(outcome):
 def test_one_cause_is_told_once_and_a_huge_one_is_cut():
     reason = "\n".join(["no cluster", *["x" * 10_000] * 1000])
 
-    screen = shown(terminal.summary(report_of(*(result("error", id=f"T-{n}", reason=reason) for n in (1, 2)))))
+    screen = shown(
+        terminal.summary(report_of(*(result("error", id=f"T-{n}", reason=reason, rerun=f"run T-{n}") for n in (1, 2))))
+    )
 
     assert screen.count("no cluster") == 1
     assert "run T-1 T-2" in screen
