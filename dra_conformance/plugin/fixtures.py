@@ -60,6 +60,8 @@ def dra_scene(request: pytest.FixtureRequest) -> Iterator[Scene]:
         # A driver that has failed may be in any state, so the next check gets a new cluster and driver.
         spoilt = scene.subject is not None and record.outcome in ("failed", "error")
         if (spoilt or request.config.stash.get(INTERRUPTED, False)) and not lease.lasting:
+            if scene.subject and scene.subject.open_tap:
+                scene.subject.open_tap.forget()
             return
         record.scene = None
         with closing(scene):

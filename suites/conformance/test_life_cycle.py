@@ -124,6 +124,7 @@ def test_reuse_of_several(subject: Subject) -> None:
 def test_shared_claim(subject: Subject) -> None:
     subject.offers(subject.profile.sharing is not False, "the profile says that claims are not shared")
     first = subject.running_pod()
+    subject.require_device_to_be_visible(first)
 
     second = subject.pod(first.claims()[0])
 
@@ -146,6 +147,7 @@ def test_init_container(subject: Subject) -> None:
     pod = subject.pod_with_init_container("init")
 
     subject.assert_has_device(pod, "init")
+    subject.require_device_to_be_visible(pod, "init")
 
 
 @check(
@@ -162,6 +164,7 @@ def test_container_restart(subject: Subject) -> None:
     pod.restart_container()
 
     subject.assert_has_device(pod)
+    subject.require_device_to_be_visible(pod)
 
 
 @check(

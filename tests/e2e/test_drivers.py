@@ -10,6 +10,7 @@ from mutants.trial import judge, run_against
 from support.cli import BIN, CHECKOUT, DRA_NATIVE, NATIVE, Cli
 
 from dra_conformance import checks, wait_for
+from dra_conformance.cluster import agent_image
 
 EXAMPLES = CHECKOUT / "examples"
 NAME = "vendor.example.com"
@@ -62,6 +63,32 @@ def test_the_smallest_profile_with_one_device_and_no_writes_to_the_host(kept):
     }
     assert kept.results().report["environment"]["driver"] == NAME
     assert not (kept.folder / "by-the-driver").exists()
+
+
+def test_a_claim_template_with_tolerations_and_a_probe_in_a_local_image(kept):
+    request = {"name": "mine", "exactly": {"deviceClassName": NAME}}
+    claim = {
+        "template": {"devices": {"requests": [request]}},
+        "selector": f'device.attributes["{NAME}"].name == "dev-1"',
+        "tolerations": [{"operator": "Exists"}],
+    }
+    launch = {"fake": ["--defect=always-tainted"], "images": [str(agent_image.archive())]}
+    probe = {"image": agent_image.name(), "command": ["python", "-c", "open('/dev/fake-dev-1')"]}
+
+    on_kept(kept, "LIFE-004", profile(kept, launch=launch, claim=claim, probe=probe)).expect(0)
+    assert kept.results().outcomes == {"LIFE-004": "passed"}
+
+    broken = profile(kept, launch={"fake": []}, claim={"selector": "device.("})
+    on_kept(kept, "LIFE-001", "LIFE-002", broken).expect_error(2, "refuses a claim shaped by the profile")
+
+
+def test_a_driver_that_never_registers(kept):
+    launch = script(kept, "echo waiting for hardware; exec sleep 600")
+
+    on_kept(kept, "INV-001", "--timeout-scale=0.2", profile(kept, launch=launch)).expect(1)
+
+    assert "within 6 s" in kept.results().checks["REG-001"]["reason"]
+    assert "waiting for hardware" in kept.results().checks["REG-001"]["reason"]
 
 
 @pytest.mark.parametrize("example", ["fake-manifests", "fake-helm"])

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from dra_conformance.audit import inventory
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.driver.launch import images, manifests
 from dra_conformance.driver.launch.base import Launcher
@@ -31,6 +32,7 @@ class Installation:
         self.site = site
         self._objects = InstalledObjects(site)
         self._marker = _marker(site.cluster.handle, site.run_id)
+        self._earlier_refusals = self._marker.with_suffix(".refusals")
         self.launcher = self._launcher_for(site.profile.launch)
         # The process that was last seen serving.
         self.running: Registration | None = None
@@ -83,6 +85,13 @@ class Installation:
                 self.site.api.delete(kinds.SLICE, left["metadata"]["name"])
         self._marker.unlink()
 
+    def refused_slice_writes(self) -> int:
+        """Since this run installed the driver: a kept cluster also remembers those of earlier builds."""
+        return self._refusals_ever() - int(self._earlier_refusals.read_text())
+
+    def _refusals_ever(self) -> int:
+        return inventory.refused_slice_writes(self.site.api.raw("GET", "/metrics").decode())
+
     def last_words(self) -> str:
         lines = self.launcher.output().splitlines()
         # A Go panic says what happened first, and then lists every goroutine.
@@ -96,6 +105,8 @@ class Installation:
             self._refuse_twin()
         else:
             self.launcher.install()
+        if site.is_ours:
+            self._earlier_refusals.write_text(str(self._refusals_ever()))
         self._set_node_up()
         if launch:
             self._launch(launch)

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 from dra_conformance.driver.launch.site import Site
 from dra_conformance.driver.subject.wire import ClaimRef
+from dra_conformance.errors import UsageError
 from dra_conformance.kube import kinds, objects
+from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
@@ -150,7 +152,12 @@ class Claims:
         return spec
 
     def _create(self, spec: Object) -> Claim:
-        created = self._workloads.create(kinds.CLAIM, spec=spec)["metadata"]
+        try:
+            created = self._workloads.create(kinds.CLAIM, spec=spec)["metadata"]
+        except ApiError as error:
+            if error.status in (400, 422):
+                raise UsageError(f"The cluster refuses a claim shaped by the profile: {error}") from None
+            raise
         self.uids.append(created["uid"])
         return Claim(self._api, created["namespace"], created["name"])
 

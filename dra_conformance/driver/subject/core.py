@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from dra_conformance.audit import inventory
 from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.launch.site import Registration, Site
 from dra_conformance.driver.subject.access import Access
@@ -89,7 +88,7 @@ class Core:
     def refused_slice_writes(self) -> int:
         if not self.site.is_ours:
             raise CannotApply(SkipKind.CLUSTER_SETTING, "the API server's count of refusals includes other drivers'")
-        return inventory.refused_slice_writes(self.site.api.raw("GET", "/metrics").decode())
+        return self.installation.refused_slice_writes()
 
     def wipe_slices(self) -> None:
         """As the kubelet does when it starts, or has lost the driver."""

@@ -121,6 +121,11 @@ class PodSteps(Core):
         missing = self.signs(pod, container).missing
         assert not missing, f"Container {container} of {pod} lacks: {'; '.join(missing)}"
 
+    def require_device_to_be_visible(self, pod: Pod, container: str = CONTAINER) -> None:
+        """Skip the check if `assert_has_device` had nothing to look for."""
+        if not self.signs(pod, container).present:
+            raise CannotApply(SkipKind.UNVERIFIABLE, _GIVE_A_PROBE)
+
     def require_signs_of_device(self, pod: Pod) -> None:
         """Skip the check unless the pod shows a sign whose absence elsewhere would mean something."""
         if not self.signs(pod).telling:

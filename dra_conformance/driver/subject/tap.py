@@ -89,8 +89,12 @@ class Tap:
     def all_calls(self) -> list[Call]:
         return msgspec.convert(self._site.tool("tap_calls"), list[Call])
 
-    def close(self) -> None:
+    def forget(self) -> None:
+        """Stop keeping it alive."""
         self._closed.set()
+
+    def close(self) -> None:
+        self.forget()
         self._site.tool("close_tap")
 
     def _keep_alive(self) -> None:
