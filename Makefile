@@ -4,6 +4,9 @@ INSTALLED := .venv/.installed
 # Extra arguments for `run`, as in: make run ARGS="health --sudo"
 ARGS ?=
 
+# These keep two cores busy by themselves. The other e2e files mostly wait, and run two at a time.
+BUSY_TESTS := $(patsubst %,tests/e2e/test_%.py,suites conformance checks_can_fail dying_cluster kind)
+
 .PHONY: install run test lint unit e2e browser protos
 
 install: $(INSTALLED)
@@ -30,7 +33,8 @@ unit: install
 # Real clusters: the suites, then the harness's own promises. It fails where no cluster can start.
 e2e: install browser
 	@[ "$$(id -u)" = 0 ] || sudo -p "Clusters need root. Password for %u: " true
-	$(BIN)/pytest tests/e2e -v --durations=10
+	$(BIN)/pytest -v $(BUSY_TESTS)
+	$(BIN)/pytest -v -n 2 --dist loadfile tests/e2e $(addprefix --ignore=,$(BUSY_TESTS))
 
 # For the test of index.html.
 browser:

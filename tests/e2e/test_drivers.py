@@ -9,7 +9,7 @@ from mutants.table import MUTANTS
 from mutants.trial import judge, run_against
 from support.cli import BIN, CHECKOUT, DRA_NATIVE, NATIVE, Cli
 
-from dra_conformance import checks, wait_for
+from dra_conformance import wait_for
 from dra_conformance.cluster import agent_image
 
 EXAMPLES = CHECKOUT / "examples"
@@ -42,12 +42,6 @@ def kept(tmp_path_factory):
 
 def on_kept(kept, *arguments):
     return kept.run("--cluster=dev", "-n0", *arguments)
-
-
-def test_the_fake_driver_passes_every_check(cli):
-    cli.run("conformance", *NATIVE).expect(0)
-
-    assert cli.results().outcomes == {check.id: "passed" for check in checks.select(["conformance"])}
 
 
 def test_the_smallest_profile_with_one_device_and_no_writes_to_the_host(kept):
