@@ -98,10 +98,15 @@ def start(backend: Backend, folder: ClusterFolder, settings: Settings) -> Handle
 
 def stop(folder: ClusterFolder) -> None:
     """Give the cluster up, and wait until its keeper has taken it down."""
-    folder.kept_file.unlink(missing_ok=True)
-    folder.owner.release()
-    with harness_duty():
-        wait_for(f"cluster {folder.name} to stop", folder.abandoned, deadline=Deadline.CLUSTER_START)
+    # A keeper removes the folder a moment before it exits.
+    with harness_duty(), folder.keeper.watched() as keeper_lives:
+        folder.kept_file.unlink(missing_ok=True)
+        folder.owner.release()
+        wait_for(
+            f"cluster {folder.name} to stop",
+            lambda: not keeper_lives() and folder.abandoned(),
+            deadline=Deadline.CLUSTER_START,
+        )
     _sweep(folder)
 
 

@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -60,14 +60,28 @@ class Lock:
             self._descriptor = None
 
     def held(self) -> bool:
+        with self.watched() as is_held:
+            return is_held()
+
+    @contextmanager
+    def watched(self) -> Iterator[Callable[[], bool]]:
+        """Gives a test of whether it is held that stays true to its holder after the file is removed."""
         try:
-            with self._path.open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
+            file = self._path.open("rb")
         except FileNotFoundError:
-            pass
-        return False
+            yield lambda: False
+            return
+
+        def is_held() -> bool:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+            fcntl.flock(file, fcntl.LOCK_UN)
+            return False
+
+        with file:
+            yield is_held
 
 
 class ClusterFolder:
