@@ -249,10 +249,11 @@ class FakeDriver(ScriptedProcess):
         earlier = len(self._calls_for(method, pod))
 
         def fired() -> bool:
-            pod.prompt_kubelet()
+            # Whatever its syncFrequency, the kubelet waits 10 to 15 s after a failed unprepare.
+            pod.prompt_kubelet(always=method == "unprepare")
             return sum(call.ended is not None for call in self._calls_for(method, pod)) >= earlier + count
 
-        deadline = Deadline.STOCK_RESYNC if self.node.cluster.needs.stock_sync else Deadline.REACTION
+        deadline = Deadline.STOCK_RESYNC if self.node.cluster.needs.stock_sync else Deadline.CALL_TIMEOUT
         return Signal(f"the kubelet has tried to {method} {count} more times", fired, deadline)
 
     # Clean-up

@@ -53,11 +53,20 @@ class Controller:
         def matching(pods: list[Object]) -> list[Object]:
             return [pod for pod in pods if pod["metadata"]["uid"] not in known and accept(pod)]
 
+        waiting: dict[str, Pod] = {}
+
+        def look() -> list[Object]:
+            pods = self._pod_objects()
+            for pod in pods:
+                if objects.phase(pod) == "Pending":
+                    waiting.setdefault(pod["metadata"]["uid"], Pod(self._cluster, pod)).prompt_kubelet()
+            return pods
+
         seen = wait_for(
             f"{what} of {self}" + (f" other than {list(other_than)}" if known else ""),
-            self._pod_objects,
+            look,
             matching,
             Deadline.POD_START,
-            describe=lambda pods: "\n  ".join(map(objects.describe_pod, pods)) or "no pods",
+            describe=lambda pods: "\n  ".join(Pod(self._cluster, pod).describe(pod) for pod in pods) or "no pods",
         )
         return Pod(self._cluster, matching(seen)[0])

@@ -145,9 +145,9 @@ class Pod:
         finalizers = [*self._present()["metadata"].get("finalizers", []), FINALIZER]
         self._api.patch(kinds.POD, self.name, self.namespace, {"metadata": {"finalizers": finalizers}})
 
-    def prompt_kubelet(self) -> None:
+    def prompt_kubelet(self, *, always: bool = False) -> None:
         """Where the kubelet's pace could not be set, have it look at the pod again by changing an annotation."""
-        if self._cluster.retries_by_itself or time.monotonic() - self._touched_at < _TOUCH_SECONDS:
+        if (self._cluster.retries_by_itself and not always) or time.monotonic() - self._touched_at < _TOUCH_SECONDS:
             return
         self._touched_at = time.monotonic()
         if (pod := self.object()) and pod["spec"].get("nodeName"):
