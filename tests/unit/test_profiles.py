@@ -77,6 +77,7 @@ def test_opaque_configs_keep_their_types(load):
         (HEAD + "statePaths: [/]\n", 3, "the driver's alone"),
         (HEAD + "hooks: {breakDevice: x}\n", 3, "go together"),
         (HEAD + "launch:\n\tcommand: [x]\n", 4, "Indent with spaces"),
+        (HEAD.replace(" ", "\N{NO-BREAK SPACE}", 1), 2, "Line 1 has a no-break space"),
         (HEAD + "---\n" + HEAD, 4, "second YAML document"),
         (HEAD + "probe: !!python/object/apply:os.getcwd []\n", 3, "must be a mapping"),
         ('driver: a"b\ndeviceClass: a\n', 1, "not a DNS subdomain"),

@@ -52,6 +52,9 @@ def read(file: Path, is_text: Callable[[Place], bool]) -> Document:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         hint = " Indent with spaces." if "\\t" in str(error.problem) else ""
+        if (pasted := text.find("\N{NO-BREAK SPACE}")) >= 0:
+            line = text.count("\n", 0, pasted) + 1
+            hint += f" Line {line} has a no-break space; type a plain one."
         raise document.mistake(mark.line + 1 if mark else 1, f"not valid YAML: {error.problem}.{hint}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
