@@ -9,7 +9,9 @@ Health = Literal["Healthy", "Unhealthy", "Unknown"]
 Effect = Literal["NoSchedule", "NoExecute"]
 Method = Literal["prepare", "unprepare"]
 FaultKind = Literal["error", "permanent-error", "grpc-error", "delay", "hang", "crash", "omit-claim", "extra-claim"]
+TapAction = Literal["drop-reply", "repeat", "hold-call", "kill-in-call", "kill-before-reply"]
 
+GRPC_METHODS = {"prepare": "NodePrepareResources", "unprepare": "NodeUnprepareResources"}
 INVENTORY_ANNOTATION = "dra-conformance.test/inventory"
 
 

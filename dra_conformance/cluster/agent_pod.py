@@ -29,7 +29,6 @@ RULES = [
     {"apiGroups": ["resource.k8s.io"], "resources": ["resourceclaims"], "verbs": ["get"]},
     {"apiGroups": ["resource.k8s.io"], "resources": ["resourceclaims/status"], "verbs": ["update"]},
 ]
-_NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _CANNOT_START = ("CrashLoopBackOff", "CreateContainerError", "RunContainerError")
 
 
@@ -108,7 +107,7 @@ class AgentPods:
         node, image = pod["spec"]["nodeName"], pod["spec"]["containers"][0]["image"]
         state: Object = next((status["state"] for status in pod["status"].get("containerStatuses", [])), {})
         waiting = state.get("waiting", {})
-        if waiting.get("reason") in _NO_IMAGE:
+        if waiting.get("reason") in objects.IMAGE_FAILURES:
             raise HarnessError(
                 f"Node {node} cannot get the image {image}: {waiting.get('message', waiting['reason'])}. "
                 "`dra-conformance images build` makes it, and --image-registry names the registry that holds it."

@@ -20,11 +20,10 @@ from dra_conformance.workloads.specs import Amounts, quantities
 from fake_driver import script as scripts
 from fake_driver.calls import Call
 from fake_driver.cdi import DEVICE_VARIABLE
-from fake_driver.script import Effect, Fault, FaultKind, Health, Method, Script
+from fake_driver.script import GRPC_METHODS, Effect, Fault, FaultKind, Health, Method, Script
 
 DRIVER_TAINT = "dra-conformance.test/broken"
 ADMIN_TAINT = "dra-conformance.test/maintenance"
-_GRPC_METHODS = {"prepare": "NodePrepareResources", "unprepare": "NodeUnprepareResources"}
 
 
 class Scope(TypedDict, total=False):
@@ -262,7 +261,7 @@ class FakeDriver(ScriptedProcess):
         self._script = msgspec.structs.replace(self._script, faults=[], claim_conditions=[], registered=True)
         if self.is_running():
             self._send_script()
-        elif self.prepared_claims() or self.calls(_GRPC_METHODS["prepare"]):
+        elif self.prepared_claims() or self.calls(GRPC_METHODS["prepare"]):
             self.start()
 
     def remove(self) -> None:
@@ -272,7 +271,7 @@ class FakeDriver(ScriptedProcess):
 
     def _calls_for(self, method: Method, pod: Pod) -> list[Call]:
         names = {(claim.namespace, claim.name) for claim in pod.claims()}
-        calls = self.calls(_GRPC_METHODS[method])
+        calls = self.calls(GRPC_METHODS[method])
         return [call for call in calls if any((claim.namespace, claim.name) in names for claim in call.claims)]
 
     def _claim_spec(self, request: Request) -> Object:

@@ -2,6 +2,9 @@
 
 from dra_conformance.kube.kinds import Object
 
+# The reasons for which a container waits when its image cannot be had.
+IMAGE_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+
 
 def phase(pod: Object) -> str:
     return str(pod.get("status", {}).get("phase", "Pending"))

@@ -17,7 +17,6 @@ from dra_conformance.workloads.specs import affinity_to
 
 _DRIVER_POD_LABEL = "dra-conformance.test/driver-of-run"
 _WORKLOADS = ("DaemonSet", "Deployment", "StatefulSet", "Job")
-_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _LOG_LINES = 1000
 
 
@@ -106,7 +105,7 @@ class ManifestLauncher(InstalledLauncher):
         for pod in self._pods():
             for container in _container_statuses(pod):
                 waiting = container["state"].get("waiting", {})
-                if waiting.get("reason") in _PULL_FAILURES:
+                if waiting.get("reason") in objects.IMAGE_FAILURES:
                     raise UsageError(f"The node cannot get the image {container['image']}. Name it in launch.images.")
                 if waiting.get("reason") == "CrashLoopBackOff" and container["restartCount"] > 1:
                     return f"keeps exiting, in container {container['name']}"

@@ -4,7 +4,6 @@ import itertools
 import threading
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Literal
 
 import msgspec
 
@@ -13,10 +12,8 @@ from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from fake_driver.calls import Call
-from fake_driver.script import Method
+from fake_driver.script import GRPC_METHODS, Method, TapAction
 
-Action = Literal["drop-reply", "repeat", "hold-call", "kill-in-call", "kill-before-reply"]
-_GRPC_METHODS = {"prepare": "NodePrepareResources", "unprepare": "NodeUnprepareResources"}
 _HEARTBEAT_SECONDS = 2
 
 
@@ -39,7 +36,7 @@ class Tap:
                 lambda calls: any(call.method == "NotifyRegistrationStatus" and call.ok for call in calls),
             )
 
-    def interfere(self, action: Action, method: Method = "prepare", times: int | None = 1) -> int:
+    def interfere(self, action: TapAction, method: Method = "prepare", times: int | None = 1) -> int:
         """Returns the rule's number.
 
         drop-reply         the driver does the work, and the kubelet gets an error
@@ -50,7 +47,7 @@ class Tap:
         """
         journal.note("faults", f"Tap {method}: {action}")
         number = next(self._ids)
-        rule = {"id": number, "action": action, "method": _GRPC_METHODS[method], "namespace": self._namespace}
+        rule = {"id": number, "action": action, "method": GRPC_METHODS[method], "namespace": self._namespace}
         self._rules[number] = rule | {"times": times}
         self._site.tool("set_tap_rules", rules=list(self._rules.values()))
         return number
@@ -62,7 +59,7 @@ class Tap:
     def calls(self, method: Method) -> list[Call]:
         """Those for the check's own claims."""
         ours = (call for call in self.all_calls() if any(claim.namespace == self._namespace for claim in call.claims))
-        return [call for call in ours if call.method == _GRPC_METHODS[method]]
+        return [call for call in ours if call.method == GRPC_METHODS[method]]
 
     def wait_until_fired(self, rule: int) -> None:
         """Until the rule has done its work on a call, or is holding one."""
