@@ -1,5 +1,22 @@
 # What the harness downloads.
 
+kubernetes:
+  # What a run uses unless `--kubernetes` says otherwise.
+  default: "1.34.3"
+  # `--kubernetes 1.35` takes the newest of these in 1.35.
+  releases: ["1.34.0", "1.34.3", "1.35.4", "1.36.3", "1.37.2"]
+
+# The projects' own downloads, for what conda-forge has no package of. The checksum is at the same address plus `checksum`.
+official:
+  kubernetes:
+    site: https://dl.k8s.io/release
+    path: v{release}/bin/linux/{architecture}/{program}
+    checksum: .sha256
+  kind:
+    site: https://github.com/kubernetes-sigs/kind/releases/download
+    path: v{release}/kind-{system}-{architecture}
+    checksum: .sha256sum
+
 # conda-forge packages, by platform and bundle: file name and SHA-256.
 conda:
   linux-64:
@@ -18,7 +35,7 @@ conda:
       cni-plugins-1.3.0-ha8f183a_0.conda: 0bc7985c802700112d0e6de90bebf300518a7bf68d2767b5654ce7f90bc98245
     helm:
       kubernetes-helm-4.2.0-h519d9b9_0.conda: 3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b
-    kind:
+    kind-0.31.0:
       kubernetes-kind-0.31.0-ha770c72_0.conda: 141b8dc353e84caa5e2d5bcf7ab82f72b984c0f2cd71cb7ba153376843b9a914
     linters:
       actionlint-1.7.12-h8bc977c_0.conda: 1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209
@@ -33,3 +50,6 @@ debian:
     containerd: {package: containerd, series: "1.7", minimum: "1.7.0"}
     etcd: {package: etcd-server, series: "3.5", minimum: "3.4.23"}
     busybox: {package: busybox-static, series: "1.37", minimum: "1.30.0"}
+    # Only on platforms that have no conda bundle of them.
+    runc: {package: runc, series: "1.1", minimum: "1.1.0"}
+    cni: {package: containernetworking-plugins, series: "1.1", minimum: "1.1.0"}

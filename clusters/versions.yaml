@@ -1,41 +1,97 @@
 # What each Kubernetes version has. Checks ask for features, never for version numbers.
 
+# Each version has the features of the one before, with those that it lists added or replaced.
+#   gates   what a feature needs on. Clusters that the harness starts turn them all on.
+#   apis    the API versions that serve it, newest first
+#   names   what differs in its spelling from version to version
 versions:
   "1.34":
-    # Feature: the gates and API groups that it needs. Clusters that the harness starts turn them all on.
-    features:
-      device-health: {gates: [ResourceHealthStatus]}
-      device-taints: {gates: [DRADeviceTaints]}
-      taint-rules: {gates: [DRADeviceTaints], api: resource.k8s.io/v1alpha3}
-      consumable-capacity: {gates: [DRAConsumableCapacity]}
-      claim-device-status: {gates: [DRAResourceClaimDeviceStatus]}
+    # `claim` is the kind of claim whose health shows in pod status.
+    device-health: {gates: [ResourceHealthStatus], names: {claim: named}}
+    device-taints: {gates: [DRADeviceTaints]}
+    taint-rules: {gates: [DRADeviceTaints], apis: [resource.k8s.io/v1alpha3]}
+    consumable-capacity: {gates: [DRAConsumableCapacity]}
+    claim-device-status: {gates: [DRAResourceClaimDeviceStatus]}
+    binding-conditions: {gates: [DRADeviceBindingConditions, DRAResourceClaimDeviceStatus]}
+  "1.35":
+    device-health: {gates: [ResourceHealthStatus], names: {claim: template}}
+    health-timeout: {gates: [ResourceHealthStatus]}
+    taint-rules: {gates: [DRADeviceTaints, DRADeviceTaintRules], apis: [resource.k8s.io/v1alpha3]}
+    # Before this, the scheduler's limit is fixed at 10 minutes.
+    binding-timeout: {gates: [DRADeviceBindingConditions, DRAResourceClaimDeviceStatus]}
+  "1.36":
+    health-message: {gates: [ResourceHealthStatus, ResourceHealthStatusMessage]}
+    taint-rules:
+      gates: [DRADeviceTaints, DRADeviceTaintRules]
+      apis: [resource.k8s.io/v1beta2, resource.k8s.io/v1alpha3]
+    claim-status-permission: {gates: [DRAResourceClaimDeviceStatus, DRAResourceClaimGranularStatusAuthorization]}
+    node-allocatable:
+      gates: [DRANodeAllocatableResources]
+      # Paths in a device. `*` is the node's resource, such as cpu.
+      names:
+        capacity-key: nodeAllocatableResourceMappings.*.capacityKey
+        per-capacity: nodeAllocatableResourceMappings.*.allocationMultiplier
+        per-device: nodeAllocatableResourceMappings.*.allocationMultiplier
+        # In an entry of a pod's status.nodeAllocatableResourceClaimStatuses.
+        amounts: resources
+  "1.37":
+    health-v1: {gates: [ResourceHealthStatus]}
+    taint-rules:
+      gates: [DRADeviceTaints, DRADeviceTaintRules]
+      apis: [resource.k8s.io/v1, resource.k8s.io/v1beta2, resource.k8s.io/v1alpha3]
+    node-allocatable:
+      gates: [DRANodeAllocatableResources]
+      names:
+        capacity-key: nodeAllocatableResources.*.mapping.capacityKey
+        per-capacity: nodeAllocatableResources.*.mapping.capacityMultiplier
+        per-device: nodeAllocatableResources.*.mapping.deviceMultiplier
+        amounts: mapping
 
 # Wanted behaviour that Kubernetes lacks, and the releases that lack it.
-# In `open_in` the gap must show, or its check fails. In `unsure_in`, which holds patch releases that were not run
-# and may have the fix, either result is accepted. In any other release the wanted behaviour must hold.
+# In `open_in` the gap must show, or its check fails. In `unsure_in`, which holds releases that were not run and may
+# have the fix, either result is accepted. In any other release, and wherever the feature in `closed_by` is on,
+# the wanted behaviour must hold.
 gaps:
   KEP-5322:
     summary: The kubelet retries a prepare that can never succeed
     link: https://github.com/kubernetes/enhancements/issues/5322
-    open_in: [">=1.34.0"]
+    open_in: [">=1.34.0,<1.38.0"]
+    unsure_in: [">=1.38.0"]
   KEP-5517:
     summary: Resources given out by claims and by requests are counted apart
     link: https://github.com/kubernetes/enhancements/issues/5517
     open_in: [">=1.34.0"]
+    closed_by: node-allocatable
   rejected-pods-stay:
     summary: Nothing removes a pod that failed with UnexpectedAdmissionError
     link: https://github.com/kubernetes/kubernetes/issues/125579
-    open_in: [">=1.34.0"]
+    open_in: [">=1.34.0,<1.38.0"]
+    unsure_in: [">=1.38.0"]
   health-of-template-claims:
     summary: Pod status shows no health for a claim made from a template
     link: https://github.com/kubernetes/kubernetes/pull/134875
     open_in: [">=1.34.0,<=1.34.3"]
     unsure_in: [">1.34.3,<1.35.0"]
+  health-of-named-claims:
+    summary: Pod status shows no health for a claim that the pod names directly
+    link: https://github.com/kubernetes/kubernetes/issues/140036
+    open_in: [">=1.35.0,<=1.35.4"]
+    unsure_in: [">1.35.4,<1.36.0"]
   health-of-renamed-claims:
     summary: Pod status shows no health for a claim that the pod calls by another name
     link: https://github.com/kubernetes/kubernetes/pull/134875
-    open_in: [">=1.34.0,<=1.34.3"]
-    unsure_in: [">1.34.3,<1.37.0"]
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.4"]
+    unsure_in: [">1.34.3,<1.36.0"]
+  health-outlives-its-report:
+    summary: Pod status keeps a device's health after the report has expired, until the pod's next resync
+    link: https://github.com/kubernetes/kubernetes/issues/140819
+    open_in: &never-fixed [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.4", ">=1.36.0,<=1.36.3", ">=1.37.0,<=1.37.2"]
+    unsure_in: [">1.34.3"]
+  health-from-the-old-instance:
+    summary: In a rolling update, the driver's old instance overwrites or clears the health that the new one reports
+    link: https://github.com/kubernetes/kubernetes/issues/140818
+    open_in: *never-fixed
+    unsure_in: [">1.34.3"]
   tolerations-not-allocated:
     summary: The scheduler leaves a claim's tolerations out of its allocation, so NoExecute evicts at once
     link: https://github.com/kubernetes/kubernetes/pull/134479
@@ -44,5 +100,25 @@ gaps:
   devices-doubled-by-retry:
     summary: A claim that is prepared again lists its devices twice, and the API server then refuses the pod's status
     link: https://github.com/kubernetes/kubernetes/pull/140274
-    open_in: [">=1.34.0,<=1.34.3"]
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.4"]
+    unsure_in: [">1.34.3,<1.36.3"]
+  cdi-ids-doubled-by-retry:
+    summary: After a prepare that partly failed, the kubelet holds the CDI ids of the good claim twice
+    link: https://github.com/kubernetes/kubernetes/pull/140274
+    open_in: &fixed-in-1-37 [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.4", ">=1.36.0,<=1.36.3"]
+    unsure_in: [">1.34.3,<1.37.0"]
+  shared-claim-unprepared-early:
+    summary: Deleting a pod that never got as far as prepare unprepares a claim under another pod
+    link: https://github.com/kubernetes/kubernetes/pull/140212
+    open_in: *fixed-in-1-37
+    unsure_in: [">1.34.3,<1.37.0"]
+  claim-joined-in-mid-unprepare:
+    summary: A pod that joins a claim while it is being unprepared runs unprepared
+    link: https://github.com/kubernetes/kubernetes/pull/140527
+    open_in: *fixed-in-1-37
+    unsure_in: [">1.34.3,<1.37.0"]
+  unprepare-needs-pod-status:
+    summary: A pod whose status has lost the names of its claims never finishes terminating
+    link: https://github.com/kubernetes/kubernetes/issues/139772
+    open_in: *fixed-in-1-37
     unsure_in: [">1.34.3,<1.37.0"]

@@ -18,7 +18,9 @@ F = TypeVar("F", bound=Callable[..., object])
 Level = Literal["must", "should"]
 
 CONFORMANCE = "conformance"
-SUITES = ("prepare", "health", "admission", "accounting", CONFORMANCE)
+CHAOS = "chaos"
+DEFAULT_SUITES = ("prepare", "health", "admission", "accounting", CONFORMANCE)
+SUITES = (*DEFAULT_SUITES, CHAOS)
 # The order of the conformance suite: what others rest on comes first.
 _GROUPS = ("REG", "INV", "LIFE", "RPC", "REC", "TAP", "DEV", "CPU")
 _ATTRIBUTE = "dra_check"
@@ -122,7 +124,7 @@ def catalogue() -> list[Check]:
 def select(words: list[str], *, slow: bool = False) -> list[Check]:
     """The checks that suite names and ids stand for. A slow check is taken by its id, or with `slow`."""
     chosen = set()
-    for word in words or SUITES:
+    for word in words or DEFAULT_SUITES:
         by_id = {check.id for check in catalogue() if check.id == word.upper()}
         if not by_id and word.lower() not in SUITES:
             close = suggestion(word.lower(), SUITES) or suggestion(word.upper(), (check.id for check in catalogue()))
@@ -131,6 +133,11 @@ def select(words: list[str], *, slow: bool = False) -> list[Check]:
             check.id for check in catalogue() if check.suite == word.lower() and (slow or not check.slow)
         }
     return [check for check in catalogue() if check.id in chosen]
+
+
+def is_must(check_id: str) -> bool:
+    """True also of a check that this release does not know."""
+    return not any(check.id == check_id and check.level == "should" for check in catalogue())
 
 
 def gap_names(asked: tuple[str, ...]) -> tuple[str, ...]:

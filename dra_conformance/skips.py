@@ -5,6 +5,8 @@ from enum import StrEnum
 
 class SkipKind(StrEnum):
     MISSING_FEATURE = "missing-feature"
+    # This version of Kubernetes does not have the feature at all.
+    NOT_IN_VERSION = "not-in-version"
     TOO_FEW_NODES = "too-few-nodes"
     NO_ROOM = "no-room"
     CLUSTER_SETTING = "cluster-setting"

@@ -51,7 +51,7 @@ class Agent:
 
     def write_script(self, script: Any) -> None:
         checked = msgspec.convert(script, Script)
-        Home(checked.name).write_script(checked)
+        Home(checked.process_name).write_script(checked)
 
     def start(self, name: str) -> None:
         if self.running(name):
@@ -100,8 +100,8 @@ class Agent:
             home = Home(file.parent.name)
             if (script := home.script()).kind == "dra":
                 home.write_script(msgspec.structs.replace(script, faults=[], claim_conditions=[], registered=True))
-                if not self.running(home.name):
-                    self.start(home.name)
+                if not self.running(script.process_name):
+                    self.start(script.process_name)
 
     def remove_all(self) -> None:
         """Also the drivers that an earlier agent with the same homes started."""

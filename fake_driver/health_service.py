@@ -2,16 +2,16 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import grpc
 
 from fake_driver.calls import CallLog
 from fake_driver.conduct import Conduct
 from fake_driver.protos import health_pb2
-from fake_driver.script import Health
+from fake_driver.script import Health, Script, health_service
 from fake_driver.serving import POLL_SECONDS, Services, streaming
 
-SERVICE = "v1alpha1.DRAResourceHealth"
 WATCH, REPORT = "NodeWatchResources", "HealthReport"
 _ON_THE_WIRE = {"Healthy": health_pb2.HEALTHY, "Unhealthy": health_pb2.UNHEALTHY, "Unknown": health_pb2.UNKNOWN}
 
@@ -21,12 +21,18 @@ class HealthService:
         self._conduct, self._home, self._node, self._log = conduct, conduct.home, conduct.node, log
 
     def services(self) -> Services:
-        return {SERVICE: {WATCH: streaming(self._watch, health_pb2.WatchRequest)}}
+        return {
+            health_service(version): {WATCH: streaming(partial(self._watch, version), health_pb2.WatchRequest)}
+            for version in self._home.script().health_versions
+        }
 
-    def _watch(self, _: health_pb2.WatchRequest, context: grpc.ServicerContext) -> Iterator[health_pb2.HealthReport]:
+    def _watch(
+        self, version: str, _: health_pb2.WatchRequest, context: grpc.ServicerContext
+    ) -> Iterator[health_pb2.HealthReport]:
         opening = self._home.script()
         played, sent, sent_at = opening.flap, None, 0.0
         with self._log.during(WATCH) as call:
+            call.api_version = version
             self._log.write(call)
             while context.is_active():
                 script = self._home.script()
@@ -38,14 +44,15 @@ class HealthService:
                     if script.flap and script.flap != played:
                         played, sent = script.flap, None
                         for state in script.flap.states:
-                            yield self._report(states | {script.flap.device: state})
+                            yield self._report(script, states | {script.flap.device: state})
                             time.sleep(script.flap.interval)
-                    if states != sent or time.monotonic() - sent_at > self._conduct.health_refresh_seconds:
-                        sent, sent_at = states, time.monotonic()
-                        yield self._report(states)
+                    news = (states, [device.health_message for device in script.devices])
+                    if news != sent or time.monotonic() - sent_at > self._conduct.health_refresh_seconds:
+                        sent, sent_at = news, time.monotonic()
+                        yield self._report(script, states)
                 time.sleep(POLL_SECONDS)
 
-    def _report(self, states: dict[str, Health]) -> health_pb2.HealthReport:
+    def _report(self, script: Script, states: dict[str, Health]) -> health_pb2.HealthReport:
         self._log.note(REPORT, dict(states))
         return health_pb2.HealthReport(
             devices=[
@@ -53,6 +60,8 @@ class HealthService:
                     device=health_pb2.DeviceId(pool_name=self._node, device_name=name),
                     health=_ON_THE_WIRE[state],
                     last_updated_time=int(time.time()),
+                    health_check_timeout_seconds=script.device(name).health_timeout,
+                    message=script.device(name).health_message,
                 )
                 for name, state in states.items()
             ]

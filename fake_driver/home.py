@@ -22,18 +22,21 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 class Home:
-    def __init__(self, name: str) -> None:
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9.-]{0,62}", name):
-            raise ValueError(f"{name!r} is not a driver name")
+    def __init__(self, process_name: str) -> None:
+        """That is the driver's name, followed in a second instance by + and a number."""
+        parts = re.fullmatch(r"([A-Za-z][A-Za-z0-9.-]{0,62})(\+[0-9]+|)", process_name)
+        if not parts:
+            raise ValueError(f"{process_name!r} is not a driver name")
+        name, instance = parts.groups()
         self.name = name
-        self.folder = HOMES / name
+        self.folder = HOMES / process_name
         self.script_file = self.folder / "script.json"
         self.calls_file = self.folder / "calls.jsonl"
         self.plugin_folder = KUBELET_ROOT / "plugins" / name
         self.checkpoint_file = self.plugin_folder / "checkpoint.json"
         self.output_file = self.folder / "output.log"
-        self.registration_socket = KUBELET_ROOT / "plugins_registry" / f"{name}-reg.sock"
-        self.dra_socket = self.plugin_folder / "dra.sock"
+        self.registration_socket = KUBELET_ROOT / "plugins_registry" / f"{name}{instance}-reg.sock"
+        self.dra_socket = self.plugin_folder / f"dra{instance}.sock"
         self.device_plugin_socket = KUBELET_ROOT / "device-plugins" / f"{name}.sock"
 
     def script(self) -> Script:

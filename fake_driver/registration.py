@@ -2,10 +2,10 @@
 
 import grpc
 
-from fake_driver import health_service
 from fake_driver.calls import CallLog
 from fake_driver.conduct import Conduct
 from fake_driver.protos import registration_pb2
+from fake_driver.script import health_service
 from fake_driver.serving import serve, unary
 
 SERVICE = "pluginregistration.Registration"
@@ -30,12 +30,13 @@ class Registration:
 
     def _get_info(self, _: registration_pb2.Empty, __: grpc.ServicerContext) -> registration_pb2.PluginInfo:
         self._log.note("GetInfo")
-        versions = [f"{version}.DRAPlugin" for version in self._home.script().api_versions]
+        script = self._home.script()
+        versions = [f"{version}.DRAPlugin" for version in script.api_versions]
         info = registration_pb2.PluginInfo(
             type="DRAPlugin",
             name=self._home.name,
             endpoint=str(self._home.dra_socket),
-            supported_versions=[*versions, health_service.SERVICE],
+            supported_versions=[*versions, *map(health_service, script.health_versions)],
         )
         self._conduct.info(info)
         return info

@@ -1,7 +1,7 @@
 """What a fake driver is told to be and do. The harness rewrites the script at run time; the driver follows it."""
 
 import hashlib
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -9,9 +9,10 @@ Health = Literal["Healthy", "Unhealthy", "Unknown"]
 Effect = Literal["NoSchedule", "NoExecute"]
 Method = Literal["prepare", "unprepare"]
 FaultKind = Literal["error", "permanent-error", "grpc-error", "delay", "hang", "crash", "omit-claim", "extra-claim"]
-TapAction = Literal["drop-reply", "repeat", "hold-call", "kill-in-call", "kill-before-reply"]
+TapAction = Literal["refuse", "drop-reply", "repeat", "hold-call", "kill-in-call", "kill-before-reply"]
 
 GRPC_METHODS = {"prepare": "NodePrepareResources", "unprepare": "NodeUnprepareResources"}
+HEALTH_VERSIONS = ("v1", "v1alpha1")
 INVENTORY_ANNOTATION = "dra-conformance.test/inventory"
 
 
@@ -29,6 +30,11 @@ class Device(msgspec.Struct):
     capacity: dict[str, str] = {}
     # The cores that it stands for. Containers are pinned to their portion of them.
     cores: list[int] = []
+    health_message: str = ""
+    # Seconds for which the kubelet is to believe a report. 0 leaves it at the kubelet's 30.
+    health_timeout: int = 0
+    # More of its listing in the slice, as the API spells it.
+    fields: dict[str, Any] = {}
 
 
 class Fault(msgspec.Struct, frozen=True):
@@ -77,6 +83,13 @@ class Script(msgspec.Struct):
     health_stream_epoch: int = 0
     double_book_cpus: bool = False
     claim_conditions: list[ClaimCondition] = []
+    health_versions: list[str] = msgspec.field(default_factory=lambda: list(HEALTH_VERSIONS))
+    # Set on a second process of one driver, as in a rolling update. It has sockets of its own, and shares the state.
+    instance: str = ""
+
+    @property
+    def process_name(self) -> str:
+        return f"{self.name}+{self.instance}" if self.instance else self.name
 
     def device(self, name: str) -> Device:
         for device in self.devices:
@@ -86,8 +99,14 @@ class Script(msgspec.Struct):
 
     def inventory_digest(self) -> str:
         """Changes whenever the published slices must."""
-        listed = [(device.name, device.taints, device.capacity) for device in self.devices if device.published]
+        listed = [
+            (device.name, device.taints, device.capacity, device.fields) for device in self.devices if device.published
+        ]
         return hashlib.sha256(msgspec.json.encode(listed)).hexdigest()[:16]
+
+
+def health_service(version: str) -> str:
+    return f"{version}.DRAResourceHealth"
 
 
 def widget_resource(plugin_name: str) -> str:

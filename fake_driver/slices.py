@@ -52,7 +52,7 @@ class SlicePublisher:
 
 
 def _listing(device: Device, old: dict[str, Any]) -> dict[str, Any]:
-    listing: dict[str, Any] = {"name": device.name, "attributes": {"name": {"string": device.name}}}
+    listing: dict[str, Any] = {"name": device.name, "attributes": {"name": {"string": device.name}}} | device.fields
     if device.capacity:
         listing["allowMultipleAllocations"] = True
         listing["capacity"] = {name: {"value": amount} for name, amount in device.capacity.items()}

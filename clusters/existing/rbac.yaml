@@ -18,6 +18,9 @@ rules:
   - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings], verbs: [list, create, delete]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list, create, patch, delete, deletecollection]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status], verbs: [patch, update]}
+  # From Kubernetes 1.36.
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims/binding], verbs: [patch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims/driver], verbs: ["associated-node:update", "arbitrary-node:patch"]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaimtemplates], verbs: [create]}
   - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, create, update, delete]}
   - {apiGroups: [resource.k8s.io], resources: [deviceclasses, devicetaintrules], verbs: [get, list, create, delete]}
@@ -30,3 +33,14 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [nodes/proxy], verbs: [get]}
   - {nonResourceURLs: [/metrics], verbs: [get]}
+---
+# Optional: acting as other clients do. Checks that need it are skipped without it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: dra-conformance-other-clients
+rules:
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [driver], verbs: [impersonate]}
+  - {apiGroups: [authentication.k8s.io], resources: [userextras/authentication.kubernetes.io/node-name], verbs: [impersonate]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims/driver], verbs: ["associated-node:patch"]}

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from dra_conformance.cli import audit, catalogue, clean, cluster, doctor, images, profiles, reap, report, run
+from dra_conformance.cli import audit, build, catalogue, clean, cluster, doctor, images, profiles, reap, report, run
 from dra_conformance.errors import INTERRUPTED, HarnessError
 from dra_conformance.text import printable
 
@@ -25,6 +25,7 @@ app.command("clean")(clean.clean)
 app.command("audit")(audit.audit)
 app.command("reap")(reap.reap)
 app.command("doctor")(doctor.doctor)
+app.command("build")(build.build)
 app.add_typer(cluster.app, name="cluster")
 app.add_typer(images.app, name="images")
 

@@ -2,15 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from dra_conformance.errors import ExitCode, UsageError
 from dra_conformance.text import printable
-
-if TYPE_CHECKING:
-    from dra_conformance.report.stored import Stored
 
 
 def report(
@@ -23,7 +20,7 @@ def report(
     """Show earlier results again. The exit code follows their verdict."""
     from rich.console import Console
 
-    from dra_conformance.checks import catalogue
+    from dra_conformance.checks import is_must
     from dra_conformance.report import compare as comparing
     from dra_conformance.report import markdown, merge, model, stored, terminal, verdict
     from dra_conformance.report.output import OutputFolder
@@ -35,9 +32,8 @@ def report(
         raise UsageError("Name the folder of a run, such as one under reports/runs.")
     loaded = [stored.load(path) for path in runs]
     base = stored.load(compare).report if compare else None
-    evidence = _gather_evidence(loaded)
-    advisory = {check.id for check in catalogue() if check.level == "should"}
-    whole = merge.merge([one.report for one in loaded], is_must=lambda name: name not in advisory)
+    evidence = stored.gather_evidence(loaded)
+    whole = merge.merge([one.report for one in loaded], is_must)
     if out:
         folder, is_a_source = OutputFolder(out), out.resolve() in [one.folder.resolve() for one in loaded]
         if is_a_source and len(loaded) > 1:
@@ -64,15 +60,3 @@ def report(
             print(f"Report: {out / 'index.html'}")
     certifies = all(one.report.environment.driver for one in loaded)
     raise typer.Exit(ExitCode.PARTIAL if whole.verdict == "partial" and certifies else verdict.exit_code(whole.verdict))
-
-
-def _gather_evidence(loaded: list["Stored"]) -> dict[str, str]:
-    """Text by path. Of several reports each gets a folder of its own, and its checks are pointed there."""
-    evidence: dict[str, str] = {}
-    for number, one in enumerate(loaded, 1):
-        for result in one.report.checks:
-            names = [name for name in result.evidence if name.startswith("evidence/") and ".." not in name.split("/")]
-            moved = [name.replace("/", f"/{number}/", 1) if len(loaded) > 1 else name for name in names]
-            evidence |= {new: one.evidence(old) for old, new in zip(names, moved, strict=True)}
-            result.evidence = moved
-    return evidence

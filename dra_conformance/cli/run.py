@@ -7,6 +7,7 @@ import shutil
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -53,6 +54,15 @@ def run(
     ] = "1/1",
     slow: Annotated[bool, flags.flag("slow")] = False,
     strict: Annotated[bool, flags.flag("strict")] = False,
+    repeat: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="Run N times in random order, and report unstable checks.", show_default=False
+        ),
+    ] = None,
+    shuffle: Annotated[bool, flags.flag("shuffle")] = False,
+    seed: Annotated[int | None, flags.flag("seed", "N")] = None,
+    steps: Annotated[str | None, flags.flag("steps", "N|STEP,...")] = None,
     timeout_scale: flags.TimeoutScale = 1.0,
     sudo: flags.Sudo = False,
     host_devices: flags.HostDevices = False,
@@ -63,9 +73,9 @@ def run(
     node: Annotated[list[str] | None, flags.flag("node", "NAME")] = None,
     allow_disruptive: Annotated[bool, flags.flag("allow-disruptive")] = False,
 ) -> None:
-    """Run suites or single checks. With none named, run every suite, or for a driver the conformance suite."""
+    """Run suites or single checks. With none named, run all but chaos, or for a driver the conformance suite."""
     from dra_conformance.cli.session import run_checks
-    from dra_conformance.plugin.options import RunOptions, driver_from
+    from dra_conformance.plugin.options import RunOptions, driver_from, seed_from
 
     options = RunOptions(
         cluster=ClusterOptions(
@@ -90,13 +100,21 @@ def run(
         shard=_parse_shard(shard),
         driver=driver_from(driver, driver_name, device_class),
         allow_partial=allow_partial,
+        seed=seed_from(seed),
+        shuffle=shuffle,
+        steps=steps,
     )
     is_off_path = sys.argv[0].endswith(_PROGRAM) and sys.argv[0] != shutil.which(_PROGRAM)
     program = sys.argv[0] if is_off_path else _PROGRAM
     naming = {"driver": driver, "driver-name": driver_name, "device-class": device_class}
     again = [*(f"--{name}={value}" for name, value in naming.items() if value), *options.cluster.as_flags()]
     options = replace(options, rerun=shlex.join([program, "run", *again, *(["--strict"] if strict else [])]))
-    raise typer.Exit(run_checks(selection or [], options, workers, command.meta[_PYTEST_ARGUMENTS]))
+    run_once = partial(run_checks, selection or [], workers, command.meta[_PYTEST_ARGUMENTS])
+    if repeat is None:
+        raise typer.Exit(run_once(options))
+    from dra_conformance.cli import repeat as repeating
+
+    raise typer.Exit(repeating.repeat(run_once, options, repeat))
 
 
 def _parse_shard(text: str) -> tuple[int, int]:

@@ -35,7 +35,7 @@ class _QuietPytest:
             config.pluginmanager.register(silent, "terminalreporter")
 
 
-def run_checks(words: list[str], options: RunOptions, workers: int | None, pytest_arguments: list[str]) -> int:
+def run_checks(words: list[str], workers: int | None, pytest_arguments: list[str], options: RunOptions) -> int:
     selected = checks.select(words or ([checks.CONFORMANCE] if options.driver else []), slow=options.slow)
     index, shards = options.shard
     selected = selected[index - 1 :: shards]
@@ -43,6 +43,11 @@ def run_checks(words: list[str], options: RunOptions, workers: int | None, pytes
         raise UsageError(f"Shard {index} of {shards} has no checks.")
     _require_gap_checks(options.expect_closed, selected)
     console, finished = Console(highlight=False, soft_wrap=True), count(1)
+    explores = any(check.suite == checks.CHAOS for check in selected)
+    if options.steps and not explores:
+        raise UsageError("--steps goes with the chaos suite.")
+    if explores or options.shuffle:
+        console.print(f"Seed: {options.seed}")
     with closing(Controller(options)) as controller:
         controller.summarises = False
         controller.asked_for_all = set(checks.select([checks.CONFORMANCE])) <= set(selected)

@@ -26,7 +26,6 @@ _REGISTRY = re.compile(r"[A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?(:[0-9]+)?(/[a-z
 _LIBRARIES = ("grpcio", "msgspec", "protobuf", "typing_extensions")
 _DEBIAN_PACKAGES = ["python3-minimal", "libpython3-stdlib", "libstdc++6", "busybox-static"]
 _UNUSED = ("usr/share", "usr/lib/*/gconv", "usr/lib/systemd", "opt/libraries/bin", "var")
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _ENVIRONMENT = ["PATH=/usr/sbin:/usr/bin", "PYTHONPATH=/opt/agent:/opt/libraries"]
 # Raise it when the image changes in a way that its sources and libraries do not show.
 _RECIPE = 1
@@ -153,7 +152,7 @@ def _assemble(image: str, base: Path, target: Path) -> None:
     layers = {"base.tar": (base / "layer.tar").read_bytes(), "agent.tar": top.getvalue()}
     digests = [f"sha256:{hashlib.sha256(content).hexdigest()}" for content in layers.values()]
     config = {
-        "architecture": _ARCHITECTURES.get(platform.machine(), platform.machine()),
+        "architecture": pins.go_architecture(),
         "os": "linux",
         "config": {"Env": _ENVIRONMENT, "Cmd": ["python", "-m", "fake_driver", "--help"]},
         "rootfs": {"type": "layers", "diff_ids": digests},

@@ -3,9 +3,10 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 
-from dra_conformance.cluster import agent_image
+from dra_conformance.cluster import agent_image, versions
 from dra_conformance.cluster.agent_stream import ExecStream, StreamTransport
 from dra_conformance.cluster.handle import RUN_LABEL
+from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api
@@ -29,6 +30,11 @@ RULES = [
     {"apiGroups": ["resource.k8s.io"], "resources": ["resourceclaims"], "verbs": ["get"]},
     {"apiGroups": ["resource.k8s.io"], "resources": ["resourceclaims/status"], "verbs": ["update"]},
 ]
+DEVICE_STATUS_RULE = {
+    "apiGroups": ["resource.k8s.io"],
+    "resources": ["resourceclaims/driver"],
+    "verbs": ["associated-node:update"],
+}
 _CANNOT_START = ("CrashLoopBackOff", "CreateContainerError", "RunContainerError")
 
 
@@ -46,6 +52,7 @@ class AgentPods:
         self,
         nodes: Sequence[str],
         image: str,
+        kubernetes: str,
         environment: Mapping[str, str] | None = None,
         annotations: Mapping[str, str] | None = None,
     ) -> None:
@@ -60,7 +67,10 @@ class AgentPods:
         namespace["metadata"]["annotations"] = dict(annotations or {})
         self._api.create(kinds.NAMESPACE, namespace)
         self._api.create(kinds.SERVICE_ACCOUNT, kinds.SERVICE_ACCOUNT.new(CONTAINER, self.namespace, labels))
-        self._api.create(kinds.CLUSTER_ROLE, kinds.CLUSTER_ROLE.new(self.namespace, None, labels, rules=RULES))
+        # Nobody may grant a right that they lack, and users of older versions have no cause to hold this one.
+        granular = Feature.CLAIM_STATUS_PERMISSION in versions.requirements(kubernetes)
+        rules = [*RULES, DEVICE_STATUS_RULE] if granular else RULES
+        self._api.create(kinds.CLUSTER_ROLE, kinds.CLUSTER_ROLE.new(self.namespace, None, labels, rules=rules))
         self._api.create(
             kinds.CLUSTER_ROLE_BINDING, kinds.CLUSTER_ROLE_BINDING.new(self.namespace, None, labels, **binding)
         )

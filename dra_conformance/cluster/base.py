@@ -1,12 +1,14 @@
 """What every backend provides: a Backend starts clusters, and a Cluster with its Nodes is one in use."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
 
+from dra_conformance.cluster import versions
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.needs import Needs, Settings
+from dra_conformance.cluster.needs import Feature, Needs, Settings
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.errors import HarnessError
@@ -110,6 +112,14 @@ class Cluster(ABC):
     def slowness(self) -> float:
         """The time-out scale, for a check that must set a time limit in Kubernetes itself."""
         return max(1.0, timeout_scale())
+
+    def taint_rule_apis(self) -> list[str]:
+        """Each API version that serves DeviceTaintRule."""
+        return list(versions.requirements(self.handle.kubernetes)[Feature.TAINT_RULES].apis)
+
+    def names(self, feature: Feature) -> Mapping[str, str]:
+        """How this version spells the parts of a feature that were renamed."""
+        return versions.requirements(self.handle.kubernetes)[feature].names
 
     def diagnose(self) -> str:
         """Why the cluster is down, if the backend knows that it is."""

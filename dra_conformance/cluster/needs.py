@@ -11,6 +11,13 @@ class Feature(StrEnum):
     TAINT_RULES = "taint-rules"
     CONSUMABLE_CAPACITY = "consumable-capacity"
     CLAIM_DEVICE_STATUS = "claim-device-status"
+    CLAIM_STATUS_PERMISSION = "claim-status-permission"
+    HEALTH_TIMEOUT = "health-timeout"
+    HEALTH_MESSAGE = "health-message"
+    HEALTH_V1 = "health-v1"
+    BINDING_CONDITIONS = "binding-conditions"
+    BINDING_TIMEOUT = "binding-timeout"
+    NODE_ALLOCATABLE = "node-allocatable"
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -19,6 +26,7 @@ class Settings(msgspec.Struct, frozen=True):
     nodes: int = 1
     stock_sync: bool = False
     pod_gc_threshold: int | None = None
+    binding_timeout: int | None = None
 
     def covers(self, wanted: "Settings") -> bool:
         """Spare nodes do no harm: a check sees only as many as it asked for."""
@@ -41,6 +49,8 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
     # The kubelet keeps its stock syncFrequency in place of 1 s.
     stock_sync: bool = False
     pod_gc_threshold: int | None = None
+    # Seconds for which the scheduler waits for binding conditions, in place of 10 minutes.
+    binding_timeout: int | None = None
 
     @property
     def disruptive(self) -> bool:
@@ -52,4 +62,4 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def settings(self) -> Settings:
-        return Settings(self.nodes, self.stock_sync, self.pod_gc_threshold)
+        return Settings(self.nodes, self.stock_sync, self.pod_gc_threshold, self.binding_timeout)

@@ -15,7 +15,7 @@ TIMEOUT_SCALE_VARIABLE = "DRA_CONFORMANCE_TIMEOUT_SCALE"
 # For `--NAME` on the commands and `--dra-NAME` on pytest.
 HELP = {
     "backend": "auto (the default), native, kind or existing.",
-    "kubernetes": "A pinned version, or a folder of your own binaries to lay over the newest.",
+    "kubernetes": "A version such as 1.37 or 1.37.2, or a folder of your own binaries to lay over a release.",
     "feature-gates": "Gates to set over those that the suites turn on.",
     "cluster": "Use this cluster, kept by `cluster up`, for every check that it can serve.",
     "timeout-scale": "Multiply every deadline, for a slow machine.",
@@ -35,6 +35,9 @@ HELP = {
     "expect-closed": "Fail if this known gap, named by its id or its check's, remains.",
     "slow": "Also run the checks marked slow.",
     "strict": "Let a failed SHOULD fail the run.",
+    "shuffle": "Start the checks in a random order.",
+    "seed": "Repeat the random order, or the chaos suite's steps, of the run that printed this seed.",
+    "steps": "chaos: how many steps to draw, or the very steps to play.",
 }
 
 

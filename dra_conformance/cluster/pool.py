@@ -11,7 +11,7 @@ from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.errors import HarnessError
-from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.skips import CannotApply
 
 
 @dataclass(eq=False)
@@ -97,9 +97,9 @@ class Pool:
         return self._kept.settings if self._kept and self._kept.settings.covers(settings) else settings
 
     def _refuse_missing_features(self, needs: Needs) -> None:
-        missing = [feature for feature in needs.features if self.handles and feature not in self.handles[0].features]
-        if missing:
-            raise CannotApply(SkipKind.MISSING_FEATURE, f"the cluster lacks {', '.join(missing)}")
+        first = self.handles[0] if self.handles else None
+        if first and (skip := versions.refusal(needs.features, first.kubernetes, first.features)):
+            raise skip
 
     def _claim_slot(self, settings: Settings, exclusive: bool) -> tuple[Slot, bool] | None:
         if self._closed:

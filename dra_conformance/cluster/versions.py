@@ -1,8 +1,8 @@
 """Reads clusters/versions.yaml: what each Kubernetes version has and lacks."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -13,6 +13,7 @@ from packaging.version import Version
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import HarnessError
 from dra_conformance.paths import data_dir
+from dra_conformance.skips import CannotApply, SkipKind
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,13 @@ class Gap:
     link: str
     open_in: Sequence[str]
     unsure_in: Sequence[str] = ()
+    closed_by: str | None = None
 
-    def is_open_in(self, version: str) -> bool:
-        return _within(version, self.open_in)
+    def is_open_in(self, version: str, features: Collection[Feature] = ()) -> bool:
+        return self.closed_by not in features and _within(version, self.open_in)
 
-    def may_be_open_in(self, version: str) -> bool:
-        return _within(version, [*self.open_in, *self.unsure_in])
+    def may_be_open_in(self, version: str, features: Collection[Feature] = ()) -> bool:
+        return self.closed_by not in features and _within(version, [*self.open_in, *self.unsure_in])
 
 
 def _within(version: str, ranges: Sequence[str]) -> bool:
@@ -37,7 +39,12 @@ def _within(version: str, ranges: Sequence[str]) -> bool:
 @dataclass(frozen=True)
 class Requirement:
     gates: list[str]
-    api: str | None = None
+    apis: Sequence[str] = ()
+    names: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def api(self) -> str | None:
+        return self.apis[0] if self.apis else None
 
 
 @cache
@@ -67,8 +74,17 @@ def requirements(version: str) -> dict[Feature, Requirement]:
     if not known:
         oldest = min(_table()["versions"], key=Version)
         raise HarnessError(f"Kubernetes {version} is too old: resource.k8s.io/v1 needs {oldest} or later.")
-    features = _table()["versions"][max(known, key=Version)]["features"]
-    return {Feature(name): Requirement(**needed) for name, needed in features.items()}
+    listed = (entry for minor in sorted(known, key=Version) for entry in _table()["versions"][minor].items())
+    return {Feature(name): Requirement(**needed) for name, needed in listed}
+
+
+def refusal(wanted: Sequence[Feature], version: str, on: Collection[Feature]) -> CannotApply | None:
+    """Why a check that wants these features cannot run. One that is merely turned off leaves the verdict partial."""
+    missing = [feature for feature in wanted if feature not in on]
+    if absent := [feature for feature in missing if feature not in requirements(version)]:
+        minor = ".".join(map(str, release_of(version).release[:2]))
+        return CannotApply(SkipKind.NOT_IN_VERSION, f"Kubernetes {minor} has no {', '.join(absent)}")
+    return CannotApply(SkipKind.MISSING_FEATURE, f"the cluster lacks {', '.join(missing)}") if missing else None
 
 
 def gates_for(version: str, asked: dict[str, bool]) -> dict[str, bool]:
@@ -81,4 +97,4 @@ def features_with(version: str, gates: dict[str, bool]) -> dict[Feature, Require
 
 
 def apis_for(version: str, gates: dict[str, bool]) -> list[str]:
-    return sorted({needed.api for needed in features_with(version, gates).values() if needed.api})
+    return sorted({api for needed in features_with(version, gates).values() for api in needed.apis})

@@ -3,15 +3,13 @@
 import hashlib
 import io
 import json
-import platform
 import subprocess
 import tarfile
 from pathlib import Path
 
-from dra_conformance.cluster.toolchain import cache
+from dra_conformance.cluster.toolchain import cache, pins
 
 NAME = "dra-conformance.test/busybox:local"
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 def archive(busybox: Path) -> Path:
@@ -22,7 +20,7 @@ def archive(busybox: Path) -> Path:
 def _build(busybox: Path, target: Path) -> None:
     layer = _layer(busybox)
     config = {
-        "architecture": _ARCHITECTURES.get(platform.machine(), platform.machine()),
+        "architecture": pins.go_architecture(),
         "os": "linux",
         # A sandbox runs the default command, which must block.
         "config": {"Env": ["PATH=/bin"], "Cmd": ["/bin/sleep", "2147483647"]},

@@ -1,5 +1,6 @@
 """Controls the fake DRA driver: its claims, its faults, and what it was asked."""
 
+import copy
 import itertools
 from collections.abc import Sequence
 from typing import TypedDict, Unpack
@@ -9,6 +10,8 @@ import msgspec
 from dra_conformance.cluster.base import Node
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.driver.process import ScriptedProcess
+from dra_conformance.driver.subject.cdi import ids_in_kubelet_checkpoint
+from dra_conformance.driver.taint_rule import TaintRule
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal, kinds
 from dra_conformance.kube.kinds import Object
@@ -23,7 +26,6 @@ from fake_driver.cdi import DEVICE_VARIABLE
 from fake_driver.script import GRPC_METHODS, Effect, Fault, FaultKind, Health, Method, Script
 
 DRIVER_TAINT = "dra-conformance.test/broken"
-ADMIN_TAINT = "dra-conformance.test/maintenance"
 
 
 class Scope(TypedDict, total=False):
@@ -41,22 +43,6 @@ class Request(TypedDict, total=False):
     capacity: Amounts
     # Seconds for which the driver's own NoExecute taint is tolerated.
     tolerate_for: int
-
-
-class TaintRule:
-    """An administrator's DeviceTaintRule."""
-
-    def __init__(self, workloads: Workloads, selector: Object, effect: Effect) -> None:
-        api_version = workloads.cluster.handle.features.get(Feature.TAINT_RULES)
-        if api_version is None:
-            raise HarnessError("A check that makes a taint rule must declare that it needs Feature.TAINT_RULES.")
-        self._api, self._kind = workloads.cluster.api, kinds.taint_rule_kind(api_version)
-        spec = {"deviceSelector": selector, "taint": {"key": ADMIN_TAINT, "effect": effect}}
-        self._name = workloads.create(self._kind, spec=spec)["metadata"]["name"]
-
-    def lift(self) -> None:
-        journal.note("faults", "Lift the admin's rule")
-        self._api.delete(self._kind, self._name)
 
 
 class FakeDriver(ScriptedProcess):
@@ -81,6 +67,17 @@ class FakeDriver(ScriptedProcess):
 
     def template(self, **request: Unpack[Request]) -> ClaimTemplate:
         return self._workloads.claim_template(self._claim_spec(request))
+
+    def watched_claim(self, **request: Unpack[Request]) -> Claim | ClaimTemplate:
+        """One whose health shows in pod status. No kind of claim does so on every version."""
+        named = self.node.cluster.names(Feature.DEVICE_HEALTH)["claim"] == "named"
+        return self.claim(**request) if named else self.template(**request)
+
+    def template_shared_with(self, other: "FakeDriver") -> ClaimTemplate:
+        """For claims that each ask for a device of both drivers."""
+        spec = self._claim_spec({})
+        spec["devices"]["requests"].append(other._claim_spec({})["devices"]["requests"][0] | {"name": "other"})
+        return self._workloads.claim_template(spec)
 
     # Faults in prepare and unprepare
 
@@ -129,11 +126,12 @@ class FakeDriver(ScriptedProcess):
 
     # Health
 
-    def set_health(self, health: Health, *devices: str) -> None:
+    def set_health(self, health: Health, *devices: str, message: str = "") -> None:
         """The devices change in one report."""
         journal.note("faults", f"Make {', '.join(devices)} {health}")
         for device in devices:
             self._script.device(device).health = health
+            self._script.device(device).health_message = message
         self._send_script()
 
     def flap(self, device: str, cycle: Sequence[Health], *, times: int, ending: Health, interval: float = 0.02) -> None:
@@ -198,10 +196,11 @@ class FakeDriver(ScriptedProcess):
             device.published = device in listed
         self._publish()
 
-    def admin_taint(self, effect: Effect, device: str) -> TaintRule:
+    def admin_taint(self, effect: Effect, device: str, api_version: str | None = None) -> TaintRule:
         """Taint a device as an administrator would, with a rule that the driver knows nothing of."""
         journal.note("faults", f"Taint {device} {effect} by an admin's rule")
-        return TaintRule(self._workloads, {"driver": self.name, "pool": self.node.name, "device": device}, effect)
+        selector = {"driver": self.name, "pool": self.node.name, "device": device}
+        return TaintRule(self._workloads, selector, effect, api_version)
 
     def slices(self) -> list[Object]:
         return self._api.all(kinds.SLICE, fields=f"spec.driver={self.name},spec.nodeName={self.node.name}")
@@ -232,6 +231,12 @@ class FakeDriver(ScriptedProcess):
     def unprepare_calls(self, pod: Pod) -> list[Call]:
         return self._calls_for("unprepare", pod)
 
+    def cdi_ids_held_by_kubelet(self, pod: Pod) -> list[str]:
+        """What it hands to the runtime, by its checkpoint."""
+        uids = {claim.uid for call in self.prepare_calls(pod) for claim in call.claims}
+        checkpoint = self.node.agent.call("vendor", tool="kubelet_checkpoint", given={})
+        return sorted(ids_in_kubelet_checkpoint(checkpoint, self.name, uids))
+
     def prepared_claims(self) -> list[str]:
         return self.holdings()["claims"]
 
@@ -254,6 +259,10 @@ class FakeDriver(ScriptedProcess):
 
         deadline = Deadline.STOCK_RESYNC if self.node.cluster.needs.stock_sync else Deadline.CALL_TIMEOUT
         return Signal(f"the kubelet has tried to {method} {count} more times", fired, deadline)
+
+    def script_of_successor(self) -> Script:
+        script = copy.deepcopy(self._script)
+        return msgspec.structs.replace(script, instance=str(int(script.instance or 1) + 1), health_silent=False)
 
     # Clean-up
 
@@ -290,6 +299,13 @@ class FakeDriver(ScriptedProcess):
         self._send_script()
         self._await_own_step("to publish its slice", self._is_published)
 
+    def _confirm_fields_were_kept(self) -> None:
+        """The API server drops a field that it does not know, and says nothing."""
+        wanted = {device.name: device.fields for device in self._script.devices if device.fields}
+        for listed in (listed for found in (self.slices() if wanted else []) for listed in found["spec"]["devices"]):
+            if dropped := [name for name, value in wanted.get(listed["name"], {}).items() if listed.get(name) != value]:
+                raise HarnessError(f"The API server did not keep {', '.join(dropped)} as {self} published it: {listed}")
+
     def _is_published(self) -> bool:
         digests = [found["metadata"]["annotations"][scripts.INVENTORY_ANNOTATION] for found in self.slices()]
         return digests == [self._script.inventory_digest()]
@@ -298,3 +314,4 @@ class FakeDriver(ScriptedProcess):
         if self._script.registered:
             self._await_own_step("to be registered", lambda: self._called_since_start("NotifyRegistrationStatus"))
         self._await_own_step("to publish its slice", self._is_published)
+        self._confirm_fields_were_kept()

@@ -19,25 +19,29 @@ class ScriptedProcess(ABC):
         self._calls_before_start = 0
 
     def __repr__(self) -> str:
-        return f"{self.name} on {self.node.name}"
+        return f"{self.process_name} on {self.node.name}"
 
     @property
     def devices(self) -> list[str]:
         return [device.name for device in self._script.devices]
 
+    @property
+    def process_name(self) -> str:
+        return self._script.process_name
+
     def start(self) -> None:
         """Start the process, and wait until Kubernetes knows of it."""
         self._calls_before_start = len(self.calls())
         self._send_script()
-        self.node.agent.call("start", name=self.name)
+        self.node.agent.call("start", name=self.process_name)
         self._wait_until_known()
 
     def stop(self, *, kill: bool = False) -> None:
         journal.note("faults", f"{'Kill' if kill else 'Stop'} {self}")
-        self.node.agent.call("stop", name=self.name, kill=kill)
+        self.node.agent.call("stop", name=self.process_name, kill=kill)
 
     def is_running(self) -> bool:
-        return bool(self.node.agent.call("running", name=self.name))
+        return bool(self.node.agent.call("running", name=self.process_name))
 
     def wait_until_exited(self) -> None:
         wait_for(f"{self} to exit", lambda: not self.is_running())
@@ -48,15 +52,15 @@ class ScriptedProcess(ABC):
 
     def calls(self, method: str | None = None) -> list[Call]:
         """The call log, across crashes and reboots."""
-        calls = msgspec.convert(self.node.agent.call("calls", name=self.name), list[Call])
+        calls = msgspec.convert(self.node.agent.call("calls", name=self.process_name), list[Call])
         return [call for call in calls if method in (None, call.method)]
 
     def output(self) -> str:
-        return str(self.node.agent.call("output", name=self.name))
+        return str(self.node.agent.call("output", name=self.process_name))
 
     def holdings(self) -> dict[str, list[str]]:
         """The claims in its checkpoint, and its CDI files."""
-        return dict(self.node.agent.call("holdings", name=self.name))
+        return dict(self.node.agent.call("holdings", name=self.process_name))
 
     def confirm_no_accident(self) -> None:
         """A fake driver that dies of a bug must not pass for a finding about Kubernetes."""
@@ -67,7 +71,7 @@ class ScriptedProcess(ABC):
         """Undo whatever would keep pods from being cleaned up."""
 
     def remove(self) -> None:
-        self.node.agent.call("remove", name=self.name)
+        self.node.agent.call("remove", name=self.process_name)
 
     def _send_script(self) -> None:
         self.node.agent.call("write_script", script=msgspec.to_builtins(self._script))

@@ -35,11 +35,13 @@ class Api:
         body: object = None,
         query: Mapping[str, object] | None = None,
         content_type: str = "application/json",
+        headers: Mapping[str, str] | None = None,
     ) -> bytes:
         from kubernetes.client.exceptions import ApiException
         from urllib3.exceptions import HTTPError
 
-        request = self._serialize(method, path, list((query or {}).items()), {"Content-Type": content_type}, body)
+        sent = {"Content-Type": content_type, **(headers or {})}
+        request = self._serialize(method, path, list((query or {}).items()), sent, body)
         try:
             reply = self._client.call_api(*request, _request_timeout=Deadline.API_CALL.seconds)
             content: bytes = reply.read()

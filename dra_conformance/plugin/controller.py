@@ -63,14 +63,18 @@ class Controller:
             self._tally.output.write_report(self._tally.report(None, _UNFINISHED))
         self._scratch = Path(tempfile.mkdtemp(prefix="dra-run-"))
         self.lessor = Lessor(self._options.cluster, self._run_id, self._scratch / "leases.sock")
-        driver = self._options.driver
+        driver, cluster = self._options.driver, self._options.cluster
         self.link = Link(
             socket=str(self._scratch / "leases.sock"),
             run_id=self._run_id,
-            timeout_scale=self._options.cluster.timeout_scale,
+            timeout_scale=cluster.timeout_scale,
             expect_closed=list(self._options.expect_closed),
             slow=self._options.slow,
-            starts_clusters=self._options.cluster.backend != "existing",
+            starts_clusters=cluster.backend != "existing",
+            spare_clusters=not (cluster.backend == "existing" or cluster.kept or cluster.host_devices),
+            seed=self._options.seed,
+            shuffle=self._options.shuffle,
+            steps=self._options.steps,
             driver=driver.model_dump_json() if driver else None,
             allure_folder=str(self._scratch / "allure") if self._options.out else None,
         )

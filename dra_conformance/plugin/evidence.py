@@ -21,7 +21,7 @@ def gather(scene: Scene, *, whole_logs: bool) -> dict[str, str]:
         "events.txt": partial(_events, scene),
     }
     for driver in scene.drivers.started:
-        sources[f"calls-{driver.name}-{driver.node.name}.txt"] = partial(_calls, driver)
+        sources[f"calls-{driver.process_name}-{driver.node.name}.txt"] = partial(_calls, driver)
     if subject := scene.subject:
         sources["driver-output.txt"] = subject.installation.launcher.output
         sources["direct-calls.txt"] = lambda: "\n".join(subject.wire.transcript)

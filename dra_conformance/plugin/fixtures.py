@@ -18,6 +18,7 @@ from dra_conformance.skips import CannotApply, SkipKind
 
 if TYPE_CHECKING:
     from dra_conformance import Cluster, DevicePlugin, Drivers, FakeDriver, KnownGap, Node, Subject, Workloads
+    from dra_conformance.plugin.exploration import Chaos
     from dra_conformance.plugin.scene import Scene
 
 
@@ -115,13 +116,15 @@ def device_plugin(dra_scene: Scene) -> DevicePlugin:
 @pytest.fixture
 def subject(request: pytest.FixtureRequest, dra_scene: Scene) -> Subject:
     """The driver under test, running: the one that --dra-driver names, or else the fake driver."""
-    from dra_conformance.driver.launch.site import Site
-    from dra_conformance.driver.subject.subject import Subject
+    return dra_scene.start_subject(request.config.stash[LINK].profile())
 
-    link = request.config.stash[LINK]
-    dra_scene.subject = Subject(Site(dra_scene.cluster, link.profile(), link.run_id), dra_scene.workloads)
-    dra_scene.subject.installation.ensure()
-    return dra_scene.subject
+
+@pytest.fixture
+def dra_chaos(request: pytest.FixtureRequest, dra_scene: Scene, subject: Subject) -> Chaos:
+    """The run's random sequence, for the driver under test. For the chaos suite only."""
+    from dra_conformance.plugin.exploration import Chaos
+
+    return Chaos(dra_scene, request.config.stash[LINK], Measure(record_of(request.node)))
 
 
 @pytest.fixture

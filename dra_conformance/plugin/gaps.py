@@ -28,7 +28,7 @@ class KnownGap:
 
     def _wanted_behaviour_held(self) -> None:
         self._note("closed")
-        if self._gap.is_open_in(self._handle.kubernetes) and not self._handle.own_binaries:
+        if self._gap.is_open_in(self._handle.kubernetes, self._handle.features) and not self._handle.own_binaries:
             raise AssertionError(
                 f"The wanted behaviour held, but {self._handle.kubernetes} is recorded as having the gap "
                 f"{self._gap.id}. Either clusters/versions.yaml is out of date, or this check proves too little."
@@ -38,7 +38,7 @@ class KnownGap:
         self._note("open")
         if self._expect_closed:
             raise AssertionError(f"The gap {self._gap.id} was expected to be closed, and remains.\n{error}") from None
-        if self._gap.may_be_open_in(self._handle.kubernetes):
+        if self._gap.may_be_open_in(self._handle.kubernetes, self._handle.features):
             pytest.xfail(f"{self._gap.summary} ({self._gap.link}).\n{error}")
 
     def _note(self, state: str) -> None:

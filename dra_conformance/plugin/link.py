@@ -41,6 +41,11 @@ class Link:
     driver: str | None = None
     # If not, the fake driver keeps away from the runtime's NRI socket, which may be off or in use.
     starts_clusters: bool = True
+    # A check can lease a second cluster while it holds one.
+    spare_clusters: bool = True
+    seed: int = 0
+    shuffle: bool = False
+    steps: str | None = None
 
     def profile(self) -> "LoadedProfile":
         from dra_conformance.driver.profile import builtin, model

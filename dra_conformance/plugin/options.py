@@ -1,6 +1,7 @@
 """The options of a run, and their `--dra-*` spelling for plain pytest."""
 
 import os
+import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,6 +29,20 @@ class RunOptions:
     rerun: str = ""
     # Which of how many parts of the selection to run, from 1.
     shard: tuple[int, int] = (1, 1)
+    # Decides the order with `shuffle`, and the chaos suite's steps.
+    seed: int = 0
+    shuffle: bool = False
+    steps: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.steps is not None:
+            from dra_conformance.chaos import steps
+
+            steps.read(self.steps, self.seed)
+
+
+def seed_from(asked: int | None) -> int:
+    return secrets.randbelow(1_000_000) if asked is None else asked
 
 
 def driver_from(profile: Path | None, name: str | None, device_class: str | None) -> "LoadedProfile | None":
@@ -73,6 +88,9 @@ def add_to(parser: pytest.Parser) -> None:
     add("expect-closed", action="append", default=[], metavar="ID")
     add("slow", action="store_true")
     add("strict", action="store_true")
+    add("shuffle", action="store_true")
+    add("seed", type=int, metavar="N")
+    add("steps", metavar="N|STEP,...")
 
 
 def read_from(config: pytest.Config) -> RunOptions:
@@ -94,5 +112,15 @@ def read_from(config: pytest.Config) -> RunOptions:
     )
     out = given.dra_out and given.dra_out.absolute()
     driver = driver_from(given.dra_driver, given.dra_driver_name, given.dra_device_class)
-    expect_closed = tuple(given.dra_expect_closed)
-    return RunOptions(cluster, out, expect_closed, given.dra_slow, given.dra_strict, driver, given.dra_allow_partial)
+    return RunOptions(
+        cluster=cluster,
+        out=out,
+        expect_closed=tuple(given.dra_expect_closed),
+        slow=given.dra_slow,
+        strict=given.dra_strict,
+        driver=driver,
+        allow_partial=given.dra_allow_partial,
+        seed=seed_from(given.dra_seed),
+        shuffle=given.dra_shuffle,
+        steps=given.dra_steps,
+    )

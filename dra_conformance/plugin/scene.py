@@ -5,7 +5,9 @@ import time
 from contextlib import ExitStack
 
 from dra_conformance.cluster.base import Cluster
+from dra_conformance.driver.launch.site import Site
 from dra_conformance.driver.launcher import Drivers
+from dra_conformance.driver.profile.model import LoadedProfile
 from dra_conformance.driver.subject.subject import Subject
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal
@@ -20,11 +22,16 @@ class Leak(AssertionError):
 class Scene:
     def __init__(self, cluster: Cluster, name: str, run_id: str, *, lasting: bool) -> None:
         """`lasting` says that the cluster outlives the run."""
-        self.cluster, self._lasting = cluster, lasting
+        self.cluster, self._lasting, self._run_id = cluster, lasting, run_id
         self.workloads = Workloads(cluster, f"dra-{name.lower()}-{secrets.token_hex(3)}", run_id)
         self.drivers = Drivers(self.workloads)
         self.subject: Subject | None = None
         self.began, self.journal = time.time(), journal.start()
+
+    def start_subject(self, profile: LoadedProfile) -> Subject:
+        self.subject = Subject(Site(self.cluster, profile, self._run_id), self.workloads)
+        self.subject.installation.ensure()
+        return self.subject
 
     def clear(self) -> None:
         """Lift the faults, delete the pods and claims, and assert that nothing of them stays."""

@@ -3,6 +3,7 @@
 import datetime
 import importlib.metadata
 import re
+import shlex
 import time
 
 from dra_conformance import checks
@@ -51,6 +52,9 @@ class Tally:
             result.rerun = f"{self._options.rerun} {result.id}"
             closed = [name for name in self._options.expect_closed if result.gap and name in (result.id, result.gap.id)]
             result.rerun += "".join(f" --expect-closed={name}" for name in closed)
+            if result.suite == checks.CHAOS:
+                steps = self._options.steps
+                result.rerun += f" --seed={self._options.seed}" + (f" --steps={shlex.quote(steps)}" if steps else "")
         if self.output:
             repeats = sum(earlier.id == result.id for earlier in self.results)
             folder = f"evidence/{result.id}" + (f".{repeats + 1}" if repeats else "")
@@ -79,6 +83,9 @@ class Tally:
             seconds=round(time.time() - self._began, 1),
             environment=self._environment(handle),
             checks=results,
+            seeds=[self._options.seed]
+            if self._options.shuffle or any(result.suite == checks.CHAOS for result in results)
+            else [],
             deselected=[check.id for check in left_out],
         )
 

@@ -8,7 +8,6 @@ from dra_conformance.report.model import CheckResult, Report
 from dra_conformance.report.output import OutputFolder
 from dra_conformance.text import printable
 
-FOLDER = "allure-results"
 _STATUSES = {"passed": "passed", "failed": "failed", "error": "broken", "skipped": "skipped", "known-gap": "skipped"}
 
 
@@ -27,14 +26,14 @@ def publish(raw: Path, report: Report, output: OutputFolder) -> None:
                 entry["name"] = printable(f"{result.id} {result.title}")
                 entry["steps"] = _steps(result, entry.get("stop", 0))
                 content = json.dumps(entry).encode()
-        output.write(f"{FOLDER}/{file.name}", content)
-    output.write(f"{FOLDER}/categories.json", (data_dir("reports") / "allure-categories.json").read_bytes())
+        output.write(f"{ALLURE_FOLDER}/{file.name}", content)
+    output.write(f"{ALLURE_FOLDER}/categories.json", (data_dir("reports") / "allure-categories.json").read_bytes())
     environment = report.environment.model_dump(
         include={"backend", "kubernetes", "driver", "harness"}, exclude_none=True
     )
     facts = environment | report.environment.components | report.environment.feature_gates | {"verdict": report.verdict}
     output.write(
-        f"{FOLDER}/environment.properties", "".join(f"{key}={value}\n" for key, value in facts.items()).encode()
+        f"{ALLURE_FOLDER}/environment.properties", "".join(f"{key}={value}\n" for key, value in facts.items()).encode()
     )
 
 

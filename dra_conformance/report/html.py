@@ -10,6 +10,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
+from dra_conformance.report import stability
 from dra_conformance.report.model import OUTCOMES, Booking, Report
 from dra_conformance.text import printable
 
@@ -34,6 +35,7 @@ def render(report: Report, read_evidence: Callable[[str], str]) -> bytes:
         counts=Counter(result.outcome for result in report.checks),
         outcomes=OUTCOMES,
         suites=list(dict.fromkeys(result.suite for result in report.checks)),
+        stability=stability.lines(report),
         lanes=LANES,
         evidence=lambda name: _cut(read_evidence(name), name),
         ticks=ticks,

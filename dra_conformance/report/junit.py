@@ -3,6 +3,7 @@
 from itertools import groupby
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from dra_conformance.report import stability
 from dra_conformance.report.model import CheckResult, Report
 from dra_conformance.text import printable
 
@@ -10,7 +11,7 @@ _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped", "known-gap
 
 
 def render(report: Report) -> bytes:
-    results = list(report.checks)
+    results = list(map(_failed_if_unstable, report.checks))
     if report.problem:
         # Otherwise a run that broke off would read as a shorter run that passed.
         whole = {"id": "RUN", "suite": "run", "title": "The run finishes", "level": "must", "outcome": "error"}
@@ -22,6 +23,12 @@ def render(report: Report) -> bytes:
         suite.extend(map(_case, members))
     indent(root)
     return bytes(tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def _failed_if_unstable(result: CheckResult) -> CheckResult:
+    if not result.unstable or result.outcome in ("failed", "error"):
+        return result
+    return result.model_copy(update={"outcome": "failed", "skip_kind": None, "reason": stability.describe(result)})
 
 
 def _totals(results: list[CheckResult]) -> dict[str, str]:

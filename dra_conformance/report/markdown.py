@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from dra_conformance.report import stability
 from dra_conformance.report.compare import Change
 from dra_conformance.report.model import OUTCOMES, CheckResult, Report
 from dra_conformance.text import printable
@@ -19,6 +20,7 @@ def render(report: Report, changes: list[Change] | None = None) -> str:
     blocks += [_fenced(report.problem)] if report.problem else []
     blocks.append("\n".join(_table(report)))
     blocks += [f"{len(report.deselected)} checks were not run."] if report.deselected else []
+    blocks += map(_inline, stability.lines(report))
     if changes is not None:
         blocks += ["### Changes", "\n".join(f"- {_inline(str(change))}" for change in changes) or "None."]
     bad = [result for result in report.checks if result.outcome in ("failed", "error")]

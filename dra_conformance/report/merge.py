@@ -31,6 +31,17 @@ def merge(reports: list[Report], is_must: Callable[[str], bool]) -> Report:
     )
 
 
+def join_rounds(rounds: list[Report], is_must: Callable[[str], bool]) -> Report:
+    """Repeats of one run. Each check counts as its worst round, and keeps the outcomes of all."""
+    outcomes = [{(result.id, result.title): result.outcome for result in one.checks} for one in rounds]
+
+    def with_rounds(result: CheckResult) -> CheckResult:
+        return result.model_copy(update={"rounds": [seen.get((result.id, result.title)) for seen in outcomes]})
+
+    marked = [one.model_copy(update={"checks": list(map(with_rounds, one.checks))}) for one in rounds]
+    return _join_shards(marked, is_must)
+
+
 def _join_shards(shards: list[Report], is_must: Callable[[str], bool]) -> Report:
     results: dict[tuple[str | None, str, str], CheckResult] = {}
     for result in (result for shard in shards for result in shard.checks):
@@ -56,6 +67,7 @@ def _whole(parts: list[Report]) -> Report:
         update={
             "problem": "\n".join(problems) or None,
             "started": min(part.started for part in parts),
+            "seeds": [seed for part in parts for seed in part.seeds],
             "seconds": sum(part.seconds for part in parts),
         }
     )

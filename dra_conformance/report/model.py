@@ -85,6 +85,12 @@ class CheckResult(Model):
     """Its place in the catalogue."""
     ran_on: str | None = None
     """In a report that merges different versions or backends: which of them this is from."""
+    rounds: list[Outcome | None] = []
+    """With `--repeat`: its outcome in each round, or null where it did not run. `outcome` is the worst."""
+
+    @property
+    def unstable(self) -> bool:
+        return len(set(self.rounds) - {None}) > 1
 
     @property
     def blamed(self) -> str:
@@ -132,6 +138,8 @@ class Report(Model):
     checks: list[CheckResult]
     deselected: list[str] = []
     """Checks of the catalogue that apply and did not run."""
+    seeds: list[int] = []
+    """What decided a random order or the chaos suite's steps. With `--repeat`, one for each round."""
 
 
 def json_schema() -> dict[str, Any]:

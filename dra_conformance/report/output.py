@@ -14,6 +14,7 @@ from dra_conformance.report.model import Report
 REPORT_FILE = "conformance.json"
 JUNIT_FILE = "junit.xml"
 PAGE_FILE = "index.html"
+ALLURE_FOLDER = "allure-results"
 _WRITTEN_LIST = ".dra-conformance-files"
 
 

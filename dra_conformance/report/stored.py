@@ -42,3 +42,15 @@ def load(path: Path) -> Stored:
     except ValidationError as error:
         first = error.errors()[0]
         raise UsageError(f"{file} is not a valid report: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+
+
+def gather_evidence(loaded: list[Stored]) -> dict[str, str]:
+    """Text by path. Of several reports each gets a folder of its own, and its checks are pointed there."""
+    evidence: dict[str, str] = {}
+    for number, one in enumerate(loaded, 1):
+        for result in one.report.checks:
+            names = [name for name in result.evidence if name.startswith("evidence/") and ".." not in name.split("/")]
+            moved = [name.replace("/", f"/{number}/", 1) if len(loaded) > 1 else name for name in names]
+            evidence |= {new: one.evidence(old) for old, new in zip(names, moved, strict=True)}
+            result.evidence = moved
+    return evidence

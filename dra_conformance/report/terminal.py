@@ -7,6 +7,7 @@ from itertools import groupby
 
 from rich.text import Text
 
+from dra_conformance.report import stability
 from dra_conformance.report.model import OUTCOMES, CheckResult, Report
 from dra_conformance.text import printable
 
@@ -31,7 +32,13 @@ def progress_line(result: CheckResult, done: int, total: int) -> Text:
 
 
 def summary(report: Report) -> Text:
-    blocks = [*_problems(report), _notes(report), _table(report), _verdict(report)]
+    blocks = [
+        *_problems(report),
+        _notes(report),
+        _table(report),
+        Text(printable("\n".join(stability.lines(report)))),
+        _verdict(report),
+    ]
     return Text("\n\n").join(block for block in blocks if block)
 
 

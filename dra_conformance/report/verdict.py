@@ -4,7 +4,7 @@ from dra_conformance.errors import ExitCode
 from dra_conformance.report.model import CheckResult, Verdict
 from dra_conformance.skips import SkipKind
 
-_COSTS_NOTHING = (SkipKind.SUPERSEDED, SkipKind.NOT_OFFERED)
+_COSTS_NOTHING = (SkipKind.SUPERSEDED, SkipKind.NOT_OFFERED, SkipKind.NOT_IN_VERSION)
 
 
 def stand_down(results: list[CheckResult]) -> list[CheckResult]:
@@ -26,6 +26,8 @@ def decide(results: list[CheckResult], *, must_left_out: bool, broken: bool, str
         return "failed"
     if broken or any(result.outcome == "error" for result in results):
         return "error"
+    if any(result.unstable for result in results):
+        return "failed"
     skipped = (result for result in results if result.outcome == "skipped" and result.level == "must")
     if must_left_out or not results or any(result.skip_kind not in _COSTS_NOTHING for result in skipped):
         return "partial"

@@ -75,6 +75,9 @@ class Claim:
         devices = self._status().get("devices", [])
         return {found["type"]: found["status"] for device in devices for found in device.get("conditions") or []}
 
+    def wait_until_allocated(self) -> list[AllocatedDevice]:
+        return wait_for(f"claim {self.name} to be allocated", self.devices)
+
     def wait_until_released(self) -> None:
         """Until it is neither allocated nor reserved, or is gone."""
         wait_for(

@@ -1,6 +1,7 @@
 """A check's namespace: makes its objects, and removes them all afterwards."""
 
 import itertools
+from contextlib import AbstractContextManager
 from decimal import Decimal
 from typing import Unpack
 
@@ -14,6 +15,7 @@ from dra_conformance.kube.waiting import Deadline, Signal, harness_duty, wait_fo
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.workloads.claim import Claim, ClaimTemplate
 from dra_conformance.workloads.controller import OWNER_LABEL, Controller
+from dra_conformance.workloads.other_clients import DriverAccount, claim_names_dropped
 from dra_conformance.workloads.pod import FINALIZER, Pod
 from dra_conformance.workloads.specs import PodOptions, pod_spec
 
@@ -77,6 +79,12 @@ class Workloads:
 
     def job(self, *, retries: int = 100, **options: Unpack[PodOptions]) -> Controller:
         return self._controller(kinds.JOB, self.pod_spec(**options) | {"restartPolicy": "Never"}, backoffLimit=retries)
+
+    def driver_account(self) -> DriverAccount:
+        return DriverAccount(self)
+
+    def claim_names_dropped(self, pod: Pod) -> AbstractContextManager[None]:
+        return claim_names_dropped(self._api, pod)
 
     def booking(self, resource: str) -> Booking:
         """How much of the first node's CPU or memory is spoken for, by all pods and by this check's claims."""

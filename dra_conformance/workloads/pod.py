@@ -3,28 +3,26 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from dra_conformance.audit.cores import parse_cpu_list
 from dra_conformance.cluster.base import Cluster
+from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal, kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, Signal, hold, wait_for
+from dra_conformance.workloads import pod_status
 from dra_conformance.workloads.claim import AllocatedDevice, Claim
+from dra_conformance.workloads.pod_status import is_running
 
 CONTAINER = "main"
 FINALIZER = "dra-conformance.test/keep-visible"
 _TOUCH_ANNOTATION = "dra-conformance.test/touched"
 _TOUCH_SECONDS = 1.0
 _EVENTS_SHOWN = 6
-
-
-def is_running(pod: Object) -> bool:
-    containers = pod.get("status", {}).get("containerStatuses", [])
-    alive = bool(containers) and all("running" in container["state"] for container in containers)
-    return objects.phase(pod) == "Running" and alive and "deletionTimestamp" not in pod["metadata"]
 
 
 class Pod:
@@ -74,6 +72,17 @@ class Pod:
     def is_running(self) -> bool:
         return (pod := self.object()) is not None and is_running(pod)
 
+    def container_answers(self, container: str = CONTAINER) -> bool:
+        try:
+            return self.exec("echo", "alive", container=container) == "alive\n"
+        except HarnessError:
+            return False
+
+    def is_placed(self) -> bool | None:
+        """None until the scheduler has placed it or refused it."""
+        pod = self._present()
+        return True if pod["spec"].get("nodeName") else False if pod_status.refusal(pod) else None
+
     def is_being_deleted(self) -> bool:
         """True also once it is gone."""
         return (pod := self.object()) is None or "deletionTimestamp" in pod["metadata"]
@@ -91,7 +100,11 @@ class Pod:
 
     def device_health(self) -> dict[str, str]:
         """The health in the pod's status, by resource ID."""
-        return _health(self._present())
+        return pod_status.health(self._present())
+
+    def claimed_amounts(self) -> dict[str, dict[str, Decimal]]:
+        """What its status says that its claims take of the node's own resources: by claim, then by resource."""
+        return pod_status.claimed_amounts(self._present(), self._cluster.names(Feature.NODE_ALLOCATABLE)["amounts"])
 
     def events(self) -> list[Object]:
         return self._api.all(kinds.EVENT, self.namespace, fields=f"involvedObject.uid={self.uid}")
@@ -149,6 +162,10 @@ class Pod:
         """Where the kubelet's pace could not be set, have it look at the pod again by changing an annotation."""
         if (self._cluster.retries_by_itself and not always) or time.monotonic() - self._touched_at < _TOUCH_SECONDS:
             return
+        self.force_sync()
+
+    def force_sync(self) -> None:
+        """Have the kubelet look at the pod now."""
         self._touched_at = time.monotonic()
         if (pod := self.object()) and pod["spec"].get("nodeName"):
             touch = {"metadata": {"annotations": {_TOUCH_ANNOTATION: str(time.time())}}}
@@ -166,14 +183,12 @@ class Pod:
 
     def wait_until_container_answers(self, container: str = CONTAINER, *, before: Signal | None = None) -> None:
         """Until a command runs in it. Unlike `wait_until_running`, this does not rest on the pod's status."""
-
-        def answers(_: Object) -> bool:
-            try:
-                return self.exec("echo", "alive", container=container) == "alive\n"
-            except HarnessError:
-                return False
-
-        self._wait(f"to have its container {container} running", answers, Deadline.POD_START, before)
+        self._wait(
+            f"to have its container {container} running",
+            lambda _: self.container_answers(container),
+            Deadline.POD_START,
+            before,
+        )
 
     def wait_until_restarted(self, old_container_id: str, *, before: Signal | None = None) -> None:
         def replaced(pod: Object) -> bool:
@@ -194,7 +209,7 @@ class Pod:
         """Until the scheduler has either placed the pod, or refused it for this reason."""
         self._wait(
             f"to be placed, or refused with {may_refuse_with!r}",
-            lambda pod: pod["spec"].get("nodeName") or may_refuse_with in _refusal(pod),
+            lambda pod: pod["spec"].get("nodeName") or may_refuse_with in pod_status.refusal(pod),
         )
 
     def wait_until_unschedulable(self, containing: str = "cannot allocate all claims") -> None:
@@ -203,7 +218,7 @@ class Pod:
 
     def assert_unschedulable(self, containing: str) -> None:
         pod = self._present()
-        refused = not pod["spec"].get("nodeName") and containing in _refusal(pod)
+        refused = not pod["spec"].get("nodeName") and containing in pod_status.refusal(pod)
         assert refused, f"Expected the scheduler to refuse {self} with {containing!r}.\n{self.describe(pod)}"
 
     def wait_until_being_deleted(self, *, before: Signal | None = None) -> None:
@@ -230,11 +245,23 @@ class Pod:
             describe=lambda _: self.describe(self.object()),
         )
 
-    def wait_for_health(self, device: str, health: str, deadline: Deadline = Deadline.REACTION) -> None:
-        self._wait(f"to show {device} as {health}", lambda pod: _health_of(pod, device) == health, deadline)
+    def wait_for_health(
+        self, device: str, health: str, deadline: Deadline = Deadline.REACTION, *, prompting: bool = False
+    ) -> None:
+        """With `prompting`, the kubelet is made to look at the pod meanwhile, whatever its own pace."""
+
+        def shows(pod: Object) -> bool:
+            self.prompt_kubelet(always=prompting)
+            return pod_status.health_of(pod, device) == health
+
+        self._wait(f"to show {device} as {health}", shows, deadline)
+
+    def wait_for_health_message(self, device: str, message: str) -> None:
+        shown = f"to say {message[:40]!r} of {device}"
+        self._wait(shown, lambda pod: pod_status.health_of(pod, device, "message") == message)
 
     def health_of(self, device: str) -> str | None:
-        return _health_of(self._present(), device)
+        return pod_status.health_of(self._present(), device)
 
     def wait_for_log(self, containing: str) -> None:
         wait_for(f"{containing!r} in the log of {self}", self.logs, lambda log: containing in (log or ""))
@@ -244,10 +271,15 @@ class Pod:
         wait_for(f"{self} to have no logs", self.logs, lambda log: log is None, Deadline.CONTAINER_GC)
 
     def keeps_health(self, device: str, health: str, *, until: Signal) -> None:
-        self._hold(f"to keep showing {device} as {health}", lambda pod: _health_of(pod, device) == health, until)
+        self._hold(
+            f"to keep showing {device} as {health}", lambda pod: pod_status.health_of(pod, device) == health, until
+        )
 
     def stays_pending(self, *, until: Signal) -> None:
         self._hold("to stay Pending", lambda pod: objects.phase(pod) == "Pending", until)
+
+    def stays_unbound(self, *, until: Signal) -> None:
+        self._hold("to stay off the nodes", lambda pod: not pod["spec"].get("nodeName"), until)
 
     def stays_running(self, *, until: Signal) -> None:
         container = self.container_id()
@@ -270,13 +302,13 @@ class Pod:
         return Signal(f"{self} runs", self.is_running, Deadline.POD_START)
 
     def describe(self, pod: Object | None) -> str:
-        health = [f"health: {found}"] if pod and (found := _health(pod)) else []
+        health = [f"health: {found}"] if pod and (found := pod_status.health(pod)) else []
         events = map(objects.describe_event, self.events()[-_EVENTS_SHOWN:])
         return "\n  ".join([objects.describe_pod(pod), *health, *events])
 
     def _note(self, pod: Object | None) -> None:
         """Put each change that a look finds on the timeline."""
-        health = _health(pod or {})
+        health = pod_status.health(pod or {})
         states = {
             "pods": (objects.describe_pod(pod) if pod else f"{self} is gone", objects.phase(pod or {}) == "Failed"),
             "health": (f"{self} shows {health}" if health else "", "Unhealthy" in health.values()),
@@ -321,22 +353,3 @@ class Pod:
             until=until,
             describe=self.describe,
         )
-
-
-def _refusal(pod: Object) -> str:
-    scheduled = objects.condition(pod, "PodScheduled")
-    return str(scheduled.get("message", "")) if scheduled.get("reason") == "Unschedulable" else ""
-
-
-def _health(pod: Object) -> dict[str, str]:
-    return {
-        resource["resourceID"]: resource.get("health", "")
-        for container in pod.get("status", {}).get("containerStatuses", [])
-        for claim in container.get("allocatedResourcesStatus", [])
-        for resource in claim.get("resources", [])
-    }
-
-
-def _health_of(pod: Object, device: str) -> str | None:
-    # The resource ID is the device's first CDI ID, or else driver/pool/device.
-    return next((health for name, health in _health(pod).items() if name.endswith((f"-{device}", f"/{device}"))), None)

@@ -114,7 +114,7 @@ class HealthNotRefreshed(Conduct):
 
 class HealthNotAdvertised(Conduct):
     def info(self, info: registration_pb2.PluginInfo) -> None:
-        info.supported_versions.pop()
+        del info.supported_versions[-len(self.home.script().health_versions) :]
 
 
 class NeverHeals(Conduct):

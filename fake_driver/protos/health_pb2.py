@@ -24,21 +24,21 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1f\x66\x61ke_driver/protos/health.proto\x12\x12\x66\x61ke_driver.health\"\x0e\n\x0cWatchRequest\"2\n\x08\x44\x65viceId\x12\x11\n\tpool_name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65vice_name\x18\x02 \x01(\t\"\xa9\x01\n\x0c\x44\x65viceHealth\x12,\n\x06\x64\x65vice\x18\x01 \x01(\x0b\x32\x1c.fake_driver.health.DeviceId\x12*\n\x06health\x18\x02 \x01(\x0e\x32\x1a.fake_driver.health.Health\x12\x19\n\x11last_updated_time\x18\x03 \x01(\x03\x12$\n\x1chealth_check_timeout_seconds\x18\x04 \x01(\x03\"A\n\x0cHealthReport\x12\x31\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32 .fake_driver.health.DeviceHealth*1\n\x06Health\x12\x0b\n\x07UNKNOWN\x10\x00\x12\x0b\n\x07HEALTHY\x10\x01\x12\r\n\tUNHEALTHY\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1f\x66\x61ke_driver/protos/health.proto\x12\x12\x66\x61ke_driver.health\"\x0e\n\x0cWatchRequest\"2\n\x08\x44\x65viceId\x12\x11\n\tpool_name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65vice_name\x18\x02 \x01(\t\"\xba\x01\n\x0c\x44\x65viceHealth\x12,\n\x06\x64\x65vice\x18\x01 \x01(\x0b\x32\x1c.fake_driver.health.DeviceId\x12*\n\x06health\x18\x02 \x01(\x0e\x32\x1a.fake_driver.health.Health\x12\x19\n\x11last_updated_time\x18\x03 \x01(\x03\x12$\n\x1chealth_check_timeout_seconds\x18\x04 \x01(\x03\x12\x0f\n\x07message\x18\x05 \x01(\t\"A\n\x0cHealthReport\x12\x31\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32 .fake_driver.health.DeviceHealth*1\n\x06Health\x12\x0b\n\x07UNKNOWN\x10\x00\x12\x0b\n\x07HEALTHY\x10\x01\x12\r\n\tUNHEALTHY\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fake_driver.protos.health_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_HEALTH']._serialized_start=362
-  _globals['_HEALTH']._serialized_end=411
+  _globals['_HEALTH']._serialized_start=379
+  _globals['_HEALTH']._serialized_end=428
   _globals['_WATCHREQUEST']._serialized_start=55
   _globals['_WATCHREQUEST']._serialized_end=69
   _globals['_DEVICEID']._serialized_start=71
   _globals['_DEVICEID']._serialized_end=121
   _globals['_DEVICEHEALTH']._serialized_start=124
-  _globals['_DEVICEHEALTH']._serialized_end=293
-  _globals['_HEALTHREPORT']._serialized_start=295
-  _globals['_HEALTHREPORT']._serialized_end=360
+  _globals['_DEVICEHEALTH']._serialized_end=310
+  _globals['_HEALTHREPORT']._serialized_start=312
+  _globals['_HEALTHREPORT']._serialized_end=377
 # @@protoc_insertion_point(module_scope)

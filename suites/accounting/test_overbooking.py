@@ -1,6 +1,7 @@
 """Requests and claims are counted apart, so together they can exceed a node (KEP-5517).
 
 One pod requests all that is unrequested, and another claims a fixed portion. On any host, that is the excess.
+The remedy takes both a feature of Kubernetes and a mapping in the driver's slice from its devices to the node's own.
 """
 
 from dra_conformance import Drivers, Feature, KnownGap, Measure, Needs, Pod, Workloads, check
@@ -11,9 +12,11 @@ MEBIBYTE = 1 << 20
 PORTION = {"cpu": 1, "memory": 256 * MEBIBYTE}
 
 
-def book_twice(drivers: Drivers, workloads: Workloads, resource: str, *, claim_first: bool) -> Pod:
+def book_twice(
+    drivers: Drivers, workloads: Workloads, resource: str, *, claim_first: bool, mapped: bool = False
+) -> Pod:
     """Runs the first pod, and returns the second once the scheduler has placed it or found the node full."""
-    claim = drivers.start_consumable(resource).claim(capacity={resource: PORTION[resource]})
+    claim = drivers.start_consumable(resource, mapped=mapped).claim(capacity={resource: PORTION[resource]})
     everything = {resource: workloads.unrequested(resource, at_least=PORTION[resource])}
     if claim_first:
         workloads.running_pod(claim=claim)
@@ -25,7 +28,7 @@ def book_twice(drivers: Drivers, workloads: Workloads, resource: str, *, claim_f
     return second
 
 
-@check("ACCT-001", "A claim gets CPUs that requests already hold", source=KEP, needs=FULL_NODE, describes="KEP-5517")
+@check("ACCT-001", "With no mapping, a claim gets CPUs that requests already hold", source=KEP, needs=FULL_NODE)
 def test_cpu_request_then_claim(drivers: Drivers, workloads: Workloads, measure: Measure) -> None:
     book_twice(drivers, workloads, "cpu", claim_first=False).wait_until_running()
 
@@ -34,7 +37,7 @@ def test_cpu_request_then_claim(drivers: Drivers, workloads: Workloads, measure:
     assert excess == PORTION["cpu"]
 
 
-@check("ACCT-002", "A request gets CPUs that a claim already holds", source=KEP, needs=FULL_NODE, describes="KEP-5517")
+@check("ACCT-002", "With no mapping, a request gets CPUs that a claim already holds", source=KEP, needs=FULL_NODE)
 def test_cpu_claim_then_request(drivers: Drivers, workloads: Workloads, measure: Measure) -> None:
     book_twice(drivers, workloads, "cpu", claim_first=True).wait_until_running()
 
@@ -43,7 +46,7 @@ def test_cpu_claim_then_request(drivers: Drivers, workloads: Workloads, measure:
     assert excess == PORTION["cpu"]
 
 
-@check("ACCT-003", "A claim gets memory that requests already hold", source=KEP, needs=FULL_NODE, describes="KEP-5517")
+@check("ACCT-003", "With no mapping, a claim gets memory that requests already hold", source=KEP, needs=FULL_NODE)
 def test_memory_request_then_claim(drivers: Drivers, workloads: Workloads, measure: Measure) -> None:
     book_twice(drivers, workloads, "memory", claim_first=False).wait_until_running()
 
@@ -52,9 +55,7 @@ def test_memory_request_then_claim(drivers: Drivers, workloads: Workloads, measu
     assert excess == PORTION["memory"]
 
 
-@check(
-    "ACCT-004", "A request gets memory that a claim already holds", source=KEP, needs=FULL_NODE, describes="KEP-5517"
-)
+@check("ACCT-004", "With no mapping, a request gets memory that a claim already holds", source=KEP, needs=FULL_NODE)
 def test_memory_claim_then_request(drivers: Drivers, workloads: Workloads, measure: Measure) -> None:
     book_twice(drivers, workloads, "memory", claim_first=True).wait_until_running()
 
@@ -65,7 +66,7 @@ def test_memory_claim_then_request(drivers: Drivers, workloads: Workloads, measu
 
 @check("ACCT-005", "A claim for CPUs that requests hold stays Pending", source=KEP, needs=FULL_NODE, wants="KEP-5517")
 def test_cpu_claim_waits(drivers: Drivers, workloads: Workloads, gap: KnownGap) -> None:
-    second = book_twice(drivers, workloads, "cpu", claim_first=False)
+    second = book_twice(drivers, workloads, "cpu", claim_first=False, mapped=True)
 
     with gap:
         second.assert_unschedulable("Insufficient cpu")
@@ -73,7 +74,7 @@ def test_cpu_claim_waits(drivers: Drivers, workloads: Workloads, gap: KnownGap) 
 
 @check("ACCT-006", "A request for CPUs that a claim holds stays Pending", source=KEP, needs=FULL_NODE, wants="KEP-5517")
 def test_cpu_request_waits(drivers: Drivers, workloads: Workloads, gap: KnownGap) -> None:
-    second = book_twice(drivers, workloads, "cpu", claim_first=True)
+    second = book_twice(drivers, workloads, "cpu", claim_first=True, mapped=True)
 
     with gap:
         second.assert_unschedulable("Insufficient cpu")
@@ -81,7 +82,7 @@ def test_cpu_request_waits(drivers: Drivers, workloads: Workloads, gap: KnownGap
 
 @check("ACCT-007", "A claim for memory that requests hold stays Pending", source=KEP, needs=FULL_NODE, wants="KEP-5517")
 def test_memory_claim_waits(drivers: Drivers, workloads: Workloads, gap: KnownGap) -> None:
-    second = book_twice(drivers, workloads, "memory", claim_first=False)
+    second = book_twice(drivers, workloads, "memory", claim_first=False, mapped=True)
 
     with gap:
         second.assert_unschedulable("Insufficient memory")
@@ -91,7 +92,25 @@ def test_memory_claim_waits(drivers: Drivers, workloads: Workloads, gap: KnownGa
     "ACCT-008", "A request for memory that a claim holds stays Pending", source=KEP, needs=FULL_NODE, wants="KEP-5517"
 )
 def test_memory_request_waits(drivers: Drivers, workloads: Workloads, gap: KnownGap) -> None:
-    second = book_twice(drivers, workloads, "memory", claim_first=True)
+    second = book_twice(drivers, workloads, "memory", claim_first=True, mapped=True)
 
     with gap:
         second.assert_unschedulable("Insufficient memory")
+
+
+@check(
+    "ACCT-015",
+    "Pod status shows what mapped claims take of the node, and nothing for a claim with no mapping",
+    source=KEP,
+    needs=Needs(features=(Feature.CONSUMABLE_CAPACITY, Feature.NODE_ALLOCATABLE), fills_node=True),
+    takes=7,
+)
+def test_status_shows_amounts(drivers: Drivers, workloads: Workloads) -> None:
+    workloads.unrequested("cpu", at_least=1)
+    core = drivers.start_per_core(mapped=True).claim()
+    memory = drivers.start_consumable("memory", mapped=True).claim(capacity={"memory": PORTION["memory"]})
+    unmapped = drivers.start().claim()
+
+    pod = workloads.running_pod(claims=[core, memory, unmapped])
+
+    assert pod.claimed_amounts() == {core.name: {"cpu": 1}, memory.name: {"memory": PORTION["memory"]}}

@@ -116,7 +116,7 @@ def test_slices_after_kubelet_restart(node: Node, driver: FakeDriver, workloads:
     takes=10,
 )
 def test_status_after_reboot(node: Node, driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
-    pod = workloads.running_pod(claim=driver.claim())
+    pod = workloads.running_pod(claim=driver.watched_claim())
     container = pod.container_id()
 
     node.reboot()

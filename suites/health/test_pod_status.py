@@ -14,8 +14,8 @@ HEALTH = Needs(features=(Feature.DEVICE_HEALTH,))
     takes=8,
 )
 def test_each_change_shows(driver: FakeDriver, workloads: Workloads) -> None:
-    pod = workloads.running_pod(claim=driver.claim(device="dev-0"))
-    neighbour = workloads.running_pod(claim=driver.claim(device="dev-1"))
+    pod = workloads.running_pod(claim=driver.watched_claim(device="dev-0"))
+    neighbour = workloads.running_pod(claim=driver.watched_claim(device="dev-1"))
     pod.wait_for_health("dev-0", "Healthy")
     neighbour.wait_for_health("dev-1", "Healthy")
 
@@ -30,7 +30,7 @@ def test_each_change_shows(driver: FakeDriver, workloads: Workloads) -> None:
 
 @check("HLTH-002", "A fast flap settles on its last state", source=KEP, needs=HEALTH, takes=8)
 def test_flap_settles(driver: FakeDriver, workloads: Workloads) -> None:
-    pod = workloads.running_pod(claim=driver.claim(device="dev-0"))
+    pod = workloads.running_pod(claim=driver.watched_claim(device="dev-0"))
     pod.wait_for_health("dev-0", "Healthy")
 
     # It ends on a state that it has not been in, so that a sighting of it cannot be from mid-flap.
@@ -49,7 +49,7 @@ def test_flap_settles(driver: FakeDriver, workloads: Workloads) -> None:
     takes=38,
 )
 def test_silence_turns_unknown(driver: FakeDriver, workloads: Workloads, measure: Measure) -> None:
-    pod = workloads.running_pod(claim=driver.claim(device="dev-0"))
+    pod = workloads.running_pod(claim=driver.watched_claim(device="dev-0"))
     pod.wait_for_health("dev-0", "Healthy")
 
     driver.silence_health()
@@ -67,7 +67,7 @@ def test_silence_turns_unknown(driver: FakeDriver, workloads: Workloads, measure
 
 @check("HLTH-004", "The kubelet reconnects a health stream that was dropped", source=KEP, needs=HEALTH, takes=10)
 def test_dropped_stream_reconnects(driver: FakeDriver, workloads: Workloads) -> None:
-    pod = workloads.running_pod(claim=driver.claim(device="dev-0"))
+    pod = workloads.running_pod(claim=driver.watched_claim(device="dev-0"))
     pod.wait_for_health("dev-0", "Healthy")
 
     driver.drop_health_stream()
@@ -85,11 +85,11 @@ def test_dropped_stream_reconnects(driver: FakeDriver, workloads: Workloads) -> 
     wants="health-of-template-claims",
 )
 def test_template_claim(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
-    pod = workloads.running_pod(claims=[driver.claim(device="dev-0"), driver.template(device="dev-1")])
+    pod = workloads.running_pod(claims=[driver.watched_claim(device="dev-0"), driver.template(device="dev-1")])
 
     driver.set_health("Unhealthy", "dev-0", "dev-1")
 
-    # Both changes came in one report and go into one status, so the named claim shows that the kubelet has acted.
+    # Both changes came in one report and go into one status, so the first claim shows that the kubelet has acted.
     pod.wait_for_health("dev-0", "Unhealthy")
     with gap:
         assert pod.health_of("dev-1") == "Unhealthy"
@@ -103,7 +103,26 @@ def test_template_claim(driver: FakeDriver, workloads: Workloads, gap: KnownGap)
     wants="health-of-renamed-claims",
 )
 def test_renamed_claim(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
-    pod = workloads.running_pod(claims=[driver.claim(device="dev-0"), driver.claim(device="dev-1").called("gpu")])
+    pod = workloads.running_pod(
+        claims=[driver.watched_claim(device="dev-0"), driver.claim(device="dev-1").called("gpu")]
+    )
+
+    driver.set_health("Unhealthy", "dev-0", "dev-1")
+
+    pod.wait_for_health("dev-0", "Unhealthy")
+    with gap:
+        assert pod.health_of("dev-1") == "Unhealthy"
+
+
+@check(
+    "HLTH-018",
+    "Health shows for a claim that the pod names directly",
+    source=KEP,
+    needs=HEALTH,
+    wants="health-of-named-claims",
+)
+def test_named_claim(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
+    pod = workloads.running_pod(claims=[driver.watched_claim(device="dev-0"), driver.claim(device="dev-1")])
 
     driver.set_health("Unhealthy", "dev-0", "dev-1")
 

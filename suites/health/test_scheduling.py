@@ -15,7 +15,7 @@ STATUS_KEP = "https://github.com/kubernetes/enhancements/issues/4817"
     takes=7,
 )
 def test_unhealthy_does_not_evict(driver: FakeDriver, workloads: Workloads) -> None:
-    pod = workloads.running_pod(claim=driver.claim(device="dev-0"))
+    pod = workloads.running_pod(claim=driver.watched_claim(device="dev-0"))
     canary = workloads.running_pod(claim=driver.claim(device="dev-1"))
 
     driver.set_health("Unhealthy", "dev-0")
@@ -35,12 +35,12 @@ def test_unhealthy_does_not_evict(driver: FakeDriver, workloads: Workloads) -> N
 )
 def test_unhealthy_is_still_allocated(drivers: Drivers, workloads: Workloads) -> None:
     driver = drivers.start(devices=1)
-    first = workloads.running_pod(claim=driver.claim())
+    first = workloads.running_pod(claim=driver.watched_claim())
     driver.set_health("Unhealthy", "dev-0")
     first.wait_for_health("dev-0", "Unhealthy")
 
     first.delete()
-    second = workloads.pod(claim=driver.claim())
+    second = workloads.pod(claim=driver.watched_claim())
 
     second.wait_until_running()
     second.wait_for_health("dev-0", "Unhealthy")
@@ -80,3 +80,24 @@ def test_vendor_condition(driver: FakeDriver, workloads: Workloads) -> None:
     first.stays_running(until=second.start())
     assert second.env()["FAKE_DEVICE"] == first.env()["FAKE_DEVICE"]
     assert claim.device_conditions() == {"Ready": "False"}
+
+
+@check(
+    "HLTH-029",
+    "Writing a device's status takes a permission for its driver and its node",
+    source="https://github.com/kubernetes/kubernetes/blob/v1.36.3/pkg/registry/resource/utils.go",
+    needs=Needs(features=(Feature.CLAIM_STATUS_PERMISSION,)),
+)
+def test_claim_status_permission(driver: FakeDriver, workloads: Workloads) -> None:
+    claim, node = driver.allocated_claim(device="dev-0"), driver.node.name
+    account = workloads.driver_account()
+    account.allow_own_node("another.dra-conformance.test")
+
+    assert "resourceclaims/driver" in str(account.write_device_status(claim, from_node=node))
+
+    account.allow_own_node(driver.name)
+
+    assert "resourceclaims/driver" in str(account.write_device_status(claim, from_node="another-node"))
+    assert claim.device_conditions() == {}
+    assert account.write_device_status(claim, from_node=node) is None
+    assert claim.device_conditions() == {"Ready": "True"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from dra_conformance import Claim, Drivers, FakeDriver, Feature, KnownGap, Needs, Pod, Workloads, check
+from dra_conformance import Claim, Drivers, FakeDriver, Feature, KnownGap, Measure, Needs, Pod, Workloads, check
 
 KEP = "https://github.com/kubernetes/enhancements/issues/5055"
 TAINTS = Needs(features=(Feature.DEVICE_TAINTS,))
@@ -130,3 +130,21 @@ def test_lifting_the_taint(drivers: Drivers, workloads: Workloads) -> None:
     rule.lift()
 
     pod.wait_until_running()
+
+
+@check(
+    "HLTH-025", "An admin's NoExecute rule evicts, in each API version that is served", source=KEP, needs=RULES, takes=9
+)
+def test_rule_in_each_api(drivers: Drivers, workloads: Workloads, measure: Measure) -> None:
+    apis = workloads.cluster.taint_rule_apis()
+    driver = drivers.start(devices=len(apis) + 1)
+    *pods, neighbour = (workloads.running_pod(claim=driver.claim(device=device)) for device in driver.devices)
+
+    for api, device, pod in zip(apis, driver.devices, pods, strict=False):
+        assert pod.is_running()
+
+        driver.admin_taint("NoExecute", device, api)
+
+        neighbour.stays_running(until=pod.deletion())
+    measure("API versions", len(apis))
+    assert pods

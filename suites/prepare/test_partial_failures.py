@@ -1,9 +1,19 @@
 """One part of what a pod or a cluster needs cannot be prepared."""
 
-from dra_conformance import Drivers, FakeDriver, Feature, KnownGap, Needs, Workloads, check
+from dra_conformance import Drivers, FakeDriver, Feature, KnownGap, Needs, Pod, Workloads, check
 
 KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
 FAILED_PREPARE = "FailedPrepareDynamicResources"
+
+
+def started_at_the_second_try(driver: FakeDriver, workloads: Workloads) -> Pod:
+    """A pod with two claims, of which the first reply had only one."""
+    # Not an error: the kubelet stops reading a reply at the first one, and may then never see the good claim.
+    driver.inject("omit-claim", device="dev-1", times=1)
+    pod = workloads.pod(claims=[driver.watched_claim(device=device) for device in driver.devices])
+    pod.wait_until_container_answers()
+    assert [call.ok for call in driver.prepare_calls(pod)] == [False, True]
+    return pod
 
 
 @check("PREP-012", "One failing claim of two holds the pod back, and both are sent again", source=KUBELET, takes=11)
@@ -54,14 +64,39 @@ def test_one_of_two_drivers_fails(drivers: Drivers, workloads: Workloads) -> Non
     takes=10,
 )
 def test_status_after_partial_failure(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
-    good, bad = driver.claim(), driver.claim()
-    # Not an error: the kubelet stops reading a reply at the first one, and may then never see the good claim.
-    driver.inject("omit-claim", claim=bad, times=1)
+    pod = started_at_the_second_try(driver, workloads)
 
-    pod = workloads.pod(claims=[good, bad])
-
-    pod.wait_until_container_answers()
-    assert [call.ok for call in driver.prepare_calls(pod)] == [False, True]
     later_pod = workloads.pod()
     with gap:
         pod.wait_until_running(before=later_pod.start())
+
+
+@check(
+    "PREP-022",
+    "The kubelet holds each CDI id once, after a prepare that partly failed",
+    source=KUBELET,
+    wants="cdi-ids-doubled-by-retry",
+    takes=7,
+)
+def test_cdi_ids_after_partial_failure(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
+    pod = started_at_the_second_try(driver, workloads)
+
+    held = driver.cdi_ids_held_by_kubelet(pod)
+
+    assert len(set(held)) == 2
+    with gap:
+        assert len(held) == 2, held
+
+
+@check("PREP-023", "A pod whose one claim failed in one of its two drivers can be deleted", source=KUBELET, takes=7)
+def test_deleting_after_one_driver_failed(drivers: Drivers, workloads: Workloads) -> None:
+    good, bad = drivers.start(devices=1), drivers.start(devices=1)
+    bad.fail_prepare("link down")
+    pod = workloads.pod(claim=good.template_shared_with(bad))
+    pod.wait_for_event(FAILED_PREPARE, containing="link down")
+
+    pod.delete()
+
+    pod.wait_until_gone()
+    assert [[call.ok for call in driver.unprepare_calls(pod)] for driver in (good, bad)] == [[True], [True]]
+    assert good.prepared_claims() == []

@@ -1,8 +1,9 @@
 """What happens to claims and devices when pods go."""
 
-from dra_conformance import Drivers, FakeDriver, Workloads, check
+from dra_conformance import Drivers, FakeDriver, KnownGap, Workloads, check, wait_for
 
 KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
+FAILED_PREPARE = "FailedPrepareDynamicResources"
 
 
 @check("PREP-014", "Deleting a pod whose prepare fails unprepares and frees its claim", source=KUBELET)
@@ -10,7 +11,7 @@ def test_deleting_a_failing_pod(driver: FakeDriver, workloads: Workloads) -> Non
     driver.fail_prepare("firmware busy")
     claim = driver.claim()
     pod = workloads.pod(claim=claim)
-    pod.wait_for_event("FailedPrepareDynamicResources", containing="firmware busy")
+    pod.wait_for_event(FAILED_PREPARE, containing="firmware busy")
     assert claim.devices()
 
     pod.delete()
@@ -63,3 +64,79 @@ def test_shared_claim(driver: FakeDriver, workloads: Workloads) -> None:
     second.wait_until_gone()
     claim.wait_until_released()
     assert [call.ok for call in driver.unprepare_calls(second)] == [True]
+
+
+@check(
+    "PREP-024",
+    "Deleting a pod that never got as far as prepare leaves a shared claim prepared",
+    source=KUBELET,
+    wants="shared-claim-unprepared-early",
+    takes=8,
+)
+def test_deleting_a_pod_that_never_joined(
+    driver: FakeDriver, drivers: Drivers, workloads: Workloads, gap: KnownGap
+) -> None:
+    claim = driver.claim()
+    user = workloads.running_pod(claim=claim)
+    stranger = workloads.pod(claims=[claim, drivers.start(registered=False).claim()])
+    stranger.wait_for_event(FAILED_PREPARE, containing="is not registered")
+
+    stranger.delete()
+
+    stranger.wait_until_gone()
+    assert user.is_running()
+    with gap:
+        assert driver.prepared_claims() == [claim.name], driver.unprepare_calls(user)
+
+
+@check(
+    "PREP-025",
+    "A pod that takes a claim in mid-unprepare has it prepared again",
+    source=KUBELET,
+    wants="claim-joined-in-mid-unprepare",
+    takes=9,
+)
+def test_joining_in_mid_unprepare(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
+    claim = driver.claim()
+    leaver = workloads.running_pod(claim=claim)
+    barrier = driver.inject("hang", "unprepare")
+    leaver.delete()
+    driver.wait_for_call(leaver, "unprepare")
+
+    joiner = workloads.pod(claim=claim)
+
+    wait_for(
+        f"the kubelet to start {joiner} or to refuse it",
+        lambda: joiner.is_running() or any(event["reason"] == FAILED_PREPARE for event in joiner.events()),
+    )
+    driver.lift(barrier)
+    leaver.wait_until_gone()
+    joiner.wait_until_running()
+    with gap:
+        assert driver.prepared_claims() == [claim.name], driver.calls()[-3:]
+
+
+@check(
+    "PREP-026",
+    "A pod is unprepared although another client has dropped its claims' names from its status",
+    source="https://github.com/kubernetes/kubernetes/issues/139772",
+    wants="unprepare-needs-pod-status",
+    takes=9,
+)
+def test_status_lost_its_claims(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
+    pod = workloads.running_pod(claim=driver.template())
+    # The fault keeps the pod terminating. Before that, the claim controller would put the names back.
+    fault = driver.fail_unprepare("device still mapped")
+    pod.delete()
+    driver.wait_for_call(pod, "unprepare")
+
+    with workloads.claim_names_dropped(pod):
+        pod.force_sync()
+        # By the time that it has started a later pod, the kubelet has the status without the names.
+        pod.stays_present(until=workloads.pod().start())
+        driver.lift(fault)
+        pod.force_sync()
+
+        later_pod = workloads.pod()
+        with gap:
+            wait_for(f"{pod} to be unprepared", lambda: not driver.prepared_claims(), before=later_pod.start())

@@ -47,7 +47,7 @@ class SharedCluster:
         cluster.load_image(agent_image.archive())
         # A window on the node's files. It carries a run's label, but is not the existing backend's.
         self._observer = AgentPods(self.api, "observer")
-        self._observer.deploy(["node-1"], agent_image.name())
+        self._observer.deploy(["node-1"], agent_image.name(), cluster.handle.kubernetes)
 
         workloads = Workloads(cluster, "bystander", "")
         workloads.labels = {}

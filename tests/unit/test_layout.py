@@ -10,7 +10,7 @@ from dra_conformance import checks
 from dra_conformance.cluster import versions
 
 # Each may import those before it.
-LAYERS = ["kube", "audit", "cluster", "workloads", "driver", "plugin", "cli"]
+LAYERS = ["kube", "audit", "cluster", "workloads", "driver", "chaos", "plugin", "cli"]
 FORBIDDEN = {layer: LAYERS[position + 1 :] for position, layer in enumerate(LAYERS)} | {"report": LAYERS}
 
 

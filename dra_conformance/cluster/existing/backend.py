@@ -42,6 +42,8 @@ def refusal(needs: Needs, *, node_count: int, stock_sync: bool, may_disrupt: boo
         return CannotApply(SkipKind.NO_NODE_CONTROL, NO_STOPS)
     if needs.pod_gc_threshold is not None:
         return CannotApply(SkipKind.CLUSTER_SETTING, "the pod garbage collector's threshold cannot be set")
+    if needs.binding_timeout is not None:
+        return CannotApply(SkipKind.CLUSTER_SETTING, "the scheduler's binding time-out cannot be set")
     if needs.stock_sync and not stock_sync:
         return CannotApply(SkipKind.CLUSTER_SETTING, "the kubelet is not known to have the stock syncFrequency")
     if needs.nodes > node_count:
@@ -67,8 +69,7 @@ class ExistingBackend(Backend):
         self._image = agent_image.name(self.options.image_registry)
         with closing(connect(self._kubeconfig, self.options.context)) as api:
             self._version: str = api.request("GET", "/version")["gitVersion"]
-            versions.requirements(self._version)
-            permissions.require(api)
+            permissions.require(api, versions.requirements(self._version))
             chosen = nodes.choose(api.all(kinds.NODE), self.options.nodes)
             self._node_info = {node["metadata"]["name"]: node["status"]["nodeInfo"] for node in chosen}
             self._run = runs.Run(self.run_id, list(self._node_info), self.options.allow_disruptive)
@@ -85,8 +86,8 @@ class ExistingBackend(Backend):
         count, found = len(self._run.nodes), self._found
         if unknown := [feature for feature in needs.features if feature in found.unknown]:
             raise CannotApply(SkipKind.MISSING_FEATURE, f"the gates of {', '.join(unknown)} cannot be read")
-        if missing := [feature for feature in needs.features if feature not in found.features]:
-            raise CannotApply(SkipKind.MISSING_FEATURE, f"the cluster lacks {', '.join(missing)}")
+        if skip := versions.refusal(needs.features, self._version, found.features):
+            raise skip
         if skip := refusal(needs, node_count=count, stock_sync=found.stock_sync, may_disrupt=self._run.disruptive):
             raise skip
         return Settings(nodes=count, stock_sync=found.stock_sync)
@@ -97,7 +98,7 @@ class ExistingBackend(Backend):
         keeper.launch(folder, keeper.Charge(self.run_id, str(self._kubeconfig), options.context, options.timeout_scale))
         with closing(Api(self._kubeconfig, options.context)) as api:
             agents = AgentPods(api, self.run_id)
-            agents.deploy(self._run.nodes, self._image, annotations=self._run.annotations())
+            agents.deploy(self._run.nodes, self._image, self._version, annotations=self._run.annotations())
             runs.create_lease(api, self.run_id)
             # Again, now that the others can see this run: two may have started at once.
             runs.refuse_clash(api, self._run)

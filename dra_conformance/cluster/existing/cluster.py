@@ -6,6 +6,7 @@ from typing import Any
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.agent_pod import CONTAINER, AgentPods
 from dra_conformance.cluster.base import Cluster, Node, node_is_ready
+from dra_conformance.cluster.existing import discovery
 from dra_conformance.cluster.existing.nodes import tolerations_for
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs
@@ -97,6 +98,9 @@ class ExistingCluster(Cluster):
     def retries_by_itself(self) -> bool:
         # A check that measures the stock pace must not hurry it.
         return self.needs.stock_sync
+
+    def taint_rule_apis(self) -> list[str]:
+        return discovery.taint_rule_apis(self.api)
 
     def logs(self) -> dict[str, str]:
         """Only the agents' own: the logs of the kubelet and the control plane tell of other people's workloads."""

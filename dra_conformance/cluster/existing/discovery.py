@@ -13,6 +13,7 @@ from dra_conformance.kube.kinds import Object
 
 _GATE = re.compile(r'^kubernetes_feature_enabled\{[^}\n]*?\bname="(\w+)"[^}\n]*\} ([01])$', re.MULTILINE)
 _STOCK_SYNC = "1m0s"
+_OF_THE_KUBELET = (Feature.DEVICE_HEALTH, Feature.HEALTH_TIMEOUT, Feature.HEALTH_MESSAGE, Feature.HEALTH_V1)
 _PROBE = "probe.dra-conformance.test"
 
 # Empty if the component's gates cannot be read.
@@ -35,7 +36,7 @@ def discover(api: Api, version: str, nodes: Sequence[str]) -> Findings:
     kubelets = [parse_gates(_read(api, f"{proxy}/metrics")) for proxy in proxies]
     needed = versions.requirements(version)
     device = _device_as_stored(api, nodes[0])
-    rules_api = taint_rules_api(api)
+    rules_api = next(iter(taint_rule_apis(api)), None)
     seen = {
         Feature.DEVICE_TAINTS: "taints" in device,
         Feature.TAINT_RULES: "taints" in device and rules_api is not None,
@@ -44,7 +45,7 @@ def discover(api: Api, version: str, nodes: Sequence[str]) -> Findings:
     found: dict[Feature, bool | None] = {}
     for feature, requirement in needed.items():
         # The kubelet alone reports health. For the rest its gates stand in where the API server's cannot be read.
-        in_charge = [*kubelets, server or kubelets[0]] if feature == Feature.DEVICE_HEALTH else [server or kubelets[0]]
+        in_charge = [*(kubelets if feature in _OF_THE_KUBELET else []), server or kubelets[0]]
         found[feature] = seen[feature] if feature in seen else all_on(requirement.gates, in_charge)
     configs = [json.loads(_read(api, f"{proxy}/configz") or "{}").get("kubeletconfig", {}) for proxy in proxies]
     return Findings(
@@ -84,9 +85,10 @@ def _device_as_stored(api: Api, node: str) -> Object:
     return stored
 
 
-def taint_rules_api(api: Api) -> str | None:
-    for served in api.request("GET", "/apis/resource.k8s.io")["versions"]:
-        resources = api.request("GET", f"/apis/{served['groupVersion']}")["resources"]
-        if any(resource["name"] == "devicetaintrules" for resource in resources):
-            return str(served["groupVersion"])
-    return None
+def taint_rule_apis(api: Api) -> list[str]:
+    served = [version["groupVersion"] for version in api.request("GET", "/apis/resource.k8s.io")["versions"]]
+    return [
+        version
+        for version in served
+        if any(found["name"] == "devicetaintrules" for found in api.request("GET", f"/apis/{version}")["resources"])
+    ]

@@ -1,30 +1,34 @@
 """Asks the cluster whether the user holds the role in clusters/existing/rbac.yaml."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import yaml
 
+from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube.api import Api
+from dra_conformance.kube.kinds import ACCESS_REVIEWS
 from dra_conformance.paths import data_dir
 
-_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+# Versions without the claim-status permission never ask for these.
+_GRANULAR = ("resourceclaims/binding", "resourceclaims/driver")
 ROLES_FILE = data_dir("clusters") / "existing/rbac.yaml"
 
 
-def needed() -> Iterator[tuple[str, str, str]]:
+def needed(features: Collection[Feature]) -> Iterator[tuple[str, str, str]]:
     """Each API group, resource and verb."""
     for rule in next(yaml.safe_load_all(ROLES_FILE.read_text()))["rules"]:
         for resource in rule["resources"]:
-            yield from ((rule["apiGroups"][0], resource, verb) for verb in rule["verbs"])
+            if resource not in _GRANULAR or Feature.CLAIM_STATUS_PERMISSION in features:
+                yield from ((rule["apiGroups"][0], resource, verb) for verb in rule["verbs"])
 
 
-def require(api: Api) -> None:
+def require(api: Api, features: Collection[Feature]) -> None:
     missing: dict[str, list[str]] = {}
-    for group, resource, verb in needed():
+    for group, resource, verb in needed(features):
         main, _, part = resource.partition("/")
         asked = {"group": group, "resource": main, "subresource": part, "verb": verb}
-        if not api.request("POST", _REVIEWS, {"spec": {"resourceAttributes": asked}})["status"]["allowed"]:
+        if not api.request("POST", ACCESS_REVIEWS, {"spec": {"resourceAttributes": asked}})["status"]["allowed"]:
             missing.setdefault(resource, []).append(verb)
     if missing:
         listed = "; ".join(f"{resource}: {', '.join(verbs)}" for resource, verbs in missing.items())

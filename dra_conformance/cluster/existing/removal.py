@@ -4,7 +4,7 @@ from contextlib import closing, suppress
 
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.agent_pod import AgentPods
-from dra_conformance.cluster.existing.discovery import taint_rules_api
+from dra_conformance.cluster.existing.discovery import taint_rule_apis
 from dra_conformance.cluster.handle import CHECK_LABEL, RUN_LABEL
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds, objects
@@ -28,7 +28,7 @@ def remove_run(api: Api, run_id: str) -> None:
 
 
 def _cluster_wide(api: Api) -> list[Kind]:
-    rules = [kinds.taint_rule_kind(served)] if (served := taint_rules_api(api)) else []
+    rules = [kinds.taint_rule_kind(served) for served in taint_rule_apis(api)[:1]]
     return [*rules, kinds.SLICE, kinds.DEVICE_CLASS, kinds.CLUSTER_ROLE_BINDING, kinds.CLUSTER_ROLE]
 
 

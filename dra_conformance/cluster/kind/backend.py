@@ -23,15 +23,13 @@ from dra_conformance.cluster.kind.cluster import KindCluster, load_image
 from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.options import format_gates
 from dra_conformance.cluster.state import ClusterFolder, write_private
-from dra_conformance.cluster.toolchain import cache, conda, pins, programs
+from dra_conformance.cluster.toolchain import cache, programs, releases
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.text import tail
 
-# The release that published the newest of the pinned node images.
-_OLDEST_KIND = Version("0.31.0")
 _API_PORT = "6443"
 
 
@@ -44,23 +42,23 @@ class KindBackend(Backend):
         # A mistake in the options is reported before anything about the machine.
         self._choice = node_image.read_choice(self.options.kubernetes, self.options.node_image)
         self._agent_image = agent_image.name(self.options.image_registry)
-        found = []
+        names_patch = bool(re.fullmatch(r"v?\d+\.\d+\.\d+", self.options.kubernetes or ""))
+        self._wanted_image = self.options.node_image or node_image.published(self._choice.release, exactly=names_patch)
         try:
             self._engine = engine.find()
         except engine.EngineError as error:
-            found.append(str(error))
-        if "kind" not in pins.conda_bundles() and not _kind_on_path():
-            found.append(f"It needs kind {_OLDEST_KIND} or later on PATH.")
-        return found
+            return [str(error)]
+        return []
 
     def notes(self) -> list[str]:
-        release = self._choice.release
-        at_hand = node_image.at_hand(self._engine, release, self.options.node_image)
-        to_pull = f"{packages.published_images()[release]}, which the first run must be able to pull"
+        at_hand = node_image.at_hand(self._engine, self._choice.release, self._wanted_image, or_built=True)
+        to_pull = f"{self._wanted_image}, which the first run must be able to pull"
         return [f"engine: {self._engine.program}", f"node image: {at_hand or to_pull}"]
 
     def prepare(self) -> None:
-        self._image = node_image.obtain(self._engine, self._choice, self.options.node_image)
+        self._image = node_image.obtain(
+            self._engine, self._choice, self._wanted_image, or_built=not self.options.node_image
+        )
         self._gates = versions.gates_for(self._image.version, self.options.feature_gates)
         self._parts = definition.Parts(
             gates=node_image.gates_by_component(self._engine, self._image, self._choice, self._gates),
@@ -73,7 +71,7 @@ class KindBackend(Backend):
         ):
             raise UsageError(f"Kubernetes {self._image.version} refuses --feature-gates: {refused}")
         self._own_binaries = self._choice.own_hashes()
-        self._kind = conda.bundle("kind") / "bin/kind" if "kind" in pins.conda_bundles() else _kind_on_path()
+        self._kind = _kind_program(packages.kind_for(self._image.version))
         self._agent_archive = None if self.options.image_registry else self._build_agent()
 
     def _build_agent(self) -> Path:
@@ -92,7 +90,9 @@ class KindBackend(Backend):
         cluster = plan.Plan(
             f"dra-{secrets.token_hex(4)}", self._engine, str(self._kind), self._image.name, settings.nodes
         )
-        write_private(plan.config_file(folder), definition.render(settings, self._parts))
+        write_private(
+            plan.config_file(folder), definition.render(settings, self._parts, folder.path / "scheduler.json")
+        )
         folder.publish(plan.plan_file(folder), msgspec.json.encode(cluster).decode())
         _launch_keeper(folder)
         _await(folder, "kind to create the cluster", plan.created_file(folder).exists, Deadline.KIND_CREATE)
@@ -113,7 +113,7 @@ class KindBackend(Backend):
             settings=settings,
             nodes=cluster.workers,
             kubernetes=version,
-            asked_kubernetes=None if self.options.node_image and not self._choice.own else self._choice.as_option(),
+            asked_kubernetes=self._choice.as_option() if self._choice.own else self.options.kubernetes,
             asked_gates=self.options.feature_gates,
             own_binaries=self._own_binaries,
             features={feature: needed.api for feature, needed in features.items()},
@@ -134,7 +134,7 @@ class KindBackend(Backend):
         agents = AgentPods(api, folder.name)
         # Not by the service's address, which a node that has rebooted lacks until kube-proxy is back.
         server = {"KUBERNETES_SERVICE_HOST": cluster.control_plane, "KUBERNETES_SERVICE_PORT": _API_PORT}
-        agents.deploy(cluster.workers, self._agent_image, server)
+        agents.deploy(cluster.workers, self._agent_image, self._image.version, server)
         agents.wait_until_running(cluster.workers)
         return agents
 
@@ -147,10 +147,14 @@ class KindBackend(Backend):
         return KindCluster(handle, needs)
 
 
-def _kind_on_path() -> Path | None:
+def _kind_program(release: Version) -> Path:
+    if cached := releases.cached(releases.KIND, release):
+        return cached / "kind"
     found = shutil.which("kind")
     version = programs.version_of(Path(found), "version") if found else None
-    return Path(found).absolute() if found and version and Version(version) >= _OLDEST_KIND else None
+    if found and version and Version(version) >= release:
+        return Path(found).absolute()
+    return releases.obtain(releases.KIND, release) / "kind"
 
 
 def _launch_keeper(folder: ClusterFolder) -> None:

@@ -2,15 +2,19 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import yaml
 
+from dra_conformance.cluster import scheduler_config
 from dra_conformance.cluster.kind import packages
 from dra_conformance.cluster.kind.node_image import path_in_node
 from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.options import format_gates
+from dra_conformance.cluster.state import write_private
 
+_SCHEDULER_CONFIG, _SCHEDULER_KUBECONFIG = "/etc/scheduler.json", "/etc/kubernetes/scheduler.conf"
 _SECTIONS = {
     "kube-apiserver": "apiServer",
     "kube-scheduler": "scheduler",
@@ -29,11 +33,18 @@ class Parts:
     from_recipe: bool = False
 
 
-def render(settings: Settings, parts: Parts) -> str:
+def render(settings: Settings, parts: Parts, scheduler_file: Path) -> str:
+    """`scheduler_file` is where to put the scheduler's configuration, if it needs one."""
     config = _read("one-node.yaml")
     if settings.nodes > 1:
         control_plane, *_, worker = _read("several-nodes.yaml")["nodes"]
         config["nodes"] = [control_plane, *(dict(worker) for _ in range(settings.nodes))]
+    if settings.binding_timeout:
+        write_private(
+            scheduler_file, scheduler_config.with_binding_timeout(settings.binding_timeout, _SCHEDULER_KUBECONFIG)
+        )
+        mount = {"hostPath": str(scheduler_file), "containerPath": _SCHEDULER_CONFIG, "readOnly": True}
+        config["nodes"][0]["extraMounts"] = [mount]
     if parts.from_recipe:
         config["kubeadmConfigPatches"] += _read("built-image.yaml")["kubeadmConfigPatches"]
     config["runtimeConfig"] = dict.fromkeys(parts.apis, "true")
@@ -52,11 +63,18 @@ def _control_plane(settings: Settings, parts: Parts) -> dict[str, object]:
     for component, section in _SECTIONS.items():
         patch[section] = {"extraArgs": {"feature-gates": format_gates(parts.gates[component])}}
         if component in parts.own_binaries:
-            mount = {"hostPath": path_in_node(component), "mountPath": f"/usr/local/bin/{component}"}
-            patch[section]["extraVolumes"] = [{"name": "own-build", "pathType": "File", "readOnly": True, **mount}]
+            _mount(patch[section], "own-build", path_in_node(component), f"/usr/local/bin/{component}")
+    if settings.binding_timeout:
+        patch["scheduler"]["extraArgs"]["config"] = _SCHEDULER_CONFIG
+        _mount(patch["scheduler"], "config", _SCHEDULER_CONFIG, _SCHEDULER_CONFIG)
     if settings.pod_gc_threshold is not None:
         patch["controllerManager"]["extraArgs"]["terminated-pod-gc-threshold"] = str(settings.pod_gc_threshold)
     return patch
+
+
+def _mount(section: dict[str, Any], name: str, on_node: str, in_pod: str) -> None:
+    volume = {"name": name, "hostPath": on_node, "mountPath": in_pod, "pathType": "File", "readOnly": True}
+    section.setdefault("extraVolumes", []).append(volume)
 
 
 def _read(name: str) -> Any:

@@ -40,23 +40,34 @@ def read_choice(asked: str | None, image: str | None) -> kubernetes.Choice:
         raise UsageError("--node-image takes an image's name, such as kindest/node:v1.34.3.")
     if image and asked and re.fullmatch(r"v?\d+(\.\d+){1,2}", asked):
         raise UsageError("--node-image decides the version, so --kubernetes can only add a folder of binaries to it.")
-    return kubernetes.choose(asked, sorted(packages.published_images()), runs_here=False)
+    return kubernetes.choose(asked, runs_here=False)
 
 
-def at_hand(engine: Engine, release: Version, asked: str | None) -> str | None:
+def published(release: Version, *, exactly: bool) -> str | None:
+    """kind publishes few patch releases, so unless one was asked for, the newest of the minor version stands in."""
+    images = packages.published_images()
+    alike = [known for known in images if known.release[:2] == release.release[:2] and not exactly]
+    return images.get(release) or images.get(max(alike, default=release))
+
+
+def at_hand(engine: Engine, release: Version, wanted: str | None, *, or_built: bool) -> str | None:
     """The image that a run would use without a pull, if there is one."""
-    wanted = asked or packages.published_images()[release]
-    if engine.inspect_image(wanted):
+    if wanted and engine.inspect_image(wanted):
         return wanted
-    if not asked and (recipe.is_fetched(release) or engine.inspect_image(recipe.name(release))):
+    if or_built and (recipe.is_fetched(release) or engine.inspect_image(recipe.name(release))):
         return recipe.name(release)
     return None
 
 
-def obtain(engine: Engine, choice: kubernetes.Choice, asked: str | None) -> NodeImage:
-    image = at_hand(engine, choice.release, asked)
+def obtain(engine: Engine, choice: kubernetes.Choice, wanted: str | None, *, or_built: bool) -> NodeImage:
+    image = at_hand(engine, choice.release, wanted, or_built=or_built)
     if image is None:
-        image = _pull(engine, asked or packages.published_images()[choice.release])
+        if wanted is None:
+            raise Unavailable(
+                f"No published node image is pinned for {choice.release}. Name one with --node-image, "
+                f"or make one with `dra-conformance images build --kubernetes {choice.release}`."
+            )
+        image = _pull(engine, wanted)
     elif image == recipe.name(choice.release):
         recipe.build(engine, choice.release)
     try:

@@ -13,6 +13,7 @@ import yaml
 from packaging.version import Version
 
 from dra_conformance.cluster.toolchain import cache, debian, pins
+from dra_conformance.cluster.toolchain.programs import is_static
 from dra_conformance.errors import HarnessError
 from dra_conformance.paths import data_dir
 
@@ -26,6 +27,12 @@ def _table() -> Any:
 
 def published_images() -> dict[Version, str]:
     return {Version(release): image for release, image in _table()["published"].items()}
+
+
+def kind_for(version: str) -> Version:
+    """The release of kind that can start this version of Kubernetes."""
+    table = _table()["kind"]
+    return Version(table[max((minor for minor in table if Version(minor) <= Version(version)), key=Version)])
 
 
 def key(name: str) -> str:
@@ -59,5 +66,7 @@ def library_folder(tree: Path) -> Path:
 
 def libraries_of(tree: Path, program: str | Path) -> list[Path]:
     loader, *arguments = command_in(tree, program)
+    if is_static(tree / program):
+        return []
     listed = subprocess.run([loader, "--list", *arguments], capture_output=True, text=True, check=True).stdout
     return [Path(line.partition(" => ")[2].rpartition(" (")[0]) for line in listed.splitlines() if " => " in line]

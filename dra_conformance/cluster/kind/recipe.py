@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import platform
 import subprocess
 import sys
 import tarfile
@@ -18,11 +17,10 @@ from packaging.version import Version
 
 from dra_conformance.cluster.kind import packages
 from dra_conformance.cluster.kind.engine import Engine, EngineError
-from dra_conformance.cluster.toolchain import cache, conda, pins
+from dra_conformance.cluster.toolchain import cache, pins, releases, runtime
 
 # On an image that this recipe made, and on any that is derived from one.
 LABEL = "dra-conformance.test/recipe"
-ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _FILES = packages.DEFINITIONS / "node-image"
 _CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _IPTABLES = "usr/sbin/xtables-nft-multi"
@@ -54,17 +52,13 @@ def name(release: Version) -> str:
 
 
 def is_fetched(release: Version) -> bool:
-    return release in pins.kubernetes_releases() and all(
-        [cache.lookup(packages.key("node")), *map(conda.cached_bundle, _bundles(release))]
+    return bool(
+        cache.lookup(packages.key("node")) and releases.cached(releases.KUBERNETES, release) and runtime.is_cached()
     )
 
 
 def fetch(release: Version) -> list[Path]:
-    return [packages.tree("node"), *map(conda.bundle, _bundles(release))]
-
-
-def _bundles(release: Version) -> tuple[str, ...]:
-    return (f"kubernetes-{release}", "runc", "cni")
+    return [packages.tree("node"), releases.obtain(releases.KUBERNETES, release), runtime.runc(), runtime.cni_folder()]
 
 
 def build(engine: Engine, release: Version) -> str:
@@ -97,15 +91,14 @@ def build(engine: Engine, release: Version) -> str:
     return image
 
 
-def _write_root(output: IO[bytes], release: Version, tree: Path, kubernetes: Path, runc: Path, cni: Path) -> None:
-    binaries = kubernetes / "bin"
+def _write_root(output: IO[bytes], release: Version, tree: Path, binaries: Path, runc: Path, cni: Path) -> None:
     files: dict[str, Path | bytes | Link] = {}
     files |= _below(tree, "")
     files |= _below(_FILES, "")
     files |= _IPTABLES_LINKS
     files |= {f"usr/bin/{program}": binaries / program for program in ("kubeadm", "kubectl", "kubelet")}
-    files |= {f"opt/cni/bin/{plugin}": cni / "lib/cni" / plugin for plugin in ("host-local", "loopback", "ptp")}
-    files |= {"usr/sbin/runc": runc / "bin/runc", "kind/version": f"v{release}".encode()}
+    files |= {f"opt/cni/bin/{plugin}": cni / plugin for plugin in ("host-local", "loopback", "ptp")}
+    files |= {"usr/sbin/runc": runc, "kind/version": f"v{release}".encode()}
     files["var/run"] = Link("/run")
     etcd = tree / "usr/bin/etcd"
     del files["usr/bin/etcd"]
@@ -152,7 +145,7 @@ def _image(target: Path, tags: list[str], files: Files) -> Path:
         content.seek(0)
         digest = hashlib.file_digest(content, "sha256").hexdigest()
     config = {
-        "architecture": ARCHITECTURES[platform.machine()],
+        "architecture": pins.go_architecture(),
         "os": "linux",
         # A sandbox runs the default command, which must block.
         "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin"], "Cmd": ["sleep", "infinity"]},

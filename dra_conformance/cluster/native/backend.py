@@ -17,7 +17,7 @@ from dra_conformance.cluster.native.cluster import NativeCluster
 from dra_conformance.cluster.native.planner import Parts, Planner
 from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.state import ClusterFolder, write_private
-from dra_conformance.cluster.toolchain import conda, kubernetes, pins, programs
+from dra_conformance.cluster.toolchain import kubernetes, programs, runtime
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api, ApiError
@@ -32,11 +32,9 @@ class NativeBackend(Backend):
     name = "native"
 
     def obstacles(self) -> list[str]:
-        if not pins.kubernetes_releases():
-            return [f"No Kubernetes binaries are pinned for {pins.conda_platform()}."]
         # A mistake in the options is reported before anything about the machine.
         kubernetes.choose(self.options.kubernetes)
-        return host.obstacles(self.options.sudo) + programs.obstacles()
+        return host.obstacles(self.options.sudo) + programs.obstacles() + runtime.obstacles()
 
     def prepare(self) -> None:
         if host.needs_sudo(self.options.sudo):
@@ -54,8 +52,8 @@ class NativeBackend(Backend):
         self._version = self._choice.version()
         self._gates = versions.gates_for(self._version, self.options.feature_gates)
         self._parts = Parts(
-            binaries=binaries | {"runc": conda.bundle("runc") / "bin/runc"},
-            cni_folder=conda.bundle("cni") / "lib/cni",
+            binaries=binaries | {"runc": runtime.runc()},
+            cni_folder=runtime.cni_folder(),
             image_archive=workload_image.archive(binaries["busybox"]),
             gates=kubernetes.gates_by_component(self._gates, self._choice),
             apis=versions.apis_for(self._version, self._gates),

@@ -12,7 +12,7 @@ from string import Template
 import yaml
 
 import fake_driver
-from dra_conformance.cluster import workload_image
+from dra_conformance.cluster import scheduler_config, workload_image
 from dra_conformance.cluster.native import host, plan
 from dra_conformance.cluster.native.pki import Authority
 from dra_conformance.cluster.needs import Settings
@@ -110,6 +110,9 @@ class Planner:
         }
         if self._settings.pod_gc_threshold is not None:
             of_this_cluster["kube-controller-manager"]["terminated-pod-gc-threshold"] = self._settings.pod_gc_threshold
+        if seconds := self._settings.binding_timeout:
+            config = scheduler_config.with_binding_timeout(seconds, str(self._inner_kubeconfig))
+            of_this_cluster["kube-scheduler"]["config"] = write_private(self._files / "scheduler.json", config)
         return {name: self._command(name, defined[name] | flags) for name, flags in of_this_cluster.items()}
 
     def _node(self, number: int) -> plan.NodePlan:

@@ -2,9 +2,13 @@
 
 import hashlib
 import http.client
+import re
 import urllib.error
 import urllib.request
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
@@ -12,7 +16,10 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_expo
 
 from dra_conformance.errors import HarnessError
 
+T = TypeVar("T")
+
 _ATTEMPTS = 3
+_CHECKSUM_BYTES = 1000
 _SILENCE_SECONDS = 120
 
 
@@ -29,6 +36,30 @@ def sha256_of(path: Path) -> str:
 
 def download(url: str, sha256: str, target: Path) -> None:
     """Fetch `url` into `target`. A cut transfer is tried again; wrong bytes are never kept."""
+    try:
+        _persist(partial(_transfer, url, target), target.name)
+    except HarnessError:
+        target.unlink(missing_ok=True)
+        raise
+    if (found := sha256_of(target)) != sha256:
+        target.unlink()
+        raise HarnessError(f"{target.name} has SHA-256 {found}, but {sha256} is pinned or published. It was discarded.")
+
+
+def published_sha256(url: str) -> str:
+    """From a file that holds a checksum, alone or as `sha256sum` writes it."""
+
+    def read() -> bytes:
+        with urllib.request.urlopen(url, timeout=_SILENCE_SECONDS) as reply:
+            return bytes(reply.read(_CHECKSUM_BYTES))
+
+    found = re.match(rb"\s*([0-9a-fA-F]{64})(\s|$)", _persist(read, url))
+    if not found:
+        raise HarnessError(f"{url} holds no SHA-256.")
+    return found[1].decode().lower()
+
+
+def _persist(attempt: Callable[[], T], name: str) -> T:
     attempts = Retrying(
         retry=retry_if_exception(_may_pass),
         stop=stop_after_attempt(_ATTEMPTS),
@@ -36,13 +67,9 @@ def download(url: str, sha256: str, target: Path) -> None:
         reraise=True,
     )
     try:
-        attempts(_transfer, url, target)
+        return attempts(attempt)
     except (OSError, ValueError, http.client.HTTPException) as error:
-        target.unlink(missing_ok=True)
-        raise HarnessError(f"Cannot download {target.name}: {error}. Only the first run needs a network.") from error
-    if (found := sha256_of(target)) != sha256:
-        target.unlink()
-        raise HarnessError(f"{target.name} has SHA-256 {found}, but {sha256} is pinned. It was discarded.")
+        raise HarnessError(f"Cannot download {name}: {error}. Only the first run needs a network.") from error
 
 
 def _may_pass(error: BaseException) -> bool:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from dra_conformance.cluster.toolchain import conda, pins
+from dra_conformance.cluster.toolchain import pins, releases
 from dra_conformance.cluster.toolchain.programs import version_of
-from dra_conformance.errors import HarnessError, UsageError
+from dra_conformance.cluster.toolchain.releases import COMPONENTS as COMPONENTS
+from dra_conformance.errors import UsageError
 
-COMPONENTS = ("kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubelet")
-_VERSION = re.compile(r"v?(\d+\.\d+)(\.\d+)?")
+_VERSION = re.compile(r"v?[0-9]{1,4}\.[0-9]{1,4}(\.[0-9]{1,4})?")
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Choice:
     own: dict[str, Path] = field(default_factory=dict)
 
     def binaries(self) -> dict[str, Path]:
-        prefix = conda.bundle(f"kubernetes-{self.release}")
-        return {name: prefix / "bin" / name for name in (*COMPONENTS, "kubeadm", "kubectl")} | self.own
+        folder = releases.obtain(releases.KUBERNETES, self.release)
+        return {name: folder / name for name in releases.KUBERNETES.programs} | self.own
 
     def version(self) -> str:
         """That of the API server, which decides the gates and API groups."""
@@ -45,24 +45,38 @@ class Choice:
         return {name: sha256_of(path) for name, path in self.own.items()}
 
 
-def choose(asked: str | None, releases: list[Version] | None = None, *, runs_here: bool = True) -> Choice:
-    """Read a `--kubernetes` value against the releases on offer (by default, the pinned binaries).
+def choose(asked: str | None, *, runs_here: bool = True) -> Choice:
+    """Read a `--kubernetes` value.
 
-    `runs_here` is False where the nodes' system may differ from this machine's, so that a binary cannot be tried.
+    `runs_here` is False where the nodes' system may differ from this machine's, so that a binary need not run.
     """
-    releases = releases or pins.kubernetes_releases()
-    if not releases:
-        raise HarnessError(f"No Kubernetes binaries are pinned for {pins.conda_platform()}.")
     if asked is None:
-        return Choice(releases[-1])
-    if version := _VERSION.fullmatch(asked):
-        wanted = Version(asked).release
-        matching = [release for release in releases if release.release[: len(wanted)] == wanted]
-        if not matching:
-            offered = ", ".join(map(str, releases))
-            raise UsageError(f"Kubernetes {version.group()} is not pinned. Choose {offered}, or a folder of binaries.")
-        return Choice(matching[-1])
-    return Choice(releases[-1], _own_binaries(Path(asked).expanduser().absolute(), runs_here))
+        return Choice(pins.default_release())
+    if _VERSION.fullmatch(asked):
+        return Choice(release_named(asked))
+    own = _own_binaries(Path(asked).expanduser().absolute(), runs_here)
+    return Choice(_release_beneath(own), own)
+
+
+def release_named(asked: str) -> Version:
+    """A minor version stands for its newest pinned release. A patch release need not be pinned."""
+    pinned = pins.kubernetes_releases()
+    if _VERSION.fullmatch(asked) and (wanted := Version(asked)) >= pinned[0]:
+        if len(wanted.release) == 3:
+            return wanted
+        if matching := [release for release in pinned if release.release[:2] == wanted.release]:
+            return matching[-1]
+    raise UsageError(
+        f"Kubernetes {asked} is not pinned. Choose {', '.join(map(str, pinned))}, "
+        "a later release by its full number, or a folder of binaries."
+    )
+
+
+def _release_beneath(own: dict[str, Path]) -> Version:
+    """The nearest pinned release: Kubernetes supports no kubelet that is newer than its API server."""
+    built = Version(version_of(next(iter(own.values())), "--version") or "0.0.0")
+    older = [release for release in pins.kubernetes_releases() if release.release[:2] <= built.release[:2]]
+    return max(older, default=pins.default_release())
 
 
 def _own_binaries(folder: Path, runs_here: bool) -> dict[str, Path]:

@@ -11,6 +11,14 @@ from packaging.version import Version
 from dra_conformance.paths import data_dir
 
 _CONDA_PLATFORMS = {("Linux", "x86_64"): "linux-64", ("Linux", "aarch64"): "linux-aarch64"}
+_GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+
+
+@dataclass(frozen=True)
+class OfficialSource:
+    site: str
+    path: str
+    checksum: str
 
 
 @dataclass(frozen=True)
@@ -37,8 +45,19 @@ def conda_bundles() -> dict[str, dict[str, str]]:
 
 
 def kubernetes_releases() -> list[Version]:
-    prefix = "kubernetes-"
-    return sorted(Version(name.removeprefix(prefix)) for name in conda_bundles() if name.startswith(prefix))
+    return sorted(map(Version, _table()["kubernetes"]["releases"]))
+
+
+def default_release() -> Version:
+    return Version(_table()["kubernetes"]["default"])
+
+
+def go_architecture() -> str:
+    return _GO_ARCHITECTURES.get(platform.machine(), platform.machine())
+
+
+def official_source(project: str) -> OfficialSource:
+    return OfficialSource(**_table()["official"][project])
 
 
 def debian_suite() -> str:

@@ -46,7 +46,7 @@ def on_path(name: str) -> Program | str:
         return f"{path} does not print a version"
     if Version(version) < Version(minimum):
         return f"{path} is {version}, and {minimum} or later is needed"
-    if name == "busybox" and not _is_static(path):
+    if name == "busybox" and not is_static(path):
         return f"{path} is not statically linked"
     if name == "containerd":
         for companion in CONTAINERD_COMPANIONS:
@@ -82,7 +82,7 @@ def _version(name: str, path: Path) -> str | None:
     return version_of(path, "--help" if name == "busybox" else "--version")
 
 
-def _is_static(path: Path) -> bool:
+def is_static(path: Path) -> bool:
     """A 64-bit ELF file that names no loader: it runs in an image that holds nothing else."""
     content = path.read_bytes()
     if not content.startswith(b"\x7fELF\x02\x01"):

@@ -37,7 +37,8 @@ class Access:
 
     def cdi_ids(self, pod: Pod) -> list[str]:
         uids = {found["metadata"]["uid"] for claim in pod.claims() if (found := claim.object())}
-        return ids_in_kubelet_checkpoint(self._site.tool("kubelet_checkpoint"), self._site.name, uids)
+        ids = ids_in_kubelet_checkpoint(self._site.tool("kubelet_checkpoint"), self._site.name, uids)
+        return list(dict.fromkeys(ids))
 
     def edits(self, pod: Pod) -> Edits:
         return self.specs().edits(self.cdi_ids(pod))

@@ -76,13 +76,12 @@ class Specs:
 
 
 def ids_in_kubelet_checkpoint(checkpoint: str, driver: str, claim_uids: set[str]) -> list[str]:
-    """The CDI ids that the driver gave the kubelet for these claims."""
+    """The CDI ids that the driver gave the kubelet for these claims. Some kubelets hold one twice."""
     claims = json.loads(json.loads(checkpoint)["Data"]).get("ClaimInfoStateList") if checkpoint else None
     states = (claim["DriverState"].get(driver, {}) for claim in claims or [] if claim["ClaimUID"] in claim_uids)
-    ids = (
+    return [
         cdi_id for state in states for device in state.get("Devices") or [] for cdi_id in device["CDIDeviceIDs"] or []
-    )
-    return list(dict.fromkeys(ids))
+    ]
 
 
 def _parse(text: str) -> Any:

@@ -39,6 +39,7 @@ class Tap:
     def interfere(self, action: TapAction, method: Method = "prepare", times: int | None = 1) -> int:
         """Returns the rule's number.
 
+        refuse             the kubelet gets an error, and the driver nothing
         drop-reply         the driver does the work, and the kubelet gets an error
         repeat             the driver gets the call twice, and the kubelet the second reply
         hold-call          the call is delayed until the rule is lifted
@@ -55,6 +56,10 @@ class Tap:
     def lift(self, rule: int) -> None:
         del self._rules[rule]
         self._site.tool("set_tap_rules", rules=list(self._rules.values()))
+
+    def release_held_calls(self) -> None:
+        for number in [number for number, rule in self._rules.items() if rule["action"] == "hold-call"]:
+            self.lift(number)
 
     def calls(self, method: Method) -> list[Call]:
         """Those for the check's own claims."""

@@ -11,10 +11,10 @@ from dra_conformance.driver.subject.health import HealthReport, HealthStream
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal
 from dra_conformance.kube.kinds import Object
+from fake_driver.script import HEALTH_VERSIONS, health_service
 
 PREPARE, UNPREPARE = "NodePrepareResources", "NodeUnprepareResources"
 KUBELET_CALL_SECONDS = 45
-HEALTH_SERVICES = ("v1.DRAResourceHealth", "v1alpha1.DRAResourceHealth")
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class Wire:
         """Listen for this many reports. None if the driver serves no health."""
         running = self._installation.running
         assert running is not None, "The driver is not running."
-        for service in HEALTH_SERVICES:
+        for service in map(health_service, HEALTH_VERSIONS):
             heard = self._call(
                 "watch_health", endpoint=running.endpoint, service=service, reports=reports, seconds=seconds
             )

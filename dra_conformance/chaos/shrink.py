@@ -1,0 +1,28 @@
+"""Shortens a failing sequence by leaving out ever smaller runs of its steps."""
+
+from collections.abc import Callable, Sequence
+
+# Plays the steps. If they fail as the original did, returns those that were played until then.
+Trial = Callable[[list[str]], list[str] | None]
+
+
+def shrink(failing: Sequence[str], trial: Trial, most_trials: int) -> tuple[list[str], int]:
+    """The shortest sequence that was seen to fail, and the number of trials. Each costs a cluster, so they are few."""
+    shortest, tried = list(failing), {tuple(failing)}
+    width = (len(shortest) + 1) // 2
+    while width:
+        before, start = len(shortest), 0
+        while start < len(shortest):
+            candidate = shortest[:start] + shortest[start + width :]
+            is_new = bool(candidate) and tuple(candidate) not in tried
+            if is_new and len(tried) > most_trials:
+                return shortest, most_trials
+            if is_new:
+                tried.add(tuple(candidate))
+            if is_new and (played := trial(candidate)) is not None:
+                shortest = played or candidate
+            else:
+                start += width
+        # Without one step, another may have become needless.
+        width = width // 2 or int(len(shortest) < before)
+    return shortest, len(tried) - 1

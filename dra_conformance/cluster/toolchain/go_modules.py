@@ -1,0 +1,69 @@
+"""Builds programs as the dependencies of a throw-away Go module. That needs a module proxy and no checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from packaging.version import Version
+
+from dra_conformance.errors import HarnessError
+
+_KUBERNETES = "k8s.io/kubernetes"
+_VERSION_PACKAGES = ("k8s.io/component-base/version", "k8s.io/client-go/pkg/version")
+# Those of Kubernetes' own release builds.
+_TAGS = "selinux,notest,grpcnotrace"
+_COMPLAINT_LINES = 15
+
+# Runs `go` in the module, and returns what it printed.
+Go = Callable[..., str]
+# Fills in the module's go.mod, and returns the rest of the arguments of `go build`.
+Recipe = Callable[[Version, Sequence[str], Go], list[str]]
+
+
+def build(prepare: Callable[[Go], list[str]], target: Path) -> None:
+    if not shutil.which("go"):
+        raise HarnessError("Building needs Go on PATH.")
+    # No cgo: the programs then need no C compiler, and no library on the node.
+    environment = os.environ | {"CGO_ENABLED": "0", "GOWORK": "off", "GOOS": "", "GOARCH": ""}
+    with tempfile.TemporaryDirectory(prefix="dra-conformance-go-") as module:
+
+        def go(*arguments: str) -> str:
+            done = subprocess.run(
+                ["go", *arguments], cwd=module, env=environment, capture_output=True, text=True, errors="replace"
+            )
+            if done.returncode:
+                said = [line for line in (done.stderr or done.stdout).splitlines() if "go: downloading" not in line]
+                raise HarnessError("\n".join([f"`go {' '.join(arguments[:2])}` failed:", *said[-_COMPLAINT_LINES:]]))
+            return done.stdout
+
+        go("mod", "init", "dra-conformance.test/build")
+        arguments = prepare(go)
+        go("build", "-mod=mod", "-trimpath", "-gcflags=all=-dwarf=false", "-o", f"{target}/", *arguments)
+
+
+def kubernetes(release: Version, programs: Sequence[str], go: Go) -> list[str]:
+    """Its go.mod points at folders for k8s.io/api and the like, which a dependant must replace with their releases."""
+    print(f"Building Kubernetes {release}. On two cores this takes about ten minutes.", file=sys.stderr)
+    downloaded = json.loads(go("mod", "download", "-json", f"{_KUBERNETES}@v{release}"))
+    theirs = json.loads(go("mod", "edit", "-json", downloaded["GoMod"]))
+    staged = [entry["Old"]["Path"] for entry in theirs["Replace"] if entry["New"]["Path"].startswith("./")]
+    go(
+        *("mod", "edit", f"-go={theirs['Go']}", f"-require={_KUBERNETES}@v{release}"),
+        *(f"-godebug={setting['Key']}={setting['Value']}" for setting in theirs.get("GoDebug") or []),
+        *(f"-replace={path}={path}@v0.{release.minor}.{release.micro}" for path in staged),
+    )
+    stamps = {"gitVersion": f"v{release}", "gitMajor": release.major, "gitMinor": release.minor}
+    linking = [f"-X {package}.{name}={value}" for package in _VERSION_PACKAGES for name, value in stamps.items()]
+    commands = [f"{_KUBERNETES}/cmd/{program}" for program in programs]
+    return [f"-tags={_TAGS}", f"-ldflags=-s -w {' '.join(linking)}", *commands]
+
+
+def kind(release: Version, _: Sequence[str], go: Go) -> list[str]:
+    print(f"Building kind {release}", file=sys.stderr)
+    go("mod", "edit", f"-require=sigs.k8s.io/kind@v{release}")
+    return ["sigs.k8s.io/kind"]

@@ -1,0 +1,63 @@
+"""The `chaos` fixture: plays the run's sequence, and shortens one that fails on further clusters."""
+
+from contextlib import closing
+from functools import partial
+
+from dra_conformance.chaos import steps as words
+from dra_conformance.chaos.invariants import Violation
+from dra_conformance.chaos.player import Player
+from dra_conformance.chaos.shrink import shrink
+from dra_conformance.cluster import backends
+from dra_conformance.errors import HarnessError
+from dra_conformance.plugin.link import Link
+from dra_conformance.plugin.record import Measure
+from dra_conformance.plugin.scene import Scene
+
+_MOST_TRIALS = 30
+
+
+class Chaos:
+    def __init__(self, scene: Scene, link: Link, measure: Measure) -> None:
+        self._scene, self._link, self._measure = scene, link, measure
+        self.steps = words.read(link.steps, link.seed)
+
+    def play(self) -> None:
+        """Fails if an invariant breaks, with the shortest sequence that was seen to break it."""
+        __tracebackhide__ = True
+        assert self._scene.subject is not None
+        player = Player(self._scene.subject, self._scene.workloads)
+        try:
+            player.play(self.steps)
+        except Violation as violation:
+            where = f"Seed {self._link.seed}, after {len(player.played)} of {len(self.steps)} steps."
+            raise AssertionError(f"{where} {self._shortened(player.played, violation)}\n{violation}") from None
+        self._measure("steps", len(self.steps))
+        for name, count in sorted(player.counts.items()):
+            self._measure(name, count)
+
+    def _shortened(self, played: list[str], violation: Violation) -> str:
+        if not self._link.spare_clusters:
+            return f"It is not shortened, since each trial takes a new cluster.\nReplay: --steps={','.join(played)}"
+        shortest, trials = shrink(played, partial(self._trial, violation.invariant), _MOST_TRIALS)
+        return f"Shortened to {len(shortest)} in {trials} trials.\nReplay: --steps={','.join(shortest or ['settle'])}"
+
+    def _trial(self, invariant: str, steps: list[str]) -> list[str] | None:
+        """A driver that has failed may be in any state, so no trial's cluster is used again."""
+        needs = self._scene.cluster.needs
+        try:
+            with self._link.lease(needs) as lease, closing(backends.attach(lease.handle, needs)) as cluster:
+                scene = Scene(cluster, "trial", self._link.run_id, lasting=False)
+                scene.workloads.open()
+                subject = scene.start_subject(self._link.profile())
+                player = Player(subject, scene.workloads)
+                try:
+                    player.play(steps)
+                except Violation as violation:
+                    return player.played if violation.invariant == invariant else None
+                finally:
+                    if subject.open_tap:
+                        subject.open_tap.forget()
+        except (HarnessError, AssertionError):
+            # A trial that could not be played shows nothing, and must not hide the failure that was found.
+            return None
+        return None

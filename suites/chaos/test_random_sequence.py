@@ -1,0 +1,20 @@
+"""Orders of events that nobody thought to write a check for."""
+
+from typing import TYPE_CHECKING
+
+from dra_conformance import Needs, check, sources
+
+if TYPE_CHECKING:
+    from dra_conformance.plugin.exploration import Chaos
+
+
+@check(
+    "CHAOS-001",
+    "Through a random sequence of upsets, no device is held twice, no pod runs unprepared, and all is released",
+    source=sources.KEP_4381,
+    hint="Replay the shortened steps, and read the driver's output in the evidence.",
+    needs=Needs(touches_driver=True, restarts_kubelet=True),
+    takes=60,
+)
+def test_random_sequence(dra_chaos: "Chaos") -> None:
+    dra_chaos.play()

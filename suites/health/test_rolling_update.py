@@ -1,0 +1,64 @@
+"""Two instances of one driver run side by side, and each has a health stream."""
+
+from dra_conformance import Drivers, FakeDriver, Feature, KnownGap, Needs, Pod, Workloads, check, wait_for
+
+ISSUE = "https://github.com/kubernetes/kubernetes/issues/140818"
+HEALTH = Needs(features=(Feature.DEVICE_HEALTH,))
+GAP = "health-from-the-old-instance"
+
+
+def take_over(old: FakeDriver, drivers: Drivers, workloads: Workloads) -> Pod:
+    """The old instance holds dev-0 Healthy. A new one finds it Unhealthy, and then both are silent."""
+    pod = workloads.running_pod(claim=old.watched_claim(device="dev-0"))
+    pod.wait_for_health("dev-0", "Healthy")
+    old.silence_health()
+    new = drivers.start_successor(old)
+    new.set_health("Unhealthy", "dev-0")
+    pod.wait_for_health("dev-0", "Unhealthy")
+    # Otherwise its next report would mend what the old one does, and the outcome would be down to timing.
+    new.silence_health()
+    return pod
+
+
+@check(
+    "HLTH-023",
+    "The old instance's report does not overwrite the new one's",
+    source=ISSUE,
+    needs=HEALTH,
+    wants=GAP,
+    takes=9,
+)
+def test_old_instance_reports(driver: FakeDriver, drivers: Drivers, workloads: Workloads, gap: KnownGap) -> None:
+    pod = take_over(driver, drivers, workloads)
+    report = driver.next_health_report()
+
+    driver.set_health("Healthy", "dev-0", message="stale")
+    driver.silence_health(False)
+
+    wait_for(
+        "the old instance to report, unless the kubelet has stopped listening to it",
+        lambda: report.fired() or all(stream.ended for stream in driver.calls("NodeWatchResources")),
+    )
+    pod.force_sync()
+    later_pod = workloads.pod()
+    with gap:
+        pod.keeps_health("dev-0", "Unhealthy", until=later_pod.start())
+
+
+@check(
+    "HLTH-024",
+    "The old instance's exit does not clear the new one's report",
+    source=ISSUE,
+    needs=HEALTH,
+    wants=GAP,
+    takes=9,
+)
+def test_old_instance_exits(driver: FakeDriver, drivers: Drivers, workloads: Workloads, gap: KnownGap) -> None:
+    pod = take_over(driver, drivers, workloads)
+
+    driver.stop()
+
+    pod.force_sync()
+    later_pod = workloads.pod()
+    with gap:
+        pod.keeps_health("dev-0", "Unhealthy", until=later_pod.start())
