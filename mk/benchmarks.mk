@@ -1,4 +1,13 @@
-.PHONY: benchmark-audit
+.PHONY: bench bench-native benchmark-audit
+
+SPEED = env PYTHONPATH=tests $(BIN)/python tests/benchmarks/speed.py $(ARGS)
+
+# Times from command to result, on native and kind, as in: make bench ARGS="--only 'one check'"
+bench: install
+	@$(call with_engine,$(SPEED))
+
+bench-native: install
+	@$(SPEED) --backend native
 
 # The CPU time and peak memory of `audit`, by the number of pods, as in: make benchmark-audit ARGS="1000 50000"
 benchmark-audit: install

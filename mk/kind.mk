@@ -1,12 +1,10 @@
 .PHONY: test-kind
 
-KIND_RUN := $(BIN)/dra-conformance run --backend kind $(ARGS)
+# Runs the command $(1) with an engine. Where none answers, a private one runs for as long as the command does.
+# That takes root, and a node image from packages.
+with_engine = if $(BIN)/dra-conformance doctor | grep -qx 'kind: ready'; then $(1); else \
+	$(BIN)/dra-conformance images build && $(BIN)/python -m dra_conformance.cluster.kind.private_engine $(1); fi
 
 # The suites on kind, as in: make test-kind ARGS="health -n 2"
-# Where no engine answers, a private one runs for as long as they do. That takes root, and a node image from packages.
 test-kind: install
-	@if $(BIN)/dra-conformance doctor | grep -qx 'kind: ready'; then \
-		$(KIND_RUN); \
-	else \
-		$(BIN)/dra-conformance images build && $(BIN)/python -m dra_conformance.cluster.kind.private_engine $(KIND_RUN); \
-	fi
+	@$(call with_engine,$(BIN)/dra-conformance run --backend kind $(ARGS))

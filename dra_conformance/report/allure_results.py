@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dra_conformance.paths import data_dir
 from dra_conformance.report.model import CheckResult, Report
-from dra_conformance.report.output import OutputFolder
+from dra_conformance.report.output import ALLURE_FOLDER, OutputFolder
 from dra_conformance.text import printable
 
 _STATUSES = {"passed": "passed", "failed": "failed", "error": "broken", "skipped": "skipped", "known-gap": "skipped"}

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from support import host, junit
 from support.cli import NATIVE, Cli
+from support.recorded import recorded_outcome
 
 from dra_conformance import checks
 from dra_conformance.report.model import Report
@@ -50,7 +51,8 @@ def run(tmp_path_factory):
 
 def test_every_check_passes_or_shows_its_known_gap(run):
     run.finished.expect(0)
-    expected = {check.id: "known-gap" if check.wants else "passed" for check in checks.select(SUITES)}
+    version = run.results.report["environment"]["kubernetes"]
+    expected = {check.id: recorded_outcome(check, version) for check in checks.select(SUITES)}
     assert run.results.outcomes == expected
 
 

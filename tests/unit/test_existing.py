@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dra_conformance.cluster.agent_pod import RULES
+from dra_conformance.cluster.agent_pod import DEVICE_STATUS_RULE, RULES
 from dra_conformance.cluster.existing import discovery, nodes, permissions
 from dra_conformance.cluster.existing.backend import refusal
 from dra_conformance.cluster.existing.runs import Run
-from dra_conformance.cluster.needs import Needs
+from dra_conformance.cluster.needs import Feature, Needs
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.skips import SkipKind
 
@@ -114,10 +114,14 @@ def test_only_a_disruptive_run_on_the_same_node_clashes():
 
 
 def test_the_users_role_holds_all_that_it_must_grant_to_the_agent():
-    granted = {
-        (rule["apiGroups"][0], name, verb) for rule in RULES for name in rule["resources"] for verb in rule["verbs"]
-    }
-    assert granted <= set(permissions.needed())
+    def granted(*rules):
+        return {
+            (rule["apiGroups"][0], name, verb) for rule in rules for name in rule["resources"] for verb in rule["verbs"]
+        }
+
+    older, newer = (set(permissions.needed(features)) for features in ([], [Feature.CLAIM_STATUS_PERMISSION]))
+    assert granted(*RULES) <= older
+    assert granted(DEVICE_STATUS_RULE) <= newer - older
 
 
 PLUGIN = {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", f"echo {SECRET} >&2; false"]}

@@ -40,7 +40,7 @@ def merged(config, kind):
 def test_settings_reach_the_configuration(settings, from_recipe):
     parts = definition.Parts(GATES, ["resource.k8s.io/v1alpha3"], from_recipe=from_recipe)
 
-    config = yaml.safe_load(definition.render(settings, parts))
+    config = yaml.safe_load(definition.render(settings, parts, None))
 
     kubelet, cluster = merged(config, "KubeletConfiguration"), merged(config, "ClusterConfiguration")
     assert [node["role"] for node in config["nodes"]] == ["control-plane", *["worker"] * settings.nodes]
@@ -53,10 +53,21 @@ def test_settings_reach_the_configuration(settings, from_recipe):
     assert ("imageTag" in cluster["etcd"]["local"]) == from_recipe
 
 
+def test_a_binding_timeout_reaches_the_scheduler(tmp_path):
+    file = tmp_path / "scheduler.json"
+
+    config = yaml.safe_load(definition.render(Settings(binding_timeout=6), definition.Parts(GATES, []), file))
+
+    scheduler, (mount,) = merged(config, "ClusterConfiguration")["scheduler"], config["nodes"][0]["extraMounts"]
+    assert mount["hostPath"] == str(file)
+    assert scheduler["extraArgs"]["config"] == scheduler["extraVolumes"][0]["hostPath"] == mount["containerPath"]
+    assert '"bindingTimeout": "6s"' in file.read_text()
+
+
 def test_only_a_contributors_components_are_mounted_over():
     parts = definition.Parts(GATES, [], own_binaries=["kubelet", "kube-scheduler"])
 
-    cluster = merged(yaml.safe_load(definition.render(Settings(), parts)), "ClusterConfiguration")
+    cluster = merged(yaml.safe_load(definition.render(Settings(), parts, None)), "ClusterConfiguration")
 
     mounted = [
         mount["mountPath"] for part in cluster.values() if "extraVolumes" in part for mount in part["extraVolumes"]

@@ -14,12 +14,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from packaging.version import Version
 
-from dra_conformance.cluster.toolchain import cache, conda, debian, kubernetes, pins, programs
+from dra_conformance.cluster.toolchain import cache, conda, debian, kubernetes, pins, programs, releases
 from dra_conformance.errors import HarnessError, UsageError
 
 PROGRAM = b"#!/bin/sh\n" * 100
 FILE_NAME = "tool-1.0-0.tar.bz2"
-RELEASES = [Version(release) for release in ("1.34.0", "1.34.3", "1.35.1")]
 
 
 def conda_package():
@@ -188,21 +187,35 @@ def test_a_debian_point_release_stays_in_its_series(version):
     assert debian.upstream_series(version) == "1.37"
 
 
-@pytest.mark.parametrize(("asked", "release"), [(None, "1.35.1"), ("1.34", "1.34.3"), ("v1.34.0", "1.34.0")])
+@pytest.mark.parametrize(
+    ("asked", "release"),
+    [(None, "1.34.3"), ("1.34", "1.34.3"), ("v1.34.0", "1.34.0"), ("1.36", "1.36.3"), ("1.38.1", "1.38.1")],
+)
 def test_choosing_a_release(asked, release):
-    assert kubernetes.choose(asked, RELEASES) == kubernetes.Choice(Version(release))
+    assert kubernetes.choose(asked) == kubernetes.Choice(Version(release))
 
 
-def test_a_lone_kubelet_is_laid_over_the_release_and_alone_gets_its_new_gate(install, tmp_path, monkeypatch):
-    install("kubelet", "v1.36.0 Old=true|false New=true|false")
-    (tmp_path / "release/bin").mkdir(parents=True)
+@pytest.mark.parametrize("asked", ["1.33", "1.33.9", "1.99"])
+def test_a_release_that_is_too_old_or_cannot_be_known_is_refused(asked):
+    with pytest.raises(UsageError, match=r"Choose 1\.34\.0, "):
+        kubernetes.choose(asked)
+
+
+@pytest.mark.parametrize(
+    ("built", "beneath"), [("1.34.1", "1.34.3"), ("1.36.0", "1.36.3"), ("1.99.0", "1.37.2"), ("0.0.0", "1.34.3")]
+)
+def test_a_lone_kubelet_is_laid_over_the_nearest_release_and_alone_gets_its_new_gate(
+    install, tmp_path, monkeypatch, built, beneath
+):
+    install("kubelet", f"v{built} Old=true|false New=true|false")
+    (tmp_path / "release").mkdir(parents=True)
     for name in kubernetes.COMPONENTS:
-        install(f"release/bin/{name}", "Old=true|false")
-    monkeypatch.setattr(conda, "bundle", lambda _: tmp_path / "release")
+        install(f"release/{name}", "Old=true|false")
+    monkeypatch.setattr(releases, "obtain", lambda *_: tmp_path / "release")
 
-    choice = kubernetes.choose(str(tmp_path), RELEASES)
+    choice = kubernetes.choose(str(tmp_path))
 
-    assert (choice.binaries()["kubelet"], choice.version()) == (tmp_path / "kubelet", "1.35.1")
+    assert (choice.binaries()["kubelet"], choice.version()) == (tmp_path / "kubelet", beneath)
     gates = kubernetes.gates_by_component({"Old": True, "New": True, "Misspelt": True}, choice)
     assert (set(gates["kubelet"]) - set(gates["kube-apiserver"]), set(gates["kube-apiserver"])) == (
         {"New"},
@@ -214,4 +227,4 @@ def test_a_build_that_does_not_run_is_a_usage_error(install, tmp_path):
     install("kubelet", "v1.36.0", code=1)
 
     with pytest.raises(UsageError, match="built for this machine"):
-        kubernetes.choose(str(tmp_path), RELEASES)
+        kubernetes.choose(str(tmp_path))

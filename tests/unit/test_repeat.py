@@ -1,0 +1,66 @@
+"""`--repeat`: no change of outcome is hidden, in any format."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+from support.cli import Results
+from support.junit import marks
+
+from dra_conformance.cli.repeat import repeat
+from dra_conformance.errors import INTERRUPTED
+from dra_conformance.plugin.options import RunOptions
+from dra_conformance.report import junit, markdown, merge
+from dra_conformance.report.model import OUTCOMES, CheckResult, Environment, Report
+from dra_conformance.report.output import OutputFolder
+
+
+def round_with(outcome, level="must", **more):
+    result = CheckResult(id="T-1", suite="s", title="t", level=level, outcome=outcome, **more)
+    return Report(verdict="passed", environment=Environment(), checks=[result])
+
+
+@given(st.lists(st.sampled_from(OUTCOMES), min_size=2, max_size=5), st.sampled_from(["must", "should"]))
+def test_a_changed_outcome_is_never_a_pass(outcomes, level):
+    whole = merge.join_rounds([round_with(outcome, level) for outcome in outcomes], lambda _: True)
+
+    assert whole.checks[0].rounds == outcomes
+    assert ("T-1 is unstable" in markdown.render(whole)) == (len(set(outcomes)) > 1)
+    if len(set(outcomes)) > 1:
+        assert whole.verdict in ("failed", "error")
+        assert marks(junit.render(whole))["T-1"] in ("failure", "error")
+
+
+def repeated(folder, outcomes, code=0):
+    """The exit code, and the options that each round was given."""
+    given = []
+
+    def run_once(options):
+        given.append(options)
+        output = OutputFolder(options.out)
+        output.open()
+        output.write("evidence/T-1/events.txt", f"round {len(given)}".encode())
+        output.write_report(round_with(outcomes[len(given) - 1], evidence=["evidence/T-1/events.txt"]))
+        return code
+
+    return repeat(run_once, RunOptions(out=folder, seed=7), len(outcomes)), given
+
+
+def test_each_round_has_its_own_order_and_the_worst_keeps_its_evidence(tmp_path, capsys):
+    code, given = repeated(tmp_path, ["passed", "failed", "passed"])
+
+    assert [(options.seed, options.shuffle) for options in given] == [(7, True), (8, True), (9, True)]
+    assert (code, Results(tmp_path).outcomes) == (1, {"T-1": "failed"})
+    assert (tmp_path / Results(tmp_path).checks["T-1"]["evidence"][0]).read_text() == "round 2"
+    said = "T-1 is unstable: passed in 2 of 3 rounds, failed in round 2"
+    assert said in capsys.readouterr().out
+    assert said in (tmp_path / "index.html").read_text()
+
+
+def test_steady_rounds_pass_and_are_counted(tmp_path, capsys):
+    assert repeated(tmp_path, ["known-gap"] * 3)[0] == 0
+    assert "Unstable: 0 of 1 checks, over 3 check runs" in capsys.readouterr().out
+
+
+def test_an_interrupted_round_is_the_last(tmp_path):
+    code, given = repeated(tmp_path, ["passed"] * 3, INTERRUPTED)
+
+    assert (code, len(given)) == (INTERRUPTED, 1)
