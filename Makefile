@@ -9,7 +9,9 @@ BUSY_TESTS := $(patsubst %,tests/e2e/test_%.py,suites conformance checks_can_fai
 
 .PHONY: install run test lint unit e2e browser protos
 
+# Every driver and node is a process of its own, and would compile the source anew where Python may not write bytecode.
 install: $(INSTALLED)
+	@$(BIN)/python -m compileall -q dra_conformance fake_driver suites
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'

@@ -8,6 +8,8 @@ import socket
 import threading
 from pathlib import Path
 
+from fake_driver import ticks
+
 
 def _run_agent(arguments: argparse.Namespace) -> None:
     from fake_driver import rpc
@@ -30,8 +32,14 @@ def _relay(arguments: argparse.Namespace) -> None:
 
 def _stop_on_signals() -> threading.Event:
     stopping = threading.Event()
+
+    def stop(*_: object) -> None:
+        stopping.set()
+        ticks.wake()
+
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stopping.set())
+        signal.signal(number, stop)
+    signal.signal(ticks.SCRIPT_CHANGED, lambda *_: ticks.wake())
     return stopping
 
 

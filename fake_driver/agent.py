@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from fake_driver import ticks
 from fake_driver.calls import read_calls
 from fake_driver.home import HOMES, Home
 from fake_driver.ledger import read_checkpoint
@@ -52,6 +53,8 @@ class Agent:
     def write_script(self, script: Any) -> None:
         checked = msgspec.convert(script, Script)
         Home(checked.process_name).write_script(checked)
+        if process := self._processes.get(checked.process_name):
+            process.send_signal(ticks.SCRIPT_CHANGED)
 
     def start(self, name: str) -> None:
         if self.running(name):

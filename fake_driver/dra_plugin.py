@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from fake_driver import ticks
 from fake_driver.api import ApiError
 from fake_driver.calls import CallLog
 from fake_driver.claim_status import ConditionWriter
@@ -12,7 +13,7 @@ from fake_driver.conduct import Conduct
 from fake_driver.dra_service import DraService
 from fake_driver.health_service import HealthService
 from fake_driver.registration import Registration
-from fake_driver.serving import POLL_SECONDS, serve
+from fake_driver.serving import serve
 from fake_driver.slices import SlicePublisher
 
 _REPUBLISH_SECONDS = 1
@@ -28,16 +29,17 @@ def run(conduct: Conduct, stopping: threading.Event, on_tick: Callable[[], None]
     while not stopping.is_set():
         script = home.script()
         registration.offer(script.registered)
-        if script.inventory_digest() != inventory or time.monotonic() - checked_at > _REPUBLISH_SECONDS:
+        unchanged = script.inventory_digest() == inventory
+        if not unchanged or time.monotonic() - checked_at > _REPUBLISH_SECONDS:
             inventory, checked_at = script.inventory_digest(), time.monotonic()
             try:
-                publisher.reconcile(script)
+                publisher.reconcile(script, routine=unchanged)
             except ApiError as error:
                 logging.warning("cannot publish the slice, will try again: %s", error)
         conditions.write_new(script)
         on_tick()
         conduct.on_tick()
-        time.sleep(POLL_SECONDS)
+        ticks.wait()
     registration.offer(False)
     server.stop(None).wait()
     conduct.on_stop()

@@ -10,7 +10,7 @@ from typing import Any
 
 import grpc
 
-from fake_driver import cdi
+from fake_driver import cdi, ticks
 from fake_driver.api import RESOURCE_API, ApiError
 from fake_driver.calls import Call, CallLog, ClaimResult
 from fake_driver.conduct import Claims, Conduct
@@ -18,7 +18,7 @@ from fake_driver.faults import FaultCounter, applies
 from fake_driver.ledger import Ledger, Refusal, own_results
 from fake_driver.protos import dra_pb2
 from fake_driver.script import Fault, Method
-from fake_driver.serving import POLL_SECONDS, Handler, Services, unary
+from fake_driver.serving import Handler, Services, unary
 
 PREPARE, UNPREPARE = "NodePrepareResources", "NodeUnprepareResources"
 
@@ -129,7 +129,7 @@ class DraService:
             if not context.is_active():
                 call.error = "the caller gave up"
                 context.abort(grpc.StatusCode.CANCELLED, call.error)
-            time.sleep(POLL_SECONDS)
+            ticks.wait()
 
 
 def _results_for(request: Claims) -> list[ClaimResult]:

@@ -6,11 +6,12 @@ from functools import partial
 
 import grpc
 
+from fake_driver import ticks
 from fake_driver.calls import CallLog
 from fake_driver.conduct import Conduct
 from fake_driver.protos import health_pb2
 from fake_driver.script import Health, Script, health_service
-from fake_driver.serving import POLL_SECONDS, Services, streaming
+from fake_driver.serving import Services, streaming
 
 WATCH, REPORT = "NodeWatchResources", "HealthReport"
 _ON_THE_WIRE = {"Healthy": health_pb2.HEALTHY, "Unhealthy": health_pb2.UNHEALTHY, "Unknown": health_pb2.UNKNOWN}
@@ -50,7 +51,7 @@ class HealthService:
                     if news != sent or time.monotonic() - sent_at > self._conduct.health_refresh_seconds:
                         sent, sent_at = news, time.monotonic()
                         yield self._report(script, states)
-                time.sleep(POLL_SECONDS)
+                ticks.wait()
 
     def _report(self, script: Script, states: dict[str, Health]) -> health_pb2.HealthReport:
         self._log.note(REPORT, dict(states))

@@ -14,8 +14,10 @@ class SlicePublisher:
     def __init__(self, conduct: Conduct, log: CallLog) -> None:
         self._conduct, self._api, self._node, self._log = conduct, conduct.api, conduct.node, log
 
-    def reconcile(self, script: Script) -> None:
+    def reconcile(self, script: Script, *, routine: bool = False) -> None:
         query = f"fieldSelector=spec.driver%3D{script.name},spec.nodeName%3D{self._node}"
+        # The routine look may be a little stale, which spares the API server a round trip to etcd.
+        query += "&resourceVersion=0" if routine else ""
         listed = self._api.request("GET", f"{SLICES}?{query}")["items"]
         old = next((found for found in listed if found["metadata"]["name"] == self._name(script)), None)
         if old and old["metadata"].get("annotations", {}).get(INVENTORY_ANNOTATION) == script.inventory_digest():

@@ -6,6 +6,7 @@ etcd:
   advertise-client-urls: http://127.0.0.1:2379
   # One member, whose data dies with the cluster.
   unsafe-no-fsync: "true"
+  backend-batch-interval: 5s
   heartbeat-interval: 50
   election-timeout: 250
 

@@ -4,6 +4,8 @@ kind: KubeletConfiguration
 
 # A failed prepare is retried at the next resync: every 2 s with this, every 60 to 90 s without.
 syncFrequency: 1s
+# The stock value. Left out, it would follow the pace of status updates, and an idle node would write every second.
+nodeStatusReportFrequency: 5m
 
 authentication:
   anonymous: {enabled: false}

@@ -148,6 +148,8 @@ class Backend(ABC):
     name: ClassVar[str]
     # How many clusters of the same settings a run may have at once.
     most_clusters: ClassVar[int] = 4
+    # How long a cluster with unusual settings is kept unused.
+    idle_seconds: ClassVar[float] = 10
     starts_clusters: ClassVar[bool] = True
 
     def __init__(self, options: ClusterOptions, run_id: str) -> None:

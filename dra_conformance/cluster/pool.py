@@ -24,6 +24,8 @@ class Slot:
     users: int = 0
     exclusive: bool = False
     retired: bool = False
+    # Counts its leases, so that one that came and went is noticed.
+    leases: int = 0
 
 
 class Pool:
@@ -74,9 +76,23 @@ class Pool:
             # What cannot be replaced stays in use, and its checks report what is wrong with it.
             slot.retired |= not reusable and self.owns(slot)
             unused = slot.retired and slot.users == 0
+            if slot.users == 0 and self.owns(slot) and slot.settings != Settings() and not unused:
+                timer = threading.Timer(self._backend.idle_seconds, self._stop_if_idle, (slot, slot.leases))
+                timer.daemon = True
+                timer.start()
             self._changed.notify_all()
         if unused and slot.folder:
             backends.stop(slot.folder)
+
+    def _stop_if_idle(self, slot: Slot, leases: int) -> None:
+        """Few checks want unusual settings, and an idle cluster takes CPU from the rest of the run."""
+        with self._changed:
+            if self._closed or slot.retired or slot.leases != leases or slot.folder is None:
+                return
+            slot.retired = True
+            # Its keeper takes it down, and `close` waits for that.
+            slot.folder.owner.release()
+            self._changed.notify_all()
 
     def owns(self, slot: Slot) -> bool:
         """Whether the cluster ends with the run."""
@@ -124,6 +140,7 @@ class Pool:
         else:
             return None
         slot.users += 1
+        slot.leases += 1
         slot.exclusive = exclusive
         return slot, not free
 

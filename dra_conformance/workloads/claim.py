@@ -1,5 +1,6 @@
 """Claims and claim templates."""
 
+import time
 from dataclasses import dataclass, replace
 
 from dra_conformance.kube import kinds, objects
@@ -56,7 +57,12 @@ class Claim:
         on_node = {
             "nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]
         }
-        allocation = {"devices": {"results": results, "config": config}, "nodeSelector": on_node}
+        allocation = {
+            "devices": {"results": results, "config": config},
+            "nodeSelector": on_node,
+            # Without it, the 1.35 scheduler tries to add one, is refused, and never binds the claim's pod.
+            "allocationTimestamp": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        }
         users = [{"resource": "pods", "name": reserved_for[0], "uid": reserved_for[1]}] if reserved_for else None
         status = {"allocation": allocation, "reservedFor": users}
         self.api.patch(kinds.CLAIM, self.name, self.namespace, {"status": status}, "status")

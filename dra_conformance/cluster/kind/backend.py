@@ -37,6 +37,7 @@ class KindBackend(Backend):
     name = "kind"
     # Each is at least two containers, and its own control plane.
     most_clusters = 2
+    idle_seconds = 30
 
     def obstacles(self) -> list[str]:
         # A mistake in the options is reported before anything about the machine.

@@ -19,8 +19,6 @@ from dra_conformance.text import tail
 from fake_driver import rpc
 from fake_driver.api import Api, ApiError
 
-# Fewer collections: the control plane is short-lived, and CPU is scarcer than memory.
-_GO_RUNTIME = {"GOGC": "300"}
 _ETCD = ("127.0.0.1", 2379)
 _ETCD_PROBE = (socket.AF_INET, _ETCD, b"GET /version HTTP/1.0\r\n\r\n")
 
@@ -102,7 +100,7 @@ class Hub:
         rpc.call(plan.node_socket(self._folder.path, node), "start_kubelet", self._plan.patience_seconds)
 
     def _start_component(self, name: str) -> None:
-        self._services.start(name, self._plan.control_plane[name], _GO_RUNTIME)
+        self._services.start(name, self._plan.control_plane[name], plan.GO_RUNTIME)
 
     def _await(self, what: str, condition: Callable[[], object]) -> None:
         await_true(what, condition, self._plan.patience_seconds)

@@ -13,7 +13,7 @@ from dra_conformance.cluster.native import cgroups, plan, watchdog
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.text import tail
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.2
 
 
 def _groups_file(folder: ClusterFolder) -> Path:

@@ -59,7 +59,7 @@ def main(boot: Boot) -> None:
     network.set_up_node(node)
 
     services = Supervisor(cluster.environment, boot.logs, _service_died)
-    services.start("containerd", node.containerd)
+    services.start("containerd", node.containerd, plan.GO_RUNTIME)
     agent = plan.python_module("fake_driver", "agent", "--fd", boot.agent_socket)
     services.start("agent", agent, node.agent_environment, (boot.agent_socket,))
     await_true(
@@ -76,7 +76,7 @@ def main(boot: Boot) -> None:
         watchdog.watch(answers, cluster.silence_seconds, partial(_service_died, name))
     methods: rpc.Methods = {
         "ping": lambda: None,
-        "start_kubelet": lambda: services.start("kubelet", node.kubelet),
+        "start_kubelet": lambda: services.start("kubelet", node.kubelet, plan.GO_RUNTIME),
         "stop_kubelet": lambda: services.stop("kubelet", signal.SIGTERM),
         "load_image": lambda archive: services.run("containerd", [*node.import_image[:-1], archive]),
     }

@@ -13,6 +13,8 @@ API_SERVICE_ADDRESS = "10.96.0.1"
 API_PORT = 443
 NODE_LINK = "eth0"
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
+# Fewer collections: a cluster is short-lived, and CPU is scarcer than memory.
+GO_RUNTIME = {"GOGC": "300"}
 UNSHARE = ["unshare", "--fork", "--kill-child", "--pid", "--mount", "--net", "--uts", "--ipc"]
 
 
