@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-import yaml
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import HarnessError
-from dra_conformance.paths import data_dir
 from dra_conformance.skips import CannotApply, SkipKind
 
 
@@ -49,7 +48,7 @@ class Requirement:
 
 @cache
 def _table() -> Any:
-    return yaml.safe_load((data_dir("clusters") / "versions.yaml").read_text())
+    return read_definition("versions.yaml")
 
 
 def release_of(version: str) -> Version:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import TypeVar
 
-from tenacity import Retrying, retry_if_not_result, stop_after_delay, wait_incrementing
+from tenacity import RetryCallState, Retrying, retry_if_not_result, stop_after_delay
 
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal
@@ -73,11 +73,15 @@ class Signal:
     deadline: Deadline = Deadline.REACTION
 
 
-def _poll(done: Callable[[], bool], deadline: Deadline) -> bool:
+def _poll(done: Callable[[], bool], deadline: Deadline, longest_pause: float) -> bool:
+    def pause(state: RetryCallState) -> float:
+        # Looking costs CPU that the cluster needs, so the longer a wait has lasted, the less often it looks.
+        return min(0.1 + (state.seconds_since_start or 0) / 8, longest_pause)
+
     return Retrying(
         retry=retry_if_not_result(bool),
         stop=stop_after_delay(deadline.seconds),
-        wait=wait_incrementing(start=0.05, increment=0.05, max=0.35),
+        wait=pause,
         retry_error_callback=lambda _: False,
     )(done)
 
@@ -106,7 +110,7 @@ def wait_for(
         return False
 
     with journal.during("steps", f"Wait for {what}"):
-        if _poll(done, before.deadline if before else deadline):
+        if _poll(done, before.deadline if before else deadline, longest_pause=0.8):
             return seen[0]
         if before:
             raise NoSignal(
@@ -135,7 +139,7 @@ def hold(
         return signalled
 
     with journal.during("steps", f"Expect {what} until {until.description}"):
-        if _poll(done, until.deadline):
+        if _poll(done, until.deadline, longest_pause=0.35):
             return seen[0]
         raise NoSignal(f"Waited {until.deadline} until {until.description}.\nLast seen: {describe(seen[0])}")
 

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from dra_conformance.cluster import scheduler_config
-from dra_conformance.cluster.kind import packages
+from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.cluster.kind.node_image import path_in_node
 from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.options import format_gates
@@ -35,9 +35,9 @@ class Parts:
 
 def render(settings: Settings, parts: Parts, scheduler_file: Path) -> str:
     """`scheduler_file` is where to put the scheduler's configuration, if it needs one."""
-    config = _read("one-node.yaml")
+    config = read_definition("kind/one-node.yaml")
     if settings.nodes > 1:
-        control_plane, *_, worker = _read("several-nodes.yaml")["nodes"]
+        control_plane, *_, worker = read_definition("kind/several-nodes.yaml")["nodes"]
         config["nodes"] = [control_plane, *(dict(worker) for _ in range(settings.nodes))]
     if settings.binding_timeout:
         write_private(
@@ -46,7 +46,7 @@ def render(settings: Settings, parts: Parts, scheduler_file: Path) -> str:
         mount = {"hostPath": str(scheduler_file), "containerPath": _SCHEDULER_CONFIG, "readOnly": True}
         config["nodes"][0]["extraMounts"] = [mount]
     if parts.from_recipe:
-        config["kubeadmConfigPatches"] += _read("built-image.yaml")["kubeadmConfigPatches"]
+        config["kubeadmConfigPatches"] += read_definition("kind/built-image.yaml")["kubeadmConfigPatches"]
     config["runtimeConfig"] = dict.fromkeys(parts.apis, "true")
     config["kubeadmConfigPatches"] += map(yaml.safe_dump, (_kubelet(settings, parts), _control_plane(settings, parts)))
     return yaml.safe_dump(config)
@@ -75,7 +75,3 @@ def _control_plane(settings: Settings, parts: Parts) -> dict[str, object]:
 def _mount(section: dict[str, Any], name: str, on_node: str, in_pod: str) -> None:
     volume = {"name": name, "hostPath": on_node, "mountPath": in_pod, "pathType": "File", "readOnly": True}
     section.setdefault("extraVolumes", []).append(volume)
-
-
-def _read(name: str) -> Any:
-    return yaml.safe_load((packages.DEFINITIONS / name).read_text())

@@ -9,9 +9,9 @@ from functools import cache as memoize
 from pathlib import Path
 from typing import Any
 
-import yaml
 from packaging.version import Version
 
+from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.cluster.toolchain import cache, debian, pins
 from dra_conformance.cluster.toolchain.programs import is_static
 from dra_conformance.errors import HarnessError
@@ -22,7 +22,7 @@ DEFINITIONS = data_dir("clusters") / "kind"
 
 @memoize
 def _table() -> Any:
-    return yaml.safe_load((DEFINITIONS / "images.yaml").read_text())
+    return read_definition("kind/images.yaml")
 
 
 def published_images() -> dict[Version, str]:

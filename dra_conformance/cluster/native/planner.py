@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 
-import yaml
-
 import fake_driver
 from dra_conformance.cluster import scheduler_config, workload_image
+from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.cluster.native import host, plan
 from dra_conformance.cluster.native.pki import Authority
 from dra_conformance.cluster.needs import Settings
@@ -82,7 +81,7 @@ class Planner:
         hosts = ("127.0.0.1", plan.HUB_ADDRESS, plan.API_SERVICE_ADDRESS, "localhost", "kubernetes.default.svc")
         certificate, key = self._authority.issue("apiserver", "kube-apiserver", hosts=hosts)
         token_key = self._authority.signing_key("service-accounts")
-        defined = yaml.safe_load((data_dir("clusters") / "native/control-plane.yaml").read_text())
+        defined = read_definition("native/control-plane.yaml")
         of_this_cluster: dict[str, dict[str, object]] = {
             "etcd": {"data-dir": plan.scratch(self._folder.path) / "etcd"},
             "kube-apiserver": {
@@ -137,7 +136,7 @@ class Planner:
         )
 
     def _kubelet_config(self, node: str, identity: tuple[Path, Path]) -> Path:
-        config = yaml.safe_load((data_dir("clusters") / "native/kubelet.yaml").read_text())
+        config = read_definition("native/kubelet.yaml")
         config["authentication"]["x509"] = {"clientCAFile": str(self._authority.certificate)}
         config["tlsCertFile"], config["tlsPrivateKeyFile"] = map(str, identity)
         # Raising the hard limit takes CAP_SYS_RESOURCE, which containers often lack.

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import yaml
 from packaging.version import Version
 
-from dra_conformance.paths import data_dir
+from dra_conformance.cluster.definitions import read_definition
 
 _CONDA_PLATFORMS = {("Linux", "x86_64"): "linux-64", ("Linux", "aarch64"): "linux-aarch64"}
 _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -31,7 +30,7 @@ class DebianProgram:
 
 @cache
 def _table() -> Any:
-    return yaml.safe_load((data_dir("clusters") / "toolchain.yaml").read_text())
+    return read_definition("toolchain.yaml")
 
 
 def conda_platform() -> str:
