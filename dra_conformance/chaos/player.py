@@ -48,7 +48,8 @@ class Player:
                 self.played.append(step)
                 journal.note("faults", step)
                 self._take(*words.split(step))
-                self._look()
+                # Looking into containers takes time, in which the steps that should race would be over.
+                self._look(into_containers=step.startswith(("settle", "restart", "kill")))
             self._drain()
         with upholding(RELEASED):
             for pod in self._deleted:
@@ -69,9 +70,9 @@ class Player:
         self._deleted.append(self._pods.pop(number))
         self._deleted[-1].delete()
 
-    def _look(self) -> None:
+    def _look(self, *, into_containers: bool = True) -> None:
         # By asking the container: after a second prepare, some kubelets can no longer write the pod's status.
-        running = [pod for pod in self._pods.values() if pod.container_answers()]
+        running = [pod for pod in self._pods.values() if into_containers and pod.container_answers()]
         claims = self._subject.site.api.all(kinds.CLAIM, self._workloads.namespace)
         assert_safe(self._subject, claims, running)
         self._seen_running.update(running)

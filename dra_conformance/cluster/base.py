@@ -1,7 +1,7 @@
 """What every backend provides: a Backend starts clusters, and a Cluster with its Nodes is one in use."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import ClassVar
 
@@ -154,6 +154,8 @@ class Backend(ABC):
 
     def __init__(self, options: ClusterOptions, run_id: str) -> None:
         self.options, self.run_id = options, run_id
+        # The version and the features of its clusters, once `prepare` knows them.
+        self.offer: tuple[str, Collection[Feature]] | None = None
 
     @abstractmethod
     def obstacles(self) -> list[str]:
@@ -169,6 +171,9 @@ class Backend(ABC):
 
     def settings_for(self, needs: Needs) -> Settings:
         """The settings of a cluster that meets `needs`. Raises CannotApply if there can be none."""
+        # A setting may rest on a feature, and a cluster that lacks the feature would not start with it.
+        if self.offer and needs.settings != Settings() and (skip := versions.refusal(needs.features, *self.offer)):
+            raise skip
         return needs.settings
 
     @abstractmethod

@@ -77,6 +77,7 @@ def test_expiry_is_pushed(driver: FakeDriver, workloads: Workloads, gap: KnownGa
     witness, pod = (workloads.running_pod(claim=driver.watched_claim(device=device)) for device in driver.devices)
     # This change is the pod's last sync, so its next resync is at least 30 s later than the report's expiry.
     driver.set_health("Unhealthy", "dev-0", "dev-1")
+    witness.wait_for_health("dev-0", "Unhealthy")
     pod.wait_for_health("dev-1", "Unhealthy")
 
     driver.silence_health()

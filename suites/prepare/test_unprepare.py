@@ -107,7 +107,7 @@ def test_joining_in_mid_unprepare(driver: FakeDriver, workloads: Workloads, gap:
 
     wait_for(
         f"the kubelet to start {joiner} or to refuse it",
-        lambda: joiner.is_running() or any(event["reason"] == FAILED_PREPARE for event in joiner.events()),
+        lambda: joiner.is_running() or any("being unprepared" in event.get("message", "") for event in joiner.events()),
     )
     driver.lift(barrier)
     leaver.wait_until_gone()

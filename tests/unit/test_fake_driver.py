@@ -81,7 +81,7 @@ class Driver:
 
     def health(self):
         """The state of dev-0 in each report of a new stream."""
-        path = f"/{health_service.SERVICE}/{health_service.WATCH}"
+        path = f"/v1.DRAResourceHealth/{health_service.WATCH}"
         stream = self._channel.unary_stream(path, None, health_pb2.HealthReport.FromString)(b"", timeout=60)
         return (health_pb2.Health.Name(report.devices[0].health) for report in stream)
 

@@ -61,6 +61,8 @@ class KindBackend(Backend):
             self._engine, self._choice, self._wanted_image, or_built=not self.options.node_image
         )
         self._gates = versions.gates_for(self._image.version, self.options.feature_gates)
+        self._features = versions.features_with(self._image.version, self._gates)
+        self.offer = self._image.version, self._features
         self._parts = definition.Parts(
             gates=node_image.gates_by_component(self._engine, self._image, self._choice, self._gates),
             apis=versions.apis_for(self._image.version, self._gates),
@@ -105,7 +107,6 @@ class KindBackend(Backend):
             _await(folder, "system pods to be placed", lambda: not api.all(kinds.POD, fields="spec.nodeName="))
             version = api.request("GET", "/version")["gitVersion"]
             runtime = api.all(kinds.NODE)[0]["status"]["nodeInfo"]["containerRuntimeVersion"]
-        features = versions.features_with(self._image.version, self._gates)
         asked = {"node_image": self.options.node_image, "image_registry": self.options.image_registry}
         return Handle(
             backend=self.name,
@@ -117,7 +118,7 @@ class KindBackend(Backend):
             asked_kubernetes=self._choice.as_option() if self._choice.own else self.options.kubernetes,
             asked_gates=self.options.feature_gates,
             own_binaries=self._own_binaries,
-            features={feature: needed.api for feature, needed in features.items()},
+            features={feature: needed.api for feature, needed in self._features.items()},
             workload_image=self._agent_image,
             start_seconds=time.monotonic() - began,
             gates=self._gates,

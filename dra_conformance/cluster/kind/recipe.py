@@ -109,6 +109,8 @@ def _write_root(output: IO[bytes], release: Version, tree: Path, binaries: Path,
     for_node |= _IPTABLES_LINKS | {_IPTABLES: tree / _IPTABLES} | _below(extensions, str(extensions.relative_to(tree)))
     plane_tags = [f"{_KUBEADM_REGISTRY}/{tag}" for tag in (_ETCD, *(f"{name}:v{release}" for name in _CONTROL_PLANE))]
     for_plane = _runnable(tree, etcd, *(binaries / name for name in _CONTROL_PLANE))
+    for_plane |= {"usr/local/bin/etcd": _FILES / "kind/etcd", "usr/bin/etcd": etcd}
+    for_plane["usr/bin/busybox"] = tree / "usr/bin/busybox"
     with tempfile.TemporaryDirectory(prefix="dra-conformance-node-") as folder:
         files["kind/images/node.tar"] = _image(Path(folder, "node.tar"), node_tags, for_node)
         files["kind/images/control-plane.tar"] = _image(Path(folder, "control-plane.tar"), plane_tags, for_plane)

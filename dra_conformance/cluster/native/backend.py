@@ -51,6 +51,8 @@ class NativeBackend(Backend):
         self._own_binaries = self._choice.own_hashes()
         self._version = self._choice.version()
         self._gates = versions.gates_for(self._version, self.options.feature_gates)
+        self._features = versions.features_with(self._version, self._gates)
+        self.offer = self._version, self._features
         self._parts = Parts(
             binaries=binaries | {"runc": runtime.runc()},
             cni_folder=runtime.cni_folder(),
@@ -77,7 +79,6 @@ class NativeBackend(Backend):
             version = api.request("GET", "/version")["gitVersion"]
         finally:
             api.close()
-        features = versions.features_with(self._version, self._gates)
         return Handle(
             backend=self.name,
             folder=str(folder.path),
@@ -88,7 +89,7 @@ class NativeBackend(Backend):
             asked_kubernetes=self._choice.as_option(),
             asked_gates=self.options.feature_gates,
             own_binaries=self._own_binaries,
-            features={feature: needed.api for feature, needed in features.items()},
+            features={feature: needed.api for feature, needed in self._features.items()},
             workload_image=workload_image.NAME,
             start_seconds=time.monotonic() - began,
             gates=self._gates,
