@@ -9,7 +9,7 @@ inputs:
     description: native, kind or existing.
     default: native
   kubernetes:
-    description: A pinned release, or a folder of binaries. The default is the newest pinned release.
+    description: A version such as 1.37, or a folder of binaries. The default is 1.34.
     default: ""
   kubeconfig:
     description: The path of the kubeconfig, for the backend existing.

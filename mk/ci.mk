@@ -8,7 +8,7 @@ CI_REPORT ?= reports/runs/ci/report
 CI_BASE ?= reports/runs/ci/base
 
 CI_SUDO = $(if $(filter native,$(CI_BACKEND)),$(if $(filter 0,$(shell id -u)),,--sudo))
-CI_NAME = $(CI_BACKEND)-$(or $(CI_KUBERNETES),newest)-$(subst /,of,$(CI_SHARD))
+CI_NAME = $(CI_BACKEND)-$(or $(CI_KUBERNETES),default)-$(subst /,of,$(CI_SHARD))
 
 .PHONY: lint-workflows ci-programs ci-versions ci-suites ci-report
 
@@ -20,9 +20,11 @@ lint-workflows: install
 ci-programs:
 	.github/scripts/install-programs.sh
 
+# The newest release of each minor version goes by the minor's name, for which kind has a published image.
 ci-versions: install
 	@$(BIN)/python -c 'import json; from dra_conformance.cluster.toolchain import pins; \
-		print(json.dumps([str(release) for release in pins.kubernetes_releases()]))'
+		pinned = pins.kubernetes_releases(); newest = {release.minor: release for release in pinned}; \
+		print(json.dumps([f"1.{one.minor}" if one == newest[one.minor] else str(one) for one in pinned]))'
 
 ci-suites: install
 	$(BIN)/dra-conformance run --slow --strict --backend $(CI_BACKEND) $(CI_SUDO) --shard $(CI_SHARD) \

@@ -75,6 +75,23 @@ jobs:
         env:
           CI_SHARD: ${{ matrix.shard }}
 
+  chaos:
+    needs: versions
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        kubernetes: ${{ fromJSON(needs.versions.outputs.pinned) }}
+    steps:
+      - uses: actions/checkout@v5
+        with: {persist-credentials: false}
+      - uses: ./.github/actions/set-up
+        with: {native: "true"}
+      - run: make ci-suites ARGS="chaos --repeat 5"
+        env:
+          CI_KUBERNETES: ${{ matrix.kubernetes }}
+
   report:
     needs: [suites, mutants]
     if: ${{ !cancelled() }}

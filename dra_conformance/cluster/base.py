@@ -115,7 +115,8 @@ class Cluster(ABC):
 
     def taint_rule_apis(self) -> list[str]:
         """Each API version that serves DeviceTaintRule."""
-        return list(versions.requirements(self.handle.kubernetes)[Feature.TAINT_RULES].apis)
+        served = versions.apis_for(self.handle.kubernetes, self.handle.gates)
+        return [api for api in versions.requirements(self.handle.kubernetes)[Feature.TAINT_RULES].apis if api in served]
 
     def names(self, feature: Feature) -> Mapping[str, str]:
         """How this version spells the parts of a feature that were renamed."""

@@ -87,8 +87,13 @@ def refusal(wanted: Sequence[Feature], version: str, on: Collection[Feature]) ->
 
 
 def gates_for(version: str, asked: dict[str, bool]) -> dict[str, bool]:
-    """The gates of a cluster that the harness starts: those of every feature, under the user's own."""
-    return {gate: True for needed in requirements(version).values() for gate in needed.gates} | asked
+    """The gates of a cluster that the harness starts: those of every feature, under the user's own.
+
+    A gate that serves only features which the user has turned off goes off too: Kubernetes refuses it on its own.
+    """
+    needs = [needed.gates for needed in requirements(version).values()]
+    wanted = {gate for gates in needs if all(asked.get(gate, True) for gate in gates) for gate in gates}
+    return {gate: gate in wanted for gates in needs for gate in gates} | asked
 
 
 def features_with(version: str, gates: dict[str, bool]) -> dict[Feature, Requirement]:
@@ -96,4 +101,6 @@ def features_with(version: str, gates: dict[str, bool]) -> dict[Feature, Require
 
 
 def apis_for(version: str, gates: dict[str, bool]) -> list[str]:
-    return sorted({api for needed in features_with(version, gates).values() for api in needed.apis})
+    """A version newer than the table may have dropped older APIs, and would not start if it were asked for them."""
+    most = 1 if newer_than_table(version) else None
+    return sorted({api for needed in features_with(version, gates).values() for api in needed.apis[:most]})

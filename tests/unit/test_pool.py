@@ -13,6 +13,7 @@ from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.pool import Pool
 from dra_conformance.errors import HarnessError
+from dra_conformance.kube.waiting import wait_for
 from dra_conformance.skips import CannotApply, SkipKind
 
 SHARED, ALONE = Needs(), Needs(alone=True)
@@ -135,3 +136,31 @@ def test_the_first_check_takes_the_cluster_that_is_warming_up(pool, backend, thr
 
     warming.result()
     assert backend.starts == 1
+
+
+def test_an_idle_cluster_with_unusual_settings_is_given_up_and_a_usual_one_is_not(pool, backend):
+    backend.idle_seconds = 0
+    slots = usual, unusual = [pool.lease(needs)[0] for needs in (SHARED, Needs(nodes=2))]
+
+    for slot in slots:
+        pool.release(slot, reusable=True)
+
+    wait_for("the cluster to be given up", lambda: not unusual.folder.wanted())
+    assert usual.folder.wanted()
+    assert pool.lease(Needs(nodes=2))[0] is not unusual
+
+
+def test_a_setting_that_the_version_lacks_starts_no_cluster(pool, backend):
+    backend.offer = ("v1.34.3", [])
+
+    with pytest.raises(CannotApply, match="has no binding-timeout"):
+        pool.lease(Needs(features=(Feature.BINDING_TIMEOUT,), binding_timeout=6))
+
+    assert backend.starts == 0
+
+
+def test_a_version_newer_than_the_table_is_leased_with_a_warning(pool, backend, capsys):
+    backend.options = ClusterOptions(kubernetes="v1.99.0")
+
+    assert pool.lease(SHARED)[1].kubernetes == "v1.99.0"
+    assert "Warning: v1.99.0 is newer" in capsys.readouterr().err

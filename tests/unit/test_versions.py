@@ -48,6 +48,14 @@ def test_a_gap_that_a_feature_closes_is_open_while_its_gate_is_off():
     assert (is_open({}), is_open({"DRANodeAllocatableResources": False})) == (False, True)
 
 
+def test_turning_a_gate_off_takes_along_those_that_rest_on_it():
+    def off(gate):
+        return {name for name, on in versions.gates_for("v1.36.3", {gate: False}).items() if not on}
+
+    assert off("DRADeviceTaints") == {"DRADeviceTaints", "DRADeviceTaintRules"}
+    assert off("DRADeviceTaintRules") == {"DRADeviceTaintRules"}
+
+
 def test_a_mapping_is_spelt_as_each_version_has_it():
     old, new = (versions.requirements(version)[Feature.NODE_ALLOCATABLE].names for version in ("1.36", "1.37"))
 

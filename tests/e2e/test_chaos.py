@@ -1,0 +1,32 @@
+"""The chaos suite passes a sound driver, and finds and shortens what is wrong with another."""
+
+import json
+
+from support.cli import NATIVE
+
+from dra_conformance.driver.profile.builtin import fake_driver_fields
+
+
+def test_the_fake_driver_gets_through_a_drawn_sequence_in_each_round(cli):
+    said = cli.run("chaos", "--seed=1", "--steps=8", "--repeat=2", *NATIVE).expect(0).stdout
+
+    check = cli.results().checks["CHAOS-001"]
+    measured = {figure["name"]: figure["value"] for figure in check["measurements"]}
+    assert (check["rounds"], cli.results().report["seeds"]) == (["passed", "passed"], [1, 2])
+    assert measured["calls interfered with"] > 0
+    assert measured["pods seen with their device"] > 1
+    assert "Unstable: 0 of 1 checks, over 2 check runs" in said
+
+
+def test_a_planted_defect_is_found_and_its_sequence_shortened(cli):
+    profile = fake_driver_fields("planted.dra-conformance.test", ["--defect=cleans-up-at-start"])
+    (cli.folder / "profile.json").write_text(json.dumps(profile))
+
+    cli.run("chaos", "--driver=profile.json", "--steps=start-1,settle,flap,kill-driver,delete-1", *NATIVE).expect(1)
+
+    check = cli.results().checks["CHAOS-001"]
+    assert (check["outcome"], check["blame"]) == ("failed", "driver")
+    assert "Expected that no pod runs unprepared" in check["reason"]
+    replay = check["reason"].partition("Replay: --steps=")[2].split()[0].split(",")
+    assert (replay[0], replay[-1]) == ("start-1", "kill-driver")
+    assert len(replay) <= 3
