@@ -7,7 +7,9 @@ from dra_conformance.cluster.base import Cluster
 from dra_conformance.cluster.handle import RUN_LABEL
 from dra_conformance.driver.profile.model import LoadedProfile
 from dra_conformance.errors import UsageError
-from dra_conformance.kube.waiting import Deadline
+from dra_conformance.kube import kinds
+from dra_conformance.kube.api import ApiError
+from dra_conformance.kube.waiting import Deadline, wait_for
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,21 @@ class Site:
         if not found and self.may_call:
             found = [entry for entry in self.registrations() if entry.name == self.name]
         return found[-1] if found else None
+
+    def wait_until_kubelet_has(self, registration: Registration) -> None:
+        """After quick restarts it may spend 10 s on the socket of an instance that is gone, and only then get to it."""
+        entry = f'{registration.socket.rpartition("/")[2]}",state="actual_state_of_world"'
+
+        def registered() -> bool:
+            try:
+                return entry.encode() in self.api.raw("GET", f"{kinds.NODE.path(name=self.node.name)}/proxy/metrics")
+            except ApiError as error:
+                if error.status not in (401, 403):
+                    raise
+                # The right is optional on an existing cluster.
+                return True
+
+        wait_for(f"the kubelet to register {self.name}", registered, deadline=Deadline.DRIVER_START)
 
     def hook(self, name: str, script: str, device: str = "") -> str:
         done = self.tool(

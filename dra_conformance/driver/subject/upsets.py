@@ -83,8 +83,13 @@ class Upsets(PodSteps):
 
     def tap(self) -> Tap:
         self._require_leave()
-        # The kubelet prefers the instance that it registered last, so it must have had its look at the driver.
-        self.pod_without_claim()
+        # The kubelet prefers the instance that it registered last, so it must be done with the driver first. What it
+        # has may be an earlier process's registration, which it drops in the pass that takes up the first tap.
+        self._open_tap().close()
+        return self._open_tap()
+
+    def _open_tap(self) -> Tap:
+        self.site.wait_until_kubelet_has(self.registration)
         self.open_tap = Tap(self.site, self.registration, self._workloads.namespace)
         self.open_tap.wait_until_in_place()
         return self.open_tap
