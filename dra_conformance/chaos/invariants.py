@@ -52,7 +52,7 @@ def assert_safe(subject: Subject, claims: Collection[Object], running: Collectio
         raise Violation(HELD_ONCE, f"Allocated twice: {twice}")
     cores = {}
     for pod in running:
-        with _unless_evicted(pod):
+        with unless_evicted(pod):
             _assert_prepared(subject, pod)
             if subject.profile.pins_cpus:
                 cores[pod.name] = pod.allowed_cores()
@@ -71,10 +71,10 @@ def _assert_prepared(subject: Subject, pod: Pod) -> None:
 
 
 @contextmanager
-def _unless_evicted(pod: Pod) -> Iterator[None]:
+def unless_evicted(pod: Pod) -> Iterator[None]:
     """A driver may answer a flap with a NoExecute taint, and the pod may then end while it is looked into."""
     try:
         yield
-    except (Violation, HarnessError) as error:
+    except (AssertionError, HarnessError) as error:
         if isinstance(error, ClusterDown) or not pod.is_being_deleted():
             raise

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from dra_conformance.chaos import steps as words
-from dra_conformance.chaos.invariants import RECOVERS, RELEASED, assert_safe, upholding
+from dra_conformance.chaos.invariants import RECOVERS, RELEASED, assert_safe, unless_evicted, upholding
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.driver.subject.subject import Subject
 from dra_conformance.driver.taint_rule import TaintRule
@@ -42,7 +42,8 @@ class Player:
     def play(self, steps: Sequence[str]) -> None:
         """Raises a Violation as soon as an invariant is broken."""
         with upholding(RECOVERS):
-            self._devices = sorted(self._subject.wait_until_published())
+            self._subject.wait_until_published()
+            usable_before = self._usable_devices()
             state_before = self._subject.hardware_state()
             for step in steps:
                 self.played.append(step)
@@ -50,13 +51,29 @@ class Player:
                 self._take(*words.split(step))
                 # Looking into containers takes time, in which the steps that should race would be over.
                 self._look(into_containers=step.startswith(("settle", "restart", "kill")))
+            self._close_tap()
             self._drain()
         with upholding(RELEASED):
             for pod in self._deleted:
                 pod.claims()[0].wait_until_released()
             self._subject.assert_nothing_left(state_before)
-        self._close_tap()
+            wait_for(
+                "every device to be on offer again",
+                lambda: usable_before - self._usable_devices(),
+                lambda lost: not lost,
+                Deadline.REPUBLISH,
+                describe=lambda lost: f"withdrawn or tainted: {sorted(lost)}",
+            )
         self.counts["pods seen with their device"] = len(self._seen_running)
+
+    def _usable_devices(self) -> set[str]:
+        specs = (found["spec"] for found in self._subject.slices())
+        return {
+            f"{spec['pool']['name']}/{device['name']}"
+            for spec in specs
+            for device in spec.get("devices") or []
+            if all(taint["effect"] == "None" for taint in device.get("taints", []))
+        }
 
     def _take(self, verb: str, number: str) -> None:
         if verb == "start" and number not in self._pods:
@@ -94,13 +111,17 @@ class Player:
         self.counts["restarts"] += 1
 
     def _flap(self) -> None:
-        pool, device = self._devices[self.counts["flaps"] % len(self._devices)]
+        # Only a device that one of our claims holds: the profile's selector has chosen it, and nobody else is on it.
+        held = [device for pod in self._pods.values() for device in pod.claims()[0].devices()]
+        if not (held := [device for device in held if device.driver == self._subject.name]):
+            return
+        device = held[self.counts["flaps"] % len(held)]
         taints = Feature.TAINT_RULES in self._workloads.cluster.handle.features
         if self._subject.profile.hooks.break_device:
-            with self._subject.broken_device(device):
+            with self._subject.broken_device(device.name):
                 self._look()
         elif taints:
-            selector = {"driver": self._subject.name, "pool": pool, "device": device}
+            selector = {"driver": device.driver, "pool": device.pool, "device": device.name}
             rule = TaintRule(self._workloads, selector, "NoSchedule")
             self._look()
             rule.lift()
@@ -115,16 +136,19 @@ class Player:
         self._subject.wait_until_published(Deadline.REPUBLISH)
         for pod in self._deleted:
             self._wait_until_gone(pod)
-        wait_for(
-            "the scheduler to decide on each pod, and to place at least one",
-            self._placements,
-            lambda placed: None not in placed and (any(placed) or not placed),
-            Deadline.POD_START,
-            describe=lambda _: "\n  ".join(pod.describe(pod.object()) for pod in self._pods.values()),
-        )
+        with self._subject.claims.unless_others_hold_devices():
+            wait_for(
+                "the scheduler to decide on each pod, and to place at least one",
+                self._placements,
+                lambda placed: None not in placed and (any(placed) or not placed),
+                # A kubelet that has just restarted may yet wipe the slices that were seen.
+                Deadline.REPUBLISH,
+                describe=lambda _: "\n  ".join(pod.describe(pod.object()) for pod in self._pods.values()),
+            )
         for pod in self._pods.values():
-            if pod.node_name():
-                self._subject.wait_until_started(pod)
+            with unless_evicted(pod):
+                if pod.node_name():
+                    self._subject.wait_until_started(pod)
 
     def _placements(self) -> list[bool | None]:
         for number in [number for number, pod in self._pods.items() if pod.is_being_deleted()]:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 Trial = Callable[[list[str]], list[str] | None]
 
 
-def shrink(failing: Sequence[str], trial: Trial, most_trials: int) -> tuple[list[str], int]:
-    """The shortest sequence that was seen to fail, and the number of trials. Each costs a cluster, so they are few."""
+def shrink(failing: Sequence[str], trial: Trial, may_go_on: Callable[[int], bool]) -> tuple[list[str], int]:
+    """The shortest sequence that was seen to fail, and the number of trials. `may_go_on` is given that number."""
     shortest, tried = list(failing), {tuple(failing)}
     width = (len(shortest) + 1) // 2
     while width:
@@ -15,8 +15,8 @@ def shrink(failing: Sequence[str], trial: Trial, most_trials: int) -> tuple[list
         while start < len(shortest):
             candidate = shortest[:start] + shortest[start + width :]
             is_new = bool(candidate) and tuple(candidate) not in tried
-            if is_new and len(tried) > most_trials:
-                return shortest, most_trials
+            if is_new and not may_go_on(len(tried) - 1):
+                return shortest, len(tried) - 1
             if is_new:
                 tried.add(tuple(candidate))
             if is_new and (played := trial(candidate)) is not None:

@@ -74,7 +74,7 @@ def run(
     allow_disruptive: Annotated[bool, flags.flag("allow-disruptive")] = False,
 ) -> None:
     """Run suites or single checks. With none named, run all but chaos, or for a driver the conformance suite."""
-    from dra_conformance.cli.session import run_checks
+    from dra_conformance.cli.session import run_checks, selection_for
     from dra_conformance.plugin.options import RunOptions, driver_from, seed_from
 
     options = RunOptions(
@@ -101,7 +101,7 @@ def run(
         driver=driver_from(driver, driver_name, device_class),
         allow_partial=allow_partial,
         seed=seed_from(seed),
-        shuffle=shuffle,
+        shuffle=shuffle or seed is not None,
         steps=steps,
     )
     is_off_path = sys.argv[0].endswith(_PROGRAM) and sys.argv[0] != shutil.which(_PROGRAM)
@@ -109,7 +109,7 @@ def run(
     naming = {"driver": driver, "driver-name": driver_name, "device-class": device_class}
     again = [*(f"--{name}={value}" for name, value in naming.items() if value), *options.cluster.as_flags()]
     options = replace(options, rerun=shlex.join([program, "run", *again, *(["--strict"] if strict else [])]))
-    run_once = partial(run_checks, selection or [], workers, command.meta[_PYTEST_ARGUMENTS])
+    run_once = partial(run_checks, selection_for(selection or [], options), workers, command.meta[_PYTEST_ARGUMENTS])
     if repeat is None:
         raise typer.Exit(run_once(options))
     from dra_conformance.cli import repeat as repeating

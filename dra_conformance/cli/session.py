@@ -35,18 +35,26 @@ class _QuietPytest:
             config.pluginmanager.register(silent, "terminalreporter")
 
 
-def run_checks(words: list[str], workers: int | None, pytest_arguments: list[str], options: RunOptions) -> int:
+def selection_for(words: list[str], options: RunOptions) -> list[Check]:
+    """A mistake shows here, before any earlier results are removed."""
     selected = checks.select(words or ([checks.CONFORMANCE] if options.driver else []), slow=options.slow)
     index, shards = options.shard
     selected = selected[index - 1 :: shards]
     if not selected:
         raise UsageError(f"Shard {index} of {shards} has no checks.")
     _require_gap_checks(options.expect_closed, selected)
-    console, finished = Console(highlight=False, soft_wrap=True), count(1)
-    explores = any(check.suite == checks.CHAOS for check in selected)
-    if options.steps and not explores:
+    if options.steps and not _explores(selected):
         raise UsageError("--steps goes with the chaos suite.")
-    if explores or options.shuffle:
+    return selected
+
+
+def _explores(selected: list[Check]) -> bool:
+    return any(check.suite == checks.CHAOS for check in selected)
+
+
+def run_checks(selected: list[Check], workers: int | None, pytest_arguments: list[str], options: RunOptions) -> int:
+    console, finished = Console(highlight=False, soft_wrap=True), count(1)
+    if _explores(selected) or options.shuffle:
         console.print(f"Seed: {options.seed}")
     with closing(Controller(options)) as controller:
         controller.summarises = False

@@ -38,12 +38,15 @@ class Pool:
         self._closed = False
         self.handles: list[Handle] = [kept] if kept else []
 
-    def lease(self, needs: Needs) -> tuple[Slot, Handle]:
+    def lease(self, needs: Needs, *, second: bool = False) -> tuple[Slot, Handle]:
         """Blocks until a cluster that meets `needs` is free. Raises CannotApply if there can be none."""
         settings = self._settings_for(needs)
         self._refuse_missing_features(needs)
         with self._changed:
             while not (claimed := self._claim_slot(settings, needs.exclusive)):
+                if second and settings in self._failures:
+                    # No more will be started, and the caller may be waiting for the very one that it holds.
+                    raise self._failures[settings]
                 self._changed.wait()
         slot, is_new = claimed
         if is_new:

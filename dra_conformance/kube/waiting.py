@@ -46,6 +46,7 @@ class Deadline(Enum):
     CALL_TIMEOUT = (90, "the kubelet's 45 s limit on a call")
     STOCK_RESYNC = (130, "a stock kubelet's pod resync, every 60 to 90 s")
     KIND_CREATE = (300, "kind to run kubeadm on every node")
+    SHRINK = (600, "a failing sequence to be shortened; no trial begins after it")
     IMAGE_DOWNLOAD = (600, "one layer of an image to arrive")
 
     @property

@@ -1,5 +1,7 @@
 """The `chaos` fixture: plays the run's sequence, and shortens one that fails on further clusters."""
 
+import time
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
@@ -9,16 +11,19 @@ from dra_conformance.chaos.player import Player
 from dra_conformance.chaos.shrink import shrink
 from dra_conformance.cluster import backends
 from dra_conformance.errors import HarnessError
+from dra_conformance.kube.waiting import Deadline
 from dra_conformance.plugin.link import Link
 from dra_conformance.plugin.record import Measure
 from dra_conformance.plugin.scene import Scene
+from dra_conformance.skips import CannotApply
 
 _MOST_TRIALS = 30
 
 
 class Chaos:
-    def __init__(self, scene: Scene, link: Link, measure: Measure) -> None:
-        self._scene, self._link, self._measure = scene, link, measure
+    def __init__(self, scene: Scene, link: Link, measure: Measure, say: Callable[[str], None]) -> None:
+        """`say` tells the user something at once."""
+        self._scene, self._link, self._measure, self._say = scene, link, measure, say
         self.steps = words.read(link.steps, link.seed)
 
     def play(self) -> None:
@@ -38,14 +43,20 @@ class Chaos:
     def _shortened(self, played: list[str], violation: Violation) -> str:
         if not self._link.spare_clusters:
             return f"It is not shortened, since each trial takes a new cluster.\nReplay: --steps={','.join(played)}"
-        shortest, trials = shrink(played, partial(self._trial, violation.invariant), _MOST_TRIALS)
+        self._say(f"Shortening --steps={','.join(played)}, which breaks the rule that {violation.invariant}.")
+        until = time.monotonic() + Deadline.SHRINK.seconds
+        trial = partial(self._trial, violation.invariant)
+        shortest, trials = shrink(played, trial, lambda done: done < _MOST_TRIALS and time.monotonic() < until)
         return f"Shortened to {len(shortest)} in {trials} trials.\nReplay: --steps={','.join(shortest or ['settle'])}"
 
     def _trial(self, invariant: str, steps: list[str]) -> list[str] | None:
         """A driver that has failed may be in any state, so no trial's cluster is used again."""
         needs = self._scene.cluster.needs
         try:
-            with self._link.lease(needs) as lease, closing(backends.attach(lease.handle, needs)) as cluster:
+            with (
+                self._link.lease(needs, second=True) as lease,
+                closing(backends.attach(lease.handle, needs)) as cluster,
+            ):
                 scene = Scene(cluster, "trial", self._link.run_id, lasting=False)
                 scene.workloads.open()
                 subject = scene.start_subject(self._link.profile())
@@ -57,7 +68,7 @@ class Chaos:
                 finally:
                     if subject.open_tap:
                         subject.open_tap.forget()
-        except (HarnessError, AssertionError):
+        except (HarnessError, AssertionError, CannotApply):
             # A trial that could not be played shows nothing, and must not hide the failure that was found.
             return None
         return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
@@ -120,11 +121,17 @@ def subject(request: pytest.FixtureRequest, dra_scene: Scene) -> Subject:
 
 
 @pytest.fixture
-def dra_chaos(request: pytest.FixtureRequest, dra_scene: Scene, subject: Subject) -> Chaos:
+def dra_chaos(
+    request: pytest.FixtureRequest, dra_scene: Scene, subject: Subject, capsys: pytest.CaptureFixture[str]
+) -> Chaos:
     """The run's random sequence, for the driver under test. For the chaos suite only."""
     from dra_conformance.plugin.exploration import Chaos
 
-    return Chaos(dra_scene, request.config.stash[LINK], Measure(record_of(request.node)))
+    def say(news: str) -> None:
+        with capsys.disabled():
+            print(news, file=sys.stderr, flush=True)
+
+    return Chaos(dra_scene, request.config.stash[LINK], Measure(record_of(request.node)), say)
 
 
 @pytest.fixture

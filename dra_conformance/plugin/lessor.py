@@ -89,9 +89,9 @@ class Lessor:
         backends.sweep_abandoned()
         return Pool(backend, kept)
 
-    def _lease(self, needs: Needs) -> tuple["Slot", Handle]:
+    def _lease(self, needs: Needs, second: bool) -> tuple["Slot", Handle]:
         try:
-            return self.pool().lease(needs)
+            return self.pool().lease(needs, second=second)
         except HarnessError as error:
             if self.first_handle is None:
                 self.fatal = self.fatal or error
@@ -112,10 +112,10 @@ class Lessor:
     def _serve(self, connection: socket.socket) -> None:
         held: list[Slot] = []
 
-        def lease(needs: Any, after: list[str]) -> dict[str, object]:
+        def lease(needs: Any, after: list[str], second: bool) -> dict[str, object]:
             try:
                 self._refuse_if_blocked(after)
-                slot, handle = self._lease(msgspec.convert(needs, Needs))
+                slot, handle = self._lease(msgspec.convert(needs, Needs), second)
                 try:
                     # Again: the wait for a cluster may have been long.
                     self._refuse_if_blocked(after)

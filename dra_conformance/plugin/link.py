@@ -57,10 +57,15 @@ class Link:
         )
 
     @contextmanager
-    def lease(self, needs: "Needs", after: tuple[str, ...] = ()) -> Iterator[Lease]:
-        """The lease lasts as long as its connection, so a worker that dies holds nothing."""
+    def lease(self, needs: "Needs", after: tuple[str, ...] = (), *, second: bool = False) -> Iterator[Lease]:
+        """The lease lasts as long as its connection, so a worker that dies holds nothing.
+
+        `second` says that the caller already holds a cluster.
+        """
         with rpc.connect(Path(self.socket), None) as connection, connection.makefile("rb") as replies:
-            connection.sendall(rpc.encode_request("lease", {"needs": msgspec.to_builtins(needs), "after": after}))
+            connection.sendall(
+                rpc.encode_request("lease", {"needs": msgspec.to_builtins(needs), "after": after, "second": second})
+            )
             reply = rpc.decode_reply(replies.readline())
             if "skip" in reply:
                 raise CannotApply(SkipKind(reply["skip"]), reply["reason"])

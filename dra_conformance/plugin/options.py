@@ -121,6 +121,6 @@ def read_from(config: pytest.Config) -> RunOptions:
         driver=driver,
         allow_partial=given.dra_allow_partial,
         seed=seed_from(given.dra_seed),
-        shuffle=given.dra_shuffle,
+        shuffle=given.dra_shuffle or given.dra_seed is not None,
         steps=given.dra_steps,
     )

@@ -47,7 +47,9 @@ def _join_shards(shards: list[Report], is_must: Callable[[str], bool]) -> Report
     for result in (result for shard in shards for result in shard.checks):
         # A check that ran twice counts as its worse run: a rerun must not hide a flake.
         key = (result.ran_on, result.id, result.title)
-        results[key] = min(results.get(key, result), result, key=lambda one: _WORST_FIRST.index(one.outcome))
+        results[key] = min(
+            results.get(key, result), result, key=lambda one: (_WORST_FIRST.index(one.outcome), not one.unstable)
+        )
     checks = verdict.stand_down(sorted(results.values(), key=lambda result: result.position))
     ran = {result.id for result in checks}
     left_out = list(dict.fromkeys(name for shard in shards for name in shard.deselected if name not in ran))

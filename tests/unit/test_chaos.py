@@ -57,7 +57,7 @@ def test_shrinking_ends_on_the_steps_that_matter(needed):
     def trial(candidate):
         return candidate[: candidate.index(culprits[-1]) + 1] if set(culprits) <= set(candidate) else None
 
-    assert shrink([str(number) for number in range(40)], trial, 1000)[0] == culprits
+    assert shrink([str(number) for number in range(40)], trial, lambda _: True)[0] == culprits
 
 
 @given(st.integers(0, 12), st.randoms())
@@ -72,7 +72,7 @@ def test_shrinking_keeps_to_its_budget_and_returns_only_what_was_seen_to_fail(bu
             return candidate
         return None
 
-    shortest, counted = shrink(original, racy, budget)
+    shortest, counted = shrink(original, racy, budget.__gt__)
 
     assert (shortest, counted) == (failed[-1], len(trials))
     assert counted <= budget

@@ -164,3 +164,12 @@ def test_a_version_newer_than_the_table_is_leased_with_a_warning(pool, backend, 
 
     assert pool.lease(SHARED)[1].kubernetes == "v1.99.0"
     assert "Warning: v1.99.0 is newer" in capsys.readouterr().err
+
+
+def test_a_holder_never_waits_for_itself_once_clusters_fail_to_start(pool, backend):
+    pool.lease(ALONE)
+    backend.refusal = "out of memory"
+
+    for _ in range(2):
+        with pytest.raises(HarnessError, match="out of memory"):
+            pool.lease(ALONE, second=True)

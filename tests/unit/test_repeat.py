@@ -6,7 +6,7 @@ from support.cli import Results
 from support.junit import marks
 
 from dra_conformance.cli.repeat import repeat
-from dra_conformance.errors import INTERRUPTED
+from dra_conformance.errors import INTERRUPTED, HarnessError
 from dra_conformance.plugin.options import RunOptions
 from dra_conformance.report import junit, markdown, merge
 from dra_conformance.report.model import OUTCOMES, CheckResult, Environment, Report
@@ -64,3 +64,42 @@ def test_an_interrupted_round_is_the_last(tmp_path):
     code, given = repeated(tmp_path, ["passed"] * 3, INTERRUPTED)
 
     assert (code, len(given)) == (INTERRUPTED, 1)
+
+
+def test_a_failure_stands_when_a_later_round_gets_no_cluster(tmp_path):
+    def run_once(options):
+        broken = options.out.name == "round-2"
+        report = Report(verdict="error", problem="no cluster", environment=Environment(), checks=[])
+        OutputFolder(options.out).open()
+        OutputFolder(options.out).write_report(report if broken else round_with("failed"))
+        if broken:
+            raise HarnessError("no cluster")
+        return 1
+
+    assert repeat(run_once, RunOptions(out=tmp_path), 2) == 1
+    assert (Results(tmp_path).report["problem"], Results(tmp_path).checks["T-1"]["rounds"]) == (
+        "no cluster",
+        ["failed", None],
+    )
+
+
+def test_rounds_of_an_earlier_run_do_not_stay(tmp_path):
+    repeated(tmp_path, ["failed"] * 3)
+    repeated(tmp_path, ["passed"] * 2)
+
+    assert sorted(file.parent.name for file in tmp_path.glob("*/conformance.json")) == ["round-1", "round-2"]
+
+
+def test_a_typo_leaves_earlier_results_alone(cli):
+    repeated(cli.out, ["passed"] * 2)
+
+    cli.run("helth", "--repeat=2").expect_error(2, "helth")
+
+    assert cli.results().verdict == "passed"
+
+
+def test_a_merge_keeps_instability_in_either_order():
+    unstable = merge.join_rounds([round_with("passed"), round_with("skipped")], lambda _: True)
+
+    for reports in ([round_with("passed"), unstable], [unstable, round_with("passed")]):
+        assert merge.merge(reports, lambda _: True).verdict == "failed"

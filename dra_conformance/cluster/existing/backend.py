@@ -74,7 +74,9 @@ class ExistingBackend(Backend):
             self._node_info = {node["metadata"]["name"]: node["status"]["nodeInfo"] for node in chosen}
             self._run = runs.Run(self.run_id, list(self._node_info), self.options.allow_disruptive)
             runs.refuse_clash(api, self._run)
-            self._found = discovery.discover(api, self._version, self._run.nodes)
+            kubelets = (info["kubeletVersion"] for info in self._node_info.values())
+            self._oldest_kubelet = min(kubelets, key=versions.release_of)
+            self._found = discovery.discover(api, self._version, self._oldest_kubelet, self._run.nodes)
             greedy = [
                 found["metadata"]["name"]
                 for found in api.each(kinds.DEVICE_CLASS)
@@ -123,7 +125,7 @@ class ExistingBackend(Backend):
             # It has a shell, and is on the nodes by now: there is no second image to mirror or to fail to pull.
             workload_image=self._image,
             start_seconds=time.monotonic() - began,
-            details={"run": self.run_id},
+            details={"run": self.run_id, "oldest_kubelet": self._oldest_kubelet},
         )
 
     @classmethod

@@ -1,15 +1,17 @@
 """An existing cluster, as a check uses it."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from dra_conformance.cluster import versions
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.agent_pod import CONTAINER, AgentPods
 from dra_conformance.cluster.base import Cluster, Node, node_is_ready
 from dra_conformance.cluster.existing import discovery
 from dra_conformance.cluster.existing.nodes import tolerations_for
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.needs import Needs
+from dra_conformance.cluster.needs import Feature, Needs
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
@@ -98,6 +100,11 @@ class ExistingCluster(Cluster):
     def retries_by_itself(self) -> bool:
         # A check that measures the stock pace must not hurry it.
         return self.needs.stock_sync
+
+    def names(self, feature: Feature) -> Mapping[str, str]:
+        if feature == Feature.DEVICE_HEALTH:
+            return versions.requirements(self.handle.details["oldest_kubelet"])[feature].names
+        return super().names(feature)
 
     def taint_rule_apis(self) -> list[str]:
         return discovery.taint_rule_apis(self.api)

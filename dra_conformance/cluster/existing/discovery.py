@@ -30,7 +30,7 @@ class Findings:
     stock_sync: bool
 
 
-def discover(api: Api, version: str, nodes: Sequence[str]) -> Findings:
+def discover(api: Api, version: str, oldest_kubelet: str, nodes: Sequence[str]) -> Findings:
     proxies = [f"{kinds.NODE.path(name=node)}/proxy" for node in nodes]
     server = parse_gates(_read(api, "/metrics"))
     kubelets = [parse_gates(_read(api, f"{proxy}/metrics")) for proxy in proxies]
@@ -47,6 +47,8 @@ def discover(api: Api, version: str, nodes: Sequence[str]) -> Findings:
         # The kubelet alone reports health. For the rest its gates stand in where the API server's cannot be read.
         in_charge = [*(kubelets if feature in _OF_THE_KUBELET else []), server or kubelets[0]]
         found[feature] = seen[feature] if feature in seen else all_on(requirement.gates, in_charge)
+        if feature in _OF_THE_KUBELET and feature not in versions.requirements(oldest_kubelet):
+            found[feature] = False
     configs = [json.loads(_read(api, f"{proxy}/configz") or "{}").get("kubeletconfig", {}) for proxy in proxies]
     return Findings(
         features={

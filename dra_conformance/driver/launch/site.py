@@ -64,12 +64,13 @@ class Site:
 
         def registered() -> bool:
             try:
-                return entry.encode() in self.api.raw("GET", f"{kinds.NODE.path(name=self.node.name)}/proxy/metrics")
+                metrics = self.api.raw("GET", f"{kinds.NODE.path(name=self.node.name)}/proxy/metrics")
             except ApiError as error:
                 if error.status not in (401, 403):
                     raise
-                # The right is optional on an existing cluster.
-                return True
+                metrics = b""
+            # On an existing cluster the right is optional, and the metric may be turned off.
+            return entry.encode() in metrics or not (self.is_ours or b"plugin_manager_total_plugins" in metrics)
 
         wait_for(f"the kubelet to register {self.name}", registered, deadline=Deadline.DRIVER_START)
 

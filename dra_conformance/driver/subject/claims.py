@@ -1,7 +1,8 @@
 """Claims for the driver's devices, shaped by its profile."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from dra_conformance.driver.launch.site import Site
 from dra_conformance.driver.subject.wire import ClaimRef
@@ -42,7 +43,7 @@ class Claims:
             return
         # After a launch or a kubelet restart, the slices may be half a minute away.
         wait_for(f"{self._site.name} to publish a slice", self.slices, deadline=Deadline.KUBELET_GRACE)
-        try:
+        with self.unless_others_hold_devices():
             wait_for(
                 f"the scheduler to allocate {claim}",
                 pod.object,
@@ -50,6 +51,12 @@ class Claims:
                 Deadline.DRIVER_REACTION,
                 describe=pod.describe,
             )
+
+    @contextmanager
+    def unless_others_hold_devices(self) -> Iterator[None]:
+        """A wait for a device that runs out is no fault of the driver's where other people's claims hold some."""
+        try:
+            yield
         except WaitTimeout:
             if self._others_hold_devices():
                 raise CannotApply(SkipKind.NO_ROOM, "no device is free: others' claims hold them") from None
