@@ -20,7 +20,9 @@ def confine_other_pods(home: Home) -> None:
         # The kubelet names each pod's log folder namespace_name_uid.
         for logs in on_node("/var/log/pods").glob(f"{namespace}_*"):
             if (uid := logs.name.rpartition("_")[2]) not in holders:
-                _confine(uid, free)
+                # A cgroup may go while it is searched. The next tick looks again.
+                with suppress(OSError):
+                    _confine(uid, free)
 
 
 def _confine(pod_uid: str, cores: set[int]) -> None:
