@@ -173,8 +173,9 @@ class Backend(ABC):
     def settings_for(self, needs: Needs) -> Settings:
         """The settings of a cluster that meets `needs`. Raises CannotApply if there can be none."""
         # A setting may rest on a feature, and a cluster that lacks the feature would not start with it.
-        if self.offer and needs.settings != Settings() and (skip := versions.refusal(needs.features, *self.offer)):
-            raise skip
+        # The pool then refuses the check by a usual cluster, which gives the report its version.
+        if self.offer and versions.refusal(needs.features, *self.offer):
+            return Settings()
         return needs.settings
 
     @abstractmethod

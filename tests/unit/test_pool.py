@@ -150,13 +150,13 @@ def test_an_idle_cluster_with_unusual_settings_is_given_up_and_a_usual_one_is_no
     assert pool.lease(Needs(nodes=2))[0] is not unusual
 
 
-def test_a_setting_that_the_version_lacks_starts_no_cluster(pool, backend):
+def test_a_setting_that_the_version_lacks_reaches_no_cluster(pool, backend):
     backend.offer = ("v1.34.3", [])
 
     with pytest.raises(CannotApply, match="has no binding-timeout"):
         pool.lease(Needs(features=(Feature.BINDING_TIMEOUT,), binding_timeout=6))
 
-    assert backend.starts == 0
+    assert [handle.settings for handle in pool.handles] == [Settings()]
 
 
 def test_a_version_newer_than_the_table_is_leased_with_a_warning(pool, backend, capsys):
