@@ -22,6 +22,7 @@ class Player:
         self._subject, self._workloads = subject, workloads
         # The steps that were begun.
         self.played: list[str] = []
+        self.got_through = False
         self.counts: Counter[str] = Counter()
         self._pods: dict[str, Pod] = {}
         self._deleted: list[Pod] = []
@@ -39,8 +40,8 @@ class Player:
             "restart-kubelet": partial(self._restart, subject.restart_kubelet),
         }
 
-    def play(self, steps: Sequence[str]) -> None:
-        """Raises a Violation as soon as an invariant is broken."""
+    def play(self, steps: Sequence[str], *, wind_down: bool = True) -> None:
+        """Raises a Violation as soon as an invariant is broken. Without `wind_down`, it ends at the last step."""
         with upholding(RECOVERS):
             self._subject.wait_until_published()
             usable_before = self._usable_devices()
@@ -51,6 +52,9 @@ class Player:
                 self._take(*words.split(step))
                 # Looking into containers takes time, in which the steps that should race would be over.
                 self._look(into_containers=step.startswith(("settle", "restart", "kill")))
+            self.got_through = True
+            if not wind_down:
+                return
             self._close_tap()
             self._drain()
         with upholding(RELEASED):

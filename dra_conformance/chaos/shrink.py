@@ -6,15 +6,23 @@ from collections.abc import Callable, Sequence
 Trial = Callable[[list[str]], list[str] | None]
 
 
-def shrink(failing: Sequence[str], trial: Trial, may_go_on: Callable[[int], bool]) -> tuple[list[str], int]:
-    """The shortest sequence that was seen to fail, and the number of trials. `may_go_on` is given that number."""
+def shrink(
+    failing: Sequence[str],
+    trial: Trial,
+    may_go_on: Callable[[int], bool],
+    tidy: Callable[[list[str]], list[str]] = list,
+) -> tuple[list[str], int]:
+    """The shortest sequence that was seen to fail, and the number of trials. `may_go_on` is given that number.
+
+    Only what `tidy` returns is tried.
+    """
     shortest, tried = list(failing), {tuple(failing)}
     width = (len(shortest) + 1) // 2
     while width:
         before, start = len(shortest), 0
         while start < len(shortest):
-            candidate = shortest[:start] + shortest[start + width :]
-            is_new = bool(candidate) and tuple(candidate) not in tried
+            candidate = tidy(shortest[:start] + shortest[start + width :])
+            is_new = 0 < len(candidate) < len(shortest) and tuple(candidate) not in tried
             if is_new and not may_go_on(len(tried) - 1):
                 return shortest, len(tried) - 1
             if is_new:

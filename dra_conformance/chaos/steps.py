@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections.abc import Sequence
 
 from dra_conformance.errors import UsageError
 from dra_conformance.text import suggestion
@@ -62,6 +63,20 @@ def read(asked: str | None, seed: int) -> list[str]:
                 f"--steps takes a number, or steps from {', '.join(known)}; got {step!r}.{suggestion(step, known)}"
             )
     return steps
+
+
+def calmed(steps: Sequence[str]) -> list[str]:
+    """The same upsets with no race: each pod's start and end is waited for. Steps that would do nothing are dropped."""
+    calm: list[str] = []
+    alive: set[str] = set()
+    for step in steps:
+        verb, number = split(step)
+        if number and (verb == "delete") == (number in alive):
+            alive ^= {number}
+            calm += [step, "settle"]
+        elif not number and not (verb == "settle" and calm[-1:] in ([], ["settle"])):
+            calm.append(step)
+    return calm
 
 
 def split(step: str) -> tuple[str, str]:

@@ -18,6 +18,7 @@ from dra_conformance.plugin.scene import Scene
 from dra_conformance.skips import CannotApply
 
 _MOST_TRIALS = 30
+_RACE = " It did not show when each pod was waited for, so it may rest on a race: replay it with --repeat."
 
 
 class Chaos:
@@ -35,21 +36,35 @@ class Chaos:
             player.play(self.steps)
         except Violation as violation:
             where = f"Seed {self._link.seed}, after {len(player.played)} of {len(self.steps)} steps."
-            raise AssertionError(f"{where} {self._shortened(player.played, violation)}\n{violation}") from None
+            raise AssertionError(f"{where} {self._shortened(player, violation)}\n{violation}") from None
         self._measure("steps", len(self.steps))
         for name, count in sorted(player.counts.items()):
             self._measure(name, count)
 
-    def _shortened(self, played: list[str], violation: Violation) -> str:
+    def _shortened(self, player: Player, violation: Violation) -> str:
+        played = player.played
         if not self._link.spare_clusters:
             return f"It is not shortened, since each trial takes a new cluster.\nReplay: --steps={','.join(played)}"
         self._say(f"Shortening --steps={','.join(played)}, which breaks the rule that {violation.invariant}.")
         until = time.monotonic() + Deadline.SHRINK.seconds
-        trial = partial(self._trial, violation.invariant)
-        shortest, trials = shrink(played, trial, lambda done: done < _MOST_TRIALS and time.monotonic() < until)
-        return f"Shortened to {len(shortest)} in {trials} trials.\nReplay: --steps={','.join(shortest or ['settle'])}"
+        # Where a step showed the failure, a trial need not sit through the time-outs that winding down may meet.
+        trial = partial(self._trial, violation.invariant, player.got_through)
+        # Left to itself, shortening drops the waits, and ends at a sequence that failed once by its timing.
+        calm = words.calmed(played)
+        first_trials = int(calm != played)
+        without_race = trial(calm) if first_trials else played
+        shortest, trials = shrink(
+            played if without_race is None else without_race,
+            trial,
+            lambda done: first_trials + done < _MOST_TRIALS and time.monotonic() < until,
+            tidy=list if without_race is None else words.calmed,
+        )
+        return (
+            f"Shortened to {len(shortest)} in {first_trials + trials} trials.{_RACE if without_race is None else ''}\n"
+            f"Replay: --steps={','.join(shortest or ['settle'])}"
+        )
 
-    def _trial(self, invariant: str, steps: list[str]) -> list[str] | None:
+    def _trial(self, invariant: str, wind_down: bool, steps: list[str]) -> list[str] | None:
         """A driver that has failed may be in any state, so no trial's cluster is used again."""
         needs = self._scene.cluster.needs
         try:
@@ -62,9 +77,11 @@ class Chaos:
                 subject = scene.start_subject(self._link.profile())
                 player = Player(subject, scene.workloads)
                 try:
-                    player.play(steps)
+                    player.play(steps, wind_down=wind_down)
                 except Violation as violation:
-                    return player.played if violation.invariant == invariant else None
+                    if violation.invariant == invariant:
+                        self._say(f"It still fails with --steps={','.join(player.played)}")
+                        return player.played
                 finally:
                     if subject.open_tap:
                         subject.open_tap.forget()

@@ -27,6 +27,4 @@ def test_a_planted_defect_is_found_and_its_sequence_shortened(cli):
     check = cli.results().checks["CHAOS-001"]
     assert (check["outcome"], check["blame"]) == ("failed", "driver")
     assert "Expected that no pod runs unprepared" in check["reason"]
-    replay = check["reason"].partition("Replay: --steps=")[2].split()[0].split(",")
-    assert (replay[0], replay[-1]) == ("start-1", "kill-driver")
-    assert len(replay) <= 3
+    assert "Replay: --steps=start-1,settle,kill-driver\n" in check["reason"]

@@ -1,5 +1,7 @@
 """Drawing, reading and shortening sequences."""
 
+from itertools import pairwise
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -58,6 +60,30 @@ def test_shrinking_ends_on_the_steps_that_matter(needed):
         return candidate[: candidate.index(culprits[-1]) + 1] if set(culprits) <= set(candidate) else None
 
     assert shrink([str(number) for number in range(40)], trial, lambda _: True)[0] == culprits
+
+
+@given(seeds)
+def test_a_calmed_sequence_has_the_same_upsets_and_waits_for_each_pod(seed):
+    drawn = steps.generate(seed, 40)
+
+    calm = steps.calmed(drawn)
+
+    assert [step for step in calm if step != "settle"] == [step for step in drawn if step != "settle"]
+    assert all(after == "settle" for step, after in pairwise([*calm, None]) if steps.split(step)[1])
+    assert steps.calmed(calm) == calm
+
+
+@given(seeds)
+def test_shrinking_a_calmed_sequence_keeps_the_wait_that_luck_would_let_it_drop(seed):
+    def lucky(candidate):
+        verbs = [steps.split(step)[0] for step in candidate]
+        return candidate if "start" in verbs and "flap" in verbs[verbs.index("start") :] else None
+
+    failing = steps.calmed(["start-99", *steps.generate(seed, 20), "flap"])
+
+    shortest, _ = shrink(failing, lucky, lambda _: True, steps.calmed)
+
+    assert [steps.split(step)[0] for step in shortest] == ["start", "settle", "flap"]
 
 
 @given(st.integers(0, 12), st.randoms())
