@@ -242,11 +242,12 @@ class FakeDriver(ScriptedProcess):
 
     def wait_for_call(self, pod: Pod, method: Method = "prepare") -> None:
         """Until a call for the pod has begun."""
-        wait_for(
-            f"the kubelet to {method} for {pod}",
-            lambda: self._calls_for(method, pod),
-            describe=lambda _: pod.describe(pod.object()),
-        )
+
+        def look() -> list[Call]:
+            pod.prompt_kubelet()
+            return self._calls_for(method, pod)
+
+        wait_for(f"the kubelet to {method} for {pod}", look, describe=lambda _: pod.describe(pod.object()))
 
     def retries(self, pod: Pod, count: int = 3, method: Method = "prepare") -> Signal:
         """Fires once `count` more calls for the pod have been answered."""

@@ -23,6 +23,7 @@ FINALIZER = "dra-conformance.test/keep-visible"
 _TOUCH_ANNOTATION = "dra-conformance.test/touched"
 _TOUCH_SECONDS = 1.0
 _EVENTS_SHOWN = 6
+_DENIED_TO_NODE = "no relationship found between node"
 
 
 class Pod:
@@ -34,6 +35,7 @@ class Pod:
         self._last_seen = created
         self._noted: dict[str, str] = {}
         self._touched_at = time.monotonic()
+        self._denials = 0
 
     def __repr__(self) -> str:
         return f"pod {self.name}"
@@ -160,9 +162,16 @@ class Pod:
 
     def prompt_kubelet(self, *, always: bool = False) -> None:
         """Where the kubelet's pace could not be set, have it look at the pod again by changing an annotation."""
-        if (self._cluster.retries_by_itself and not always) or time.monotonic() - self._touched_at < _TOUCH_SECONDS:
+        if time.monotonic() - self._touched_at < _TOUCH_SECONDS:
             return
-        self.force_sync()
+        if always or not self._cluster.retries_by_itself or (self._cluster.needs.stock_sync and self._newly_denied()):
+            self.force_sync()
+
+    def _newly_denied(self) -> bool:
+        """A kubelet may read a claim before the node authorizer knows of the pod. A stock one then waits a minute."""
+        denials = sum(event.get("count", 1) for event in self.events() if _DENIED_TO_NODE in event.get("message", ""))
+        earlier, self._denials = self._denials, denials
+        return denials > earlier
 
     def force_sync(self) -> None:
         """Have the kubelet look at the pod now."""
@@ -234,12 +243,17 @@ class Pod:
         wait_for(f"{self} to be gone", self._look, lambda pod: pod is None, deadline, describe=self.describe)
 
     def wait_for_event(self, reason: str, containing: str = "", deadline: Deadline = Deadline.REACTION) -> None:
+        def look() -> list[Object]:
+            # The kubelet's first try may have failed for another reason.
+            self.prompt_kubelet()
+            return self.events()
+
         def matches(events: list[Object]) -> bool:
             return any(event.get("reason") == reason and containing in event.get("message", "") for event in events)
 
         wait_for(
             f"an event {reason} with {containing!r} on {self}",
-            self.events,
+            look,
             matches,
             deadline,
             describe=lambda _: self.describe(self.object()),

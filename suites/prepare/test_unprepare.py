@@ -105,10 +105,11 @@ def test_joining_in_mid_unprepare(driver: FakeDriver, workloads: Workloads, gap:
 
     joiner = workloads.pod(claim=claim)
 
-    wait_for(
-        f"the kubelet to start {joiner} or to refuse it",
-        lambda: joiner.is_running() or any("being unprepared" in event.get("message", "") for event in joiner.events()),
-    )
+    def is_decided() -> bool:
+        joiner.prompt_kubelet()
+        return joiner.is_running() or any("being unprepared" in event.get("message", "") for event in joiner.events())
+
+    wait_for(f"the kubelet to start {joiner} or to refuse it", is_decided)
     driver.lift(barrier)
     leaver.wait_until_gone()
     joiner.wait_until_running()
