@@ -50,6 +50,6 @@ debian:
     containerd: {package: containerd, series: "1.7", minimum: "1.7.0"}
     etcd: {package: etcd-server, series: "3.5", minimum: "3.4.23"}
     busybox: {package: busybox-static, series: "1.37", minimum: "1.30.0"}
-    # Only on platforms that have no conda bundle of them.
-    runc: {package: runc, series: "1.1", minimum: "1.1.0"}
-    cni: {package: containernetworking-plugins, series: "1.1", minimum: "1.1.0"}
+    # Only on platforms that have no conda bundle of them. trixie's runc needs a newer glibc than Debian 12 has.
+    runc: {package: runc, series: "1.1", minimum: "1.1.0", suite: bookworm}
+    cni: {package: containernetworking-plugins, series: "1.1", minimum: "1.1.0", suite: bookworm}

@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from packaging.version import Version
 
-from dra_conformance.cluster.toolchain import cache, conda, debian, kubernetes, pins, programs, releases
+from dra_conformance.cluster.toolchain import cache, conda, debian, kubernetes, pins, programs, releases, runtime
 from dra_conformance.errors import HarnessError, UsageError
 
 PROGRAM = b"#!/bin/sh\n" * 100
@@ -228,3 +228,13 @@ def test_a_build_that_does_not_run_is_a_usage_error(install, tmp_path):
 
     with pytest.raises(UsageError, match="built for this machine"):
         kubernetes.choose(str(tmp_path))
+
+
+def test_a_runc_that_cannot_run_is_refused_before_any_pod_meets_it(tmp_path, monkeypatch):
+    runc = tmp_path / "runc"
+    runc.write_text("#!/bin/sh\necho 'GLIBC_2.38.1 not found' >&2; exit 1\n")
+    runc.chmod(0o755)
+    monkeypatch.setattr(runtime, "runc", lambda: runc)
+
+    with pytest.raises(HarnessError, match="does not run on this machine"):
+        runtime.working_runc()

@@ -58,7 +58,7 @@ def serve(folder: Path, tree: Path, runc: Path, groups: dict[str, str]) -> None:
         cgroups.enter(Path(group, "engine"))
     linux.unshare(linux.CLONE_NEWCGROUP)
     code = [Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[3]]
-    node_root.enter(folder / "disk", [path.resolve() for path in (tree, runc, *code)], list(groups))
+    node_root.enter(folder / "disk", [path.resolve() for path in (tree, runc.parents[1], *code)], list(groups))
     linux.bind(Path("/proc/self/ns/net"), _HOST_NETWORK)
     linux.unshare(_CLONE_NEWNET)
     with IPRoute() as netlink:
@@ -83,7 +83,7 @@ def _start_dockerd(tree: Path, runc: Path) -> subprocess.Popen[bytes]:
     # The host's files are seen through an overlay, which loses track of those that a `git pull` replaces.
     shutil.copytree(Path(__file__).parents[2], _TOOLS / "code/dra_conformance")
     environment = {
-        "PATH": f"{_TOOLS}:{runc}/bin:{tree}/usr/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+        "PATH": f"{_TOOLS}:{runc.parent}:{tree}/usr/bin:/usr/sbin:/usr/bin:/sbin:/bin",
         "PYTHONPATH": f"{_TOOLS}/code:{os.environ.get('PYTHONPATH', '')}",
         "XTABLES_LIBDIR": str(packages.library_folder(tree) / "xtables"),
         # With this set, dockerd leaves the host's AppArmor profiles alone.

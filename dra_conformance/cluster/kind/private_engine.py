@@ -19,7 +19,7 @@ from pathlib import Path
 
 from dra_conformance.cluster.kind import engine, packages
 from dra_conformance.cluster.native import host
-from dra_conformance.cluster.toolchain import conda
+from dra_conformance.cluster.toolchain import runtime
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.text import tail
@@ -34,7 +34,7 @@ def running() -> Iterator[dict[str, str]]:
         raise HarnessError("A private engine needs root.")
     if obstacles := host.obstacles(sudo=False):
         raise HarnessError(f"A private engine cannot run here. {' '.join(obstacles)}")
-    tree, runc = packages.tree("engine"), conda.bundle("runc")
+    tree, runc = packages.tree("engine"), runtime.working_runc()
     folder = Path(tempfile.mkdtemp(prefix="dra-conformance-engine-", dir="/tmp"))
     (folder / "bin").mkdir()
     (folder / "bin/docker").symlink_to(tree / "usr/bin/docker")

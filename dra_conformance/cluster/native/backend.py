@@ -54,7 +54,7 @@ class NativeBackend(Backend):
         self._features = versions.features_with(self._version, self._gates)
         self.offer = self._version, self._features
         self._parts = Parts(
-            binaries=binaries | {"runc": runtime.runc()},
+            binaries=binaries | {"runc": runtime.working_runc()},
             cni_folder=runtime.cni_folder(),
             image_archive=workload_image.archive(binaries["busybox"]),
             gates=kubernetes.gates_by_component(self._gates, self._choice),

@@ -39,15 +39,20 @@ def cached_package(program: pins.DebianProgram) -> Path | None:
 
 def packages(programs: list[pins.DebianProgram]) -> list[Path]:
     """The unpacked tree of each program's package."""
-    if all(map(cached_package, programs)):
-        return [cache.ensure(_key(program), lambda _: None) for program in programs]
-    with _private_apt() as apt:
-        return [cache.ensure(_key(program), _Unpacker(apt, program)) for program in programs]
+    missing = [program for program in programs if not cached_package(program)]
+    for suite in sorted({program.suite for program in missing}):
+        with _private_apt(suite) as apt:
+            for program in (program for program in missing if program.suite == suite):
+                cache.ensure(_key(program), _Unpacker(apt, program))
+    return [cache.ensure(_key(program), lambda _: None) for program in programs]
 
 
 def unpack_with_dependencies(names: list[str], target: Path) -> None:
     """Unpack the packages, and all that they depend on, into one tree. No package script runs."""
-    with _private_apt() as apt, tempfile.TemporaryDirectory(prefix="dra-conformance-debs-") as folder:
+    with (
+        _private_apt(pins.debian_suite()) as apt,
+        tempfile.TemporaryDirectory(prefix="dra-conformance-debs-") as folder,
+    ):
         wanted = ["install", "--download-only", "--no-install-recommends", "--yes", *names]
         _run(*apt, "-o", f"Dir::Cache::Archives={folder}", "-o", "Debug::NoLocking=true", *wanted)
         for archive in sorted(Path(folder).glob("*.deb")):
@@ -61,7 +66,7 @@ def upstream_series(debian_version: str) -> str:
 
 
 def _key(program: pins.DebianProgram) -> str:
-    return f"{program.package}-{program.series}-{pins.debian_suite()}-{platform.machine()}"
+    return f"{program.package}-{program.series}-{program.suite}-{platform.machine()}"
 
 
 class _Unpacker:
@@ -98,12 +103,12 @@ class _Unpacker:
 
 
 @contextmanager
-def _private_apt() -> Iterator[list[str]]:
+def _private_apt(suite: str) -> Iterator[list[str]]:
     with tempfile.TemporaryDirectory(prefix="dra-conformance-apt-") as folder:
         root = Path(folder)
         (root / "lists/partial").mkdir(parents=True)
         (root / "empty").mkdir()
-        (root / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror()} {pins.debian_suite()} main\n")
+        (root / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror()} {suite} main\n")
         settings = {
             "Dir::Etc::SourceList": root / "sources.list",
             "Dir::Etc::SourceParts": root / "empty",

@@ -26,6 +26,7 @@ class DebianProgram:
     package: str
     series: str
     minimum: str
+    suite: str
 
 
 @cache
@@ -64,4 +65,4 @@ def debian_suite() -> str:
 
 
 def debian_program(name: str) -> DebianProgram:
-    return DebianProgram(name, **_table()["debian"]["programs"][name])
+    return DebianProgram(name, **{"suite": debian_suite()} | _table()["debian"]["programs"][name])

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from dra_conformance.cluster.toolchain import conda, debian, pins
+from dra_conformance.cluster.toolchain import conda, debian, pins, programs
+from dra_conformance.errors import HarnessError
 
 # By part: where it is in the conda bundle, and in Debian's package.
 _PLACES = {"runc": ("bin/runc", "usr/sbin/runc"), "cni": ("lib/cni", "usr/lib/cni")}
@@ -10,6 +11,14 @@ _PLACES = {"runc": ("bin/runc", "usr/sbin/runc"), "cni": ("lib/cni", "usr/lib/cn
 
 def runc() -> Path:
     return _obtain("runc")
+
+
+def working_runc() -> Path:
+    """For the host itself. With one that cannot run, every pod would fail as if Kubernetes were at fault."""
+    path = runc()
+    if programs.version_of(path, "--version") is None:
+        raise HarnessError(f"{path} does not run on this machine. Run it with --version to see what it lacks.")
+    return path
 
 
 def cni_folder() -> Path:
