@@ -92,7 +92,7 @@ class Agent:
     def remove(self, name: str) -> None:
         home = Home(name)
         self.stop(name)
-        for file in (home.registration_socket, home.device_plugin_socket, *home.cdi_files()):
+        for file in (*home.registration_sockets(), home.device_plugin_socket, *home.cdi_files()):
             file.unlink(missing_ok=True)
         for folder in (home.plugin_folder, home.folder):
             shutil.rmtree(folder, ignore_errors=True)

@@ -35,7 +35,7 @@ class Home:
         self.plugin_folder = KUBELET_ROOT / "plugins" / name
         self.checkpoint_file = self.plugin_folder / "checkpoint.json"
         self.output_file = self.folder / "output.log"
-        self.registration_socket = KUBELET_ROOT / "plugins_registry" / f"{name}{instance}-reg.sock"
+        self._registration = KUBELET_ROOT / "plugins_registry" / f"{name}{instance}-reg"
         self.dra_socket = self.plugin_folder / f"dra{instance}.sock"
         self.device_plugin_socket = KUBELET_ROOT / "device-plugins" / f"{name}.sock"
 
@@ -44,6 +44,14 @@ class Home:
 
     def write_script(self, script: Script) -> None:
         write_atomically(self.script_file, msgspec.json.encode(script))
+
+    def registration_socket(self, reboots: int) -> Path:
+        return Path(f"{self._registration}{reboots or ''}.sock")
+
+    def registration_sockets(self) -> list[Path]:
+        """Also those that a reboot has left behind."""
+        pattern = re.compile(re.escape(self._registration.name) + r"[0-9]*\.sock")
+        return [path for path in self._registration.parent.glob("*.sock") if pattern.fullmatch(path.name)]
 
     def cdi_file(self, claim_uid: str) -> Path:
         return CDI_ROOT / f"{self.name}_{claim_uid}.json"

@@ -23,7 +23,9 @@ class Registration:
                 "GetInfo": unary(self._get_info, registration_pb2.Empty),
                 NOTIFY: unary(self._notify, registration_pb2.RegistrationStatus),
             }
-            self._server = serve(self._home.registration_socket, {SERVICE: methods})
+            for stale in self._home.registration_sockets():
+                stale.unlink(missing_ok=True)
+            self._server = serve(self._home.registration_socket(self._home.script().reboots), {SERVICE: methods})
         elif not wanted and self._server is not None:
             self._server.stop(None).wait()
             self._server = None

@@ -86,6 +86,9 @@ class Script(msgspec.Struct):
     health_versions: list[str] = msgspec.field(default_factory=lambda: list(HEALTH_VERSIONS))
     # Set on a second process of one driver, as in a rolling update. It has sockets of its own, and shares the state.
     instance: str = ""
+    # Names the registration socket. After a reboot the kubelet is still dialling the dead one, and would register a
+    # driver that took its place twice, cancelling any call in between.
+    reboots: int = 0
 
     @property
     def process_name(self) -> str:

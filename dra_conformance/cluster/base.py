@@ -34,6 +34,7 @@ class Node(ABC):
     def __init__(self, cluster: "Cluster", name: str) -> None:
         self.cluster, self.name = cluster, name
         self.kubelet_stopped = False
+        self.reboots = 0
         # What a pod needs to be let onto this node.
         self.tolerations: list[Object] = []
 
@@ -58,6 +59,7 @@ class Node(ABC):
         self._require("reboots")
         journal.note("faults", f"Reboot {self.name}")
         self._reboot()
+        self.reboots += 1
         self.kubelet_stopped = False
         self._wait_until_back()
 

@@ -32,6 +32,7 @@ class ScriptedProcess(ABC):
     def start(self) -> None:
         """Start the process, and wait until Kubernetes knows of it."""
         self._calls_before_start = len(self.calls())
+        self._script.reboots = self.node.reboots
         self._send_script()
         self.node.agent.call("start", name=self.process_name)
         self._wait_until_known()
