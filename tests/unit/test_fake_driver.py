@@ -17,6 +17,7 @@ from fake_driver.calls import CallLog, read_calls
 from fake_driver.conduct import Conduct
 from fake_driver.ledger import read_checkpoint
 from fake_driver.protos import dra_pb2, health_pb2
+from fake_driver.registration import Registration
 from fake_driver.script import Device, Fault, Flap, Script
 from fake_driver.serving import serve
 
@@ -262,3 +263,20 @@ def test_a_silent_stream_stays_open_and_sends_nothing(fake):
     fake.tell(health_silent=False, devices=[Device("dev-0", "Unhealthy")])
 
     assert next(reports) == "UNHEALTHY"
+
+
+def test_after_a_reboot_it_registers_by_a_new_socket_and_removes_only_its_own_dead_one(driver):
+    home, successor = driver.home, homes.Home(f"{NAME}+2")
+    dead, foreign = home.registration_socket(0), successor.registration_socket(0)
+    dead.parent.mkdir(parents=True)
+    dead.touch()
+    foreign.touch()
+    home.write_script(Script(NAME, reboots=1))
+    registration = Registration(Conduct(home, None, "node"), CallLog(home.calls_file))
+
+    registration.offer(True)
+    sockets = set(dead.parent.iterdir())
+    registration.offer(False)
+
+    assert sockets == {foreign, home.registration_socket(1)}
+    assert dead not in sockets
