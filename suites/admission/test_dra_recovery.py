@@ -68,6 +68,8 @@ def test_rejected_pod_releases_claim(
     pod.wait_for_event("UnexpectedAdmissionError")
     # The kubelet publishes the failure only once it has unprepared the claim, which takes the driver.
     driver.start()
+    # A rejected pod is not resynced. Left alone, the kubelet turns to it a minute after its own start.
+    pod.force_sync()
 
     pod.wait_until_failed("UnexpectedAdmissionError")
     claim.wait_until_released()

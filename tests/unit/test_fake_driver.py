@@ -265,8 +265,8 @@ def test_a_silent_stream_stays_open_and_sends_nothing(fake):
     assert next(reports) == "UNHEALTHY"
 
 
-def test_after_a_reboot_it_registers_by_a_new_socket_and_removes_only_its_own_dead_one(driver):
-    home, successor = driver.home, homes.Home(f"{NAME}+2")
+def test_after_a_reboot_it_registers_by_a_new_socket_and_removes_only_its_own_dead_one(fake):
+    home, successor = fake.home, homes.Home(f"{NAME}+2")
     dead, foreign = home.registration_socket(0), successor.registration_socket(0)
     dead.parent.mkdir(parents=True)
     dead.touch()
