@@ -1,7 +1,9 @@
 """The node's agent: runs each fake driver as a process of its own, and reports what they did and left."""
 
+import errno
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -13,7 +15,7 @@ import msgspec
 
 from fake_driver import ticks
 from fake_driver.calls import read_calls
-from fake_driver.home import HOMES, Home
+from fake_driver.home import HOMES, KUBELET_ROOT, Home
 from fake_driver.ledger import read_checkpoint
 from fake_driver.rpc import Methods
 from fake_driver.script import Script
@@ -33,7 +35,7 @@ class Agent:
 
     def methods(self) -> Methods:
         offered = (self.cores, self.clock, self.write_script, self.start, self.stop, self.running, self.calls)
-        more = (self.holdings, self.output, self.heal_all, self.remove, self.vendor)
+        more = (self.holdings, self.output, self.heal_all, self.remove, self.remove_dead_registrations, self.vendor)
         return {method.__name__: method for method in (*offered, *more)}
 
     def vendor(self, tool: str, given: dict[str, Any]) -> Any:
@@ -96,6 +98,13 @@ class Agent:
             file.unlink(missing_ok=True)
         for folder in (home.plugin_folder, home.folder):
             shutil.rmtree(folder, ignore_errors=True)
+
+    def remove_dead_registrations(self) -> None:
+        """The kubelet backs off from a socket that nobody answers, for up to two minutes after a driver is back."""
+        for path in (KUBELET_ROOT / "plugins_registry").glob("*.sock"):
+            with socket.socket(socket.AF_UNIX) as probe:
+                if probe.connect_ex(str(path)) == errno.ECONNREFUSED:
+                    path.unlink(missing_ok=True)
 
     def heal_all(self) -> None:
         """Have every DRA driver run with no faults, so that the pods of a run that was killed can end."""

@@ -46,6 +46,9 @@ class Scene:
         for node in self.cluster.nodes:
             if node.kubelet_stopped:
                 node.start_kubelet()
+            if node.reboots:
+                # The driver under test died in the reboot too, and stays down until a check wants it.
+                node.agent.call("remove_dead_registrations")
         for driver in self.drivers.started:
             driver.heal()
         if self.subject:

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 import threading
 from contextlib import closing
 from types import SimpleNamespace
@@ -11,7 +12,7 @@ import msgspec
 import pytest
 
 from dra_conformance import wait_for
-from fake_driver import dra_service, health_service
+from fake_driver import agent, dra_service, health_service
 from fake_driver import home as homes
 from fake_driver.calls import CallLog, read_calls
 from fake_driver.conduct import Conduct
@@ -280,3 +281,18 @@ def test_after_a_reboot_it_registers_by_a_new_socket_and_removes_only_its_own_de
 
     assert sockets == {foreign, home.registration_socket(1)}
     assert dead not in sockets
+
+
+def test_only_registration_sockets_that_nobody_listens_on_are_removed(short_tmp, monkeypatch):
+    monkeypatch.setattr(agent, "KUBELET_ROOT", short_tmp)
+    registry = short_tmp / "plugins_registry"
+    registry.mkdir()
+    with socket.socket(socket.AF_UNIX) as dead:
+        dead.bind(str(registry / "dead.sock"))
+    with socket.socket(socket.AF_UNIX) as live:
+        live.bind(str(registry / "live.sock"))
+        live.listen()
+
+        agent.Agent().methods()["remove_dead_registrations"]()
+
+    assert [path.name for path in registry.iterdir()] == ["live.sock"]

@@ -13,7 +13,7 @@ from dra_conformance.driver.launch.site import Registration, Site
 from dra_conformance.driver.profile.model import Launch
 from dra_conformance.errors import DriverDidNotStart, UsageError
 from dra_conformance.kube import kinds
-from dra_conformance.kube.waiting import WaitTimeout, wait_for
+from dra_conformance.kube.waiting import WaitTimeout, harness_duty, wait_for
 
 _OUTPUT_LINES = 15
 
@@ -43,7 +43,11 @@ class Installation:
         if not self._marker.exists():
             self._install()
         elif not self.running and self.site.profile.launch:
-            self.come_back(after_reboot=self._marker.read_text() != self._boot_id())
+            rebooted = self._marker.read_text() != self._boot_id()
+            self.come_back(after_reboot=rebooted)
+            if rebooted and self.running:
+                with harness_duty():
+                    self.site.wait_until_kubelet_has(self.running)
 
     def restart(self, *, kill: bool) -> None:
         assert self.running is not None, "The driver is not running."
