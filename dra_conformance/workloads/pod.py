@@ -20,7 +20,7 @@ from dra_conformance.workloads.pod_status import is_running
 
 CONTAINER = "main"
 FINALIZER = "dra-conformance.test/keep-visible"
-_TOUCH_ANNOTATION = "dra-conformance.test/touched"
+_TOUCH_KEY = "dra-conformance.test/touched"
 _TOUCH_SECONDS = 1.0
 _EVENTS_SHOWN = 6
 _DENIED_TO_NODE = "no relationship found between node"
@@ -177,7 +177,7 @@ class Pod:
         """Have the kubelet look at the pod now."""
         self._touched_at = time.monotonic()
         if (pod := self.object()) and pod["spec"].get("nodeName"):
-            touch = {"metadata": {"annotations": {_TOUCH_ANNOTATION: str(time.time())}}}
+            touch = {"metadata": {"annotations": {_TOUCH_KEY: str(time.time())}}}
             try:
                 self._api.patch(kinds.POD, self.name, self.namespace, touch)
             except ApiError as error:
@@ -314,6 +314,17 @@ class Pod:
 
     def start(self) -> Signal:
         return Signal(f"{self} runs", self.is_running, Deadline.POD_START)
+
+    def next_status(self) -> Signal:
+        """Fires when the kubelet has written a status that it worked out after this call."""
+        # Only a change to the spec raises the generation, and a toleration is one that a running pod allows.
+        touch = {"key": _TOUCH_KEY, "value": str(time.time_ns()), "effect": "PreferNoSchedule"}
+        changes = {"spec": {"tolerations": [*self._present()["spec"].get("tolerations", []), touch]}}
+        generation = self._api.patch(kinds.POD, self.name, self.namespace, changes)["metadata"]["generation"]
+        return Signal(
+            f"the kubelet writes the status of {self} anew",
+            lambda: self.status().get("observedGeneration", 0) >= generation,
+        )
 
     def describe(self, pod: Object | None) -> str:
         health = [f"health: {found}"] if pod and (found := pod_status.health(pod)) else []

@@ -20,6 +20,14 @@ def take_over(old: FakeDriver, drivers: Drivers, workloads: Workloads) -> Pod:
     return pod
 
 
+def keeps_the_new_report(pod: Pod, workloads: Workloads, gap: KnownGap) -> None:
+    # A later pod's start gives the kubelet time to hear from the old instance, but can overtake this pod's status.
+    workloads.running_pod()
+    fresh_status = pod.next_status()
+    with gap:
+        pod.keeps_health("dev-0", "Unhealthy", until=fresh_status)
+
+
 @check(
     "HLTH-023",
     "The old instance's report does not overwrite the new one's",
@@ -39,10 +47,7 @@ def test_old_instance_reports(driver: FakeDriver, drivers: Drivers, workloads: W
         "the old instance to report, unless the kubelet has stopped listening to it",
         lambda: report.fired() or all(stream.ended for stream in driver.calls("NodeWatchResources")),
     )
-    pod.force_sync()
-    later_pod = workloads.pod()
-    with gap:
-        pod.keeps_health("dev-0", "Unhealthy", until=later_pod.start())
+    keeps_the_new_report(pod, workloads, gap)
 
 
 @check(
@@ -58,7 +63,4 @@ def test_old_instance_exits(driver: FakeDriver, drivers: Drivers, workloads: Wor
 
     driver.stop()
 
-    pod.force_sync()
-    later_pod = workloads.pod()
-    with gap:
-        pod.keeps_health("dev-0", "Unhealthy", until=later_pod.start())
+    keeps_the_new_report(pod, workloads, gap)
