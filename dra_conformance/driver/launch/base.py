@@ -34,3 +34,7 @@ class Launcher(ABC):
 
     @abstractmethod
     def output(self) -> str: ...
+
+    def is_leaving(self, found: Registration) -> bool:
+        """Whether `revive` has doomed this process, so that it is not the one to wait for."""
+        return False

@@ -154,7 +154,8 @@ class Installation:
 
         def look() -> Registration | None:
             found = site.registration()
-            if found and not (old and (found.pid, found.since) == (old.pid, old.since)):
+            is_old = found and old and (found.pid, found.since) == (old.pid, old.since)
+            if found and not is_old and not self.launcher.is_leaving(found):
                 return found
             if ended := self.launcher.exit_report():
                 raise DriverDidNotStart(f"The driver {ended} before it registered. {self.last_words()}")

@@ -24,6 +24,7 @@ class InstalledLauncher(Launcher):
     """Someone else installed it, and whatever runs it also restarts it."""
 
     patience = Deadline.CLUSTER_START
+    _deleted_pod: str | None = None
 
     def install(self) -> None:
         if not self.site.registration() and not self.site.api.all(kinds.SLICE, fields=f"spec.driver={self.site.name}"):
@@ -43,6 +44,11 @@ class InstalledLauncher(Launcher):
         # A new pod starts at once, where a restarted container would sit out a growing back-off.
         if pod := self._owned_pod(last):
             self.site.api.delete(kinds.POD, pod["metadata"]["name"], pod["metadata"]["namespace"])
+            self._deleted_pod = pod["metadata"]["uid"]
+
+    def is_leaving(self, found: Registration) -> bool:
+        # The kubelet may restart the killed container before it learns that the pod is deleted.
+        return found.pod is not None and found.pod == self._deleted_pod
 
     def exit_report(self) -> str | None:
         return None
