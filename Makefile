@@ -11,7 +11,7 @@ BUSY_TESTS := $(patsubst %,tests/e2e/test_%.py,suites conformance checks_can_fai
 
 # Every driver and node is a process of its own, and would compile the source anew where Python may not write bytecode.
 install: $(INSTALLED)
-	@$(BIN)/python -m compileall -q dra_conformance fake_driver suites
+	@$(BIN)/python -m compileall -q dra_conformance fake_driver node_agent suites
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'

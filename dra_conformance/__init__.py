@@ -10,16 +10,16 @@ if TYPE_CHECKING:
     from dra_conformance.cluster.base import Node as Node
     from dra_conformance.cluster.needs import Feature as Feature
     from dra_conformance.cluster.needs import Needs as Needs
-    from dra_conformance.driver.device_plugin import DevicePlugin as DevicePlugin
-    from dra_conformance.driver.fake import FakeDriver as FakeDriver
-    from dra_conformance.driver.launcher import Drivers as Drivers
-    from dra_conformance.driver.subject.subject import Subject as Subject
+    from dra_conformance.fakes.device_plugin import DevicePlugin as DevicePlugin
+    from dra_conformance.fakes.fake import FakeDriver as FakeDriver
+    from dra_conformance.fakes.launcher import Drivers as Drivers
     from dra_conformance.kube.waiting import Deadline as Deadline
     from dra_conformance.kube.waiting import Signal as Signal
     from dra_conformance.kube.waiting import hold as hold
     from dra_conformance.kube.waiting import wait_for as wait_for
     from dra_conformance.plugin.gaps import KnownGap as KnownGap
     from dra_conformance.plugin.record import Measure as Measure
+    from dra_conformance.under_test.subject import Subject as Subject
     from dra_conformance.workloads.claim import Claim as Claim
     from dra_conformance.workloads.namespace import Workloads as Workloads
     from dra_conformance.workloads.pod import Pod as Pod
@@ -29,10 +29,10 @@ _HOMES = {
     "checks": ["check"],
     "cluster.base": ["Cluster", "Node"],
     "cluster.needs": ["Feature", "Needs"],
-    "driver.device_plugin": ["DevicePlugin"],
-    "driver.fake": ["FakeDriver"],
-    "driver.launcher": ["Drivers"],
-    "driver.subject.subject": ["Subject"],
+    "fakes.device_plugin": ["DevicePlugin"],
+    "fakes.fake": ["FakeDriver"],
+    "fakes.launcher": ["Drivers"],
+    "under_test.subject": ["Subject"],
     "kube.waiting": ["Deadline", "Signal", "hold", "wait_for"],
     "plugin.gaps": ["KnownGap"],
     "plugin.record": ["Measure"],

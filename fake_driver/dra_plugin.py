@@ -9,9 +9,9 @@ from fake_driver import ticks
 from fake_driver.api import ApiError
 from fake_driver.calls import CallLog
 from fake_driver.claim_status import ConditionWriter
-from fake_driver.conduct import Conduct
 from fake_driver.dra_service import DraService
 from fake_driver.health_service import HealthService
+from fake_driver.hooks import Hooks
 from fake_driver.registration import Registration
 from fake_driver.serving import serve
 from fake_driver.slices import SlicePublisher
@@ -19,11 +19,11 @@ from fake_driver.slices import SlicePublisher
 _REPUBLISH_SECONDS = 1
 
 
-def run(conduct: Conduct, stopping: threading.Event, on_tick: Callable[[], None] = lambda: None) -> None:
-    home, api, log = conduct.home, conduct.api, CallLog(conduct.home.calls_file)
-    conduct.on_start()
-    server = serve(home.dra_socket, {**DraService(conduct, log).services(), **HealthService(conduct, log).services()})
-    registration, publisher = Registration(conduct, log), SlicePublisher(conduct, log)
+def run(hooks: Hooks, stopping: threading.Event, on_tick: Callable[[], None] = lambda: None) -> None:
+    home, api, log = hooks.home, hooks.api, CallLog(hooks.home.calls_file)
+    hooks.on_start()
+    server = serve(home.dra_socket, {**DraService(hooks, log).services(), **HealthService(hooks, log).services()})
+    registration, publisher = Registration(hooks, log), SlicePublisher(hooks, log)
     conditions = ConditionWriter(api, log)
     inventory, checked_at = None, 0.0
     while not stopping.is_set():
@@ -38,8 +38,8 @@ def run(conduct: Conduct, stopping: threading.Event, on_tick: Callable[[], None]
                 logging.warning("cannot publish the slice, will try again: %s", error)
         conditions.write_new(script)
         on_tick()
-        conduct.on_tick()
+        hooks.on_tick()
         ticks.wait()
     registration.offer(False)
     server.stop(None).wait()
-    conduct.on_stop()
+    hooks.on_stop()

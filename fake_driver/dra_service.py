@@ -13,8 +13,8 @@ import grpc
 from fake_driver import cdi, ticks
 from fake_driver.api import RESOURCE_API, ApiError
 from fake_driver.calls import Call, CallLog, ClaimResult
-from fake_driver.conduct import Claims, Conduct
 from fake_driver.faults import FaultCounter, applies
+from fake_driver.hooks import Claims, Hooks
 from fake_driver.ledger import Ledger, Refusal, own_results
 from fake_driver.protos import dra_pb2
 from fake_driver.script import Fault, Method
@@ -24,23 +24,23 @@ PREPARE, UNPREPARE = "NodePrepareResources", "NodeUnprepareResources"
 
 
 class DraService:
-    def __init__(self, conduct: Conduct, log: CallLog) -> None:
-        self._conduct, self._home, self._api, self._log = conduct, conduct.home, conduct.api, log
-        self._ledger = Ledger(conduct)
+    def __init__(self, hooks: Hooks, log: CallLog) -> None:
+        self._hooks, self._home, self._api, self._log = hooks, hooks.home, hooks.api, log
+        self._ledger = Ledger(hooks)
         self._faults = FaultCounter(log.faults_fired_earlier)
 
     def services(self) -> Services:
         return {
             f"k8s.io.kubelet.pkg.apis.dra.{version}.DRAPlugin": {
-                PREPARE: self._handler(self._conduct.prepare, partial(self._prepare, version)),
-                UNPREPARE: self._handler(self._conduct.unprepare, partial(self._unprepare, version)),
+                PREPARE: self._handler(self._hooks.prepare, partial(self._prepare, version)),
+                UNPREPARE: self._handler(self._hooks.unprepare, partial(self._unprepare, version)),
             }
             for version in self._home.script().api_versions
         }
 
     def _handler(self, around: Callable[..., Any], honest: Callable[..., Any]) -> Handler:
         def handle(request: dra_pb2.ClaimsRequest, context: grpc.ServicerContext) -> Any:
-            self._conduct.serving.context = context
+            self._hooks.serving.context = context
             return around(list(request.claims), partial(honest, context))
 
         return unary(handle, dra_pb2.ClaimsRequest)

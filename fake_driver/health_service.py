@@ -8,7 +8,7 @@ import grpc
 
 from fake_driver import ticks
 from fake_driver.calls import CallLog
-from fake_driver.conduct import Conduct
+from fake_driver.hooks import Hooks
 from fake_driver.protos import health_pb2
 from fake_driver.script import Health, Script, health_service
 from fake_driver.serving import Services, streaming
@@ -18,8 +18,8 @@ _ON_THE_WIRE = {"Healthy": health_pb2.HEALTHY, "Unhealthy": health_pb2.UNHEALTHY
 
 
 class HealthService:
-    def __init__(self, conduct: Conduct, log: CallLog) -> None:
-        self._conduct, self._home, self._node, self._log = conduct, conduct.home, conduct.node, log
+    def __init__(self, hooks: Hooks, log: CallLog) -> None:
+        self._hooks, self._home, self._node, self._log = hooks, hooks.home, hooks.node, log
 
     def services(self) -> Services:
         return {
@@ -40,7 +40,7 @@ class HealthService:
                 if script.health_stream_epoch != opening.health_stream_epoch:
                     call.error = "dropped the stream"
                     context.abort(grpc.StatusCode.UNAVAILABLE, call.error)
-                states = self._conduct.health({device.name: device.health for device in script.devices})
+                states = self._hooks.health({device.name: device.health for device in script.devices})
                 if not script.health_silent:
                     if script.flap and script.flap != played:
                         played, sent = script.flap, None
@@ -48,7 +48,7 @@ class HealthService:
                             yield self._report(script, states | {script.flap.device: state})
                             time.sleep(script.flap.interval)
                     news = (states, [device.health_message for device in script.devices])
-                    if news != sent or time.monotonic() - sent_at > self._conduct.health_refresh_seconds:
+                    if news != sent or time.monotonic() - sent_at > self._hooks.health_refresh_seconds:
                         sent, sent_at = news, time.monotonic()
                         yield self._report(script, states)
                 ticks.wait()

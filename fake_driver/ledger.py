@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from fake_driver import cdi
-from fake_driver.conduct import Conduct
 from fake_driver.home import Home, write_atomically
+from fake_driver.hooks import Hooks
 from fake_driver.script import Script
 
 MODES = ("normal", "fast", "quiet")
@@ -69,8 +69,8 @@ def configured_mode(driver: str, claim: Any) -> str:
 
 
 class Ledger:
-    def __init__(self, conduct: Conduct) -> None:
-        self._home, self._conduct = conduct.home, conduct
+    def __init__(self, hooks: Hooks) -> None:
+        self._home, self._hooks = hooks.home, hooks
         self._lock = threading.Lock()
 
     def devices_of(self, uid: str) -> list[str]:
@@ -96,7 +96,7 @@ class Ledger:
             if grants:
                 cores = sorted({core for grant in grants for core in grant.cores})
                 spec = cdi.render(script.name, uid, [grant.device for grant in grants], cores, mode)
-                self._conduct.cdi_spec(spec, claim)
+                self._hooks.cdi_spec(spec, claim)
                 write_atomically(self._home.cdi_file(uid), json.dumps(spec, indent=1).encode())
             return grants
 

@@ -6,8 +6,8 @@ import threading
 from contextlib import suppress
 from typing import BinaryIO
 
+from fake_driver.node_root import on_node
 from fake_driver.protos import nri_pb2
-from fake_driver.vendor.node_files import on_node
 
 # One socket carries two ttrpc connections, each chunk of which has its connection and length in front.
 _CHUNK = struct.Struct(">II")

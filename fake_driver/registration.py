@@ -3,7 +3,7 @@
 import grpc
 
 from fake_driver.calls import CallLog
-from fake_driver.conduct import Conduct
+from fake_driver.hooks import Hooks
 from fake_driver.protos import registration_pb2
 from fake_driver.script import health_service
 from fake_driver.serving import serve, unary
@@ -13,8 +13,8 @@ NOTIFY = "NotifyRegistrationStatus"
 
 
 class Registration:
-    def __init__(self, conduct: Conduct, log: CallLog) -> None:
-        self._conduct, self._home, self._log = conduct, conduct.home, log
+    def __init__(self, hooks: Hooks, log: CallLog) -> None:
+        self._hooks, self._home, self._log = hooks, hooks.home, log
         self._server: grpc.Server | None = None
 
     def offer(self, wanted: bool) -> None:
@@ -40,7 +40,7 @@ class Registration:
             endpoint=str(self._home.dra_socket),
             supported_versions=[*versions, *map(health_service, script.health_versions)],
         )
-        self._conduct.info(info)
+        self._hooks.info(info)
         return info
 
     def _notify(self, status: registration_pb2.RegistrationStatus, _: grpc.ServicerContext) -> registration_pb2.Empty:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fake_driver.home import Home
 from fake_driver.ledger import read_checkpoint
-from fake_driver.vendor.node_files import on_node
+from fake_driver.node_root import on_node
 
 
 def confine_other_pods(home: Home) -> None:

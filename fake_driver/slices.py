@@ -4,15 +4,15 @@ from typing import Any
 
 from fake_driver.api import RESOURCE_API
 from fake_driver.calls import CallLog
-from fake_driver.conduct import Conduct
+from fake_driver.hooks import Hooks
 from fake_driver.script import INVENTORY_ANNOTATION, Device, Script
 
 SLICES = f"{RESOURCE_API}/resourceslices"
 
 
 class SlicePublisher:
-    def __init__(self, conduct: Conduct, log: CallLog) -> None:
-        self._conduct, self._api, self._node, self._log = conduct, conduct.api, conduct.node, log
+    def __init__(self, hooks: Hooks, log: CallLog) -> None:
+        self._hooks, self._api, self._node, self._log = hooks, hooks.api, hooks.node, log
 
     def reconcile(self, script: Script, *, routine: bool = False) -> None:
         query = f"fieldSelector=spec.driver%3D{script.name},spec.nodeName%3D{self._node}"
@@ -22,7 +22,7 @@ class SlicePublisher:
         old = next((found for found in listed if found["metadata"]["name"] == self._name(script)), None)
         if old and old["metadata"].get("annotations", {}).get(INVENTORY_ANNOTATION) == script.inventory_digest():
             return
-        if body := self._conduct.slice(self._slice(script, old), is_new=old is None):
+        if body := self._hooks.slice(self._slice(script, old), is_new=old is None):
             method, path = ("PUT", f"{SLICES}/{self._name(script)}") if old else ("POST", SLICES)
             self._log.note("PublishSlice", {"uid": self._api.request(method, path, body)["metadata"]["uid"]})
 

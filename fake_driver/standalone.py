@@ -13,8 +13,8 @@ import msgspec
 
 from fake_driver import defects, dra_plugin, nri
 from fake_driver.api import Api
-from fake_driver.conduct import Conduct
 from fake_driver.home import Home
+from fake_driver.hooks import Hooks
 from fake_driver.ledger import Refusal
 from fake_driver.script import Device, Fault, FaultKind, Script
 from fake_driver.shared_pool import confine_other_pods
@@ -47,25 +47,25 @@ def build_script(arguments: argparse.Namespace) -> Script:
 def run(arguments: argparse.Namespace, stopping: threading.Event, refuse: Callable[[str], None]) -> None:
     try:
         home, script = Home(arguments.name), build_script(arguments)
-        kind = defects.named(arguments.defect) if arguments.defect else Conduct
+        kind = defects.named(arguments.defect) if arguments.defect else Hooks
         if not arguments.node_name:
             raise ValueError("give --node-name, or set NODE_NAME")
-        conduct = kind(home, Api(), arguments.node_name)
+        hooks = kind(home, Api(), arguments.node_name)
         if arguments.nri:
-            conduct.connect_nri(partial(nri.connect, home.name))
+            hooks.connect_nri(partial(nri.connect, home.name))
     except (ValueError, OSError) as error:
         refuse(str(error))
         return
-    conduct.script(script)
+    hooks.script(script)
     home.write_script(script)
 
     def on_tick() -> None:
         _follow_broken_markers(home)
-        if arguments.pin_cores and conduct.keeps_shared_pool:
+        if arguments.pin_cores and hooks.keeps_shared_pool:
             with suppress(Refusal):
                 confine_other_pods(home)
 
-    dra_plugin.run(conduct, stopping, on_tick)
+    dra_plugin.run(hooks, stopping, on_tick)
 
 
 def _follow_broken_markers(home: Home) -> None:

@@ -19,7 +19,7 @@ def init(
     device_class: Annotated[str | None, typer.Option(metavar="NAME", help="Its class, if named otherwise.")] = None,
 ) -> None:
     """Write a commented profile to start from."""
-    from dra_conformance.driver.profile import reading
+    from dra_conformance.under_test.profile import reading
 
     profile = reading.of_installed_driver(driver_name, device_class or driver_name.lower()).profile
     template = Template(Path(reading.__file__).with_name("template.yaml").read_text())
@@ -43,8 +43,8 @@ def validate(
     schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of profiles, for editors.")] = False,
 ) -> None:
     """Check a profile. Needs no cluster."""
-    from dra_conformance.driver.launch import manifests
-    from dra_conformance.driver.profile import model, reading
+    from dra_conformance.under_test.launch import manifests
+    from dra_conformance.under_test.profile import model, reading
 
     if schema:
         print(json.dumps(model.json_schema(), indent=1))

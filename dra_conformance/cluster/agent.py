@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from dra_conformance.errors import ClusterDown, HarnessError
-from fake_driver.rpc import RemoteError
+from node_agent.rpc import RemoteError
 
 Transport = Callable[[str, dict[str, object]], Any]
 
 
 class AgentClient:
-    """Calls the methods of `fake_driver.agent.Agent` over whatever transport the backend has."""
+    """Calls the methods of `node_agent.agent.Agent` over whatever transport the backend has."""
 
     def __init__(self, node: str, transport: Transport, diagnose: Callable[[], str]) -> None:
         self._node, self._transport, self._diagnose = node, transport, diagnose

@@ -1,4 +1,4 @@
-"""The agent's image: Python, its few libraries, a shell and `fake_driver`. It holds nothing of the harness."""
+"""The agent's image: Python, its few libraries, a shell, `node_agent` and `fake_driver`."""
 
 import hashlib
 import io
@@ -77,8 +77,9 @@ def build_with_engine(engine: list[str], registry: str | None = None, platform_n
 
 
 def _sources() -> dict[str, bytes]:
-    package = Path(fake_driver.__file__).parent
-    return {file.relative_to(package.parent).as_posix(): file.read_bytes() for file in sorted(package.rglob("*.py"))}
+    root = Path(fake_driver.__file__).parents[1]
+    files = (file for package in ("fake_driver", "node_agent") for file in sorted((root / package).rglob("*.py")))
+    return {file.relative_to(root).as_posix(): file.read_bytes() for file in files}
 
 
 def _requirements() -> list[str]:

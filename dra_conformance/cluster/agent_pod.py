@@ -16,7 +16,7 @@ from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 CONTAINER = "agent"
 # In the container's own files: only a command that runs in it can reach the agent.
 SOCKET = "/tmp/agent.sock"
-RELAY = ["python", "-m", "fake_driver", "relay", SOCKET]
+RELAY = ["python", "-m", "node_agent", "relay", SOCKET]
 HOMES = "/var/lib/dra-conformance"
 _NODE_FOLDERS = {
     "plugins": "/var/lib/kubelet/plugins",
@@ -138,7 +138,7 @@ class AgentPods:
             "name": CONTAINER,
             "image": image,
             "imagePullPolicy": "Never" if image.startswith(f"{agent_image.LOCAL_REGISTRY}/") else "IfNotPresent",
-            "command": ["python", "-m", "fake_driver", "agent", "--socket", SOCKET],
+            "command": ["python", "-m", "node_agent", "serve", "--socket", SOCKET],
             "env": [{"name": name, "value": value} for name, value in {**variables, **environment}.items()],
             "securityContext": {"privileged": True},
             "terminationMessagePolicy": "FallbackToLogsOnError",

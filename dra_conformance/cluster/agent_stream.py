@@ -1,4 +1,4 @@
-"""Reaches an agent in a pod: JSON lines over one long-lived stream to `python -m fake_driver relay`."""
+"""Reaches an agent in a pod: JSON lines over one long-lived stream to `python -m node_agent relay`."""
 
 import os
 import select
@@ -13,7 +13,7 @@ from typing import Any, Protocol
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from dra_conformance.kube.waiting import Deadline
-from fake_driver import rpc
+from node_agent import rpc
 
 # Proxies and restarts cut streams without a word, so one that has been quiet is tried before it is trusted.
 _TRUSTED_SECONDS = 1

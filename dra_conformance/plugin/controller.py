@@ -110,8 +110,8 @@ class Controller:
     def _remove_driver(self, handle: Handle) -> None:
         """From a cluster that outlives the run."""
         from dra_conformance.cluster import backends
-        from dra_conformance.driver.launch.installation import Installation, is_installed
-        from dra_conformance.driver.launch.site import Site
+        from dra_conformance.under_test.launch.installation import Installation, is_installed
+        from dra_conformance.under_test.launch.site import Site
 
         if is_installed(handle, self._run_id):
             with closing(backends.attach(handle, Needs())) as cluster:

@@ -5,8 +5,8 @@ from functools import partial
 
 import yaml
 
-from dra_conformance.driver.process import ScriptedProcess
 from dra_conformance.errors import HarnessError
+from dra_conformance.fakes.process import ScriptedProcess
 from dra_conformance.kube import kinds, objects
 from dra_conformance.plugin.scene import Scene
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
-from dra_conformance.chaos import steps as words
-from dra_conformance.chaos.invariants import Violation
-from dra_conformance.chaos.player import Player
-from dra_conformance.chaos.shrink import shrink
 from dra_conformance.cluster import backends
 from dra_conformance.errors import HarnessError
+from dra_conformance.explore import steps as words
+from dra_conformance.explore.invariants import Violation
+from dra_conformance.explore.player import Player
+from dra_conformance.explore.shrink import shrink
 from dra_conformance.kube.waiting import Deadline
 from dra_conformance.plugin.link import Link
 from dra_conformance.plugin.record import Measure

@@ -15,7 +15,7 @@ from dra_conformance.cluster.needs import Needs
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.skips import CannotApply, SkipKind
-from fake_driver import rpc
+from node_agent import rpc
 
 if TYPE_CHECKING:
     from dra_conformance.cluster.pool import Pool, Slot

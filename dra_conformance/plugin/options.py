@@ -12,7 +12,7 @@ from dra_conformance.cluster.options import HELP, TIMEOUT_SCALE_VARIABLE, Cluste
 from dra_conformance.errors import UsageError
 
 if TYPE_CHECKING:
-    from dra_conformance.driver.profile.model import LoadedProfile
+    from dra_conformance.under_test.profile.model import LoadedProfile
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class RunOptions:
 
     def __post_init__(self) -> None:
         if self.steps is not None:
-            from dra_conformance.chaos import steps
+            from dra_conformance.explore import steps
 
             steps.read(self.steps, self.seed)
 
@@ -52,7 +52,7 @@ def driver_from(profile: Path | None, name: str | None, device_class: str | None
         raise UsageError("--device-class goes with --driver-name.")
     if profile is None and name is None:
         return None
-    from dra_conformance.driver.profile import reading
+    from dra_conformance.under_test.profile import reading
 
     return (
         reading.load(profile)

@@ -8,15 +8,15 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from dra_conformance.cluster.base import Cluster
-from dra_conformance.driver.launcher import Drivers
 from dra_conformance.errors import HarnessError
+from dra_conformance.fakes.launcher import Drivers
 from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import WaitTimeout, wait_for
 from dra_conformance.workloads.namespace import Workloads
 
 if TYPE_CHECKING:
-    from dra_conformance.driver.profile.model import LoadedProfile
-    from dra_conformance.driver.subject.subject import Subject
+    from dra_conformance.under_test.profile.model import LoadedProfile
+    from dra_conformance.under_test.subject import Subject
 
 
 class Leak(AssertionError):
@@ -34,8 +34,8 @@ class Scene:
 
     def start_subject(self, profile: LoadedProfile) -> Subject:
         # Imported here: the behaviour suites never pay for the profile's model.
-        from dra_conformance.driver.launch.site import Site
-        from dra_conformance.driver.subject.subject import Subject
+        from dra_conformance.under_test.launch.site import Site
+        from dra_conformance.under_test.subject import Subject
 
         self.subject = Subject(Site(self.cluster, profile, self._run_id), self.workloads)
         self.subject.installation.ensure()

@@ -2,18 +2,18 @@
 
 import re
 
-from fake_driver.conduct import Conduct
 from fake_driver.defects import containers, inventory, protocol, recovery
+from fake_driver.hooks import Hooks
 
 
-def catalogue() -> dict[str, type[Conduct]]:
+def catalogue() -> dict[str, type[Hooks]]:
     """By name: the class NotIdempotent is `not-idempotent`."""
     members = (member for module in (inventory, containers, protocol, recovery) for member in vars(module).values())
-    kinds = (kind for kind in members if isinstance(kind, type) and issubclass(kind, Conduct) and kind is not Conduct)
+    kinds = (kind for kind in members if isinstance(kind, type) and issubclass(kind, Hooks) and kind is not Hooks)
     return {re.sub(r"(?<!^)(?=[A-Z])", "-", kind.__name__).lower(): kind for kind in kinds}
 
 
-def named(name: str) -> type[Conduct]:
+def named(name: str) -> type[Hooks]:
     try:
         return catalogue()[name]
     except KeyError:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fake_driver.conduct import Claims, Conduct, Prepare, Unprepare
 from fake_driver.defects.tools import add_hook, fetch, refusing
+from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
 from fake_driver.ledger import own_configs, read_checkpoint, write_checkpoint
 from fake_driver.protos import dra_pb2
 from fake_driver.script import Script
@@ -11,22 +11,22 @@ from fake_driver.script import Script
 Spec = dict[str, Any]
 
 
-class NeverPrepares(Conduct):
+class NeverPrepares(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         return refusing(claims, honest, lambda _: True, "no firmware")
 
 
-class FailingHook(Conduct):
+class FailingHook(Hooks):
     def cdi_spec(self, spec: Spec, claim: Any) -> None:
         add_hook(spec, "echo cannot load the library >&2; exit 1", "createRuntime")
 
 
-class DeviceNodeVanishes(Conduct):
+class DeviceNodeVanishes(Hooks):
     def cdi_spec(self, spec: Spec, claim: Any) -> None:
         add_hook(spec, "rm /dev/fake-*")
 
 
-class NoDeviceNodes(Conduct):
+class NoDeviceNodes(Hooks):
     """The spec is honoured in full, and is not enough. Only a probe can tell."""
 
     def cdi_spec(self, spec: Spec, claim: Any) -> None:
@@ -34,12 +34,12 @@ class NoDeviceNodes(Conduct):
             del device["containerEdits"]["deviceNodes"]
 
 
-class NeverUnprepares(Conduct):
+class NeverUnprepares(Hooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         return refusing(claims, honest, lambda _: True, "device busy")
 
 
-class NeverFreesDevices(Conduct):
+class NeverFreesDevices(Hooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         before = read_checkpoint(self.home)
         reply = honest(claims)
@@ -47,7 +47,7 @@ class NeverFreesDevices(Conduct):
         return reply
 
 
-class FreesOnlyOneDevice(Conduct):
+class FreesOnlyOneDevice(Hooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         before = read_checkpoint(self.home)
         reply = honest(claims)
@@ -58,7 +58,7 @@ class FreesOnlyOneDevice(Conduct):
         return reply
 
 
-class FirstContainerOnly(Conduct):
+class FirstContainerOnly(Hooks):
     def cdi_spec(self, spec: Spec, claim: Any) -> None:
         folder = str(self.home.folder)
         marker = f"{folder}/used-{claim['metadata']['uid']}"
@@ -74,7 +74,7 @@ class IgnoresInitContainers(NoDeviceNodes):
             super().cdi_spec(spec, claim)
 
 
-class LeaksToEveryPod(Conduct):
+class LeaksToEveryPod(Hooks):
     """It installs the device into the image layer that all pods share."""
 
     def cdi_spec(self, spec: Spec, claim: Any) -> None:
@@ -82,12 +82,12 @@ class LeaksToEveryPod(Conduct):
         add_hook(spec, f"touch {layer}/tmp/fake-device", "createRuntime")
 
 
-class LeaksToSiblings(Conduct):
+class LeaksToSiblings(Hooks):
     def cdi_spec(self, spec: Spec, claim: Any) -> None:
         add_hook(spec, "touch /dev/shm/fake-device")
 
 
-class RefusesValidConfig(Conduct):
+class RefusesValidConfig(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         def configured(claim: dra_pb2.Claim) -> object:
             return (found := fetch(self, claim)) and own_configs(self.home.name, found)
@@ -95,16 +95,16 @@ class RefusesValidConfig(Conduct):
         return refusing(claims, honest, configured, "unknown configuration")
 
 
-class DoubleBooksCores(Conduct):
+class DoubleBooksCores(Hooks):
     def script(self, script: Script) -> None:
         script.double_book_cpus = True
 
 
-class NoSharedPool(Conduct):
+class NoSharedPool(Hooks):
     keeps_shared_pool = False
 
 
-class PinsOnlyOnce(Conduct):
+class PinsOnlyOnce(Hooks):
     def cdi_spec(self, spec: Spec, claim: Any) -> None:
         pin = spec["containerEdits"]["hooks"][0]["args"]
         marker = self.home.folder / f"pinned-{claim['metadata']['uid']}"

@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 from fake_driver import cdi
-from fake_driver.conduct import Claims, Conduct, Prepare, Unprepare
 from fake_driver.defects.tools import claim_path, crash, fetch, refusing
 from fake_driver.home import write_atomically
+from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
 from fake_driver.ledger import MODES, own_configs, read_checkpoint, write_checkpoint
 from fake_driver.protos import dra_pb2
 
@@ -22,17 +22,17 @@ def _forgive(reply: dra_pb2.PrepareReply, containing: str) -> dra_pb2.PrepareRep
     return reply
 
 
-class NotIdempotent(Conduct):
+class NotIdempotent(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         return refusing(claims, honest, lambda claim: claim.uid in read_checkpoint(self.home), "already prepared")
 
 
-class UnprepareNeedsRecord(Conduct):
+class UnprepareNeedsRecord(Hooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         return refusing(claims, honest, lambda claim: claim.uid not in read_checkpoint(self.home), "not prepared")
 
 
-class UnprepareFetchesClaim(Conduct):
+class UnprepareFetchesClaim(Hooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         def lost(claim: dra_pb2.Claim) -> bool:
             return claim.uid in read_checkpoint(self.home) and not fetch(self, claim)
@@ -40,7 +40,7 @@ class UnprepareFetchesClaim(Conduct):
         return refusing(claims, honest, lost, "cannot read the claim")
 
 
-class AnswersFirstClaimOnly(Conduct):
+class AnswersFirstClaimOnly(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         return honest(claims[:1])
 
@@ -48,24 +48,24 @@ class AnswersFirstClaimOnly(Conduct):
         return honest(claims[:1])
 
 
-class CrashesOnEmptyCall(Conduct):
+class CrashesOnEmptyCall(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         if not claims:
             crash()
         return honest(claims)
 
 
-class SwallowsMissingClaim(Conduct):
+class SwallowsMissingClaim(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         return _forgive(honest(claims), "cannot read the claim")
 
 
-class IgnoresUid(Conduct):
+class IgnoresUid(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         return _forgive(honest(claims), "replaced")
 
 
-class NoPoolName(Conduct):
+class NoPoolName(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         reply = honest(claims)
         for device in (device for result in reply.claims.values() for device in result.devices):
@@ -73,12 +73,12 @@ class NoPoolName(Conduct):
         return reply
 
 
-class DanglingCdiId(Conduct):
+class DanglingCdiId(Hooks):
     def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
         spec["kind"] += "s"
 
 
-class ReusesCdiNames(Conduct):
+class ReusesCdiNames(Hooks):
     def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
         for device in spec["devices"]:
             device["name"] = device["name"].replace(claim["metadata"]["uid"], "any")
@@ -90,7 +90,7 @@ class ReusesCdiNames(Conduct):
         return reply
 
 
-class TripsOnForeignDevices(Conduct):
+class TripsOnForeignDevices(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         def mixed(claim: dra_pb2.Claim) -> bool:
             found = fetch(self, claim)
@@ -100,7 +100,7 @@ class TripsOnForeignDevices(Conduct):
         return refusing(claims, honest, mixed, "requested device is not allocatable")
 
 
-class OverwritesClaimStatus(Conduct):
+class OverwritesClaimStatus(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         for claim in claims:
             if (found := fetch(self, claim)) and found["status"].pop("devices", None):
@@ -108,7 +108,7 @@ class OverwritesClaimStatus(Conduct):
         return honest(claims)
 
 
-class CrashesOnConcurrentCalls(Conduct):
+class CrashesOnConcurrentCalls(Hooks):
     _busy = threading.Lock()
 
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
@@ -121,7 +121,7 @@ class CrashesOnConcurrentCalls(Conduct):
             self._busy.release()
 
 
-class FinishesCancelledCallLate(Conduct):
+class FinishesCancelledCallLate(Hooks):
     """The work of a call that was given up goes on in the background, and lands after the claim was unprepared."""
 
     _abandoned: frozenset[str] = frozenset()
@@ -140,12 +140,12 @@ class FinishesCancelledCallLate(Conduct):
         return honest(claims)
 
 
-class NoOverlapCheck(Conduct):
+class NoOverlapCheck(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         return _forgive(honest(claims), "already prepared for another claim")
 
 
-class LeavesCdiFile(Conduct):
+class LeavesCdiFile(Hooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         specs = {file: file.read_bytes() for file in self.home.cdi_files()}
         reply = honest(claims)
@@ -154,25 +154,25 @@ class LeavesCdiFile(Conduct):
         return reply
 
 
-class TooSlow(Conduct):
+class TooSlow(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         time.sleep(46 if claims else 0)
         return honest(claims)
 
 
-class UnpreparesEveryClaim(Conduct):
+class UnpreparesEveryClaim(Hooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         for file in self.home.cdi_files():
             file.unlink(missing_ok=True)
         return honest(claims)
 
 
-class AcceptsAnyConfig(Conduct):
+class AcceptsAnyConfig(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         return _forgive(honest(claims), "the only setting is mode")
 
 
-class LeaksOnFailure(Conduct):
+class LeaksOnFailure(Hooks):
     """Each failed prepare takes something that nothing gives back."""
 
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
@@ -182,7 +182,7 @@ class LeaksOnFailure(Conduct):
         return reply
 
 
-class RandomConfigWins(Conduct):
+class RandomConfigWins(Hooks):
     _turns = itertools.count()
 
     def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:

@@ -4,13 +4,13 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from fake_driver.conduct import Claims, Conduct, Prepare, Unprepare
 from fake_driver.defects.tools import crash, refusing
+from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
 from fake_driver.ledger import Refusal, read_checkpoint, write_checkpoint
 from fake_driver.protos import dra_pb2
 
 
-class UnpreparesOnlyItsOwn(Conduct):
+class UnpreparesOnlyItsOwn(Hooks):
     """What it needs to undo a prepare is in memory, so another process cannot."""
 
     _prepared_here: frozenset[str] = frozenset()
@@ -24,7 +24,7 @@ class UnpreparesOnlyItsOwn(Conduct):
         return refusing(claims, honest, lambda claim: claim.uid in inherited, "no handle for this claim")
 
 
-class StaleLock(Conduct):
+class StaleLock(Hooks):
     """A lock file that only a clean stop removes."""
 
     def on_start(self) -> None:
@@ -39,7 +39,7 @@ class StaleLock(Conduct):
         return refusing(claims, honest, lambda _: self._locked_out, "another instance holds the lock")
 
 
-class TrustsCheckpoint(Conduct):
+class TrustsCheckpoint(Hooks):
     """A remembered claim is answered from the checkpoint, whether or not its CDI file is still there."""
 
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
@@ -51,7 +51,7 @@ class TrustsCheckpoint(Conduct):
         return reply
 
 
-class CrashesOnBadCheckpoint(Conduct):
+class CrashesOnBadCheckpoint(Hooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         try:
             read_checkpoint(self.home)
@@ -60,7 +60,7 @@ class CrashesOnBadCheckpoint(Conduct):
         return honest(claims)
 
 
-class OneWayCheckpoint(Conduct):
+class OneWayCheckpoint(Hooks):
     """It reads the old format, and leaves a new one that the old version cannot read."""
 
     _MARK = b"v2:"
@@ -74,7 +74,7 @@ class OneWayCheckpoint(Conduct):
             self.home.checkpoint_file.write_bytes(self._MARK + self.home.checkpoint_file.read_bytes())
 
 
-class CleansUpAtStart(Conduct):
+class CleansUpAtStart(Hooks):
     """It takes every claim that no container uses yet for a left-over."""
 
     def on_start(self) -> None:
@@ -82,7 +82,7 @@ class CleansUpAtStart(Conduct):
             file.unlink()
 
 
-class UnpreparesByDevice(Conduct):
+class UnpreparesByDevice(Hooks):
     """A new claim takes the device over, and the old claim's late unprepare then pulls it from under the new."""
 
     def on_start(self) -> None:
@@ -105,7 +105,7 @@ class UnpreparesByDevice(Conduct):
         return honest(claims)
 
 
-class LateNri(Conduct):
+class LateNri(Hooks):
     """It serves the kubelet first, and connects to the runtime some seconds later."""
 
     def connect_nri(self, connect: Callable[[], None]) -> None:

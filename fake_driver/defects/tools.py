@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from fake_driver.api import RESOURCE_API, ApiError
-from fake_driver.conduct import Claims, Conduct
+from fake_driver.hooks import Claims, Hooks
 from fake_driver.protos import dra_pb2
 
 Reply = TypeVar("Reply", dra_pb2.PrepareReply, dra_pb2.UnprepareReply)
@@ -16,9 +16,9 @@ def claim_path(claim: dra_pb2.Claim) -> str:
     return f"{RESOURCE_API}/namespaces/{claim.namespace}/resourceclaims/{claim.name}"
 
 
-def fetch(conduct: Conduct, claim: dra_pb2.Claim) -> Any:
+def fetch(hooks: Hooks, claim: dra_pb2.Claim) -> Any:
     try:
-        return conduct.api.request("GET", claim_path(claim))
+        return hooks.api.request("GET", claim_path(claim))
     except ApiError:
         return None
 

@@ -61,7 +61,11 @@ def test_the_wheel_runs_outside_the_checkout(cli, tmp_path):
     python("venv", "--without-pip", "venv")
     python("pip", "--python=venv/bin/python", "install", "--quiet", "--no-deps", *tmp_path.glob("*.whl"))
     packages = next(tmp_path.glob("venv/lib/*/site-packages"))
-    assert {path.name for path in packages.iterdir() if not path.suffix} == {"dra_conformance", "fake_driver"}
+    assert {path.name for path in packages.iterdir() if not path.suffix} == {
+        "dra_conformance",
+        "fake_driver",
+        "node_agent",
+    }
     # Lends the dependencies. The editable install stays out of reach, since nested .pth files are not read.
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     # The settings of the folder that it is called from must not leak in.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from dra_conformance.driver.profile.builtin import fake_driver_fields
+from dra_conformance.under_test.profile.builtin import fake_driver_fields
 
 NAME = "mutant.dra-conformance.test"
 

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from dra_conformance.driver.subject.core import SET_UP_FAILED
+from dra_conformance.under_test.core import SET_UP_FAILED
 
 
 def run_against(mutant, folder, selection, *options):

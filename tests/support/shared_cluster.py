@@ -12,7 +12,7 @@ from dra_conformance.cluster.existing.permissions import ROLES_FILE
 from dra_conformance.cluster.needs import Feature, Needs
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder
-from dra_conformance.driver.launcher import Drivers
+from dra_conformance.fakes.launcher import Drivers
 from dra_conformance.kube import kinds
 from dra_conformance.kube.waiting import Deadline, wait_for
 from dra_conformance.workloads.namespace import Workloads

@@ -12,7 +12,7 @@ from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.agent_stream import ProcessStream, StreamTransport
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import waiting
-from fake_driver import rpc
+from node_agent import rpc
 
 
 class Relayed:
@@ -22,7 +22,7 @@ class Relayed:
         self.methods = {"clock": lambda: 0, "echo": lambda text: text, "cut": self.cut}
 
     def open(self):
-        self.streams.append(ProcessStream([sys.executable, "-m", "fake_driver", "relay", str(self.address)]))
+        self.streams.append(ProcessStream([sys.executable, "-m", "node_agent", "relay", str(self.address)]))
         return self.streams[-1]
 
     def cut(self):

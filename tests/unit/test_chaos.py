@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dra_conformance import checks
-from dra_conformance.chaos import steps
-from dra_conformance.chaos.invariants import devices_held_twice
-from dra_conformance.chaos.shrink import shrink
 from dra_conformance.errors import UsageError
+from dra_conformance.explore import steps
+from dra_conformance.explore.invariants import devices_held_twice
+from dra_conformance.explore.shrink import shrink
 
 seeds = st.integers()
 

@@ -10,10 +10,10 @@ from support.cli import CHECKOUT
 
 from dra_conformance import checks
 from dra_conformance.audit import inventory
-from dra_conformance.driver.subject.cdi import Specs
 from dra_conformance.plugin import dependencies
 from dra_conformance.report import verdict
 from dra_conformance.report.model import CheckResult
+from dra_conformance.under_test.cdi import Specs
 from fake_driver import defects
 from fake_driver.standalone import parse_fault
 

@@ -12,15 +12,16 @@ import msgspec
 import pytest
 
 from dra_conformance import wait_for
-from fake_driver import agent, dra_service, health_service
+from fake_driver import dra_service, health_service
 from fake_driver import home as homes
 from fake_driver.calls import CallLog, read_calls
-from fake_driver.conduct import Conduct
+from fake_driver.hooks import Hooks
 from fake_driver.ledger import read_checkpoint
 from fake_driver.protos import dra_pb2, health_pb2
 from fake_driver.registration import Registration
 from fake_driver.script import Device, Fault, Flap, Script
 from fake_driver.serving import serve
+from node_agent import agent
 
 NAME = "fake.test"
 ALLOCATIONS = {
@@ -50,9 +51,9 @@ class Driver:
 
     def _start(self):
         log = CallLog(self.home.calls_file)
-        conduct = Conduct(self.home, SimpleNamespace(request=read_claim), "node")
-        services = dra_service.DraService(conduct, log).services()
-        self._server = serve(self.home.dra_socket, services | health_service.HealthService(conduct, log).services())
+        hooks = Hooks(self.home, SimpleNamespace(request=read_claim), "node")
+        services = dra_service.DraService(hooks, log).services()
+        self._server = serve(self.home.dra_socket, services | health_service.HealthService(hooks, log).services())
         self._channel = grpc.insecure_channel(f"unix:{self.home.dra_socket}")
 
     def close(self):
@@ -273,7 +274,7 @@ def test_after_a_reboot_it_registers_by_a_new_socket_and_removes_only_its_own_de
     dead.touch()
     foreign.touch()
     home.write_script(Script(NAME, reboots=1))
-    registration = Registration(Conduct(home, None, "node"), CallLog(home.calls_file))
+    registration = Registration(Hooks(home, None, "node"), CallLog(home.calls_file))
 
     registration.offer(True)
     sockets = set(dead.parent.iterdir())

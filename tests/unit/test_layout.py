@@ -10,7 +10,7 @@ from dra_conformance import checks
 from dra_conformance.cluster import versions
 
 # Each may import those before it.
-LAYERS = ["kube", "audit", "cluster", "workloads", "driver", "chaos", "plugin", "cli"]
+LAYERS = ["kube", "audit", "cluster", "workloads", "under_test", "fakes", "explore", "plugin", "cli"]
 FORBIDDEN = {layer: LAYERS[position + 1 :] for position, layer in enumerate(LAYERS)} | {"report": LAYERS}
 
 
@@ -31,9 +31,10 @@ def test_imports_go_one_way(layer):
     assert [found for found in imports_in(f"dra_conformance/{layer}") if found[1].startswith((*above, "suites."))] == []
 
 
-def test_the_fake_driver_ships_alone():
-    outside = ("dra_conformance.", "pytest", "kubernetes.")
-    assert [found for found in imports_in("fake_driver") if found[1].startswith(outside)] == []
+@pytest.mark.parametrize(("package", "also"), [("fake_driver", ["node_agent."]), ("node_agent", [])])
+def test_what_runs_on_a_node_ships_alone(package, also):
+    outside = ("dra_conformance.", "pytest", "kubernetes.", *also)
+    assert [found for found in imports_in(package) if found[1].startswith(outside)] == []
 
 
 def test_pytest_kind_is_imported_in_one_place_at_most():

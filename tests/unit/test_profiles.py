@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.cli import CHECKOUT
 
-from dra_conformance.driver.launch.program import built_for
-from dra_conformance.driver.profile import model, reading
 from dra_conformance.errors import UsageError
+from dra_conformance.under_test.launch.program import built_for
+from dra_conformance.under_test.profile import model, reading
 
 HEAD = "driver: gpu.example.com\ndeviceClass: gpu.example.com\n"
 PLAIN = HEAD + "launch:\n  command: [/bin/sh, -c, 'true']\n  env: {COUNT: '8'}\n"
@@ -134,7 +134,7 @@ def test_init_writes_a_valid_profile_and_never_overwrites(cli):
 
 
 def test_inits_comments_mention_every_field():
-    template = (CHECKOUT / "dra_conformance/driver/profile/template.yaml").read_text()
+    template = (CHECKOUT / "dra_conformance/under_test/profile/template.yaml").read_text()
     for part in (model.Profile, model.ClaimShape, model.Configs, model.Probe, model.Hooks):
         assert [field.alias for field in part.model_fields.values() if f"{field.alias}:" not in template] == []
 

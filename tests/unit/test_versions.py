@@ -10,8 +10,8 @@ from dra_conformance import Feature, checks
 from dra_conformance.cluster import versions
 from dra_conformance.cluster.kind import node_image, packages
 from dra_conformance.cluster.toolchain import pins
-from dra_conformance.driver import mappings
 from dra_conformance.errors import UsageError
+from dra_conformance.fakes import mappings
 from dra_conformance.report import by_version
 from dra_conformance.report.model import Environment, Report
 from dra_conformance.skips import SkipKind

@@ -12,7 +12,7 @@ from dra_conformance.cluster.needs import Needs
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
 from dra_conformance.text import tail
-from fake_driver import rpc
+from node_agent import rpc
 
 _LOG_LINES = 5000
 

@@ -16,8 +16,8 @@ from dra_conformance.cluster.native.node import SERVICES, Boot
 from dra_conformance.cluster.native.supervisor import Supervisor, accepts_connections, await_true, end_namespace
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.text import tail
-from fake_driver import rpc
 from fake_driver.api import Api, ApiError
+from node_agent import rpc
 
 _ETCD = ("127.0.0.1", 2379)
 _ETCD_PROBE = (socket.AF_INET, _ETCD, b"GET /version HTTP/1.0\r\n\r\n")

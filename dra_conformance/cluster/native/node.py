@@ -11,7 +11,7 @@ import msgspec
 
 from dra_conformance.cluster.native import cgroups, linux, network, node_root, plan, watchdog
 from dra_conformance.cluster.native.supervisor import Supervisor, accepts_connections, await_true, end_namespace
-from fake_driver import rpc
+from node_agent import rpc
 
 SERVICES = ("containerd", "agent", "kubelet")
 # Where to ask for a sign of life, and with what. Any reply will do, and a gRPC server speaks first.
@@ -60,7 +60,7 @@ def main(boot: Boot) -> None:
 
     services = Supervisor(cluster.environment, boot.logs, _service_died)
     services.start("containerd", node.containerd, plan.GO_RUNTIME)
-    agent = plan.python_module("fake_driver", "agent", "--fd", boot.agent_socket)
+    agent = plan.python_module("node_agent", "serve", "--fd", boot.agent_socket)
     services.start("agent", agent, node.agent_environment, (boot.agent_socket,))
     await_true(
         "containerd", lambda: accepts_connections(socket.AF_UNIX, plan.CONTAINERD_SOCKET), cluster.patience_seconds

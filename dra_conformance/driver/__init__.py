@@ -1,1 +1,0 @@
-"""Launching and controlling drivers on nodes."""

@@ -1,0 +1,1 @@
+"""Starts and controls fake drivers on nodes."""

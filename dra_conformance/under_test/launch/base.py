@@ -1,0 +1,40 @@
+"""What every way of launching provides."""
+
+from abc import ABC, abstractmethod
+
+from dra_conformance.kube.waiting import Deadline
+from dra_conformance.under_test.launch.site import Registration, Site
+
+
+class Launcher(ABC):
+    # How long the driver may take to register.
+    patience = Deadline.REGISTRATION
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+
+    @abstractmethod
+    def install(self) -> None: ...
+
+    @abstractmethod
+    def uninstall(self, *, for_good: bool) -> None:
+        """Stop the driver. Unless `for_good`, its state stays for another version to take over."""
+
+    @abstractmethod
+    def stop(self, running: Registration, *, kill: bool) -> None:
+        """End the present process. `revive` follows."""
+
+    @abstractmethod
+    def revive(self, last: Registration | None) -> None:
+        """See to it that a driver whose process has ended starts again."""
+
+    @abstractmethod
+    def exit_report(self) -> str | None:
+        """How it ended, if it has ended unasked."""
+
+    @abstractmethod
+    def output(self) -> str: ...
+
+    def is_leaving(self, found: Registration) -> bool:
+        """Whether `revive` has doomed this process, so that it is not the one to wait for."""
+        return False

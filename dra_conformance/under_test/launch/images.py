@@ -1,0 +1,41 @@
+"""Gets the driver's images onto the nodes."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from dra_conformance.cluster import agent_image
+from dra_conformance.errors import UsageError
+from dra_conformance.under_test.launch.site import Site
+
+
+def load(site: Site, images: list[str]) -> None:
+    if images and not site.is_ours:
+        raise UsageError("launch.images cannot be loaded onto an existing cluster. Push them to a registry it can use.")
+    for image in images:
+        if site.loaded.path(image).is_file():
+            site.cluster.load_image(site.loaded.path(image))
+        else:
+            with tempfile.TemporaryDirectory(prefix="dra-conformance-image-") as folder:
+                site.cluster.load_image(_saved(image, Path(folder, "image.tar")))
+
+
+def provide_fake_driver(site: Site) -> str:
+    """The agent's image, which holds the fake driver. Except on native, it is also the workloads'."""
+    if site.cluster.handle.backend == "native":
+        site.cluster.load_image(agent_image.archive())
+        return agent_image.name()
+    return site.cluster.handle.workload_image
+
+
+def _saved(image: str, archive: Path) -> Path:
+    complaints = []
+    for engine in filter(shutil.which, ("docker", "podman")):
+        command = [engine, "save", f"--output={archive}", "--", image]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+        if done.returncode == 0:
+            return archive
+        complaints.append(f"{engine}: {done.stderr.strip()}")
+    why = "; ".join(complaints) or "there is no docker or podman to ask"
+    raise UsageError(f"launch.images names {image}, which is neither an archive nor a local image: {why}")

@@ -1,0 +1,126 @@
+"""A driver that is a program, run on the node by its agent."""
+
+import base64
+import hashlib
+import os
+import struct
+from pathlib import Path
+
+from dra_conformance.errors import UsageError
+from dra_conformance.kube import kinds
+from dra_conformance.under_test.launch.base import Launcher
+from dra_conformance.under_test.launch.objects import InstalledObjects
+from dra_conformance.under_test.launch.site import Registration, Site
+from dra_conformance.under_test.profile.model import Launch
+from dra_conformance.under_test.profile.reading import program_of
+
+_CHUNK_BYTES = 2 << 20
+_ELF_MACHINES = {62: "amd64", 183: "arm64", 21: "ppc64le", 22: "s390x"}
+_OTHER_SYSTEMS = {b"\xcf\xfa\xed\xfe": "macOS", b"\xca\xfe\xba\xbe": "macOS", b"MZ": "Windows"}
+_TOKEN_SECONDS = 24 * 3600
+
+
+def built_for(header: bytes) -> str | None:
+    """The system that a program with these first bytes is for. None for a script."""
+    if header.startswith(b"\x7fELF") and len(header) >= 20:
+        (machine,) = struct.unpack_from("<H" if header[5] == 1 else ">H", header, 18)
+        return f"linux/{_ELF_MACHINES.get(machine, machine)}"
+    return next((system for magic, system in _OTHER_SYSTEMS.items() if header.startswith(magic)), None)
+
+
+class ProgramLauncher(Launcher):
+    def __init__(self, site: Site, launch: Launch, objects: InstalledObjects) -> None:
+        super().__init__(site)
+        self._launch, self._objects = launch, objects
+
+    def install(self) -> None:
+        site, command = self.site, self._launch.command
+        if command is None:
+            labels = [f"--label={name}={value}" for name, value in site.labels.items()]
+            site.tool("start_fake_program", name=site.name, arguments=[*(self._launch.fake or []), *labels])
+            return
+        if not site.is_ours:
+            raise UsageError("launch.command is for clusters that the run starts. Here, use manifests or helm.")
+        program = program_of(site.loaded, command[0])
+        if program is None or not program.is_file():
+            raise UsageError(f"The driver's program {command[0]} is gone.")
+        self._refuse_foreign(program)
+        root = self._root_with(
+            [program, *(Path(os.path.abspath(site.loaded.path(name))) for name in self._launch.files)]
+        )
+        site.tool(
+            "start_program",
+            name=site.name,
+            command=[f"{root}{program}", *command[1:]],
+            environment=self._launch.env,
+            folder=f"{root}{site.loaded.folder}",
+            token=None if site.cluster.handle.backend == "native" else self._admin_token(),
+        )
+
+    def uninstall(self, *, for_good: bool) -> None:
+        self.site.tool("stop_program", name=self.site.name, kill=False)
+        if for_good:
+            self.site.tool("remove_program", name=self.site.name)
+            if self._launch.fake is not None:
+                self.site.node.agent.call("remove", name=self.site.name)
+
+    def stop(self, running: Registration, *, kill: bool) -> None:
+        self.site.tool("stop_program", name=self.site.name, kill=kill)
+
+    def revive(self, last: Registration | None) -> None:
+        self.install()
+
+    def exit_report(self) -> str | None:
+        code = (self.site.tool("program_state", name=self.site.name) or {}).get("exit_code")
+        if code is None:
+            return None
+        return f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
+
+    def output(self) -> str:
+        return str(self.site.tool("program_output", name=self.site.name))
+
+    def _refuse_foreign(self, program: Path) -> None:
+        architecture = self.site.node.object()["status"]["nodeInfo"]["architecture"]
+        with program.open("rb") as file:
+            system = built_for(file.read(20))
+        if system not in (None, f"linux/{architecture}"):
+            raise UsageError(
+                f"{program} is built for {system}, and the node is linux/{architecture}. "
+                f"With Go: CGO_ENABLED=0 GOOS=linux GOARCH={architecture} go build"
+            )
+
+    def _root_with(self, paths: list[Path]) -> str:
+        """The folder under which the node has these files: none, if it sees the host's own, or else that of copies."""
+        files = [file for path in paths for file in [path, *path.rglob("*")] if file.is_file()]
+        digests = {file: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
+        if all(self.site.tool("digest", path=str(file)) == digest for file, digest in digests.items()):
+            return ""
+        root = f"{self.site.tool('program_folder', name=self.site.name)}/files"
+        for file, digest in digests.items():
+            if self.site.tool("digest", path=f"{root}{file}") != digest:
+                content = file.read_bytes()
+                for start in range(0, len(content) or 1, _CHUNK_BYTES):
+                    chunk = base64.b64encode(content[start : start + _CHUNK_BYTES]).decode()
+                    self.site.tool(
+                        "upload", path=f"{root}{file}", chunk=chunk, first=not start, mode=file.stat().st_mode
+                    )
+        return root
+
+    def _admin_token(self) -> str:
+        """A program has no RBAC of its own, so it gets what it has on every backend: all rights."""
+        name, namespace = f"dra-conformance-driver-{self.site.run_id}", "default"
+        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}
+        subjects = [{"kind": "ServiceAccount", "name": name, "namespace": namespace}]
+        self._objects.apply(
+            [
+                kinds.SERVICE_ACCOUNT.new(name, namespace),
+                kinds.CLUSTER_ROLE_BINDING.new(name, roleRef=role, subjects=subjects),
+            ],
+            namespace,
+        )
+        request = {"spec": {"expirationSeconds": _TOKEN_SECONDS}}
+        return str(
+            self.site.api.request("POST", f"{kinds.SERVICE_ACCOUNT.path(namespace, name)}/token", request)["status"][
+                "token"
+            ]
+        )

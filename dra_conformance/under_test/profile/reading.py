@@ -1,0 +1,156 @@
+"""From a file to a checked profile. Every mistake gets its file, its line and a suggestion."""
+
+import os
+import shutil
+import typing
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from dra_conformance import checks
+from dra_conformance.errors import UsageError
+from dra_conformance.text import suggestion
+from dra_conformance.under_test.profile import document
+from dra_conformance.under_test.profile.document import Place
+from dra_conformance.under_test.profile.model import Launch, LoadedProfile, Profile
+
+Mistake = tuple[Place, str]
+
+_MOST_SHOWN = 10
+_RAW_FIELDS = ("values", "template", "tolerations", "valid", "invalid")
+_WORDING = {
+    "list_type": "must be a list, such as [first, second]",
+    "dict_type": "must be a mapping, such as {key: value}",
+    "model_type": "must be a mapping of fields",
+    "string_type": "must be text",
+    "bool_type": "must be true or false",
+    "too_short": "must not be empty",
+    "string_pattern_mismatch": "must not be blank, nor hold a character that cannot be passed on",
+}
+
+
+def load(file: Path) -> LoadedProfile:
+    read = document.read(file, _is_text)
+    if not isinstance(read.content, dict):
+        raise read.mistake(1, "a profile is a mapping with driver and deviceClass. `dra-conformance init` writes one.")
+    try:
+        profile = Profile.model_validate(_without_empty_fields(read.content, ()))
+    except ValidationError as error:
+        mistakes = [_explain(detail) for detail in error.errors()]
+    else:
+        loaded = LoadedProfile(profile=profile, folder=file.absolute().parent, file=file.absolute())
+        mistakes = [*_unknown_waivers(profile), *_missing_files(loaded)]
+        if not mistakes:
+            return loaded
+    mistakes.sort(key=lambda mistake: read.line_of(mistake[0]))
+    lines = [str(read.mistake(read.line_of(place), f"{_dotted(place)}{what}")) for place, what in mistakes]
+    more = [f"and {len(lines) - _MOST_SHOWN} more"] if len(lines) > _MOST_SHOWN else []
+    raise UsageError("\n".join(lines[:_MOST_SHOWN] + more))
+
+
+def of_installed_driver(driver: str, device_class: str) -> LoadedProfile:
+    try:
+        profile = Profile.model_validate({"driver": driver, "deviceClass": device_class})
+    except ValidationError as error:
+        place, what = _explain(error.errors()[0])
+        raise UsageError(f"{'--driver-name' if place == ('driver',) else '--device-class'}: {what}") from None
+    return LoadedProfile(profile=profile, folder=Path.cwd())
+
+
+def _is_raw(place: Place) -> bool:
+    return "env" not in place[:2] and any(part in _RAW_FIELDS for part in place[:3])
+
+
+def _is_text(place: Place) -> bool:
+    return not _is_raw(place) and place not in (("sharing",), ("pinsCpus",))
+
+
+def _without_empty_fields(value: object, place: Place) -> object:
+    """A key whose lines are all commented out reads as null, and means the default."""
+    if not isinstance(value, dict) or _is_raw(place):
+        return value
+    if place[1:] == ("env",):
+        return {name: "" if text is None else text for name, text in value.items()}
+    kept = {key: _without_empty_fields(inner, (*place, key)) for key, inner in value.items()}
+    return {key: inner for key, inner in kept.items() if inner is not None or key not in _fields_at(place)}
+
+
+def _explain(detail: ErrorDetails) -> Mistake:
+    place = tuple(part for part in detail["loc"] if part != "[key]")
+    if detail["type"] == "extra_forbidden":
+        name, fields = str(place[-1]), _fields_at(place[:-1])
+        homes = [_dotted((*home, name)).rstrip(": ") for home in _sections() if name in _fields_at(home)]
+        hint = suggestion(name, fields) or (f" Did you mean {homes[0]}?" if homes else f" Here go {', '.join(fields)}.")
+        return place, f"no such field.{hint}"
+    if detail["type"] == "missing":
+        return place, "this field is required."
+    if detail["type"] == "value_error":
+        return place, f"{detail['ctx']['error']}."
+    return place, f"{_WORDING.get(detail['type'], detail['msg'].replace('Input should', 'must'))}."
+
+
+def _sections() -> list[Place]:
+    return [(), *((name,) for name in _fields_at(())), ("launch", "helm")]
+
+
+def _fields_at(place: Place) -> list[str]:
+    model: type[BaseModel] | None = Profile
+    for part in place:
+        if isinstance(part, str) and model:
+            field = next((field for field in model.model_fields.values() if field.alias == part), None)
+            options = [field.annotation, *typing.get_args(field.annotation)] if field else []
+            model = next((kind for kind in options if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
+    return [str(field.alias) for field in model.model_fields.values()] if model else []
+
+
+def _dotted(place: Place) -> str:
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).removeprefix(".")
+    return f"{path}: " if path else ""
+
+
+def _unknown_waivers(profile: Profile) -> Iterator[Mistake]:
+    for index, waiver in enumerate(profile.waivers):
+        known = [check.id for check in checks.catalogue() if check.suite == checks.CONFORMANCE]
+        if waiver.check not in known:
+            hint = suggestion(waiver.check.upper(), known)
+            yield ("waivers", index, "check"), f"no conformance check has the id {waiver.check!r}.{hint}"
+
+
+def _missing_files(loaded: LoadedProfile) -> Iterator[Mistake]:
+    for section in ("launch", "previous"):
+        launch: Launch | None = getattr(loaded.profile, section)
+        if launch is None:
+            continue
+        if launch.command and (problem := _program_problem(loaded, launch.command[0])):
+            yield (section, "command", 0), problem
+        named: dict[Place, list[str]] = {
+            (name,): getattr(launch, name) or [] for name in ("files", "manifests", "before")
+        }
+        if launch.helm:
+            named["helm", "valuesFiles"] = launch.helm.values_files
+            named["helm", "chart"] = [] if "://" in launch.helm.chart else [launch.helm.chart]
+        named["images",] = [image if image.endswith((".tar", ".tar.gz", ".tgz")) else "." for image in launch.images]
+        for place, paths in named.items():
+            for index, written in enumerate(paths):
+                if not os.path.exists(loaded.path(written)):
+                    where = (section, *place) if place[-1] == "chart" else (section, *place, index)
+                    yield where, f"{loaded.path(written)} does not exist. Paths are relative to the profile."
+
+
+def program_of(loaded: LoadedProfile, written: str) -> Path | None:
+    """As a shell would find it: by its path if it has a slash, else on PATH."""
+    found = loaded.path(written) if "/" in written else shutil.which(written)
+    return Path(os.path.abspath(found)) if found else None
+
+
+def _program_problem(loaded: LoadedProfile, written: str) -> str | None:
+    program = program_of(loaded, written)
+    if program is None:
+        beside = f" Did you mean ./{written}?" if os.path.isfile(loaded.path(written)) else ""
+        return f"{written!r} is not on PATH.{beside}"
+    if not os.path.isfile(program):
+        spaced = " Give each argument as an item of its own." if " " in written else ""
+        return f"{program} is not a file. Paths are relative to the profile.{spaced}"
+    return None if os.access(program, os.X_OK) else f"{program} is not executable. Run chmod +x on it."

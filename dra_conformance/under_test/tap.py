@@ -1,0 +1,105 @@
+"""Controls the tap between the kubelet and the driver."""
+
+import itertools
+import threading
+from contextlib import suppress
+from dataclasses import asdict
+
+import msgspec
+
+from dra_conformance.errors import HarnessError
+from dra_conformance.kube import journal
+from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+from dra_conformance.under_test.launch.site import Registration, Site
+from fake_driver.calls import Call
+from fake_driver.script import GRPC_METHODS, Method, TapAction
+
+_HEARTBEAT_SECONDS = 2
+
+
+class Tap:
+    """Records every call that the kubelet makes, and interferes with those for the check's own claims."""
+
+    def __init__(self, site: Site, running: Registration, namespace: str) -> None:
+        self._site, self._namespace = site, namespace
+        self._rules: dict[int, dict[str, object]] = {}
+        self._ids = itertools.count(1)
+        self._closed = threading.Event()
+        site.tool("open_tap", registration=asdict(running), patience=Deadline.DRIVER_REACTION.seconds)
+        threading.Thread(target=self._keep_alive, daemon=True).start()
+
+    def wait_until_in_place(self) -> None:
+        with harness_duty():
+            wait_for(
+                "the kubelet to register the tap",
+                self.all_calls,
+                lambda calls: any(call.method == "NotifyRegistrationStatus" and call.ok for call in calls),
+            )
+
+    def interfere(self, action: TapAction, method: Method = "prepare", times: int | None = 1) -> int:
+        """Returns the rule's number.
+
+        refuse             the kubelet gets an error, and the driver nothing
+        drop-reply         the driver does the work, and the kubelet gets an error
+        repeat             the driver gets the call twice, and the kubelet the second reply
+        hold-call          the call is delayed until the rule is lifted
+        kill-in-call       the driver is killed as it works; the kubelet gets an error when the rule is lifted
+        kill-before-reply  the driver is killed once it has answered; the kubelet gets the reply when the rule is lifted
+        """
+        journal.note("faults", f"Tap {method}: {action}")
+        number = next(self._ids)
+        rule = {"id": number, "action": action, "method": GRPC_METHODS[method], "namespace": self._namespace}
+        self._rules[number] = rule | {"times": times}
+        self._site.tool("set_tap_rules", rules=list(self._rules.values()))
+        return number
+
+    def lift(self, rule: int) -> None:
+        del self._rules[rule]
+        self._site.tool("set_tap_rules", rules=list(self._rules.values()))
+
+    def release_held_calls(self) -> None:
+        for number in [number for number, rule in self._rules.items() if rule["action"] == "hold-call"]:
+            self.lift(number)
+
+    def calls(self, method: Method) -> list[Call]:
+        """Those for the check's own claims."""
+        ours = (call for call in self.all_calls() if any(claim.namespace == self._namespace for claim in call.claims))
+        return [call for call in ours if call.method == GRPC_METHODS[method]]
+
+    def wait_until_fired(self, rule: int) -> None:
+        """Until the rule has done its work on a call, or is holding one."""
+        holds_at_once = self._rules[rule]["action"] == "hold-call"
+        wait_for(
+            f"a call to meet the tap's rule {self._rules[rule]['action']}",
+            self.all_calls,
+            lambda calls: any(rule in call.faults and (holds_at_once or call.ended or call.detail) for call in calls),
+            Deadline.CALL_TIMEOUT,
+        )
+
+    def wait_until_answered(self, method: Method, *, successfully: bool = False) -> None:
+        wait_for(
+            f"the driver to answer {method}" + (" with success" if successfully else ""),
+            lambda: self.calls(method),
+            lambda calls: any(call.ok if successfully else call.ended for call in calls),
+            Deadline.CALL_TIMEOUT,
+        )
+
+    def fired(self) -> list[int]:
+        """The rules that have met a call."""
+        return sorted({rule for call in self.all_calls() for rule in call.faults})
+
+    def all_calls(self) -> list[Call]:
+        return msgspec.convert(self._site.tool("tap_calls"), list[Call])
+
+    def forget(self) -> None:
+        """Stop keeping it alive."""
+        self._closed.set()
+
+    def close(self) -> None:
+        self.forget()
+        self._site.tool("close_tap")
+
+    def _keep_alive(self) -> None:
+        while not self._closed.wait(_HEARTBEAT_SECONDS):
+            with suppress(HarnessError):
+                self._site.tool("keep_tap")

@@ -1,0 +1,356 @@
+"""What the harness can ask of a node's agent. Both sides import it, so that mypy sees across the boundary."""
+
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from fake_driver.calls import Call
+from fake_driver.script import Script, TapAction
+
+Reply = TypeVar("Reply")
+
+
+class Request(msgspec.Struct, Generic[Reply], frozen=True):
+    """Its parameter is the type of the reply."""
+
+
+# The node
+
+
+class Clock(Request[float], frozen=True):
+    pass
+
+
+class Cores(Request[list[int]], frozen=True):
+    pass
+
+
+class Uptime(msgspec.Struct, frozen=True):
+    """Opaque marks. Each changes when the node, or its kubelet, starts anew."""
+
+    node: str
+    kubelet: str
+
+
+class GetUptime(Request[Uptime], frozen=True):
+    pass
+
+
+class CommandResult(msgspec.Struct, frozen=True):
+    # None if it did not end in time, and was killed.
+    code: int | None
+    output: str
+
+
+class RunCommand(Request[CommandResult], frozen=True):
+    """Runs as root in the node's own namespaces, in `folder` if the node has it."""
+
+    command: list[str]
+    environment: dict[str, str]
+    folder: str
+    seconds: float
+
+
+class KubeletCheckpoint(Request[str], frozen=True):
+    pass
+
+
+class CdiSpecs(Request[dict[str, str]], frozen=True):
+    """The text of every spec that the runtime would read, by path."""
+
+
+class NodeState(msgspec.Struct, frozen=True):
+    # The size of each regular file under the paths that were asked for.
+    files: dict[str, int]
+    mounts: list[str]
+    # Network links, less those whose other end is in another namespace, as a pod's veth is.
+    links: list[str]
+
+
+class GetNodeState(Request[NodeState], frozen=True):
+    paths: list[str]
+
+
+class FilesContaining(Request[list[str]], frozen=True):
+    paths: list[str]
+    text: str
+
+
+class Digest(Request[str | None], frozen=True):
+    path: str
+
+
+class Upload(Request[None], frozen=True):
+    path: str
+    chunk: bytes
+    first: bool
+    mode: int
+
+
+class RemoveDeadRegistrations(Request[None], frozen=True):
+    pass
+
+
+# Fake drivers that follow a script
+
+
+class WriteScript(Request[None], frozen=True):
+    script: Script
+
+
+class StartFake(Request[None], frozen=True):
+    name: str
+
+
+class StopFake(Request[None], frozen=True):
+    name: str
+    kill: bool
+
+
+class FakeIsRunning(Request[bool], frozen=True):
+    name: str
+
+
+class FakeCalls(Request[list[Call]], frozen=True):
+    name: str
+
+
+class FakeHoldings(Request[dict[str, list[str]]], frozen=True):
+    name: str
+
+
+class FakeOutput(Request[str], frozen=True):
+    name: str
+
+
+class RemoveFake(Request[None], frozen=True):
+    name: str
+
+
+class HealFakes(Request[None], frozen=True):
+    pass
+
+
+# The driver under test as a program
+
+
+class ProgramFolder(Request[str], frozen=True):
+    name: str
+
+
+class StartProgram(Request[None], frozen=True):
+    name: str
+    command: list[str]
+    environment: dict[str, str]
+    folder: str
+    # The driver's credential, where the agent has no kubeconfig of its own to pass on.
+    token: str | None
+
+
+class StartFakeProgram(Request[None], frozen=True):
+    name: str
+    arguments: list[str]
+
+
+class StopProgram(Request[None], frozen=True):
+    name: str
+    kill: bool
+    grace_seconds: float
+
+
+class ProgramState(msgspec.Struct, frozen=True):
+    exit_code: int | None
+
+
+class GetProgramState(Request[ProgramState | None], frozen=True):
+    """None if it was not started, or was stopped on request."""
+
+    name: str
+
+
+class ProgramOutput(Request[str], frozen=True):
+    name: str
+
+
+class RemoveProgram(Request[None], frozen=True):
+    name: str
+
+
+# The driver's sockets and process
+
+
+class Registration(msgspec.Struct, frozen=True):
+    """A registration socket with a process behind it. The fields after `pod` are its answer to GetInfo."""
+
+    socket: str
+    pid: int
+    since: float
+    pod: str | None
+    endpoint: str = ""
+    type: str = ""
+    name: str = ""
+    supported_versions: tuple[str, ...] = ()
+
+    @property
+    def dra_versions(self) -> list[str]:
+        """Those that the kubelet knows, in the driver's order of preference."""
+        known = ("v1.DRAPlugin", "v1beta1.DRAPlugin")
+        return [service.removesuffix(".DRAPlugin") for service in self.supported_versions if service in known]
+
+
+class Registrations(Request[list[Registration]], frozen=True):
+    """Those whose file name has `name_part`, oldest first. Only with `get_info` is a call made on them."""
+
+    name_part: str
+    get_info: bool
+    # For each socket to answer.
+    seconds: float
+
+
+class IsListening(Request[bool], frozen=True):
+    socket: str
+
+
+class SignalDriver(Request[None], frozen=True):
+    """Signals the process that listens on this registration socket."""
+
+    socket: str
+    kill: bool
+
+
+class ProcessFacts(msgspec.Struct, frozen=True):
+    age_seconds: float
+    # It, or another process of its pod or of its launch command, has a connection to the runtime's NRI socket.
+    connected_to_nri: bool
+    # As this process would read it.
+    boot_id: str
+
+
+class GetProcessFacts(Request[ProcessFacts | None], frozen=True):
+    """None if the process has ended."""
+
+    pid: int
+
+
+class DraCall(msgspec.Struct, frozen=True):
+    method: str
+    # Each has a namespace, a name and a uid.
+    claims: list[dict[str, str]]
+    # Counted from when the connection is up.
+    seconds: float
+
+
+class DraReply(msgspec.Struct, frozen=True):
+    seconds: float
+    # The gRPC status, if the call as a whole failed.
+    code: str | None = None
+    message: str = ""
+    # By claim UID, with the field names of the proto.
+    claims: dict[str, dict[str, Any]] = {}
+
+
+class CallDriver(Request[list[DraReply]], frozen=True):
+    """Makes the calls all at once, over one connection."""
+
+    endpoint: str
+    version: str
+    calls: list[DraCall]
+
+
+class HealthHeard(msgspec.Struct, frozen=True):
+    # With the field names of the proto, and in `at` the seconds since the stream opened.
+    reports: list[dict[str, Any]]
+    code: str
+    message: str = ""
+
+
+class WatchHealth(Request[HealthHeard], frozen=True):
+    """Listens until `reports` have come, the stream ends, or the time is up."""
+
+    endpoint: str
+    service: str
+    reports: int
+    seconds: float
+
+
+# Damage. Each goes into the undo log first, under the `undo_id` that the harness chose.
+
+
+class DamageFiles(Request[list[str]], frozen=True):
+    """Replaces the state files under `paths` with garbage, and returns their paths."""
+
+    undo_id: str
+    paths: list[str]
+
+
+class RemoveCdiSpecs(Request[None], frozen=True):
+    """Undoing it restores each spec that is still missing."""
+
+    undo_id: str
+    paths: list[str]
+
+
+class MakeReadOnly(Request[None], frozen=True):
+    """This folder of the node becomes read-only in the mount namespace of the process, wherever it is mounted there."""
+
+    undo_id: str
+    pid: int
+    folder: str
+
+
+class RunUndoable(Request[CommandResult], frozen=True):
+    undo_id: str
+    do: RunCommand
+    undo: RunCommand
+
+
+class Undo(Request[CommandResult | None], frozen=True):
+    """Replays one entry, and drops it unless that failed. The reply is that of its command, if it has one."""
+
+    undo_id: str
+
+
+class Forget(Request[None], frozen=True):
+    """Drops an entry without replaying it."""
+
+    undo_id: str
+
+
+class UndoAll(Request[None], frozen=True):
+    pass
+
+
+class Heartbeat(Request[None], frozen=True):
+    """The agent replays the undo log and closes the tap once it has had no request, nor one in hand, for this long."""
+
+    seconds: float
+
+
+# The tap
+
+
+class TapRule(msgspec.Struct, frozen=True):
+    id: int
+    action: TapAction
+    method: str
+    # Only calls for this namespace are interfered with: on a shared cluster, others pass through too.
+    namespace: str
+    times: int | None
+
+
+class OpenTap(Request[None], frozen=True):
+    registration: Registration
+    # How long after a call was passed on `kill-in-call` strikes.
+    kill_after_seconds: float
+
+
+class SetTapRules(Request[None], frozen=True):
+    rules: list[TapRule]
+
+
+class TapCalls(Request[list[Call]], frozen=True):
+    pass
+
+
+class CloseTap(Request[None], frozen=True):
+    pass
