@@ -111,6 +111,21 @@ class Cluster(ABC):
         return True
 
     @property
+    def dedicated(self) -> bool:
+        """Whether it runs no one else's workloads."""
+        return True
+
+    @property
+    def agent_has_kubeconfig(self) -> bool:
+        """Whether a program that the agent starts finds a kubeconfig on the node."""
+        return False
+
+    @property
+    def has_agent_image(self) -> bool:
+        """Whether the workload image is the agent's image, with Python and the fake driver in it."""
+        return True
+
+    @property
     def slowness(self) -> float:
         """The time-out scale, for a check that must set a time limit in Kubernetes itself."""
         return max(1.0, timeout_scale())

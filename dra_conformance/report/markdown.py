@@ -18,6 +18,9 @@ def render(report: Report, changes: list[Change] | None = None) -> str:
     runs = "; ".join(run.label for run in report.merged or [report.environment])
     blocks = [f"## dra-conformance: {report.verdict}", _inline(runs)]
     blocks += [_fenced(report.problem)] if report.problem else []
+    for heading, found in report.discoveries:
+        rows = [f"- {label}: {_inline(line)}" for label, lines in found.rows for line in lines]
+        blocks += [f"{_inline(heading)}:", "\n".join(rows)]
     blocks.append("\n".join(_table(report)))
     blocks += [f"{len(report.deselected)} checks were not run."] if report.deselected else []
     blocks += map(_inline, stability.lines(report))

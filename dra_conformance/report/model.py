@@ -1,5 +1,6 @@
 """The content of conformance.json."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -98,6 +99,38 @@ class CheckResult(Model):
         return names.get(self.blame or "", "unknown")
 
 
+class Discovery(Model):
+    """What the harness worked out about the driver before any check, in short texts for people."""
+
+    delivery: str | None = None
+    """How a device reaches a container: CDI, NRI or both."""
+    claim: str | None = None
+    """The smallest claim that the driver serves."""
+    fit: str | None = None
+    """How many such claims fit."""
+    features: list[str] = []
+    """The features of DRA that the driver uses."""
+    baseline: list[str] = []
+    """What a good NodePrepareResources looks like."""
+    overridden: list[str] = []
+    """What the profile set in place of what was found."""
+    notes: list[str] = []
+
+    @property
+    def rows(self) -> list[tuple[str, list[str]]]:
+        """Each label that has something to say, with its lines, for every format."""
+        rows: dict[str, Sequence[str | None]] = {
+            "delivery": [self.delivery],
+            "claim": [self.claim],
+            "fit": [self.fit],
+            "features": [", ".join(self.features)],
+            "baseline": self.baseline,
+            "overridden": [", ".join(self.overridden)],
+            "notes": self.notes,
+        }
+        return [(label, list(filter(None, lines))) for label, lines in rows.items() if any(lines)]
+
+
 class Environment(Model):
     """What is unknown is null: a run may end before any cluster starts."""
 
@@ -115,6 +148,7 @@ class Environment(Model):
     strict: bool = False
     profile: dict[str, Any] | None = None
     """The driver's profile, with what look like secrets masked."""
+    discovery: Discovery | None = None
 
     @property
     def label(self) -> str:
@@ -140,6 +174,15 @@ class Report(Model):
     """Checks of the catalogue that apply and did not run."""
     seeds: list[int] = []
     """What decided a random order or the chaos suite's steps. With `--repeat`, one for each round."""
+
+    @property
+    def discoveries(self) -> list[tuple[str, Discovery]]:
+        """Each under a heading, which in a merge names its environment."""
+        return [
+            (f"Discovered ({run.label})" if self.merged else "Discovered", run.discovery)
+            for run in self.merged or [self.environment]
+            if run.discovery and run.discovery.rows
+        ]
 
 
 def json_schema() -> dict[str, Any]:

@@ -8,7 +8,7 @@ from itertools import groupby
 from rich.text import Text
 
 from dra_conformance.report import stability
-from dra_conformance.report.model import OUTCOMES, CheckResult, Report
+from dra_conformance.report.model import OUTCOMES, CheckResult, Discovery, Report
 from dra_conformance.text import printable
 
 _STYLES = {
@@ -31,8 +31,19 @@ def progress_line(result: CheckResult, done: int, total: int) -> Text:
     )
 
 
-def summary(report: Report) -> Text:
+def discovery(discovery: Discovery, heading: str = "Discovered") -> Text:
+    """Empty if nothing was discovered."""
+    lines = [
+        f"  {'' if number else label:<12}{line}"
+        for label, texts in discovery.rows
+        for number, line in enumerate("\n".join(texts).split("\n"))
+    ]
+    return Text.assemble((printable(heading), "bold"), printable("\n".join(["", *lines]))) if lines else Text()
+
+
+def summary(report: Report, with_discovery: bool = True) -> Text:
     blocks = [
+        *(discovery(found, heading) for heading, found in report.discoveries if with_discovery),
         *_problems(report),
         _notes(report),
         _table(report),

@@ -57,6 +57,7 @@ class StubCluster:
     """A test sets `death` to have the cluster die under it, and `leak` to leave something behind."""
 
     death = leak = None
+    dedicated, agent_has_kubeconfig, has_agent_image = True, True, False
 
     def __init__(self, handle):
         self.handle, self.nodes, self.api = handle, [], None

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from rich.console import Console
 from support.junit import marks
 
-from dra_conformance.report import junit, terminal, verdict
-from dra_conformance.report.model import OUTCOMES, CheckResult, Environment, Report
+from dra_conformance.report import html, junit, markdown, terminal, verdict
+from dra_conformance.report.model import OUTCOMES, CheckResult, Discovery, Environment, Report
 from dra_conformance.report.output import OutputFolder
 
 HOSTILE = "\x1b[2J\x07\x00\r\x9b[bold red]x[/nope] ]]> </failure><a href='x'>&amp; \ufffe"
@@ -94,6 +94,33 @@ def test_hostile_text_cannot_steer_the_terminal(outcome):
 
     assert not set("\x1b\x07\x00\r\x9b") & set(screen)
     assert "[bold red]x[/nope]" in screen
+
+
+def test_a_discovery_is_an_aligned_block_without_empty_rows():
+    found = Discovery(delivery="CDI", features=["health", "taints"], baseline=["one CDI id", "env GPU"])
+    report = Report(verdict="passed", environment=Environment(discovery=found), checks=[])
+
+    assert terminal.discovery(found).plain.splitlines() == [
+        "Discovered",
+        "  delivery    CDI",
+        "  features    health, taints",
+        "  baseline    one CDI id",
+        "              env GPU",
+    ]
+    assert terminal.discovery(found).plain in terminal.summary(report).plain
+    assert "CDI" not in terminal.summary(report, with_discovery=False).plain
+    assert not terminal.discovery(Discovery())
+
+
+def test_a_discovery_stays_text_in_every_format():
+    found = Discovery(claim=HOSTILE, features=[HOSTILE], notes=[HOSTILE + "\n# heading"])
+    report = Report(verdict="passed", environment=Environment(discovery=found), checks=[])
+
+    screen, page, text = shown(terminal.summary(report)), html.render(report, str).decode(), markdown.render(report)
+
+    assert not set("\x1b\x07\x00\r\x9b") & set(screen + page + text)
+    assert (screen.count("[bold red]x"), page.count("&lt;a href"), text.count(r"\<a href")) == (3, 3, 3)
+    assert "\n# heading" not in text
 
 
 def test_one_cause_is_told_once_and_a_huge_one_is_cut():

@@ -97,6 +97,10 @@ class ExistingCluster(Cluster):
             raise
 
     @property
+    def dedicated(self) -> bool:
+        return False
+
+    @property
     def retries_by_itself(self) -> bool:
         # A check that measures the stock pace must not hurry it.
         return self.needs.stock_sync

@@ -47,6 +47,14 @@ class NativeCluster(Cluster):
         super().__init__(handle, needs)
         self.nodes = [NativeNode(self, name) for name in handle.nodes[: needs.nodes]]
 
+    @property
+    def agent_has_kubeconfig(self) -> bool:
+        return True
+
+    @property
+    def has_agent_image(self) -> bool:
+        return False
+
     def load_image(self, archive: Path) -> None:
         for node in self.nodes:
             socket = plan.node_socket(self.folder.path, node.name)
