@@ -10,8 +10,12 @@ from dra_conformance.cluster.base import Backend
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.state import ClusterFolder
-from dra_conformance.errors import HarnessError
+from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.skips import CannotApply
+from dra_conformance.text import printable
+
+# How many starts of one kind of cluster may fail in a row. Starts that run side by side count as one.
+MOST_ATTEMPTS = 3
 
 
 @dataclass(eq=False)
@@ -26,6 +30,21 @@ class Slot:
     retired: bool = False
     # Counts its leases, so that one that came and went is noticed.
     leases: int = 0
+    attempt: int = 1
+
+
+@dataclass(frozen=True)
+class _Failure:
+    """The last of the starts that failed in a row."""
+
+    error: HarnessError
+    attempts: int
+    # Other clusters were running, and may have taken what it lacked.
+    crowded: bool
+
+    @property
+    def final(self) -> bool:
+        return self.attempts >= MOST_ATTEMPTS or isinstance(self.error, UsageError)
 
 
 class Pool:
@@ -33,8 +52,8 @@ class Pool:
         self._backend, self._kept = backend, kept
         self._slots = [Slot(kept.settings, None, kept)] if kept else []
         self._changed = threading.Condition()
-        # A kind of cluster that did not start is not tried again for each check.
-        self._failures: dict[Settings, HarnessError] = {}
+        # A kind of cluster that keeps failing to start is not tried again for each check.
+        self._failures: dict[Settings, _Failure] = {}
         self._closed = False
         self.handles: list[Handle] = [kept] if kept else []
 
@@ -42,25 +61,29 @@ class Pool:
         """Blocks until a cluster that meets `needs` is free. Raises CannotApply if there can be none."""
         settings = self._settings_for(needs)
         self._refuse_missing_features(needs)
+        while (slot := self._await_slot(settings, needs.exclusive, second)).handle is None:
+            self.release(slot, reusable=True)
+        try:
+            self._refuse_missing_features(needs)
+        except CannotApply:
+            self.release(slot, reusable=True)
+            raise
+        return slot, slot.handle
+
+    def _await_slot(self, settings: Settings, exclusive: bool, second: bool) -> Slot:
+        """A slot whose start is over. It has no handle if that failed."""
         with self._changed:
-            while not (claimed := self._claim_slot(settings, needs.exclusive)):
-                if second and settings in self._failures:
+            while not (claimed := self._claim_slot(settings, exclusive)):
+                if second and (failure := self._failures.get(settings)) and failure.final:
                     # No more will be started, and the caller may be waiting for the very one that it holds.
-                    raise self._failures[settings]
+                    raise failure.error
                 self._changed.wait()
         slot, is_new = claimed
         if is_new:
             self._start(slot)
         with self._changed:
             self._changed.wait_for(lambda: slot.handle or slot.retired)
-        try:
-            if slot.handle is None:
-                raise self._failures[settings]
-            self._refuse_missing_features(needs)
-        except (HarnessError, CannotApply):
-            self.release(slot, reusable=True)
-            raise
-        return slot, slot.handle
+        return slot
 
     def warm_up(self, needs: Needs) -> None:
         """Start a cluster that nobody holds meanwhile, so that the first check waits for it and starts no other."""
@@ -132,13 +155,15 @@ class Pool:
         # Two clusters with the host's devices would each run a driver on the same hardware.
         only_one = self._backend.options.host_devices or (self._kept and settings == self._kept.settings)
         most = 1 if only_one else self._backend.most_clusters
+        failure = self._failures.get(settings)
+        given_up = failure is not None and failure.final and not (failure.crowded and not alike)
         if free:
             # Sharers crowd together, which leaves whole clusters for the others.
             slot = max(free, key=lambda slot: slot.users)
-        elif settings in self._failures and not alike:
-            raise self._failures[settings]
-        elif len(alike) < most and settings not in self._failures:
-            slot = Slot(settings, backends.new_folder(self._backend))
+        elif failure and given_up and not alike:
+            raise failure.error
+        elif len(alike) < most and not given_up:
+            slot = Slot(settings, backends.new_folder(self._backend), attempt=failure.attempts + 1 if failure else 1)
             self._slots.append(slot)
         else:
             return None
@@ -153,11 +178,27 @@ class Pool:
             handle = backends.start(self._backend, slot.folder, slot.settings)
             if not self.handles and versions.newer_than_table(handle.kubernetes):
                 print(f"Warning: {handle.kubernetes} is newer than clusters/versions.yaml knows.", file=sys.stderr)
-            self.handles.append(handle)
-            slot.handle = handle
         except Exception as error:
             known = error if isinstance(error, HarnessError) else HarnessError(f"Cannot start a cluster: {error!r}")
-            self._failures[slot.settings] = known
-            slot.retired = True
+            self._note_failure(slot, known)
+            return
         with self._changed:
+            self.handles.append(handle)
+            slot.handle = handle
+            self._failures.pop(slot.settings, None)
+            self._changed.notify_all()
+
+    def _note_failure(self, slot: Slot, error: HarnessError) -> None:
+        with self._changed:
+            slot.retired = True
+            earlier = self._failures.get(slot.settings)
+            running = any(
+                other.handle and other.settings == slot.settings and not other.retired for other in self._slots
+            )
+            attempts = max(slot.attempt, earlier.attempts if earlier else 0)
+            failure = _Failure(error, attempts, crowded=running and not isinstance(error, UsageError))
+            self._failures[slot.settings] = failure
+            if not (failure.final or self._closed):
+                cause = printable(str(error).partition("\n")[0])
+                print(f"Warning: a cluster did not start, and another is tried: {cause}", file=sys.stderr)
             self._changed.notify_all()

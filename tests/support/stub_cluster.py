@@ -16,6 +16,8 @@ class StubBackend(Backend):
     def __init__(self, options, run_id):
         super().__init__(options, run_id)
         self.starts, self.refusal = 0, None
+        # What the next starts raise, one each.
+        self.mishaps = []
 
     def obstacles(self):
         return ["It is out of order."] if self.options.kubernetes == "broken" else []
@@ -26,6 +28,8 @@ class StubBackend(Backend):
     def start(self, folder, settings):
         """`--kubernetes` is the version to claim, or `own` for a build given by folder."""
         self.starts += 1
+        if self.mishaps:
+            raise self.mishaps.pop(0)
         if self.refusal:
             raise HarnessError(self.refusal)
         # With nothing to take down, the run is its own keeper.

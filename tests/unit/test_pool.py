@@ -11,8 +11,8 @@ from dra_conformance import Feature, Needs
 from dra_conformance.cluster import backends
 from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.options import ClusterOptions
-from dra_conformance.cluster.pool import Pool
-from dra_conformance.errors import HarnessError
+from dra_conformance.cluster.pool import MOST_ATTEMPTS, Pool
+from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube.waiting import wait_for
 from dra_conformance.skips import CannotApply, SkipKind
 
@@ -86,14 +86,53 @@ def test_a_cluster_that_died_while_idle_is_not_leased_again(pool):
     assert pool.lease(SHARED)[1].folder != dead.folder
 
 
-def test_a_cluster_that_does_not_start_is_tried_once(pool, backend, state):
+def test_a_cluster_that_never_starts_is_not_tried_for_each_check(pool, backend, state):
     backend.refusal = "etcd exited"
 
     for _ in range(3):
         with pytest.raises(HarnessError, match="etcd exited"):
             pool.lease(SHARED)
 
-    assert (backend.starts, list(state.iterdir())) == (1, [])
+    assert (backend.starts, list(state.iterdir())) == (MOST_ATTEMPTS, [])
+
+
+def test_bad_usage_is_tried_once(pool, backend):
+    backend.mishaps = [UsageError("no such gate")]
+
+    for _ in range(2):
+        with pytest.raises(UsageError, match="no such gate"):
+            pool.lease(SHARED)
+
+    assert backend.starts == 1
+
+
+def test_the_check_that_meets_a_passing_failure_gets_the_next_cluster(pool, backend, capsys):
+    for _ in range(MOST_ATTEMPTS):
+        backend.mishaps = [HarnessError("port taken")] * (MOST_ATTEMPTS - 1)
+        slot, handle = pool.lease(SHARED)
+        assert Path(handle.folder).exists()
+        pool.release(slot, reusable=False)
+
+    assert backend.starts == MOST_ATTEMPTS**2
+    assert "another is tried: port taken" in capsys.readouterr().err
+
+
+def test_a_failed_warm_up_costs_no_check(pool, backend, threads):
+    backend.mishaps = [OSError("port taken")]
+    pool.warm_up(SHARED)
+
+    assert len({handle.folder for _, handle in threads.map(pool.lease, [SHARED] * 4)}) == 1
+
+
+def test_a_machine_with_room_for_one_cluster_gets_another_when_that_one_ends(pool, backend):
+    slot, first = pool.lease(ALONE)
+    backend.mishaps = [HarnessError("out of memory")] * MOST_ATTEMPTS
+    with pytest.raises(HarnessError, match="out of memory"):
+        pool.lease(ALONE, second=True)
+
+    pool.release(slot, reusable=False)
+
+    assert pool.lease(ALONE)[1].folder != first.folder
 
 
 def test_a_missing_feature_is_a_typed_skip_and_holds_no_cluster(pool, backend):
