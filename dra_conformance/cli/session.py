@@ -10,6 +10,7 @@ from rich.console import Console
 from dra_conformance import checks
 from dra_conformance.checks import Check
 from dra_conformance.errors import INTERRUPTED, HarnessError, UsageError
+from dra_conformance.kube.api import load_client
 from dra_conformance.paths import data_dir
 from dra_conformance.plugin.controller import INTERRUPTION, Controller
 from dra_conformance.plugin.options import RunOptions
@@ -66,6 +67,7 @@ def run_checks(selected: list[Check], workers: int | None, pytest_arguments: lis
         try:
             controller.lessor.pool()
             if not pytest_arguments:
+                load_client()
                 controller.lessor.warm_up(max(selected, key=lambda check: check.takes).needs)
             status = _run_pytest(controller, selected, workers, pytest_arguments)
         except HarnessError:

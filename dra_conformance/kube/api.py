@@ -1,5 +1,6 @@
 """A thin layer over the official client. Its models drop fields they do not know, so objects stay plain dicts."""
 
+import copy
 import json
 import logging
 from collections.abc import Callable, Iterator, Mapping
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dra_conformance.errors import ClusterDown, HarnessError, UsageError
+from dra_conformance.kube import exec_errors, go_json
 from dra_conformance.kube.kinds import POD, Kind, Object
 from dra_conformance.kube.waiting import Deadline
 
@@ -37,15 +39,19 @@ class Api:
         content_type: str = "application/json",
         headers: Mapping[str, str] | None = None,
     ) -> bytes:
-        from kubernetes.client.exceptions import ApiException
+        from urllib3 import Timeout
         from urllib3.exceptions import HTTPError
 
         sent = {"Content-Type": content_type, **(headers or {})}
-        request = self._serialize(method, path, list((query or {}).items()), sent, body)
+        _, url, sent, plain, *_ = self._serialize(method, path, list((query or {}).items()), sent, body)
+        encoded = plain if plain is None or isinstance(plain, bytes) else go_json.encode(plain)
         try:
-            reply = self._client.call_api(*request, _request_timeout=Deadline.API_CALL.seconds)
-            content: bytes = reply.read()
-        except (HTTPError, ApiException, OSError) as error:
+            # Past the client's own call, which would encode the body in Python's way.
+            reply = self._client.rest_client.pool_manager.request(
+                method, url, body=encoded, headers=sent, timeout=Timeout(total=Deadline.API_CALL.seconds)
+            )
+            content: bytes = reply.data
+        except (HTTPError, OSError) as error:
             cause = self._diagnose() or str(getattr(error, "reason", error))
             raise ClusterDown(f"The API server does not answer: {cause}") from None
         if reply.status >= 300:
@@ -103,27 +109,43 @@ class Api:
         query: list[tuple[str, object]] = [("container", container), ("stdout", True), ("stderr", True)]
         query += [("stdin", stdin), *(("command", word) for word in command)]
         _, url, headers, *_ = self._serialize("GET", f"{POD.path(namespace, pod)}/exec", query, {}, None)
+        settings = _for_websockets(self._client.configuration)
         try:
-            return WSClient(self._client.configuration, "ws" + url.removeprefix("http"), headers, False, binary=True)
+            return WSClient(settings, "ws" + url.removeprefix("http"), headers, False, binary=True)
         except (WebSocketException, OSError) as error:
-            detail = getattr(error, "resp_body", None)
-            cause = self._diagnose() or (_message(detail) if detail else str(error))
-            raise HarnessError(f"Cannot run a command in pod {pod}: {cause}") from None
+            if failure := self._diagnose():
+                raise ClusterDown(f"Cannot run a command in pod {pod}: {failure}") from None
+            said = _message(getattr(error, "resp_body", None) or b"")
+            kind = HarnessError if getattr(error, "status_code", 0) in (401, 403) else exec_errors.error_for(said)
+            raise kind(f"Cannot run a command in pod {pod}: {said or error}") from None
 
     def exec(self, namespace: str, pod: str, container: str, command: list[str]) -> tuple[int, str]:
-        """The command's exit code, and its output followed by its error output."""
+        """The command's exit code, and its output followed by its error output.
+
+        Raises ContainerNotRunning if the path to the container is sound and nothing is there to run the command.
+        """
+        from websocket import WebSocketException
+
         stream = self.open_exec(namespace, pod, container, command)
         try:
             stream.run_forever(timeout=Deadline.API_CALL.seconds)
+            cut = not stream.is_open()
             output = stream.read_channel(1) + stream.read_channel(2)
             status = json.loads(stream.read_channel(3) or "{}")
+        except (WebSocketException, OSError):
+            cut, output, status = True, b"", {}
         finally:
             stream.close()
         if status.get("status") == "Success":
             return 0, output.decode(errors="replace")
         if status.get("reason") == "NonZeroExitCode":
             return int(status["details"]["causes"][0]["message"]), output.decode(errors="replace")
-        raise HarnessError(f"Cannot run {command} in pod {pod}: {status.get('message', 'it did not end')}")
+        if cut and not status:
+            # A kubelet that ends takes its streams along. So does an API server, and then this raises.
+            self.raw("GET", "/version")
+            raise exec_errors.ContainerNotRunning(f"Cannot run {command} in pod {pod}: the stream was cut")
+        said = status.get("message", "it did not end")
+        raise exec_errors.error_for(said)(f"Cannot run {command} in pod {pod}: {said}")
 
     def _serialize(
         self, method: str, path: str, query: list[tuple[str, object]], headers: dict[str, str], body: object
@@ -137,10 +159,19 @@ class Api:
         return request
 
 
+def load_client() -> None:
+    """Import the client now. That makes loggers, which another thread must not do while pytest walks over them."""
+    import kubernetes.config
+    import kubernetes.stream.ws_client
+
+    kubernetes.client.ApiClient(kubernetes.client.Configuration()).close()
+
+
 def _client(kubeconfig: Path, context: str | None) -> Any:
     # Imported here: it takes a third of a second, which `list` and unrelated pytest runs should not pay.
     import yaml
     from kubernetes import client, config
+    from kubernetes.client.rest import should_bypass_proxies
     from urllib3.util import Retry, parse_url
 
     if not kubeconfig.is_file():
@@ -159,9 +190,22 @@ def _client(kubeconfig: Path, context: str | None) -> Any:
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise UsageError(f"Cannot use the kubeconfig {kubeconfig}: {type(error).__name__}") from None
     settings.retries = Retry(total=1, respect_retry_after_header=False)
-    if host in ("127.0.0.1", "localhost", "[::1]"):
+    if host in ("127.0.0.1", "localhost", "[::1]") or should_bypass_proxies(settings.host, settings.no_proxy or ""):
         settings.proxy = None
     return client.ApiClient(settings)
+
+
+def _for_websockets(settings: Any) -> Any:
+    """The websocket library reads the proxy variables itself, unless it is given both a proxy and exceptions."""
+    from urllib3.util import parse_url
+
+    decided = copy.copy(settings)
+    if settings.proxy:
+        proxy = parse_url(settings.proxy)
+        decided.proxy, decided.no_proxy = proxy._replace(port=proxy.port or 80).url, "no-host.invalid"
+    else:
+        decided.proxy, decided.no_proxy = "http://unused.invalid:80", "*"
+    return decided
 
 
 def _hide_what_credential_plugins_say(record: logging.LogRecord) -> bool:

@@ -91,13 +91,18 @@ def wait_for(
     what: str,
     observe: Callable[[], T],
     accept: Callable[[T], object] = bool,
-    deadline: Deadline = Deadline.REACTION,
+    deadline: Deadline | None = None,
     *,
     describe: Callable[[T], str] = repr,
     before: Signal | None = None,
 ) -> T:
-    """Observe until `accept` agrees, and return what was seen. With `before`, the signal ends the wait."""
+    """Observe until `accept` agrees, and return what was seen.
+
+    With `before`, the signal ends the wait, and the longer of its deadline and `deadline` holds.
+    """
     __tracebackhide__ = True
+    given = filter(None, [deadline, before.deadline if before else None])
+    deadline = max(given, key=lambda one: one.value[0], default=Deadline.REACTION)
     seen: list[T] = []
 
     def done() -> bool:
@@ -111,12 +116,10 @@ def wait_for(
         return False
 
     with journal.during("steps", f"Wait for {what}"):
-        if _poll(done, before.deadline if before else deadline, longest_pause=0.8):
+        if _poll(done, deadline, longest_pause=0.8):
             return seen[0]
         if before:
-            raise NoSignal(
-                f"Waited {before.deadline} for {what}, or {before.description}.\nLast seen: {describe(seen[0])}"
-            )
+            raise NoSignal(f"Waited {deadline} for {what}, or {before.description}.\nLast seen: {describe(seen[0])}")
         raise WaitTimeout(f"Waited {deadline} for {what}.\nLast seen: {describe(seen[0])}")
 
 

@@ -12,6 +12,7 @@ from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal, kinds, objects
 from dra_conformance.kube.api import ApiError
+from dra_conformance.kube.exec_errors import ContainerNotRunning
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, Signal, hold, wait_for
 from dra_conformance.workloads import pod_status
@@ -75,10 +76,8 @@ class Pod:
         return (pod := self.object()) is not None and is_running(pod)
 
     def container_answers(self, container: str = CONTAINER) -> bool:
-        try:
-            return self.exec("echo", "alive", container=container) == "alive\n"
-        except HarnessError:
-            return False
+        """A broken path to `exec` raises: it says nothing about the container."""
+        return self._output_if_running("echo", "alive", container=container) == "alive\n"
 
     def is_placed(self) -> bool | None:
         """None until the scheduler has placed it or refused it."""
@@ -145,13 +144,10 @@ class Pod:
         """End the container's first process, and wait for the kubelet to start another."""
         # /tmp goes with the container.
         self.exec("sh", "-c", "echo > /tmp/old-container")
-        with suppress(HarnessError):
-            self.exec("sh", "-c", "kill 1")
+        self._output_if_running("sh", "-c", "kill 1")
 
         def is_new(_: Object) -> bool:
-            with suppress(HarnessError):
-                return self.exec("sh", "-c", "test -e /tmp/old-container || echo new") == "new\n"
-            return False
+            return self._output_if_running("sh", "-c", "test -e /tmp/old-container || echo new") == "new\n"
 
         self._wait("to run a new container", is_new, Deadline.POD_START)
 
@@ -342,6 +338,13 @@ class Pod:
             if label and self._noted.get(lane) != label:
                 self._noted[lane] = label
                 journal.note(lane, label, bad=bad)
+
+    def _output_if_running(self, *command: str, container: str = CONTAINER) -> str | None:
+        with suppress(ContainerNotRunning):
+            code, output = self._api.exec(self.namespace, self.name, container, list(command))
+            # A container that ends kills the commands in it.
+            return None if code else output
+        return None
 
     def _present(self) -> Object:
         pod = self.object()

@@ -72,7 +72,7 @@ def selected(items, fields):
     return items
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         url = urlsplit(self.path)
         query, plural = dict(parse_qsl(url.query)), url.path.rpartition("/")[2]
@@ -104,9 +104,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(folder, **lists):
+def serving(folder, handler=Handler, **lists):
     """`refusals` maps a plural, or DELETE, to the status that it gets."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         server.lists, server.refusals, server.requests, server.kubeconfig = lists, {}, [], folder / "kubeconfig"
         config = {
             "clusters": [{"name": "it", "cluster": {"server": f"http://127.0.0.1:{server.server_port}"}}],

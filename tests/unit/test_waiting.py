@@ -5,7 +5,7 @@ import pytest
 from dra_conformance import Signal, hold, wait_for
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import waiting
-from dra_conformance.kube.waiting import NoSignal, WaitTimeout, harness_duty
+from dra_conformance.kube.waiting import Deadline, NoSignal, WaitTimeout, harness_duty
 
 NEVER = Signal("the bell rings", lambda: False)
 
@@ -60,6 +60,14 @@ def test_a_window_whose_signal_never_comes_proves_nothing(impatient):
         hold("calm", lambda: True, until=NEVER)
     with pytest.raises(NoSignal):
         wait_for("a start", lambda: False, before=NEVER)
+
+
+@pytest.mark.parametrize(
+    ("given", "holds"), [(Deadline.POD_START, "POD_START"), (Deadline.LEAK, "REGISTRATION"), (None, "REGISTRATION")]
+)
+def test_beside_a_signal_the_longer_deadline_holds(impatient, given, holds):
+    with pytest.raises(NoSignal, match=holds):
+        wait_for("a start", lambda: False, deadline=given, before=Signal("the bell", bool, Deadline.REGISTRATION))
 
 
 def test_the_harnesss_own_time_out_is_no_verdict(impatient):
