@@ -135,11 +135,6 @@ def select(words: list[str], *, slow: bool = False) -> list[Check]:
     return [check for check in catalogue() if check.id in chosen]
 
 
-def is_must(check_id: str) -> bool:
-    """True also of a check that this release does not know."""
-    return not any(check.id == check_id and check.level == "should" for check in catalogue())
-
-
 def gap_names(asked: tuple[str, ...]) -> tuple[str, ...]:
     """`--expect-closed` values in their proper spelling: each names a gap, or a check that wants one closed."""
     if not asked:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from rich.console import Console
 
-from dra_conformance import checks
 from dra_conformance.errors import INTERRUPTED, ExitCode, HarnessError, UsageError
 from dra_conformance.plugin.options import RunOptions
 from dra_conformance.report import merge, stored, terminal, verdict
@@ -46,7 +45,8 @@ def repeat(run_once: Callable[[RunOptions], int], options: RunOptions, times: in
     console.print(f"Report: {options.out / PAGE_FILE}", markup=False)
     if INTERRUPTED in codes:
         return INTERRUPTED
-    return verdict.exit_code(whole.verdict) or (ExitCode.PARTIAL if ExitCode.PARTIAL in codes else ExitCode.OK)
+    # The rounds know whether the options, or a selection by hand, excuse a partial run.
+    return verdict.judge(whole, allow_partial=ExitCode.PARTIAL not in codes).exit_code
 
 
 def _publish(rounds: list[stored.Stored], output: OutputFolder) -> Report:
@@ -54,6 +54,6 @@ def _publish(rounds: list[stored.Stored], output: OutputFolder) -> Report:
         output.write(name, text.encode())
     for file in (file for one in rounds for file in (one.folder / ALLURE_FOLDER).glob("*")):
         output.write(f"{ALLURE_FOLDER}/{file.name}", file.read_bytes())
-    whole = merge.join_rounds([one.report for one in rounds], checks.is_must)
+    whole = merge.join_rounds([one.report for one in rounds])
     output.write_report(whole)
     return whole

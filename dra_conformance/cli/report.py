@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dra_conformance.errors import ExitCode, UsageError
+from dra_conformance.errors import UsageError
 from dra_conformance.text import printable
 
 
@@ -20,7 +20,6 @@ def report(
     """Show earlier results again. The exit code follows their verdict."""
     from rich.console import Console
 
-    from dra_conformance.checks import is_must
     from dra_conformance.report import compare as comparing
     from dra_conformance.report import markdown, merge, model, stored, terminal, verdict
     from dra_conformance.report.output import OutputFolder
@@ -33,7 +32,7 @@ def report(
     loaded = [stored.load(path) for path in runs]
     base = stored.load(compare).report if compare else None
     evidence = stored.gather_evidence(loaded)
-    whole = merge.merge([one.report for one in loaded], is_must)
+    whole = merge.merge([one.report for one in loaded])
     if out:
         folder, is_a_source = OutputFolder(out), out.resolve() in [one.folder.resolve() for one in loaded]
         if is_a_source and len(loaded) > 1:
@@ -58,5 +57,4 @@ def report(
             )
         if out:
             print(f"Report: {out / 'index.html'}")
-    certifies = all(one.report.environment.driver for one in loaded)
-    raise typer.Exit(ExitCode.PARTIAL if whole.verdict == "partial" and certifies else verdict.exit_code(whole.verdict))
+    raise typer.Exit(verdict.judge(whole).exit_code)

@@ -102,10 +102,8 @@ class Controller:
 
         if self.lessor.fatal:
             return self.lessor.fatal.exit_code
-        whole = self._options.driver and (self.asked_for_all or not report.deselected)
-        if report.verdict == "partial" and whole and not self._options.allow_partial:
-            return ExitCode.PARTIAL
-        return verdict.exit_code(report.verdict)
+        whole = self.asked_for_all or not report.deselected
+        return verdict.judge(report, allow_partial=self._options.allow_partial or not whole).exit_code
 
     def _remove_driver(self, handle: Handle) -> None:
         """From a cluster that outlives the run."""

@@ -71,13 +71,8 @@ class Tally:
         scope = [checks.CONFORMANCE] if self._options.driver else []
         left_out = [check for check in checks.select(scope, slow=self._options.slow) if check.id not in ran]
         problem = problem or self._unproven_closure(results)
-        return Report(
-            verdict=verdict.decide(
-                results,
-                must_left_out=any(check.level == "must" for check in left_out),
-                broken=problem is not None,
-                strict=self._options.strict,
-            ),
+        report = Report(
+            verdict="error",
             problem=problem,
             started=datetime.datetime.fromtimestamp(self._began, datetime.UTC).isoformat(timespec="seconds"),
             seconds=round(time.time() - self._began, 1),
@@ -87,7 +82,9 @@ class Tally:
             if self._options.shuffle or any(result.suite == checks.CHAOS for result in results)
             else [],
             deselected=[check.id for check in left_out],
+            deselected_must=[check.id for check in left_out if check.level == "must"],
         )
+        return verdict.judged(report)
 
     def _unproven_closure(self, results: list[CheckResult]) -> str | None:
         tried = {name for result in results if result.gap for name in (result.id, result.gap.id)}

@@ -15,7 +15,7 @@ _MOST_CHARACTERS = 3000
 
 
 def render(report: Report, changes: list[Change] | None = None) -> str:
-    runs = "; ".join(run.label for run in report.merged or [report.environment])
+    runs = "; ".join([f"{run.label}: {run.verdict}" for run in report.runs] or report.labels)
     blocks = [f"## dra-conformance: {report.verdict}", _inline(runs)]
     blocks += [_fenced(report.problem)] if report.problem else []
     for heading, found in report.discoveries:

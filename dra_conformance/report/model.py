@@ -1,9 +1,9 @@
 """The content of conformance.json."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 Outcome = Literal["passed", "failed", "known-gap", "skipped", "error"]
@@ -159,6 +159,21 @@ class Environment(Model):
         return ", ".join(filter(None, [self.driver, where, *own, *turned_off]))
 
 
+class Run(Model):
+    """In a merge of different environments, what belongs to one of them. The fields are those of a report."""
+
+    label: str
+    """The `ranOn` of its checks."""
+    verdict: Verdict
+    problem: str | None = None
+    started: str = ""
+    seconds: float = 0
+    deselected: list[str] = []
+    deselected_must: list[str] = []
+    at_best: Verdict | None = None
+    seeds: list[int] = []
+
+
 class Report(Model):
     schema_version: Literal[1] = 1
     verdict: Verdict
@@ -169,18 +184,35 @@ class Report(Model):
     environment: Environment
     merged: list[Environment] = []
     """In a report that merges different versions or backends: each of them. `environment` is then the first."""
+    runs: list[Run] = []
+    """One for each of `merged`, in the same order."""
     checks: list[CheckResult]
     deselected: list[str] = []
     """Checks of the catalogue that apply and did not run."""
+    deselected_must: list[str] | None = None
+    """Those of `deselected` that are a MUST. Null in an older report."""
+    at_best: Verdict | None = None
+    """The verdict of an older report, where its checks alone would give a better one."""
     seeds: list[int] = []
     """What decided a random order or the chaos suite's steps. With `--repeat`, one for each round."""
+
+    @model_validator(mode="after")
+    def _runs_match_environments(self) -> Self:
+        if self.runs and len(self.runs) != len(self.merged):
+            raise ValueError("runs needs one entry for each of merged")
+        return self
+
+    @property
+    def labels(self) -> list[str]:
+        """One for each environment."""
+        return [run.label for run in self.runs or self.merged or [self.environment]]
 
     @property
     def discoveries(self) -> list[tuple[str, Discovery]]:
         """Each under a heading, which in a merge names its environment."""
         return [
-            (f"Discovered ({run.label})" if self.merged else "Discovered", run.discovery)
-            for run in self.merged or [self.environment]
+            (f"Discovered ({label})" if self.merged else "Discovered", run.discovery)
+            for label, run in zip(self.labels, self.merged or [self.environment], strict=True)
             if run.discovery and run.discovery.rows
         ]
 

@@ -41,7 +41,8 @@ def load(path: Path) -> Stored:
         return Stored(Report.model_validate(content), file.parent)
     except ValidationError as error:
         first = error.errors()[0]
-        raise UsageError(f"{file} is not a valid report: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+        where = ".".join(map(str, first["loc"])) or "as a whole"
+        raise UsageError(f"{file} is not a valid report: {where}: {first['msg']}.") from None
 
 
 def gather_evidence(loaded: list[Stored]) -> dict[str, str]:

@@ -48,6 +48,7 @@ def summary(report: Report, with_discovery: bool = True) -> Text:
         _notes(report),
         _table(report),
         Text(printable("\n".join(stability.lines(report)))),
+        _runs(report),
         _verdict(report),
     ]
     return Text("\n\n").join(block for block in blocks if block)
@@ -111,6 +112,17 @@ def _counts(results: Iterable[CheckResult]) -> Text:
     return Text(", ").join(
         Text(f"{counts[outcome]} {outcome}", _STYLES[outcome]) for outcome in OUTCOMES if counts[outcome]
     )
+
+
+def _runs(report: Report) -> Text:
+    lines = [
+        Text.assemble(
+            (f"  {run.verdict:<9}", _STYLES[run.verdict]),
+            printable(run.label) + (f" ({len(run.deselected)} checks not run)" if run.deselected else ""),
+        )
+        for run in report.runs
+    ]
+    return Text("\n").join([Text("Separate runs, which do not fill in for each other:"), *lines] if lines else [])
 
 
 def _verdict(report: Report) -> Text:

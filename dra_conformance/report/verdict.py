@@ -1,10 +1,60 @@
-"""From the outcomes of checks to a verdict and an exit code."""
+"""From the outcomes of checks to a verdict and an exit code. Every command and the plugin ask `judge`."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from dra_conformance.errors import ExitCode
-from dra_conformance.report.model import CheckResult, Verdict
+from dra_conformance.report import runs
+from dra_conformance.report.model import CheckResult, Report, Verdict
 from dra_conformance.skips import SkipKind
 
+_WORST_FIRST: tuple[Verdict, ...] = ("failed", "error", "partial", "passed")
 _COSTS_NOTHING = (SkipKind.SUPERSEDED, SkipKind.NOT_OFFERED, SkipKind.NOT_IN_VERSION)
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    exit_code: ExitCode
+
+
+def judge(report: Report, *, allow_partial: bool = False) -> Judgement:
+    """Goes by the report's checks and their own levels, never by the verdict that it states."""
+    decided = [(run, _decide(run)) for run in runs.split(report)]
+    verdict = worst(verdict for _, verdict in decided)
+    uncertified = any(verdict == "partial" and run.environment.driver for run, verdict in decided)
+    otherwise = ExitCode.PARTIAL if uncertified and not allow_partial else ExitCode.OK
+    return Judgement(verdict, {"failed": ExitCode.CHECK_FAILED, "error": ExitCode.ENVIRONMENT}.get(verdict, otherwise))
+
+
+def judged(report: Report) -> Report:
+    """The report, stating the verdict that it earns."""
+    return report.model_copy(update={"verdict": judge(report).verdict})
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=_WORST_FIRST.index)
+
+
+def leaves_must_open(result: CheckResult) -> bool:
+    """Whether a MUST ran and did not get to judge what is under test."""
+    # In a behaviour suite the gap is the finding. In the conformance suite it kept the check from the driver.
+    behind_gap = result.outcome == "known-gap" and result.suite == "conformance"
+    skipped = result.outcome == "skipped" and result.skip_kind not in _COSTS_NOTHING
+    return result.level == "must" and (behind_gap or skipped)
+
+
+def _decide(run: Report) -> Verdict:
+    """A failure that was found stands even if the run then broke off."""
+    results, strict = run.checks, run.environment.strict
+    left_out = run.deselected if run.deselected_must is None else run.deselected_must
+    rules: list[tuple[object, Verdict]] = [
+        (any(result.outcome == "failed" and (strict or result.level == "must") for result in results), "failed"),
+        (run.problem is not None or any(result.outcome == "error" for result in results), "error"),
+        (any(result.unstable for result in results), "failed"),
+        (left_out or not results or any(map(leaves_must_open, results)), "partial"),
+    ]
+    earned: Verdict = next((verdict for fits, verdict in rules if fits), "passed")
+    return worst([earned, run.at_best or "passed"])
 
 
 def stand_down(results: list[CheckResult]) -> list[CheckResult]:
@@ -13,26 +63,20 @@ def stand_down(results: list[CheckResult]) -> list[CheckResult]:
     closed = {gap.id for gap, outcome in shown if gap.state == "closed" and outcome == "passed"}
     changes = {"outcome": "skipped", "skip_kind": SkipKind.SUPERSEDED.value, "blame": None}
     return [
-        result.model_copy(update=changes | {"reason": f"this build closes {result.describes}. {result.reason}"})
+        result.model_copy(update=changes | {"reason": f"{_closes(result)}{result.reason or ''}"})
         if result.outcome == "failed" and result.describes in closed
         else result
         for result in results
     ]
 
 
-def decide(results: list[CheckResult], *, must_left_out: bool, broken: bool, strict: bool) -> Verdict:
-    """`broken` says that the run itself went wrong. A failure that was found stands even then."""
-    if any(result.outcome == "failed" and (strict or result.level == "must") for result in results):
-        return "failed"
-    if broken or any(result.outcome == "error" for result in results):
-        return "error"
-    if any(result.unstable for result in results):
-        return "failed"
-    skipped = (result for result in results if result.outcome == "skipped" and result.level == "must")
-    if must_left_out or not results or any(result.skip_kind not in _COSTS_NOTHING for result in skipped):
-        return "partial"
-    return "passed"
+def reinstate(result: CheckResult) -> CheckResult:
+    """Undo `stand_down`: another run may show the gap open after all."""
+    if result.skip_kind != SkipKind.SUPERSEDED or not (result.reason or "").startswith(_closes(result)):
+        return result
+    reason = (result.reason or "").removeprefix(_closes(result)) or None
+    return result.model_copy(update={"outcome": "failed", "skip_kind": None, "blame": "kubernetes", "reason": reason})
 
 
-def exit_code(verdict: Verdict) -> ExitCode:
-    return {"failed": ExitCode.CHECK_FAILED, "error": ExitCode.ENVIRONMENT}.get(verdict, ExitCode.OK)
+def _closes(result: CheckResult) -> str:
+    return f"this build closes {result.describes}. "

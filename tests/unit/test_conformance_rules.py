@@ -12,7 +12,7 @@ from dra_conformance import checks
 from dra_conformance.audit import inventory
 from dra_conformance.plugin import dependencies
 from dra_conformance.report import verdict
-from dra_conformance.report.model import CheckResult
+from dra_conformance.report.model import CheckResult, Environment, Report
 from dra_conformance.under_test.cdi import Specs
 from fake_driver import defects
 from fake_driver.standalone import parse_fault
@@ -138,7 +138,7 @@ def test_a_leak_fails_its_check_unless_the_check_about_leaks_has_it():
 )
 def test_what_a_skipped_must_costs(kind, expected):
     results = [result("passed"), result("skipped", skip_kind=kind)]
-    assert verdict.decide(results, must_left_out=False, broken=False, strict=False) == expected
+    assert verdict.judge(Report(verdict="error", environment=Environment(), checks=results)).verdict == expected
 
 
 def test_faults_from_the_command_line():

@@ -15,12 +15,12 @@ from dra_conformance.report.output import OutputFolder
 
 def round_with(outcome, level="must", **more):
     result = CheckResult(id="T-1", suite="s", title="t", level=level, outcome=outcome, **more)
-    return Report(verdict="passed", environment=Environment(), checks=[result])
+    return Report(verdict="passed", environment=Environment(), checks=[result], deselected_must=[])
 
 
 @given(st.lists(st.sampled_from(OUTCOMES), min_size=2, max_size=5), st.sampled_from(["must", "should"]))
 def test_a_changed_outcome_is_never_a_pass(outcomes, level):
-    whole = merge.join_rounds([round_with(outcome, level) for outcome in outcomes], lambda _: True)
+    whole = merge.join_rounds([round_with(outcome, level) for outcome in outcomes])
 
     assert whole.checks[0].rounds == outcomes
     assert ("T-1 is unstable" in markdown.render(whole)) == (len(set(outcomes)) > 1)
@@ -99,7 +99,7 @@ def test_a_typo_leaves_earlier_results_alone(cli):
 
 
 def test_a_merge_keeps_instability_in_either_order():
-    unstable = merge.join_rounds([round_with("passed"), round_with("skipped")], lambda _: True)
+    unstable = merge.join_rounds([round_with("passed"), round_with("skipped")])
 
     for reports in ([round_with("passed"), unstable], [unstable, round_with("passed")]):
-        assert merge.merge(reports, lambda _: True).verdict == "failed"
+        assert merge.merge(reports).verdict == "failed"

@@ -26,7 +26,9 @@ def report_of(*results, **more):
 
 
 def decide(results, must_left_out=False, broken=False, strict=False):
-    return verdict.decide(results, must_left_out=must_left_out, broken=broken, strict=strict)
+    run = report_of(*results, deselected=["T-2"] * must_left_out, problem="killed" if broken else None)
+    run.environment.strict = strict
+    return verdict.judge(run).verdict
 
 
 def shown(text):
@@ -61,6 +63,14 @@ def test_an_error_is_not_a_failure_and_a_skip_is_not_a_pass():
     assert decide([result("passed"), result("error")]) == "error"
     assert decide([result("passed"), result("skipped", skip_kind="missing-feature")]) == "partial"
     assert decide([result("passed"), result("skipped", skip_kind="superseded")]) == "passed"
+
+
+@pytest.mark.parametrize(
+    ("suite", "level", "expected"),
+    [("conformance", "must", "partial"), ("conformance", "should", "passed"), ("health", "must", "passed")],
+)
+def test_a_gap_that_keeps_a_must_from_the_driver_is_no_pass(suite, level, expected):
+    assert decide([result("known-gap", level, suite=suite)]) == expected
 
 
 @given(st.text())

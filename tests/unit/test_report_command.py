@@ -22,7 +22,8 @@ def result(id, outcome="passed", **fields):
 
 def report(*checks, verdict="partial", deselected=(), backend="native", **fields):
     environment = Environment(backend=backend, kubernetes="v1.34.3")
-    return Report(verdict=verdict, environment=environment, checks=checks, deselected=deselected, **fields)
+    left_out = {"deselected": deselected, "deselected_must": deselected}
+    return Report(verdict=verdict, environment=environment, checks=checks, **left_out, **fields)
 
 
 def stored(cli, name, content, **evidence):
@@ -35,7 +36,7 @@ def stored(cli, name, content, **evidence):
 
 
 def merged(*reports):
-    return merge.merge(list(reports), is_must=lambda _: True)
+    return merge.merge(list(reports))
 
 
 def test_shards_pass_only_when_all_are_there():
@@ -106,7 +107,7 @@ def test_a_report_cannot_pull_in_files_from_outside_its_folder(cli):
     (cli.folder / "private").write_text("not for the page")
     name = stored(cli, "run", report(result("A-1", "failed", evidence=["../private", "evidence/../../private"])))
 
-    cli("report", name, "--out=copy").expect(0)
+    cli("report", name, "--out=copy").expect(1)
 
     assert (
         "not for the page"

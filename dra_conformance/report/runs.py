@@ -1,0 +1,87 @@
+"""A merged report and the runs that stand side by side in it: each can be made from the other."""
+
+import hashlib
+import json
+
+from dra_conformance.report.model import CheckResult, Environment, Report, Run
+
+_OWN_FIELDS = set(Run.model_fields) - {"label"}
+
+
+def identity(environment: Environment) -> tuple[str, str, str]:
+    """The same for all shards of one run."""
+    profile = hashlib.sha256(json.dumps(environment.profile, sort_keys=True, default=str).encode()).hexdigest()
+    return environment.label, environment.harness, profile[:8]
+
+
+def split(report: Report) -> list[Report]:
+    """One report for each run."""
+    if not report.runs:
+        return [report]
+    labels = [run.label for run in report.runs]
+    return [
+        Report(
+            **run.model_dump(include=_OWN_FIELDS),
+            environment=environment,
+            checks=checks_of(report, run.label, labels),
+        )
+        for run, environment in zip(report.runs, report.merged, strict=True)
+    ]
+
+
+def checks_of(report: Report, label: str, labels: list[str]) -> list[CheckResult]:
+    """The checks of one of the runs that `labels` names. A check of none of them counts with the first."""
+    return [
+        result.model_copy(update={"ran_on": None}) if result.ran_on == label else result
+        for result in report.checks
+        if result.ran_on == label or (label == labels[0] and result.ran_on not in labels)
+    ]
+
+
+def side_by_side(reports: list[Report]) -> Report:
+    """The inverse of `split`, but for the verdict of the whole."""
+    if len(reports) == 1:
+        return reports[0]
+    labelled = list(zip(_labels([report.environment for report in reports]), reports, strict=True))
+    return totals(reports).model_copy(
+        update={
+            "merged": [report.environment for report in reports],
+            "runs": [Run(label=label, **report.model_dump(include=_OWN_FIELDS)) for label, report in labelled],
+            "checks": [
+                result.model_copy(update={"ran_on": result.ran_on or label})
+                for label, report in labelled
+                for result in report.checks
+            ],
+            "at_best": None,
+        }
+    )
+
+
+def totals(parts: list[Report]) -> Report:
+    """The first report, with what the others add to the facts of the whole."""
+    problems = list(dict.fromkeys(part.problem for part in parts if part.problem is not None))
+    # A report that was merged before holds the problems of its parts.
+    distinct = [one for one in problems if not any(f"\n{one}\n" in f"\n{other}\n" for other in set(problems) - {one})]
+    return parts[0].model_copy(
+        update={
+            "problem": "\n".join(distinct) if distinct else None,
+            "started": min(part.started for part in parts),
+            "seconds": sum(part.seconds for part in parts),
+            "seeds": list(dict.fromkeys(seed for part in parts for seed in part.seeds)),
+            "deselected": list(dict.fromkeys(name for part in parts for name in part.deselected)),
+            "deselected_must": list(dict.fromkeys(name for part in parts for name in part.deselected_must or [])),
+        }
+    )
+
+
+def _labels(environments: list[Environment]) -> list[str]:
+    """Each says what sets its run apart."""
+    identities = list(map(identity, environments))
+    labels = []
+    for label, harness, profile in identities:
+        alike = [other for other in identities if other[0] == label]
+        words = [label]
+        words += [f"harness {harness or 'unknown'}"] if any(other[1] != harness for other in alike) else []
+        words += [f"profile {profile}"] if any(other[2] != profile for other in alike) else []
+        labels.append(", ".join(words))
+    return labels
