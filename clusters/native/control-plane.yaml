@@ -1,7 +1,7 @@
 # Flags of the native backend's control plane. Paths, addresses and feature gates are added per cluster.
 
 etcd:
-  # Loopback of the hub's own network namespace: neither the host nor a node can reach it.
+  # Loopback of the control plane's own network namespace: neither the host nor a node can reach it.
   listen-client-urls: http://127.0.0.1:2379
   advertise-client-urls: http://127.0.0.1:2379
   # One member, whose data dies with the cluster.

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
+from dra_conformance.kube import metrics
 from dra_conformance.kube.kinds import Object
 
 _STANDARD_DOMAIN = "resource.kubernetes.io"
@@ -70,11 +71,9 @@ def private_names_for_standard_attributes(slices: list[Object]) -> list[str]:
 
 def refused_slice_writes(api_server_metrics: str) -> int:
     """How many writes of a ResourceSlice the API server has refused as invalid or forbidden."""
-    counters = re.findall(r"^apiserver_request_total\{(.*)\} (\S+)$", api_server_metrics, re.MULTILINE)
     refused = 0
-    for text, count in counters:
-        labels = dict(re.findall(r'(\w+)="([^"]*)"', text))
+    for labels, count in metrics.samples(api_server_metrics, "apiserver_request_total"):
         is_write = labels.get("verb") in ("POST", "PUT", "PATCH", "APPLY") and not labels.get("dry_run")
         if labels.get("resource") == "resourceslices" and is_write and labels.get("code") in ("400", "403", "422"):
-            refused += int(float(count))
+            refused += int(count)
     return refused

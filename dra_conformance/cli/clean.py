@@ -19,7 +19,7 @@ def clean(
     timeout_scale: flags.TimeoutScale = 1.0,
 ) -> None:
     """Remove what killed runs left on an existing cluster. Runs that are still going are left alone."""
-    from dra_conformance.cluster.existing import keeper, removal, runs
+    from dra_conformance.cluster.existing import janitor, removal, runs
     from dra_conformance.cluster.existing.backend import connect
     from dra_conformance.cluster.options import ClusterOptions
     from dra_conformance.cluster.state import ClusterFolder
@@ -51,7 +51,7 @@ def clean(
                 continue
             print(f"Removed run {name}.", flush=True)
             for folder in ClusterFolder.existing():
-                if (charge := keeper.read_charge(folder)) and charge.run_id == name and folder.abandoned():
+                if (charge := janitor.read_charge(folder)) and charge.run_id == name and folder.abandoned():
                     folder.remove()
     if failures:
         raise HarnessError("\n".join(failures))

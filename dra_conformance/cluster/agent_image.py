@@ -1,8 +1,6 @@
 """The agent's image: Python, its few libraries, a shell, `node_agent` and `fake_driver`."""
 
 import hashlib
-import io
-import json
 import platform
 import re
 import shutil
@@ -16,6 +14,7 @@ from importlib import metadata
 from pathlib import Path
 
 import fake_driver
+from dra_conformance.cluster import image_archive
 from dra_conformance.cluster.toolchain import cache, debian, pins
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.paths import cache_dir, data_dir
@@ -147,28 +146,9 @@ def _owned_by_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
 
 
 def _assemble(image: str, base: Path, target: Path) -> None:
-    top = io.BytesIO()
-    with tarfile.open(fileobj=top, mode="w") as layer:
-        _add_files(layer, {f"opt/agent/{path}": content for path, content in _sources().items()})
-    layers = {"base.tar": (base / "layer.tar").read_bytes(), "agent.tar": top.getvalue()}
-    digests = [f"sha256:{hashlib.sha256(content).hexdigest()}" for content in layers.values()]
-    config = {
-        "architecture": pins.go_architecture(),
-        "os": "linux",
-        "config": {"Env": _ENVIRONMENT, "Cmd": ["python", "-m", "fake_driver", "--help"]},
-        "rootfs": {"type": "layers", "diff_ids": digests},
-    }
-    manifest = [{"Config": "config.json", "RepoTags": [image], "Layers": list(layers)}]
-    documents = {"config.json": json.dumps(config).encode(), "manifest.json": json.dumps(manifest).encode()}
-    with tarfile.open(target, "w") as saved:
-        _add_files(saved, layers | documents)
-
-
-def _add_files(tar: tarfile.TarFile, files: dict[str, bytes]) -> None:
-    for path, content in files.items():
-        entry = tarfile.TarInfo(path)
-        entry.size = len(content)
-        tar.addfile(entry, io.BytesIO(content))
+    top = image_archive.layer({f"opt/agent/{path}": content for path, content in _sources().items()})
+    command = ["python", "-m", "fake_driver", "--help"]
+    image_archive.write(target, image, [(base / "layer.tar").read_bytes(), top], env=_ENVIRONMENT, command=command)
 
 
 def _run(*command: str) -> str:

@@ -97,14 +97,14 @@ def start(backend: Backend, folder: ClusterFolder, settings: Settings) -> Handle
 
 
 def stop(folder: ClusterFolder) -> None:
-    """Give the cluster up, and wait until its keeper has taken it down."""
-    # A keeper removes the folder a moment before it exits.
-    with harness_duty(), folder.keeper.watched() as keeper_lives:
+    """Give the cluster up, and wait until its janitor has taken it down."""
+    # A janitor removes the folder a moment before it exits.
+    with harness_duty(), folder.janitor.watched() as janitor_lives:
         folder.kept_file.unlink(missing_ok=True)
         folder.owner.release()
         wait_for(
             f"cluster {folder.name} to stop",
-            lambda: not keeper_lives() and folder.abandoned(),
+            lambda: not janitor_lives() and folder.abandoned(),
             deadline=Deadline.CLUSTER_START,
         )
     _sweep(folder)
@@ -144,7 +144,7 @@ def kept_handle(name: str) -> Handle:
         raise UsageError(
             f"No kept cluster is named {name}. `cluster ls` lists them, and `cluster up {name}` starts it."
         )
-    if folder.failure() or not folder.keeper.held():
-        why = folder.failure() or "its keeper was killed"
+    if folder.failure() or not folder.janitor.held():
+        why = folder.failure() or "its janitor was killed"
         raise HarnessError(f"The cluster {name} is dead, and `cluster down {name}` removes it: {why}")
     return handle

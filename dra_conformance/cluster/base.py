@@ -197,12 +197,12 @@ class Backend(ABC):
 
     @abstractmethod
     def start(self, folder: ClusterFolder, settings: Settings) -> Handle:
-        """Start a cluster whose keeper takes it down once the folder is no longer wanted."""
+        """Start a cluster whose janitor takes it down once the folder is no longer wanted."""
 
     @classmethod
     @abstractmethod
     def sweep(cls, folder: ClusterFolder) -> None:
-        """Remove what a cluster left when its keeper was killed, and the folder."""
+        """Remove what a cluster left when its janitor was killed, and the folder."""
 
     @classmethod
     @abstractmethod

@@ -116,7 +116,7 @@ class Pool:
             if self._closed or slot.retired or slot.leases != leases or slot.folder is None:
                 return
             slot.retired = True
-            # Its keeper takes it down, and `close` waits for that.
+            # Its janitor takes it down, and `close` waits for that.
             slot.folder.owner.release()
             self._changed.notify_all()
 

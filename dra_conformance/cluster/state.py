@@ -1,6 +1,6 @@
 """Each cluster's private folder: credentials, sockets and logs, and the locks that say who is alive.
 
-The kernel drops a lock when its holder dies, even by `kill -9`. The owner (the run) holds one; the keeper
+The kernel drops a lock when its holder dies, even by `kill -9`. The owner (the run) holds one; the janitor
 (the process that will take the cluster down) holds another. A folder with neither is left-over, and gets swept.
 """
 
@@ -14,6 +14,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dra_conformance.errors import HarnessError, UsageError
+
+# The name that the janitors of clusters kept by an earlier release hold.
+_JANITOR_LOCK = "keeper.lock"
 
 
 def state_root() -> Path:
@@ -87,8 +90,9 @@ class Lock:
 class ClusterFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, path.name
-        self.owner, self.keeper = Lock(path / "owner.lock"), Lock(path / "keeper.lock")
+        self.owner, self.janitor = Lock(path / "owner.lock"), Lock(path / _JANITOR_LOCK)
         self.logs = path / "logs"
+        self.janitor_log = self.logs / "janitor.log"
         self.kubeconfig = path / "kubeconfig"
         self.handle_file = path / "handle.json"
         self.backend_file = path / "backend"
@@ -117,7 +121,7 @@ class ClusterFolder:
                     f"A cluster named {self.name} exists. `cluster down {self.name}` removes it."
                 ) from None
             self.owner.take()
-            write_private(self.path / "keeper.lock", "")
+            write_private(self.path / _JANITOR_LOCK, "")
             self.logs.mkdir(mode=0o700)
             write_private(self.backend_file, backend)
 
@@ -125,7 +129,7 @@ class ClusterFolder:
         return self.owner.held() or self.kept_file.exists()
 
     def abandoned(self) -> bool:
-        return not (self.owner.held() or self.keeper.held())
+        return not (self.owner.held() or self.janitor.held())
 
     def failure(self) -> str:
         try:
@@ -135,7 +139,7 @@ class ClusterFolder:
 
     def breakdown(self) -> str:
         """Why a cluster that once ran is of no more use, if it is."""
-        return self.failure() or ("" if self.keeper.held() else "its keeper was killed")
+        return self.failure() or ("" if self.janitor.held() else "its janitor was killed")
 
     def record_failure(self, why: str) -> None:
         """The first failure is the cause; later ones follow from it."""

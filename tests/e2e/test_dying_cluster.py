@@ -51,9 +51,9 @@ def test_a_cluster_that_died_while_idle_is_not_leased(state):
         slot, dead = pool.lease(Needs())
         pool.release(slot, reusable=True)
         footprint.look()
-        (keeper,) = footprint.running("native.keeper")
-        send_signal(keeper, signal.SIGKILL)
-        wait_for("the cluster to end with its keeper", footprint.running, lambda running: not running)
+        (janitor,) = footprint.running("native.janitor")
+        send_signal(janitor, signal.SIGKILL)
+        wait_for("the cluster to end with its janitor", footprint.running, lambda running: not running)
 
         _, fresh = pool.lease(Needs())
 

@@ -53,7 +53,7 @@ def test_interruption(busy, cli, send, number):
     wait_until_children_end(busy)
 
 
-def test_a_killed_runs_keeper_takes_the_cluster_down(busy, cli):
+def test_a_killed_runs_janitor_takes_the_cluster_down(busy, cli):
     busy.process.kill()
 
     wait_for("the cluster to go", busy.footprint.remains, lambda left: not left)
@@ -62,13 +62,13 @@ def test_a_killed_runs_keeper_takes_the_cluster_down(busy, cli):
     wait_until_children_end(busy)
 
 
-def test_the_next_run_sweeps_after_a_killed_keeper(busy, cli, state):
-    keepers = busy.footprint.running("native.keeper")
-    assert keepers
+def test_the_next_run_sweeps_after_a_killed_janitor(busy, cli, state):
+    janitors = busy.footprint.running("native.janitor")
+    assert janitors
     # Stopped first, so that neither can clean up after the other.
     os.killpg(busy.process.pid, signal.SIGSTOP)
     subprocess.run(
-        [*(["sudo"] if os.geteuid() else []), "sh", "-c", 'kill -9 "$@"', "-", *map(str, keepers)], check=True
+        [*(["sudo"] if os.geteuid() else []), "sh", "-c", 'kill -9 "$@"', "-", *map(str, janitors)], check=True
     )
     os.killpg(busy.process.pid, signal.SIGKILL)
     wait_for("the cluster's processes to end", busy.footprint.running, lambda left: not left)

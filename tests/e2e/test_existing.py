@@ -81,10 +81,10 @@ class Holder:
         assert file.exists(), self.cli.finish(self.process)
         self.id = file.read_text()
 
-    def kill(self, *, keeper_too):
-        if keeper_too:
-            (keeper,) = (pid for pid in host.process_table() if str(self.cli.state) in host.command_line(pid))
-            os.kill(keeper, signal.SIGKILL)
+    def kill(self, *, janitor_too):
+        if janitor_too:
+            (janitor,) = (pid for pid in host.process_table() if str(self.cli.state) in host.command_line(pid))
+            os.kill(janitor, signal.SIGKILL)
         os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
@@ -100,7 +100,7 @@ def holder(short_tmp, shared):
     yield start
     for one in started:
         if one.process.poll() is None:
-            one.kill(keeper_too=False)
+            one.kill(janitor_too=False)
 
 
 def test_checks_run_beside_a_bystander(cli, shared):
@@ -156,15 +156,15 @@ def test_killed_runs_are_removed_and_a_live_one_is_spared(cli, shared, holder):
     expect_no_secret(shared, live.folder)
     assert any(lost.id in file for file in shared.node_files())
 
-    killed.kill(keeper_too=False)
-    lost.kill(keeper_too=True)
+    killed.kill(janitor_too=False)
+    lost.kill(janitor_too=True)
     cli.run(*existing(shared.tester), "--allow-disruptive", "ACCT-010").expect_error(3, "shares no node")
     cleaned = cli("clean", f"--kubeconfig={shared.tester}").expect(0)
 
     assert f"Removed run {lost.id}." in cleaned.stdout
     assert f"Left run {live.id}: it is still going" in cleaned.stdout
     assert "Left run observer: there is no telling" in cleaned.stdout
-    wait_for("the keeper to finish", lambda: not list(killed.cli.state.iterdir()), deadline=Deadline.POD_END)
+    wait_for("the janitor to finish", lambda: not list(killed.cli.state.iterdir()), deadline=Deadline.POD_END)
     (live.folder / "go-on").touch()
     expect_no_secret(shared, cleaned, live.cli.finish(live.process).expect(0))
 
@@ -176,7 +176,7 @@ def test_clean_removes_a_live_run_when_told_to(cli, shared, holder):
     cli("clean", f"--kubeconfig={shared.tester}", "--run=other").expect_error(2, "nothing of a run 'other'")
     cli("clean", f"--kubeconfig={shared.tester}", f"--run={live.id}").expect(0)
 
-    wait_for("the keeper to notice", lambda: list(live.cli.state.glob("*/failure")))
+    wait_for("the janitor to notice", lambda: list(live.cli.state.glob("*/failure")))
     (live.folder / "go-on").touch()
     ended = live.cli.finish(live.process)
     assert ended.code != 0

@@ -13,9 +13,9 @@ from support.cli import Cli
 
 from dra_conformance import Deadline, Needs, wait_for
 from dra_conformance.cluster import backends
-from dra_conformance.cluster.kind import private_engine
 from dra_conformance.cluster.toolchain import kubernetes
 from dra_conformance.kube import kinds
+from dra_conformance.testing import private_engine
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="a private engine needs root")
 
@@ -100,7 +100,7 @@ def test_a_kept_cluster_runs_a_contributors_binaries_and_its_death_is_reported(d
     assert remains(docker, state) == []
 
 
-def test_a_killed_runs_keeper_removes_a_half_made_cluster_and_no_other(docker, cli, state):
+def test_a_killed_runs_janitor_removes_a_half_made_cluster_and_no_other(docker, cli, state):
     image = docker("images", "-q", "dra-conformance.test/node")
     bystander = docker("create", "--network=none", "--label=io.x-k8s.kind.cluster=kind", image)
     running = cli.start("run", "PREP-001", "--backend=kind", f"--out={cli.out}")

@@ -32,8 +32,8 @@ class StubBackend(Backend):
             raise self.mishaps.pop(0)
         if self.refusal:
             raise HarnessError(self.refusal)
-        # With nothing to take down, the run is its own keeper.
-        folder.keeper = folder.owner
+        # With nothing to take down, the run is its own janitor.
+        folder.janitor = folder.owner
         own = self.options.kubernetes == "own"
         return Handle(
             backend=self.name,

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dra_conformance.cluster import backends
-from dra_conformance.cluster.kind import definition, engine, keeper, node_image, packages, plan, recipe
+from dra_conformance.cluster.kind import definition, engine, janitor, node_image, packages, plan, recipe
 from dra_conformance.cluster.native.backend import NativeBackend
 from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.options import ClusterOptions
@@ -104,11 +104,11 @@ def test_an_archive_does_not_show_who_unpacked_its_files(tmp_path):
 def test_the_cause_is_picked_from_kinds_output():
     log = f"Creating\nERROR: failed to init {'x' * 900} exit 1\nI0101 noise\nerror: the kubelet is down\nmain.main\n"
 
-    first, second = keeper.cause_in(log).splitlines()
+    first, second = janitor.cause_in(log).splitlines()
 
     assert (first[:12], first[-6:], second) == ("ERROR: faile", "exit 1", "error: the kubelet is down")
     assert len(first) < 500
-    assert keeper.cause_in("killed\n") == "killed"
+    assert janitor.cause_in("killed\n") == "killed"
 
 
 @pytest.fixture

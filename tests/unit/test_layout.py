@@ -41,6 +41,11 @@ def test_pytest_kind_is_imported_in_one_place_at_most():
     assert len({file for file, name in imports_in("dra_conformance") if name.startswith("pytest_kind.")}) <= 1
 
 
+def test_the_product_does_not_rest_on_its_test_scaffolding():
+    users = {file for file, name in imports_in("dra_conformance") if name.startswith("dra_conformance.testing.")}
+    assert users == {"dra_conformance/cluster/kind/private_engine.py"}
+
+
 def test_ids_are_unique():
     assert [id for id, count in Counter(check.id for check in checks.catalogue()).items() if count > 1] == []
 

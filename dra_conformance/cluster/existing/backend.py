@@ -9,7 +9,7 @@ from dra_conformance.cluster import agent_image, versions
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.base import Backend, Cluster
-from dra_conformance.cluster.existing import discovery, keeper, nodes, permissions, runs
+from dra_conformance.cluster.existing import discovery, janitor, nodes, permissions, runs
 from dra_conformance.cluster.existing.cluster import NO_REBOOTS, NO_STOPS, ExistingCluster
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs, Settings
@@ -96,8 +96,10 @@ class ExistingBackend(Backend):
 
     def start(self, folder: ClusterFolder, settings: Settings) -> Handle:
         began, options = time.monotonic(), self.options
-        # Before anything is made, so that nothing is ever without a keeper.
-        keeper.launch(folder, keeper.Charge(self.run_id, str(self._kubeconfig), options.context, options.timeout_scale))
+        # Before anything is made, so that nothing is ever without a janitor.
+        janitor.launch(
+            folder, janitor.Charge(self.run_id, str(self._kubeconfig), options.context, options.timeout_scale)
+        )
         with closing(Api(self._kubeconfig, options.context)) as api:
             agents = AgentPods(api, self.run_id)
             agents.deploy(self._run.nodes, self._image, self._version, annotations=self._run.annotations())
@@ -131,8 +133,8 @@ class ExistingBackend(Backend):
     @classmethod
     def sweep(cls, folder: ClusterFolder) -> None:
         """Any later command may get here, so it only tells: a cluster is touched only when it is named."""
-        if charge := keeper.read_charge(folder):
-            why = tail(keeper.log_file(folder), 3) or "Its keeper was killed."
+        if charge := janitor.read_charge(folder):
+            why = tail(folder.janitor_log, 3) or "Its janitor was killed."
             advice = f"Run {charge.run_id} may have left objects on its cluster. {why}\n  {charge.clean_command()}"
             print(printable(advice), file=sys.stderr)
         folder.remove()

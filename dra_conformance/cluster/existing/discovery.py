@@ -1,7 +1,6 @@
 """What a live cluster has. It only reads, and writes with dryRun."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,8 +9,8 @@ from dra_conformance.cluster.needs import Feature
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.kinds import Object
+from dra_conformance.kube.metrics import samples
 
-_GATE = re.compile(r'^kubernetes_feature_enabled\{[^}\n]*?\bname="(\w+)"[^}\n]*\} ([01])$', re.MULTILINE)
 _STOCK_SYNC = "1m0s"
 _OF_THE_KUBELET = (Feature.DEVICE_HEALTH, Feature.HEALTH_TIMEOUT, Feature.HEALTH_MESSAGE, Feature.HEALTH_V1)
 _PROBE = "probe.dra-conformance.test"
@@ -61,7 +60,8 @@ def discover(api: Api, version: str, oldest_kubelet: str, nodes: Sequence[str]) 
 
 
 def parse_gates(metrics: str) -> dict[str, bool]:
-    return {name: value == "1" for name, value in _GATE.findall(metrics)}
+    gates = samples(metrics, "kubernetes_feature_enabled")
+    return {labels["name"]: value == 1 for labels, value in gates if "name" in labels}
 
 
 def all_on(gates: Sequence[str], components: Sequence[Gates]) -> bool | None:

@@ -1,4 +1,4 @@
-"""How runs on one cluster know of each other: by the agent's namespace, and a Lease in it that the keeper renews."""
+"""How runs on one cluster know of each other: by the agent's namespace, and a Lease in it that the janitor renews."""
 
 import json
 import time

@@ -3,9 +3,7 @@
 import re
 import secrets
 import shutil
-import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -18,7 +16,8 @@ from dra_conformance.cluster import agent_image, versions
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.base import Backend, Cluster, node_is_ready
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.kind import definition, engine, keeper, node_image, packages, plan
+from dra_conformance.cluster.janitor import command_for, launch
+from dra_conformance.cluster.kind import definition, engine, janitor, node_image, packages, plan
 from dra_conformance.cluster.kind.cluster import KindCluster, load_image
 from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.options import format_gates
@@ -97,7 +96,7 @@ class KindBackend(Backend):
             plan.config_file(folder), definition.render(settings, self._parts, folder.path / "scheduler.json")
         )
         folder.publish(plan.plan_file(folder), msgspec.json.encode(cluster).decode())
-        _launch_keeper(folder)
+        launch(folder, command_for(janitor.__name__, folder))
         _await(folder, "kind to create the cluster", plan.created_file(folder).exists, Deadline.KIND_CREATE)
         with closing(Api(folder.kubeconfig, diagnose=folder.failure)) as api:
             agents = self._start_agents(api, folder, cluster)
@@ -142,7 +141,7 @@ class KindBackend(Backend):
 
     @classmethod
     def sweep(cls, folder: ClusterFolder) -> None:
-        keeper.sweep(folder)
+        janitor.sweep(folder)
 
     @classmethod
     def attach(cls, handle: Handle, needs: Needs) -> Cluster:
@@ -159,27 +158,14 @@ def _kind_program(release: Version) -> Path:
     return releases.obtain(releases.KIND, release) / "kind"
 
 
-def _launch_keeper(folder: ClusterFolder) -> None:
-    log_file = write_private(folder.logs / "keeper.log", "")
-    with log_file.open("ab") as log:
-        command = [sys.executable, "-m", keeper.__name__, str(folder.path)]
-        # Not in the caller's folder, which may be gone by the time that a kept cluster is deleted.
-        process = subprocess.Popen(
-            command, cwd="/", stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
-        )
-    threading.Thread(target=process.wait, daemon=True).start()
-    with harness_duty():
-        wait_for("the cluster's keeper", lambda: process.returncode is not None or folder.keeper.held())
-
-
 def _await(
     folder: ClusterFolder, what: str, done: Callable[[], object], deadline: Deadline = Deadline.CLUSTER_START
 ) -> None:
     def look() -> object:
         if failure := folder.failure():
             raise HarnessError(f"The cluster did not start: {failure}")
-        if not folder.keeper.held():
-            raise HarnessError(f"The cluster's keeper ended. {tail(folder.logs / 'keeper.log')}")
+        if not folder.janitor.held():
+            raise HarnessError(f"The cluster's janitor ended. {tail(folder.janitor_log)}")
         return done()
 
     with harness_duty():

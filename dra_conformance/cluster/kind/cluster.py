@@ -115,5 +115,5 @@ class KindCluster(Cluster):
         if not self.folder.failure():
             return logs.read(self._plan)
         with harness_duty():
-            wait_for("the keeper to save the logs", plan.logs_saved_file(self.folder).exists)
+            wait_for("the janitor to save the logs", plan.logs_saved_file(self.folder).exists)
         return {file.stem: file.read_text(errors="replace") for file in sorted(self.folder.logs.glob("*.log"))}

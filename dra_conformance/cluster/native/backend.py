@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import threading
 import time
 from collections.abc import Callable
 
@@ -12,6 +11,7 @@ import msgspec
 from dra_conformance.cluster import versions, workload_image
 from dra_conformance.cluster.base import Backend, Cluster, node_is_ready
 from dra_conformance.cluster.handle import Handle
+from dra_conformance.cluster.janitor import launch
 from dra_conformance.cluster.native import host, plan
 from dra_conformance.cluster.native.cluster import NativeCluster
 from dra_conformance.cluster.native.planner import Parts, Planner
@@ -24,7 +24,7 @@ from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.text import tail
 
-_KEEPER = "dra_conformance.cluster.native.keeper"
+_JANITOR = "dra_conformance.cluster.native.janitor"
 _REFUSED_GATE = re.compile(r"unrecognized feature gate: \w+|cannot set feature gate [^\n\"]+")
 
 
@@ -68,12 +68,12 @@ class NativeBackend(Backend):
         cluster_plan = planner.build()
         nodes = [node.name for node in cluster_plan.nodes]
         write_private(plan.plan_file(folder.path), msgspec.json.encode(cluster_plan))
-        _launch_keeper(folder)
+        _launch_janitor(folder)
         self._await(folder, "the cluster's port", plan.port_file(folder.path).exists)
         planner.write_kubeconfig(int(plan.port_file(folder.path).read_text()))
         api = Api(folder.kubeconfig, diagnose=folder.failure)
         try:
-            self._await(folder, "the control plane", plan.hub_socket(folder.path).exists)
+            self._await(folder, "the control plane", plan.control_plane_socket(folder.path).exists)
             self._await(folder, "Ready nodes", lambda: sum(map(node_is_ready, api.all(kinds.NODE))) == len(nodes))
             self._await(folder, "the controllers", lambda: api.get(kinds.SERVICE_ACCOUNT, "default", "default"))
             version = api.request("GET", "/version")["gitVersion"]
@@ -101,7 +101,7 @@ class NativeBackend(Backend):
     def _await(self, folder: ClusterFolder, what: str, done: Callable[[], object]) -> None:
         def look() -> object:
             try:
-                return folder.failure() or not folder.keeper.held() or done()
+                return folder.failure() or not folder.janitor.held() or done()
             except HarnessError as error:
                 # A server that is still starting on a slow machine may time a request out.
                 if not folder.failure() and not (isinstance(error, ApiError) and error.status >= 500):
@@ -118,19 +118,19 @@ class NativeBackend(Backend):
             if self.options.feature_gates and (refused := _REFUSED_GATE.search(logs)):
                 raise UsageError(f"Kubernetes {self._version} refuses --feature-gates: {refused.group()}")
             raise HarnessError(f"The cluster did not start: {failure}")
-        if not folder.keeper.held():
-            raise HarnessError(f"The cluster's keeper ended. {tail(folder.logs / 'keeper.log')}")
+        if not folder.janitor.held():
+            raise HarnessError(f"The cluster's janitor ended. {tail(folder.janitor_log)}")
 
     @classmethod
     def sweep(cls, folder: ClusterFolder) -> None:
-        from dra_conformance.cluster.native import keeper
+        from dra_conformance.cluster.native import janitor
 
-        if not keeper.has_left_cgroups(folder):
+        if not janitor.has_left_cgroups(folder):
             folder.remove()
             return
         if os.geteuid() != 0:
             host.ask_for_sudo()
-        command = host.as_root(plan.python_module(_KEEPER, "sweep", folder.path))
+        command = host.as_root(plan.python_module(_JANITOR, "sweep", folder.path))
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             raise HarnessError(done.stderr.strip().rpartition("\n")[2])
@@ -140,20 +140,8 @@ class NativeBackend(Backend):
         return NativeCluster(handle, needs)
 
 
-def _launch_keeper(folder: ClusterFolder) -> None:
+def _launch_janitor(folder: ClusterFolder) -> None:
     is_root = os.geteuid() == 0
-    command = plan.python_module(_KEEPER, "keep" if is_root else "detach", folder.path)
-    log_file = write_private(folder.logs / "keeper.log", "")
-    with log_file.open("ab") as log:
-        process = subprocess.Popen(
-            host.as_root(host.in_delegated_cgroup(command)),
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=is_root,
-        )
-    threading.Thread(target=process.wait, daemon=True).start()
-    with harness_duty():
-        wait_for("the cluster's keeper", lambda: process.returncode is not None or folder.keeper.held())
-    if not folder.keeper.held():
-        raise HarnessError(f"The cluster's keeper did not start. {tail(log_file)}")
+    command = plan.python_module(_JANITOR, "keep" if is_root else "detach", folder.path)
+    # sudo needs the caller's terminal, so under it the janitor leaves the session by itself.
+    launch(folder, host.as_root(host.in_delegated_cgroup(command)), new_session=is_root)

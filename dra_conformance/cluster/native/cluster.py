@@ -33,7 +33,7 @@ class NativeNode(Node):
         self._control(plan.node_socket(self._folder, self.name), "start_kubelet")
 
     def _reboot(self) -> None:
-        self._control(plan.hub_socket(self._folder), "reboot", node=self.name)
+        self._control(plan.control_plane_socket(self._folder), "reboot", node=self.name)
 
     def _control(self, socket: Path, method: str, **arguments: object) -> None:
         try:

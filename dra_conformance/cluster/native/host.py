@@ -1,4 +1,4 @@
-"""What the native backend asks of the machine, and how its keeper gets to be root in a usable cgroup."""
+"""What the native backend asks of the machine, and how its janitor gets to be root in a usable cgroup."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""The cluster's private network: a bridge in the hub's namespace, and a veth pair to each node."""
+"""The cluster's private network: a bridge in the control plane's namespace, and a veth pair to each node."""
 
 import os
 import socket
@@ -11,16 +11,16 @@ from dra_conformance.cluster.native import plan
 _BRIDGE = "nodes"
 
 
-def set_up_hub() -> None:
+def set_up_control_plane() -> None:
     with IPRoute() as netlink:
         netlink.link("add", ifname=_BRIDGE, kind="bridge")
         _bring_up(netlink, "lo", plan.API_SERVICE_ADDRESS, 32)
-        _bring_up(netlink, _BRIDGE, plan.HUB_ADDRESS, 24)
+        _bring_up(netlink, _BRIDGE, plan.CONTROL_PLANE_ADDRESS, 24)
     _forward_packets()
 
 
 def plug_in(node: plan.NodePlan, pid: int) -> None:
-    """From the hub: give the network namespace of `pid` a link to the bridge."""
+    """From the control plane: give the network namespace of `pid` a link to the bridge."""
     # A fresh name each time: the kernel may still be removing the link of the boot before.
     name = f"veth{os.urandom(4).hex()}"
     with IPRoute() as netlink:
@@ -37,7 +37,7 @@ def set_up_node(node: plan.NodePlan) -> None:
     with IPRoute() as netlink:
         netlink.link("set", index=socket.if_nametoindex("lo"), state="up")
         _bring_up(netlink, plan.NODE_LINK, node.address, 24)
-        netlink.route("add", dst="0.0.0.0/0", gateway=plan.HUB_ADDRESS)
+        netlink.route("add", dst="0.0.0.0/0", gateway=plan.CONTROL_PLANE_ADDRESS)
     _forward_packets()
 
 

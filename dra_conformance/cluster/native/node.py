@@ -22,7 +22,7 @@ _PROBES: dict[str, tuple[socket.AddressFamily, str | tuple[str, int], bytes]] = 
 
 
 class Boot(msgspec.Struct):
-    """What the hub tells a node as it boots."""
+    """What the control plane tells a node as it boots."""
 
     folder: str
     name: str
@@ -35,7 +35,7 @@ class Boot(msgspec.Struct):
 
 
 def _service_died(name: str, how: str) -> None:
-    # The hub reads the service's name off this last line.
+    # The control plane reads the service's name off this last line.
     print(f"{name} {how}", file=sys.stderr)
     end_namespace()
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 # These addresses exist only inside the cluster's own network namespaces, which have no route out.
-HUB_ADDRESS = "10.200.0.1"
+CONTROL_PLANE_ADDRESS = "10.200.0.1"
 SERVICE_RANGE = "10.96.0.0/24"
 # The API server listens on its Service's address itself, so pods reach it with no kube-proxy.
 API_SERVICE_ADDRESS = "10.96.0.1"
@@ -59,7 +59,8 @@ def port_file(folder: Path) -> Path:
     return folder / "port"
 
 
-def hub_socket(folder: Path) -> Path:
+def control_plane_socket(folder: Path) -> Path:
+    # The name at which clusters kept by an earlier release listen.
     return folder / "hub.sock"
 
 

@@ -22,7 +22,7 @@ from dra_conformance.paths import data_dir
 
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _STOCK_NODE_GRACE_SECONDS = 50
-_INNER_SERVER = f"https://{plan.HUB_ADDRESS}:{plan.API_PORT}"
+_INNER_SERVER = f"https://{plan.CONTROL_PLANE_ADDRESS}:{plan.API_PORT}"
 
 
 @dataclass(frozen=True)
@@ -78,14 +78,20 @@ class Planner:
         return [str(self._parts.binaries[name]), *(f"--{flag}={value}" for flag, value in flags.items())]
 
     def _control_plane(self) -> dict[str, list[str]]:
-        hosts = ("127.0.0.1", plan.HUB_ADDRESS, plan.API_SERVICE_ADDRESS, "localhost", "kubernetes.default.svc")
+        hosts = (
+            "127.0.0.1",
+            plan.CONTROL_PLANE_ADDRESS,
+            plan.API_SERVICE_ADDRESS,
+            "localhost",
+            "kubernetes.default.svc",
+        )
         certificate, key = self._authority.issue("apiserver", "kube-apiserver", hosts=hosts)
         token_key = self._authority.signing_key("service-accounts")
         defined = read_definition("native/control-plane.yaml")
         of_this_cluster: dict[str, dict[str, object]] = {
             "etcd": {"data-dir": plan.scratch(self._folder.path) / "etcd"},
             "kube-apiserver": {
-                "advertise-address": plan.HUB_ADDRESS,
+                "advertise-address": plan.CONTROL_PLANE_ADDRESS,
                 "secure-port": plan.API_PORT,
                 "service-cluster-ip-range": plan.SERVICE_RANGE,
                 "tls-cert-file": certificate,

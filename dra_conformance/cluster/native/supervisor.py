@@ -1,4 +1,4 @@
-"""What the hub and a node share as PID 1: start services, reap orphans, and die when a service dies or is stopped."""
+"""PID 1 of the control plane or a node: starts services, reaps orphans, and dies when one dies or is stopped."""
 
 import os
 import signal

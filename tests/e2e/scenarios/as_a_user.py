@@ -115,9 +115,9 @@ def scenario(user):
 
     user.enters("cluster", "up", "--sudo")
     footprint.look()
-    (keeper,) = footprint.running("native.keeper")
-    os.kill(keeper, signal.SIGKILL)
-    wait_for("the cluster to end with its keeper", footprint.running, lambda running: not running)
+    (janitor,) = footprint.running("native.janitor")
+    os.kill(janitor, signal.SIGKILL)
+    wait_for("the cluster to end with its janitor", footprint.running, lambda running: not running)
     assert footprint.remains()
     assert "Removed dev" in user.enters("cluster", "down")
     assert footprint.remains() == []

@@ -59,7 +59,7 @@ test_api_server = sabotaged("KILLED-1", signalling("/kube-apiserver ", signal.SI
 test_etcd = sabotaged("KILLED-2", signalling("/etcd --", signal.SIGKILL))
 test_kubelet = sabotaged("KILLED-3", signalling("/kubelet --", signal.SIGKILL))
 test_containerd = sabotaged("KILLED-4", signalling("/containerd --", signal.SIGKILL))
-test_hub = sabotaged("KILLED-5", signalling("native.hub", signal.SIGKILL))
+test_control_plane = sabotaged("KILLED-5", signalling("native.control_plane", signal.SIGKILL))
 
 
 @check("LATER-1", "A later check gets a cluster that works", takes=1)

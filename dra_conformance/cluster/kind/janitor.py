@@ -130,6 +130,8 @@ def keep(folder: ClusterFolder) -> None:
 
 
 if __name__ == "__main__":
+    # The caller's folder may be gone by the time that a kept cluster is deleted.
+    os.chdir("/")
     kept = ClusterFolder(Path(sys.argv[1]))
-    kept.keeper.take()
+    kept.janitor.take()
     keep(kept)

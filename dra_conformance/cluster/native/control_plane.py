@@ -1,4 +1,4 @@
-"""PID 1 of a cluster. It runs the control plane, boots the nodes, and exits when the keeper's pipe closes."""
+"""PID 1 of a cluster. It runs etcd and the components, boots the nodes, and exits when the janitor's pipe closes."""
 
 import os
 import socket
@@ -23,7 +23,7 @@ _ETCD = ("127.0.0.1", 2379)
 _ETCD_PROBE = (socket.AF_INET, _ETCD, b"GET /version HTTP/1.0\r\n\r\n")
 
 
-class Hub:
+class ControlPlane:
     def __init__(self, folder: ClusterFolder, groups: dict[str, str]) -> None:
         self._folder, self._groups = folder, {name: Path(path) for name, path in groups.items()}
         self._plan = plan.read_plan(folder.path)
@@ -46,7 +46,7 @@ class Hub:
             cgroups.create(group / "control-plane")
             cgroups.enter(group / "control-plane")
         linux.mount_new("tmpfs", plan.scratch(self._folder.path), options="mode=755")
-        network.set_up_hub()
+        network.set_up_control_plane()
         self._start_component("etcd")
         self._await("etcd", lambda: accepts_connections(socket.AF_INET, _ETCD))
         self._start_component("kube-apiserver")
@@ -64,7 +64,9 @@ class Hub:
             self._watch(node, partial(self._node_answers, node))
         self._watch("etcd", partial(watchdog.is_not_hung, *_ETCD_PROBE, self._plan.silence_seconds))
         self._watch("kube-apiserver", lambda: _answers(api, "/livez/ping"))
-        rpc.serve(self._listen(plan.hub_socket(self._folder.path)), {"reboot": self._reboot, "ping": lambda: None})
+        rpc.serve(
+            self._listen(plan.control_plane_socket(self._folder.path)), {"reboot": self._reboot, "ping": lambda: None}
+        )
 
     def _watch(self, name: str, answers: Callable[[], bool]) -> None:
         watchdog.watch(answers, self._plan.silence_seconds, partial(self._service_died, name))
@@ -135,15 +137,15 @@ def _answers(api: Api, path: str) -> bool:
     return True
 
 
-def _end_with_keeper() -> None:
+def _end_with_janitor() -> None:
     sys.stdin.buffer.read()
     end_namespace()
 
 
 def main(folder: ClusterFolder, groups: dict[str, str], outside: socket.socket) -> None:
-    threading.Thread(target=_end_with_keeper, daemon=True).start()
+    threading.Thread(target=_end_with_janitor, daemon=True).start()
     try:
-        Hub(folder, groups).start(outside)
+        ControlPlane(folder, groups).start(outside)
     except Exception as error:
         traceback.print_exc()
         folder.record_failure(f"the cluster could not be set up: {error}")

@@ -40,7 +40,7 @@ def sweep(folder: ClusterFolder) -> None:
     folder.remove()
 
 
-def _start_hub(folder: ClusterFolder) -> subprocess.Popen[bytes]:
+def _start_control_plane(folder: ClusterFolder) -> subprocess.Popen[bytes]:
     cluster = plan.read_plan(folder.path)
     groups = {found.controllers: str(found.own / cluster.cgroup) for found in cgroups.hierarchies()}
     # Recorded first, so that a later run finds them whenever this process is killed.
@@ -50,11 +50,11 @@ def _start_hub(folder: ClusterFolder) -> subprocess.Popen[bytes]:
     for group in groups.values():
         cgroups.create_cluster_group(Path(group))
     with socket.create_server(("127.0.0.1", 0), backlog=256) as outside:
-        hub = plan.python_module(
-            "dra_conformance.cluster.native.hub", folder.path, json.dumps(groups), outside.fileno()
+        control_plane = plan.python_module(
+            "dra_conformance.cluster.native.control_plane", folder.path, json.dumps(groups), outside.fileno()
         )
         process = subprocess.Popen(
-            [*plan.UNSHARE, "--mount-proc", *hub],
+            [*plan.UNSHARE, "--mount-proc", *control_plane],
             env=cluster.environment,
             stdin=subprocess.PIPE,
             pass_fds=[outside.fileno()],
@@ -63,15 +63,15 @@ def _start_hub(folder: ClusterFolder) -> subprocess.Popen[bytes]:
     return process
 
 
-def _watch_hub(folder: ClusterFolder, hub: subprocess.Popen[bytes]) -> None:
+def _watch_control_plane(folder: ClusterFolder, control_plane: subprocess.Popen[bytes]) -> None:
     """Returns once the cluster has failed, or is no longer wanted."""
-    seconds, control = plan.read_plan(folder.path).silence_seconds, plan.hub_socket(folder.path)
+    seconds, control = plan.read_plan(folder.path).silence_seconds, plan.control_plane_socket(folder.path)
     silences: list[str] = []
-    # Until its socket is there the hub is starting, which has a deadline of its own.
+    # Until its socket is there the control plane is starting, which has a deadline of its own.
     watchdog.watch(lambda: not control.exists() or watchdog.answers_ping(control, seconds), seconds, silences.append)
     while folder.wanted() and not folder.failure():
-        if hub.poll() is not None:
-            folder.record_failure(f"the cluster's first process ended. {tail(folder.logs / 'keeper.log')}")
+        if control_plane.poll() is not None:
+            folder.record_failure(f"the cluster's first process ended. {tail(folder.janitor_log)}")
         elif silences:
             folder.record_failure(f"the cluster's first process {silences[0]}.")
         time.sleep(_POLL_SECONDS)
@@ -80,13 +80,13 @@ def _watch_hub(folder: ClusterFolder, hub: subprocess.Popen[bytes]) -> None:
 def keep(folder: ClusterFolder) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(1))
-    hub = None
+    control_plane = None
     try:
         try:
-            hub = _start_hub(folder)
-            _watch_hub(folder, hub)
+            control_plane = _start_control_plane(folder)
+            _watch_control_plane(folder, control_plane)
             # Whatever still waits for the cluster then fails at once.
-            hub.kill()
+            control_plane.kill()
             _thaw(folder)
         except OSError as error:
             folder.record_failure(f"the cluster could not be set up: {error}")
@@ -96,9 +96,9 @@ def keep(folder: ClusterFolder) -> None:
     finally:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)
-        if hub:
-            hub.kill()
-            hub.communicate()
+        if control_plane:
+            control_plane.kill()
+            control_plane.communicate()
         sweep(folder)
 
 
@@ -107,10 +107,10 @@ def main(command: str, folder: ClusterFolder) -> None:
     if command == "sweep":
         sweep(folder)
         return
-    folder.keeper.take()
+    folder.janitor.take()
     if command == "detach":
         # Under sudo. It needed the caller's terminal to find its ticket, and must not pass Ctrl-C on.
-        log = os.open(folder.logs / "keeper.log", os.O_WRONLY | os.O_APPEND)
+        log = os.open(folder.janitor_log, os.O_WRONLY | os.O_APPEND)
         # sudo's own terminal hangs up as the parent ends, which may be before the child has left it.
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         if os.fork():

@@ -1,7 +1,6 @@
 """The process beside a run that shows the cluster that the run lives, and removes it however it ends."""
 
 import shlex
-import subprocess
 import sys
 import threading
 import time
@@ -9,18 +8,18 @@ from pathlib import Path
 
 import msgspec
 
+from dra_conformance.cluster import janitor
 from dra_conformance.cluster.existing import removal, runs
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube.api import Api, ApiError
-from dra_conformance.kube.waiting import harness_duty, set_timeout_scale, wait_for
-from dra_conformance.text import tail
+from dra_conformance.kube.waiting import set_timeout_scale
 
 _POLL_SECONDS = 0.1
 
 
 class Charge(msgspec.Struct):
-    """What a keeper looks after. The file that holds it goes once the cluster is rid of the run."""
+    """What a janitor looks after. The file that holds it goes once the cluster is rid of the run."""
 
     run_id: str
     kubeconfig: str
@@ -36,10 +35,6 @@ def _charge_file(folder: ClusterFolder) -> Path:
     return folder.path / "charge.json"
 
 
-def log_file(folder: ClusterFolder) -> Path:
-    return folder.logs / "keeper.log"
-
-
 def read_charge(folder: ClusterFolder) -> Charge | None:
     try:
         return msgspec.json.decode(_charge_file(folder).read_bytes(), type=Charge)
@@ -49,15 +44,11 @@ def read_charge(folder: ClusterFolder) -> Charge | None:
 
 def launch(folder: ClusterFolder, charge: Charge) -> None:
     write_private(_charge_file(folder), msgspec.json.encode(charge))
-    with write_private(log_file(folder), "").open("ab") as log:
-        command = [sys.executable, "-P", "-m", __name__, str(folder.path)]
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
-    threading.Thread(target=process.wait, daemon=True).start()
-    with harness_duty():
-        wait_for("the run's keeper", lambda: process.returncode is not None or folder.keeper.held())
-    if not folder.keeper.held():
+    try:
+        janitor.launch(folder, janitor.command_for(__name__, folder))
+    except HarnessError:
         _charge_file(folder).unlink(missing_ok=True)
-        raise HarnessError(f"The run's keeper did not start. {tail(log_file(folder))}")
+        raise
 
 
 def _beat(api: Api, folder: ClusterFolder, run_id: str) -> None:
@@ -67,14 +58,14 @@ def _beat(api: Api, folder: ClusterFolder, run_id: str) -> None:
             runs.renew_lease(api, run_id)
             renewed = True
         except HarnessError as error:
-            # The Lease comes a moment after the keeper. Other trouble is for the checks to report, if it lasts.
+            # The Lease comes a moment after the janitor. Other trouble is for the checks to report, if it lasts.
             if renewed and isinstance(error, ApiError) and error.status == 404:
                 folder.record_failure(f"the objects of run {run_id} were removed from the cluster")
         time.sleep(runs.BEAT_SECONDS)
 
 
 def _keep(folder: ClusterFolder) -> None:
-    folder.keeper.take()
+    folder.janitor.take()
     if charge := read_charge(folder):
         set_timeout_scale(charge.timeout_scale)
         api = Api(Path(charge.kubeconfig), charge.context)

@@ -1,4 +1,4 @@
-"""The processes of a private engine: its keeper, its first process, and the proxy of each published port."""
+"""The processes of a private engine: its janitor, its first process, and the proxy of each published port."""
 
 import argparse
 import ctypes
@@ -13,7 +13,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-_MODULE = [sys.executable, "-m", "dra_conformance.cluster.kind.private_daemon"]
+_MODULE = [sys.executable, "-m", "dra_conformance.testing.private_daemon"]
 _HOST_NETWORK = Path("/run/host-network")
 _TOOLS = Path("/run/tools")
 _CLONE_NEWNET = 0x40000000
@@ -57,7 +57,7 @@ def serve(folder: Path, tree: Path, runc: Path, groups: dict[str, str]) -> None:
         cgroups.create(Path(group, "engine"))
         cgroups.enter(Path(group, "engine"))
     linux.unshare(linux.CLONE_NEWCGROUP)
-    code = [Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[3]]
+    code = [Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[2]]
     node_root.enter(folder / "disk", [path.resolve() for path in (tree, runc.parents[1], *code)], list(groups))
     linux.bind(Path("/proc/self/ns/net"), _HOST_NETWORK)
     linux.unshare(_CLONE_NEWNET)
@@ -81,7 +81,7 @@ def _start_dockerd(tree: Path, runc: Path) -> subprocess.Popen[bytes]:
         (_TOOLS / name).chmod(0o755)
     (_TOOLS / "daemon.json").write_text("{}")
     # The host's files are seen through an overlay, which loses track of those that a `git pull` replaces.
-    shutil.copytree(Path(__file__).parents[2], _TOOLS / "code/dra_conformance")
+    shutil.copytree(Path(__file__).parents[1], _TOOLS / "code/dra_conformance")
     environment = {
         "PATH": f"{_TOOLS}:{runc.parent}:{tree}/usr/bin:/usr/sbin:/usr/bin:/sbin:/bin",
         "PYTHONPATH": f"{_TOOLS}/code:{os.environ.get('PYTHONPATH', '')}",

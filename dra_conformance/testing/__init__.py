@@ -1,0 +1,1 @@
+"""Scaffolding for testing the harness itself. No run depends on it."""
