@@ -16,9 +16,12 @@ def _run_agent(arguments: argparse.Namespace) -> None:
     agent = Agent()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        agent.start()
         rpc.serve(listener, agent.methods())
     except KeyboardInterrupt:
-        agent.remove_all()
+        # Not SIG_IGN, which the undo commands would inherit.
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        agent.close()
 
 
 def _relay(arguments: argparse.Namespace) -> None:

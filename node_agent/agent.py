@@ -1,125 +1,163 @@
-"""The node's agent: runs each fake driver as a process of its own, and reports what they did and left."""
+"""The node's agent: which part answers each request, and what happens as it starts, ends, or hears nothing."""
 
-import errno
+import logging
 import os
-import shutil
-import socket
-import subprocess
-import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
-from fake_driver import ticks
 from fake_driver.calls import read_calls
-from fake_driver.home import HOMES, KUBELET_ROOT, Home
-from fake_driver.ledger import read_checkpoint
-from fake_driver.script import Script
+from fake_driver.home import HOMES, Home
+from fake_driver.node_root import on_node
+from node_agent import node_files, node_state, processes, registry
+from node_agent import protocol as p
+from node_agent.commands import Commands
+from node_agent.damage import UNDO_FOLDER, Damage
+from node_agent.fakes import Fakes
+from node_agent.programs import Programs, folder_of
 from node_agent.rpc import Methods
+from node_agent.silence import Silence
+from node_agent.supervisor import Supervisor, log_tail
+from node_agent.undo_log import UndoLog
 
+# The tap and dra_client bring gRPC with them, so they load on first use.
 if TYPE_CHECKING:
-    from node_agent.tools import VendorTools
+    from node_agent.tap import Tap
 
-_GRACE_SECONDS = 10
-_OUTPUT_BYTES = 64_000
+_WATCH_SECONDS = 0.25
+_log = logging.getLogger(__name__)
 
 
 class Agent:
     def __init__(self) -> None:
-        self._processes: dict[str, subprocess.Popen[bytes]] = {}
-        self._vendor_tools: VendorTools | None = None
-        self._lock = threading.Lock()
+        self._supervisor = Supervisor()
+        self._fakes, self._programs = Fakes(self._supervisor), Programs(self._supervisor)
+        self._commands = Commands(self._supervisor)
+        # By way of the node's root, since a hard link cannot cross from one mount to another.
+        self._undo_log = UndoLog(on_node(UNDO_FOLDER), self._commands.run)
+        self._damage = Damage(self._undo_log, self._commands)
+        self._registry, self._silence = registry.Registry(), Silence()
+        self._tap: Tap | None = None
+        self._tap_lock = threading.RLock()
+        self._ending = threading.Event()
 
-    def methods(self) -> Methods:
-        offered = (self.cores, self.clock, self.write_script, self.start, self.stop, self.running, self.calls)
-        more = (self.holdings, self.output, self.heal_all, self.remove, self.remove_dead_registrations, self.vendor)
-        return {method.__name__: method for method in (*offered, *more)}
+    def start(self) -> None:
+        """First repairs what an earlier agent left."""
+        registry.remove_dead_taps()
+        self._undo_log.undo_all()
+        threading.Thread(target=self._watch_for_silence, daemon=True).start()
 
-    def vendor(self, tool: str, given: dict[str, Any]) -> Any:
-        """One of the tools for a vendor's driver. They bring gRPC with them, so they load on first use."""
-        from node_agent.tools import VendorTools
-
-        with self._lock:
-            self._vendor_tools = self._vendor_tools or VendorTools()
-        return self._vendor_tools.methods()[tool](**given)
-
-    def cores(self) -> list[int]:
-        return sorted(os.sched_getaffinity(0))
-
-    def clock(self) -> float:
-        return time.time()
-
-    def write_script(self, script: Any) -> None:
-        checked = msgspec.convert(script, Script)
-        Home(checked.process_name).write_script(checked)
-        if process := self._processes.get(checked.process_name):
-            process.send_signal(ticks.SCRIPT_CHANGED)
-
-    def start(self, name: str) -> None:
-        if self.running(name):
-            raise RuntimeError(f"{name} is already running")
-        with Home(name).output_file.open("ab") as output:
-            command = [sys.executable, "-m", "fake_driver", "follow", name]
-            self._processes[name] = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-
-    def stop(self, name: str, kill: bool = False) -> None:
-        if process := self._processes.pop(name, None):
-            if not kill:
-                process.terminate()
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(_GRACE_SECONDS)
-            process.kill()
-            process.wait()
-
-    def running(self, name: str) -> bool:
-        return name in self._processes and self._processes[name].poll() is None
-
-    def calls(self, name: str) -> Any:
-        return msgspec.to_builtins(read_calls(Home(name).calls_file))
-
-    def holdings(self, name: str) -> dict[str, list[str]]:
-        home = Home(name)
-        return {
-            "claims": sorted(claim.name for claim in read_checkpoint(home).values()),
-            "cdi_files": [str(path) for path in home.cdi_files()],
-        }
-
-    def output(self, name: str) -> str:
-        file = Home(name).output_file
-        return file.read_bytes()[-_OUTPUT_BYTES:].decode(errors="replace") if file.exists() else ""
-
-    def remove(self, name: str) -> None:
-        home = Home(name)
-        self.stop(name)
-        for file in (*home.registration_sockets(), home.device_plugin_socket, *home.cdi_files()):
-            file.unlink(missing_ok=True)
-        for folder in (home.plugin_folder, home.folder):
-            shutil.rmtree(folder, ignore_errors=True)
-
-    def remove_dead_registrations(self) -> None:
-        """The kubelet backs off from a socket that nobody answers, for up to two minutes after a driver is back."""
-        for path in (KUBELET_ROOT / "plugins_registry").glob("*.sock"):
-            with socket.socket(socket.AF_UNIX) as probe:
-                if probe.connect_ex(str(path)) == errno.ECONNREFUSED:
-                    path.unlink(missing_ok=True)
-
-    def heal_all(self) -> None:
-        """Have every DRA driver run with no faults, so that the pods of a run that was killed can end."""
-        for file in HOMES.glob("*/script.json"):
-            home = Home(file.parent.name)
-            if (script := home.script()).kind == "dra":
-                home.write_script(msgspec.structs.replace(script, faults=[], claim_conditions=[], registered=True))
-                if not self.running(script.process_name):
-                    self.start(script.process_name)
-
-    def remove_all(self) -> None:
-        """Also the drivers that an earlier agent with the same homes started."""
-        if self._vendor_tools:
-            self._vendor_tools.close()
-        for name in {*self._processes, *(script.parent.name for script in HOMES.glob("*/script.json"))}:
-            self.remove(name)
+    def close(self) -> None:
+        """Leaves nothing on the node, but for the undo log if an entry cannot be replayed."""
+        self._ending.set()
+        self._commands.kill_all()
+        self._repair()
+        self._programs.remove_all()
+        self._fakes.remove_all()
         with suppress(OSError):
             HOMES.rmdir()
+
+    def methods(self) -> Methods:
+        fakes, programs, damage, undo_log = self._fakes, self._programs, self._damage, self._undo_log
+        handlers = [
+            p.Clock.handled_by(lambda _: time.time()),
+            p.Cores.handled_by(lambda _: sorted(os.sched_getaffinity(0))),
+            p.GetUptime.handled_by(lambda _: node_state.uptime()),
+            p.RunCommand.handled_by(self._commands.run),
+            p.KubeletCheckpoint.handled_by(lambda _: node_files.kubelet_checkpoint()),
+            p.CdiSpecs.handled_by(lambda _: node_files.cdi_specs()),
+            p.GetNodeState.handled_by(lambda r: node_state.snapshot(r.paths)),
+            p.FilesContaining.handled_by(lambda r: node_files.files_containing(r.paths, r.text)),
+            p.Digest.handled_by(lambda r: node_files.digest(r.path)),
+            p.Upload.handled_by(node_files.upload),
+            p.RemoveDeadRegistrations.handled_by(lambda _: registry.remove_dead_registrations()),
+            p.WriteScript.handled_by(lambda r: fakes.write_script(r.script)),
+            p.StartFake.handled_by(lambda r: fakes.start(r.name)),
+            p.StopFake.handled_by(lambda r: fakes.stop(r.name, kill=r.kill)),
+            p.FakeIsRunning.handled_by(lambda r: fakes.is_running(r.name)),
+            p.FakeCalls.handled_by(lambda r: read_calls(Home(r.name).calls_file)),
+            p.FakeHoldings.handled_by(lambda r: fakes.holdings(r.name)),
+            p.FakeOutput.handled_by(lambda r: log_tail(Home(r.name).output_file)),
+            p.RemoveFake.handled_by(lambda r: fakes.remove(r.name)),
+            p.HealFakes.handled_by(lambda _: fakes.heal_all()),
+            p.ProgramFolder.handled_by(lambda r: str(folder_of(r.name))),
+            p.StartProgram.handled_by(programs.start),
+            p.StartFakeProgram.handled_by(programs.start_fake),
+            p.StopProgram.handled_by(programs.stop),
+            p.GetProgramState.handled_by(lambda r: programs.state(r.name)),
+            p.ProgramOutput.handled_by(lambda r: programs.output(r.name)),
+            p.RemoveProgram.handled_by(lambda r: programs.remove(r.name)),
+            p.Registrations.handled_by(self._registry.find),
+            p.IsListening.handled_by(lambda r: registry.is_listening(r.socket)),
+            p.SignalDriver.handled_by(lambda r: registry.signal_driver(r.socket, r.kill)),
+            p.GetProcessFacts.handled_by(lambda r: processes.facts(r.pid, self._supervisor.pids())),
+            p.CallDriver.handled_by(_call_driver),
+            p.WatchHealth.handled_by(_watch_health),
+            p.DamageFiles.handled_by(damage.damage_files),
+            p.RemoveCdiSpecs.handled_by(damage.remove_cdi_specs),
+            p.MakeReadOnly.handled_by(damage.make_read_only),
+            p.RunUndoable.handled_by(damage.run_undoable),
+            p.Undo.handled_by(lambda r: undo_log.undo(r.undo_id)),
+            p.Forget.handled_by(lambda r: undo_log.forget(r.undo_id)),
+            p.UndoAll.handled_by(lambda _: undo_log.undo_all()),
+            p.GetUndoLog.handled_by(lambda _: undo_log.pending()),
+            p.Heartbeat.handled_by(lambda r: self._silence.allow(r.seconds)),
+            p.OpenTap.handled_by(self._open_tap),
+            p.SetTapRules.handled_by(lambda r: self._current_tap().set_rules(r.rules)),
+            p.TapCalls.handled_by(lambda _: self._current_tap().calls()),
+            p.CloseTap.handled_by(lambda _: self._close_tap()),
+        ]
+        return {name: partial(self._answer, handler) for name, handler in handlers}
+
+    def _answer(self, handler: Callable[..., Any], /, **fields: object) -> Any:
+        if self._ending.is_set():
+            raise RuntimeError("the agent is ending")
+        with self._silence.request():
+            return handler(**fields)
+
+    def _watch_for_silence(self) -> None:
+        while not self._ending.wait(_WATCH_SECONDS):
+            if self._silence.has_fallen():
+                try:
+                    self._repair()
+                except Exception:
+                    _log.exception("Cannot repair the node")
+
+    def _repair(self) -> None:
+        try:
+            self._close_tap()
+        finally:
+            self._undo_log.undo_all()
+
+    def _open_tap(self, request: p.OpenTap) -> None:
+        from node_agent.tap import Tap
+
+        with self._tap_lock:
+            self._close_tap()
+            self._tap = Tap(request)
+
+    def _current_tap(self) -> "Tap":
+        if (tap := self._tap) is None:
+            raise RuntimeError("the tap is closed")
+        return tap
+
+    def _close_tap(self) -> None:
+        with self._tap_lock:
+            tap, self._tap = self._tap, None
+            if tap:
+                tap.close()
+
+
+def _call_driver(request: p.CallDriver) -> list[p.DraReply]:
+    from node_agent import dra_client
+
+    return dra_client.call_driver(request)
+
+
+def _watch_health(request: p.WatchHealth) -> p.HealthHeard:
+    from node_agent import dra_client
+
+    return dra_client.watch_health(request)

@@ -1,6 +1,7 @@
 """What the harness can ask of a node's agent. Both sides import it, so that mypy sees across the boundary."""
 
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable
+from typing import Any, Generic, Self, TypeVar, get_args
 
 import msgspec
 
@@ -12,6 +13,20 @@ Reply = TypeVar("Reply")
 
 class Request(msgspec.Struct, Generic[Reply], frozen=True):
     """Its parameter is the type of the reply."""
+
+    @property
+    def own_seconds(self) -> float:
+        """How long it may rightly keep the agent busy. The transport waits that much longer."""
+        return 0
+
+    @classmethod
+    def reply_type(cls) -> Any:
+        return get_args(vars(cls)["__orig_bases__"][0])[0]
+
+    @classmethod
+    def handled_by(cls, handler: Callable[[Self], Reply]) -> tuple[str, Callable[..., Any]]:
+        """A name and a method for `rpc.serve`. Only a method can tie both the request's type and the reply's."""
+        return cls.__name__, lambda **fields: msgspec.to_builtins(handler(msgspec.convert(fields, cls)))
 
 
 # The node
@@ -49,6 +64,10 @@ class RunCommand(Request[CommandResult], frozen=True):
     environment: dict[str, str]
     folder: str
     seconds: float
+
+    @property
+    def own_seconds(self) -> float:
+        return self.seconds
 
 
 class KubeletCheckpoint(Request[str], frozen=True):
@@ -157,6 +176,10 @@ class StopProgram(Request[None], frozen=True):
     kill: bool
     grace_seconds: float
 
+    @property
+    def own_seconds(self) -> float:
+        return self.grace_seconds
+
 
 class ProgramState(msgspec.Struct, frozen=True):
     exit_code: int | None
@@ -203,8 +226,12 @@ class Registrations(Request[list[Registration]], frozen=True):
 
     name_part: str
     get_info: bool
-    # For each socket to answer.
+    # For each socket to answer. One that does not is listed with its process's last answer, or with none.
     seconds: float
+
+    @property
+    def own_seconds(self) -> float:
+        return self.seconds
 
 
 class IsListening(Request[bool], frozen=True):
@@ -255,6 +282,12 @@ class CallDriver(Request[list[DraReply]], frozen=True):
     endpoint: str
     version: str
     calls: list[DraCall]
+    # For a driver that listens to take up the connection. One that does not listen is UNAVAILABLE at once.
+    connect_seconds: float = 20
+
+    @property
+    def own_seconds(self) -> float:
+        return self.connect_seconds + max((call.seconds for call in self.calls), default=0)
 
 
 class HealthHeard(msgspec.Struct, frozen=True):
@@ -271,6 +304,10 @@ class WatchHealth(Request[HealthHeard], frozen=True):
     service: str
     reports: int
     seconds: float
+
+    @property
+    def own_seconds(self) -> float:
+        return self.seconds
 
 
 # Damage. Each goes into the undo log first, under the `undo_id` that the harness chose.
@@ -303,6 +340,10 @@ class RunUndoable(Request[CommandResult], frozen=True):
     do: RunCommand
     undo: RunCommand
 
+    @property
+    def own_seconds(self) -> float:
+        return self.do.seconds
+
 
 class Undo(Request[CommandResult | None], frozen=True):
     """Replays one entry, and drops it unless that failed. The reply is that of its command, if it has one."""
@@ -317,7 +358,21 @@ class Forget(Request[None], frozen=True):
 
 
 class UndoAll(Request[None], frozen=True):
-    pass
+    """Replays every entry, newest first. Those that fail stay, and GetUndoLog says why."""
+
+
+class PendingUndo(msgspec.Struct, frozen=True):
+    undo_id: str
+    # What replaying it does, in words.
+    action: str
+    # The longest that its commands may take.
+    seconds: float
+    # Why the last replay failed, if there was one.
+    failure: str | None
+
+
+class GetUndoLog(Request[list[PendingUndo]], frozen=True):
+    """Oldest first."""
 
 
 class Heartbeat(Request[None], frozen=True):

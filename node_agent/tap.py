@@ -7,7 +7,6 @@ driver's files is touched, so the kubelet is back with the driver as soon as the
 import secrets
 import shutil
 import threading
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,84 +14,44 @@ from functools import partial
 from typing import Any, NoReturn
 
 import grpc
-import msgspec
 
 from fake_driver.calls import Call, CallLog, ClaimResult, read_calls
-from fake_driver.home import KUBELET_ROOT
 from fake_driver.protos import dra_pb2, registration_pb2
 from fake_driver.registration import NOTIFY, SERVICE
-from fake_driver.script import HEALTH_VERSIONS, TapAction, health_service
+from fake_driver.script import HEALTH_VERSIONS, health_service
 from fake_driver.serving import POLL_SECONDS, serve, unary
-from node_agent import sockets
-
-_FOLDERS = KUBELET_ROOT / "plugins"
-# Long enough for the call to reach the driver, and short enough that it has hardly ever answered.
-_INTO_THE_CALL_SECONDS = 0.005
-
-
-class Rule(msgspec.Struct, frozen=True):
-    id: int
-    action: TapAction
-    method: str
-    # Only calls for this namespace are interfered with: on a shared cluster, others pass through too.
-    namespace: str
-    times: int | None
-
-
-def sweep() -> None:
-    """Remove the sockets of taps whose agent was killed."""
-    for stale in sockets.REGISTRY.glob(f"{sockets.TAP_PREFIX}*"):
-        if not sockets.is_listening(stale):
-            stale.unlink(missing_ok=True)
-            shutil.rmtree(_FOLDERS / stale.stem, ignore_errors=True)
+from node_agent import dra_client, registry
+from node_agent.protocol import OpenTap, TapRule
 
 
 class Tap:
-    def __init__(self, registration: dict[str, Any], patience: float) -> None:
-        """It removes itself unless `keep` is called every `patience` seconds."""
-        self._driver, self._patience = registration, patience
-        self._folder = _FOLDERS / f"{sockets.TAP_PREFIX}-{secrets.token_hex(4)}"
+    def __init__(self, request: OpenTap) -> None:
+        self._driver, self._kill_after_seconds = request.registration, request.kill_after_seconds
+        self._folder = registry.PLUGINS / f"{registry.TAP_PREFIX}-{secrets.token_hex(4)}"
         self._folder.mkdir(parents=True)
         self._log = CallLog(self._folder / "calls.jsonl")
-        self._rules: list[Rule] = []
+        self._rules: list[TapRule] = []
         self._fired: Counter[int] = Counter()
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self.keep()
         self._servers = [serve(self._folder / "dra.sock", self._services())]
         methods = {
             "GetInfo": unary(self._get_info, registration_pb2.Empty),
             NOTIFY: unary(self._notify, registration_pb2.RegistrationStatus),
         }
-        self._servers.insert(0, serve(sockets.REGISTRY / f"{self._folder.name}.sock", {SERVICE: methods}))
-        threading.Thread(target=self._close_when_forgotten, daemon=True).start()
+        self._servers.insert(0, serve(registry.REGISTRY / f"{self._folder.name}.sock", {SERVICE: methods}))
 
-    @property
-    def closed(self) -> bool:
-        return self._closed.is_set()
-
-    def keep(self) -> None:
-        self._expires = time.monotonic() + self._patience
-
-    def set_rules(self, rules: Any) -> None:
-        self._rules = msgspec.convert(rules, list[Rule])
+    def set_rules(self, rules: list[TapRule]) -> None:
+        self._rules = rules
 
     def calls(self) -> list[Call]:
         return read_calls(self._folder / "calls.jsonl")
 
     def close(self) -> None:
-        with self._lock:
-            if self.closed:
-                return
-            self._closed.set()
+        self._closed.set()
         for server in self._servers:
             server.stop(1).wait()
         shutil.rmtree(self._folder, ignore_errors=True)
-
-    def _close_when_forgotten(self) -> None:
-        while not self._closed.wait(0.2):
-            if time.monotonic() > self._expires:
-                self.close()
 
     def _services(self) -> dict[str, dict[str, Any]]:
         # Bytes in and bytes out, so that fields which our protos lack pass through.
@@ -110,10 +69,10 @@ class Tap:
 
     def _get_info(self, _: registration_pb2.Empty, __: grpc.ServicerContext) -> registration_pb2.PluginInfo:
         return registration_pb2.PluginInfo(
-            type=self._driver["type"],
-            name=self._driver["name"],
+            type=self._driver.type,
+            name=self._driver.name,
             endpoint=str(self._folder / "dra.sock"),
-            supported_versions=self._driver["supported_versions"],
+            supported_versions=self._driver.supported_versions,
         )
 
     def _notify(self, status: registration_pb2.RegistrationStatus, _: grpc.ServicerContext) -> registration_pb2.Empty:
@@ -121,7 +80,7 @@ class Tap:
         return registration_pb2.Empty()
 
     def _pass_health_on(self, service: str, request: bytes, context: grpc.ServicerContext) -> Iterator[bytes]:
-        with sockets.dial(self._driver["endpoint"]) as channel:
+        with dra_client.dial(self._driver.endpoint) as channel:
             stub: Any = channel.unary_stream(f"/{service}/NodeWatchResources")
             reports = stub(request)
             context.add_callback(reports.cancel)
@@ -144,16 +103,16 @@ class Tap:
             if action == "hold-call":
                 self._hold(rule, context)
             if action == "kill-in-call":
-                return self._kill_in_call(call, rule, sockets.dra_path(version, method), request, context)
+                return self._kill_in_call(call, rule, dra_client.dra_path(version, method), request, context)
             try:
                 for _ in range(2 if action == "repeat" else 1):
-                    reply = self._forward(sockets.dra_path(version, method), request, context)
+                    reply = self._forward(dra_client.dra_path(version, method), request, context)
                     _note_results(call, reply)
             except grpc.RpcError as error:
                 call.error = f"{error.code().name}: {error.details()}"
                 context.abort(error.code(), error.details() or "")
             if action == "kill-before-reply":
-                sockets.signal_driver(self._driver["socket"], kill=True)
+                registry.signal_driver(self._driver.socket, kill=True)
                 self._hold_reply(call, rule, context)
             if action == "drop-reply":
                 call.detail, call.error = {"dropped": "reply"}, "the tap dropped the reply"
@@ -161,9 +120,9 @@ class Tap:
             return reply
 
     def _kill_in_call(
-        self, call: Call, rule: Rule | None, path: str, request: bytes, context: grpc.ServicerContext
+        self, call: Call, rule: TapRule | None, path: str, request: bytes, context: grpc.ServicerContext
     ) -> NoReturn:
-        killer = threading.Timer(_INTO_THE_CALL_SECONDS, sockets.signal_driver, (self._driver["socket"], True))
+        killer = threading.Timer(self._kill_after_seconds, registry.signal_driver, (self._driver.socket, True))
         killer.start()
         with suppress(grpc.RpcError):
             self._forward(path, request, context)
@@ -173,17 +132,17 @@ class Tap:
         call.error = "the tap killed the driver"
         context.abort(grpc.StatusCode.UNAVAILABLE, call.error)
 
-    def _hold_reply(self, call: Call, rule: Rule | None, context: grpc.ServicerContext) -> None:
+    def _hold_reply(self, call: Call, rule: TapRule | None, context: grpc.ServicerContext) -> None:
         call.detail = {"held": "reply"}
         self._log.write(call)
         self._hold(rule, context)
 
     def _forward(self, path: str, request: bytes, context: grpc.ServicerContext) -> bytes:
-        with sockets.dial(self._driver["endpoint"]) as channel:
+        with dra_client.dial(self._driver.endpoint) as channel:
             stub: Any = channel.unary_unary(path)
             return bytes(stub(request, timeout=min(context.time_remaining(), 3600)))
 
-    def _draw(self, call: Call) -> Rule | None:
+    def _draw(self, call: Call) -> TapRule | None:
         with self._lock:
             for rule in self._rules:
                 ours = all(claim.namespace == rule.namespace for claim in call.claims)
@@ -193,7 +152,7 @@ class Tap:
                     return rule
         return None
 
-    def _hold(self, rule: Rule | None, context: grpc.ServicerContext) -> None:
+    def _hold(self, rule: TapRule | None, context: grpc.ServicerContext) -> None:
         while rule in self._rules and context.is_active() and not self._closed.wait(POLL_SECONDS):
             pass
 

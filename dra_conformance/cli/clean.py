@@ -45,7 +45,7 @@ def clean(
         failures = []
         for name in sorted(doomed):
             try:
-                removal.remove_run(api, name)
+                removal.remove_run(api, name, last_try=True)
             except HarnessError as error:
                 failures.append(f"Run {name} is not wholly removed. {error}")
                 continue

@@ -14,6 +14,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_f
 
 from dra_conformance.kube.waiting import Deadline
 from node_agent import rpc
+from node_agent.protocol import Clock
 
 # Proxies and restarts cut streams without a word, so one that has been quiet is tried before it is trusted.
 _TRUSTED_SECONDS = 1
@@ -40,11 +41,11 @@ class StreamTransport:
         self._heard_at = 0.0
         self._lock = threading.RLock()
 
-    def __call__(self, method: str, arguments: dict[str, object]) -> Any:
+    def __call__(self, method: str, arguments: dict[str, object], seconds: float) -> Any:
         with self._lock:
             if self._stream is None or time.monotonic() - self._heard_at > _TRUSTED_SECONDS:
                 self.connect()
-            return self._exchange(method, arguments, Deadline.CALL_TIMEOUT.seconds)
+            return self._exchange(method, arguments, seconds)
 
     def connect(self, deadline: Deadline = Deadline.API_CALL) -> None:
         """Wait until the agent answers, on a new stream if need be. Raises OSError at the deadline."""
@@ -55,7 +56,7 @@ class StreamTransport:
             reraise=True,
         )
         with self._lock:
-            attempts(self._exchange, "clock", {}, Deadline.API_CALL.seconds / 2)
+            attempts(self._exchange, Clock.__name__, {}, Deadline.API_CALL.seconds / 2)
 
     def close(self) -> None:
         """The next call opens a new stream."""

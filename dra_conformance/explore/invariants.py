@@ -10,6 +10,7 @@ from dra_conformance.kube import objects
 from dra_conformance.kube.kinds import Object
 from dra_conformance.under_test.subject import Subject
 from dra_conformance.workloads.pod import Pod
+from node_agent.protocol import KubeletCheckpoint
 
 HELD_ONCE = "no exclusive device is held twice"
 PREPARED = "no pod runs unprepared"
@@ -64,7 +65,7 @@ def _assert_prepared(subject: Subject, pod: Pod) -> None:
     claim = pod.claims()[0].object() or {}
     if not objects.allocation_results(claim):
         raise Violation(HELD_ONCE, f"{pod} runs, and its claim has given its device back.")
-    if claim["metadata"]["uid"] not in subject.site.tool("kubelet_checkpoint"):
+    if claim["metadata"]["uid"] not in subject.node.agent.call(KubeletCheckpoint()):
         raise Violation(PREPARED, f"{pod} runs, and the kubelet has no record of its claim.")
     with upholding(PREPARED):
         subject.assert_has_device(pod)

@@ -24,6 +24,7 @@ from fake_driver import script as scripts
 from fake_driver.calls import Call
 from fake_driver.cdi import DEVICE_VARIABLE
 from fake_driver.script import GRPC_METHODS, Effect, Fault, FaultKind, Health, Method, Script
+from node_agent.protocol import KubeletCheckpoint
 
 DRIVER_TAINT = "dra-conformance.test/broken"
 
@@ -234,7 +235,7 @@ class FakeDriver(ScriptedProcess):
     def cdi_ids_held_by_kubelet(self, pod: Pod) -> list[str]:
         """What it hands to the runtime, by its checkpoint."""
         uids = {claim.uid for call in self.prepare_calls(pod) for claim in call.claims}
-        checkpoint = self.node.agent.call("vendor", tool="kubelet_checkpoint", given={})
+        checkpoint = self.node.agent.call(KubeletCheckpoint())
         return sorted(ids_in_kubelet_checkpoint(checkpoint, self.name, uids))
 
     def prepared_claims(self) -> list[str]:

@@ -15,6 +15,7 @@ from dra_conformance.kube.kinds import Object
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.workloads.namespace import Workloads
 from fake_driver.script import HEALTH_VERSIONS, Device, Script
+from node_agent.protocol import Cores
 
 P = TypeVar("P", bound=ScriptedProcess)
 
@@ -85,7 +86,7 @@ class Drivers:
 
     def cores(self) -> list[int]:
         """The cores that the CPU personality hands out."""
-        cores = list(self._nodes[0].agent.call("cores"))[:_MOST_CORES]
+        cores = self._nodes[0].agent.call(Cores())[:_MOST_CORES]
         if len(cores) < 2:
             raise CannotApply(SkipKind.NO_ROOM, f"{self._nodes[0].name} may use only one core, and two are needed")
         return cores

@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-import msgspec
-
 from dra_conformance.cluster.base import Node
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from fake_driver.calls import Call
 from fake_driver.script import Script
+from node_agent import protocol
 
 
 class ScriptedProcess(ABC):
@@ -34,34 +33,34 @@ class ScriptedProcess(ABC):
         self._calls_before_start = len(self.calls())
         self._script.reboots = self.node.reboots
         self._send_script()
-        self.node.agent.call("start", name=self.process_name)
+        self.node.agent.call(protocol.StartFake(self.process_name))
         self._wait_until_known()
 
     def stop(self, *, kill: bool = False) -> None:
         journal.note("faults", f"{'Kill' if kill else 'Stop'} {self}")
-        self.node.agent.call("stop", name=self.process_name, kill=kill)
+        self.node.agent.call(protocol.StopFake(self.process_name, kill))
 
     def is_running(self) -> bool:
-        return bool(self.node.agent.call("running", name=self.process_name))
+        return self.node.agent.call(protocol.FakeIsRunning(self.process_name))
 
     def wait_until_exited(self) -> None:
         wait_for(f"{self} to exit", lambda: not self.is_running())
 
     def seconds_since(self, call: Call) -> float:
         """By the node's own clock."""
-        return float(self.node.agent.call("clock")) - call.started
+        return self.node.agent.call(protocol.Clock()) - call.started
 
     def calls(self, method: str | None = None) -> list[Call]:
         """The call log, across crashes and reboots."""
-        calls = msgspec.convert(self.node.agent.call("calls", name=self.process_name), list[Call])
+        calls = self.node.agent.call(protocol.FakeCalls(self.process_name))
         return [call for call in calls if method in (None, call.method)]
 
     def output(self) -> str:
-        return str(self.node.agent.call("output", name=self.process_name))
+        return self.node.agent.call(protocol.FakeOutput(self.process_name))
 
     def holdings(self) -> dict[str, list[str]]:
         """The claims in its checkpoint, and its CDI files."""
-        return dict(self.node.agent.call("holdings", name=self.process_name))
+        return self.node.agent.call(protocol.FakeHoldings(self.process_name))
 
     def confirm_no_accident(self) -> None:
         """A fake driver that dies of a bug must not pass for a finding about Kubernetes."""
@@ -72,10 +71,10 @@ class ScriptedProcess(ABC):
         """Undo whatever would keep pods from being cleaned up."""
 
     def remove(self) -> None:
-        self.node.agent.call("remove", name=self.process_name)
+        self.node.agent.call(protocol.RemoveFake(self.process_name))
 
     def _send_script(self) -> None:
-        self.node.agent.call("write_script", script=msgspec.to_builtins(self._script))
+        self.node.agent.call(protocol.WriteScript(self._script))
 
     def _called_since_start(self, method: str) -> bool:
         return any(call.method == method and call.ok for call in self.calls()[self._calls_before_start :])

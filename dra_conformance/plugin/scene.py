@@ -13,6 +13,7 @@ from dra_conformance.fakes.launcher import Drivers
 from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import WaitTimeout, wait_for
 from dra_conformance.workloads.namespace import Workloads
+from node_agent.protocol import RemoveDeadRegistrations
 
 if TYPE_CHECKING:
     from dra_conformance.under_test.profile.model import LoadedProfile
@@ -48,7 +49,7 @@ class Scene:
                 node.start_kubelet()
             if node.reboots:
                 # The driver under test died in the reboot too, and stays down until a check wants it.
-                node.agent.call("remove_dead_registrations")
+                node.agent.call(RemoveDeadRegistrations())
         for driver in self.drivers.started:
             driver.heal()
         if self.subject:

@@ -11,6 +11,7 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.journal import Entry
 from dra_conformance.plugin.scene import Scene
 from fake_driver.calls import Call
+from node_agent.protocol import Clock
 
 _MOST_ENTRIES = 300
 _LONGEST_LABEL = 300
@@ -66,7 +67,7 @@ def _events(scene: Scene) -> Iterator[Entry]:
 
 
 def _calls(node: Node, calls: list[Call], now: float) -> Iterator[Entry]:
-    skew = float(node.agent.call("clock")) - time.time()
+    skew = node.agent.call(Clock()) - time.time()
     last_report = None
     for call in calls:
         label = str(call).partition(" ")[2]

@@ -6,6 +6,7 @@ from dra_conformance.errors import HarnessError
 from dra_conformance.under_test.cdi import Edits, Specs, ids_in_kubelet_checkpoint
 from dra_conformance.under_test.launch.site import Site
 from dra_conformance.workloads.pod import CONTAINER, Pod
+from node_agent import protocol
 
 # Prints the paths that exist.
 _EXISTING = 'for path; do if [ -e "$path" ]; then echo "$path"; fi; done'
@@ -33,11 +34,11 @@ class Access:
         self._site = site
 
     def specs(self) -> Specs:
-        return Specs(self._site.tool("cdi_specs"))
+        return Specs(self._site.agent.call(protocol.CdiSpecs()))
 
     def cdi_ids(self, pod: Pod) -> list[str]:
         uids = {found["metadata"]["uid"] for claim in pod.claims() if (found := claim.object())}
-        ids = ids_in_kubelet_checkpoint(self._site.tool("kubelet_checkpoint"), self._site.name, uids)
+        ids = ids_in_kubelet_checkpoint(self._site.agent.call(protocol.KubeletCheckpoint()), self._site.name, uids)
         return list(dict.fromkeys(ids))
 
     def edits(self, pod: Pod) -> Edits:

@@ -9,6 +9,7 @@ from dra_conformance.under_test.access import Signs
 from dra_conformance.under_test.core import Core, set_up
 from dra_conformance.workloads.claim import AllocatedDevice, Claim
 from dra_conformance.workloads.pod import CONTAINER, Pod
+from node_agent import protocol
 
 _MOST_TRIES_FOR_A_DEVICE = 16
 _AFTER_PREPARE = ("FailedCreatePodSandBox", "Pulling", "Pulled", "Created", "Started", "ErrImageNeverPull")
@@ -70,7 +71,7 @@ class PodSteps(Core):
         """For set-up: a running pod that its claim confines to some of the cores."""
         self.offers(self.profile.pins_cpus is not False, "the profile says that it pins no CPUs")
         pod = self.running_pod()
-        cores, on_node = pod.allowed_cores(), set(self.node.agent.call("cores"))
+        cores, on_node = pod.allowed_cores(), set(self.node.agent.call(protocol.Cores()))
         if len(on_node) < 2:
             raise CannotApply(SkipKind.NO_ROOM, "the node has one core, so pinning cannot be seen")
         with set_up(), self.optional_unless(self.profile.pins_cpus, "its claims do not pin containers to cores"):

@@ -1,20 +1,14 @@
 """Controls the tap between the kubelet and the driver."""
 
 import itertools
-import threading
-from contextlib import suppress
-from dataclasses import asdict
+from contextlib import ExitStack
 
-import msgspec
-
-from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.under_test.launch.site import Registration, Site
 from fake_driver.calls import Call
 from fake_driver.script import GRPC_METHODS, Method, TapAction
-
-_HEARTBEAT_SECONDS = 2
+from node_agent import protocol
 
 
 class Tap:
@@ -22,11 +16,12 @@ class Tap:
 
     def __init__(self, site: Site, running: Registration, namespace: str) -> None:
         self._site, self._namespace = site, namespace
-        self._rules: dict[int, dict[str, object]] = {}
+        self._rules: dict[int, protocol.TapRule] = {}
         self._ids = itertools.count(1)
-        self._closed = threading.Event()
-        site.tool("open_tap", registration=asdict(running), patience=Deadline.DRIVER_REACTION.seconds)
-        threading.Thread(target=self._keep_alive, daemon=True).start()
+        with ExitStack() as opening:
+            opening.enter_context(site.agent.heartbeat(Deadline.DRIVER_REACTION.seconds))
+            site.agent.call(protocol.OpenTap(running, kill_after_seconds=0.005))
+            self._heartbeat = opening.pop_all()
 
     def wait_until_in_place(self) -> None:
         with harness_duty():
@@ -48,17 +43,16 @@ class Tap:
         """
         journal.note("faults", f"Tap {method}: {action}")
         number = next(self._ids)
-        rule = {"id": number, "action": action, "method": GRPC_METHODS[method], "namespace": self._namespace}
-        self._rules[number] = rule | {"times": times}
-        self._site.tool("set_tap_rules", rules=list(self._rules.values()))
+        self._rules[number] = protocol.TapRule(number, action, GRPC_METHODS[method], self._namespace, times)
+        self._site.agent.call(protocol.SetTapRules(list(self._rules.values())))
         return number
 
     def lift(self, rule: int) -> None:
         del self._rules[rule]
-        self._site.tool("set_tap_rules", rules=list(self._rules.values()))
+        self._site.agent.call(protocol.SetTapRules(list(self._rules.values())))
 
     def release_held_calls(self) -> None:
-        for number in [number for number, rule in self._rules.items() if rule["action"] == "hold-call"]:
+        for number in [number for number, rule in self._rules.items() if rule.action == "hold-call"]:
             self.lift(number)
 
     def calls(self, method: Method) -> list[Call]:
@@ -68,9 +62,9 @@ class Tap:
 
     def wait_until_fired(self, rule: int) -> None:
         """Until the rule has done its work on a call, or is holding one."""
-        holds_at_once = self._rules[rule]["action"] == "hold-call"
+        holds_at_once = self._rules[rule].action == "hold-call"
         wait_for(
-            f"a call to meet the tap's rule {self._rules[rule]['action']}",
+            f"a call to meet the tap's rule {self._rules[rule].action}",
             self.all_calls,
             lambda calls: any(rule in call.faults and (holds_at_once or call.ended or call.detail) for call in calls),
             Deadline.CALL_TIMEOUT,
@@ -89,17 +83,12 @@ class Tap:
         return sorted({rule for call in self.all_calls() for rule in call.faults})
 
     def all_calls(self) -> list[Call]:
-        return msgspec.convert(self._site.tool("tap_calls"), list[Call])
+        return self._site.agent.call(protocol.TapCalls())
 
     def forget(self) -> None:
         """Stop keeping it alive."""
-        self._closed.set()
+        self._heartbeat.close()
 
     def close(self) -> None:
         self.forget()
-        self._site.tool("close_tap")
-
-    def _keep_alive(self) -> None:
-        while not self._closed.wait(_HEARTBEAT_SECONDS):
-            with suppress(HarnessError):
-                self._site.tool("keep_tap")
+        self._site.agent.call(protocol.CloseTap())

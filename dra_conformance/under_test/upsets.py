@@ -1,11 +1,14 @@
 """Steps that restart, damage or tap the driver."""
 
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dra_conformance.kube import journal
+from dra_conformance.kube.waiting import Deadline
 from dra_conformance.under_test.pods import PodSteps
 from dra_conformance.under_test.tap import Tap
+from node_agent import protocol
 
 
 class Upsets(PodSteps):
@@ -28,7 +31,7 @@ class Upsets(PodSteps):
         self.installation.restart_without_waiting_for_nri()
 
     def nri_connections(self) -> int:
-        return int(self.site.tool("nri_connections"))
+        return int(self.site.is_connected_to_nri(self.site.registration()))
 
     def come_back(self) -> None:
         """After the tap has killed the driver."""
@@ -57,11 +60,13 @@ class Upsets(PodSteps):
         """The driver's state files hold garbage within the block, and what they held before after it."""
         self._require_leave()
         journal.note("faults", "Damage the driver's state")
-        where = {"driver": self.name, "paths": self.profile.state_paths}
-        try:
-            yield self.site.tool("damage", **where)
-        finally:
-            self.site.tool("repair", **where)
+        agent, undo_id = self.site.agent, f"state-{uuid.uuid4()}"
+        paths = self.profile.state_paths or [f"/var/lib/kubelet/plugins/{self.name}"]
+        with agent.heartbeat(Deadline.DRIVER_REACTION.seconds):
+            try:
+                yield agent.call(protocol.DamageFiles(undo_id, paths))
+            finally:
+                agent.call(protocol.Undo(undo_id))
 
     @contextmanager
     def broken_device(self, device: str) -> Iterator[None]:
@@ -70,16 +75,22 @@ class Upsets(PodSteps):
         hooks = self.profile.hooks
         assert hooks.break_device is not None
         assert hooks.heal_device is not None
-        try:
-            self.site.hook("breakDevice", hooks.break_device, device)
-            yield
-        finally:
-            self.site.hook("healDevice", hooks.heal_device, device)
+        site, undo_id = self.site, f"healDevice-{device}-{uuid.uuid4()}"
+        do, undo = site.hook_command(hooks.break_device, device), site.hook_command(hooks.heal_device, device)
+        with site.agent.heartbeat(Deadline.DRIVER_REACTION.seconds):
+            try:
+                site.hook_output("breakDevice", site.agent.call(protocol.RunUndoable(undo_id, do, undo)))
+                yield
+            finally:
+                if healed := site.agent.call(protocol.Undo(undo_id)):
+                    site.hook_output("healDevice", healed)
 
     def remove_cdi_files(self, files: list[str]) -> None:
         self._require_leave()
         journal.note("faults", f"Remove {', '.join(files)}")
-        self.site.tool("remove_cdi_specs", paths=files)
+        undo_id = f"cdi-{uuid.uuid4()}"
+        self.site.agent.call(protocol.RemoveCdiSpecs(undo_id, files))
+        self.site.agent.call(protocol.Forget(undo_id))
 
     def tap(self) -> Tap:
         self._require_leave()

@@ -4,7 +4,6 @@ import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal
@@ -12,6 +11,7 @@ from dra_conformance.kube.kinds import Object
 from dra_conformance.under_test.health import HealthReport, HealthStream
 from dra_conformance.under_test.launch.installation import Installation
 from fake_driver.script import HEALTH_VERSIONS, health_service
+from node_agent import protocol
 
 PREPARE, UNPREPARE = "NodePrepareResources", "NodeUnprepareResources"
 KUBELET_CALL_SECONDS = 45
@@ -105,11 +105,11 @@ class Wire:
         seconds: float = KUBELET_CALL_SECONDS,
     ) -> list[Answer]:
         requests = [
-            {
-                "method": method,
-                "claims": [{"namespace": claim.namespace, "name": claim.name, "uid": claim.uid} for claim in claims],
-                "seconds": seconds,
-            }
+            protocol.DraCall(
+                method,
+                [{"namespace": claim.namespace, "name": claim.name, "uid": claim.uid} for claim in claims],
+                seconds,
+            )
             for method, claims in calls
         ]
         self.outstanding |= {claim.uid: claim for method, claims in calls if method == PREPARE for claim in claims}
@@ -117,14 +117,10 @@ class Wire:
         assert running is not None, "The driver is not running."
         assert running.dra_versions, f"The driver lists no DRA service: {running.supported_versions}"
         began = time.time()
-        replies = self._call(
-            "invoke", endpoint=running.endpoint, version=version or running.dra_versions[0], calls=requests
-        )
+        replies = self._call(protocol.CallDriver(running.endpoint, version or running.dra_versions[0], requests))
         answers = []
         for (method, claims), reply in zip(calls, replies, strict=True):
-            answer = Answer(
-                claims, reply["seconds"], reply.get("code"), reply.get("message", ""), reply.get("claims", {})
-            )
+            answer = Answer(claims, reply.seconds, reply.code, reply.message, reply.claims)
             self.transcript.append(
                 f"{method}({', '.join(claim.name for claim in claims)}) {answer.seconds:.3f} s: {answer}"
             )
@@ -140,16 +136,14 @@ class Wire:
         running = self._installation.running
         assert running is not None, "The driver is not running."
         for service in map(health_service, HEALTH_VERSIONS):
-            heard = self._call(
-                "watch_health", endpoint=running.endpoint, service=service, reports=reports, seconds=seconds
-            )
+            heard = self._call(protocol.WatchHealth(running.endpoint, service, reports, seconds))
             self.transcript.append(f"{service}: {heard}")
-            declined = heard["code"] in ("UNIMPLEMENTED", "OK") and not heard["reports"]
+            declined = heard.code in ("UNIMPLEMENTED", "OK") and not heard.reports
             if not declined:
-                return HealthStream(service, list(map(HealthReport.from_wire, heard["reports"])), heard["code"])
+                return HealthStream(service, list(map(HealthReport.from_wire, heard.reports)), heard.code)
         return None
 
-    def _call(self, tool: str, **given: object) -> Any:
+    def _call(self, request: protocol.Request[protocol.Reply]) -> protocol.Reply:
         if not self._site.cluster.needs.touches_driver:
             raise HarnessError("A check that calls the driver's socket must declare Needs(touches_driver=True).")
-        return self._site.tool(tool, **given)
+        return self._site.agent.call(request)

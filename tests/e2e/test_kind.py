@@ -16,6 +16,7 @@ from dra_conformance.cluster import backends
 from dra_conformance.cluster.toolchain import kubernetes
 from dra_conformance.kube import kinds
 from dra_conformance.testing import private_engine
+from node_agent.protocol import Cores
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="a private engine needs root")
 
@@ -84,7 +85,7 @@ def test_a_kept_cluster_runs_a_contributors_binaries_and_its_death_is_reported(d
         assert hashes[name] in docker("exec", control_plane, "sh", "-c", f"sha256sum /proc/$(pgrep -x {name})/exe")
     docker("exec", worker, "test", "-S", "/run/nri/nri.sock")
     with closing(backends.attach(handle, Needs(nodes=2))) as cluster:
-        assert [bool(node.agent.call("cores")) for node in cluster.nodes] == [True, True]
+        assert [bool(node.agent.call(Cores())) for node in cluster.nodes] == [True, True]
         assert "Started kubelet" in cluster.logs()["worker2-kubelet"]
 
         # This check waits half a minute, for slices to be wiped.

@@ -14,12 +14,14 @@ from dra_conformance.errors import UsageError
 from dra_conformance.kube import waiting
 from node_agent import rpc
 
+SECONDS = waiting.Deadline.CALL_TIMEOUT.seconds
+
 
 class Relayed:
     def __init__(self, address):
         self.address, self.streams, self.cuts = address, [], 0
         self.transport = StreamTransport(self.open)
-        self.methods = {"clock": lambda: 0, "echo": lambda text: text, "cut": self.cut}
+        self.methods = {"Clock": lambda: 0, "echo": lambda text: text, "cut": self.cut}
 
     def open(self):
         self.streams.append(ProcessStream([sys.executable, "-m", "node_agent", "relay", str(self.address)]))
@@ -46,10 +48,10 @@ def relayed(short_tmp):
 
 def test_calls_share_one_stream_whatever_their_size_or_outcome(relayed):
     long = "line\n" * 100_000
-    assert relayed.transport("echo", {"text": long}) == long
+    assert relayed.transport("echo", {"text": long}, SECONDS) == long
     with pytest.raises(rpc.RemoteError):
-        relayed.transport("unknown", {})
-    assert relayed.transport("echo", {"text": "again"}) == "again"
+        relayed.transport("unknown", {}, SECONDS)
+    assert relayed.transport("echo", {"text": "again"}, SECONDS) == "again"
     assert len(relayed.streams) == 1
 
 
@@ -58,15 +60,15 @@ def test_a_stream_that_was_cut_while_quiet_is_replaced(relayed, monkeypatch):
     relayed.transport.connect()
     relayed.cut()
 
-    assert relayed.transport("echo", {"text": "back"}) == "back"
+    assert relayed.transport("echo", {"text": "back"}, SECONDS) == "back"
     assert len(relayed.streams) == 2
 
 
 def test_a_call_whose_reply_is_lost_is_not_sent_again(relayed):
     with pytest.raises(ConnectionError):
-        relayed.transport("cut", {})
+        relayed.transport("cut", {}, SECONDS)
 
-    assert relayed.transport("echo", {"text": "back"}) == "back"
+    assert relayed.transport("echo", {"text": "back"}, SECONDS) == "back"
     assert relayed.cuts == 1
 
 

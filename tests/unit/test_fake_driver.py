@@ -21,7 +21,7 @@ from fake_driver.protos import dra_pb2, health_pb2
 from fake_driver.registration import Registration
 from fake_driver.script import Device, Fault, Flap, Script
 from fake_driver.serving import serve
-from node_agent import agent
+from node_agent import registry
 
 NAME = "fake.test"
 ALLOCATIONS = {
@@ -285,15 +285,13 @@ def test_after_a_reboot_it_registers_by_a_new_socket_and_removes_only_its_own_de
 
 
 def test_only_registration_sockets_that_nobody_listens_on_are_removed(short_tmp, monkeypatch):
-    monkeypatch.setattr(agent, "KUBELET_ROOT", short_tmp)
-    registry = short_tmp / "plugins_registry"
-    registry.mkdir()
+    monkeypatch.setattr(registry, "REGISTRY", short_tmp)
     with socket.socket(socket.AF_UNIX) as dead:
-        dead.bind(str(registry / "dead.sock"))
+        dead.bind(str(short_tmp / "dead.sock"))
     with socket.socket(socket.AF_UNIX) as live:
-        live.bind(str(registry / "live.sock"))
+        live.bind(str(short_tmp / "live.sock"))
         live.listen()
 
-        agent.Agent().methods()["remove_dead_registrations"]()
+        registry.remove_dead_registrations()
 
-    assert [path.name for path in registry.iterdir()] == ["live.sock"]
+    assert [path.name for path in short_tmp.iterdir()] == ["live.sock"]

@@ -19,6 +19,7 @@ from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.text import printable, tail
+from node_agent.protocol import Clock
 
 
 def connect(kubeconfig: Path, context: str | None) -> Api:
@@ -109,7 +110,7 @@ class ExistingBackend(Backend):
             agents.wait_until_running(self._run.nodes)
             for node in self._run.nodes:
                 with closing(agents.transport(node)) as transport:
-                    AgentClient(node, transport, str).call("clock")
+                    AgentClient(node, transport, str).call(Clock())
         return Handle(
             backend=self.name,
             folder=str(folder.path),

@@ -60,10 +60,10 @@ class ExistingNode(Node):
     def close(self) -> None:
         self._transport.close()
 
-    def _call_agent(self, method: str, arguments: dict[str, object]) -> Any:
+    def _call_agent(self, method: str, arguments: dict[str, object], seconds: float) -> Any:
         if self.cluster.diagnose():
             self.cluster.confirm_alive()
-        return self._transport(method, arguments)
+        return self._transport(method, arguments, seconds)
 
     def _stop_kubelet(self) -> None:
         raise CannotApply(SkipKind.NO_NODE_CONTROL, NO_STOPS)

@@ -1,9 +1,10 @@
 """Removes all that carries one run's label. Each step can be repeated, so an attempt that fails can be made again."""
 
+from collections.abc import Callable
 from contextlib import closing, suppress
 
 from dra_conformance.cluster.agent import AgentClient
-from dra_conformance.cluster.agent_pod import AgentPods
+from dra_conformance.cluster.agent_pod import HOMES, AgentPods
 from dra_conformance.cluster.existing.discovery import taint_rule_apis
 from dra_conformance.cluster.handle import CHECK_LABEL, RUN_LABEL
 from dra_conformance.errors import HarnessError
@@ -11,6 +12,8 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+from dra_conformance.text import printable
+from node_agent.protocol import CloseTap, GetUndoLog, HealFakes, UndoAll
 
 _OWN_FINALIZERS = "dra-conformance.test/"
 
@@ -21,10 +24,25 @@ def labelled_runs(api: Api) -> set[str]:
     return {item["metadata"]["labels"][RUN_LABEL] for item in found if "deletionTimestamp" not in item["metadata"]}
 
 
-def remove_run(api: Api, run_id: str) -> None:
-    """The empty namespaces are left to finish by themselves."""
+def remove_run(api: Api, run_id: str, *, last_try: bool = False) -> None:
+    """The empty namespaces are left to finish by themselves.
+
+    Damage that cannot be undone is an error. The agents then stay for another try, unless this is the last.
+    """
+    removal = _Removal(api, run_id)
     with harness_duty():
-        _Removal(api, run_id).run()
+        # First, since a driver with a damaged checkpoint or device may be unable to unprepare.
+        failures = removal.undo_damage()
+        try:
+            removal.remove_workloads()
+            if last_try or not failures:
+                removal.remove_the_rest()
+        except HarnessError as error:
+            if not failures:
+                raise
+            failures.append(str(error))
+    if failures:
+        raise HarnessError("\n".join(failures))
 
 
 def _cluster_wide(api: Api) -> list[Kind]:
@@ -36,14 +54,29 @@ class _Removal:
     def __init__(self, api: Api, run_id: str) -> None:
         self._api, self._selector = api, f"{RUN_LABEL}={run_id}"
         self._agents = AgentPods(api, run_id)
+        self._undo_folder = f"{HOMES}/{run_id}/undo_log"
         self._closed: set[str] = set()
 
-    def run(self) -> None:
-        namespaces = self._own(kinds.NAMESPACE)
-        has_agents = any(namespace["metadata"]["name"] == self._agents.namespace for namespace in namespaces)
+    def undo_damage(self) -> list[str]:
+        """Returns a line for each entry that stays in an agent's undo log."""
+        failures: list[str] = []
+
+        def undo(node: str, agent: AgentClient) -> None:
+            agent.call(CloseTap())
+            agent.call(UndoAll())
+            failures.extend(
+                f"On {node}, could not {entry.action} for {entry.undo_id!r}, which stays in {self._undo_folder}: "
+                + printable(" ".join((entry.failure or "it is new").split()))
+                for entry in agent.call(GetUndoLog())
+            )
+
+        self._with_each_agent(undo)
+        return failures
+
+    def remove_workloads(self) -> None:
         # Workloads go first: a pod cannot end unless its driver is there to unprepare.
-        if self._delete_workloads() and has_agents:
-            self._heal_drivers()
+        if self._delete_workloads():
+            self._with_each_agent(lambda _, agent: agent.call(HealFakes()))
         wait_for("the run's pods and claims to go", self._delete_workloads, _none, Deadline.POD_END, describe=_names)
         # Then a driver that the run launched from manifests, which had to be there for those pods to end.
         wait_for(
@@ -53,8 +86,10 @@ class _Removal:
             Deadline.POD_END,
             describe=_names,
         )
+
+    def remove_the_rest(self) -> None:
         # As an agent ends, it stops its drivers and removes their files from the node.
-        if has_agents:
+        if self._has_agents():
             wait_for("the agents to end", self._delete_agents, _none, Deadline.POD_END, describe=_names)
         for kind in _cluster_wide(self._api):
             for item in self._own(kind):
@@ -101,13 +136,17 @@ class _Removal:
                 if error.status not in (404, 422):
                     raise
 
-    def _heal_drivers(self) -> None:
-        for pod in self._api.all(kinds.POD, self._agents.namespace, labels=self._selector):
+    def _has_agents(self) -> bool:
+        return any(namespace["metadata"]["name"] == self._agents.namespace for namespace in self._own(kinds.NAMESPACE))
+
+    def _with_each_agent(self, act: Callable[[str, AgentClient], None]) -> None:
+        pods = self._api.all(kinds.POD, self._agents.namespace, labels=self._selector) if self._has_agents() else []
+        for pod in pods:
             if objects.phase(pod) == "Running":
                 node = pod["spec"]["nodeName"]
-                # If that leaves a pod stuck, the wait that follows names it.
+                # An agent out of reach replays its undo log by itself. A pod that is left stuck is named by a wait.
                 with closing(self._agents.transport(node)) as transport, suppress(HarnessError):
-                    AgentClient(node, transport, str).call("heal_all")
+                    act(node, AgentClient(node, transport, str))
 
     def _delete_agents(self) -> list[Object]:
         pods = self._api.all(kinds.POD, self._agents.namespace, labels=self._selector)

@@ -23,8 +23,8 @@ class NativeNode(Node):
         self._folder = cluster.folder.path
         self.agent = AgentClient(name, self._call_agent, cluster.diagnose)
 
-    def _call_agent(self, method: str, arguments: dict[str, object]) -> Any:
-        return rpc.call(plan.agent_socket(self._folder, self.name), method, Deadline.CALL_TIMEOUT.seconds, **arguments)
+    def _call_agent(self, method: str, arguments: dict[str, object], seconds: float) -> Any:
+        return rpc.call(plan.agent_socket(self._folder, self.name), method, seconds, **arguments)
 
     def _stop_kubelet(self) -> None:
         self._control(plan.node_socket(self._folder, self.name), "stop_kubelet")

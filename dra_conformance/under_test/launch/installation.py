@@ -14,6 +14,7 @@ from dra_conformance.under_test.launch.pods import InstalledLauncher, ManifestLa
 from dra_conformance.under_test.launch.program import ProgramLauncher
 from dra_conformance.under_test.launch.site import Registration, Site
 from dra_conformance.under_test.profile.model import Launch
+from node_agent import protocol
 
 _OUTPUT_LINES = 15
 
@@ -70,7 +71,10 @@ class Installation:
 
     def wait_for_nri(self) -> None:
         if self.site.profile.delivers_by("nri"):
-            wait_for("the driver to connect to the runtime's NRI socket", lambda: self.site.tool("nri_connections"))
+            wait_for(
+                "the driver to connect to the runtime's NRI socket",
+                lambda: self.site.is_connected_to_nri(self.site.registration()),
+            )
 
     def switch_to(self, launch: Launch) -> None:
         """Replace the running version with another, which takes over its state."""
@@ -79,7 +83,7 @@ class Installation:
         self._launch(launch)
 
     def remove(self) -> None:
-        self.site.tool("close_tap")
+        self.site.agent.call(protocol.CloseTap())
         self.launcher.uninstall(for_good=True)
         self._objects.remove()
         if self.site.profile.launch:
@@ -120,9 +124,9 @@ class Installation:
 
     def _refuse_twin(self) -> None:
         site = self.site
-        if site.tool("program_state", name=site.name):
+        if site.agent.call(protocol.GetProgramState(site.name)):
             # This agent started it, for a run that was killed.
-            site.tool("remove_program", name=site.name)
+            site.agent.call(protocol.RemoveProgram(site.name))
             self.running = None
         elif self.running or (not site.is_ours and site.api.all(kinds.SLICE, fields=f"spec.driver={site.name}")):
             raise UsageError(
@@ -136,7 +140,7 @@ class Installation:
             self.site.hook("setUp", script)
 
     def _boot_id(self) -> str:
-        return str(self.site.tool("boot_mark"))
+        return self.site.agent.call(protocol.GetUptime()).node
 
     def _launch(self, launch: Launch) -> None:
         images.load(self.site, launch.images)

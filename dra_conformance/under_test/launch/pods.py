@@ -14,6 +14,7 @@ from dra_conformance.under_test.launch.objects import InstalledObjects
 from dra_conformance.under_test.launch.site import Registration, Site
 from dra_conformance.under_test.profile.model import FAKE_IMAGE_VARIABLE, Launch
 from dra_conformance.workloads.specs import affinity_to
+from node_agent import protocol
 
 _DRIVER_POD_LABEL = "dra-conformance.test/driver-of-run"
 _WORKLOADS = ("DaemonSet", "Deployment", "StatefulSet", "Job")
@@ -38,7 +39,7 @@ class InstalledLauncher(Launcher):
 
     def stop(self, running: Registration, *, kill: bool) -> None:
         if kill or not self._owned_pod(running):
-            self.site.tool("signal_driver", socket_path=running.socket, kill=kill)
+            self.site.agent.call(protocol.SignalDriver(running.socket, kill))
 
     def revive(self, last: Registration | None) -> None:
         # A new pod starts at once, where a restarted container would sit out a growing back-off.

@@ -1,6 +1,5 @@
 """A driver that is a program, run on the node by its agent."""
 
-import base64
 import hashlib
 import os
 import struct
@@ -13,6 +12,7 @@ from dra_conformance.under_test.launch.objects import InstalledObjects
 from dra_conformance.under_test.launch.site import Registration, Site
 from dra_conformance.under_test.profile.model import Launch
 from dra_conformance.under_test.profile.reading import program_of
+from node_agent import protocol
 
 _CHUNK_BYTES = 2 << 20
 _ELF_MACHINES = {62: "amd64", 183: "arm64", 21: "ppc64le", 22: "s390x"}
@@ -37,7 +37,7 @@ class ProgramLauncher(Launcher):
         site, command = self.site, self._launch.command
         if command is None:
             labels = [f"--label={name}={value}" for name, value in site.labels.items()]
-            site.tool("start_fake_program", name=site.name, arguments=[*(self._launch.fake or []), *labels])
+            site.agent.call(protocol.StartFakeProgram(site.name, [*(self._launch.fake or []), *labels]))
             return
         if not site.is_ours:
             raise UsageError("launch.command is for clusters that the run starts. Here, use manifests or helm.")
@@ -48,36 +48,38 @@ class ProgramLauncher(Launcher):
         root = self._root_with(
             [program, *(Path(os.path.abspath(site.loaded.path(name))) for name in self._launch.files)]
         )
-        site.tool(
-            "start_program",
-            name=site.name,
-            command=[f"{root}{program}", *command[1:]],
-            environment=self._launch.env,
-            folder=f"{root}{site.loaded.folder}",
-            token=None if site.cluster.handle.backend == "native" else self._admin_token(),
+        site.agent.call(
+            protocol.StartProgram(
+                name=site.name,
+                command=[f"{root}{program}", *command[1:]],
+                environment=self._launch.env,
+                folder=f"{root}{site.loaded.folder}",
+                token=None if site.cluster.handle.backend == "native" else self._admin_token(),
+            )
         )
 
     def uninstall(self, *, for_good: bool) -> None:
-        self.site.tool("stop_program", name=self.site.name, kill=False)
+        self.site.agent.call(protocol.StopProgram(self.site.name, False, 30))
         if for_good:
-            self.site.tool("remove_program", name=self.site.name)
+            self.site.agent.call(protocol.RemoveProgram(self.site.name))
             if self._launch.fake is not None:
-                self.site.node.agent.call("remove", name=self.site.name)
+                self.site.node.agent.call(protocol.RemoveFake(self.site.name))
 
     def stop(self, running: Registration, *, kill: bool) -> None:
-        self.site.tool("stop_program", name=self.site.name, kill=kill)
+        self.site.agent.call(protocol.StopProgram(self.site.name, kill, 30))
 
     def revive(self, last: Registration | None) -> None:
         self.install()
 
     def exit_report(self) -> str | None:
-        code = (self.site.tool("program_state", name=self.site.name) or {}).get("exit_code")
+        state = self.site.agent.call(protocol.GetProgramState(self.site.name))
+        code = state.exit_code if state else None
         if code is None:
             return None
         return f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
 
     def output(self) -> str:
-        return str(self.site.tool("program_output", name=self.site.name))
+        return self.site.agent.call(protocol.ProgramOutput(self.site.name))
 
     def _refuse_foreign(self, program: Path) -> None:
         architecture = self.site.node.object()["status"]["nodeInfo"]["architecture"]
@@ -93,17 +95,15 @@ class ProgramLauncher(Launcher):
         """The folder under which the node has these files: none, if it sees the host's own, or else that of copies."""
         files = [file for path in paths for file in [path, *path.rglob("*")] if file.is_file()]
         digests = {file: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
-        if all(self.site.tool("digest", path=str(file)) == digest for file, digest in digests.items()):
+        if all(self.site.agent.call(protocol.Digest(str(file))) == digest for file, digest in digests.items()):
             return ""
-        root = f"{self.site.tool('program_folder', name=self.site.name)}/files"
+        root = f"{self.site.agent.call(protocol.ProgramFolder(self.site.name))}/files"
         for file, digest in digests.items():
-            if self.site.tool("digest", path=f"{root}{file}") != digest:
+            if self.site.agent.call(protocol.Digest(f"{root}{file}")) != digest:
                 content = file.read_bytes()
                 for start in range(0, len(content) or 1, _CHUNK_BYTES):
-                    chunk = base64.b64encode(content[start : start + _CHUNK_BYTES]).decode()
-                    self.site.tool(
-                        "upload", path=f"{root}{file}", chunk=chunk, first=not start, mode=file.stat().st_mode
-                    )
+                    chunk = content[start : start + _CHUNK_BYTES]
+                    self.site.agent.call(protocol.Upload(f"{root}{file}", chunk, not start, file.stat().st_mode))
         return root
 
     def _admin_token(self) -> str:

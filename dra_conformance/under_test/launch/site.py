@@ -1,8 +1,5 @@
 """The node that the driver under test runs on, through its agent's vendor tools."""
 
-from dataclasses import dataclass
-from typing import Any
-
 from dra_conformance.cluster.base import Cluster
 from dra_conformance.cluster.handle import RUN_LABEL
 from dra_conformance.errors import UsageError
@@ -10,46 +7,23 @@ from dra_conformance.kube import kinds
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.waiting import Deadline, wait_for
 from dra_conformance.under_test.profile.model import LoadedProfile
+from node_agent import protocol
 
-
-@dataclass(frozen=True)
-class Registration:
-    """A registration socket with a process behind it. The fields after `pod` are its answer to GetInfo."""
-
-    socket: str
-    pid: int
-    since: float
-    pod: str | None
-    endpoint: str = ""
-    type: str = ""
-    name: str = ""
-    supported_versions: tuple[str, ...] = ()
-
-    @property
-    def dra_versions(self) -> list[str]:
-        """Those that the kubelet knows, in the driver's order of preference."""
-        known = ("v1.DRAPlugin", "v1beta1.DRAPlugin")
-        return [service.removesuffix(".DRAPlugin") for service in self.supported_versions if service in known]
+Registration = protocol.Registration
 
 
 class Site:
     def __init__(self, cluster: Cluster, loaded: LoadedProfile, run_id: str) -> None:
         self.cluster, self.api, self.node = cluster, cluster.api, cluster.nodes[0]
+        self.agent = self.node.agent
         self.loaded, self.profile, self.name = loaded, loaded.profile, loaded.profile.driver
         self.run_id, self.labels = run_id, {RUN_LABEL: run_id}
         # On a cluster that people use, a call that the kubelet did not make needs the user's leave.
         self.is_ours = cluster.handle.backend != "existing"
         self.may_call = self.is_ours or cluster.needs.touches_driver
 
-    def tool(self, tool: str, /, **given: object) -> Any:
-        return self.node.agent.call("vendor", tool=tool, given=given)
-
     def registrations(self, name_part: str = "") -> list[Registration]:
-        found = self.tool("registrations" if self.may_call else "listening", name_part=name_part)
-        return [
-            Registration(**entry | {"supported_versions": tuple(entry.get("supported_versions", ()))})
-            for entry in found
-        ]
+        return self.agent.call(protocol.Registrations(name_part, self.may_call, Deadline.LEAK.seconds))
 
     def registration(self) -> Registration | None:
         """That of the driver's newest instance."""
@@ -74,20 +48,24 @@ class Site:
 
         wait_for(f"the kubelet to register {self.name}", registered, deadline=Deadline.DRIVER_START)
 
-    def hook(self, name: str, script: str, device: str = "") -> str:
-        done = self.tool(
-            "run_hook",
-            script=script,
-            environment={"DRIVER_NAME": self.name, "DEVICE": device},
-            folder=str(self.loaded.folder),
-            seconds=Deadline.DRIVER_START.seconds,
+    def hook_command(self, script: str, device: str = "") -> protocol.RunCommand:
+        environment = {"DRIVER_NAME": self.name, "DEVICE": device}
+        return protocol.RunCommand(
+            ["/bin/sh", "-ec", script], environment, str(self.loaded.folder), Deadline.DRIVER_START.seconds
         )
-        if done["code"] != 0:
-            how = (
-                f"did not end within {Deadline.DRIVER_START}" if done["code"] is None else f"exited with {done['code']}"
-            )
-            raise UsageError(f"The profile's hook {name} {how}:\n{done['output'][-2000:]}")
-        return str(done["output"])
+
+    def hook(self, name: str, script: str, device: str = "") -> str:
+        return self.hook_output(name, self.agent.call(self.hook_command(script, device)))
+
+    def hook_output(self, name: str, done: protocol.CommandResult) -> str:
+        if done.code != 0:
+            how = f"did not end within {Deadline.DRIVER_START}" if done.code is None else f"exited with {done.code}"
+            raise UsageError(f"The profile's hook {name} {how}:\n{done.output[-2000:]}")
+        return done.output
+
+    def is_connected_to_nri(self, running: Registration | None) -> bool:
+        facts = self.agent.call(protocol.GetProcessFacts(running.pid)) if running else None
+        return facts is not None and facts.connected_to_nri
 
     def _is_drivers(self, entry: Registration) -> bool:
         return entry.name == self.name if self.may_call else entry.socket.rpartition("/")[2].startswith(self.name)

@@ -1,0 +1,60 @@
+"""What a driver could leave changed on the node, and whether the node has started anew."""
+
+import os
+import socket
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+
+from fake_driver.home import KUBELET_ROOT
+from fake_driver.node_root import IN_POD
+from node_agent import mounts, node_files, processes
+from node_agent.protocol import NodeState, Uptime
+
+_RTM_NEWLINK, _RTM_GETLINK, _DUMP_REQUEST = 16, 18, 0x301
+_IFLA_IFNAME, _IFLA_LINK_NETNSID = 3, 37
+_MESSAGE, _ATTRIBUTE = struct.Struct("IHHII"), struct.Struct("HH")
+_IFINFOMSG_BYTES = 16
+
+
+def node_pid() -> int:
+    """A process in the node's own mount namespace."""
+    return 1 if IN_POD else os.getpid()
+
+
+def uptime() -> Uptime:
+    # A node that is a container keeps the machine's boot ID, but its first process is new.
+    first = processes.status(1)
+    node, kubelet = f"{processes.boot_id(node_pid())}/{first and first.started_ticks}", 0
+    # The kubelet makes this socket anew at each start, whatever its process is called.
+    with suppress(FileNotFoundError):
+        kubelet = (KUBELET_ROOT / "device-plugins" / "kubelet.sock").stat().st_mtime_ns
+    return Uptime(node, f"{node}/{kubelet}")
+
+
+def snapshot(paths: list[str]) -> NodeState:
+    files = {path: status.st_size for path, status in node_files.regular_files(paths).items()}
+    return NodeState(files, sorted(mount.path for mount in mounts.table(node_pid())), sorted(_links()))
+
+
+def _links() -> Iterator[str]:
+    # Only netlink tells whether a link's other end is in another namespace.
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as kernel:
+        header = _MESSAGE.pack(_MESSAGE.size + _IFINFOMSG_BYTES, _RTM_GETLINK, _DUMP_REQUEST, 1, 0)
+        kernel.send(header + bytes(_IFINFOMSG_BYTES))
+        while True:
+            for kind, body in _records(kernel.recv(1 << 20), _MESSAGE):
+                if kind != _RTM_NEWLINK:
+                    return
+                attributes = dict(_records(body[_IFINFOMSG_BYTES:], _ATTRIBUTE))
+                if _IFLA_LINK_NETNSID not in attributes:
+                    yield attributes[_IFLA_IFNAME].rstrip(b"\0").decode(errors="replace")
+
+
+def _records(content: bytes, header: struct.Struct) -> Iterator[tuple[int, bytes]]:
+    """Messages and attributes alike begin with a length and a type, and are padded to four bytes."""
+    start = 0
+    while start < len(content):
+        length, kind, *_ = header.unpack_from(content, start)
+        yield kind, content[start + header.size : start + length]
+        start += (length + 3) & ~3
