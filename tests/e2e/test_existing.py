@@ -34,6 +34,32 @@ def test_holding(cluster, driver, workloads):
     assert driver.prepared_claims()
 """
 
+# The heartbeat allows so long a silence that the agent undoes nothing by itself.
+DAMAGING = """
+import os
+import signal
+from pathlib import Path
+
+from node_agent import protocol
+
+FOLDER = "/var/lib/kubelet/plugins/victim"
+
+
+def shell(script):
+    return protocol.RunCommand(["sh", "-ec", script], {}, FOLDER, 60)
+
+
+def test_damaging(cluster):
+    call = cluster.nodes[0].agent.call
+    call(protocol.Heartbeat(3600))
+    call(protocol.DamageFiles("state", [f"{FOLDER}/state"]))
+    call(protocol.RunUndoable("device", shell("touch broken"), shell("test ! -e jammed; rm broken")))
+    call(protocol.MakeReadOnly("mount", 1, f"{FOLDER}/specs"))
+    Path("draft").write_text(cluster.handle.details["run"])
+    os.rename("draft", "holding")
+    signal.pause()
+"""
+
 
 @pytest.fixture(scope="module")
 def _shared():
@@ -69,9 +95,9 @@ def expect_no_secret(shared, *sources):
 class Holder:
     """A run that stops in the middle of a check, with a state folder of its own, as on another machine."""
 
-    def __init__(self, folder, kubeconfig):
+    def __init__(self, folder, kubeconfig, check):
         folder.mkdir()
-        (folder / "test_holding.py").write_text(HOLDING)
+        (folder / "test_holding.py").write_text(check)
         self.folder, self.cli = folder, Cli(folder, folder / "state", [BIN / "pytest"])
         self.process = self.cli.start(*existing(kubeconfig, prefix="--dra-"), "test_holding.py")
 
@@ -93,8 +119,8 @@ class Holder:
 def holder(short_tmp, shared):
     started = []
 
-    def start(name):
-        started.append(Holder(short_tmp / name, shared.tester))
+    def start(name, check=HOLDING):
+        started.append(Holder(short_tmp / name, shared.tester, check))
         return started[-1]
 
     yield start
@@ -181,3 +207,46 @@ def test_clean_removes_a_live_run_when_told_to(cli, shared, holder):
     ended = live.cli.finish(live.process)
     assert ended.code != 0
     assert "were removed from the cluster" in ended.stdout
+
+
+@pytest.fixture
+def victim(shared):
+    """Runs a script in the folder on the node that DAMAGING damages."""
+    folder = "/var/lib/kubelet/plugins/victim"
+    shared.on_node(f"mkdir -p {folder}/specs; echo sound > {folder}/state")
+    yield lambda script: shared.on_node(f"cd {folder}; {script}").split()
+    shared.on_node(f"rm -r {folder}")
+
+
+def test_clean_undoes_the_damage_of_a_killed_run(cli, shared, victim, holder):
+    look = "grep -ao -e sound -e damaged state; ls -A; touch specs 2>/dev/null || echo read-only"
+    lost = holder("lost", DAMAGING)
+    lost.wait_until_holding()
+    lost.kill(janitor_too=True)
+    assert victim(look) == ["damaged", "broken", "specs", "state", "read-only"]
+
+    cli("clean", f"--kubeconfig={shared.tester}", f"--run={lost.id}").expect(0)
+
+    assert victim(look) == ["sound", "specs", "state"]
+
+
+def test_the_janitor_leaves_what_it_cannot_undo_for_clean_to_report(cli, shared, victim, holder):
+    killed = holder("killed", DAMAGING)
+    killed.wait_until_holding()
+    victim("touch jammed")
+    killed.kill(janitor_too=False)
+
+    def janitor_gave_up():
+        return any("could not run the undo command" in log.read_text() for log in killed.cli.state.rglob("*.log"))
+
+    wait_for("the janitor to give up", janitor_gave_up, deadline=Deadline.POD_END)
+    assert victim("cat state") == ["sound"]
+
+    cleaned = cli("clean", f"--kubeconfig={shared.tester}", f"--run={killed.id}")
+
+    home = f"/var/lib/dra-conformance/{killed.id}"
+    left = shared.on_node(f"find {home} -type f; rm -r {home}")
+    cleaned.expect_error(
+        3, "On node-1, could not run the undo command for 'device'", f"{home}/undo_log", "exited with 1"
+    )
+    assert left.split() == [f"{home}/undo_log/log.json"]

@@ -77,6 +77,13 @@ class SharedCluster:
         command = ["find", *(f"/proc/1/root{folder}" for folder in _NODE_FOLDERS), "!", "-name", "*.draft"]
         return self.api.exec(self._observer.namespace, self._observer.pod_name("node-1"), CONTAINER, command)[1].split()
 
+    def on_node(self, script):
+        """The output of a script that runs in node-1's own file system, and must succeed."""
+        command = ["nsenter", "-t", "1", "-m", "--", "/bin/sh", "-ec", script]
+        code, output = self.api.exec(self._observer.namespace, self._observer.pod_name("node-1"), CONTAINER, command)
+        assert code == 0, output
+        return output
+
     def _state(self):
         """Any write to an object changes its resourceVersion."""
         state = set(self.node_files())
