@@ -13,6 +13,7 @@ versions:
     consumable-capacity: {gates: [DRAConsumableCapacity]}
     claim-device-status: {gates: [DRAResourceClaimDeviceStatus]}
     binding-conditions: {gates: [DRADeviceBindingConditions, DRAResourceClaimDeviceStatus]}
+    partitionable-devices: {gates: [DRAPartitionableDevices]}
   "1.35":
     device-health: {gates: [ResourceHealthStatus], names: {claim: template}}
     health-timeout: {gates: [ResourceHealthStatus]}

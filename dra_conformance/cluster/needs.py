@@ -10,6 +10,7 @@ class Feature(StrEnum):
     DEVICE_TAINTS = "device-taints"
     TAINT_RULES = "taint-rules"
     CONSUMABLE_CAPACITY = "consumable-capacity"
+    PARTITIONABLE_DEVICES = "partitionable-devices"
     CLAIM_DEVICE_STATUS = "claim-device-status"
     CLAIM_STATUS_PERMISSION = "claim-status-permission"
     HEALTH_TIMEOUT = "health-timeout"
