@@ -44,7 +44,26 @@ def _follow(arguments: argparse.Namespace) -> None:
         DevicePlugin(home).run(stopping)
 
 
-def main() -> None:
+def _add_shapes(serve: argparse.ArgumentParser) -> None:
+    add = serve.add_argument_group("kinds of sound driver").add_argument
+    add("--devices", type=int, default=2, metavar="N", help="dev-0, dev-1, ...; up to 2000")
+    add("--shares", type=int, metavar="N", help="claims share each device, which has N slots")
+    add("--partitions", action="store_true", help="offer each device whole and as two halves")
+    add("--pin-cores", action="store_true", help="each device is a core, and pins its containers")
+    add("--all-or-nothing", action="store_true", help="refuse a claim that does not hold every device")
+    add("--start-delay", type=float, default=0, metavar="SECONDS", help="wait before registering and publishing")
+    add("--prepare-delay", type=float, default=0, metavar="SECONDS", help="the work for each new claim")
+    add("--nri", action="store_true", help="also register with the runtime as an NRI plugin")
+    add("--nri-only", action="store_true", help="deliver devices by NRI, with no CDI")
+    add("--no-sharing", action="store_true", help="refuse, by NRI, the second pod of a claim")
+    add("--no-config", action="store_true", help="ignore opaque configuration")
+    add("--claim-status", action="store_true", help="write status.devices of prepared claims")
+    add("--binding-delay", type=float, metavar="SECONDS", help="devices have a binding condition that takes this long")
+    add("--no-health", action="store_true", help="neither list nor serve device health")
+    add("--taint", choices=("NoSchedule", "NoExecute"), help="taint every device with this effect")
+
+
+def command_line() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m fake_driver")
     commands = parser.add_subparsers(required=True)
 
@@ -55,8 +74,6 @@ def main() -> None:
     serve = commands.add_parser("serve", help="be a DRA driver, with the faults given here")
     serve.add_argument("--name", default="fake.dra-conformance.test", help="the driver's name")
     serve.add_argument("--node-name", default=os.environ.get("NODE_NAME"), help="defaults to $NODE_NAME")
-    serve.add_argument("--devices", type=int, choices=range(1, 129), default=2, metavar="N", help="dev-0, dev-1, ...")
-    serve.add_argument("--pin-cores", action="store_true", help="each device is a core, and pins its containers")
     serve.add_argument(
         "--fault",
         action="append",
@@ -64,12 +81,15 @@ def main() -> None:
         metavar="KIND[,SETTING=VALUE...]",
         help="such as error,times=2,message=busy or delay,seconds=5,method=unprepare,device=dev-0",
     )
-    serve.add_argument("--nri", action="store_true", help="also register with the runtime as an NRI plugin")
     serve.add_argument("--defect", help="break one rule of the conformance suite")
     serve.add_argument("--label", action="append", default=[], metavar="KEY=VALUE", help="a label for its slices")
+    _add_shapes(serve)
     serve.set_defaults(run=_serve, refuse=serve.error)
+    return parser
 
-    arguments = parser.parse_args()
+
+def main() -> None:
+    arguments = command_line().parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     arguments.run(arguments)
 

@@ -16,10 +16,17 @@ from urllib.parse import urlsplit
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 RESOURCE_API = "/apis/resource.k8s.io/v1"
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 class ApiError(Exception):
-    pass
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def claim_path(namespace: str, name: str) -> str:
+    return f"{RESOURCE_API}/namespaces/{namespace}/resourceclaims/{name}"
 
 
 class Api:
@@ -53,8 +60,23 @@ class Api:
     def request(self, method: str, path: str, body: object = None) -> Any:
         return json.loads(self.raw(method, path, body))
 
-    def raw(self, method: str, path: str, body: object = None) -> bytes:
-        headers = {"Content-Type": "application/json"}
+    def find(self, path: str) -> Any:
+        """None if there is no such object."""
+        try:
+            return self.request("GET", path)
+        except ApiError as error:
+            if error.status == http.HTTPStatus.NOT_FOUND:
+                return None
+            raise
+
+    def list_metadata(self, path: str) -> Any:
+        return json.loads(self.raw("GET", path, accept=_METADATA_ONLY))["items"] or []
+
+    def raw(self, method: str, path: str, body: object = None, accept: str | None = None) -> bytes:
+        """A PATCH is a server-side apply."""
+        headers = {"Content-Type": "application/apply-patch+yaml" if method == "PATCH" else "application/json"}
+        if accept:
+            headers["Accept"] = accept
         if self._token_file:
             headers["Authorization"] = f"Bearer {self._token_file.read_text().strip()}"
         # Compact, as Go writes it: the API server compares opaque parameters byte by byte.
@@ -66,7 +88,7 @@ class Api:
                 # The server may have closed the idle connection.
                 status, content = self._exchange(method, path, payload, headers)
         if status >= 300:
-            raise ApiError(f"{method} {path}: {status} {content.decode(errors='replace')}")
+            raise ApiError(f"{method} {path}: {status} {content.decode(errors='replace')}", status)
         return content
 
     def _exchange(self, method: str, path: str, payload: str | None, headers: dict[str, str]) -> tuple[int, bytes]:

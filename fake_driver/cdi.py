@@ -1,7 +1,10 @@
 """CDI files: how a prepared claim shows inside a container."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
+
+from fake_driver.grants import Grant
 
 DEVICE_VARIABLE = "FAKE_DEVICE"
 
@@ -14,34 +17,57 @@ echo "$1" > "/sys/fs/cgroup$group/cpuset.cpus"
 """
 
 
-def device_id(driver: str, claim_uid: str, device: str) -> str:
-    return f"{driver}/device={claim_uid}-{device}"
+def device_id(driver: str, name: str) -> str:
+    return f"{driver}/device={name}"
 
 
-def render(driver: str, claim_uid: str, devices: list[str], cores: list[int], mode: str) -> dict[str, Any]:
+def render(driver: str, grants: list[Grant]) -> dict[str, Any]:
+    edits = {grant.cdi_name: _edits(driver, grant) for grant in grants}
     spec: dict[str, Any] = {
         "cdiVersion": "0.6.0",
         "kind": f"{driver}/device",
-        "devices": [
-            {"name": f"{claim_uid}-{device}", "containerEdits": _edits(driver, device, mode)}
-            for device in dict.fromkeys(devices)
-        ],
+        "devices": [{"name": name, "containerEdits": edits[name]} for name in edits],
     }
-    if cores:
+    if cores := cpuset(grants):
         hook = {
             "hookName": "createRuntime",
             "path": "/bin/sh",
-            "args": ["sh", "-ec", _PIN_TO_CORES, "pin", ",".join(map(str, cores))],
+            "args": ["sh", "-ec", _PIN_TO_CORES, "pin", cores],
             "env": ["PATH=/usr/bin:/bin"],
         }
         spec["containerEdits"] = {"hooks": [hook]}
     return spec
 
 
-def _edits(driver: str, device: str, mode: str) -> dict[str, Any]:
+def variables(driver: str, grant: Grant) -> dict[str, str]:
     # A container with several devices sees the last one in the plain variable, and each in one of its own.
-    own_name = re.sub(r"\W", "_", f"{DEVICE_VARIABLE}_{driver}_{device}").upper()
+    shown = {
+        DEVICE_VARIABLE: grant.device,
+        _own_variable(driver, grant.device): f"{driver}/{grant.device}",
+        "FAKE_MODE": grant.mode,
+    }
+    return shown | ({"FAKE_SLOTS": ",".join(map(str, grant.slots))} if grant.slots else {})
+
+
+def device_node(grant: Grant) -> str:
+    return f"/dev/fake-{grant.device}"
+
+
+def cpuset(grants: list[Grant]) -> str:
+    return ",".join(map(str, sorted({core for grant in grants for core in grant.cores})))
+
+
+def shows_in(driver: str, environment: Iterable[str]) -> bool:
+    """Whether a container with this environment has a device of the driver."""
+    return any(entry.startswith(_own_variable(driver, "")) for entry in environment)
+
+
+def _own_variable(driver: str, device: str) -> str:
+    return re.sub(r"\W", "_", f"{DEVICE_VARIABLE}_{driver}_{device}").upper()
+
+
+def _edits(driver: str, grant: Grant) -> dict[str, Any]:
     return {
-        "env": [f"{DEVICE_VARIABLE}={device}", f"{own_name}={driver}/{device}", f"FAKE_MODE={mode}"],
-        "deviceNodes": [{"path": f"/dev/fake-{device}", "hostPath": "/dev/null"}],
+        "env": [f"{name}={value}" for name, value in variables(driver, grant).items()],
+        "deviceNodes": [{"path": device_node(grant), "hostPath": "/dev/null"}],
     }

@@ -3,9 +3,9 @@
 import logging
 import time
 
-from fake_driver.api import RESOURCE_API, Api, ApiError
+from fake_driver.api import Api, ApiError, claim_path
 from fake_driver.calls import CallLog
-from fake_driver.ledger import own_results
+from fake_driver.grants import own_results
 from fake_driver.script import ClaimCondition, Script
 
 WRITTEN = "WriteClaimStatus"
@@ -28,7 +28,7 @@ class ConditionWriter:
                 self._log.note(WRITTEN, {"claim": condition.claim, condition.type: condition.status})
 
     def _write(self, driver: str, condition: ClaimCondition) -> None:
-        path = f"{RESOURCE_API}/namespaces/{condition.namespace}/resourceclaims/{condition.claim}"
+        path = claim_path(condition.namespace, condition.claim)
         claim = self._api.request("GET", path)
         entry = {
             "type": condition.type,

@@ -25,13 +25,15 @@ def run(hooks: Hooks, stopping: threading.Event, on_tick: Callable[[], None] = l
     server = serve(home.dra_socket, {**DraService(hooks, log).services(), **HealthService(hooks, log).services()})
     registration, publisher = Registration(hooks, log), SlicePublisher(hooks, log)
     conditions = ConditionWriter(api, log)
-    inventory, checked_at = None, 0.0
+    digested, digest, inventory, checked_at = None, "", None, 0.0
     while not stopping.is_set():
         script = home.script()
         registration.offer(script.registered)
-        unchanged = script.inventory_digest() == inventory
+        if script is not digested:
+            digested, digest = script, script.inventory_digest()
+        unchanged = digest == inventory
         if not unchanged or time.monotonic() - checked_at > _REPUBLISH_SECONDS:
-            inventory, checked_at = script.inventory_digest(), time.monotonic()
+            inventory, checked_at = digest, time.monotonic()
             try:
                 publisher.reconcile(script, routine=unchanged)
             except ApiError as error:

@@ -11,11 +11,12 @@ from typing import Any
 import grpc
 
 from fake_driver import cdi, ticks
-from fake_driver.api import RESOURCE_API, ApiError
+from fake_driver.api import ApiError, claim_path
 from fake_driver.calls import Call, CallLog, ClaimResult
 from fake_driver.faults import FaultCounter, applies
+from fake_driver.grants import Refusal, own_results
 from fake_driver.hooks import Claims, Hooks
-from fake_driver.ledger import Ledger, Refusal, own_results
+from fake_driver.ledger import Ledger
 from fake_driver.protos import dra_pb2
 from fake_driver.script import Fault, Method
 from fake_driver.serving import Handler, Services, unary
@@ -79,7 +80,7 @@ class DraService:
 
     def _fetch(self, claim: ClaimResult) -> Any:
         try:
-            found = self._api.request("GET", f"{RESOURCE_API}/namespaces/{claim.namespace}/resourceclaims/{claim.name}")
+            found = self._api.request("GET", claim_path(claim.namespace, claim.name))
         except ApiError as error:
             claim.error = f"cannot read the claim: {error}"
             return None
@@ -101,7 +102,8 @@ class DraService:
                 request_names=[grant.request],
                 pool_name=grant.pool,
                 device_name=grant.device,
-                cdi_device_ids=[cdi.device_id(self._home.name, claim.uid, grant.device)],
+                cdi_device_ids=[] if self._hooks.shape.nri_only else [cdi.device_id(self._home.name, grant.cdi_name)],
+                share_id=grant.share_id,
             )
             for grant in grants
         ]

@@ -14,6 +14,8 @@ from fake_driver.script import Health, Script, health_service
 from fake_driver.serving import Services, streaming
 
 WATCH, REPORT = "NodeWatchResources", "HealthReport"
+# Of more devices than this, the call log names only those that are not healthy.
+_MOST_LOGGED = 128
 _ON_THE_WIRE = {"Healthy": health_pb2.HEALTHY, "Unhealthy": health_pb2.UNHEALTHY, "Unknown": health_pb2.UNKNOWN}
 
 
@@ -30,7 +32,9 @@ class HealthService:
     def _watch(
         self, version: str, _: health_pb2.WatchRequest, context: grpc.ServicerContext
     ) -> Iterator[health_pb2.HealthReport]:
+        self._hooks.on_health_call(context)
         opening = self._home.script()
+        read = None
         played, sent, sent_at = opening.flap, None, 0.0
         with self._log.during(WATCH) as call:
             call.api_version = version
@@ -40,29 +44,33 @@ class HealthService:
                 if script.health_stream_epoch != opening.health_stream_epoch:
                     call.error = "dropped the stream"
                     context.abort(grpc.StatusCode.UNAVAILABLE, call.error)
-                states = self._hooks.health({device.name: device.health for device in script.devices})
+                if script is not read:
+                    read = script
+                    states = self._hooks.health({device.name: device.health for device in script.devices})
+                    news = (states, [device.health_message for device in script.devices])
                 if not script.health_silent:
                     if script.flap and script.flap != played:
                         played, sent = script.flap, None
                         for state in script.flap.states:
                             yield self._report(script, states | {script.flap.device: state})
                             time.sleep(script.flap.interval)
-                    news = (states, [device.health_message for device in script.devices])
                     if news != sent or time.monotonic() - sent_at > self._hooks.health_refresh_seconds:
                         sent, sent_at = news, time.monotonic()
                         yield self._report(script, states)
                 ticks.wait()
 
     def _report(self, script: Script, states: dict[str, Health]) -> health_pb2.HealthReport:
-        self._log.note(REPORT, dict(states))
+        devices = {device.name: device for device in script.devices}
+        brief = len(states) > _MOST_LOGGED
+        self._log.note(REPORT, {name: state for name, state in states.items() if not (brief and state == "Healthy")})
         return health_pb2.HealthReport(
             devices=[
                 health_pb2.DeviceHealth(
                     device=health_pb2.DeviceId(pool_name=self._node, device_name=name),
                     health=_ON_THE_WIRE[state],
                     last_updated_time=int(time.time()),
-                    health_check_timeout_seconds=script.device(name).health_timeout,
-                    message=script.device(name).health_message,
+                    health_check_timeout_seconds=devices[name].health_timeout,
+                    message=devices[name].health_message,
                 )
                 for name, state in states.items()
             ]

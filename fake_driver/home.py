@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -17,8 +18,13 @@ CDI_ROOT = Path(os.environ.get("CDI_ROOT", "/var/run/cdi"))
 def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{threading.get_native_id()}.draft")
-    draft.write_bytes(content)
-    draft.replace(path)
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    except OSError:
+        with suppress(OSError):
+            draft.unlink()
+        raise
 
 
 class Home:
@@ -58,3 +64,24 @@ class Home:
 
     def cdi_files(self) -> list[Path]:
         return sorted(CDI_ROOT.glob(self.cdi_file("*").name))
+
+    def remove_drafts(self) -> None:
+        """Those that a kill in mid-write has left."""
+        for file in (self.checkpoint_file, self.cdi_file("*")):
+            for draft in file.parent.glob(f".{file.name}.*.draft"):
+                with suppress(OSError):
+                    draft.unlink()
+
+
+class StandaloneHome(Home):
+    """Only the driver itself writes this script, so it is never read back: it may list thousands of devices."""
+
+    _script: Script
+
+    def script(self) -> Script:
+        return self._script
+
+    def write_script(self, script: Script) -> None:
+        super().write_script(script)
+        # A new object is how the driver's loops know of a change.
+        self._script = msgspec.structs.replace(script)

@@ -1,31 +1,51 @@
-"""The points at which a defect can bend the fake driver. As it stands, it changes nothing."""
+"""The points at which a defect can bend the fake driver. As it stands, it is sound."""
 
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
+
+import grpc
 
 from fake_driver.api import Api
+from fake_driver.grants import MODES, Grant, Held, Refusal, configured_mode
 from fake_driver.home import Home
 from fake_driver.protos import dra_pb2, registration_pb2
 from fake_driver.script import Health, Script
+from fake_driver.shape import Shape
 
 Claims = list[dra_pb2.Claim]
 Prepare = Callable[[Claims], dra_pb2.PrepareReply]
 Unprepare = Callable[[Claims], dra_pb2.UnprepareReply]
+Choose = Callable[[Held], list[Grant]]
+
+
+class Holdings(NamedTuple):
+    """What is prepared for a container, for its pod, and for the whole node."""
+
+    container: list[Grant]
+    pod: list[Grant]
+    node: list[Grant]
 
 
 class Hooks:
+    # The flags that it turns on, by their names in Shape, unless the command line has set them.
+    needs: ClassVar[dict[str, object]] = {}
     keeps_shared_pool = True
+    guards_empty_shared_pool = True
     # Well inside the 30 s after which the kubelet stops believing a report.
     health_refresh_seconds: float = 5
 
-    def __init__(self, home: Home, api: Api, node: str) -> None:
-        self.home, self.api, self.node = home, api, node
+    def __init__(self, home: Home, api: Api, node: str, shape: Shape | None = None) -> None:
+        self.home, self.api, self.node, self.shape = home, api, node, shape or Shape()
         # The gRPC context of the call that this thread serves.
         self.serving = threading.local()
+        self.nri_connected = threading.Event()
 
     def caller_is_waiting(self) -> bool:
         return bool(self.serving.context.is_active())
+
+    def can_deliver(self) -> bool:
+        return not self.shape.nri_only or self.nri_connected.is_set()
 
     def connect_nri(self, connect: Callable[[], None]) -> None:
         connect()
@@ -39,6 +59,15 @@ class Hooks:
     def on_tick(self) -> None:
         pass
 
+    def on_registration_status(self, context: grpc.ServicerContext) -> None:
+        pass
+
+    def on_health_call(self, context: grpc.ServicerContext) -> None:
+        pass
+
+    def on_container_stop(self, pod_uid: str) -> None:
+        """Only with NRI."""
+
     def script(self, script: Script) -> None:
         """Edit the script before the driver starts."""
 
@@ -49,8 +78,31 @@ class Hooks:
         """The slice to write, if any."""
         return body
 
+    def mode(self, claim: Any) -> str:
+        return MODES[0] if self.shape.no_config else configured_mode(self.home.name, claim)
+
+    def book(self, uid: str, held: Held, choose: Choose) -> list[Grant]:
+        """What a claim that is not yet prepared gets."""
+        return choose(held)
+
+    def deliver(self, grants: list[Grant]) -> list[Grant]:
+        """What a claim's containers are shown, by CDI or by NRI."""
+        return grants
+
     def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
         """Edit the claim's CDI spec before it is written."""
+
+    def reads_pods(self) -> bool:
+        """Whether the NRI plugin needs to know which claims a container names."""
+        return self.shape.nri_only or self.shape.no_sharing
+
+    def through_nri(self, holdings: Holdings) -> list[Grant]:
+        """What the NRI plugin adds to a container."""
+        return holdings.container if self.shape.nri_only else []
+
+    def for_second_pod(self, claim_name: str) -> list[Grant]:
+        """Only with --no-sharing."""
+        raise Refusal(f"claim {claim_name} is in use by another pod, and cannot be shared")
 
     def health(self, states: dict[str, Health]) -> dict[str, Health]:
         return states

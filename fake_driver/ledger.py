@@ -1,31 +1,24 @@
 """Which claims are prepared, kept in a checkpoint, and the work of preparing and unpreparing them."""
 
 import json
-import math
 import threading
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import msgspec
 
-from fake_driver import cdi
+from fake_driver import cdi, device_status
+from fake_driver.api import ApiError
+from fake_driver.grants import Grant, Refusal, choose
 from fake_driver.home import Home, write_atomically
 from fake_driver.hooks import Hooks
 from fake_driver.script import Script
 
-MODES = ("normal", "fast", "quiet")
-
-
-class Refusal(Exception):
-    """The claim cannot be prepared or unprepared; the text goes to the kubelet."""
-
-
-class Grant(msgspec.Struct):
-    request: str
-    pool: str
-    device: str
-    exclusive: bool
-    cores: list[int] = []
+CDI_WRITE = "write the CDI spec"
+_GIVE_UP_SECONDS = 0.01
 
 
 class PreparedClaim(msgspec.Struct):
@@ -41,7 +34,7 @@ def read_checkpoint(home: Home) -> dict[str, PreparedClaim]:
         return msgspec.json.decode(home.checkpoint_file.read_bytes(), type=dict[str, PreparedClaim])
     except FileNotFoundError:
         return {}
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, OSError) as error:
         raise Refusal(f"the checkpoint is unreadable: {error}") from error
 
 
@@ -49,28 +42,17 @@ def write_checkpoint(home: Home, prepared: dict[str, PreparedClaim]) -> None:
     write_atomically(home.checkpoint_file, msgspec.json.encode(prepared))
 
 
-def own_results(driver: str, claim: Any) -> list[dict[str, Any]]:
-    results = claim.get("status", {}).get("allocation", {}).get("devices", {}).get("results", [])
-    return [result for result in results if result["driver"] == driver]
-
-
-def own_configs(driver: str, claim: Any) -> list[dict[str, Any]]:
-    configs = claim["status"]["allocation"]["devices"].get("config") or []
-    return [config["opaque"]["parameters"] for config in configs if config.get("opaque", {}).get("driver") == driver]
-
-
-def configured_mode(driver: str, claim: Any) -> str:
-    """The driver's one opaque setting. Of several, the last wins."""
-    configs = own_configs(driver, claim)
-    for config in configs:
-        if set(config) != {"mode"} or config["mode"] not in MODES:
-            raise Refusal(f"the only setting is mode, which is one of {', '.join(MODES)}; got {config}")
-    return str(configs[-1]["mode"]) if configs else MODES[0]
+@contextmanager
+def _step(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ApiError) as error:
+        raise Refusal(f"cannot {what}: {error}") from error
 
 
 class Ledger:
     def __init__(self, hooks: Hooks) -> None:
-        self._home, self._hooks = hooks.home, hooks
+        self._home, self._hooks, self._shape = hooks.home, hooks, hooks.shape
         self._lock = threading.Lock()
 
     def devices_of(self, uid: str) -> list[str]:
@@ -80,60 +62,67 @@ class Ledger:
 
     def prepare(self, claim: Any, script: Script) -> list[Grant]:
         metadata, uid = claim["metadata"], claim["metadata"]["uid"]
-        mode = configured_mode(script.name, claim)
+        mode = self._hooks.mode(claim)
+        if not self._hooks.can_deliver():
+            raise Refusal("not connected to the runtime's NRI socket")
         with self._lock:
+            self._work_for(0)
             prepared = read_checkpoint(self._home)
-            if uid not in prepared:
-                held = [grant for other in prepared.values() for grant in other.grants]
-                grants: list[Grant] = []
-                for result in own_results(script.name, claim):
-                    grants.append(_grant(result, script, held + grants))
-                pods = [user["uid"] for user in claim["status"].get("reservedFor", [])]
-                prepared[uid] = PreparedClaim(metadata["name"], grants, metadata["namespace"], pods)
-                write_checkpoint(self._home, prepared)
-            grants = prepared[uid].grants
-            # Written on every call: a reboot keeps the checkpoint and loses this file.
-            if grants:
-                cores = sorted({core for grant in grants for core in grant.cores})
-                spec = cdi.render(script.name, uid, [grant.device for grant in grants], cores, mode)
-                self._hooks.cdi_spec(spec, claim)
-                write_atomically(self._home.cdi_file(uid), json.dumps(spec, indent=1).encode())
+            if uid in prepared:
+                # A reboot keeps the checkpoint and loses the CDI spec.
+                self._deliver(claim, prepared[uid].grants)
+                return prepared[uid].grants
+            held = {other: kept.grants for other, kept in prepared.items()}
+            grants = self._hooks.book(uid, held, partial(choose, claim, script, self._shape, mode))
+            self._work_for(self._shape.prepare_delay)
+            pods = [user["uid"] for user in claim["status"].get("reservedFor", [])]
+            record = PreparedClaim(metadata["name"], grants, metadata["namespace"], pods)
+            # Recorded first, so that unprepare can undo whatever a kill leaves half done.
+            with _step("write the checkpoint"):
+                write_checkpoint(self._home, prepared | {uid: record})
+            try:
+                self._deliver(claim, grants)
+            except Refusal:
+                with _step("roll back"):
+                    self._remove_spec(uid)
+                    write_checkpoint(self._home, prepared)
+                raise
             return grants
 
     def unprepare(self, uid: str) -> None:
         with self._lock:
+            self._work_for(0)
             prepared = read_checkpoint(self._home)
-            if prepared.pop(uid, None):
-                self._home.cdi_file(uid).unlink(missing_ok=True)
-                write_checkpoint(self._home, prepared)
+            record = prepared.pop(uid, None)
+            if record and self._shape.claim_status:
+                with _step("write the claim's status"):
+                    device_status.withdraw(self._hooks.api, self._home.name, record.namespace, record.name, uid)
+            with _step("remove the CDI spec"):
+                self._remove_spec(uid)
+            if record:
+                with _step("write the checkpoint"):
+                    write_checkpoint(self._home, prepared)
 
+    def _work_for(self, seconds: float) -> None:
+        """Work for a caller that has gone could land after that caller's next call, and undo it."""
+        until = time.monotonic() + seconds
+        while self._hooks.caller_is_waiting():
+            if time.monotonic() >= until:
+                return
+            time.sleep(_GIVE_UP_SECONDS)
+        raise Refusal("the caller gave up")
 
-def _grant(result: dict[str, Any], script: Script, held: list[Grant]) -> Grant:
-    try:
-        device = script.device(result["device"])
-    except LookupError as error:
-        raise Refusal(str(error)) from error
-    exclusive = not (device.capacity or result.get("adminAccess"))
-    if exclusive and any(grant.exclusive and grant.device == device.name for grant in held):
-        raise Refusal(f"{device.name} is already prepared for another claim")
-    request = result["request"].partition("/")[0]
-    return Grant(request, result["pool"], device.name, exclusive, _pick_cores(result, script, held))
+    def _deliver(self, claim: Any, grants: list[Grant]) -> None:
+        if grants and not self._shape.nri_only:
+            spec = cdi.render(self._home.name, self._hooks.deliver(grants))
+            self._hooks.cdi_spec(spec, claim)
+            with _step(CDI_WRITE):
+                write_atomically(self._home.cdi_file(claim["metadata"]["uid"]), json.dumps(spec, indent=1).encode())
+        if grants and self._shape.claim_status:
+            with _step("write the claim's status"):
+                device_status.set_true(self._hooks.api, self._home.name, claim, device_status.READY)
 
-
-def _pick_cores(result: dict[str, Any], script: Script, held: list[Grant]) -> list[int]:
-    device = script.device(result["device"])
-    if not device.cores:
-        return []
-    portion = result.get("consumedCapacity", {}).get("cpu")
-    wanted = _whole_cores(portion) if portion else len(device.cores)
-    if script.double_book_cpus:
-        return sorted({core for any_device in script.devices for core in any_device.cores})[:wanted]
-    taken = {core for grant in held for core in grant.cores}
-    free = [core for core in device.cores if core not in taken]
-    if len(free) < wanted:
-        raise Refusal(f"{wanted} cores are wanted and {len(free)} are free")
-    return free[:wanted]
-
-
-def _whole_cores(quantity: str) -> int:
-    return math.ceil(int(quantity[:-1]) / 1000) if quantity.endswith("m") else int(quantity)
+    def _remove_spec(self, uid: str) -> None:
+        # A read-only file system refuses even to remove what is not there.
+        if (file := self._home.cdi_file(uid)).is_file():
+            file.unlink(missing_ok=True)

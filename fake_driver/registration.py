@@ -43,6 +43,9 @@ class Registration:
         self._hooks.info(info)
         return info
 
-    def _notify(self, status: registration_pb2.RegistrationStatus, _: grpc.ServicerContext) -> registration_pb2.Empty:
+    def _notify(
+        self, status: registration_pb2.RegistrationStatus, context: grpc.ServicerContext
+    ) -> registration_pb2.Empty:
         self._log.note(NOTIFY, error=None if status.plugin_registered else status.error or "refused")
+        self._hooks.on_registration_status(context)
         return registration_pb2.Empty()

@@ -35,6 +35,9 @@ class Device(msgspec.Struct):
     health_timeout: int = 0
     # More of its listing in the slice, as the API spells it.
     fields: dict[str, Any] = {}
+    # A partition consumes these counters of that set, each of which has the value 1.
+    counter_set: str = ""
+    counters: list[str] = []
 
 
 class Fault(msgspec.Struct, frozen=True):
@@ -98,7 +101,8 @@ class Script(msgspec.Struct):
         for device in self.devices:
             if device.name == name:
                 return device
-        raise LookupError(f"{self.name} has no device {name!r}, only {[device.name for device in self.devices]}")
+        names = [device.name for device in self.devices]
+        raise LookupError(f"{self.name} has no device {name!r}, only {names[:16]}{' and more' if names[16:] else ''}")
 
     def inventory_digest(self) -> str:
         """Changes whenever the published slices must."""

@@ -1,23 +1,23 @@
 """The fake driver as a program of its own, set up from its command line."""
 
 import argparse
-import os
 import threading
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
 from typing import get_args
 
 import grpc
 import msgspec
 
-from fake_driver import defects, dra_plugin, nri
+from fake_driver import defects, dra_plugin
 from fake_driver.api import Api
-from fake_driver.home import Home
+from fake_driver.binding import Binder
+from fake_driver.containers import Containers
+from fake_driver.home import Home, StandaloneHome
 from fake_driver.hooks import Hooks
-from fake_driver.ledger import Refusal
-from fake_driver.script import Device, Fault, FaultKind, Script
-from fake_driver.shared_pool import confine_other_pods
+from fake_driver.nri import NriPlugin
+from fake_driver.script import HEALTH_VERSIONS, Fault, FaultKind, Script
+from fake_driver.shape import Shape
+from fake_driver.shared_pool import SharedPool
 
 
 def parse_fault(text: str, number: int) -> Fault:
@@ -35,44 +35,63 @@ def parse_fault(text: str, number: int) -> Fault:
     return fault
 
 
-def build_script(arguments: argparse.Namespace) -> Script:
-    cores = sorted(os.sched_getaffinity(0)) if arguments.pin_cores else []
-    count = min(arguments.devices, len(cores)) if cores else arguments.devices
-    devices = [Device(f"dev-{number}", cores=cores[number : number + 1]) for number in range(count)]
-    faults = [parse_fault(text, number) for number, text in enumerate(arguments.fault, 1)]
-    labels = dict(label.partition("=")[::2] for label in arguments.label)
-    return Script(arguments.name, devices=devices, faults=faults, labels=labels)
+def assemble(arguments: argparse.Namespace, connect: Callable[[], Api]) -> Hooks:
+    """The driver that the command line describes, with its script written. Raises ValueError for a wrong one."""
+    kind = defects.named(arguments.defect) if arguments.defect else Hooks
+    flags = {name: getattr(arguments, name) for name in Shape.__struct_fields__}
+    flags.update({name: flags[name] or value for name, value in kind.needs.items()})
+    shape = Shape(**flags)
+    home = StandaloneHome(arguments.name)
+    script = Script(
+        arguments.name,
+        devices=shape.inventory(),
+        faults=[parse_fault(text, number) for number, text in enumerate(arguments.fault, 1)],
+        labels=dict(label.partition("=")[::2] for label in arguments.label),
+        health_versions=[] if shape.no_health else list(HEALTH_VERSIONS),
+    )
+    if not arguments.node_name:
+        raise ValueError("give --node-name, or set NODE_NAME")
+    hooks = kind(home, connect(), arguments.node_name, shape)
+    hooks.script(script)
+    home.write_script(script)
+    home.remove_drafts()
+    return hooks
 
 
 def run(arguments: argparse.Namespace, stopping: threading.Event, refuse: Callable[[str], None]) -> None:
     try:
-        home, script = Home(arguments.name), build_script(arguments)
-        kind = defects.named(arguments.defect) if arguments.defect else Hooks
-        if not arguments.node_name:
-            raise ValueError("give --node-name, or set NODE_NAME")
-        hooks = kind(home, Api(), arguments.node_name)
-        if arguments.nri:
-            hooks.connect_nri(partial(nri.connect, home.name))
+        hooks = assemble(arguments, Api)
+        if stopping.wait(hooks.shape.start_delay):
+            return
+        if hooks.shape.uses_nri:
+            hooks.connect_nri(NriPlugin(hooks, Containers(hooks, Api()), stopping).connect)
     except (ValueError, OSError) as error:
         refuse(str(error))
         return
-    hooks.script(script)
-    home.write_script(script)
+    chores = [_BrokenMarkers(hooks.home).tick]
+    if hooks.shape.pin_cores and hooks.keeps_shared_pool:
+        chores.append(SharedPool(hooks.home, hooks.api).tick)
+    if hooks.shape.binding_delay is not None:
+        chores.append(Binder(hooks, hooks.shape.binding_delay).tick)
 
     def on_tick() -> None:
-        _follow_broken_markers(home)
-        if arguments.pin_cores and hooks.keeps_shared_pool:
-            with suppress(Refusal):
-                confine_other_pods(home)
+        for chore in chores:
+            chore()
 
     dra_plugin.run(hooks, stopping, on_tick)
 
 
-def _follow_broken_markers(home: Home) -> None:
+class _BrokenMarkers:
     """A device is unhealthy while a file broken-DEVICE is in the driver's plugin folder."""
-    script = home.script()
-    before = [device.health for device in script.devices]
-    for device in script.devices:
-        device.health = "Unhealthy" if (home.plugin_folder / f"broken-{device.name}").exists() else "Healthy"
-    if before != [device.health for device in script.devices]:
-        home.write_script(script)
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._broken: set[str] = set()
+
+    def tick(self) -> None:
+        broken = {marker.name.removeprefix("broken-") for marker in self._home.plugin_folder.glob("broken-*")}
+        if broken != self._broken:
+            self._broken, script = broken, self._home.script()
+            for device in script.devices:
+                device.health = "Unhealthy" if device.name in broken else "Healthy"
+            self._home.write_script(script)

@@ -2,13 +2,41 @@
 
 import re
 
-from fake_driver.defects import containers, inventory, protocol, recovery
+from fake_driver.defects import (
+    configuration,
+    containers,
+    cores,
+    hangs,
+    health,
+    inventory,
+    leftovers,
+    nri,
+    protocol,
+    recovery,
+    registration,
+    replies,
+)
 from fake_driver.hooks import Hooks
+
+_MODULES = (
+    registration,
+    inventory,
+    health,
+    containers,
+    nri,
+    cores,
+    protocol,
+    replies,
+    hangs,
+    configuration,
+    leftovers,
+    recovery,
+)
 
 
 def catalogue() -> dict[str, type[Hooks]]:
     """By name: the class NotIdempotent is `not-idempotent`."""
-    members = (member for module in (inventory, containers, protocol, recovery) for member in vars(module).values())
+    members = (member for module in _MODULES for member in vars(module).values())
     kinds = (kind for kind in members if isinstance(kind, type) and issubclass(kind, Hooks) and kind is not Hooks)
     return {re.sub(r"(?<!^)(?=[A-Z])", "-", kind.__name__).lower(): kind for kind in kinds}
 

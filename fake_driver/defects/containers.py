@@ -2,18 +2,14 @@
 
 from typing import Any
 
-from fake_driver.defects.tools import add_hook, fetch, refusing
-from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
-from fake_driver.ledger import own_configs, read_checkpoint, write_checkpoint
+from msgspec.structs import replace
+
+from fake_driver.defects.tools import add_hook
+from fake_driver.grants import Grant, Held
+from fake_driver.hooks import Choose, Claims, Hooks, Prepare
 from fake_driver.protos import dra_pb2
-from fake_driver.script import Script
 
 Spec = dict[str, Any]
-
-
-class NeverPrepares(Hooks):
-    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
-        return refusing(claims, honest, lambda _: True, "no firmware")
 
 
 class FailingHook(Hooks):
@@ -34,30 +30,6 @@ class NoDeviceNodes(Hooks):
             del device["containerEdits"]["deviceNodes"]
 
 
-class NeverUnprepares(Hooks):
-    def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
-        return refusing(claims, honest, lambda _: True, "device busy")
-
-
-class NeverFreesDevices(Hooks):
-    def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
-        before = read_checkpoint(self.home)
-        reply = honest(claims)
-        write_checkpoint(self.home, before)
-        return reply
-
-
-class FreesOnlyOneDevice(Hooks):
-    def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
-        before = read_checkpoint(self.home)
-        reply = honest(claims)
-        for claim in claims:
-            if claim.uid in before:
-                del before[claim.uid].grants[:1]
-        write_checkpoint(self.home, {uid: kept for uid, kept in before.items() if kept.grants})
-        return reply
-
-
 class FirstContainerOnly(Hooks):
     def cdi_spec(self, spec: Spec, claim: Any) -> None:
         folder = str(self.home.folder)
@@ -68,44 +40,42 @@ class FirstContainerOnly(Hooks):
 
 class IgnoresInitContainers(NoDeviceNodes):
     def cdi_spec(self, spec: Spec, claim: Any) -> None:
-        namespace, user = claim["metadata"]["namespace"], claim["status"]["reservedFor"][0]["name"]
-        pod = self.api.request("GET", f"/api/v1/namespaces/{namespace}/pods/{user}")
-        if not any(container.get("resources", {}).get("claims") for container in pod["spec"]["containers"]):
-            super().cdi_spec(spec, claim)
+        for user in claim["status"].get("reservedFor", [])[:1]:
+            pod = self.api.find(f"/api/v1/namespaces/{claim['metadata']['namespace']}/pods/{user['name']}")
+            if pod and not any(one.get("resources", {}).get("claims") for one in pod["spec"]["containers"]):
+                super().cdi_spec(spec, claim)
 
 
-class LeaksToEveryPod(Hooks):
-    """It installs the device into the image layer that all pods share."""
+class FirstDeviceOnly(Hooks):
+    def deliver(self, grants: list[Grant]) -> list[Grant]:
+        return grants[:1]
 
-    def cdi_spec(self, spec: Spec, claim: Any) -> None:
-        layer = "/var/lib/containerd/io.containerd.snapshotter.v1.overlayfs/snapshots/1/fs"
-        add_hook(spec, f"touch {layer}/tmp/fake-device", "createRuntime")
-
-
-class LeaksToSiblings(Hooks):
-    def cdi_spec(self, spec: Spec, claim: Any) -> None:
-        add_hook(spec, "touch /dev/shm/fake-device")
-
-
-class RefusesValidConfig(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
-        def configured(claim: dra_pb2.Claim) -> object:
-            return (found := fetch(self, claim)) and own_configs(self.home.name, found)
-
-        return refusing(claims, honest, configured, "unknown configuration")
-
-
-class DoubleBooksCores(Hooks):
-    def script(self, script: Script) -> None:
-        script.double_book_cpus = True
+        reply = honest(claims)
+        for device in (device for result in reply.claims.values() for device in result.devices[1:]):
+            del device.cdi_device_ids[:]
+        return reply
 
 
-class NoSharedPool(Hooks):
-    keeps_shared_pool = False
+class SameDeviceForAll(Hooks):
+    def deliver(self, grants: list[Grant]) -> list[Grant]:
+        return [replace(grant, device="dev-0") for grant in grants]
 
 
-class PinsOnlyOnce(Hooks):
-    def cdi_spec(self, spec: Spec, claim: Any) -> None:
-        pin = spec["containerEdits"]["hooks"][0]["args"]
-        marker = self.home.folder / f"pinned-{claim['metadata']['uid']}"
-        pin[2] = f"if [ -e {marker} ]; then exit; fi; touch {marker}\n{pin[2]}"
+class RepeatHasOtherEdits(Hooks):
+    """A repeated prepare picks a device anew, and rewrites the spec under the same CDI ids."""
+
+    def on_start(self) -> None:
+        self._fresh: set[str] = set()
+
+    def book(self, uid: str, held: Held, choose: Choose) -> list[Grant]:
+        grants = choose(held)
+        self._fresh.update(grant.cdi_name for grant in grants)
+        return grants
+
+    def deliver(self, grants: list[Grant]) -> list[Grant]:
+        names = [device.name for device in self.home.script().devices]
+        following = dict(zip(names, [*names[1:], names[0] if names[1:] else "dev-1"], strict=True))
+        shown = [one if one.cdi_name in self._fresh else replace(one, device=following[one.device]) for one in grants]
+        self._fresh.difference_update(grant.cdi_name for grant in grants)
+        return shown

@@ -1,13 +1,16 @@
-"""Defects in registration, slices and health."""
+"""Defects in ResourceSlices."""
 
 import copy
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from fake_driver.api import ApiError
+from fake_driver.defects.tools import count_start
 from fake_driver.hooks import Claims, Hooks, Unprepare
-from fake_driver.protos import dra_pb2, registration_pb2
-from fake_driver.script import Health, Script, Taint
+from fake_driver.protos import dra_pb2
+from fake_driver.script import Device, Script, Taint
 from fake_driver.slices import SLICES
 
 Slice = dict[str, Any]
@@ -21,16 +24,6 @@ def _also_publish(hooks: Hooks, body: Slice, **changes: object) -> None:
         hooks.api.request("POST", SLICES, second)
 
 
-class WrongPluginType(Hooks):
-    def info(self, info: registration_pb2.PluginInfo) -> None:
-        info.type = "ResourcePlugin"
-
-
-class OnlyV1beta1(Hooks):
-    def script(self, script: Script) -> None:
-        script.api_versions = ["v1beta1"]
-
-
 class NoDevices(Hooks):
     def script(self, script: Script) -> None:
         script.devices = []
@@ -38,7 +31,7 @@ class NoDevices(Hooks):
 
 class DeviceListedTwice(Hooks):
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
-        body["spec"]["pool"]["resourceSliceCount"] = 2
+        body["spec"]["pool"]["resourceSliceCount"] += 1
         if is_new:
             _also_publish(self, body)
         return body
@@ -46,7 +39,7 @@ class DeviceListedTwice(Hooks):
 
 class WrongSliceCount(Hooks):
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
-        body["spec"]["pool"]["resourceSliceCount"] = 2
+        body["spec"]["pool"]["resourceSliceCount"] += 1
         return body
 
 
@@ -74,7 +67,7 @@ class ArbitraryPoolName(Hooks):
 
 class PrivateAttributeName(Hooks):
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
-        for device in body["spec"]["devices"]:
+        for device in body["spec"].get("devices", []):
             device["attributes"]["pcieRoot"] = {"string": "pci0000:00"}
         return body
 
@@ -96,30 +89,29 @@ class AlwaysTainted(Hooks):
 
 
 class PublishesOnce(Hooks):
-    _published = False
+    _published: frozenset[str] = frozenset()
 
     def slice(self, body: Slice, *, is_new: bool) -> Slice | None:
-        first, self._published = not self._published, True
-        return body if first else None
+        if body["metadata"]["name"] in self._published:
+            return None
+        self._published |= {body["metadata"]["name"]}
+        return body
 
 
-class PartialHealth(Hooks):
-    def health(self, states: dict[str, Health]) -> dict[str, Health]:
-        return dict(list(states.items())[1:])
+class GainsDevices(Hooks):
+    """A device that comes back is published as a new one, and the old entry stays."""
+
+    def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
+        reply, script = honest(claims), self.home.script()
+        if claims:
+            found = Device(f"dev-{len(script.devices)}", capacity=script.devices[0].capacity)
+            self.home.write_script(replace(script, devices=[*script.devices, found]))
+        return reply
 
 
-class HealthNotRefreshed(Hooks):
-    health_refresh_seconds = float("inf")
+class ShufflesDevices(Hooks):
+    """As if it ranged over a Go map, except that no two starts in a row agree."""
 
-
-class HealthNotAdvertised(Hooks):
-    def info(self, info: registration_pb2.PluginInfo) -> None:
-        del info.supported_versions[-len(self.home.script().health_versions) :]
-
-
-class NeverHeals(Hooks):
-    _ever_broken: frozenset[str] = frozenset()
-
-    def health(self, states: dict[str, Health]) -> dict[str, Health]:
-        self._ever_broken |= {name for name, state in states.items() if state == "Unhealthy"}
-        return {name: "Unhealthy" if name in self._ever_broken else state for name, state in states.items()}
+    def script(self, script: Script) -> None:
+        first = count_start(self.home) % len(script.devices)
+        script.devices = script.devices[first:] + script.devices[:first]

@@ -1,17 +1,15 @@
-"""Defects in the answers to prepare and unprepare."""
+"""Defects in which calls it accepts, and in what a call does to other claims."""
 
-import itertools
-import json
 import threading
 import time
-from contextlib import suppress
-from typing import Any
 
-from fake_driver import cdi
-from fake_driver.defects.tools import claim_path, crash, fetch, refusing
-from fake_driver.home import write_atomically
-from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
-from fake_driver.ledger import MODES, own_configs, read_checkpoint, write_checkpoint
+import grpc
+
+from fake_driver.api import claim_path
+from fake_driver.defects.tools import crash, fetch, refusing
+from fake_driver.grants import Grant, Held, Overlap
+from fake_driver.hooks import Choose, Claims, Hooks, Prepare, Unprepare
+from fake_driver.ledger import read_checkpoint
 from fake_driver.protos import dra_pb2
 
 
@@ -65,31 +63,6 @@ class IgnoresUid(Hooks):
         return _forgive(honest(claims), "replaced")
 
 
-class NoPoolName(Hooks):
-    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
-        reply = honest(claims)
-        for device in (device for result in reply.claims.values() for device in result.devices):
-            device.pool_name = ""
-        return reply
-
-
-class DanglingCdiId(Hooks):
-    def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
-        spec["kind"] += "s"
-
-
-class ReusesCdiNames(Hooks):
-    def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
-        for device in spec["devices"]:
-            device["name"] = device["name"].replace(claim["metadata"]["uid"], "any")
-
-    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
-        reply = honest(claims)
-        for device in (device for result in reply.claims.values() for device in result.devices):
-            device.cdi_device_ids[:] = [cdi.device_id(self.home.name, "any", device.device_name)]
-        return reply
-
-
 class TripsOnForeignDevices(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         def mixed(claim: dra_pb2.Claim) -> bool:
@@ -104,7 +77,7 @@ class OverwritesClaimStatus(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         for claim in claims:
             if (found := fetch(self, claim)) and found["status"].pop("devices", None):
-                self.api.request("PUT", f"{claim_path(claim)}/status", found)
+                self.api.request("PUT", f"{claim_path(claim.namespace, claim.name)}/status", found)
         return honest(claims)
 
 
@@ -121,43 +94,26 @@ class CrashesOnConcurrentCalls(Hooks):
             self._busy.release()
 
 
-class FinishesCancelledCallLate(Hooks):
-    """The work of a call that was given up goes on in the background, and lands after the claim was unprepared."""
-
-    _abandoned: frozenset[str] = frozenset()
-
-    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
-        time.sleep(0.3)
-        if not self.caller_is_waiting():
-            self._abandoned |= {claim.uid for claim in claims}
-        return honest(claims)
-
-    def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
-        before = read_checkpoint(self.home)
-        if any(claim.uid in self._abandoned and claim.uid in before for claim in claims):
-            self._abandoned = frozenset()
-            threading.Timer(0.05, write_checkpoint, (self.home, before)).start()
-        return honest(claims)
-
-
 class NoOverlapCheck(Hooks):
+    def book(self, uid: str, held: Held, choose: Choose) -> list[Grant]:
+        try:
+            return choose(held)
+        except Overlap:
+            return choose({})
+
+
+class FailsEmptyCall(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
-        return _forgive(honest(claims), "already prepared for another claim")
-
-
-class LeavesCdiFile(Hooks):
-    def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
-        specs = {file: file.read_bytes() for file in self.home.cdi_files()}
-        reply = honest(claims)
-        for file, content in specs.items():
-            write_atomically(file, content)
-        return reply
-
-
-class TooSlow(Hooks):
-    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
-        time.sleep(46 if claims else 0)
+        self._require(claims)
         return honest(claims)
+
+    def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
+        self._require(claims)
+        return honest(claims)
+
+    def _require(self, claims: Claims) -> None:
+        if not claims:
+            self.serving.context.abort(grpc.StatusCode.INVALID_ARGUMENT, "no claims")
 
 
 class UnpreparesEveryClaim(Hooks):
@@ -167,29 +123,11 @@ class UnpreparesEveryClaim(Hooks):
         return honest(claims)
 
 
-class AcceptsAnyConfig(Hooks):
+class NeverPrepares(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
-        return _forgive(honest(claims), "the only setting is mode")
+        return refusing(claims, honest, lambda _: True, "no firmware")
 
 
-class LeaksOnFailure(Hooks):
-    """Each failed prepare takes something that nothing gives back."""
-
-    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
-        reply = honest(claims)
-        if any("the only setting" in result.error for result in reply.claims.values()):
-            (self.home.plugin_folder / f"lease-{time.monotonic_ns()}").touch()
-        return reply
-
-
-class RandomConfigWins(Hooks):
-    _turns = itertools.count()
-
-    def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
-        with suppress(ZeroDivisionError):
-            modes = [config["mode"] for config in own_configs(self.home.name, claim)]
-            chosen = modes[next(self._turns) % len(modes)]
-            text = json.dumps(spec)
-            for mode in MODES:
-                text = text.replace(f"FAKE_MODE={mode}", f"FAKE_MODE={chosen}")
-            spec.update(json.loads(text))
+class NeverUnprepares(Hooks):
+    def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
+        return refusing(claims, honest, lambda _: True, "device busy")

@@ -1,12 +1,12 @@
 """Defects that show after a crash, a restart, a reboot or an upgrade."""
 
-import threading
-from collections.abc import Callable
+import sys
 from typing import Any
 
-from fake_driver.defects.tools import crash, refusing
+from fake_driver.defects.tools import count_start, crash, fetch, refusing
+from fake_driver.grants import Refusal
 from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
-from fake_driver.ledger import Refusal, read_checkpoint, write_checkpoint
+from fake_driver.ledger import read_checkpoint, write_checkpoint
 from fake_driver.protos import dra_pb2
 
 
@@ -105,8 +105,32 @@ class UnpreparesByDevice(Hooks):
         return honest(claims)
 
 
-class LateNri(Hooks):
-    """It serves the kubelet first, and connects to the runtime some seconds later."""
+class ExitsOnBadCheckpoint(Hooks):
+    def on_start(self) -> None:
+        try:
+            read_checkpoint(self.home)
+        except Refusal as refusal:
+            sys.exit(str(refusal))
 
-    def connect_nri(self, connect: Callable[[], None]) -> None:
-        threading.Timer(5, connect).start()
+
+class ForgetsAtRestart(Hooks):
+    """As if what is prepared were only in memory."""
+
+    def on_start(self) -> None:
+        self.home.checkpoint_file.unlink(missing_ok=True)
+
+
+class EmptyReplyAfterRestart(Hooks):
+    """The first new claim meets a cache that is still empty, and so seems to have no device of this driver."""
+
+    def on_start(self) -> None:
+        self._cold = count_start(self.home) > 0
+
+    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
+        for claim in claims:
+            if self._cold and claim.uid not in read_checkpoint(self.home) and fetch(self, claim):
+                self._cold = False
+                reply = honest([other for other in claims if other is not claim])
+                reply.claims.get_or_create(claim.uid)
+                return reply
+        return honest(claims)

@@ -5,20 +5,17 @@ import signal
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from fake_driver.api import RESOURCE_API, ApiError
+from fake_driver.api import ApiError, claim_path
+from fake_driver.home import Home, write_atomically
 from fake_driver.hooks import Claims, Hooks
 from fake_driver.protos import dra_pb2
 
 Reply = TypeVar("Reply", dra_pb2.PrepareReply, dra_pb2.UnprepareReply)
 
 
-def claim_path(claim: dra_pb2.Claim) -> str:
-    return f"{RESOURCE_API}/namespaces/{claim.namespace}/resourceclaims/{claim.name}"
-
-
 def fetch(hooks: Hooks, claim: dra_pb2.Claim) -> Any:
     try:
-        return hooks.api.request("GET", claim_path(claim))
+        return hooks.api.request("GET", claim_path(claim.namespace, claim.name))
     except ApiError:
         return None
 
@@ -42,3 +39,15 @@ def add_hook(spec: dict[str, Any], script: str, stage: str = "startContainer") -
     """A startContainer hook runs inside the container, and a createRuntime hook on the node."""
     hook = {"hookName": stage, "path": "/bin/sh", "args": ["sh", "-c", script], "env": ["PATH=/usr/bin:/bin"]}
     spec.setdefault("containerEdits", {}).setdefault("hooks", []).append(hook)
+
+
+def devices_in(reply: dra_pb2.PrepareReply) -> list[dra_pb2.Device]:
+    return [device for result in reply.claims.values() for device in result.devices]
+
+
+def count_start(home: Home) -> int:
+    """Note this start, and return how many came before it."""
+    file = home.folder / "starts"
+    earlier = int(file.read_text()) if file.exists() else 0
+    write_atomically(file, str(earlier + 1).encode())
+    return earlier

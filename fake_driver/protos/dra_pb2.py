@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x66\x61ke_driver/protos/dra.proto\x12\x0f\x66\x61ke_driver.dra\"5\n\x05\x43laim\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x0b\n\x03uid\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\"7\n\rClaimsRequest\x12&\n\x06\x63laims\x18\x01 \x03(\x0b\x32\x16.fake_driver.dra.Claim\"_\n\x06\x44\x65vice\x12\x15\n\rrequest_names\x18\x01 \x03(\t\x12\x11\n\tpool_name\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65vice_name\x18\x03 \x01(\t\x12\x16\n\x0e\x63\x64i_device_ids\x18\x04 \x03(\t\"x\n\rPrepareResult\x12(\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x17.fake_driver.dra.Device\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12.\n\nerror_type\x18\x03 \x01(\x0e\x32\x1a.fake_driver.dra.ErrorType\"\x98\x01\n\x0cPrepareReply\x12\x39\n\x06\x63laims\x18\x01 \x03(\x0b\x32).fake_driver.dra.PrepareReply.ClaimsEntry\x1aM\n\x0b\x43laimsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x1e.fake_driver.dra.PrepareResult:\x02\x38\x01\" \n\x0fUnprepareResult\x12\r\n\x05\x65rror\x18\x01 \x01(\t\"\x9e\x01\n\x0eUnprepareReply\x12;\n\x06\x63laims\x18\x01 \x03(\x0b\x32+.fake_driver.dra.UnprepareReply.ClaimsEntry\x1aO\n\x0b\x43laimsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12/\n\x05value\x18\x02 \x01(\x0b\x32 .fake_driver.dra.UnprepareResult:\x02\x38\x01*\'\n\tErrorType\x12\x0b\n\x07UNKNOWN\x10\x00\x12\r\n\tPERMANENT\x10\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x66\x61ke_driver/protos/dra.proto\x12\x0f\x66\x61ke_driver.dra\"5\n\x05\x43laim\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x0b\n\x03uid\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\"7\n\rClaimsRequest\x12&\n\x06\x63laims\x18\x01 \x03(\x0b\x32\x16.fake_driver.dra.Claim\"\x83\x01\n\x06\x44\x65vice\x12\x15\n\rrequest_names\x18\x01 \x03(\t\x12\x11\n\tpool_name\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65vice_name\x18\x03 \x01(\t\x12\x16\n\x0e\x63\x64i_device_ids\x18\x04 \x03(\t\x12\x15\n\x08share_id\x18\x05 \x01(\tH\x00\x88\x01\x01\x42\x0b\n\t_share_id\"x\n\rPrepareResult\x12(\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x17.fake_driver.dra.Device\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12.\n\nerror_type\x18\x03 \x01(\x0e\x32\x1a.fake_driver.dra.ErrorType\"\x98\x01\n\x0cPrepareReply\x12\x39\n\x06\x63laims\x18\x01 \x03(\x0b\x32).fake_driver.dra.PrepareReply.ClaimsEntry\x1aM\n\x0b\x43laimsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x1e.fake_driver.dra.PrepareResult:\x02\x38\x01\" \n\x0fUnprepareResult\x12\r\n\x05\x65rror\x18\x01 \x01(\t\"\x9e\x01\n\x0eUnprepareReply\x12;\n\x06\x63laims\x18\x01 \x03(\x0b\x32+.fake_driver.dra.UnprepareReply.ClaimsEntry\x1aO\n\x0b\x43laimsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12/\n\x05value\x18\x02 \x01(\x0b\x32 .fake_driver.dra.UnprepareResult:\x02\x38\x01*\'\n\tErrorType\x12\x0b\n\x07UNKNOWN\x10\x00\x12\r\n\tPERMANENT\x10\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,24 +35,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PREPAREREPLY_CLAIMSENTRY']._serialized_options = b'8\001'
   _globals['_UNPREPAREREPLY_CLAIMSENTRY']._loaded_options = None
   _globals['_UNPREPAREREPLY_CLAIMSENTRY']._serialized_options = b'8\001'
-  _globals['_ERRORTYPE']._serialized_start=730
-  _globals['_ERRORTYPE']._serialized_end=769
+  _globals['_ERRORTYPE']._serialized_start=767
+  _globals['_ERRORTYPE']._serialized_end=806
   _globals['_CLAIM']._serialized_start=49
   _globals['_CLAIM']._serialized_end=102
   _globals['_CLAIMSREQUEST']._serialized_start=104
   _globals['_CLAIMSREQUEST']._serialized_end=159
-  _globals['_DEVICE']._serialized_start=161
-  _globals['_DEVICE']._serialized_end=256
-  _globals['_PREPARERESULT']._serialized_start=258
-  _globals['_PREPARERESULT']._serialized_end=378
-  _globals['_PREPAREREPLY']._serialized_start=381
-  _globals['_PREPAREREPLY']._serialized_end=533
-  _globals['_PREPAREREPLY_CLAIMSENTRY']._serialized_start=456
-  _globals['_PREPAREREPLY_CLAIMSENTRY']._serialized_end=533
-  _globals['_UNPREPARERESULT']._serialized_start=535
-  _globals['_UNPREPARERESULT']._serialized_end=567
-  _globals['_UNPREPAREREPLY']._serialized_start=570
-  _globals['_UNPREPAREREPLY']._serialized_end=728
-  _globals['_UNPREPAREREPLY_CLAIMSENTRY']._serialized_start=649
-  _globals['_UNPREPAREREPLY_CLAIMSENTRY']._serialized_end=728
+  _globals['_DEVICE']._serialized_start=162
+  _globals['_DEVICE']._serialized_end=293
+  _globals['_PREPARERESULT']._serialized_start=295
+  _globals['_PREPARERESULT']._serialized_end=415
+  _globals['_PREPAREREPLY']._serialized_start=418
+  _globals['_PREPAREREPLY']._serialized_end=570
+  _globals['_PREPAREREPLY_CLAIMSENTRY']._serialized_start=493
+  _globals['_PREPAREREPLY_CLAIMSENTRY']._serialized_end=570
+  _globals['_UNPREPARERESULT']._serialized_start=572
+  _globals['_UNPREPARERESULT']._serialized_end=604
+  _globals['_UNPREPAREREPLY']._serialized_start=607
+  _globals['_UNPREPAREREPLY']._serialized_end=765
+  _globals['_UNPREPAREREPLY_CLAIMSENTRY']._serialized_start=686
+  _globals['_UNPREPAREREPLY_CLAIMSENTRY']._serialized_end=765
 # @@protoc_insertion_point(module_scope)

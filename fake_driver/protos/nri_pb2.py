@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x66\x61ke_driver/protos/nri.proto\x12\x0f\x66\x61ke_driver.nri\";\n\x07Request\x12\x0f\n\x07service\x18\x01 \x01(\t\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x0f\n\x07payload\x18\x03 \x01(\x0c\"\'\n\x06Status\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\"D\n\x08Response\x12\'\n\x06status\x18\x01 \x01(\x0b\x32\x17.fake_driver.nri.Status\x12\x0f\n\x07payload\x18\x02 \x01(\x0c\"9\n\x0eRegisterPlugin\x12\x13\n\x0bplugin_name\x18\x01 \x01(\t\x12\x12\n\nplugin_idx\x18\x02 \x01(\t\"\x1f\n\rConfiguration\x12\x0e\n\x06\x65vents\x18\x02 \x01(\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x66\x61ke_driver/protos/nri.proto\x12\x0f\x66\x61ke_driver.nri\";\n\x07Request\x12\x0f\n\x07service\x18\x01 \x01(\t\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x0f\n\x07payload\x18\x03 \x01(\x0c\"\'\n\x06Status\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\"D\n\x08Response\x12\'\n\x06status\x18\x01 \x01(\x0b\x32\x17.fake_driver.nri.Status\x12\x0f\n\x07payload\x18\x02 \x01(\x0c\"9\n\x0eRegisterPlugin\x12\x13\n\x0bplugin_name\x18\x01 \x01(\t\x12\x12\n\nplugin_idx\x18\x02 \x01(\t\"\x1f\n\rConfiguration\x12\x0e\n\x06\x65vents\x18\x02 \x01(\x05\"3\n\x03Pod\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0b\n\x03uid\x18\x03 \x01(\t\x12\x11\n\tnamespace\x18\x04 \x01(\t\"&\n\tContainer\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0b\n\x03\x65nv\x18\x08 \x03(\t\"[\n\x07Subject\x12!\n\x03pod\x18\x01 \x01(\x0b\x32\x14.fake_driver.nri.Pod\x12-\n\tcontainer\x18\x02 \x01(\x0b\x32\x1a.fake_driver.nri.Container\"?\n\x0bStateChange\x12\r\n\x05\x65vent\x18\x01 \x01(\x05\x12!\n\x03pod\x18\x02 \x01(\x0b\x32\x14.fake_driver.nri.Pod\"\"\n\x12SynchronizeRequest\x12\x0c\n\x04more\x18\x03 \x01(\x08\" \n\x10SynchronizeReply\x12\x0c\n\x04more\x18\x02 \x01(\x08\"&\n\x08Variable\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"\x19\n\x08\x46ileMode\x12\r\n\x05value\x18\x01 \x01(\r\"t\n\nDeviceNode\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\r\n\x05major\x18\x03 \x01(\x03\x12\r\n\x05minor\x18\x04 \x01(\x03\x12,\n\tfile_mode\x18\x05 \x01(\x0b\x32\x19.fake_driver.nri.FileMode\"\x13\n\x03\x43pu\x12\x0c\n\x04\x63pus\x18\x06 \x01(\t\".\n\tResources\x12!\n\x03\x63pu\x18\x02 \x01(\x0b\x32\x14.fake_driver.nri.Cpu\"n\n\x0fLinuxAdjustment\x12,\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x1b.fake_driver.nri.DeviceNode\x12-\n\tresources\x18\x02 \x01(\x0b\x32\x1a.fake_driver.nri.Resources\"e\n\nAdjustment\x12&\n\x03\x65nv\x18\x04 \x03(\x0b\x32\x19.fake_driver.nri.Variable\x12/\n\x05linux\x18\x06 \x01(\x0b\x32 .fake_driver.nri.LinuxAdjustment\"C\n\x14\x43reateContainerReply\x12+\n\x06\x61\x64just\x18\x01 \x01(\x0b\x32\x1b.fake_driver.nri.Adjustmentb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,4 +41,32 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REGISTERPLUGIN']._serialized_end=278
   _globals['_CONFIGURATION']._serialized_start=280
   _globals['_CONFIGURATION']._serialized_end=311
+  _globals['_POD']._serialized_start=313
+  _globals['_POD']._serialized_end=364
+  _globals['_CONTAINER']._serialized_start=366
+  _globals['_CONTAINER']._serialized_end=404
+  _globals['_SUBJECT']._serialized_start=406
+  _globals['_SUBJECT']._serialized_end=497
+  _globals['_STATECHANGE']._serialized_start=499
+  _globals['_STATECHANGE']._serialized_end=562
+  _globals['_SYNCHRONIZEREQUEST']._serialized_start=564
+  _globals['_SYNCHRONIZEREQUEST']._serialized_end=598
+  _globals['_SYNCHRONIZEREPLY']._serialized_start=600
+  _globals['_SYNCHRONIZEREPLY']._serialized_end=632
+  _globals['_VARIABLE']._serialized_start=634
+  _globals['_VARIABLE']._serialized_end=672
+  _globals['_FILEMODE']._serialized_start=674
+  _globals['_FILEMODE']._serialized_end=699
+  _globals['_DEVICENODE']._serialized_start=701
+  _globals['_DEVICENODE']._serialized_end=817
+  _globals['_CPU']._serialized_start=819
+  _globals['_CPU']._serialized_end=838
+  _globals['_RESOURCES']._serialized_start=840
+  _globals['_RESOURCES']._serialized_end=886
+  _globals['_LINUXADJUSTMENT']._serialized_start=888
+  _globals['_LINUXADJUSTMENT']._serialized_end=998
+  _globals['_ADJUSTMENT']._serialized_start=1000
+  _globals['_ADJUSTMENT']._serialized_end=1101
+  _globals['_CREATECONTAINERREPLY']._serialized_start=1103
+  _globals['_CREATECONTAINERREPLY']._serialized_end=1170
 # @@protoc_insertion_point(module_scope)

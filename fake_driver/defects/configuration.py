@@ -1,0 +1,40 @@
+"""Defects in the handling of opaque configuration."""
+
+import itertools
+import json
+from contextlib import suppress
+from typing import Any
+
+from fake_driver.defects.tools import fetch, refusing
+from fake_driver.grants import MODES, Refusal, own_configs
+from fake_driver.hooks import Claims, Hooks, Prepare
+from fake_driver.protos import dra_pb2
+
+
+class RefusesValidConfig(Hooks):
+    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
+        def configured(claim: dra_pb2.Claim) -> object:
+            return (found := fetch(self, claim)) and own_configs(self.home.name, found)
+
+        return refusing(claims, honest, configured, "unknown configuration")
+
+
+class AcceptsAnyConfig(Hooks):
+    def mode(self, claim: Any) -> str:
+        try:
+            return super().mode(claim)
+        except Refusal:
+            return MODES[0]
+
+
+class RandomConfigWins(Hooks):
+    _turns = itertools.count()
+
+    def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
+        with suppress(ZeroDivisionError):
+            modes = [config["mode"] for config in own_configs(self.home.name, claim)]
+            chosen = modes[next(self._turns) % len(modes)]
+            text = json.dumps(spec)
+            for mode in MODES:
+                text = text.replace(f"FAKE_MODE={mode}", f"FAKE_MODE={chosen}")
+            spec.update(json.loads(text))

@@ -1,0 +1,50 @@
+"""Defects in device health."""
+
+from typing import ClassVar
+
+import grpc
+
+from fake_driver.defects.tools import crash
+from fake_driver.hooks import Hooks
+from fake_driver.protos import registration_pb2
+from fake_driver.script import HEALTH_VERSIONS, Health, health_service
+
+
+class PartialHealth(Hooks):
+    def health(self, states: dict[str, Health]) -> dict[str, Health]:
+        return dict(list(states.items())[1:])
+
+
+class HealthNotRefreshed(Hooks):
+    health_refresh_seconds = float("inf")
+
+
+class NeverHeals(Hooks):
+    _ever_broken: frozenset[str] = frozenset()
+
+    def health(self, states: dict[str, Health]) -> dict[str, Health]:
+        self._ever_broken |= {name for name, state in states.items() if state == "Unhealthy"}
+        return {name: "Unhealthy" if name in self._ever_broken else state for name, state in states.items()}
+
+
+class HealthNotAdvertised(Hooks):
+    def info(self, info: registration_pb2.PluginInfo) -> None:
+        info.supported_versions[:] = [name for name in info.supported_versions if name.endswith(".DRAPlugin")]
+
+
+class HealthNotServed(Hooks):
+    needs: ClassVar[dict[str, object]] = {"no_health": True}
+
+    def info(self, info: registration_pb2.PluginInfo) -> None:
+        info.supported_versions.extend(map(health_service, HEALTH_VERSIONS))
+
+
+class CrashesOnHealthCall(Hooks):
+    """It expects one watcher, the kubelet, and dies of a second. To die of the first would leave nothing to test."""
+
+    _watcher: grpc.ServicerContext | None = None
+
+    def on_health_call(self, context: grpc.ServicerContext) -> None:
+        if self._watcher and self._watcher.is_active():
+            crash()
+        self._watcher = context

@@ -1,0 +1,77 @@
+"""The kinds of sound driver that `serve` can be. Each field is a flag of the same name."""
+
+import math
+import os
+from typing import Any
+
+import msgspec
+
+from fake_driver.script import Device, Effect, Taint
+
+MOST_DEVICES = 2000
+MOST_SHARES = 1000
+SLOTS, CPU = "slots", "cpu"
+ATTACHED = "dra-conformance.test/attached"
+_HALVES = ("half-0", "half-1")
+
+
+class Shape(msgspec.Struct, frozen=True, kw_only=True):
+    devices: int = 2
+    shares: int | None = None
+    partitions: bool = False
+    pin_cores: bool = False
+    all_or_nothing: bool = False
+    start_delay: float = 0
+    prepare_delay: float = 0
+    nri: bool = False
+    nri_only: bool = False
+    no_sharing: bool = False
+    no_config: bool = False
+    claim_status: bool = False
+    binding_delay: float | None = None
+    no_health: bool = False
+    taint: Effect | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.devices <= MOST_DEVICES:
+            raise ValueError(f"--devices is from 1 to {MOST_DEVICES}")
+        if self.shares is not None and not 1 <= self.shares <= MOST_SHARES:
+            raise ValueError(f"--shares is from 1 to {MOST_SHARES}")
+        if not all(0 <= delay < math.inf for delay in (self.start_delay, self.prepare_delay, self.binding_delay or 0)):
+            raise ValueError("a delay is a number of seconds, 0 or more")
+        if self.partitions and (self.pin_cores or self.all_or_nothing):
+            raise ValueError("--partitions goes with neither --pin-cores nor --all-or-nothing")
+
+    @property
+    def uses_nri(self) -> bool:
+        return self.nri or self.nri_only or self.no_sharing
+
+    def inventory(self) -> list[Device]:
+        devices = self._cores() if self.pin_cores else self._plain()
+        for device in devices:
+            device.taints = [Taint("dra-conformance.test/reserved", self.taint)] if self.taint else []
+            device.fields = self._binding()
+        return devices
+
+    def _cores(self) -> list[Device]:
+        cores = sorted(os.sched_getaffinity(0))
+        if self.shares:
+            return [Device("dev-0", capacity={CPU: str(len(cores))}, cores=cores)]
+        return [Device(f"dev-{number}", cores=[core]) for number, core in enumerate(cores[: self.devices])]
+
+    def _plain(self) -> list[Device]:
+        capacity = {SLOTS: str(self.shares)} if self.shares else {}
+        names = [f"dev-{number}" for number in range(self.devices)]
+        if not self.partitions:
+            return [Device(name, capacity=capacity) for name in names]
+        partitions = {"": _HALVES} | {f"-{half}": (half,) for half in _HALVES}
+        return [
+            Device(name + suffix, capacity=capacity, counter_set=name, counters=list(counters))
+            for name in names
+            for suffix, counters in partitions.items()
+        ]
+
+    def _binding(self) -> dict[str, Any]:
+        if self.binding_delay is None:
+            return {}
+        return {"bindsToNode": True, "bindingConditions": [ATTACHED], "bindingFailureConditions": [f"{ATTACHED}-never"]}
