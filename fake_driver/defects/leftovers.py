@@ -102,10 +102,11 @@ class FinishesCancelledCallLate(Hooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         # Long enough for a caller to give up part of the way through.
         time.sleep(0.3)
-        reply = honest(claims)
-        if not self.caller_is_waiting():
-            self._queued.update({claim.uid: honest for claim in claims})
-        return reply
+        try:
+            return honest(claims)
+        finally:
+            if not self.caller_is_waiting():
+                self._queued.update(dict.fromkeys((claim.uid for claim in claims), honest))
 
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         reply = honest(claims)
