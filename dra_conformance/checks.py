@@ -10,6 +10,7 @@ from typing import Literal, TypeVar
 import msgspec
 
 from dra_conformance.cluster.needs import Needs
+from dra_conformance.driver_features import DriverFeature
 from dra_conformance.errors import UsageError
 from dra_conformance.paths import data_dir
 from dra_conformance.text import suggestion
@@ -23,6 +24,8 @@ DEFAULT_SUITES = ("prepare", "health", "admission", "accounting", CONFORMANCE)
 SUITES = (*DEFAULT_SUITES, CHAOS)
 # The order of the conformance suite: what others rest on comes first.
 _GROUPS = ("REG", "INV", "LIFE", "RPC", "REC", "TAP", "DEV", "CPU")
+# A driver that does not start fails this check, once, whichever checks met it.
+REGISTRATION = "REG-001"
 _ATTRIBUTE = "dra_check"
 
 
@@ -34,6 +37,7 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     source: str
     hint: str
     needs: Needs
+    requires: tuple[DriverFeature, ...]
     wants: str | None
     describes: str | None
     after: tuple[str, ...]
@@ -58,6 +62,7 @@ def check(
     level: Level = "must",
     hint: str = "",
     needs: Needs | None = None,
+    requires: tuple[DriverFeature, ...] = (),
     wants: str | None = None,
     describes: str | None = None,
     after: tuple[str, ...] = (),
@@ -66,9 +71,10 @@ def check(
 ) -> Callable[[F], F]:
     """Make a test function a check. Its suite is the folder that it is in.
 
+    requires   the features of the driver under test that it is about; without one, it is skipped as not-offered
     wants      the known gap whose wanted behaviour it asserts, in a `with gap:` block
     describes  the known gap whose present behaviour it asserts; it stands down on a build that closes the gap
-    after      the checks that it rests on; if one of them fails, this one is skipped rather than failed
+    after      the checks without whose passing its own result would mean nothing; if one fails, it is skipped
     slow       it runs only when asked for
     takes      roughly its seconds, so that long checks start first
     """
@@ -87,6 +93,7 @@ def check(
             source=source,
             hint=hint,
             needs=needs or Needs(),
+            requires=tuple(map(DriverFeature, requires)),
             wants=wants,
             describes=describes,
             after=after,

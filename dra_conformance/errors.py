@@ -27,8 +27,25 @@ class UsageError(HarnessError):
     exit_code = ExitCode.USAGE
 
 
-class DriverDidNotStart(AssertionError):
+class DriverFault(AssertionError):
+    """A failure whose cause is known well enough to say more than the check does."""
+
+    def __init__(self, message: str, *, hint: str | None = None, blocks: bool = True) -> None:
+        """`hint` replaces the check's own. Without `blocks`, the checks that rest on this one can still be judged."""
+        super().__init__(message)
+        self.hint, self.blocks = hint, blocks
+
+
+class DriverDidNotStart(DriverFault):
     """The driver under test exited, or never registered."""
+
+
+class MetKnownGap(Exception):
+    """A known gap of Kubernetes keeps the check from judging the driver."""
+
+    def __init__(self, gap: str, message: str) -> None:
+        super().__init__(message)
+        self.gap = gap
 
 
 class ClusterDown(HarnessError):

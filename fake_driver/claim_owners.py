@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import msgspec
 
+from fake_driver.checkpoint import PreparedClaim
 from fake_driver.home import Home, write_atomically
-from fake_driver.ledger import PreparedClaim
 
 
 class ClaimOwners:

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from fake_driver import cdi
 from fake_driver.api import Api
+from fake_driver.checkpoint import PreparedClaim, read_checkpoint
 from fake_driver.claim_owners import ClaimOwners
 from fake_driver.grants import Grant, Refusal
 from fake_driver.hooks import Holdings, Hooks
-from fake_driver.ledger import PreparedClaim, read_checkpoint
 from fake_driver.pod_claims import PodClaims
 from fake_driver.protos import nri_pb2
 from fake_driver.shared_pool import free_cores

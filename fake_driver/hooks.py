@@ -59,9 +59,6 @@ class Hooks:
     def on_tick(self) -> None:
         pass
 
-    def on_registration_status(self, context: grpc.ServicerContext) -> None:
-        pass
-
     def on_health_call(self, context: grpc.ServicerContext) -> None:
         pass
 

@@ -8,38 +8,16 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-import msgspec
-
 from fake_driver import cdi, device_status
 from fake_driver.api import ApiError
+from fake_driver.checkpoint import PreparedClaim, read_checkpoint, write_checkpoint
 from fake_driver.grants import Grant, Refusal, choose
-from fake_driver.home import Home, write_atomically
+from fake_driver.home import write_atomically
 from fake_driver.hooks import Hooks
 from fake_driver.script import Script
 
 CDI_WRITE = "write the CDI spec"
 _GIVE_UP_SECONDS = 0.01
-
-
-class PreparedClaim(msgspec.Struct):
-    name: str
-    grants: list[Grant]
-    namespace: str = ""
-    # The UIDs of the pods that it was reserved for when it was first prepared.
-    pods: list[str] = []
-
-
-def read_checkpoint(home: Home) -> dict[str, PreparedClaim]:
-    try:
-        return msgspec.json.decode(home.checkpoint_file.read_bytes(), type=dict[str, PreparedClaim])
-    except FileNotFoundError:
-        return {}
-    except (msgspec.DecodeError, UnicodeDecodeError, OSError) as error:
-        raise Refusal(f"the checkpoint is unreadable: {error}") from error
-
-
-def write_checkpoint(home: Home, prepared: dict[str, PreparedClaim]) -> None:
-    write_atomically(home.checkpoint_file, msgspec.json.encode(prepared))
 
 
 @contextmanager

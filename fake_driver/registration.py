@@ -47,5 +47,4 @@ class Registration:
         self, status: registration_pb2.RegistrationStatus, context: grpc.ServicerContext
     ) -> registration_pb2.Empty:
         self._log.note(NOTIFY, error=None if status.plugin_registered else status.error or "refused")
-        self._hooks.on_registration_status(context)
         return registration_pb2.Empty()

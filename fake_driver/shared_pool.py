@@ -4,9 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from fake_driver.api import Api, ApiError, claim_path
+from fake_driver.checkpoint import PreparedClaim, read_checkpoint
 from fake_driver.grants import Refusal
 from fake_driver.home import Home
-from fake_driver.ledger import PreparedClaim, read_checkpoint
 from fake_driver.node_root import on_node
 from fake_driver.script import Script
 

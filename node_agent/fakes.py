@@ -7,8 +7,8 @@ import sys
 import msgspec
 
 from fake_driver import ticks
+from fake_driver.checkpoint import read_checkpoint
 from fake_driver.home import HOMES, Home
-from fake_driver.ledger import read_checkpoint
 from fake_driver.script import Script
 from node_agent.supervisor import Supervisor
 

@@ -63,12 +63,13 @@ def run_checks(selected: list[Check], workers: int | None, pytest_arguments: lis
         controller.on_result = lambda result: console.print(
             terminal.progress_line(result, next(finished), controller.collected)
         )
+        controller.on_discovery = lambda found: console.print(terminal.discovery(found))
         controller.open()
         try:
-            controller.lessor.pool()
+            controller.lease_server.pool()
             if not pytest_arguments:
                 load_client()
-                controller.lessor.warm_up(max(selected, key=lambda check: check.takes).needs)
+                controller.lease_server.warm_up(max(selected, key=lambda check: check.takes).needs)
             status = _run_pytest(controller, selected, workers, pytest_arguments)
         except HarnessError:
             status = pytest.ExitCode.INTERRUPTED
@@ -80,12 +81,12 @@ def run_checks(selected: list[Check], workers: int | None, pytest_arguments: lis
         }.get(status)
         controller.problem = controller.problem or unusable
         report = controller.finish()
-    if controller.lessor.fatal:
-        raise controller.lessor.fatal
+    if controller.lease_server.fatal:
+        raise controller.lease_server.fatal
     if unusable:
         raise UsageError(unusable)
     console.print()
-    console.print(terminal.summary(report))
+    console.print(terminal.summary(report, with_discovery=False))
     console.print(f"Report: {options.out}/{PAGE_FILE}, and {REPORT_FILE} beside it", markup=False)
     return INTERRUPTED if controller.problem == INTERRUPTION else controller.exit_code(report)
 

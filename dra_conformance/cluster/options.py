@@ -88,6 +88,10 @@ class ClusterOptions:
                 "is fixed by `cluster up`, and does not go with --cluster",
             )
 
+    @property
+    def starts_clusters(self) -> bool:
+        return self.backend != "existing"
+
     def as_flags(self) -> list[str]:
         """The command-line flags that give these options again."""
         values = {

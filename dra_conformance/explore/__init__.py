@@ -1,1 +1,1 @@
-"""Random sequences of upsets: making them, playing them, and shortening one that fails."""
+"""Random sequences of disruptions: making them, playing them, and shortening one that fails."""

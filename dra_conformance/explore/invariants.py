@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from dra_conformance.audit.cores import shared_cores
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube import objects
 from dra_conformance.kube.kinds import Object
+from dra_conformance.under_test.delivery_rules import Rule
 from dra_conformance.under_test.subject import Subject
 from dra_conformance.workloads.pod import Pod
 from node_agent.protocol import KubeletCheckpoint
@@ -51,14 +51,9 @@ def assert_safe(subject: Subject, claims: Collection[Object], running: Collectio
         subject.assert_survived()
     if twice := devices_held_twice(claims):
         raise Violation(HELD_ONCE, f"Allocated twice: {twice}")
-    cores = {}
     for pod in running:
         with unless_evicted(pod):
             _assert_prepared(subject, pod)
-            if subject.profile.pins_cpus:
-                cores[pod.name] = pod.allowed_cores()
-    if shared := shared_cores(cores):
-        raise Violation(HELD_ONCE, f"Pods that run on each core: {shared}")
 
 
 def _assert_prepared(subject: Subject, pod: Pod) -> None:
@@ -68,7 +63,9 @@ def _assert_prepared(subject: Subject, pod: Pod) -> None:
     if claim["metadata"]["uid"] not in subject.node.agent.call(KubeletCheckpoint()):
         raise Violation(PREPARED, f"{pod} runs, and the kubelet has no record of its claim.")
     with upholding(PREPARED):
-        subject.assert_has_device(pod)
+        problems = subject.delivery.examine_container(pod)[1]
+    with upholding(HELD_ONCE if any(problem.rule == Rule.GIVEN_ONCE for problem in problems) else PREPARED):
+        subject.delivery.raise_for(problems, f"The container of {pod}")
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from dra_conformance.explore.invariants import RECOVERS, RELEASED, assert_safe, 
 from dra_conformance.fakes.taint_rule import TaintRule
 from dra_conformance.kube import journal, kinds
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, wait_for
+from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
 from dra_conformance.under_test.subject import Subject
 from dra_conformance.workloads.namespace import Workloads
 from dra_conformance.workloads.pod import Pod
@@ -43,9 +43,8 @@ class Player:
     def play(self, steps: Sequence[str], *, wind_down: bool = True) -> None:
         """Raises a Violation as soon as an invariant is broken. Without `wind_down`, it ends at the last step."""
         with upholding(RECOVERS):
-            self._subject.wait_until_published()
+            self._subject.inventory.wait_until_published()
             usable_before = self._usable_devices()
-            state_before = self._subject.hardware_state()
             for step in steps:
                 self.played.append(step)
                 journal.note("faults", step)
@@ -60,7 +59,6 @@ class Player:
         with upholding(RELEASED):
             for pod in self._deleted:
                 pod.claims()[0].wait_until_released()
-            self._subject.assert_nothing_left(state_before)
             wait_for(
                 "every device to be on offer again",
                 lambda: usable_before - self._usable_devices(),
@@ -68,6 +66,8 @@ class Player:
                 Deadline.REPUBLISH,
                 describe=lambda lost: f"withdrawn or tainted: {sorted(lost)}",
             )
+            self._subject.state.assert_as_before()
+            self._subject.state.assert_all_free()
         self.counts["pods seen with their device"] = len(self._seen_running)
 
     def _usable_devices(self) -> set[str]:
@@ -94,19 +94,18 @@ class Player:
     def _look(self, *, into_containers: bool = True) -> None:
         # By asking the container: after a second prepare, some kubelets can no longer write the pod's status.
         running = [pod for pod in self._pods.values() if into_containers and pod.container_answers()]
-        claims = self._subject.site.api.all(kinds.CLAIM, self._workloads.namespace)
+        claims = self._workloads.cluster.api.all(kinds.CLAIM, self._workloads.namespace)
         assert_safe(self._subject, claims, running)
         self._seen_running.update(running)
 
     def _interfere(self, action: TapAction, method: Method) -> None:
-        tap = self._subject.open_tap or self._subject.tap()
+        tap = self._subject.disruptions.open_tap or self._subject.tap()
         tap.interfere(action, method)
 
     def _close_tap(self) -> None:
-        if tap := self._subject.open_tap:
+        if tap := self._subject.disruptions.open_tap:
             self.counts["calls interfered with"] += len(tap.fired())
-            tap.close()
-            self._subject.open_tap = None
+            self._subject.disruptions.close_tap()
 
     def _restart(self, restart: Callable[[], None]) -> None:
         # Whatever registers next would take the tap's place anyway.
@@ -122,7 +121,7 @@ class Player:
         device = held[self.counts["flaps"] % len(held)]
         taints = Feature.TAINT_RULES in self._workloads.cluster.handle.features
         if self._subject.profile.hooks.break_device:
-            with self._subject.broken_device(device.name):
+            with self._subject.disruptions.broken_device(device.name):
                 self._look()
         elif taints:
             selector = {"driver": device.driver, "pool": device.pool, "device": device.name}
@@ -135,12 +134,12 @@ class Player:
 
     def _settle(self) -> None:
         """Until the deleted pods are gone, and each pod that has a device runs."""
-        if tap := self._subject.open_tap:
+        if tap := self._subject.disruptions.open_tap:
             tap.release_held_calls()
-        self._subject.wait_until_published(Deadline.REPUBLISH)
+        self._subject.inventory.wait_until_published(Deadline.REPUBLISH)
         for pod in self._deleted:
             self._wait_until_gone(pod)
-        with self._subject.claims.unless_others_hold_devices():
+        try:
             wait_for(
                 "the scheduler to decide on each pod, and to place at least one",
                 self._placements,
@@ -149,10 +148,13 @@ class Player:
                 Deadline.REPUBLISH,
                 describe=lambda _: "\n  ".join(pod.describe(pod.object()) for pod in self._pods.values()),
             )
+        except WaitTimeout:
+            self._subject.scheduling.skip_if_others_hold_devices(self._workloads.namespace)
+            raise
         for pod in self._pods.values():
             with unless_evicted(pod):
                 if pod.node_name():
-                    self._subject.wait_until_started(pod)
+                    self._subject.pods.wait_until_started(pod)
 
     def _placements(self) -> list[bool | None]:
         for number in [number for number, pod in self._pods.items() if pod.is_being_deleted()]:

@@ -66,7 +66,7 @@ def read(asked: str | None, seed: int) -> list[str]:
 
 
 def calmed(steps: Sequence[str]) -> list[str]:
-    """The same upsets with no race: each pod's start and end is waited for. Steps that would do nothing are dropped."""
+    """The same steps with no race: each pod's start and end is waited for. Those that would do nothing are dropped."""
     calm: list[str] = []
     alive: set[str] = set()
     for step in steps:

@@ -15,7 +15,7 @@ from dra_conformance.fakes.taint_rule import TaintRule
 from dra_conformance.kube import journal, kinds
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, Signal, wait_for
-from dra_conformance.under_test.cdi import ids_in_kubelet_checkpoint
+from dra_conformance.under_test.kubelet_checkpoint import prepared_devices
 from dra_conformance.workloads.claim import Claim, ClaimTemplate
 from dra_conformance.workloads.namespace import Workloads
 from dra_conformance.workloads.pod import Pod
@@ -236,7 +236,7 @@ class FakeDriver(ScriptedProcess):
         """What it hands to the runtime, by its checkpoint."""
         uids = {claim.uid for call in self.prepare_calls(pod) for claim in call.claims}
         checkpoint = self.node.agent.call(KubeletCheckpoint())
-        return sorted(ids_in_kubelet_checkpoint(checkpoint, self.name, uids))
+        return sorted(one for device in prepared_devices(checkpoint, self.name, uids) for one in device.cdi_ids)
 
     def prepared_claims(self) -> list[str]:
         return self.holdings()["claims"]

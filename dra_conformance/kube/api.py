@@ -144,7 +144,9 @@ class Api:
             # A kubelet that ends takes its streams along. So does an API server, and then this raises.
             self.raw("GET", "/version")
             raise exec_errors.ContainerNotRunning(f"Cannot run {command} in pod {pod}: the stream was cut")
-        said = status.get("message", "it did not end")
+        if not status:
+            raise exec_errors.CommandDidNotEnd(f"Cannot run {command} in pod {pod}: it did not end")
+        said = status.get("message", "")
         raise exec_errors.error_for(said)(f"Cannot run {command} in pod {pod}: {said}")
 
     def _serialize(

@@ -34,6 +34,10 @@ class ContainerNotRunning(HarnessError):
     """The pod or its container is not there, not scheduled or not running, or its kubelet is restarting."""
 
 
+class CommandDidNotEnd(HarnessError):
+    """The runtime may also never answer for a command that it started just as the container ended."""
+
+
 def error_for(server_message: str) -> type[HarnessError]:
     """Only for what the API server said: our own "connection refused" is no kubelet's restart."""
     absent = _NOT_RUNNING.search(server_message) and "executable file not found" not in server_message

@@ -1,5 +1,6 @@
 """Polls with named deadlines. A time-out says what was awaited and what was last seen."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -32,9 +33,11 @@ class Deadline(Enum):
     CLUSTER_START = (120, "a cluster to start")
     NODE_START = (90, "a kubelet or a node to come back")
     DRIVER_START = (60, "a driver to register and publish")
-    REGISTRATION = (30, "a vendor's program to register")
+    REGISTRATION = (90, "a vendor's program to register")
+    BINDING = (120, "a driver to set a device's binding conditions")
+    SETTLE = (2, "work that goes on in the background to show")
     DRIVER_REACTION = (20, "a vendor's driver to get over an error, or to finish what it began")
-    LEAK = (5, "the files of claims that are gone to go too")
+    LEAK = (5, "a driver to refuse a health stream that it does not serve")
     UNPREPARE = (40, "a pod to go, with a failed unprepare retried")
     REACTION = (40, "a component to react to a change")
     POD_START = (60, "a pod to start")
@@ -72,6 +75,12 @@ class Signal:
     description: str
     fired: Callable[[], bool]
     deadline: Deadline = Deadline.REACTION
+
+
+def passing_of(seconds: float) -> Signal:
+    """For a driver's work in the background, of which no event tells."""
+    until = time.monotonic() + seconds
+    return Signal(f"{seconds:.1f} s have passed", lambda: time.monotonic() >= until, Deadline.REPUBLISH)
 
 
 def _poll(done: Callable[[], bool], deadline: Deadline, longest_pause: float) -> bool:

@@ -5,7 +5,7 @@ import pytest
 from dra_conformance.errors import HarnessError
 from dra_conformance.plugin import options
 from dra_conformance.plugin.controller import Controller
-from dra_conformance.plugin.link import LINK, Link
+from dra_conformance.plugin.worker_config import WORKER_CONFIG, WorkerConfig
 
 pytest_plugins = [f"{__name__}.{part}" for part in ("ordering", "outcomes", "precedence")]
 
@@ -17,7 +17,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     if hasattr(config, "workerinput"):
-        link = Link(**config.workerinput["dra_link"])
+        run = WorkerConfig(**config.workerinput["dra_config"])
     else:
         # `dra-conformance run` brings a controller of its own, whose first cluster is already starting.
         controller = next(
@@ -31,7 +31,7 @@ def pytest_configure(config: pytest.Config) -> None:
             except HarnessError as error:
                 pytest.exit(str(error), error.exit_code)
             config.pluginmanager.register(controller)
-        link = controller.link
-    config.stash[LINK] = link
-    if link.allure_folder and not getattr(config.option, "allure_report_dir", True):
-        config.option.allure_report_dir = link.allure_folder
+        run = controller.worker_config
+    config.stash[WORKER_CONFIG] = run
+    if run.allure_folder and not getattr(config.option, "allure_report_dir", True):
+        config.option.allure_report_dir = run.allure_folder

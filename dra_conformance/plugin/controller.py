@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import secrets
 import shutil
 import tempfile
@@ -19,14 +20,14 @@ from dra_conformance import checks
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs
 from dra_conformance.errors import ExitCode, HarnessError, UsageError
-from dra_conformance.plugin.lessor import Lessor
-from dra_conformance.plugin.link import Link
+from dra_conformance.plugin.lease_server import LeaseServer
 from dra_conformance.plugin.options import RunOptions
 from dra_conformance.plugin.outcomes import RESULT, uses_cluster
+from dra_conformance.plugin.worker_config import WorkerConfig
 
 if TYPE_CHECKING:
-    from dra_conformance.plugin.tally import Tally
-    from dra_conformance.report.model import CheckResult, Report
+    from dra_conformance.plugin.results import Results
+    from dra_conformance.report.model import CheckResult, Discovery, Report
 
 INTERRUPTION = "The run was interrupted."
 _UNFINISHED = "The run has not finished: it is still going, or it was killed."
@@ -46,32 +47,35 @@ class Controller:
         self.report: Report | None = None
         self.collected = 0
         self.on_result: Callable[[CheckResult], None] = lambda _: None
+        self.on_discovery: Callable[[Discovery], None] = lambda _: None
         # Off when a command prints the summary itself.
         self.summarises = True
         # The whole conformance suite was asked for, whatever pytest then deselected.
         self.asked_for_all = False
 
     @cached_property
-    def _tally(self) -> Tally:
-        from dra_conformance.plugin.tally import Tally
+    def _results(self) -> Results:
+        from dra_conformance.plugin.results import Results
 
-        return Tally(self._options, self._began)
+        return Results(self._options, self._began)
 
     def open(self) -> None:
-        if self._options.out and self._tally.output:
-            self._tally.output.open()
-            self._tally.output.write_report(self._tally.report(None, _UNFINISHED))
+        if self._options.out and self._results.output:
+            self._results.output.open()
+            self._results.output.write_report(self._results.report(None, _UNFINISHED))
         self._scratch = Path(tempfile.mkdtemp(prefix="dra-run-"))
-        self.lessor = Lessor(self._options.cluster, self._run_id, self._scratch / "leases.sock")
+        self.lease_server = LeaseServer(self._options.cluster, self._run_id, self._scratch / "leases.sock")
         driver, cluster = self._options.driver, self._options.cluster
-        self.link = Link(
+        self.worker_config = WorkerConfig(
             socket=str(self._scratch / "leases.sock"),
             run_id=self._run_id,
             timeout_scale=cluster.timeout_scale,
             expect_closed=list(self._options.expect_closed),
             slow=self._options.slow,
-            starts_clusters=cluster.backend != "existing",
-            spare_clusters=not (cluster.backend == "existing" or cluster.kept or cluster.host_devices),
+            starts_clusters=cluster.starts_clusters,
+            may_call_driver=cluster.starts_clusters or cluster.allow_disruptive,
+            spare_clusters=cluster.starts_clusters and not (cluster.kept or cluster.host_devices),
+            discovery_file=str(self._scratch / "discovery.json"),
             seed=self._options.seed,
             shuffle=self._options.shuffle,
             steps=self._options.steps,
@@ -82,7 +86,7 @@ class Controller:
     def close(self) -> None:
         if self._scratch:
             try:
-                self.lessor.close(self._remove_driver)
+                self.lease_server.close(self._remove_driver)
             finally:
                 shutil.rmtree(self._scratch, ignore_errors=True)
                 self._scratch = None
@@ -90,36 +94,43 @@ class Controller:
     def finish(self) -> Report:
         from dra_conformance.report import allure_results
 
-        fatal = self.lessor.fatal
-        report = self.report = self._tally.report(self.lessor.first_handle, str(fatal) if fatal else self.problem)
-        if self._tally.output and self.link.allure_folder:
-            self._tally.output.write_report(report)
-            allure_results.publish(Path(self.link.allure_folder), report, self._tally.output)
+        fatal = self.lease_server.fatal
+        report = self.report = self._results.report(
+            self.lease_server.first_handle, str(fatal) if fatal else self.problem
+        )
+        if self._results.output and self.worker_config.allure_folder:
+            self._results.output.write_report(report)
+            allure_results.publish(Path(self.worker_config.allure_folder), report, self._results.output)
         return report
 
     def exit_code(self, report: Report) -> ExitCode:
         from dra_conformance.report import verdict
 
-        if self.lessor.fatal:
-            return self.lessor.fatal.exit_code
+        if self.lease_server.fatal:
+            return self.lease_server.fatal.exit_code
         whole = self.asked_for_all or not report.deselected
         return verdict.judge(report, allow_partial=self._options.allow_partial or not whole).exit_code
+
+    def _take_discovery(self) -> None:
+        file = Path(self.worker_config.discovery_file)
+        if self._scratch and file.exists() and self._results.discovery is None:
+            self.on_discovery(self._results.set_discovery(json.loads(file.read_bytes())["words"]))
 
     def _remove_driver(self, handle: Handle) -> None:
         """From a cluster that outlives the run."""
         from dra_conformance.cluster import backends
         from dra_conformance.under_test.launch.installation import Installation, is_installed
-        from dra_conformance.under_test.launch.site import Site
+        from dra_conformance.under_test.node_client import NodeClient
 
         if is_installed(handle, self._run_id):
             with closing(backends.attach(handle, Needs())) as cluster:
-                Installation(Site(cluster, self.link.profile(), self._run_id)).remove()
+                Installation(NodeClient(cluster, self.worker_config.profile(), self._run_id)).remove()
 
     # pytest hooks
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["dra_link"] = dataclasses.asdict(self.link)
+        node.workerinput["dra_config"] = dataclasses.asdict(self.worker_config)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
@@ -134,7 +145,7 @@ class Controller:
         if any(map(uses_cluster, session.items)) and not (session.config.option.collectonly or session.testsfailed):
             # Before pytest captures output, so that downloads show their progress.
             try:
-                self.lessor.pool()
+                self.lease_server.pool()
             except HarnessError as error:
                 pytest.exit(str(error), error.exit_code)
         return (yield)
@@ -159,23 +170,25 @@ class Controller:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed:
             self._failed_tests.add(report.nodeid)
+        self._take_discovery()
         if fields := getattr(report, RESULT, None):
             self._check_tests.add(report.nodeid)
             if mistake := fields.pop("usage_error"):
-                self.lessor.fatal = self.lessor.fatal or UsageError(mistake)
-            if not self.lessor.fatal:
-                for result in self._tally.add(fields):
+                self.lease_server.fatal = self.lease_server.fatal or UsageError(mistake)
+            # What a check that was already running has found still stands.
+            if not (self.lease_server.fatal and fields["outcome"] == "error"):
+                for result in self._results.add(fields):
                     self.on_result(result)
-                self.lessor.failed = self._tally.failed
-        if self.lessor.fatal and self._session:
-            self._stop(self._session, str(self.lessor.fatal))
+                self.lease_server.failed = self._results.blocking
+        if self.lease_server.fatal and self._session:
+            self._stop(self._session, str(self.lease_server.fatal))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if not self.summarises or not (self._check_tests or self.lessor.fatal or self._options.out):
+        if not self.summarises or not (self._check_tests or self.lease_server.fatal or self._options.out):
             return
         code = self.exit_code(self.finish())
         ordinary_end = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-        if self.lessor.fatal or (ordinary_end and self._failed_tests <= self._check_tests | self._crashed_tests):
+        if self.lease_server.fatal or (ordinary_end and self._failed_tests <= self._check_tests | self._crashed_tests):
             session.exitstatus = int(code)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:

@@ -6,10 +6,9 @@ from dra_conformance import checks
 from dra_conformance.report.model import CheckResult
 from dra_conformance.skips import SkipKind
 
-# A driver that does not start fails this check, once, whichever checks met it.
-REGISTRATION = "REG-001"
-# CDI files that outlive their claim fail this check. If it did not see them, they fail the check that did.
-LEFTOVERS = "RPC-016"
+# What a driver leaves behind fails the checks about that. If none of them saw it, it fails the check that did.
+LEAK_CHECKS = frozenset({"RPC-016", "INV-008", "LIFE-006", "LIFE-007"})
+_LEAK_HINT = "After the steps of this check, NodeUnprepareResources did not undo all that was done."
 
 
 @cache
@@ -38,8 +37,14 @@ def settle(result: CheckResult, failed: set[str]) -> CheckResult:
         return result.model_copy(
             update={"outcome": "skipped", "skip_kind": SkipKind.BLOCKED.value, "reason": reason, "blame": None}
         )
-    if result.outcome == "passed" and result.leak and LEFTOVERS not in failed and not foundation:
+    if result.outcome in ("passed", "skipped") and result.leak and not (LEAK_CHECKS & failed or foundation):
         return result.model_copy(
-            update={"outcome": "failed", "blame": "driver", "reason": f"Clean-up found a leak. {result.leak}"}
+            update={
+                "outcome": "failed",
+                "blame": "driver",
+                "skip_kind": None,
+                "hint": _LEAK_HINT,
+                "reason": f"Clean-up found a leak. {result.leak}",
+            }
         )
     return result

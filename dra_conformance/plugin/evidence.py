@@ -8,34 +8,34 @@ import yaml
 from dra_conformance.errors import HarnessError
 from dra_conformance.fakes.process import ScriptedProcess
 from dra_conformance.kube import kinds, objects
-from dra_conformance.plugin.scene import Scene
+from dra_conformance.plugin.context import CheckContext
 
 _MOST_CHARACTERS = 200_000
 _LAST_LINES = 200
 
 
-def gather(scene: Scene, *, whole_logs: bool) -> dict[str, str]:
+def gather(context: CheckContext, *, whole_logs: bool) -> dict[str, str]:
     """Text by file name. `whole_logs` is for a cluster that broke, whose cause may name nothing of the check's."""
     sources: dict[str, Callable[[], str]] = {
-        "objects.yaml": partial(_objects, scene),
-        "events.txt": partial(_events, scene),
+        "objects.yaml": partial(_objects, context),
+        "events.txt": partial(_events, context),
     }
-    for driver in scene.drivers.started:
+    for driver in context.drivers.started:
         sources[f"calls-{driver.process_name}-{driver.node.name}.txt"] = partial(_calls, driver)
-    if subject := scene.subject:
-        sources["driver-output.txt"] = subject.installation.launcher.output
-        sources["direct-calls.txt"] = lambda: "\n".join(subject.wire.transcript)
+    if subject := context.subject:
+        sources["driver-output.txt"] = subject.installation.output
+        sources["direct-calls.txt"] = lambda: "\n".join(subject.wire.transcript + subject.health.transcript)
         sources["tapped-calls.txt"] = lambda: "\n".join(
-            map(str, subject.open_tap.all_calls() if subject.open_tap else [])
+            map(str, tap.all_calls() if (tap := subject.disruptions.open_tap) else [])
         )
     found = {name: _attempt(source) for name, source in sources.items()}
     try:
-        logs = scene.cluster.logs()
+        logs = context.cluster.logs()
     except HarnessError as error:
         logs = {"components": str(error)}
     for component, log in logs.items():
         lines = log.splitlines()
-        kept = lines[-_LAST_LINES:] if whole_logs else [line for line in lines if scene.workloads.namespace in line]
+        kept = lines[-_LAST_LINES:] if whole_logs else [line for line in lines if context.workloads.namespace in line]
         found[f"{component}.log"] = "\n".join(kept)
     return {name: cut(text) for name, text in found.items() if text}
 
@@ -52,20 +52,20 @@ def _attempt(source: Callable[[], str]) -> str:
         return f"Could not be read: {error}"
 
 
-def _objects(scene: Scene) -> str:
-    api, namespace = scene.cluster.api, scene.workloads.namespace
+def _objects(context: CheckContext) -> str:
+    api, namespace = context.cluster.api, context.workloads.namespace
     found: list[kinds.Object] = [
         {"kind": kind.name} | item for kind in (kinds.POD, kinds.CLAIM) for item in api.each(kind, namespace)
     ]
-    for name in dict.fromkeys(driver.name for driver in (*scene.drivers.started, scene.subject) if driver):
+    for name in dict.fromkeys(driver.name for driver in (*context.drivers.started, context.subject) if driver):
         found += [{"kind": kinds.SLICE.name} | item for item in api.each(kinds.SLICE, fields=f"spec.driver={name}")]
     for item in found:
         item["metadata"].pop("managedFields", None)
     return yaml.safe_dump_all(found, sort_keys=False)
 
 
-def _events(scene: Scene) -> str:
-    events = scene.cluster.api.all(kinds.EVENT, scene.workloads.namespace)
+def _events(context: CheckContext) -> str:
+    events = context.cluster.api.all(kinds.EVENT, context.workloads.namespace)
     lines = (f"{event['metadata']['creationTimestamp']} {objects.describe_event(event)}" for event in events)
     return "\n".join(sorted(lines))
 

@@ -6,15 +6,15 @@ from contextlib import closing
 from functools import partial
 
 from dra_conformance.cluster import backends
-from dra_conformance.errors import HarnessError
+from dra_conformance.errors import HarnessError, MetKnownGap
 from dra_conformance.explore import steps as words
 from dra_conformance.explore.invariants import Violation
 from dra_conformance.explore.player import Player
 from dra_conformance.explore.shrink import shrink
 from dra_conformance.kube.waiting import Deadline
-from dra_conformance.plugin.link import Link
+from dra_conformance.plugin.context import CheckContext
 from dra_conformance.plugin.record import Measure
-from dra_conformance.plugin.scene import Scene
+from dra_conformance.plugin.worker_config import WorkerConfig
 from dra_conformance.skips import CannotApply
 
 _MOST_TRIALS = 30
@@ -22,20 +22,20 @@ _RACE = " It did not show when each pod was waited for, so it may rest on a race
 
 
 class Chaos:
-    def __init__(self, scene: Scene, link: Link, measure: Measure, say: Callable[[str], None]) -> None:
+    def __init__(self, context: CheckContext, run: WorkerConfig, measure: Measure, say: Callable[[str], None]) -> None:
         """`say` tells the user something at once."""
-        self._scene, self._link, self._measure, self._say = scene, link, measure, say
-        self.steps = words.read(link.steps, link.seed)
+        self._context, self._run, self._measure, self._say = context, run, measure, say
+        self.steps = words.read(run.steps, run.seed)
 
     def play(self) -> None:
         """Fails if an invariant breaks, with the shortest sequence that was seen to break it."""
         __tracebackhide__ = True
-        assert self._scene.subject is not None
-        player = Player(self._scene.subject, self._scene.workloads)
+        assert self._context.subject is not None
+        player = Player(self._context.subject, self._context.workloads)
         try:
             player.play(self.steps)
         except Violation as violation:
-            where = f"Seed {self._link.seed}, after {len(player.played)} of {len(self.steps)} steps."
+            where = f"Seed {self._run.seed}, after {len(player.played)} of {len(self.steps)} steps."
             raise AssertionError(f"{where} {self._shortened(player, violation)}\n{violation}") from None
         self._measure("steps", len(self.steps))
         for name, count in sorted(player.counts.items()):
@@ -43,7 +43,7 @@ class Chaos:
 
     def _shortened(self, player: Player, violation: Violation) -> str:
         played = player.played
-        if not self._link.spare_clusters:
+        if not self._run.spare_clusters:
             return f"It is not shortened, since each trial takes a new cluster.\nReplay: --steps={','.join(played)}"
         self._say(f"Shortening --steps={','.join(played)}, which breaks the rule that {violation.invariant}.")
         until = time.monotonic() + Deadline.SHRINK.seconds
@@ -66,16 +66,17 @@ class Chaos:
 
     def _trial(self, invariant: str, wind_down: bool, steps: list[str]) -> list[str] | None:
         """A driver that has failed may be in any state, so no trial's cluster is used again."""
-        needs = self._scene.cluster.needs
+        assert self._context.subject is not None
+        needs = self._context.cluster.needs
         try:
             with (
-                self._link.lease(needs, second=True) as lease,
+                self._run.lease(needs, second=True) as lease,
                 closing(backends.attach(lease.handle, needs)) as cluster,
             ):
-                scene = Scene(cluster, "trial", self._link.run_id, lasting=False)
-                scene.workloads.open()
-                subject = scene.start_subject(self._link.profile())
-                player = Player(subject, scene.workloads)
+                context = CheckContext(cluster, "trial", self._run.run_id, lasting=False)
+                context.open(self._run.profile())
+                subject = context.start_subject(self._run.profile(), self._context.subject.discovered)
+                player = Player(subject, context.workloads)
                 try:
                     player.play(steps, wind_down=wind_down)
                 except Violation as violation:
@@ -83,9 +84,8 @@ class Chaos:
                         self._say(f"It still fails with --steps={','.join(player.played)}")
                         return player.played
                 finally:
-                    if subject.open_tap:
-                        subject.open_tap.forget()
-        except (HarnessError, AssertionError, CannotApply):
+                    context.abandon()
+        except (HarnessError, AssertionError, CannotApply, MetKnownGap):
             # A trial that could not be played shows nothing, and must not hide the failure that was found.
             return None
         return None

@@ -1,4 +1,4 @@
-"""The fixtures. Each is a view of the check's scene; the work is in the packages that they name."""
+"""The fixtures. Each is a view of the check's context; the work is in the packages that they name."""
 
 from __future__ import annotations
 
@@ -12,15 +12,18 @@ import pytest
 
 from dra_conformance.checks import declared_on
 from dra_conformance.cluster.needs import Needs
-from dra_conformance.errors import HarnessError
-from dra_conformance.plugin.link import INTERRUPTED, LINK
-from dra_conformance.plugin.record import Measure, record_of
-from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.errors import HarnessError, MetKnownGap
+from dra_conformance.plugin.judgement import judge
+from dra_conformance.plugin.record import Measure, Record, record_of
+from dra_conformance.plugin.worker_config import INTERRUPTED, WORKER_CONFIG
 
 if TYPE_CHECKING:
     from dra_conformance import Cluster, DevicePlugin, Drivers, FakeDriver, KnownGap, Node, Subject, Workloads
+    from dra_conformance.plugin.context import CheckContext
     from dra_conformance.plugin.exploration import Chaos
-    from dra_conformance.plugin.scene import Scene
+    from dra_conformance.under_test.discovered import Discovered
+
+_DISCOVERED: pytest.StashKey[Discovered] = pytest.StashKey()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -33,96 +36,125 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 
 
 @pytest.fixture
-def dra_scene(request: pytest.FixtureRequest) -> Iterator[Scene]:
+def dra_context(request: pytest.FixtureRequest) -> Iterator[CheckContext]:
     """Leases a cluster that meets the check's needs, and cleans up after the check. For the other fixtures only."""
     from dra_conformance.cluster import backends
     from dra_conformance.kube.waiting import set_timeout_scale
-    from dra_conformance.plugin import evidence, timeline
-    from dra_conformance.plugin.scene import Leak, Scene
+    from dra_conformance.plugin import timeline
+    from dra_conformance.plugin.context import CheckContext
 
-    link, record, declared = request.config.stash[LINK], record_of(request.node), declared_on(request.function)
-    needs = declared.needs if declared else Needs()
-    set_timeout_scale(link.timeout_scale)
+    run, record, declared = request.config.stash[WORKER_CONFIG], record_of(request.node), declared_on(request.function)
+    needs, profile = declared.needs if declared else Needs(), None
+    set_timeout_scale(run.timeout_scale)
     if "subject" in request.fixturenames:
+        from dra_conformance.plugin import shared_discovery
+
         # A vendor's driver has one name and perhaps one device.
-        needs = msgspec.structs.replace(needs, alone=True)
-        for waiver in link.profile().profile.waivers:
-            if declared and waiver.check == declared.id:
-                raise CannotApply(SkipKind.WAIVED, waiver.reason)
+        needs, profile = msgspec.structs.replace(needs, alone=True), run.profile()
+        try:
+            request.node.stash[_DISCOVERED] = shared_discovery.admit(declared, run)
+        finally:
+            record.start_clock()
     with (
-        link.lease(needs, declared.after if declared else ()) as lease,
+        run.lease(needs, declared.after if declared else ()) as lease,
         closing(backends.attach(lease.handle, needs)) as cluster,
     ):
-        scene = record.scene = Scene(cluster, declared.id if declared else "test", link.run_id, lasting=lease.lasting)
+        name = declared.id if declared else "test"
+        context = record.context = CheckContext(cluster, name, run.run_id, lasting=lease.lasting)
         record.start_clock()
-        scene.workloads.open()
-        yield scene
-        if not request.config.stash.get(INTERRUPTED, False):
-            record.timeline, record.bookings = timeline.draw(scene), timeline.bookings(scene)
+        context.open(profile)
+        yield context
+        interrupted = request.config.stash.get(INTERRUPTED, False)
+        if not interrupted:
+            record.timeline, record.bookings = timeline.draw(context), timeline.bookings(context)
         # A driver that has failed may be in any state, so the next check gets a new cluster and driver.
-        spoilt = scene.subject is not None and record.outcome in ("failed", "error")
-        if (spoilt or request.config.stash.get(INTERRUPTED, False)) and not lease.lasting:
-            if scene.subject and scene.subject.open_tap:
-                scene.subject.open_tap.forget()
-            return
-        record.scene = None
-        with closing(scene):
-            try:
-                cluster.confirm_alive()
-                if not (record.driver_did_not_start or record.usage_error):
-                    scene.clear()
-                    record.leak = scene.subject.leak() if scene.subject else None
-            except (Leak, HarnessError) as error:
-                record.evidence = record.evidence or evidence.gather(scene, whole_logs=not isinstance(error, Leak))
-                raise
-        lease.reusable = True
+        spoilt = context.subject and (record.judgement.went_wrong or context.subject.disruptions.spoilt)
+        try:
+            if (spoilt or interrupted) and not lease.lasting:
+                context.abandon()
+            else:
+                with closing(context):
+                    lease.reusable = _clean_up(context, record)
+        finally:
+            record.context = None
+
+
+def _clean_up(context: CheckContext, record: Record) -> bool:
+    """Whether the cluster is fit for another check."""
+    try:
+        context.cluster.confirm_alive()
+        if record.failure_of:
+            return False
+        context.clear()
+        if context.subject is None or record.judgement.went_wrong:
+            return True
+        from dra_conformance.under_test import aftermath
+
+        if (leak := aftermath.find_leak(context.subject)) is None:
+            return True
+        # Whether it fails the check is settled with all results in hand. If it is not the driver's, that shows now.
+        judged = judge(AssertionError(leak.text), context)
+        if judged.outcome == "error":
+            raise HarnessError(judged.reason)
+        record.leak, record.judgement.evidence = leak.text, judged.evidence
+        context.clear()
+    except (AssertionError, HarnessError, MetKnownGap) as error:
+        record.take(error)
+        raise
+    return not leak.spoils_node
 
 
 @pytest.fixture
-def cluster(dra_scene: Scene) -> Cluster:
+def cluster(dra_context: CheckContext) -> Cluster:
     """A real cluster that meets the check's needs."""
-    return dra_scene.cluster
+    return dra_context.cluster
 
 
 @pytest.fixture
-def node(dra_scene: Scene) -> Node:
+def node(dra_context: CheckContext) -> Node:
     """The cluster's first node."""
-    return dra_scene.cluster.nodes[0]
+    return dra_context.cluster.nodes[0]
 
 
 @pytest.fixture
-def workloads(dra_scene: Scene) -> Workloads:
+def workloads(dra_context: CheckContext) -> Workloads:
     """Makes pods and controllers in the check's own namespace."""
-    return dra_scene.workloads
+    return dra_context.workloads
 
 
 @pytest.fixture
-def drivers(dra_scene: Scene) -> Drivers:
+def drivers(dra_context: CheckContext) -> Drivers:
     """Starts fake drivers, for checks that want several or an unusual one."""
-    return dra_scene.drivers
+    return dra_context.drivers
 
 
 @pytest.fixture
-def driver(dra_scene: Scene) -> FakeDriver:
+def driver(dra_context: CheckContext) -> FakeDriver:
     """A registered fake DRA driver with the devices dev-0 and dev-1."""
-    return dra_scene.drivers.start()
+    return dra_context.drivers.start()
 
 
 @pytest.fixture
-def device_plugin(dra_scene: Scene) -> DevicePlugin:
+def fake_driver(dra_context: CheckContext) -> FakeDriver:
+    """The same as `driver`, by a name that cannot be taken for the driver under test."""
+    return dra_context.drivers.start()
+
+
+@pytest.fixture
+def device_plugin(dra_context: CheckContext) -> DevicePlugin:
     """A registered fake classic device plugin."""
-    return dra_scene.drivers.start_device_plugin()
+    return dra_context.drivers.start_device_plugin()
 
 
 @pytest.fixture
-def subject(request: pytest.FixtureRequest, dra_scene: Scene) -> Subject:
+def subject(request: pytest.FixtureRequest, dra_context: CheckContext) -> Subject:
     """The driver under test, running: the one that --dra-driver names, or else the fake driver."""
-    return dra_scene.start_subject(request.config.stash[LINK].profile())
+    return dra_context.start_subject(request.config.stash[WORKER_CONFIG].profile(), request.node.stash[_DISCOVERED])
 
 
 @pytest.fixture
 def dra_chaos(
-    request: pytest.FixtureRequest, dra_scene: Scene, subject: Subject, capsys: pytest.CaptureFixture[str]
+    request: pytest.FixtureRequest, dra_context: CheckContext, subject: Subject, capsys: pytest.CaptureFixture[str]
 ) -> Chaos:
     """The run's random sequence, for the driver under test. For the chaos suite only."""
     from dra_conformance.plugin.exploration import Chaos
@@ -131,7 +163,7 @@ def dra_chaos(
         with capsys.disabled():
             print(news, file=sys.stderr, flush=True)
 
-    return Chaos(dra_scene, request.config.stash[LINK], Measure(record_of(request.node)), say)
+    return Chaos(dra_context, request.config.stash[WORKER_CONFIG], Measure(record_of(request.node)), say)
 
 
 @pytest.fixture
@@ -141,7 +173,7 @@ def measure(request: pytest.FixtureRequest) -> Measure:
 
 
 @pytest.fixture
-def gap(request: pytest.FixtureRequest, dra_scene: Scene) -> KnownGap:
+def gap(request: pytest.FixtureRequest, dra_context: CheckContext) -> KnownGap:
     """The known gap that the check's `wants` names."""
     from dra_conformance.cluster import versions
     from dra_conformance.plugin.gaps import KnownGap
@@ -149,6 +181,6 @@ def gap(request: pytest.FixtureRequest, dra_scene: Scene) -> KnownGap:
     declared = declared_on(request.function)
     if declared is None or declared.wants not in versions.gaps():
         raise HarnessError(f"The gap fixture needs @check(wants=...) with one of {', '.join(versions.gaps())}.")
-    expected = {declared.id, declared.wants} & set(request.config.stash[LINK].expect_closed)
+    expected = {declared.id, declared.wants} & set(request.config.stash[WORKER_CONFIG].expect_closed)
     known = versions.gaps()[declared.wants]
-    return KnownGap(known, dra_scene.cluster.handle, record_of(request.node), expect_closed=bool(expected))
+    return KnownGap(known, dra_context.cluster.handle, record_of(request.node), expect_closed=bool(expected))

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from dra_conformance.checks import CHAOS
-from dra_conformance.plugin.link import LINK
 from dra_conformance.plugin.outcomes import check_of
+from dra_conformance.plugin.worker_config import WORKER_CONFIG
 
 _HEAD_START = 12
 
@@ -18,21 +18,21 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     checks = {item: declared for item in items if (declared := check_of(item))}
     if not checks:
         return
-    link = config.stash[LINK]
+    run = config.stash[WORKER_CONFIG]
     named = {argument.rpartition("::")[2] for argument in config.args}
     wants_chaos = any(CHAOS in Path(argument.partition("::")[0]).parts[-2:] for argument in config.args)
     left_out = [
         item
         for item, declared in checks.items()
-        if (declared.slow and not link.slow and item.name not in named)
+        if (declared.slow and not run.slow and item.name not in named)
         or ("dra_chaos" in getattr(item, "fixturenames", ()) and not wants_chaos)
     ]
     if left_out:
         config.hook.pytest_deselected(items=left_out)
         items[:] = [item for item in items if item not in left_out]
     workers = getattr(config, "workerinput", {}).get("workercount", 1)
-    if link.shuffle:
-        random.Random(link.seed).shuffle(items)
+    if run.shuffle:
+        random.Random(run.seed).shuffle(items)
     elif workers > 1 and all(item in checks for item in items):
         # Checks that others rest on come soon, so that a failure there spares the others their waits.
         rested_on = {name for declared in checks.values() for name in declared.after}

@@ -1,4 +1,4 @@
-"""Turns what pytest saw of a check into its outcome, in the process that ran it."""
+"""Hands what pytest saw of a check to `judgement`, and its result to the controller."""
 
 import linecache
 from collections.abc import Generator
@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from dra_conformance.checks import Check, declared_on
-from dra_conformance.errors import DriverDidNotStart, HarnessError, UsageError
-from dra_conformance.plugin.record import Record, record_of
+from dra_conformance.errors import DriverDidNotStart, HarnessError, MetKnownGap
+from dra_conformance.plugin.judgement import Judgement, skipped
+from dra_conformance.plugin.record import DecidedEarlier, Record, record_of
 from dra_conformance.skips import CannotApply, SkipKind
 
 # The attribute of the teardown report that carries the result to the controller.
@@ -20,14 +21,16 @@ def check_of(item: pytest.Item) -> Check | None:
 
 
 def uses_cluster(item: pytest.Item) -> bool:
-    return "dra_scene" in getattr(item, "fixturenames", ())
+    return "dra_context" in getattr(item, "fixturenames", ())
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     yield
-    if (scene := record_of(item).scene) and scene.subject:
-        scene.subject.assert_survived()
+    if (context := record_of(item).context) and context.subject:
+        context.subject.assert_survived()
+        if reason := context.subject.delivery.unverifiable:
+            raise CannotApply(SkipKind.UNVERIFIABLE, reason)
     declared = check_of(item)
     if declared and declared.wants and record_of(item).gap is None:
         raise HarnessError(f"{declared.id} wants {declared.wants} closed, and has no `with gap:` block.")
@@ -41,14 +44,13 @@ def pytest_runtest_makereport(
     if not (declared or uses_cluster(item)):
         return (yield)
     record, error = record_of(item), call.excinfo.value if call.excinfo else None
-    if isinstance(error, CannotApply):
-        call.excinfo = _as_skip(error)
-    # A check that has gone wrong keeps its first reason. What clean-up then meets follows from it.
-    if call.excinfo and record.outcome not in ("failed", "error"):
-        _judge(record, call.when, error, call.excinfo, item.path)
+    if call.excinfo and error:
+        record.take(error, place=_place(call.excinfo, item.path), in_fixture=call.when == "setup")
+        if isinstance(error, CannotApply | DecidedEarlier | MetKnownGap):
+            call.excinfo = _as_pytest_sees_it(record.judgement)
     record.called |= call.when == "call"
-    if call.when == "teardown" and record.outcome == "passed" and not record.called:
-        record.outcome, record.skip_kind, record.reason = "skipped", SkipKind.OTHER.value, "pytest only set it up"
+    if call.when == "teardown" and record.judgement.outcome == "passed" and not record.called:
+        record.judgement = skipped(SkipKind.OTHER, "pytest only set it up")
     if declared and call.when == "setup":
         _label_for_allure(item, declared)
     if call.excinfo:
@@ -58,45 +60,20 @@ def pytest_runtest_makereport(
         report.longrepr = str(error)
     if declared and call.when == "teardown":
         variant = item.name.removeprefix(getattr(item, "originalname", item.name))
-        setattr(report, RESULT, _result(declared, variant, record) | {"blame": _blame(item, record)})
+        setattr(report, RESULT, _result(declared, variant, record))
     return report
 
 
-def _as_skip(error: CannotApply) -> pytest.ExceptionInfo[BaseException]:
+def _as_pytest_sees_it(judgement: Judgement) -> pytest.ExceptionInfo[BaseException]:
+    reason = judgement.reason or ""
     try:
-        raise pytest.skip.Exception(str(error), _use_item_location=True)
-    except pytest.skip.Exception:
+        if judgement.outcome == "skipped":
+            raise pytest.skip.Exception(f"{judgement.skip_kind}: {reason}", _use_item_location=True)
+        if judgement.outcome == "known-gap":
+            pytest.xfail(reason)
+        pytest.fail(reason, pytrace=False)
+    except (pytest.skip.Exception, pytest.fail.Exception):
         return pytest.ExceptionInfo.from_current()
-
-
-def _judge(
-    record: Record, when: str, error: BaseException | None, seen: pytest.ExceptionInfo[BaseException], file: Path
-) -> None:
-    if isinstance(error, CannotApply):
-        record.outcome, record.skip_kind, record.reason = "skipped", error.kind.value, error.reason
-        return
-    if isinstance(error, pytest.xfail.Exception) and record.gap:
-        record.outcome, record.reason = "known-gap", error.msg
-    elif isinstance(error, pytest.skip.Exception | pytest.xfail.Exception):
-        record.outcome, record.skip_kind, record.reason = "skipped", SkipKind.OTHER.value, error.msg
-        return
-    elif isinstance(error, DriverDidNotStart) and when == "setup":
-        record.outcome, record.reason, record.driver_did_not_start = "failed", str(error), True
-    elif isinstance(error, AssertionError | pytest.fail.Exception) and when != "setup":
-        record.outcome, record.reason = "failed", f"{error}{_place(seen, file)}"
-    else:
-        text = str(error) if isinstance(error, HarnessError) else f"{seen.exconly()}{_place(seen, file)}"
-        record.outcome, record.reason = "error", text
-        record.usage_error = text if isinstance(error, UsageError) else None
-    if record.scene:
-        from dra_conformance.plugin import evidence
-
-        if breakage := record.scene.breakage():
-            record.outcome, record.reason, record.gap = "error", breakage, None
-        elif record.outcome == "failed" and (death := record.scene.death_of_subject()) not in str(record.reason):
-            record.reason = f"{record.reason}\n{death}"
-        if record.outcome != "known-gap":
-            record.evidence = evidence.gather(record.scene, whole_logs=record.outcome == "error")
 
 
 def _place(seen: pytest.ExceptionInfo[BaseException], file: Path) -> str:
@@ -106,27 +83,26 @@ def _place(seen: pytest.ExceptionInfo[BaseException], file: Path) -> str:
 
 
 def _result(declared: Check, variant: str, record: Record) -> dict[str, object]:
+    judgement = record.judgement
     return declared.described() | {
         "title": f"{declared.title} {variant}".strip(),
-        "outcome": record.outcome,
-        "reason": record.reason and record.reason.encode(errors="replace").decode(),
-        "skip_kind": record.skip_kind,
+        "outcome": judgement.outcome,
+        "reason": judgement.reason and judgement.reason.encode(errors="replace").decode(),
+        "skip_kind": judgement.skip_kind,
+        "blame": judgement.blame,
         "seconds": record.seconds(),
-        "gap": record.gap,
+        "gap": None if judgement.outcome == "error" else judgement.gap or record.gap,
         "leak": record.leak,
-        "usage_error": record.usage_error,
-        "driver_did_not_start": record.driver_did_not_start and record.outcome == "failed",
         "measurements": record.measurements,
-        "evidence": record.evidence,
+        "evidence": judgement.evidence,
         "timeline": record.timeline,
         "bookings": record.bookings,
+        # For the controller only.
+        "usage_error": record.usage_error,
+        "failure_of": record.failure_of if judgement.outcome == "failed" else None,
+        "fitting_hint": judgement.hint,
+        "blocks": judgement.blocks,
     }
-
-
-def _blame(item: pytest.Item, record: Record) -> str | None:
-    if record.outcome == "failed" and "subject" in getattr(item, "fixturenames", ()):
-        return "driver"
-    return {"failed": "kubernetes", "known-gap": "kubernetes", "error": "environment"}.get(record.outcome)
 
 
 def _label_for_allure(item: pytest.Item, declared: Check) -> None:
@@ -141,9 +117,9 @@ def _label_for_allure(item: pytest.Item, declared: Check) -> None:
 
 
 def _attach_for_allure(item: pytest.Item, record: Record) -> None:
-    if record.evidence and not record.attached and getattr(item.config.option, "allure_report_dir", None):
+    if record.judgement.evidence and not record.attached and getattr(item.config.option, "allure_report_dir", None):
         import allure
 
         record.attached = True
-        for name, text in record.evidence.items():
+        for name, text in record.judgement.evidence.items():
             allure.attach(text, name, allure.attachment_type.TEXT)

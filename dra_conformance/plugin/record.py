@@ -7,31 +7,55 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from dra_conformance.checks import REGISTRATION
+from dra_conformance.errors import DriverDidNotStart, UsageError
+from dra_conformance.plugin.judgement import Judgement, judge
+
 if TYPE_CHECKING:
-    from dra_conformance.plugin.scene import Scene
+    from dra_conformance.plugin.context import CheckContext
+
+
+class DecidedEarlier(Exception):
+    """Discovery took a step of this check, or of one that it rests on, and the step did not pass."""
+
+    def __init__(self, check_id: str, judgement: Judgement, timeline: list[dict[str, object]]) -> None:
+        super().__init__(judgement.reason)
+        self.check_id, self.judgement, self.timeline = check_id, judgement, timeline
+
+
+class RunCannotGoOn(UsageError):
+    """A mistake in the profile or the options that every check of the driver would meet."""
 
 
 @dataclass
 class Record:
-    outcome: str = "passed"
+    judgement: Judgement = field(default_factory=Judgement)
     # With --setup-only or --setup-plan, pytest never calls the check.
     called: bool = False
-    reason: str | None = None
-    skip_kind: str | None = None
     gap: dict[str, str] | None = None
     measurements: list[dict[str, object]] = field(default_factory=list)
-    # Text, by file name.
-    evidence: dict[str, str] = field(default_factory=dict)
     leak: str | None = None
-    # A mistake in the profile or the options, which ends the run.
     usage_error: str | None = None
-    driver_did_not_start: bool = False
+    # The check whose failure this is, if it is another's.
+    failure_of: str | None = None
     timeline: list[dict[str, object]] = field(default_factory=list)
     bookings: list[dict[str, object]] = field(default_factory=list)
     attached: bool = False
     # While the check's objects are there to be looked at.
-    scene: "Scene | None" = None
+    context: "CheckContext | None" = None
     _began: float = field(default_factory=time.monotonic)
+
+    def take(self, error: BaseException, *, place: str = "", in_fixture: bool = False) -> None:
+        """A check that has gone wrong keeps its first reason. What clean-up then meets follows from it."""
+        if self.judgement.went_wrong:
+            return
+        if isinstance(error, DecidedEarlier):
+            self.judgement, self.failure_of, self.timeline = error.judgement, error.check_id, error.timeline
+            return
+        self.judgement = judge(error, self.context, place=place, in_fixture=in_fixture, gap=self.gap)
+        self.usage_error = str(error) if isinstance(error, RunCannotGoOn) else None
+        if isinstance(error, DriverDidNotStart) and in_fixture:
+            self.failure_of = REGISTRATION
 
     def start_clock(self) -> None:
         """Time spent waiting for a cluster is not the check's."""

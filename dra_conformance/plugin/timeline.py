@@ -9,7 +9,7 @@ from dra_conformance.cluster.base import Node
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.journal import Entry
-from dra_conformance.plugin.scene import Scene
+from dra_conformance.plugin.context import CheckContext
 from fake_driver.calls import Call
 from node_agent.protocol import Clock
 
@@ -17,23 +17,23 @@ _MOST_ENTRIES = 300
 _LONGEST_LABEL = 300
 
 
-def draw(scene: Scene) -> list[dict[str, object]]:
+def draw(context: CheckContext) -> list[dict[str, object]]:
     """Times are seconds since the check began. What can no longer be read is left out."""
-    entries, now = list(scene.journal), time.time()
+    entries, now = list(context.journal), time.time()
     with suppress(HarnessError):
-        if not scene.cluster.diagnose():
-            entries += _events(scene)
-            for driver in scene.drivers.started:
+        if not context.cluster.diagnose():
+            entries += _events(context)
+            for driver in context.drivers.started:
                 entries += _calls(driver.node, driver.calls(), now)
-            if scene.subject and scene.subject.open_tap:
-                entries += _calls(scene.subject.node, scene.subject.open_tap.all_calls(), now)
+            if context.subject and (tap := context.subject.disruptions.open_tap):
+                entries += _calls(context.subject.node, tap.all_calls(), now)
     entries.sort(key=lambda entry: entry.at)
     if (excess := len(entries) - _MOST_ENTRIES) > 0:
         middle = _MOST_ENTRIES // 2
         entries[middle : middle + excess] = [Entry("steps", f"[{excess} entries were cut here]", entries[middle].at)]
 
     def since_start(moment: float) -> float:
-        return round(min(max(moment, scene.began), now) - scene.began, 3)
+        return round(min(max(moment, context.began), now) - context.began, 3)
 
     return [
         {
@@ -47,10 +47,10 @@ def draw(scene: Scene) -> list[dict[str, object]]:
     ]
 
 
-def bookings(scene: Scene) -> list[dict[str, object]]:
+def bookings(context: CheckContext) -> list[dict[str, object]]:
     """How the node stands now, for each resource that the check has asked about."""
     with suppress(HarnessError):
-        found = {resource: scene.workloads.booking(resource) for resource in sorted(scene.workloads.booked)}
+        found = {resource: context.workloads.booking(resource) for resource in sorted(context.workloads.booked)}
         return [
             {"resource": name} | {part: float(amount) for part, amount in vars(one).items()}
             for name, one in found.items()
@@ -58,8 +58,8 @@ def bookings(scene: Scene) -> list[dict[str, object]]:
     return []
 
 
-def _events(scene: Scene) -> Iterator[Entry]:
-    for event in scene.cluster.api.each(kinds.EVENT, scene.workloads.namespace):
+def _events(context: CheckContext) -> Iterator[Entry]:
+    for event in context.cluster.api.each(kinds.EVENT, context.workloads.namespace):
         stamp = event.get("eventTime") or event.get("firstTimestamp") or event["metadata"]["creationTimestamp"]
         # Most are stamped to the second, so the middle of it is the best guess.
         at = datetime.datetime.fromisoformat(stamp).timestamp() + (0 if "." in stamp else 0.5)

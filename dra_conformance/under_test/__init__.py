@@ -1,1 +1,1 @@
-"""The driver under test, as the conformance checks see it."""
+"""The vendor's driver: its profile, its launch, discovery, the two oracles, and what can be done to it."""

@@ -1,17 +1,20 @@
-"""Claims for the driver's devices, shaped by its profile."""
+"""Claims for the driver's devices."""
 
 import copy
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from dra_conformance.errors import UsageError
+from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
-from dra_conformance.skips import CannotApply, SkipKind
-from dra_conformance.under_test.launch.site import Site
-from dra_conformance.under_test.wire import ClaimRef
+from dra_conformance.kube.waiting import Deadline, wait_for
+from dra_conformance.under_test.claim_ref import ClaimRef
+from dra_conformance.under_test.claim_specs import ClaimSize, claim_spec, copy_name
+from dra_conformance.under_test.discovered import Discovered
+from dra_conformance.under_test.node_client import NodeClient
+from dra_conformance.under_test.scheduling import Scheduling
 from dra_conformance.workloads.claim import Claim
 from dra_conformance.workloads.namespace import Workloads
 from dra_conformance.workloads.pod import Pod
@@ -20,145 +23,149 @@ OTHER_DRIVER = "other.dra-conformance.test"
 
 
 class Claims:
-    def __init__(self, site: Site, workloads: Workloads) -> None:
-        self._site, self._workloads, self._api = site, workloads, site.api
+    def __init__(
+        self, client: NodeClient, workloads: Workloads, scheduling: Scheduling, discovered: Discovered
+    ) -> None:
+        self._client, self._workloads, self._api = client, workloads, client.api
+        self._scheduling, self._discovered = scheduling, discovered
+        self.namespace, self.is_narrowed = workloads.namespace, bool(client.profile.claim.selector)
         self._placeholders: dict[str, Pod] = {}
+        self._added_configs: dict[str, tuple[Object, ...]] = {}
+        self.before_first: Callable[[], None] = lambda: None
         # Of every claim that the check made, for finding what the driver left of them.
         self.uids: list[str] = []
+        # Those that were seen allocated, by UID.
+        self.allocated: dict[str, ClaimRef] = {}
 
-    def new(self, *, devices: int = 1, configs: Sequence[Object] = ()) -> Claim:
-        """`devices` repeats the profile's requests."""
-        return self._create(self._spec(devices, configs))
+    def new(self, *, devices: int = 1, configs: Sequence[Object] = (), size: ClaimSize | None = None) -> Claim:
+        """The smallest claim that the driver serves. `devices` repeats its requests."""
+        spec = claim_spec(self._client.profile, size or self._discovered.smallest, devices, configs)
+        return self._create(spec, configs)
 
     def unknown(self) -> ClaimRef:
         return ClaimRef(self._workloads.namespace, "no-such-claim")
 
-    def slices(self) -> list[Object]:
-        """The driver's slices that can serve the node."""
-        published = self._api.all(kinds.SLICE, fields=f"spec.driver={self._site.name}")
-        return [found for found in published if found["spec"].get("nodeName") in (None, self._site.node.name)]
+    def of(self, pod: Pod) -> ClaimRef:
+        """The pod's claim, once it is allocated."""
+        self._scheduling.wait_until_bound(pod)
+        return self._reference(pod.claims()[0])
 
-    def wait_until_allocated(self, claim: Claim, pod: Pod) -> None:
-        if pod.node_name():
-            return
-        # After a launch or a kubelet restart, the slices may be half a minute away.
-        wait_for(f"{self._site.name} to publish a slice", self.slices, deadline=Deadline.KUBELET_GRACE)
-        with self.unless_others_hold_devices():
-            wait_for(
-                f"the scheduler to allocate {claim}",
-                pod.object,
-                lambda seen: seen and seen["spec"].get("nodeName"),
-                Deadline.DRIVER_REACTION,
-                describe=pod.describe,
-            )
+    def held(self, *, devices: int = 1, configs: Sequence[Object] = (), size: ClaimSize | None = None) -> ClaimRef:
+        """A claim that the scheduler allocated and reserved for a real pod, and that the kubelet does not prepare."""
+        return self.of(self._hold(self.new(devices=devices, configs=configs, size=size)))
 
-    @contextmanager
-    def unless_others_hold_devices(self) -> Iterator[None]:
-        """A wait for a device that runs out is no fault of the driver's where other people's claims hold some."""
-        try:
-            yield
-        except WaitTimeout:
-            if self._others_hold_devices():
-                raise CannotApply(SkipKind.NO_ROOM, "no device is free: others' claims hold them") from None
-            raise
+    def held_if_it_fits(self, *, devices: int = 1, size: ClaimSize | None = None) -> ClaimRef | None:
+        """Allocated, though its pod may still wait for binding conditions. None if the scheduler refuses it."""
+        claim = self.new(devices=devices, size=size)
+        if self._scheduling.fits(self._hold(claim), Deadline.SETTLE):
+            return self._reference(claim)
+        self.delete(ClaimRef(claim.namespace, claim.name))
+        return None
 
-    def wait_for_spare_device(self, claim: Claim, pod: Pod) -> None:
-        """As `wait_until_allocated`, for a device that the driver need not have."""
-        devices = [device for found in self.slices() for device in found["spec"].get("devices") or []]
-        if len(devices) > 1 or any(device.get("allowMultipleAllocations") for device in devices):
-            try:
-                self.wait_until_allocated(claim, pod)
-            except WaitTimeout:
-                pass
-            else:
-                return
-        pod.delete(force=True)
-        raise CannotApply(SkipKind.NOT_OFFERED, "the driver has no second device for these claims")
-
-    def held(self, *, spare: bool = False, devices: int = 1, configs: Sequence[Object] = ()) -> ClaimRef:
-        """A claim that the scheduler allocated and reserved for a real pod, and that the kubelet does not prepare.
-
-        The pod waits for a volume that never comes, and the kubelet prepares only after volumes.
-        """
-        claim = self.new(devices=devices, configs=configs)
-        spec: Object = self.pod_spec(claim) | {"volumes": [{"name": "never", "configMap": {"name": "never-made"}}]}
-        spec["containers"][0]["volumeMounts"] = [{"name": "never", "mountPath": "/never"}]
-        pod = self._placeholders[claim.name] = self._workloads.pod_from(spec)
-        (self.wait_for_spare_device if spare else self.wait_until_allocated)(claim, pod)
-        return self._reference(claim)
+    def successor(self, of: ClaimRef) -> Claim:
+        """A claim for the very same devices, for a later pod. Make it first, so that nobody else gets them between."""
+        claim = self._create(of.spec, of.added_configs)
+        claim.allocate(_with_new_shares(of.results), self._client.node.name, list(of.config) or None)
+        return claim
 
     def twin(self, of: ClaimRef, *, with_foreign_devices: bool = False) -> ClaimRef:
-        """Another claim for the very same devices, as after a forced deletion. Its pod is never scheduled."""
-        original = self._present(of.name)
-        spec, allocated = original["spec"], original["status"]["allocation"]["devices"]
+        """A held claim for the very same devices, as the scheduler makes one after a forced deletion."""
+        spec, results, config = copy.deepcopy(of.spec), _with_new_shares(of.results), list(of.config)
         if with_foreign_devices:
-            own = allocated["results"][0]
-            spec["devices"]["requests"].append(
-                {"name": "foreign", "exactly": {"deviceClassName": OTHER_DRIVER, "count": 2}}
-            )
-            for name in (own["device"], "foreign-device"):
-                allocated["results"].append(
-                    {"request": "foreign", "driver": OTHER_DRIVER, "pool": own["pool"], "device": name}
+            request = {"name": "foreign", "exactly": {"deviceClassName": OTHER_DRIVER, "count": 2}}
+            spec["devices"]["requests"].append(request)
+            for name in (results[0]["device"], "foreign-device"):
+                results.append(
+                    {"request": "foreign", "driver": OTHER_DRIVER, "pool": results[0]["pool"], "device": name}
                 )
-            opaque = {"driver": OTHER_DRIVER, "parameters": {"notFor": self._site.name}}
-            allocated.setdefault("config", []).append({"source": "FromClaim", "opaque": opaque})
-        claim = self._create(spec)
-        pod = self._workloads.pod_from(self.pod_spec(claim) | {"schedulerName": "nobody"})
-        self._placeholders[claim.name] = pod
-        claim.allocate(
-            allocated["results"], self._site.node.name, allocated.get("config"), reserved_for=(pod.name, pod.uid)
-        )
-        return self._reference(claim)
+            opaque = {"driver": OTHER_DRIVER, "parameters": {"notFor": self._client.name}}
+            config.append({"source": "FromClaim", "opaque": opaque})
+        claim = self._create(spec, of.added_configs)
+        pod = self._hold(claim, nodeName=self._client.node.name)
+        claim.allocate(results, self._client.node.name, config or None, reserved_for=(pod.name, pod.uid))
+        twin = self._reference(claim)
+        # To the state oracle, only the driver's own part of it counts.
+        self.allocated[twin.uid] = replace(twin, spec=of.spec, config=of.config)
+        return twin
 
-    def set_foreign_status(self, claim: ClaimRef) -> str:
-        """Write an entry into `status.devices` as the other driver of a mixed claim would. Returns its name."""
-        entry = {
-            "driver": OTHER_DRIVER,
-            "pool": claim.results[0]["pool"],
-            "device": "foreign-device",
-            "data": {"set": True},
-        }
-        self._api.patch(kinds.CLAIM, claim.name, claim.namespace, {"status": {"devices": [entry]}}, "status")
-        return OTHER_DRIVER
+    def wait_for_binding_conditions(self, claim: ClaimRef) -> None:
+        """As the scheduler would, before it let the kubelet prepare the claim."""
+        wanted = {name for result in claim.results for name in result.get("bindingConditions", [])}
+        if wanted:
+            wait_for(
+                f"the binding conditions of {claim.name} to be true",
+                Claim(self._api, claim.namespace, claim.name).device_conditions,
+                lambda conditions: all(conditions.get(name) == "True" for name in wanted),
+                Deadline.BINDING,
+            )
 
-    def drivers_in_status(self, claim: ClaimRef) -> list[str]:
-        return [entry["driver"] for entry in self._present(claim.name)["status"].get("devices", [])]
+    def halves(self, double: ClaimRef) -> list[ClaimRef]:
+        """What `new(devices=2)` was allocated, as two of the smallest claims. They exist only as `successor`s."""
+        spec = claim_spec(self._client.profile, self._discovered.smallest)
+        names = [request["name"] for request in spec["devices"]["requests"]]
+        halves = []
+        for number in (0, 1):
+            original = {copy_name(name, number): name for name in names}
+            results = [
+                one | {"request": original[one["request"]]} for one in double.results if one["request"] in original
+            ]
+            config = [one for one in double.config if set(one.get("requests") or names) & set(names)]
+            config = [
+                one | {"requests": [name for name in one.get("requests") or [] if name in names]} for one in config
+            ]
+            halves.append(replace(double, spec=spec, results=tuple(results), config=tuple(config)))
+        return halves
 
-    def delete(self, held: ClaimRef) -> None:
-        """Remove the claim and its pod from the API, which frees the device."""
-        self._placeholders.pop(held.name).delete(force=True)
-        self._api.delete(kinds.CLAIM, held.name, held.namespace)
-        Claim(self._api, held.namespace, held.name).wait_until_gone()
+    def set_foreign_status(self, claim: ClaimRef) -> Object:
+        """Write an entry into `status.devices` as the other driver of a mixed claim would, and return it."""
+        pool = claim.results[0]["pool"]
+        entry = {"driver": OTHER_DRIVER, "pool": pool, "device": "foreign-device", "data": {"set": True}}
+        applied = kinds.CLAIM.new(claim.name, claim.namespace, status={"devices": [entry]})
+        path = f"{kinds.CLAIM.path(claim.namespace, claim.name)}/status"
+        self._api.raw("PATCH", path, applied, {"fieldManager": OTHER_DRIVER}, "application/apply-patch+yaml")
+        return next(found for found in self.device_statuses(claim) if found["driver"] == OTHER_DRIVER)
+
+    def device_statuses(self, claim: ClaimRef) -> list[Object]:
+        return list(self._present(claim.name)["status"].get("devices", []))
+
+    def delete(self, *held: ClaimRef) -> None:
+        """Remove the claims and their pods from the API, which frees the devices."""
+        for claim in held:
+            self._placeholders.pop(claim.name).delete(force=True)
+            self._api.delete(kinds.CLAIM, claim.name, claim.namespace)
+        for claim in held:
+            Claim(self._api, claim.namespace, claim.name).wait_until_gone()
+
+    def delete_held(self) -> None:
+        self.delete(*(ClaimRef(self.namespace, name) for name in self._placeholders))
+
+    def consumers(self, claim: ClaimRef) -> list[Object]:
+        found = self._api.get(kinds.CLAIM, claim.name, claim.namespace) or {}
+        return list(found.get("status", {}).get("reservedFor", []))
 
     def drop_placeholders(self) -> None:
         while self._placeholders:
             self._placeholders.popitem()[1].delete(force=True)
 
     def pod_spec(self, claim: Claim | None) -> Object:
-        spec = self._workloads.pod_spec(claims=[claim] if claim else [], node=self._site.node)
-        spec["tolerations"] += self._site.profile.tolerations
-        if (probe := self._site.profile.probe) and probe.image:
+        spec = self._workloads.pod_spec(claims=[claim] if claim else [], node=self._client.node)
+        spec["tolerations"] += self._client.profile.tolerations
+        if (probe := self._client.profile.probe) and probe.image:
             spec["containers"][0]["image"] = probe.image
         return spec
 
-    def _spec(self, devices: int, configs: Sequence[Object]) -> Object:
-        shape = self._site.profile.claim
-        spec = copy.deepcopy(shape.template) or {"devices": {"requests": [{"name": "device", "exactly": {}}]}}
-        requests = spec["devices"]["requests"]
-        for exactly in (request["exactly"] for request in requests):
-            exactly.setdefault("deviceClassName", self._site.profile.device_class)
-            if shape.selector:
-                exactly.setdefault("selectors", []).append({"cel": {"expression": shape.selector}})
-            if shape.tolerations:
-                exactly.setdefault("tolerations", []).extend(shape.tolerations)
-        requests += [request | {"name": f"{request['name']}-{n}"} for n in range(1, devices) for request in requests]
-        for parameters in configs:
-            spec["devices"].setdefault("config", []).append(
-                {"opaque": {"driver": self._site.name, "parameters": parameters}}
-            )
-        return spec
+    def _hold(self, claim: Claim, **fields: object) -> Pod:
+        """The pod waits for a volume that never comes, and the kubelet prepares only after volumes."""
+        spec: Object = (
+            self.pod_spec(claim) | fields | {"volumes": [{"name": "never", "configMap": {"name": "never-made"}}]}
+        )
+        spec["containers"][0]["volumeMounts"] = [{"name": "never", "mountPath": "/never"}]
+        pod = self._placeholders[claim.name] = self._workloads.pod_from(spec)
+        return pod
 
-    def _create(self, spec: Object) -> Claim:
+    def _create(self, spec: Object, added_configs: Sequence[Object]) -> Claim:
+        if not self.uids:
+            self.before_first()
         try:
             created = self._workloads.create(kinds.CLAIM, spec=spec)["metadata"]
         except ApiError as error:
@@ -166,25 +173,34 @@ class Claims:
                 raise UsageError(f"The cluster refuses a claim shaped by the profile: {error}") from None
             raise
         self.uids.append(created["uid"])
+        self._added_configs[created["uid"]] = tuple(added_configs)
         return Claim(self._api, created["namespace"], created["name"])
 
     def _present(self, name: str) -> Object:
         found = self._api.get(kinds.CLAIM, name, self._workloads.namespace)
-        assert found is not None, f"Claim {name} is gone."
+        if found is None:
+            raise HarnessError(f"Claim {name} is gone.")
         return found
 
     def _reference(self, claim: Claim) -> ClaimRef:
-        found = self._present(claim.name)
-        results = [result for result in objects.allocation_results(found) if result["driver"] == self._site.name]
-        assert results, f"The class gave {claim} no device of {self._site.name}: {objects.allocation_results(found)}"
-        return ClaimRef(claim.namespace, claim.name, found["metadata"]["uid"], tuple(results))
+        found, driver = self._present(claim.name), self._client.name
+        uid, allocated = found["metadata"]["uid"], objects.allocation_results(found)
+        results = tuple(result for result in allocated if result["driver"] == driver)
+        assert results, f"The class gave {claim} no device of {driver}: {allocated}"
+        config = tuple(found["status"]["allocation"]["devices"].get("config") or ())
+        added = self._added_configs.get(uid, ())
+        reference = ClaimRef(claim.namespace, claim.name, uid, results, found["spec"], config, added)
+        self.allocated.setdefault(uid, reference)
+        return reference
 
-    def _others_hold_devices(self) -> bool:
-        pools = {found["spec"]["pool"]["name"] for found in self.slices()}
-        theirs = (
-            claim
-            for claim in self._api.each(kinds.CLAIM)
-            if claim["metadata"]["namespace"] != self._workloads.namespace
-        )
-        results = (result for claim in theirs for result in objects.allocation_results(claim))
-        return any(result["driver"] == self._site.name and result["pool"] in pools for result in results)
+
+def without_added_configs(claim: ClaimRef) -> ClaimRef:
+    def is_kept(entry: Object) -> bool:
+        return entry.get("opaque", {}).get("parameters") not in claim.added_configs
+
+    devices = claim.spec["devices"] | {"config": list(filter(is_kept, claim.spec["devices"].get("config", [])))}
+    return replace(claim, spec={"devices": devices}, config=tuple(filter(is_kept, claim.config)), added_configs=())
+
+
+def _with_new_shares(results: Sequence[Object]) -> list[Object]:
+    return [result | ({"shareID": str(uuid.uuid4())} if result.get("shareID") else {}) for result in results]

@@ -1,42 +1,104 @@
-"""What a driver said on its health stream."""
+"""The driver's health stream."""
 
 from dataclasses import dataclass
 
 from dra_conformance.kube.kinds import Object
+from dra_conformance.kube.waiting import Deadline
+from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.under_test.claim_ref import DeviceId
+from dra_conformance.under_test.inventory import Inventory
+from dra_conformance.under_test.launch.installation import Installation
+from dra_conformance.under_test.node_client import NodeClient
+from fake_driver.script import HEALTH_VERSIONS, health_service
+from node_agent import protocol
 
-DEFAULT_HEALTH_TIMEOUT = 30
+DEFAULT_TIMEOUT = 30
+SERVICES = tuple(map(health_service, HEALTH_VERSIONS))
+_LONGEST_LISTEN_SECONDS = 120
+# The Go helper lists the service for every driver, and answers so for one that has no health to report.
+_DECLINED = "not supported"
 
 
 @dataclass(frozen=True)
 class HealthReport:
     # Seconds since the stream opened.
     at: float
-    # By pool and device name.
-    states: dict[tuple[str, str], str]
+    states: dict[DeviceId, str]
     # How long the kubelet believes it.
     timeout: float
 
     @classmethod
     def from_wire(cls, report: Object) -> "HealthReport":
         entries = report.get("devices", [])
-        names = [
-            (entry.get("device", {}).get("pool_name", ""), entry.get("device", {}).get("device_name", ""))
-            for entry in entries
-        ]
         stated = [int(entry.get("health_check_timeout_seconds", 0)) for entry in entries]
-        timeout = min(
-            (seconds if seconds > 0 else DEFAULT_HEALTH_TIMEOUT for seconds in stated), default=DEFAULT_HEALTH_TIMEOUT
-        )
-        return cls(
-            report["at"],
-            {name: entry.get("health", "UNKNOWN") for name, entry in zip(names, entries, strict=True)},
-            timeout,
-        )
+        timeout = min((seconds if seconds > 0 else DEFAULT_TIMEOUT for seconds in stated), default=DEFAULT_TIMEOUT)
+        return cls(report["at"], {_device_of(entry): entry.get("health", "UNKNOWN") for entry in entries}, timeout)
 
 
-@dataclass(frozen=True)
-class HealthStream:
-    service: str
-    reports: list[HealthReport]
-    # How the stream ended.
-    code: str
+def _device_of(entry: Object) -> DeviceId:
+    return entry.get("device", {}).get("pool_name", ""), entry.get("device", {}).get("device_name", "")
+
+
+class Health:
+    def __init__(self, client: NodeClient, installation: Installation, inventory: Inventory) -> None:
+        self._client, self._installation, self._inventory = client, installation, inventory
+        self.transcript: list[str] = []
+
+    def listed(self) -> list[str]:
+        return [service for service in SERVICES if service in self._installation.registration.supported_versions]
+
+    def served(self) -> list[str]:
+        """The services whose stream brings a report, or stays open."""
+        return [service for service in SERVICES if _is_served(self._first_of(service))]
+
+    def is_offered(self) -> bool:
+        """Whether it serves health, or says that it does."""
+        listed = self.listed()
+        for service in SERVICES:
+            heard = self._first_of(service)
+            declined = heard.code == "UNIMPLEMENTED" and _DECLINED in heard.message
+            if _is_served(heard) or (service in listed and not declined):
+                return True
+        return False
+
+    def reports(self, count: int) -> list[HealthReport]:
+        """The first reports on a new stream, each awaited for as long as the kubelet would believe the one before."""
+        served = self.served()
+        assert served, f"The driver lists {', '.join(self.listed())}, and NodeWatchResources fails."
+        timeout: float = DEFAULT_TIMEOUT
+        reports: list[HealthReport] = []
+        for wanted in sorted({1, count}):
+            if timeout * (wanted - 1) > _LONGEST_LISTEN_SECONDS:
+                raise CannotApply(SkipKind.UNVERIFIABLE, f"its health time-out of {timeout:g} s is too long to sit out")
+            # With grace, for a driver whose period is the time-out itself.
+            seconds = (reports[0].at if reports else 0) + timeout * max(1, wanted - 1) + Deadline.SETTLE.seconds
+            heard = self._watch(served[0], wanted, seconds)
+            reports = list(map(HealthReport.from_wire, heard.reports))
+            assert len(reports) == wanted, f"{len(reports)} of {wanted} health reports came in {timeout:g} s."
+            timeout = reports[0].timeout
+        return reports
+
+    def marks_on(self, device: DeviceId) -> set[str]:
+        """Each way in which the driver now says that something is wrong with the device."""
+        listing = self._inventory.devices().get(device)
+        marks = {"withdrawn"} if listing is None else {f"tainted {taint['key']}" for taint in listing.get("taints", [])}
+        reports = next((heard.reports for heard in map(self._first_of, SERVICES) if _is_served(heard)), [])
+        is_unhealthy = any(HealthReport.from_wire(report).states.get(device) == "UNHEALTHY" for report in reports)
+        return marks | {"unhealthy"} if is_unhealthy else marks
+
+    def _first_of(self, service: str) -> protocol.HealthHeard:
+        return self._watch(service, 1, Deadline.LEAK.seconds)
+
+    def _watch(self, service: str, reports: int, seconds: float) -> protocol.HealthHeard:
+        self._client.require_calls()
+        heard = self._client.call(
+            protocol.WatchHealth(self._installation.registration.endpoint, service, reports, seconds)
+        )
+        self.transcript.append(f"{service}: {heard.code} {heard.message} {str(heard.reports)[:2000]}")
+        if heard.code == "UNAVAILABLE":
+            self._installation.assert_survived()
+        return heard
+
+
+def _is_served(heard: protocol.HealthHeard) -> bool:
+    return bool(heard.reports) or heard.code == "DEADLINE_EXCEEDED"

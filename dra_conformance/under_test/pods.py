@@ -1,153 +1,190 @@
-"""Steps with real pods, through the scheduler and the kubelet."""
+"""Real pods, through the scheduler and the kubelet."""
 
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 
+from dra_conformance.errors import HarnessError
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, Signal, wait_for
+from dra_conformance.kube.waiting import Deadline, Signal, WaitTimeout, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
-from dra_conformance.under_test.access import Signs
-from dra_conformance.under_test.core import Core, set_up
-from dra_conformance.workloads.claim import AllocatedDevice, Claim
+from dra_conformance.under_test.claim_specs import MOST_DEVICES, ONE_DEVICE, ClaimSize, is_shareable, whole_device
+from dra_conformance.under_test.claims import Claims
+from dra_conformance.under_test.container import ContainerView, parse_view, view_command
+from dra_conformance.under_test.discovered import Discovered
+from dra_conformance.under_test.inventory import Inventory
+from dra_conformance.under_test.scheduling import Scheduling
+from dra_conformance.under_test.signs import Sign
+from dra_conformance.workloads.claim import Claim
+from dra_conformance.workloads.namespace import Workloads
 from dra_conformance.workloads.pod import CONTAINER, Pod
-from node_agent import protocol
 
-_MOST_TRIES_FOR_A_DEVICE = 16
 _AFTER_PREPARE = ("FailedCreatePodSandBox", "Pulling", "Pulled", "Created", "Started", "ErrImageNeverPull")
-_GIVE_A_PROBE = "no CDI edit of the driver's can be seen from inside a container; give the profile a probe that passes"
+# The kubelet has yet to reach the driver, or to be allowed to read the claim.
+_NOT_YET = ("is not registered", "no relationship found between node")
+_NO_ANSWER = ("DeadlineExceeded", "deadline exceeded", "code = Unavailable", "unresolvable CDI")
+# One error may be a passing one.
+_ERRORS_OF_A_REFUSAL = 3
+_MOST_PODS = 64
 
 
-class PodSteps(Core):
-    def pod(self, claim: Claim | None = None) -> Pod:
+class Pods:
+    def __init__(
+        self, workloads: Workloads, claims: Claims, scheduling: Scheduling, inventory: Inventory, discovered: Discovered
+    ) -> None:
+        self._workloads, self._claims, self._scheduling = workloads, claims, scheduling
+        self._inventory, self._discovered = inventory, discovered
+
+    def new(self, claim: Claim | None = None) -> Pod:
         """A pod with this claim, or with a new one."""
-        return self._workloads.pod_from(self.claims.pod_spec(claim or self.claims.new()))
+        return self._workloads.pod_from(self._claims.pod_spec(claim or self._claims.new()))
 
-    def pod_without_claim(self) -> Pod:
-        pod = self._workloads.pod_from(self.claims.pod_spec(None))
-        with set_up():
-            pod.wait_until_running()
-        return pod
+    def without_claim(self) -> Pod:
+        return self._workloads.pod_from(self._claims.pod_spec(None))
 
-    def running_pod(self, claim: Claim | None = None, *, spare: bool = False) -> Pod:
-        """For set-up. With `spare`, the check needs a second device, and is skipped if there is none."""
-        pod = self.pod(claim)
-        with set_up():
-            if spare:
-                self.claims.wait_for_spare_device(pod.claims()[0], pod)
-            self.wait_until_started(pod)
-        return pod
-
-    def running_pod_with_two_devices(self) -> Pod:
-        self.published()
-        return self.running_pod(self.claims.new(devices=2), spare=True)
-
-    def running_pod_with_sibling(self, name: str) -> Pod:
+    def with_sibling(self, name: str) -> Pod:
         """Its second container does not name the claim."""
-        spec = self.claims.pod_spec(self.claims.new())
+        spec = self._claims.pod_spec(self._claims.new())
         spec["containers"].append(spec["containers"][0] | {"name": name, "resources": {}})
-        pod = self._workloads.pod_from(spec)
-        with set_up():
-            for container in (CONTAINER, name):
-                self.wait_until_started(pod, container)
-        return pod
+        return self._workloads.pod_from(spec)
 
-    def pod_with_init_container(self, name: str) -> Pod:
+    def with_init_container(self, name: str) -> Pod:
         """Only the init container names the claim. It does not end, so that it can be looked into."""
-        spec = self.claims.pod_spec(self.claims.new())
+        spec = self._claims.pod_spec(self._claims.new())
         main = spec["containers"][0]
         return self._workloads.pod_from(
             spec | {"initContainers": [main | {"name": name}], "containers": [main | {"resources": {}}]}
         )
 
-    def pod_on(self, devices: list[AllocatedDevice], *, requests: int = 1) -> Pod:
-        """A pod that got these very devices. A claim cannot ask by name, so pods that get others stay and hold them."""
-        for _ in range(_MOST_TRIES_FOR_A_DEVICE):
-            pod = self.pod(self.claims.new(devices=requests))
-            self.claims.wait_until_allocated(pod.claims()[0], pod)
-            if set(pod.claims()[0].devices()) & set(devices):
-                return pod
-        raise CannotApply(SkipKind.UNVERIFIABLE, "the scheduler keeps choosing other devices; narrow claim.selector")
+    def for_all_capacity(self) -> list[Pod]:
+        """As few pods as take all that the driver has. Nothing may be allocated yet."""
+        devices, smallest = list(self._inventory.devices().values()), self._discovered.smallest
+        shares = [whole_device(device) for device in devices if is_shareable(device) and "capacity" in smallest.fields]
+        # Never more than are there: the scheduler would try every order of them before it gave up.
+        copies = [min(MOST_DEVICES, len(devices) - taken) for taken in range(0, len(devices), MOST_DEVICES)]
+        is_plain = smallest == ONE_DEVICE and not self._claims.is_narrowed
+        large = [(size, 1) for size in shares] or [(smallest, count) for count in copies if is_plain]
+        pods = [pod for size, count in large if (pod := self._if_it_fits(size, count))]
+        while pod := self._if_it_fits(smallest, 1):
+            if len(pods := [*pods, pod]) > _MOST_PODS:
+                raise CannotApply(SkipKind.NO_ROOM, f"it takes more than {_MOST_PODS} pods to claim all capacity")
+        return pods
 
-    def pinned_pod(self) -> Pod:
-        """For set-up: a running pod that its claim confines to some of the cores."""
-        self.offers(self.profile.pins_cpus is not False, "the profile says that it pins no CPUs")
-        pod = self.running_pod()
-        cores, on_node = pod.allowed_cores(), set(self.node.agent.call(protocol.Cores()))
-        if len(on_node) < 2:
-            raise CannotApply(SkipKind.NO_ROOM, "the node has one core, so pinning cannot be seen")
-        with set_up(), self.optional_unless(self.profile.pins_cpus, "its claims do not pin containers to cores"):
-            assert cores < on_node, f"The container may run on every core: {sorted(cores)}"
-        return pod
+    def _if_it_fits(self, size: ClaimSize, copies: int) -> Pod | None:
+        pod = self.new(self._claims.new(size=size, devices=copies))
+        if self._scheduling.fits(pod, Deadline.SETTLE):
+            return pod
+        pod.delete(force=True)
+        return None
+
+    def on_freed_devices(self, successor: Claim) -> Pod:
+        """A driver may take a moment to have a device back, and the scheduler would have waited for that."""
+        with suppress(WaitTimeout):
+            devices = [(device.pool, device.name) for device in successor.devices()]
+            self._inventory.wait_for_devices(devices, Deadline.DRIVER_REACTION)
+        return self.new(successor)
+
+    def replacement_for(self, pod: Pod) -> Pod:
+        """Release the pod, and make another with a new claim for the very same devices."""
+        successor = self._claims.successor(self._claims.of(pod))
+        self.release(pod)
+        return self.on_freed_devices(successor)
 
     def wait_until_prepared(self, pod: Pod) -> None:
         """The kubelet turns to the sandbox, the image and the containers only after prepare has succeeded."""
-        with set_up():
-            self.claims.wait_until_allocated(pod.claims()[0], pod)
+        self._claims.of(pod)
 
         def is_past_prepare() -> bool:
             pod.prompt_kubelet()
             return any(event.get("reason") in _AFTER_PREPARE for event in pod.events())
 
         wait_for(
-            f"the kubelet to get past prepare for {pod}",
+            f"NodePrepareResources to succeed for {pod}",
             is_past_prepare,
             describe=lambda _: pod.describe(pod.object()),
-            before=self.lasting_trouble(pod),
+            before=self._lasting_errors(pod),
         )
 
     def wait_until_started(self, pod: Pod, container: str = CONTAINER) -> None:
         """Until a command runs in the container. Errors that do not clear end the wait early."""
-        self.claims.wait_until_allocated(pod.claims()[0], pod)
-        pod.wait_until_container_answers(container, before=self.lasting_trouble(pod))
+        self._wait_until_bound(pod)
+        pod.wait_until_container_answers(container, before=self._lasting_errors(pod))
 
-    def lasting_trouble(self, pod: Pod) -> Signal:
-        first_seen: list[float] = []
+    def refusal_of(self, pod: Pod) -> str | None:
+        """Wait until the pod starts, and return None; or until the driver has said no, and return its words."""
+        self._wait_until_bound(pod)
+
+        def look() -> tuple[bool, list[str]]:
+            pod.prompt_kubelet()
+            refusals = (event for event in pod.events() if _is_refusal(event))
+            return pod.container_answers(), [one["message"] for one in refusals for _ in range(one.get("count") or 1)]
+
+        started, refusals = wait_for(
+            f"{pod} to start, or to be refused",
+            look,
+            lambda seen: seen[0] or len(seen[1]) >= _ERRORS_OF_A_REFUSAL,
+            describe=lambda _: pod.describe(pod.object()),
+            before=self._lasting_errors(pod),
+        )
+        return None if started else refusals[-1]
+
+    def refusal_of_second_user(self, pod: Pod) -> str | None:
+        """As `refusal_of`. The scheduler too may refuse it, as it does for a claim on the node's own CPUs."""
+        with harness_duty():
+            verdict = wait_for(f"the scheduler to decide on {pod}", lambda: pod.condition("PodScheduled"))
+        return verdict["message"] if "cannot be shared" in verdict.get("message", "") else self.refusal_of(pod)
+
+    def was_refused(self, pod: Pod) -> bool:
+        return any(map(_is_refusal, pod.events()))
+
+    def view(self, pod: Pod, container: str = CONTAINER, edits: Iterable[Sign] = ()) -> ContainerView:
+        output = pod.exec(*view_command(edits), container=container)
+        try:
+            return parse_view(output)
+        except ValueError:
+            raise HarnessError(f"Cannot look into {pod}: its shell printed {output[-300:]!r}") from None
+
+    def release(self, *pods: Pod) -> None:
+        """Delete the pods, and assert that they go. The kubelet lets one go only once unprepare has succeeded."""
+        claims = [claim for pod in pods for claim in pod.claims()]
+        for pod in pods:
+            pod.delete()
+        for pod in pods:
+            pod.wait_until_gone(Deadline.UNPREPARE)
+        with harness_duty():
+            for claim in claims:
+                claim.wait_until_released()
+
+    def _wait_until_bound(self, pod: Pod) -> None:
+        if pod.claims():
+            self._claims.of(pod)
+            return
+        with harness_duty():
+            wait_for(f"the scheduler to bind {pod}", pod.node_name, describe=lambda _: pod.describe(pod.object()))
+
+    def _lasting_errors(self, pod: Pod) -> Signal:
+        """Fires while errors keep coming. After an error that is not repeated, a slow retry is waited for."""
+        moments: dict[int, float] = {}
+        enough = Deadline.DRIVER_REACTION.seconds + self._discovered.prepare_seconds
 
         def fired() -> bool:
-            if not first_seen and any(_is_node_trouble(event) for event in pod.events()):
-                first_seen.append(time.monotonic())
-            return bool(first_seen) and time.monotonic() - first_seen[0] > Deadline.DRIVER_REACTION.seconds
+            if count := sum(event.get("count") or 1 for event in pod.events() if _is_node_error(event)):
+                moments.setdefault(count, time.monotonic())
+            first, last = min(moments.values(), default=0), max(moments.values(), default=0)
+            return last - first > enough / 2 and time.monotonic() - first > enough
 
         return Signal(f"its errors had lasted {Deadline.DRIVER_REACTION}", fired, Deadline.CALL_TIMEOUT)
 
-    def signs(self, pod: Pod, container: str = CONTAINER, *, of: Pod | None = None) -> Signs:
-        """The signs of the pod's device in the container. With `of`, those of that other pod's device."""
-        return self.access.signs(self.access.edits(of or pod), pod, container)
 
-    def assert_has_device(self, pod: Pod, container: str = CONTAINER) -> None:
-        """Wait for the container, and assert every sign of the device that can be looked for."""
-        self.wait_until_started(pod, container)
-        specs = self.access.specs()
-        problems = [problem for cdi_id in self.access.cdi_ids(pod) if (problem := specs.problem_with(cdi_id))]
-        assert not problems, f"The CDI ids of {pod} do not resolve: {'; '.join(problems)}"
-        missing = self.signs(pod, container).missing
-        assert not missing, f"Container {container} of {pod} lacks: {'; '.join(missing)}"
-
-    def require_device_to_be_visible(self, pod: Pod, container: str = CONTAINER) -> None:
-        """Skip the check if `assert_has_device` had nothing to look for."""
-        if not self.signs(pod, container).present:
-            raise CannotApply(SkipKind.UNVERIFIABLE, _GIVE_A_PROBE)
-
-    def require_signs_of_device(self, pod: Pod) -> None:
-        """Skip the check unless the pod shows a sign whose absence elsewhere would mean something."""
-        if not self.signs(pod).telling:
-            raise CannotApply(SkipKind.UNVERIFIABLE, _GIVE_A_PROBE)
-
-    def require_proof_of_device(self, pod: Pod) -> None:
-        """Skip the check unless the pod shows a sign of the device that a pod without the claim lacks."""
-        own = set(self.signs(pod).present)
-        if not own:
-            raise CannotApply(SkipKind.UNVERIFIABLE, _GIVE_A_PROBE)
-        if own <= set(self.signs(self.pod_without_claim(), of=pod).present):
-            raise CannotApply(SkipKind.UNVERIFIABLE, f"a pod without the claim shows all the same: {', '.join(own)}")
-
-    def release(self, pod: Pod) -> None:
-        """Delete the pod, and assert that it goes. The kubelet lets it go only once unprepare has succeeded."""
-        claims = pod.claims()
-        pod.delete()
-        pod.wait_until_gone(Deadline.UNPREPARE)
-        for claim in claims:
-            claim.wait_until_released()
+def _is_node_error(event: Object) -> bool:
+    is_warning = event.get("type") == "Warning" and event.get("reason") != "FailedScheduling"
+    return is_warning and not any(words in event.get("message", "") for words in _NOT_YET)
 
 
-def _is_node_trouble(event: Object) -> bool:
-    return event.get("type") == "Warning" and event.get("reason") != "FailedScheduling"
+def _is_refusal(event: Object) -> bool:
+    """The driver's own error: from NodePrepareResources, or from its NRI plugin or hook by way of the runtime."""
+    reason, message = event.get("reason"), event.get("message", "")
+    if not _is_node_error(event) or any(words in message for words in _NO_ANSWER):
+        return False
+    by_runtime = reason in ("Failed", "FailedCreatePodSandBox") and ("NRI" in message or " hook" in message)
+    return reason == "FailedPrepareDynamicResources" or by_runtime

@@ -1,31 +1,163 @@
-"""The driver under test, for one check."""
+"""The `subject` fixture: the driver under test, for one check."""
 
-from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
-from dra_conformance.under_test.calls import CallSteps
-from dra_conformance.under_test.upsets import Upsets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from dra_conformance.driver_features import DriverFeature
+from dra_conformance.kube.kinds import Object
+from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
+from dra_conformance.under_test.claims import Claims
+from dra_conformance.under_test.delivery import DeliveryOracle
+from dra_conformance.under_test.discovered import Discovered
+from dra_conformance.under_test.disruptions import Disruptions
+from dra_conformance.under_test.health import Health
+from dra_conformance.under_test.inventory import Inventory
+from dra_conformance.under_test.launch.installation import Installation
+from dra_conformance.under_test.node_client import NodeClient
+from dra_conformance.under_test.pods import Pods
+from dra_conformance.under_test.scheduling import Scheduling
+from dra_conformance.under_test.state import StateOracle
+from dra_conformance.under_test.tap import Tap
+from dra_conformance.under_test.wire import Answer, Wire
+from dra_conformance.workloads.claim import Claim
+from dra_conformance.workloads.namespace import Workloads
+from dra_conformance.workloads.pod import CONTAINER, Pod
+from node_agent.protocol import CommandResult, Registration
+
+SET_UP_FAILED = "In set-up: "
 
 
-class Subject(Upsets, CallSteps):
-    """The `subject` fixture. Its steps are in core, pods, calls and upsets; its clean-up is here."""
+@contextmanager
+def set_up() -> Iterator[None]:
+    """Marks a failure as coming before the thing that the check is about."""
+    try:
+        yield
+    except AssertionError as error:
+        error.args = (SET_UP_FAILED + str(error).removeprefix(SET_UP_FAILED),)
+        raise
 
-    def settle(self) -> None:
-        """Put the driver back as the check found it, and unprepare what was prepared behind the kubelet's back."""
-        if self.open_tap:
-            self.open_tap.close()
-        if self._runs_previous:
-            self.run_version(previous=False)
-        self.installation.ensure()
-        self.installation.wait_for_nri()
-        for claim in list(self.wire.outstanding.values()):
-            self.wire.unprepare(claim)
-        self.claims.drop_placeholders()
 
-    def leak(self) -> str | None:
-        """Once the check's pods are gone."""
-        try:
-            wait_for(
-                "the driver to remove its claims' CDI files", self.leftovers, lambda files: not files, Deadline.LEAK
-            )
-        except WaitTimeout as timeout:
-            return str(timeout)
-        return None
+class Subject:
+    """It only joins the parts, and gives the commonest steps short names."""
+
+    def __init__(self, client: NodeClient, workloads: Workloads, discovered: Discovered) -> None:
+        self.name, self.profile, self.node, self.discovered = client.name, client.profile, client.node, discovered
+        # Nobody else's workloads run on the node.
+        self.has_node_to_itself, self._client = client.cluster.dedicated, client
+        self.installation = Installation(client, lambda: discovered.has(DriverFeature.NRI))
+        self.inventory = Inventory(client, self.installation.log_tail)
+        self.scheduling = Scheduling(client, self.inventory)
+        self.claims = Claims(client, workloads, self.scheduling, discovered)
+        self.pods = Pods(workloads, self.claims, self.scheduling, self.inventory, discovered)
+        self.wire = Wire(client, self.installation)
+        self.health = Health(client, self.installation, self.inventory)
+        self.delivery = DeliveryOracle(client, self.claims, self.pods, self.wire, self.inventory, discovered)
+        self.state = StateOracle(client, self.claims, self.wire, self.inventory, self.delivery, discovered)
+        self.disruptions = Disruptions(
+            client, self.installation, self.inventory, self.delivery, discovered, workloads.namespace
+        )
+        self.claims.before_first = self.state.remember
+
+    # What it is
+
+    def has(self, feature: DriverFeature) -> bool:
+        return self.discovered.has(feature)
+
+    def offers(self, offered: object, otherwise: str) -> None:
+        """Skip the check, at no cost to the verdict, unless the driver has what it is about."""
+        if not offered:
+            raise CannotApply(SkipKind.NOT_OFFERED, otherwise)
+
+    def require(self, condition: object, otherwise: str) -> None:
+        """Skip the check as unverifiable, which leaves a verdict partial, unless the condition holds."""
+        if not condition:
+            raise CannotApply(SkipKind.UNVERIFIABLE, otherwise)
+
+    @property
+    def registration(self) -> Registration:
+        return self.installation.registration
+
+    def slices(self) -> list[Object]:
+        return self.inventory.slices()
+
+    def device_names(self) -> set[DeviceId]:
+        return set(self.inventory.devices())
+
+    def published(self) -> set[DeviceId]:
+        """For set-up."""
+        with set_up():
+            return self.inventory.wait_until_published()
+
+    def run_on_node(self, *command: str) -> CommandResult:
+        """As root, in the profile's folder if the node has it. The result has `code` and `output`."""
+        return self._client.call(self._client.command(command))
+
+    # Pods
+
+    def pod(self, claim: Claim | None = None) -> Pod:
+        return self.pods.new(claim)
+
+    def running_pod(self, claim: Claim | None = None) -> Pod:
+        """For set-up: a pod that runs, and has its device."""
+        pod = self.pod(claim)
+        with set_up():
+            self.delivery.assert_has_device(pod)
+        return pod
+
+    def pod_without_claim(self) -> Pod:
+        pod = self.pods.without_claim()
+        with set_up():
+            self.pods.wait_until_started(pod)
+        return pod
+
+    def assert_has_device(self, pod: Pod, container: str = CONTAINER) -> None:
+        self.delivery.assert_has_device(pod, container)
+
+    def release(self, *pods: Pod) -> None:
+        self.pods.release(*pods)
+
+    # The socket
+
+    def held_claim(self, *, configs: Sequence[Object] = (), devices: int = 1) -> ClaimRef:
+        """For set-up: allocated and reserved, but not prepared."""
+        with set_up():
+            return self.claims.held(configs=configs, devices=devices)
+
+    def held_claims(self, at_most: int) -> list[ClaimRef]:
+        return [self.held_claim() for _ in range(max(1, min(at_most, self.discovered.fit)))]
+
+    def prepared(self, claim: ClaimRef) -> Answer:
+        """For set-up."""
+        with set_up():
+            self.claims.wait_for_binding_conditions(claim)
+            answer = self.wire.prepare_with_retries(claim)
+            self.delivery.assert_prepared(answer, claim)
+        return answer
+
+    def unprepared(self, claim: ClaimRef) -> None:
+        """For set-up."""
+        with set_up():
+            self.wire.unprepare_with_retries(claim)
+
+    def free(self, claim: ClaimRef) -> None:
+        """Give the claim's device back, whatever came of preparing it."""
+        self.wire.unprepare(claim)
+        self.claims.delete(claim)
+
+    # Disruptions
+
+    def restart(self, *, kill: bool) -> None:
+        self.disruptions.restart(kill=kill)
+
+    def restart_kubelet(self) -> None:
+        self.disruptions.restart_kubelet()
+
+    def reboot(self) -> None:
+        self.disruptions.reboot()
+
+    def tap(self) -> Tap:
+        return self.disruptions.tap()
+
+    def assert_survived(self) -> None:
+        self.installation.assert_survived()

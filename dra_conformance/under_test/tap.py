@@ -1,11 +1,10 @@
 """Controls the tap between the kubelet and the driver."""
 
 import itertools
-from contextlib import ExitStack
 
 from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
-from dra_conformance.under_test.launch.site import Registration, Site
+from dra_conformance.under_test.node_client import NodeClient
 from fake_driver.calls import Call
 from fake_driver.script import GRPC_METHODS, Method, TapAction
 from node_agent import protocol
@@ -14,16 +13,13 @@ from node_agent import protocol
 class Tap:
     """Records every call that the kubelet makes, and interferes with those for the check's own claims."""
 
-    def __init__(self, site: Site, running: Registration, namespace: str) -> None:
-        self._site, self._namespace = site, namespace
+    def __init__(self, client: NodeClient, namespace: str) -> None:
+        self._client, self._namespace = client, namespace
         self._rules: dict[int, protocol.TapRule] = {}
         self._ids = itertools.count(1)
-        with ExitStack() as opening:
-            opening.enter_context(site.agent.heartbeat(Deadline.DRIVER_REACTION.seconds))
-            site.agent.call(protocol.OpenTap(running, kill_after_seconds=0.005))
-            self._heartbeat = opening.pop_all()
 
-    def wait_until_in_place(self) -> None:
+    def open(self, driver: protocol.Registration, kill_after_seconds: float) -> None:
+        self._client.call(protocol.OpenTap(driver, kill_after_seconds))
         with harness_duty():
             wait_for(
                 "the kubelet to register the tap",
@@ -44,12 +40,12 @@ class Tap:
         journal.note("faults", f"Tap {method}: {action}")
         number = next(self._ids)
         self._rules[number] = protocol.TapRule(number, action, GRPC_METHODS[method], self._namespace, times)
-        self._site.agent.call(protocol.SetTapRules(list(self._rules.values())))
+        self._send_rules()
         return number
 
     def lift(self, rule: int) -> None:
         del self._rules[rule]
-        self._site.agent.call(protocol.SetTapRules(list(self._rules.values())))
+        self._send_rules()
 
     def release_held_calls(self) -> None:
         for number in [number for number, rule in self._rules.items() if rule.action == "hold-call"]:
@@ -70,10 +66,11 @@ class Tap:
             Deadline.CALL_TIMEOUT,
         )
 
-    def wait_until_answered(self, method: Method, *, successfully: bool = False) -> None:
+    def wait_until_answered(self, method: Method, *, successfully: bool = False, claim: str | None = None) -> None:
+        """`claim` is the name of the one whose call counts."""
         wait_for(
-            f"the driver to answer {method}" + (" with success" if successfully else ""),
-            lambda: self.calls(method),
+            f"the driver to answer {GRPC_METHODS[method]}" + (" with success" if successfully else ""),
+            lambda: [call for call in self.calls(method) if any(claim in (None, one.name) for one in call.claims)],
             lambda calls: any(call.ok if successfully else call.ended for call in calls),
             Deadline.CALL_TIMEOUT,
         )
@@ -83,12 +80,10 @@ class Tap:
         return sorted({rule for call in self.all_calls() for rule in call.faults})
 
     def all_calls(self) -> list[Call]:
-        return self._site.agent.call(protocol.TapCalls())
-
-    def forget(self) -> None:
-        """Stop keeping it alive."""
-        self._heartbeat.close()
+        return self._client.call(protocol.TapCalls())
 
     def close(self) -> None:
-        self.forget()
-        self._site.agent.call(protocol.CloseTap())
+        self._client.call(protocol.CloseTap())
+
+    def _send_rules(self) -> None:
+        self._client.call(protocol.SetTapRules(list(self._rules.values())))

@@ -1,41 +1,23 @@
 """Calls on the driver's own socket, made as the kubelet would make them."""
 
 import time
-import uuid
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal
 from dra_conformance.kube.kinds import Object
-from dra_conformance.under_test.health import HealthReport, HealthStream
+from dra_conformance.kube.waiting import Deadline, timeout_scale, wait_for
+from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
+from dra_conformance.under_test.kubelet_checkpoint import PreparedDevice
 from dra_conformance.under_test.launch.installation import Installation
-from fake_driver.script import HEALTH_VERSIONS, health_service
+from dra_conformance.under_test.node_client import NodeClient
 from node_agent import protocol
 
 PREPARE, UNPREPARE = "NodePrepareResources", "NodeUnprepareResources"
 KUBELET_CALL_SECONDS = 45
-
-
-@dataclass(frozen=True)
-class ClaimRef:
-    """All that a call says of a claim, and what the check knows was allocated to it."""
-
-    namespace: str
-    name: str
-    uid: str = field(default_factory=lambda: str(uuid.uuid4()))
-    results: tuple[Object, ...] = field(default=(), compare=False, repr=False)
-
-    @property
-    def device_names(self) -> set[tuple[str, str]]:
-        return {(result["pool"], result["device"]) for result in self.results}
-
-    @property
-    def is_exclusive(self) -> bool:
-        return not any(result.get("shareID") or result.get("adminAccess") for result in self.results)
-
-    def with_another_uid(self) -> "ClaimRef":
-        return ClaimRef(self.namespace, self.name)
+# The driver never judged the claim: it hung, it went away, or it lacks the method.
+_NO_ANSWER = ("DEADLINE_EXCEEDED", "CANCELLED", "UNAVAILABLE", "UNIMPLEMENTED")
 
 
 @dataclass(frozen=True)
@@ -48,10 +30,18 @@ class Answer:
     # By claim UID.
     entries: dict[str, Object]
 
+    @property
+    def timed_out(self) -> bool:
+        return self.code == "DEADLINE_EXCEEDED"
+
     def error_for(self, claim: ClaimRef) -> str | None:
         if self.code:
-            return f"{self.code}: {self.message}"
+            return repr(self)
         return self.entries[claim.uid].get("error") if claim.uid in self.entries else "it is missing from the reply"
+
+    def refuses(self, claim: ClaimRef) -> bool:
+        """Whether the driver said no. A hang, a crash and a missing entry are no refusal."""
+        return self.code not in _NO_ANSWER if self.code else bool(self.entries.get(claim.uid, {}).get("error"))
 
     @property
     def errors(self) -> list[str]:
@@ -62,8 +52,19 @@ class Answer:
     def devices(self) -> list[Object]:
         return [device for entry in self.entries.values() for device in entry.get("devices", [])]
 
+    def devices_for(self, claim: ClaimRef) -> tuple[PreparedDevice, ...]:
+        return tuple(
+            PreparedDevice(
+                device.get("pool_name", ""),
+                device.get("device_name", ""),
+                tuple(device.get("request_names", ())),
+                tuple(device.get("cdi_device_ids", ())),
+            )
+            for device in self.entries.get(claim.uid, {}).get("devices", [])
+        )
+
     @property
-    def device_names(self) -> list[tuple[str, str]]:
+    def device_names(self) -> list[DeviceId]:
         return sorted((device.get("pool_name", ""), device.get("device_name", "")) for device in self.devices)
 
     @property
@@ -75,17 +76,26 @@ class Answer:
         return [cdi_id for device in self.devices for cdi_id in device.get("cdi_device_ids", [])]
 
     def __repr__(self) -> str:
+        if self.timed_out:
+            return f"{self.code}: no answer within {self.seconds:.3g} s"
         return f"{self.code}: {self.message}" if self.code else repr(self.entries)
 
 
 class Wire:
-    def __init__(self, installation: Installation) -> None:
-        self._installation, self._site = installation, installation.site
-        # The claims that may be prepared now, for clean-up.
+    def __init__(self, client: NodeClient, installation: Installation) -> None:
+        self._client, self._installation = client, installation
+        # The claims that may be prepared now, by UID.
         self.outstanding: dict[str, ClaimRef] = {}
         self.transcript: list[str] = []
+        self._unprepare_calls: Counter[str] = Counter()
 
-    def prepare(self, *claims: ClaimRef, version: str | None = None, seconds: float = KUBELET_CALL_SECONDS) -> Answer:
+    def stays_prepared(self, claim: ClaimRef) -> Callable[[], bool]:
+        """A test of whether the claim holds what it holds now. Prepared anew, it may have another share."""
+        calls = self._unprepare_calls[claim.uid]
+        return lambda: self._unprepare_calls[claim.uid] == calls
+
+    def prepare(self, *claims: ClaimRef, version: str | None = None, seconds: float | None = None) -> Answer:
+        """Without `seconds`, each claim gets the kubelet's time for a call."""
         return self._at_once([(PREPARE, claims)], version, seconds)[0]
 
     def unprepare(self, *claims: ClaimRef, version: str | None = None) -> Answer:
@@ -98,52 +108,67 @@ class Wire:
     def unprepare_at_once(self, claims: Sequence[ClaimRef]) -> list[Answer]:
         return self._at_once([(UNPREPARE, [claim]) for claim in claims])
 
+    def prepare_and_give_up(self, claim: ClaimRef, usual_seconds: float) -> int:
+        """Give calls up at several points of their work. Returns how many were indeed given up."""
+        given_up = 0
+        for part in (0.25, 0.5, 0.75, 0.1, 0.03, 0.01):
+            if part < 0.25 and given_up:
+                break
+            if self.prepare(claim, seconds=usual_seconds * part).timed_out:
+                given_up += 1
+            elif not given_up:
+                # A repeat would find the work done, and be quicker still.
+                self.unprepare(claim)
+        return given_up
+
+    def prepare_with_retries(self, claim: ClaimRef) -> Answer:
+        """As the kubelet does: a driver may refuse while it is busy, or has yet to see the allocation."""
+        return self._with_retries(PREPARE, claim)
+
+    def unprepare_with_retries(self, claim: ClaimRef) -> Answer:
+        return self._with_retries(UNPREPARE, claim)
+
+    def _with_retries(self, method: str, claim: ClaimRef) -> Answer:
+        def attempt() -> Answer:
+            answer = self._at_once([(method, [claim])])[0]
+            if answer.code:
+                self._installation.assert_survived()
+            return answer
+
+        return wait_for(
+            f"{method} to succeed for {claim.name} ({claim.devices_in_words})",
+            attempt,
+            lambda answer: not answer.errors,
+            Deadline.DRIVER_REACTION,
+            describe=lambda answer: str(answer.error_for(claim)),
+        )
+
     def _at_once(
-        self,
-        calls: Sequence[tuple[str, Sequence[ClaimRef]]],
-        version: str | None = None,
-        seconds: float = KUBELET_CALL_SECONDS,
+        self, calls: Sequence[tuple[str, Sequence[ClaimRef]]], version: str | None = None, seconds: float | None = None
     ) -> list[Answer]:
-        requests = [
-            protocol.DraCall(
-                method,
-                [{"namespace": claim.namespace, "name": claim.name, "uid": claim.uid} for claim in claims],
-                seconds,
-            )
-            for method, claims in calls
-        ]
+        self._client.require_calls()
+        # A driver may serve them one by one.
+        turns = max(1, len({claim.uid for _, claims in calls for claim in claims}))
+        seconds = seconds or KUBELET_CALL_SECONDS * timeout_scale() * turns
+        requests = [protocol.DraCall(method, list(map(_as_named, claims)), seconds) for method, claims in calls]
         self.outstanding |= {claim.uid: claim for method, claims in calls if method == PREPARE for claim in claims}
-        running = self._installation.running
-        assert running is not None, "The driver is not running."
+        running = self._installation.registration
         assert running.dra_versions, f"The driver lists no DRA service: {running.supported_versions}"
         began = time.time()
-        replies = self._call(protocol.CallDriver(running.endpoint, version or running.dra_versions[0], requests))
+        replies = self._client.call(protocol.CallDriver(running.endpoint, version or running.dra_versions[0], requests))
         answers = []
         for (method, claims), reply in zip(calls, replies, strict=True):
             answer = Answer(claims, reply.seconds, reply.code, reply.message, reply.claims)
-            self.transcript.append(
-                f"{method}({', '.join(claim.name for claim in claims)}) {answer.seconds:.3f} s: {answer}"
-            )
-            journal.add(journal.Entry("calls", self.transcript[-1], began, began + answer.seconds, bool(answer.errors)))
-            if method == UNPREPARE and not answer.errors:
-                for claim in claims:
+            line = f"{method}({', '.join(claim.name for claim in claims)}) {answer.seconds:.3f} s: {answer}"
+            self.transcript.append(line)
+            journal.add(journal.Entry("calls", line, began, began + answer.seconds, bool(answer.errors)))
+            for claim in claims if method == UNPREPARE else ():
+                self._unprepare_calls[claim.uid] += 1
+                if not answer.error_for(claim):
                     self.outstanding.pop(claim.uid, None)
             answers.append(answer)
         return answers
 
-    def health(self, reports: int, seconds: float) -> HealthStream | None:
-        """Listen for this many reports. None if the driver serves no health."""
-        running = self._installation.running
-        assert running is not None, "The driver is not running."
-        for service in map(health_service, HEALTH_VERSIONS):
-            heard = self._call(protocol.WatchHealth(running.endpoint, service, reports, seconds))
-            self.transcript.append(f"{service}: {heard}")
-            declined = heard.code in ("UNIMPLEMENTED", "OK") and not heard.reports
-            if not declined:
-                return HealthStream(service, list(map(HealthReport.from_wire, heard.reports)), heard.code)
-        return None
 
-    def _call(self, request: protocol.Request[protocol.Reply]) -> protocol.Reply:
-        if not self._site.cluster.needs.touches_driver:
-            raise HarnessError("A check that calls the driver's socket must declare Needs(touches_driver=True).")
-        return self._site.agent.call(request)
+def _as_named(claim: ClaimRef) -> dict[str, str]:
+    return {"namespace": claim.namespace, "name": claim.name, "uid": claim.uid}

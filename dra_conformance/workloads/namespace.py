@@ -31,8 +31,9 @@ class Workloads:
         self._controllers: list[Controller] = []
         self._cluster_wide: list[tuple[Kind, str]] = []
 
-    def open(self) -> None:
+    def open(self, *, admin_access: bool = False) -> None:
         labels = self.labels | {CHECK_LABEL: "true", "pod-security.kubernetes.io/enforce": "baseline"}
+        labels |= {"resource.kubernetes.io/admin-access": "true"} if admin_access else {}
         self._api.create(kinds.NAMESPACE, kinds.NAMESPACE.new(self.namespace, labels=labels))
         with harness_duty():
             wait_for(

@@ -12,7 +12,7 @@ from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal, kinds, objects
 from dra_conformance.kube.api import ApiError
-from dra_conformance.kube.exec_errors import ContainerNotRunning
+from dra_conformance.kube.exec_errors import CommandDidNotEnd, ContainerNotRunning
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, Signal, hold, wait_for
 from dra_conformance.workloads import pod_status
@@ -144,11 +144,16 @@ class Pod:
         """End the container's first process, and wait for the kubelet to start another."""
         # /tmp goes with the container.
         self.exec("sh", "-c", "echo > /tmp/old-container")
-        self._output_if_running("sh", "-c", "kill 1")
+
+        def output_of(script: str) -> str | None:
+            with suppress(CommandDidNotEnd):
+                return self._output_if_running("sh", "-c", script)
+            return None
 
         def is_new(_: Object) -> bool:
-            return self._output_if_running("sh", "-c", "test -e /tmp/old-container || echo new") == "new\n"
+            return output_of("test -e /tmp/old-container || echo new") == "new\n"
 
+        output_of("kill 1")
         self._wait("to run a new container", is_new, Deadline.POD_START)
 
     def keep_visible(self) -> None:

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from typing import Any, ClassVar
 
+from fake_driver.checkpoint import read_checkpoint
 from fake_driver.grants import Grant, Held, Refusal
 from fake_driver.hooks import Choose, Hooks
-from fake_driver.ledger import read_checkpoint
 from fake_driver.script import Script
 
 

@@ -3,10 +3,11 @@
 import ctypes
 import time
 
+from fake_driver.checkpoint import read_checkpoint, write_checkpoint
 from fake_driver.grants import Grant, Held
 from fake_driver.home import write_atomically
 from fake_driver.hooks import Choose, Claims, Hooks, Prepare, Unprepare
-from fake_driver.ledger import CDI_WRITE, read_checkpoint, write_checkpoint
+from fake_driver.ledger import CDI_WRITE
 from fake_driver.protos import dra_pb2
 
 

@@ -6,10 +6,10 @@ import time
 import grpc
 
 from fake_driver.api import claim_path
+from fake_driver.checkpoint import read_checkpoint
 from fake_driver.defects.tools import crash, fetch, refusing
 from fake_driver.grants import Grant, Held, Overlap
 from fake_driver.hooks import Choose, Claims, Hooks, Prepare, Unprepare
-from fake_driver.ledger import read_checkpoint
 from fake_driver.protos import dra_pb2
 
 

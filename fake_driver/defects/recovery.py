@@ -3,10 +3,10 @@
 import sys
 from typing import Any
 
+from fake_driver.checkpoint import read_checkpoint, write_checkpoint
 from fake_driver.defects.tools import count_start, crash, fetch, refusing
 from fake_driver.grants import Refusal
 from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
-from fake_driver.ledger import read_checkpoint, write_checkpoint
 from fake_driver.protos import dra_pb2
 
 

@@ -1,6 +1,6 @@
 """Defects in registration with the kubelet."""
 
-import grpc
+import time
 
 from fake_driver.hooks import Hooks
 from fake_driver.protos import registration_pb2
@@ -17,6 +17,8 @@ class OnlyV1beta1(Hooks):
         script.api_versions = ["v1beta1"]
 
 
-class RefusesRegistration(Hooks):
-    def on_registration_status(self, context: grpc.ServicerContext) -> None:
-        context.abort(grpc.StatusCode.INTERNAL, "cannot record the registration")
+class SlowGetInfo(Hooks):
+    """Its answer is sound, and comes after the one second that the kubelet waits."""
+
+    def info(self, info: registration_pb2.PluginInfo) -> None:
+        time.sleep(1.5)

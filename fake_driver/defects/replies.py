@@ -5,10 +5,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from fake_driver import cdi
+from fake_driver.checkpoint import read_checkpoint
 from fake_driver.defects.tools import devices_in
 from fake_driver.grants import Grant, Held
 from fake_driver.hooks import Choose, Claims, Hooks, Prepare
-from fake_driver.ledger import read_checkpoint
 from fake_driver.protos import dra_pb2
 
 

@@ -1,96 +1,104 @@
 """The driver's ResourceSlices. The API server enforces their form; these are the rules that span slices or time."""
 
-from dra_conformance import Deadline, Measure, Needs, Subject, check, sources, wait_for
+from dra_conformance import Deadline, DriverFeature, Measure, Needs, Subject, check, sources
 from dra_conformance.audit import inventory
+from dra_conformance.kube.waiting import passing_of
+from dra_conformance.under_test.state_rules import SLICES
 
 PUBLISHED = ("INV-001",)
+# Go's maps give four devices in the same order again about five times in eight.
+FEWEST_RESTARTS, MOST_RESTARTS = 2, 12
 
 
 @check(
     "INV-001",
-    "It publishes devices for its node",
-    source=sources.KEP_4381,
-    hint="Create a ResourceSlice with the driver's name and the node's. Look for refused writes in its output.",
+    "The driver publishes a ResourceSlice with devices for its node",
+    source=sources.DEVICES_ARE_PUBLISHED,
+    hint="Create a ResourceSlice with the driver's name and the node's. Look for refused writes in its output. If "
+    "the node has no hardware for it, make some in the profile's `hooks.setUp`.",
     after=("REG-001",),
     takes=2,
 )
 def test_publishes(subject: Subject, measure: Measure) -> None:
-    measure("devices", len(subject.wait_until_published(Deadline.DRIVER_START)))
+    measure("devices", len(subject.inventory.wait_until_published(Deadline.DRIVER_START)))
 
 
 @check(
     "INV-002",
     "No device is listed twice in a pool",
-    source=sources.API_TYPES,
+    source=sources.DEVICE_NAMES_ARE_UNIQUE,
     hint="Give each device a name that is unique across all slices of its pool.",
     after=PUBLISHED,
-    takes=1,
+    takes=3,
 )
 def test_unique_devices(subject: Subject) -> None:
-    subject.assert_slices_settle("each device to be listed once", inventory.repeated_devices)
+    subject.inventory.assert_rule_holds("each device to be listed once", inventory.repeated_devices)
 
 
 @check(
     "INV-003",
     "Every pool is complete: resourceSliceCount is the true count",
-    source=sources.API_TYPES,
+    source=sources.SLICE_COUNT_IS_TRUE,
     hint="Set pool.resourceSliceCount to the number of slices in the pool, in each of them.",
     after=PUBLISHED,
-    takes=1,
+    takes=3,
 )
 def test_complete_pools(subject: Subject) -> None:
-    subject.assert_slices_settle("every pool to be complete", inventory.wrong_slice_counts)
+    subject.inventory.assert_rule_holds("every pool to be complete", inventory.wrong_slice_counts)
 
 
 @check(
     "INV-004",
-    "The slices of a pool agree on its generation",
-    source=sources.API_TYPES,
+    "The ResourceSlices of a pool agree on its generation",
+    source=sources.POOL_HAS_ONE_GENERATION,
     hint="When a pool changes, update or delete every one of its slices.",
     after=PUBLISHED,
-    takes=1,
+    takes=3,
 )
 def test_one_generation(subject: Subject) -> None:
-    subject.assert_slices_settle("each pool to have one generation", inventory.mixed_generations)
+    subject.inventory.assert_rule_holds("each pool to have one generation", inventory.mixed_generations)
 
 
 @check(
     "INV-005",
-    "The API server refuses none of its slices",
+    "The API server refuses none of the driver's ResourceSlices",
     level="should",
-    source=sources.PLUGIN_HELPER,
+    source=sources.REFUSED_SLICES_ARE_HANDLED,
     hint="Keep within the API's limits: 64 characters a value, 32 attributes a device, 128 devices a slice.",
     after=PUBLISHED,
-    takes=2,
+    takes=3,
 )
 def test_no_refused_slices(subject: Subject) -> None:
-    subject.published()
+    subject.inventory.wait_until_quiet()
 
-    refused = subject.refused_slice_writes()
+    refused = subject.installation.refused_slice_writes()
 
-    assert refused == 0, f"The API server refused {refused} writes of a slice. {subject.last_words()}"
+    assert not refused, f"The API server refused {refused} writes of a slice. {subject.installation.log_tail()}"
 
 
 @check(
     "INV-006",
     "A pool that is local to a node is named after it",
     level="should",
-    source=sources.KEP_5055,
+    source=sources.POOL_IS_NAMED_AFTER_NODE,
     hint="Put the node's name in the pool's, so that a taint rule can pick out one node's devices.",
+    requires=(DriverFeature.NODE_LOCAL_SLICES,),
     after=PUBLISHED,
     takes=1,
 )
 def test_pool_names(subject: Subject) -> None:
     subject.published()
 
-    assert inventory.pools_not_named_after_node(subject.slices()) == []
+    problems = inventory.pools_not_named_after_node(subject.slices())
+
+    assert not problems, "; ".join(problems)
 
 
 @check(
     "INV-007",
-    "It uses the standard attribute names where they fit",
+    "Devices use the standard attribute names where they fit",
     level="should",
-    source=sources.KEP_4381,
+    source=sources.STANDARD_ATTRIBUTES_ARE_USED,
     hint="Publish resource.kubernetes.io/pcieRoot, so that claims can match it across drivers.",
     after=PUBLISHED,
     takes=1,
@@ -98,41 +106,66 @@ def test_pool_names(subject: Subject) -> None:
 def test_standard_attributes(subject: Subject) -> None:
     subject.published()
 
-    assert inventory.private_names_for_standard_attributes(subject.slices()) == []
+    problems = inventory.private_names_for_standard_attributes(subject.slices())
+
+    assert not problems, "; ".join(problems)
 
 
 @check(
     "INV-008",
     "The same devices are published after a claim has come and gone",
-    source=sources.KEP_4381,
-    hint="Unprepare must undo whatever prepare did to the inventory.",
+    source=sources.UNPREPARE_UNDOES_PREPARE,
+    hint="NodeUnprepareResources must undo whatever prepare did to the ResourceSlices.",
     after=("LIFE-005",),
+    takes=9,
 )
 def test_inventory_returns(subject: Subject) -> None:
-    before = subject.published()
+    subject.inventory.wait_until_quiet()
+    pod = subject.pod()
+    subject.pods.wait_until_started(pod)
 
-    subject.release(subject.running_pod())
+    subject.release(pod)
 
-    # A pod's start is time enough for a change that unprepare set off to reach the slices.
-    subject.pod_without_claim()
-    wait_for(f"the devices {sorted(before)}", subject.device_names, before.__le__, Deadline.REPUBLISH)
+    subject.inventory.wait_until_quiet()
+    subject.state.assert_as_before(repeated=True, parts=[SLICES])
 
 
 @check(
     "INV-009",
-    "It publishes its slices again after they are wiped",
-    source=sources.KUBELET_PLUGIN_MANAGER,
+    "The driver publishes its ResourceSlices again after they are wiped",
+    source=sources.WIPED_SLICES_RETURN,
     hint="Watch your slices and recreate them: the kubelet deletes them whenever it starts or loses the driver.",
     needs=Needs(touches_driver=True),
+    requires=(DriverFeature.NODE_LOCAL_SLICES,),
     after=PUBLISHED,
     takes=33,
 )
 def test_republishes(subject: Subject) -> None:
     before = subject.published()
-    subject.offers(
-        any(found["spec"].get("nodeName") for found in subject.slices()), "it has no slices of the node's own"
-    )
 
-    subject.wipe_slices()
+    subject.disruptions.wipe_slices()
 
-    wait_for("the wiped devices to be published again", subject.device_names, before.__le__, Deadline.REPUBLISH)
+    subject.inventory.wait_for_devices(before, Deadline.REPUBLISH)
+
+
+@check(
+    "INV-010",
+    "After each restart, the ResourceSlices list the same devices in the same order",
+    level="should",
+    source=sources.SLICES_SURVIVE_RESTARTS,
+    hint="Sort the devices, and name them by the hardware. In Go, do not range over a map to list them.",
+    needs=Needs(touches_driver=True),
+    requires=(DriverFeature.NODE_LOCAL_SLICES,),
+    after=("INV-003",),
+    takes=25,
+)
+def test_same_slices_after_restart(subject: Subject, measure: Measure) -> None:
+    before, restarts = subject.inventory.wait_until_quiet(), 0
+    time_is_up = passing_of(Deadline.DRIVER_REACTION.seconds)
+
+    while restarts < FEWEST_RESTARTS or (restarts < MOST_RESTARTS and not time_is_up.fired()):
+        subject.disruptions.restart_without_slices()
+        restarts += 1
+
+        subject.state.assert_same_listing(before)
+    measure("restarts", restarts)

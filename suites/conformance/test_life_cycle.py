@@ -1,17 +1,18 @@
 """A claim's life through the real scheduler and kubelet. With REG-001 and INV-001, these are KEP-5970's seven."""
 
-from dra_conformance import Subject, check, sources
+from dra_conformance import DriverFeature, Subject, check, sources
 
-RUNS = ("LIFE-003",)
+DELIVERS = ("LIFE-004",)
 DELIVERS_AND_RELEASES = ("LIFE-004", "LIFE-005")
 
 
 @check(
     "LIFE-001",
     "A claim for the class is allocated one of the driver's devices",
-    source=sources.KEP_5970,
-    hint="Check that the class selects the devices, and that the profile tolerates any taints on them.",
-    after=("INV-001", "INV-002", "INV-003"),
+    source=sources.CLASS_SELECTS_DEVICES,
+    hint="Check that the class selects the devices, that `claim.tolerations` covers any taints on them, and that "
+    "whatever sets their binding conditions is running.",
+    after=("INV-001",),
     takes=3,
 )
 def test_allocate(subject: Subject) -> None:
@@ -19,60 +20,58 @@ def test_allocate(subject: Subject) -> None:
 
     claim = subject.claims.held()
 
-    assert {(result["pool"], result["device"]) for result in claim.results} <= published | subject.device_names()
+    assert claim.device_names <= published | subject.device_names(), f"{claim.devices_in_words} is not published"
 
 
 @check(
     "LIFE-002",
-    "The kubelet's prepare succeeds",
-    source=sources.KEP_5970,
+    "The kubelet's NodePrepareResources call succeeds",
+    source=sources.PREPARE_SUCCEEDS,
     hint="The pod's FailedPrepareDynamicResources event holds the driver's error.",
     after=("LIFE-001",),
 )
 def test_prepare(subject: Subject) -> None:
     pod = subject.pod()
 
-    subject.wait_until_prepared(pod)
+    subject.pods.wait_until_prepared(pod)
 
 
 @check(
     "LIFE-003",
-    "A pod with a claim runs",
-    source=sources.KEP_5970,
+    "A pod with a claim runs, and is Running in the API",
+    source=sources.CDI_SPECS_EXIST,
     hint="The runtime could not apply the driver's edits. The pod's events say which.",
     after=("LIFE-002",),
 )
 def test_run(subject: Subject) -> None:
     pod = subject.pod()
 
-    subject.wait_until_started(pod)
+    subject.delivery.assert_shown_running(pod)
 
 
 @check(
     "LIFE-004",
-    "The device reaches the container",
-    source=sources.KEP_5970,
-    hint="Return CDI ids whose specs hold all that the device needs. For NRI, give the profile a probe.",
-    after=RUNS,
+    "The allocated device reaches the container",
+    source=sources.CLAIM_REACHES_CONTAINER,
+    hint="Return CDI ids whose specs hold all that the device needs, or add it to the container through NRI.",
+    after=("LIFE-003",),
 )
 def test_device_reaches_container(subject: Subject) -> None:
-    pod = subject.running_pod()
+    pod = subject.pod()
 
     subject.assert_has_device(pod)
-
-    assert not subject.profile.delivers_by("cdi") or subject.access.cdi_ids(pod), "The driver returned no CDI id"
-    subject.require_proof_of_device(pod)
 
 
 @check(
     "LIFE-005",
     "Deleting the pod unprepares and frees the claim",
-    source=sources.KEP_5970,
-    hint="The kubelet keeps a pod until unprepare succeeds. Its log has the driver's error.",
-    after=RUNS,
+    source=sources.POD_WAITS_FOR_UNPREPARE,
+    hint="The kubelet keeps a pod until NodeUnprepareResources succeeds. Its log has the driver's error.",
+    after=("LIFE-003",),
 )
 def test_unprepare(subject: Subject) -> None:
-    pod = subject.running_pod()
+    pod = subject.pod()
+    subject.pods.wait_until_started(pod)
 
     subject.release(pod)
 
@@ -80,82 +79,86 @@ def test_unprepare(subject: Subject) -> None:
 @check(
     "LIFE-006",
     "A freed device serves the next pod",
-    source=sources.KEP_5970,
-    hint="Unprepare must free the device in the driver's own books.",
+    source=sources.POD_WAITS_FOR_UNPREPARE,
+    hint="NodeUnprepareResources must free the device in the driver's own records.",
     after=DELIVERS_AND_RELEASES,
     takes=8,
 )
 def test_reuse(subject: Subject) -> None:
     first = subject.running_pod()
-    devices = first.claims()[0].devices()
-    subject.release(first)
 
-    second = subject.pod_on(devices)
+    second = subject.pods.replacement_for(first)
 
     subject.assert_has_device(second)
 
 
 @check(
     "LIFE-007",
-    "All devices of a larger claim serve the next pod",
-    source=sources.KEP_4381,
-    hint="Unprepare must free every device of the claim, not only the first.",
+    "Every device of a larger claim reaches the container, and then serves a pod of its own",
+    source=sources.UNPREPARE_UNDOES_PREPARE,
+    hint="Prepare and unprepare every device of the claim, not only the first.",
+    requires=(DriverFeature.SEVERAL_DEVICES,),
     after=("LIFE-006",),
-    takes=8,
+    takes=9,
 )
 def test_reuse_of_several(subject: Subject) -> None:
-    first = subject.running_pod_with_two_devices()
-    devices = first.claims()[0].devices()
+    first = subject.pod(subject.claims.new(devices=2))
+    subject.assert_has_device(first)
+    successors = [subject.claims.successor(half) for half in subject.claims.halves(subject.claims.of(first))]
     subject.release(first)
 
-    second = subject.pod_on(devices, requests=2)
+    pods = [subject.pods.on_freed_devices(claim) for claim in successors]
 
-    subject.assert_has_device(second)
+    # The oracle holds what each device shows alone against what the larger claim showed.
+    for pod in pods:
+        subject.assert_has_device(pod)
 
 
 @check(
     "LIFE-008",
-    "Both pods of a shared claim have the device, and the last keeps it",
-    source=sources.KUBELET_MANAGER,
-    hint="The kubelet prepares a shared claim once. If the driver cannot share, say `sharing: false`.",
+    "A second pod of a claim has the device or is refused, and the last pod keeps it",
+    source=sources.CLAIMS_CAN_BE_SHARED,
+    hint="The kubelet prepares a shared claim once. If the driver cannot share, refuse the second pod's container, "
+    "or say `sharing: false`.",
+    requires=(DriverFeature.SHARED_CLAIMS,),
     after=DELIVERS_AND_RELEASES,
     takes=8,
 )
 def test_shared_claim(subject: Subject) -> None:
-    subject.offers(subject.profile.sharing is not False, "the profile says that claims are not shared")
     first = subject.running_pod()
-    subject.require_device_to_be_visible(first)
 
     second = subject.pod(first.claims()[0])
 
-    with subject.optional_unless(subject.profile.sharing, "a second pod does not get the device of a claim"):
-        subject.assert_has_device(second)
-    first.delete()
-    first.wait_until_gone()
+    if refusal := subject.pods.refusal_of_second_user(second):
+        subject.assert_has_device(first)
+        assert not subject.profile.sharing, f"The profile says `sharing: true`, and a second pod is refused: {refusal}"
+        subject.offers(False, f"a second pod of a claim is refused: {refusal}")
     subject.assert_has_device(second)
-    subject.release(second)
+    subject.assert_has_device(first)
+    subject.delivery.end_one_user(first)
+    subject.assert_has_device(second)
+    subject.release(first, second)
 
 
 @check(
     "LIFE-009",
     "An init container with the claim has the device",
-    source=sources.KEP_4381,
+    source=sources.CLAIM_REACHES_CONTAINER,
     hint="Do not look for a claim's users among the pod's regular containers alone.",
-    after=("LIFE-004",),
+    after=DELIVERS,
 )
 def test_init_container(subject: Subject) -> None:
-    pod = subject.pod_with_init_container("init")
+    pod = subject.pods.with_init_container("init")
 
     subject.assert_has_device(pod, "init")
-    subject.require_device_to_be_visible(pod, "init")
 
 
 @check(
     "LIFE-010",
     "A restarted container still has the device",
-    source=sources.KEP_4381,
+    source=sources.PREPARED_UNTIL_LAST_POD_ENDS,
     hint="The kubelet does not prepare again for a restart. Keep the claim's state until unprepare.",
-    after=("LIFE-004",),
+    after=DELIVERS,
     takes=7,
 )
 def test_container_restart(subject: Subject) -> None:
@@ -164,20 +167,18 @@ def test_container_restart(subject: Subject) -> None:
     pod.restart_container()
 
     subject.assert_has_device(pod)
-    subject.require_device_to_be_visible(pod)
 
 
 @check(
     "LIFE-011",
     "Each valid configuration gives a pod its device",
-    source=sources.API_TYPES,
+    source=sources.CONFIGS_REACH_THE_DRIVER,
     hint="The driver refused parameters that the profile lists under configs.valid.",
+    requires=(DriverFeature.VALID_CONFIGS,),
     after=DELIVERS_AND_RELEASES,
     takes=8,
 )
 def test_valid_configs(subject: Subject) -> None:
-    subject.offers(subject.profile.configs.valid, "the profile has no valid configs")
-
     for config in subject.profile.configs.valid:
         pod = subject.pod(subject.claims.new(configs=[config]))
 
@@ -189,30 +190,64 @@ def test_valid_configs(subject: Subject) -> None:
     "LIFE-012",
     "A pod without the claim sees no device",
     level="should",
-    source=sources.KEP_4381,
+    source=sources.CONTAINERS_NAME_THEIR_CLAIMS,
     hint="Put the device only into containers that name the claim. Or the probe passes without one: sharpen it.",
-    after=("LIFE-003",),
+    after=DELIVERS,
 )
 def test_other_pod(subject: Subject) -> None:
     pod = subject.running_pod()
-    subject.require_signs_of_device(pod)
 
-    bystander = subject.pod_without_claim()
+    leaked = subject.delivery.signs_leaked(pod, into=subject.pods.without_claim())
 
-    assert subject.signs(bystander, of=pod).telling == [], "A pod without the claim shows the device"
+    assert not leaked, f"A pod without the claim shows the device: {'; '.join(leaked)}"
 
 
 @check(
     "LIFE-013",
     "A sibling container without the claim sees no device",
     level="should",
-    source=sources.KEP_4381,
+    source=sources.CONTAINERS_NAME_THEIR_CLAIMS,
     hint="Put the device into the container that names the claim, and not into what the pod's containers share.",
-    after=("LIFE-003",),
+    requires=(DriverFeature.PER_CONTAINER_DEVICES,),
+    after=DELIVERS,
 )
 def test_sibling_container(subject: Subject) -> None:
-    pod = subject.running_pod_with_sibling("sibling")
-    subject.offers(subject.access.cdi_ids(pod), "without CDI, a device such as a network link belongs to the whole pod")
-    subject.require_signs_of_device(pod)
+    pod = subject.pods.with_sibling("sibling")
+    subject.assert_has_device(pod)
 
-    assert subject.signs(pod, "sibling").telling == [], "A container without the claim shows the device"
+    leaked = subject.delivery.signs_leaked(pod, into=pod, container="sibling")
+
+    assert not leaked, f"A container without the claim shows the device: {'; '.join(leaked)}"
+
+
+@check(
+    "LIFE-014",
+    "Two pods with a claim each run at once, each with its own device",
+    source=sources.DEVICE_SERVES_ONE_CLAIM,
+    hint="Deliver the device that each claim was allocated, and keep the claims' state apart.",
+    requires=(DriverFeature.SEVERAL_CLAIMS,),
+    after=DELIVERS,
+    takes=7,
+)
+def test_two_claims(subject: Subject) -> None:
+    first = subject.running_pod()
+
+    second = subject.pod()
+
+    deliveries = [subject.delivery.assert_has_device(pod) for pod in (second, first)]
+    subject.delivery.assert_told_apart(*deliveries)
+
+
+@check(
+    "LIFE-015",
+    "A pod with two devices is Running in the API",
+    level="should",
+    source=sources.RESOURCE_IDS_ARE_UNIQUE,
+    hint="List each device's own CDI id first: the kubelet takes it as the device's resourceID in pod status.",
+    requires=(DriverFeature.SEVERAL_DEVICES,),
+    after=("LIFE-003",),
+)
+def test_status_with_two_devices(subject: Subject) -> None:
+    pod = subject.pod(subject.claims.new(devices=2))
+
+    subject.delivery.assert_shown_running(pod)

@@ -1,17 +1,17 @@
 """The driver, the kubelet or the node goes down with claims prepared."""
 
-from dra_conformance import Deadline, Needs, Subject, check, sources
+from dra_conformance import Deadline, DriverFeature, Needs, Subject, check, sources
 
-UPSETS = Needs(touches_driver=True)
+DISRUPTS = Needs(touches_driver=True)
 WORKS = ("LIFE-006",)
 
 
 @check(
     "REC-001",
-    "After it is killed, a new process unprepares the old one's claim and serves the next pod",
-    source=sources.PLUGIN_HELPER,
-    hint="Checkpoint what unprepare needs, and start up cleanly over the sockets and locks of a killed process.",
-    needs=UPSETS,
+    "After a kill, the new process unprepares the old one's claim and gives its device to the next pod",
+    source=sources.UNPREPARE_IN_ANOTHER_PROCESS,
+    hint="Checkpoint what unprepare needs, and be fully ready before you serve: a success must deliver the device.",
+    needs=DISRUPTS,
     after=WORKS,
     takes=10,
 )
@@ -21,17 +21,16 @@ def test_driver_killed(subject: Subject) -> None:
     subject.restart(kill=True)
 
     subject.assert_has_device(pod)
-    subject.release(pod)
-    subject.assert_has_device(subject.pod())
+    subject.assert_has_device(subject.pods.replacement_for(pod))
 
 
 @check(
     "REC-002",
-    "It serves pods after restarts in a row, clean and killed",
-    source=sources.KUBELET_PLUGIN_MANAGER,
-    hint="Remove stale sockets at start, and create the registration socket last.",
-    needs=UPSETS,
-    after=WORKS,
+    "The driver serves pods after restarts in a row, clean and killed",
+    source=sources.RESTARTED_DRIVER_SERVES,
+    hint="Remove stale sockets and locks at start, and create the registration socket last.",
+    needs=DISRUPTS,
+    after=("LIFE-004",),
     takes=8,
 )
 def test_repeated_restarts(subject: Subject) -> None:
@@ -43,101 +42,109 @@ def test_repeated_restarts(subject: Subject) -> None:
 
 @check(
     "REC-003",
-    "After a kubelet restart, its slices return, and old and new pods are served",
-    source=sources.KUBELET_PLUGIN_MANAGER,
+    "After a kubelet restart, the ResourceSlices return, and old and new pods are served",
+    source=sources.WIPED_SLICES_RETURN,
     hint="A starting kubelet wipes all slices and registers the driver again. Recreate the slices, and keep serving.",
     needs=Needs(touches_driver=True, restarts_kubelet=True),
     after=WORKS,
     takes=40,
 )
 def test_kubelet_restart(subject: Subject) -> None:
+    published = subject.published()
     pod = subject.running_pod()
 
     subject.restart_kubelet()
 
     subject.assert_has_device(pod)
     subject.release(pod)
-    subject.wait_until_published(Deadline.REPUBLISH)
+    subject.inventory.wait_for_devices(published, Deadline.REPUBLISH)
     subject.assert_has_device(subject.pod())
 
 
 @check(
     "REC-004",
     "After a reboot, the pod gets its device back",
-    source=sources.AFTER_REBOOT,
+    source=sources.REBOOT_PREPARES_AGAIN,
     hint="A reboot keeps the checkpoint and empties /run. On each prepare, redo the set-up and the CDI spec.",
     needs=Needs(touches_driver=True, reboots=True),
-    after=(*WORKS, "RPC-001", "REC-010"),
+    after=WORKS,
     takes=12,
 )
 def test_reboot(subject: Subject) -> None:
     pod = subject.running_pod()
 
-    subject.reboot()
+    with subject.disruptions.unless_boot_id_stays():
+        subject.reboot()
 
-    subject.assert_has_device(pod)
-    subject.release(pod)
+        subject.assert_has_device(pod)
+        subject.release(pod)
 
 
 @check(
     "REC-005",
-    "A repeated prepare restores CDI files that were lost while it was down",
+    "A repeated NodePrepareResources restores CDI specs that were lost while the driver was down",
     level="should",
-    source=sources.AFTER_REBOOT,
+    source=sources.LOST_CDI_SPECS_RETURN,
     hint="Rewrite the CDI spec on every prepare. Wherever the specs are under /run, a reboot erases them.",
-    needs=UPSETS,
-    after=("RPC-001", "RPC-010"),
+    needs=DISRUPTS,
+    requires=(DriverFeature.CDI_SPEC_PER_CLAIM,),
+    after=("RPC-001",),
     takes=3,
 )
 def test_lost_cdi_files(subject: Subject) -> None:
     claim = subject.held_claim()
-    subject.prepared(claim)
-    subject.offers(subject.leftovers(), "it writes no CDI file for a claim")
+    files = subject.state.specs_written_for(subject.prepared(claim))
+    subject.require(files, "this prepare wrote no CDI spec")
 
-    subject.remove_cdi_files(subject.leftovers())
-    subject.restart(kill=False)
+    with subject.disruptions.lost_cdi_specs(files):
+        subject.restart(kill=True)
 
-    answer = subject.wire.prepare(claim)
-    assert answer.errors == []
-    assert subject.unresolved(answer) == [], "The claim is answered with CDI ids that no longer resolve"
+        subject.delivery.assert_prepared(subject.wire.prepare_with_retries(claim), claim)
 
 
 @check(
     "REC-006",
-    "A damaged checkpoint gives errors, and no crash",
+    "With a damaged checkpoint the driver still starts and answers, and does not crash",
     level="should",
-    source=sources.KEP_4381,
-    hint="When the checkpoint cannot be read, return the error or start afresh. Do not go on with what was half read.",
-    needs=UPSETS,
-    after=("LIFE-005", "RPC-017"),
-    takes=3,
+    source=sources.DAMAGED_CHECKPOINT_IS_SURVIVED,
+    hint="When the checkpoint cannot be read, return the error or set the file aside. Do not exit, nor go on with "
+    "what was half read: a driver that cannot start keeps every pod of the node from ending.",
+    needs=DISRUPTS,
+    requires=(DriverFeature.STATE_FILES,),
+    after=("LIFE-005",),
+    takes=4,
 )
 def test_damaged_checkpoint(subject: Subject) -> None:
     claim = subject.held_claim()
     subject.prepared(claim)
 
-    with subject.damaged_state() as files:
-        subject.offers(files, "it has no state in its plugin folder, and the profile names no statePaths")
-        subject.wire.prepare(claim)
-        subject.wire.unprepare(claim)
+    for restart in (False, True):
+        with subject.disruptions.damaged_state() as files:
+            subject.require(files, "no file holds the driver's state; name it in `statePaths`")
+            if restart:
+                subject.restart(kill=True)
 
-        subject.assert_survived()
+            for call in (subject.wire.prepare, subject.wire.unprepare):
+                answer = call(claim)
+                subject.assert_survived()
+                assert not answer.timed_out, f"With {', '.join(files)} damaged, the driver hangs: {answer}"
 
 
 @check(
     "REC-007",
-    "After an upgrade, it unprepares the previous version's claim and serves the next pod",
-    source=sources.PLUGIN_HELPER,
+    "After an upgrade, the driver unprepares the previous version's claim and serves the next pod",
+    source=sources.UNPREPARE_IN_ANOTHER_PROCESS,
     hint="Read the previous version's checkpoint.",
-    needs=UPSETS,
+    needs=DISRUPTS,
+    requires=(DriverFeature.PREVIOUS_VERSION,),
     after=WORKS,
     takes=11,
 )
 def test_upgrade(subject: Subject) -> None:
-    subject.run_version(previous=True)
+    subject.disruptions.run_version(previous=True)
     pod = subject.running_pod()
 
-    subject.run_version(previous=False)
+    subject.disruptions.run_version(previous=False)
 
     subject.assert_has_device(pod)
     subject.release(pod)
@@ -146,18 +153,19 @@ def test_upgrade(subject: Subject) -> None:
 
 @check(
     "REC-008",
-    "After a rollback, the previous version unprepares its claim and serves the next pod",
-    source=sources.PLUGIN_HELPER,
+    "After a rollback, the previous version unprepares the driver's claim and serves the next pod",
+    level="should",
+    source=sources.CHECKPOINTS_SPAN_VERSIONS,
     hint="Write a checkpoint that the previous version can read.",
-    needs=UPSETS,
+    needs=DISRUPTS,
+    requires=(DriverFeature.PREVIOUS_VERSION,),
     after=WORKS,
     takes=11,
 )
 def test_rollback(subject: Subject) -> None:
-    subject.offers(subject.profile.previous, "the profile names no previous version")
     pod = subject.running_pod()
 
-    subject.run_version(previous=True)
+    subject.disruptions.run_version(previous=True)
 
     subject.assert_has_device(pod)
     subject.release(pod)
@@ -168,45 +176,75 @@ def test_rollback(subject: Subject) -> None:
 
 @check(
     "REC-009",
-    "After a forced deletion, the old claim's late unprepare spares the device's next pod",
-    source=sources.PLUGIN_HELPER,
+    "After a forced deletion, the old claim's late NodeUnprepareResources spares the device's next pod",
+    source=sources.DEVICE_SERVES_ONE_CLAIM,
     hint="Refuse the new claim until the old one is unprepared, or undo by claim UID and not by device.",
-    needs=UPSETS,
+    needs=DISRUPTS,
     after=WORKS,
     takes=12,
 )
 def test_forced_deletion(subject: Subject) -> None:
     old = subject.running_pod()
-    devices = old.claims()[0].devices()
+    claim = subject.claims.successor(subject.claims.of(old))
     tap = subject.tap()
     delay = tap.interfere("hold-call", "unprepare", times=None)
 
     old.delete(force=True)
     tap.wait_until_fired(delay)
-    old.claims()[0].wait_until_released()
-    new = subject.pod_on(devices)
-    tap.wait_until_answered("prepare")
+    new = subject.pod(claim)
+    subject.claims.of(new)
+    tap.wait_until_answered("prepare", claim=claim.name)
     tap.lift(delay)
 
-    tap.wait_until_answered("unprepare", successfully=True)
+    tap.wait_until_answered("unprepare", successfully=True, claim=old.claims()[0].name)
     subject.assert_has_device(new)
 
 
 @check(
     "REC-010",
-    "With NRI, it lets no pod through before it is connected to the runtime",
-    source=sources.KUBELET_MANAGER,
-    hint="Connect to NRI before you serve the kubelet. A pod that is prepared earlier starts without its device.",
-    needs=UPSETS,
-    after=("LIFE-005", "RPC-001"),
+    "With NRI, NodePrepareResources does not succeed before the driver is connected to the runtime",
+    level="should",
+    source=sources.CLAIM_SURVIVES_NRI_SYNC,
+    hint="Connect to NRI before you serve the kubelet. A pod that is prepared earlier starts without its device, "
+    "unless Synchronize makes up for it.",
+    needs=DISRUPTS,
+    requires=(DriverFeature.NRI,),
+    after=("LIFE-005",),
     takes=5,
 )
 def test_nri_comes_first(subject: Subject) -> None:
-    subject.offers(subject.profile.delivers_by("nri"), "the profile does not say that it delivers by NRI")
-    claim, connected = subject.held_claim(), subject.nri_connections()
+    claim = subject.held_claim()
 
     for _ in range(3):
-        subject.restart_and_hurry()
+        subject.disruptions.restart(kill=True, wait_for_nri=False)
 
-        refused = subject.wire.prepare(claim).errors
-        assert refused or subject.nri_connections() >= connected, "Prepare succeeded before it had connected to NRI"
+        answer, connected = subject.wire.prepare(claim), subject.installation.facts().connected_to_nri
+        assert answer.errors or connected, "Prepare succeeded before the driver had connected to NRI"
+        subject.installation.wait_for_nri()
+        subject.unprepared(claim)
+
+
+@check(
+    "REC-011",
+    "After a restart, the driver does not give out again what a prepared claim holds",
+    source=sources.DEVICE_SERVES_ONE_CLAIM,
+    hint="Rebuild the record of prepared claims at start, from a checkpoint or the CDI specs. Running containers are "
+    "not enough: a claim is held from prepare on, also while it has no container.",
+    needs=DISRUPTS,
+    after=WORKS,
+    takes=9,
+)
+def test_restart_remembers(subject: Subject) -> None:
+    claim = subject.held_claim()
+    subject.prepared(claim)
+
+    subject.restart(kill=True)
+
+    subject.state.assert_only_held(claim)
+    subject.unprepared(claim)
+    subject.claims.delete(claim)
+    # What only NRI delivers shows only in a container.
+    if subject.has(DriverFeature.NRI) and subject.has(DriverFeature.SEVERAL_CLAIMS):
+        subject.running_pod()
+        subject.restart(kill=True)
+        subject.assert_has_device(subject.pod())

@@ -1,36 +1,45 @@
 """What the driver answers when its socket is called as the kubelet would call it."""
 
-from dra_conformance import Measure, Needs, Subject, check, sources
+from dra_conformance import Deadline, DriverFeature, Measure, Needs, Subject, check, hold, sources
+from dra_conformance.kube.waiting import passing_of
+from dra_conformance.under_test.signs import listed
+from dra_conformance.under_test.wire import KUBELET_CALL_SECONDS
 
 CALLS = Needs(touches_driver=True)
-PREPARES = ("LIFE-002", "RPC-017")
-UNPREPARES = ("LIFE-005", "RPC-017")
+PREPARES = ("LIFE-002",)
+DELIVERS = ("LIFE-003",)
+UNPREPARES = ("LIFE-005",)
 
 
 @check(
     "RPC-001",
-    "Prepare is idempotent",
-    source=sources.PLUGIN_HELPER,
-    hint="Answer a repeated prepare as the first. The kubelet repeats it after any error, time-out or restart.",
+    "A repeated NodePrepareResources gives the same devices, CDI ids and edits",
+    source=sources.PREPARE_IS_IDEMPOTENT,
+    hint="Answer a repeated call from the claim's record, and do not choose anew. The kubelet repeats it after any "
+    "error, time-out or restart.",
     needs=CALLS,
-    after=PREPARES,
+    after=DELIVERS,
     takes=2,
 )
 def test_prepare_is_idempotent(subject: Subject) -> None:
     claim = subject.held_claim()
     first = subject.prepared(claim)
+    edits = subject.delivery.specs().edits(first.cdi_ids)
 
     for _ in range(3):
         repeat = subject.wire.prepare(claim)
 
-        assert repeat.errors == [], "A repeated prepare failed"
-        assert repeat.device_names == first.device_names, "A repeated prepare gave other devices"
+        assert not repeat.errors, f"A repeated prepare failed: {repeat}"
+        assert repeat.device_names == first.device_names, f"A repeated prepare gave other devices: {repeat}"
+        assert set(repeat.cdi_ids) == set(first.cdi_ids), f"A repeated prepare gave other CDI ids: {repeat}"
+        now = subject.delivery.specs().edits(repeat.cdi_ids)
+        assert now == edits, f"A repeated prepare changed the CDI edits {listed(edits - now)} to {listed(now - edits)}"
 
 
 @check(
     "RPC-002",
-    "Unprepare is idempotent",
-    source=sources.KEP_4381,
+    "A repeated NodeUnprepareResources succeeds",
+    source=sources.UNPREPARE_IS_IDEMPOTENT,
     hint="Succeed when there is nothing left to undo.",
     needs=CALLS,
     after=UNPREPARES,
@@ -42,29 +51,32 @@ def test_unprepare_is_idempotent(subject: Subject) -> None:
     subject.unprepared(claim)
 
     for _ in range(3):
-        assert subject.wire.unprepare(claim).errors == [], "A repeated unprepare failed"
+        answer = subject.wire.unprepare(claim)
+
+        assert not answer.errors, f"A repeated unprepare failed: {answer}"
 
 
 @check(
     "RPC-003",
-    "Unpreparing a claim that was never prepared, or never existed, succeeds",
-    source=sources.PLUGIN_HELPER,
+    "NodeUnprepareResources succeeds for a claim that was never prepared, or never existed",
+    source=sources.UNPREPARED_CLAIM_IS_NO_ERROR,
     hint="The kubelet unprepares after a failed prepare too. Treat an unknown claim as already undone.",
     needs=CALLS,
-    after=UNPREPARES,
+    after=("LIFE-001",),
     takes=2,
 )
 def test_unprepare_unknown(subject: Subject) -> None:
-    never_prepared = subject.held_claim()
+    never_prepared = subject.wire.unprepare(subject.held_claim())
+    unknown = subject.wire.unprepare(subject.claims.unknown())
 
-    assert subject.wire.unprepare(never_prepared).errors == [], "Unpreparing a claim that was never prepared failed"
-    assert subject.wire.unprepare(subject.claims.unknown()).errors == [], "Unpreparing an unknown claim failed"
+    assert not never_prepared.errors, f"Unpreparing a claim that was never prepared failed: {never_prepared}"
+    assert not unknown.errors, f"Unpreparing an unknown claim failed: {unknown}"
 
 
 @check(
     "RPC-004",
-    "Unprepare works after the claim is deleted",
-    source=sources.PLUGIN_HELPER,
+    "NodeUnprepareResources succeeds after the claim is deleted",
+    source=sources.UNPREPARE_NEEDS_NO_CLAIM,
     hint="Store what unprepare needs when you prepare. Do not fetch the claim again.",
     needs=CALLS,
     after=UNPREPARES,
@@ -73,127 +85,144 @@ def test_unprepare_unknown(subject: Subject) -> None:
 def test_unprepare_deleted(subject: Subject) -> None:
     claim = subject.held_claim()
     subject.prepared(claim)
-
     subject.claims.delete(claim)
 
-    assert subject.wire.unprepare(claim).errors == [], "Unpreparing a deleted claim failed"
+    answer = subject.wire.unprepare(claim)
+
+    assert not answer.errors, f"Unpreparing a deleted claim failed: {answer}"
 
 
 @check(
     "RPC-005",
     "A reply holds exactly one entry for each claim asked for",
-    source=sources.DRA_PROTO,
+    source=sources.ONE_ENTRY_PER_CLAIM,
     hint="The kubelet sends all of a pod's claims in one call. Answer each under its UID, with a result or an error.",
     needs=CALLS,
-    after=PREPARES,
+    after=DELIVERS,
     takes=3,
 )
 def test_batches(subject: Subject) -> None:
-    real = subject.held_claims(at_most=2)
-    mixed = [*real, subject.claims.unknown()]
+    real, unknown = subject.held_claims(at_most=2), subject.claims.unknown()
 
-    answers = [subject.wire.prepare(*real), subject.wire.prepare(*mixed), subject.wire.unprepare(*mixed)]
+    answers = [subject.wire.prepare(*real), subject.wire.prepare(*real, unknown)]
+    answers += [subject.wire.unprepare(*real, unknown)]
 
     for answer in answers:
         asked = {claim.uid for claim in answer.asked}
-        assert answer.code or set(answer.entries) == asked, f"Asked for {sorted(asked)}, and got entries {answer}"
-    assert answers[0].code is None, f"A call for {len(real)} good claims failed: {answers[0]}"
+        # The Go helper fails the whole call when it cannot read one of the claims.
+        fails_as_a_whole = answer.code and unknown in answer.asked and answer.refuses(unknown)
+        assert fails_as_a_whole or set(answer.entries) == asked, f"Asked for {sorted(asked)}, and got {answer}"
+    assert not answers[0].errors, f"A call for {len(real)} good claims failed: {answers[0]}"
 
 
 @check(
     "RPC-006",
-    "A call for no claims gets no entries, and does no harm",
-    source=sources.DRA_PROTO,
-    hint="Liveness probes send empty calls. Answer them with an empty reply.",
+    "A call for no claims succeeds, with no entries",
+    level="should",
+    source=sources.ONE_ENTRY_PER_CLAIM,
+    hint="The kubelet sends no empty calls, and liveness probes do. Answer them with an empty reply.",
     needs=CALLS,
     after=("REG-001",),
     takes=1,
 )
 def test_empty_call(subject: Subject) -> None:
-    assert subject.wire.prepare().entries == {}
-    assert subject.wire.unprepare().entries == {}
-    subject.assert_survived()
+    for call in (subject.wire.prepare, subject.wire.unprepare):
+        answer = call()
+
+        assert not any([answer.code, answer.entries]), f"An empty call got {answer}"
 
 
 @check(
     "RPC-007",
-    "Preparing a claim that does not exist is reported as a failure",
-    source=sources.KEP_4381,
-    hint="Return a gRPC error or a per-claim error. Success lets the pod start without its device.",
+    "NodePrepareResources refuses a claim that does not exist",
+    source=sources.FAILURE_IS_REPORTED,
+    hint="Return a gRPC error or a per-claim error, at once. Success lets the pod start without its device.",
     needs=CALLS,
-    after=("REG-001",),
+    after=PREPARES,
     takes=1,
 )
 def test_prepare_unknown(subject: Subject) -> None:
-    answer = subject.wire.prepare(subject.claims.unknown())
+    claim = subject.claims.unknown()
 
-    assert answer.errors, f"Preparing an unknown claim succeeded: {answer}"
+    answer = subject.wire.prepare(claim)
+
+    assert answer.refuses(claim), f"An unknown claim was not refused: {answer}"
 
 
 @check(
     "RPC-008",
-    "Preparing a claim that was replaced by another of its name is reported as a failure",
-    source=sources.DRA_PROTO,
+    "NodePrepareResources refuses a claim that was replaced by another of its name",
+    source=sources.REPLACED_CLAIM_IS_REFUSED,
     hint="Compare the UID of the claim that you fetch with the one in the call.",
     needs=CALLS,
-    after=PREPARES,
+    after=DELIVERS,
     takes=2,
 )
 def test_prepare_replaced(subject: Subject) -> None:
-    replaced = subject.held_claim().with_another_uid()
+    claim = subject.held_claim()
+    # The control: with the right UID it is served, so a refusal is for the UID.
+    subject.prepared(claim)
+    subject.unprepared(claim)
+    replaced = claim.with_another_uid()
 
     answer = subject.wire.prepare(replaced)
 
-    assert answer.errors, f"Preparing a replaced claim succeeded: {answer}"
+    assert answer.refuses(replaced), f"A replaced claim was not refused: {answer}"
 
 
 @check(
     "RPC-009",
-    "Each device in a reply has the pool and name of an allocated one",
-    source=sources.DRA_PROTO,
-    hint="Copy pool_name and device_name from the allocation result. Health is matched by them.",
+    "The devices in a reply are the allocated ones, by pool, name and request",
+    source=sources.REPLY_NAMES_POOL_AND_DEVICE,
+    hint="List each allocation result with its pool_name, device_name and request. Health is matched by them.",
     needs=CALLS,
+    requires=(DriverFeature.DEVICES_IN_REPLY,),
     after=PREPARES,
     takes=2,
 )
 def test_devices_in_reply(subject: Subject) -> None:
-    claim = subject.held_claim()
+    claim = subject.held_claim(devices=2 if subject.has(DriverFeature.SEVERAL_DEVICES) else 1)
 
-    answer = subject.prepared(claim)
+    answer = subject.wire.prepare_with_retries(claim)
 
-    assert set(answer.device_names) <= claim.device_names, f"The reply names devices that were not allocated: {answer}"
+    assert set(answer.device_names) == claim.device_names, f"{sorted(claim.device_names)} was allocated: {answer}"
+    allocated = {(result["pool"], result["device"], result["request"].partition("/")[0]) for result in claim.results}
+    named = {(device.pool, device.name, request) for device in answer.devices_for(claim) for request in device.requests}
+    assert named <= allocated, f"The reply gives devices to other requests than {sorted(allocated)}: {answer}"
 
 
 @check(
     "RPC-010",
-    "Its CDI ids are well formed and resolve",
-    source=sources.PLUGIN_HELPER,
+    "The CDI ids in a reply are well formed and resolve",
+    source=sources.CDI_SPECS_EXIST,
     hint="Write the spec to /var/run/cdi before you answer, with the kind and the device name that the id has.",
     needs=CALLS,
+    requires=(DriverFeature.CDI,),
     after=PREPARES,
     takes=2,
 )
 def test_cdi_ids_resolve(subject: Subject) -> None:
-    answer = subject.prepared(subject.held_claim())
+    answer = subject.wire.prepare_with_retries(subject.held_claim())
 
-    subject.offers(answer.cdi_ids, "it returns no CDI ids")
-    assert subject.unresolved(answer) == [], "CDI ids do not resolve"
+    assert answer.cdi_ids, f"The reply has no CDI id: {answer}"
+    problems = list(filter(None, map(subject.delivery.specs().problem_with, answer.cdi_ids)))
+    assert not problems, f"CDI ids do not resolve: {'; '.join(problems)}"
 
 
 @check(
     "RPC-011",
     "A device's next claim gets new CDI names",
     level="should",
-    source=sources.PLUGIN_HELPER,
+    source=sources.CDI_NAMES_ARE_NOT_REUSED,
     hint="Put the claim's UID in the name: a runtime may still have the old spec cached.",
     needs=CALLS,
+    requires=(DriverFeature.CDI, DriverFeature.CDI_SPEC_PER_CLAIM),
     after=UNPREPARES,
     takes=2,
 )
 def test_cdi_names_are_fresh(subject: Subject) -> None:
     claim = subject.held_claim()
     first = subject.prepared(claim).cdi_ids
-    subject.offers(first, "it returns no CDI ids")
     subject.unprepared(claim)
 
     second = subject.prepared(subject.claims.twin(claim)).cdi_ids
@@ -204,57 +233,65 @@ def test_cdi_names_are_fresh(subject: Subject) -> None:
 
 @check(
     "RPC-012",
-    "Another driver's devices and configuration in the claim are ignored",
-    source=sources.KUBELET_MANAGER,
+    "NodePrepareResources ignores another driver's devices and configuration in the claim",
+    source=sources.RESULTS_NAME_THEIR_DRIVER,
     hint="The kubelet sends a claim to each of its drivers. Skip results and configs whose driver is not yours.",
     needs=CALLS,
-    after=PREPARES,
+    after=DELIVERS,
     takes=2,
 )
 def test_foreign_devices(subject: Subject) -> None:
-    claim = subject.held_claim()
-    mixed = subject.claims.twin(claim, with_foreign_devices=True)
+    mixed = subject.claims.twin(subject.held_claim(), with_foreign_devices=True)
+    subject.claims.wait_for_binding_conditions(mixed)
 
-    answer = subject.wire.prepare(mixed)
+    answer = subject.wire.prepare_with_retries(mixed)
 
-    assert answer.errors == [], "Preparing a claim that also holds another driver's devices failed"
     assert "foreign" not in answer.request_names, f"The reply has a device for another driver's request: {answer}"
     assert "foreign-device" not in [name for _, name in answer.device_names], (
-        f"The reply has another's device: {answer}"
+        f"The reply has another driver's device: {answer}"
     )
+    subject.delivery.assert_prepared(answer, mixed)
 
 
 @check(
     "RPC-013",
-    "Another driver's entry in the claim's status is left alone",
-    source=sources.API_TYPES,
+    "Another driver's entry in the claim's status.devices is left alone",
+    source=sources.STATUS_ENTRIES_ARE_OWNED,
     hint="Update only your own entries of status.devices, best by server-side apply.",
     needs=CALLS,
     after=("RPC-012",),
-    takes=4,
+    takes=6,
 )
 def test_foreign_status(subject: Subject) -> None:
     mixed = subject.claims.twin(subject.held_claim(), with_foreign_devices=True)
-    other_driver = subject.claims.set_foreign_status(mixed)
+    subject.claims.wait_for_binding_conditions(mixed)
+    entry = subject.claims.set_foreign_status(mixed)
 
-    subject.prepared(mixed)
+    for step in (subject.prepared, subject.unprepared):
+        step(mixed)
 
-    # A pod's start is time enough for a write that prepare set off in the background.
-    subject.pod_without_claim()
-    assert other_driver in subject.claims.drivers_in_status(mixed), "The other driver's entry in status.devices is gone"
+        hold(
+            "the other driver's entry to stay in status.devices",
+            lambda: subject.claims.device_statuses(mixed),
+            lambda entries: entry in entries,
+            until=passing_of(Deadline.SETTLE.seconds),
+        )
 
 
 @check(
     "RPC-017",
-    "Prepare answers within the kubelet's 45 s",
-    source=sources.KUBELET_PLUGIN,
+    "NodePrepareResources answers within the kubelet's 45 s",
+    source=sources.CALLS_TIME_OUT,
     hint="Keep prepare light. Do slow work beforehand, or use binding conditions.",
     needs=CALLS,
     after=("LIFE-001",),
     takes=2,
 )
 def test_prepare_in_time(subject: Subject, measure: Measure) -> None:
-    answer = subject.wire.prepare(subject.held_claim())
+    claim = subject.held_claim()
+
+    answer = subject.wire.prepare(claim, seconds=KUBELET_CALL_SECONDS)
 
     measure("prepare took", answer.seconds, "s")
-    assert answer.code != "DEADLINE_EXCEEDED", "Prepare did not answer within 45 s"
+    assert not answer.timed_out, "Prepare did not answer within 45 s"
+    subject.require(not answer.errors, f"prepare failed, so the time of its work is not known: {answer}")

@@ -1,15 +1,16 @@
 """The real kubelet's calls go wrong on their way to the unmodified driver."""
 
 from dra_conformance import Needs, Subject, check, sources
+from fake_driver.script import TapAction
 
 TAPS = Needs(touches_driver=True)
-WORKS = ("LIFE-006",)
+WORKS = ("LIFE-004", "LIFE-005")
 
 
 @check(
     "TAP-001",
-    "When replies are lost, the kubelet's retries succeed",
-    source=sources.PLUGIN_HELPER,
+    "When the replies to NodePrepareResources and NodeUnprepareResources are lost, the kubelet's retries succeed",
+    source=sources.UNCERTAIN_PREPARE_IS_RETRIED,
     hint="The work was done and the kubelet does not know. Both calls must succeed when they come again.",
     needs=TAPS,
     after=WORKS,
@@ -23,13 +24,13 @@ def test_lost_replies(subject: Subject) -> None:
 
     subject.assert_has_device(pod)
     subject.release(pod)
-    assert tap.fired() == lost
+    subject.require(tap.fired() == lost, "the kubelet's calls did not pass through the tap")
 
 
 @check(
     "TAP-002",
-    "When every call arrives twice, the pod runs and goes",
-    source=sources.KEP_4381,
+    "Duplicate NodePrepareResources and NodeUnprepareResources calls succeed",
+    source=sources.UNCERTAIN_PREPARE_IS_RETRIED,
     hint="Make prepare and unprepare idempotent.",
     needs=TAPS,
     after=WORKS,
@@ -43,48 +44,44 @@ def test_repeated_calls(subject: Subject) -> None:
 
     subject.assert_has_device(pod)
     subject.release(pod)
-    assert tap.fired() == doubled
+    subject.require(tap.fired() == doubled, "the kubelet's calls did not pass through the tap")
+
+
+def serves_pod_despite(subject: Subject, kill: TapAction) -> None:
+    tap = subject.tap()
+    rule = tap.interfere(kill)
+
+    pod = subject.pod()
+    subject.claims.of(pod)
+    tap.wait_until_fired(rule)
+    subject.disruptions.come_back()
+    tap.lift(rule)
+
+    subject.assert_has_device(pod)
+    subject.release(pod)
 
 
 @check(
     "TAP-003",
-    "When it is killed in mid-prepare, the retry succeeds",
-    source=sources.PLUGIN_HELPER,
+    "When the driver is killed during NodePrepareResources, the kubelet's retry succeeds",
+    source=sources.UNCERTAIN_PREPARE_IS_RETRIED,
     hint="Write the checkpoint atomically, and let prepare pick up from any half-done state.",
     needs=TAPS,
     after=WORKS,
     takes=10,
 )
 def test_killed_in_mid_call(subject: Subject) -> None:
-    tap = subject.tap()
-    kill = tap.interfere("kill-in-call")
-
-    pod = subject.pod()
-    tap.wait_until_fired(kill)
-    subject.come_back()
-    tap.lift(kill)
-
-    subject.assert_has_device(pod)
-    subject.release(pod)
+    serves_pod_despite(subject, "kill-in-call")
 
 
 @check(
     "TAP-004",
-    "When it restarts between prepare and the pod's sandbox, the pod still gets its device",
-    source=sources.KUBELET_MANAGER,
+    "When the driver restarts between NodePrepareResources and the pod's sandbox, the pod still gets its device",
+    source=sources.CLAIM_SURVIVES_EARLY_RESTART,
     hint="The kubelet will not ask again. Checkpoint before you answer, and keep claims that have no container yet.",
     needs=TAPS,
     after=WORKS,
     takes=9,
 )
 def test_restart_before_sandbox(subject: Subject) -> None:
-    tap = subject.tap()
-    kill = tap.interfere("kill-before-reply")
-
-    pod = subject.pod()
-    tap.wait_until_fired(kill)
-    subject.come_back()
-    tap.lift(kill)
-
-    subject.assert_has_device(pod)
-    subject.release(pod)
+    serves_pod_despite(subject, "kill-before-reply")

@@ -3,15 +3,16 @@
 from abc import ABC, abstractmethod
 
 from dra_conformance.kube.waiting import Deadline
-from dra_conformance.under_test.launch.site import Registration, Site
+from dra_conformance.under_test.node_client import NodeClient
+from node_agent.protocol import Registration
 
 
 class Launcher(ABC):
     # How long the driver may take to register.
-    patience = Deadline.REGISTRATION
+    registration_deadline = Deadline.REGISTRATION
 
-    def __init__(self, site: Site) -> None:
-        self.site = site
+    def __init__(self, client: NodeClient) -> None:
+        self.client = client
 
     @abstractmethod
     def install(self) -> None: ...

@@ -7,26 +7,26 @@ from pathlib import Path
 
 from dra_conformance.cluster import agent_image
 from dra_conformance.errors import UsageError
-from dra_conformance.under_test.launch.site import Site
+from dra_conformance.under_test.node_client import NodeClient
 
 
-def load(site: Site, images: list[str]) -> None:
-    if images and not site.is_ours:
+def load(client: NodeClient, images: list[str]) -> None:
+    if images and not client.cluster.dedicated:
         raise UsageError("launch.images cannot be loaded onto an existing cluster. Push them to a registry it can use.")
     for image in images:
-        if site.loaded.path(image).is_file():
-            site.cluster.load_image(site.loaded.path(image))
+        if client.loaded.path(image).is_file():
+            client.cluster.load_image(client.loaded.path(image))
         else:
             with tempfile.TemporaryDirectory(prefix="dra-conformance-image-") as folder:
-                site.cluster.load_image(_saved(image, Path(folder, "image.tar")))
+                client.cluster.load_image(_saved(image, Path(folder, "image.tar")))
 
 
-def provide_fake_driver(site: Site) -> str:
-    """The agent's image, which holds the fake driver. Except on native, it is also the workloads'."""
-    if site.cluster.handle.backend == "native":
-        site.cluster.load_image(agent_image.archive())
+def provide_fake_driver(client: NodeClient) -> str:
+    """The agent's image, which holds the fake driver. On most clusters it is also the workloads'."""
+    if not client.cluster.has_agent_image:
+        client.cluster.load_image(agent_image.archive())
         return agent_image.name()
-    return site.cluster.handle.workload_image
+    return client.cluster.handle.workload_image
 
 
 def _saved(image: str, archive: Path) -> Path:

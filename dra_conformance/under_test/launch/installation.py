@@ -1,187 +1,273 @@
 """The driver under test on one cluster. The first check there starts it, and it stays for those that follow."""
 
+import time
+from collections.abc import Callable
 from pathlib import Path
+
+import msgspec
 
 from dra_conformance.audit import inventory
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.errors import DriverDidNotStart, UsageError
+from dra_conformance.errors import DriverDidNotStart, DriverFault, UsageError
 from dra_conformance.kube import kinds
-from dra_conformance.kube.waiting import WaitTimeout, harness_duty, wait_for
+from dra_conformance.kube.waiting import Deadline, WaitTimeout, harness_duty, wait_for
+from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.under_test.launch import images, manifests
 from dra_conformance.under_test.launch.base import Launcher
 from dra_conformance.under_test.launch.objects import InstalledObjects
 from dra_conformance.under_test.launch.pods import InstalledLauncher, ManifestLauncher
 from dra_conformance.under_test.launch.program import ProgramLauncher
-from dra_conformance.under_test.launch.site import Registration, Site
+from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.profile.model import Launch
 from node_agent import protocol
+from node_agent.protocol import ProcessFacts, Registration, Uptime
 
+OWN_LIMIT = "The time limit is the suite's, not Kubernetes'. If the driver needs longer, raise --timeout-scale."
 _OUTPUT_LINES = 15
+_CRASH_HINT = "The driver's process ended unasked. Its output is in the evidence."
 
 
-def _marker(handle: Handle, run_id: str) -> Path:
-    """Exists while the run has its driver on the cluster, and holds the node's boot mark."""
+class _Marker(msgspec.Struct):
+    """Exists while the run has its driver on the cluster, and says what was last seen there."""
+
+    uptime: Uptime
+    pid: int | None = None
+
+
+def _marker_file(handle: Handle, run_id: str) -> Path:
     return Path(handle.folder, f"driver-{run_id}")
 
 
 def is_installed(handle: Handle, run_id: str) -> bool:
-    return _marker(handle, run_id).exists()
+    return _marker_file(handle, run_id).exists()
 
 
 class Installation:
-    def __init__(self, site: Site) -> None:
-        self.site = site
-        self._objects = InstalledObjects(site)
-        self._marker = _marker(site.cluster.handle, site.run_id)
+    def __init__(self, client: NodeClient, uses_nri: Callable[[], bool] = bool) -> None:
+        self._client, self._uses_nri = client, uses_nri
+        self._objects = InstalledObjects(client)
+        self._marker = _marker_file(client.cluster.handle, client.run_id)
         self._earlier_refusals = self._marker.with_suffix(".refusals")
-        self.launcher = self._launcher_for(site.profile.launch)
+        self._launcher = self._launcher_for(client.profile.launch)
         # The process that was last seen serving.
-        self.running: Registration | None = None
+        self._running: Registration | None = None
+        self._is_previous = False
+
+    @property
+    def registration(self) -> Registration:
+        assert self._running is not None, f"No registration socket on the node answers as {self._client.name}."
+        return self._running
+
+    def take_over(self) -> None:
+        """For a check's start. A driver that has died since the check before is started again, and fails this one."""
+        last, now = self._read_marker(), self._client.registration()
+        if last and last.pid and self._client.profile.launch and last.uptime == self._uptime():
+            death = None if now and now.pid == last.pid else self._death_report("between two checks")
+            self.ensure()
+            if death:
+                raise death
+        else:
+            self.ensure()
 
     def ensure(self) -> None:
-        """Have the driver running, whatever the checks before did to it."""
-        self.running = self.site.registration()
-        if not self._marker.exists():
+        """Have the driver running, whatever was done to it."""
+        self._running, last = self._client.registration(), self._read_marker()
+        if last is None:
             self._install()
-        elif not self.running and self.site.profile.launch:
-            rebooted = self._marker.read_text() != self._boot_id()
+        elif not self._running and self._client.profile.launch:
+            rebooted = last.uptime.node != self._uptime().node
             self.come_back(after_reboot=rebooted)
-            if rebooted and self.running:
+            if rebooted:
                 with harness_duty():
-                    self.site.wait_until_kubelet_has(self.running)
+                    self._client.wait_until_kubelet_has(self.registration)
+        self._write_marker()
 
-    def restart(self, *, kill: bool) -> None:
-        assert self.running is not None, "The driver is not running."
-        self.launcher.stop(self.running, kill=kill)
-        self.come_back()
+    def is_running(self) -> bool:
+        return bool(self._running and (now := self._client.registration()) and now.pid == self._running.pid)
 
-    def come_back(self, *, after_reboot: bool = False) -> None:
+    def assert_survived(self) -> None:
+        """The process that was serving still is."""
+        if self._running and not self.is_running():
+            raise self._death_report()
+
+    def assert_registered(self) -> None:
+        """As the kubelet sees it. Where no call may be made, that is all that is looked at."""
+        if self._client.may_call:
+            info = self.registration
+            assert info.type == "DRAPlugin", f"GetInfo gives the type {info.type!r}."
+            assert info.dra_versions, f"No DRA service is among the supported_versions {info.supported_versions}."
+            assert self._client.call(protocol.IsListening(info.endpoint)), f"Nothing listens on {info.endpoint}."
+            self._client.wait_until_kubelet_has(info)
+
+    def facts(self) -> ProcessFacts:
+        """Of a driver that no socket shows, as one that is installed may be, nothing is known."""
+        if self._running is None:
+            return ProcessFacts(float("inf"), connected_to_nri=False, boot_id="")
+        if (found := self._client.call(protocol.GetProcessFacts(self._running.pid))) is None:
+            raise self._death_report()
+        return found
+
+    def stop(self, *, kill: bool) -> None:
+        """`come_back` follows."""
+        self._launcher.stop(self.registration, kill=kill)
+
+    def come_back(self, *, after_reboot: bool = False, wait_for_nri: bool = True) -> None:
         """Start a driver whose process has ended, and wait for the new one."""
         if after_reboot:
             self._set_node_up()
-        self.launcher.revive(self.running)
+        self._launcher.revive(self._running)
         self._wait_for_new_process()
-        self.wait_for_nri()
-
-    def restart_without_waiting_for_nri(self) -> None:
-        assert self.running is not None, "The driver is not running."
-        self.launcher.stop(self.running, kill=True)
-        self.launcher.revive(self.running)
-        self._wait_for_new_process()
+        if wait_for_nri:
+            self.wait_for_nri()
 
     def wait_for_nri(self) -> None:
-        if self.site.profile.delivers_by("nri"):
-            wait_for(
-                "the driver to connect to the runtime's NRI socket",
-                lambda: self.site.is_connected_to_nri(self.site.registration()),
-            )
+        if self._uses_nri() and not self._is_previous and self._running and not self.facts().connected_to_nri:
+            try:
+                wait_for("the driver to connect to the runtime's NRI socket", lambda: self.facts().connected_to_nri)
+            except WaitTimeout as timeout:
+                raise DriverDidNotStart(f"{timeout}\n{OWN_LIMIT}\n{self.log_tail()}") from None
+            # The runtime goes on to call Synchronize, and nothing outside the two shows when that is over.
+            time.sleep(Deadline.SETTLE.seconds / 4)
 
-    def switch_to(self, launch: Launch) -> None:
+    def switch_to(self, launch: Launch, *, is_previous: bool) -> None:
         """Replace the running version with another, which takes over its state."""
-        self.launcher.uninstall(for_good=False)
-        self.launcher = self._launcher_for(launch)
-        self._launch(launch)
+        self._launcher.uninstall(for_good=False)
+        self._launcher, self._is_previous = self._launcher_for(launch), False
+        try:
+            self._launch(launch)
+        except DriverDidNotStart:
+            # The version before need not use NRI.
+            if not (is_previous and self.is_running()):
+                raise
+        finally:
+            self._is_previous = is_previous
 
     def remove(self) -> None:
-        self.site.agent.call(protocol.CloseTap())
-        self.launcher.uninstall(for_good=True)
+        client = self._client
+        self._undo_damage()
+        self._launcher.uninstall(for_good=True)
         self._objects.remove()
-        if self.site.profile.launch:
-            for left in self.site.api.all(
-                kinds.SLICE, fields=f"spec.driver={self.site.name},spec.nodeName={self.site.node.name}"
+        if client.profile.launch:
+            for left in client.api.all(
+                kinds.SLICE, fields=f"spec.driver={client.name},spec.nodeName={client.node.name}"
             ):
-                self.site.api.delete(kinds.SLICE, left["metadata"]["name"])
+                client.api.delete(kinds.SLICE, left["metadata"]["name"])
         self._marker.unlink()
 
     def refused_slice_writes(self) -> int:
         """Since this run installed the driver: a kept cluster also remembers those of earlier builds."""
+        if not self._client.cluster.dedicated:
+            raise CannotApply(SkipKind.CLUSTER_SETTING, "the API server's count of refusals includes other drivers'")
         return self._refusals_ever() - int(self._earlier_refusals.read_text())
 
-    def _refusals_ever(self) -> int:
-        return inventory.refused_slice_writes(self.site.api.raw("GET", "/metrics").decode())
+    def output(self) -> str:
+        return self._launcher.output()
 
-    def last_words(self) -> str:
-        lines = self.launcher.output().splitlines()
+    def log_tail(self) -> str:
+        lines = self.output().splitlines()
         # A Go panic says what happened first, and then lists every goroutine.
         start = next((n for n in reversed(range(len(lines))) if lines[n].startswith(("panic:", "fatal error:"))), None)
         shown = lines[-_OUTPUT_LINES:] if start is None else lines[start : start + _OUTPUT_LINES]
         return "Its output:\n" + "\n".join(shown) if shown else "It printed nothing."
 
+    def _death_report(self, when: str = "") -> DriverFault:
+        how = " ".join(filter(None, [self._launcher.exit_report() or "stopped serving", when]))
+        return DriverFault(f"The driver {how}. {self.log_tail()}", hint=_CRASH_HINT if when else None)
+
+    def _refusals_ever(self) -> int:
+        return inventory.refused_slice_writes(self._client.api.raw("GET", "/metrics").decode())
+
     def _install(self) -> None:
-        site, launch = self.site, self.site.profile.launch
+        client, launch = self._client, self._client.profile.launch
+        if client.cluster.dedicated:
+            self._earlier_refusals.write_text(str(self._refusals_ever()))
         if launch:
             self._refuse_twin()
         else:
-            self.launcher.install()
-        if site.is_ours:
-            self._earlier_refusals.write_text(str(self._refusals_ever()))
+            self._launcher.install()
         self._set_node_up()
         if launch:
             self._launch(launch)
-        if site.api.get(kinds.DEVICE_CLASS, site.profile.device_class) is None:
-            selectors = [{"cel": {"expression": f'device.driver == "{site.name}"'}}]
-            self._objects.apply([kinds.DEVICE_CLASS.new(site.profile.device_class, spec={"selectors": selectors})], "")
+        if client.api.get(kinds.DEVICE_CLASS, client.profile.device_class) is None:
+            selectors = [{"cel": {"expression": f'device.driver == "{client.name}"'}}]
+            self._objects.apply(
+                [kinds.DEVICE_CLASS.new(client.profile.device_class, spec={"selectors": selectors})], ""
+            )
+
+    def _undo_damage(self) -> None:
+        self._client.call(protocol.CloseTap())
+        self._client.call(protocol.UndoAll())
 
     def _refuse_twin(self) -> None:
-        site = self.site
-        if site.agent.call(protocol.GetProgramState(site.name)):
+        client = self._client
+        if client.call(protocol.GetProgramState(client.name)):
             # This agent started it, for a run that was killed.
-            site.agent.call(protocol.RemoveProgram(site.name))
-            self.running = None
-        elif self.running or (not site.is_ours and site.api.all(kinds.SLICE, fields=f"spec.driver={site.name}")):
+            self._undo_damage()
+            client.call(protocol.RemoveProgram(client.name))
+            self._running = None
+        elif self._running or (
+            not client.cluster.dedicated and client.api.all(kinds.SLICE, fields=f"spec.driver={client.name}")
+        ):
             raise UsageError(
-                f"A driver named {site.name} is already registered in this cluster, so another is not launched. "
+                f"A driver named {client.name} is already registered in this cluster, so another is not launched. "
                 "Leave `launch` out to test that one."
             )
 
     def _set_node_up(self) -> None:
-        self._marker.write_text(self._boot_id())
-        if script := self.site.profile.hooks.set_up:
-            self.site.hook("setUp", script)
+        self._marker.write_bytes(msgspec.json.encode(_Marker(self._uptime())))
+        if script := self._client.profile.hooks.set_up:
+            self._client.hook("setUp", script)
 
-    def _boot_id(self) -> str:
-        return self.site.agent.call(protocol.GetUptime()).node
+    def _uptime(self) -> Uptime:
+        return self._client.call(protocol.GetUptime())
+
+    def _read_marker(self) -> _Marker | None:
+        return msgspec.json.decode(self._marker.read_bytes(), type=_Marker) if self._marker.exists() else None
+
+    def _write_marker(self) -> None:
+        self._marker.write_bytes(
+            msgspec.json.encode(_Marker(self._uptime(), self._running.pid if self._running else None))
+        )
 
     def _launch(self, launch: Launch) -> None:
-        images.load(self.site, launch.images)
-        self._objects.apply(manifests.from_files(self.site.loaded, launch.before), launch.namespace)
-        self.launcher.install()
+        images.load(self._client, launch.images)
+        self._objects.apply(manifests.from_files(self._client.loaded, launch.before), launch.namespace)
+        self._launcher.install()
         self._wait_for_new_process()
-        try:
-            self.wait_for_nri()
-        except WaitTimeout as timeout:
-            raise DriverDidNotStart(f"{timeout}\n{self.last_words()}") from None
+        self.wait_for_nri()
 
     def _wait_for_new_process(self) -> None:
-        site, old = self.site, self.running
-        others = {entry.socket for entry in site.registrations()} if site.is_ours and not old else set()
+        client, old = self._client, self._running
+        watches_others = client.cluster.dedicated and not old
+        others = {entry.socket for entry in client.registrations()} if watches_others else set()
 
         def look() -> Registration | None:
-            found = site.registration()
+            found = client.registration()
             is_old = found and old and (found.pid, found.since) == (old.pid, old.since)
-            if found and not is_old and not self.launcher.is_leaving(found):
+            if found and not is_old and not self._launcher.is_leaving(found):
                 return found
-            if ended := self.launcher.exit_report():
-                raise DriverDidNotStart(f"The driver {ended} before it registered. {self.last_words()}")
-            if site.is_ours and not old:
-                for entry in site.registrations():
-                    if entry.socket not in others and entry.type == "DRAPlugin" and entry.name != site.name:
-                        raise DriverDidNotStart(
-                            f"The driver registered as {entry.name!r}, and the profile says {site.name!r}."
-                        )
+            if ended := self._launcher.exit_report():
+                raise DriverDidNotStart(f"The driver {ended} before it registered. {self.log_tail()}")
+            for entry in client.registrations() if watches_others else ():
+                if entry.socket not in others and entry.type == "DRAPlugin" and entry.name != client.name:
+                    raise DriverDidNotStart(
+                        f"The driver registered as {entry.name!r}, and the profile says {client.name!r}."
+                    )
             return None
 
+        deadline = self._launcher.registration_deadline
         try:
-            self.running = wait_for("a registration", look, deadline=self.launcher.patience)
+            self._running = wait_for("a registration", look, deadline=deadline)
         except WaitTimeout:
             raise DriverDidNotStart(
-                f"No socket in the kubelet's plugins_registry answered as {site.name} within {self.launcher.patience}. "
-                + self.last_words()
+                f"No socket in the kubelet's plugins_registry answered as {client.name} within {deadline}. "
+                f"{OWN_LIMIT} {self.log_tail()}"
             ) from None
+        self._write_marker()
 
     def _launcher_for(self, launch: Launch | None) -> Launcher:
         if launch is None:
-            return InstalledLauncher(self.site)
+            return InstalledLauncher(self._client)
         if launch.manifests or launch.helm:
-            return ManifestLauncher(self.site, launch, self._objects)
-        return ProgramLauncher(self.site, launch, self._objects)
+            return ManifestLauncher(self._client, launch, self._objects)
+        return ProgramLauncher(self._client, launch, self._objects)

@@ -10,16 +10,16 @@ from dra_conformance.kube import kinds
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
-from dra_conformance.under_test.launch.site import Site
+from dra_conformance.under_test.node_client import NodeClient
 
 _FIRST = ("Namespace", "CustomResourceDefinition", "ServiceAccount", "ClusterRole", "Role")
 _LAST = ("DaemonSet", "Deployment", "StatefulSet", "Job", "Pod")
 
 
 class InstalledObjects:
-    def __init__(self, site: Site) -> None:
-        self._site, self._api = site, site.api
-        self._record = site.cluster.folder.path / f"driver-objects-{site.run_id}.json"
+    def __init__(self, client: NodeClient) -> None:
+        self._client, self._api = client, client.api
+        self._record = client.cluster.folder.path / f"driver-objects-{client.run_id}.json"
 
     def apply(self, objects: list[Object], default_namespace: str) -> None:
         def rank(body: Object) -> int:
@@ -28,7 +28,7 @@ class InstalledObjects:
         for body in sorted(objects, key=rank):
             kind = self._kind_of(body)
             metadata = body["metadata"]
-            metadata["labels"] = (metadata.get("labels") or {}) | self._site.labels
+            metadata["labels"] = (metadata.get("labels") or {}) | self._client.labels
             if kind.namespaced:
                 self._ensure_namespace(metadata.setdefault("namespace", default_namespace))
             self._put(kind, body)
@@ -50,13 +50,13 @@ class InstalledObjects:
             f"namespace {name}", settled, lambda found: not found or "deletionTimestamp" not in found["metadata"]
         )
         if found is None:
-            labels = self._site.labels | {"pod-security.kubernetes.io/enforce": "privileged"}
+            labels = self._client.labels | {"pod-security.kubernetes.io/enforce": "privileged"}
             self._put(kinds.NAMESPACE, kinds.NAMESPACE.new(name, labels=labels))
 
     def _put(self, kind: Kind, body: Object) -> None:
         name, namespace = body["metadata"]["name"], body["metadata"].get("namespace") if kind.namespaced else None
         found = self._api.get(kind, name, namespace)
-        if found and found["metadata"].get("labels", {}).get(RUN_LABEL) != self._site.run_id:
+        if found and found["metadata"].get("labels", {}).get(RUN_LABEL) != self._client.run_id:
             if kind == kinds.NAMESPACE:
                 return
             raise UsageError(

@@ -11,10 +11,11 @@ from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.under_test.launch import images, manifests
 from dra_conformance.under_test.launch.base import Launcher
 from dra_conformance.under_test.launch.objects import InstalledObjects
-from dra_conformance.under_test.launch.site import Registration, Site
+from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.profile.model import FAKE_IMAGE_VARIABLE, Launch
 from dra_conformance.workloads.specs import affinity_to
 from node_agent import protocol
+from node_agent.protocol import Registration
 
 _DRIVER_POD_LABEL = "dra-conformance.test/driver-of-run"
 _WORKLOADS = ("DaemonSet", "Deployment", "StatefulSet", "Job")
@@ -24,13 +25,15 @@ _LOG_LINES = 1000
 class InstalledLauncher(Launcher):
     """Someone else installed it, and whatever runs it also restarts it."""
 
-    patience = Deadline.CLUSTER_START
+    registration_deadline = Deadline.CLUSTER_START
     _deleted_pod: str | None = None
 
     def install(self) -> None:
-        if not self.site.registration() and not self.site.api.all(kinds.SLICE, fields=f"spec.driver={self.site.name}"):
+        if not self.client.registration() and not self.client.api.all(
+            kinds.SLICE, fields=f"spec.driver={self.client.name}"
+        ):
             raise UsageError(
-                f"No driver named {self.site.name} is installed on {self.site.node.name}. "
+                f"No driver named {self.client.name} is installed on {self.client.node.name}. "
                 "Choose its cluster and node, or give a profile with `launch`."
             )
 
@@ -39,12 +42,12 @@ class InstalledLauncher(Launcher):
 
     def stop(self, running: Registration, *, kill: bool) -> None:
         if kill or not self._owned_pod(running):
-            self.site.agent.call(protocol.SignalDriver(running.socket, kill))
+            self.client.call(protocol.SignalDriver(running.socket, kill))
 
     def revive(self, last: Registration | None) -> None:
         # A new pod starts at once, where a restarted container would sit out a growing back-off.
         if pod := self._owned_pod(last):
-            self.site.api.delete(kinds.POD, pod["metadata"]["name"], pod["metadata"]["namespace"])
+            self.client.api.delete(kinds.POD, pod["metadata"]["name"], pod["metadata"]["namespace"])
             self._deleted_pod = pod["metadata"]["uid"]
 
     def is_leaving(self, found: Registration) -> bool:
@@ -63,15 +66,15 @@ class InstalledLauncher(Launcher):
                 for previous in (True, False) if container.get("restartCount") else (False,):
                     with suppress(ApiError):
                         query = {"container": container["name"], "previous": previous, "tailLines": _LOG_LINES}
-                        parts.append(self.site.api.raw("GET", path, query=query).decode(errors="replace"))
+                        parts.append(self.client.api.raw("GET", path, query=query).decode(errors="replace"))
         return "\n".join(parts)
 
     def _pods(self) -> list[Object]:
-        running = self.site.registration()
+        running = self.client.registration()
         return [pod for pod in self._pods_on_node() if running and pod["metadata"]["uid"] == running.pod]
 
     def _pods_on_node(self) -> list[Object]:
-        return self.site.api.all(kinds.POD, fields=f"spec.nodeName={self.site.node.name}")
+        return self.client.api.all(kinds.POD, fields=f"spec.nodeName={self.client.node.name}")
 
     def _owned_pod(self, running: Registration | None) -> Object | None:
         """The process's pod, if a controller would replace it."""
@@ -80,22 +83,22 @@ class InstalledLauncher(Launcher):
 
 
 class ManifestLauncher(InstalledLauncher):
-    def __init__(self, site: Site, launch: Launch, installed: InstalledObjects) -> None:
-        super().__init__(site)
+    def __init__(self, client: NodeClient, launch: Launch, installed: InstalledObjects) -> None:
+        super().__init__(client)
         self._launch, self._objects = launch, installed
 
     def install(self) -> None:
-        site, launch = self.site, self._launch
+        client, launch = self.client, self._launch
         if launch.helm:
-            groups = site.api.request("GET", "/apis")["groups"]
+            groups = client.api.request("GET", "/apis")["groups"]
             apis = [version["groupVersion"] for group in groups for version in group["versions"]]
             bodies = manifests.from_chart(
-                site.loaded, launch.helm, launch.namespace, site.cluster.handle.kubernetes, apis
+                client.loaded, launch.helm, launch.namespace, client.cluster.handle.kubernetes, apis
             )
         else:
-            bodies = manifests.from_files(site.loaded, launch.manifests or [])
+            bodies = manifests.from_files(client.loaded, launch.manifests or [])
         if FAKE_IMAGE_VARIABLE in (text := json.dumps(bodies)):
-            bodies = json.loads(text.replace(FAKE_IMAGE_VARIABLE, images.provide_fake_driver(site)))
+            bodies = json.loads(text.replace(FAKE_IMAGE_VARIABLE, images.provide_fake_driver(client)))
         for body in bodies:
             if body["kind"] in _WORKLOADS or body["kind"] == "Pod":
                 self._mark(body if body["kind"] == "Pod" else body.get("spec", {}).get("template", {}), body["kind"])
@@ -119,13 +122,15 @@ class ManifestLauncher(InstalledLauncher):
         return None
 
     def _pods(self) -> list[Object]:
-        return self.site.api.all(kinds.POD, labels=f"{_DRIVER_POD_LABEL}={self.site.run_id}")
+        return self.client.api.all(kinds.POD, labels=f"{_DRIVER_POD_LABEL}={self.client.run_id}")
 
     def _mark(self, pod: Object, owner_kind: str) -> None:
         metadata = pod["metadata"] = pod.get("metadata") or {}
-        metadata["labels"] = (metadata.get("labels") or {}) | self.site.labels | {_DRIVER_POD_LABEL: self.site.run_id}
+        metadata["labels"] = (
+            (metadata.get("labels") or {}) | self.client.labels | {_DRIVER_POD_LABEL: self.client.run_id}
+        )
         if owner_kind == "DaemonSet" and "spec" in pod:
-            _keep_to_node(pod["spec"], self.site.node.name)
+            _keep_to_node(pod["spec"], self.client.node.name)
 
 
 def _keep_to_node(spec: Object, node: str) -> None:

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import kinds
+from dra_conformance.kube.waiting import timeout_scale
 from dra_conformance.under_test.launch.base import Launcher
 from dra_conformance.under_test.launch.objects import InstalledObjects
-from dra_conformance.under_test.launch.site import Registration, Site
+from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.profile.model import Launch
 from dra_conformance.under_test.profile.reading import program_of
 from node_agent import protocol
+from node_agent.protocol import Registration
 
 _CHUNK_BYTES = 2 << 20
 _ELF_MACHINES = {62: "amd64", 183: "arm64", 21: "ppc64le", 22: "s390x"}
@@ -28,61 +30,66 @@ def built_for(header: bytes) -> str | None:
     return next((system for magic, system in _OTHER_SYSTEMS.items() if header.startswith(magic)), None)
 
 
+def _grace_seconds() -> float:
+    """As a pod has by default."""
+    return 30 * timeout_scale()
+
+
 class ProgramLauncher(Launcher):
-    def __init__(self, site: Site, launch: Launch, objects: InstalledObjects) -> None:
-        super().__init__(site)
+    def __init__(self, client: NodeClient, launch: Launch, objects: InstalledObjects) -> None:
+        super().__init__(client)
         self._launch, self._objects = launch, objects
 
     def install(self) -> None:
-        site, command = self.site, self._launch.command
+        client, command = self.client, self._launch.command
         if command is None:
-            labels = [f"--label={name}={value}" for name, value in site.labels.items()]
-            site.agent.call(protocol.StartFakeProgram(site.name, [*(self._launch.fake or []), *labels]))
+            labels = [f"--label={name}={value}" for name, value in client.labels.items()]
+            client.call(protocol.StartFakeProgram(client.name, [*(self._launch.fake or []), *labels]))
             return
-        if not site.is_ours:
+        if not client.cluster.dedicated:
             raise UsageError("launch.command is for clusters that the run starts. Here, use manifests or helm.")
-        program = program_of(site.loaded, command[0])
+        program = program_of(client.loaded, command[0])
         if program is None or not program.is_file():
             raise UsageError(f"The driver's program {command[0]} is gone.")
         self._refuse_foreign(program)
         root = self._root_with(
-            [program, *(Path(os.path.abspath(site.loaded.path(name))) for name in self._launch.files)]
+            [program, *(Path(os.path.abspath(client.loaded.path(name))) for name in self._launch.files)]
         )
-        site.agent.call(
+        client.call(
             protocol.StartProgram(
-                name=site.name,
+                name=client.name,
                 command=[f"{root}{program}", *command[1:]],
                 environment=self._launch.env,
-                folder=f"{root}{site.loaded.folder}",
-                token=None if site.cluster.handle.backend == "native" else self._admin_token(),
+                folder=f"{root}{client.loaded.folder}",
+                token=None if client.cluster.agent_has_kubeconfig else self._admin_token(),
             )
         )
 
     def uninstall(self, *, for_good: bool) -> None:
-        self.site.agent.call(protocol.StopProgram(self.site.name, False, 30))
+        self.client.call(protocol.StopProgram(self.client.name, False, _grace_seconds()))
         if for_good:
-            self.site.agent.call(protocol.RemoveProgram(self.site.name))
+            self.client.call(protocol.RemoveProgram(self.client.name))
             if self._launch.fake is not None:
-                self.site.node.agent.call(protocol.RemoveFake(self.site.name))
+                self.client.call(protocol.RemoveFake(self.client.name))
 
     def stop(self, running: Registration, *, kill: bool) -> None:
-        self.site.agent.call(protocol.StopProgram(self.site.name, kill, 30))
+        self.client.call(protocol.StopProgram(self.client.name, kill, _grace_seconds()))
 
     def revive(self, last: Registration | None) -> None:
         self.install()
 
     def exit_report(self) -> str | None:
-        state = self.site.agent.call(protocol.GetProgramState(self.site.name))
+        state = self.client.call(protocol.GetProgramState(self.client.name))
         code = state.exit_code if state else None
         if code is None:
             return None
         return f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
 
     def output(self) -> str:
-        return self.site.agent.call(protocol.ProgramOutput(self.site.name))
+        return self.client.call(protocol.ProgramOutput(self.client.name))
 
     def _refuse_foreign(self, program: Path) -> None:
-        architecture = self.site.node.object()["status"]["nodeInfo"]["architecture"]
+        architecture = self.client.node.object()["status"]["nodeInfo"]["architecture"]
         with program.open("rb") as file:
             system = built_for(file.read(20))
         if system not in (None, f"linux/{architecture}"):
@@ -95,20 +102,20 @@ class ProgramLauncher(Launcher):
         """The folder under which the node has these files: none, if it sees the host's own, or else that of copies."""
         files = [file for path in paths for file in [path, *path.rglob("*")] if file.is_file()]
         digests = {file: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
-        if all(self.site.agent.call(protocol.Digest(str(file))) == digest for file, digest in digests.items()):
+        if all(self.client.call(protocol.Digest(str(file))) == digest for file, digest in digests.items()):
             return ""
-        root = f"{self.site.agent.call(protocol.ProgramFolder(self.site.name))}/files"
+        root = f"{self.client.call(protocol.ProgramFolder(self.client.name))}/files"
         for file, digest in digests.items():
-            if self.site.agent.call(protocol.Digest(f"{root}{file}")) != digest:
+            if self.client.call(protocol.Digest(f"{root}{file}")) != digest:
                 content = file.read_bytes()
                 for start in range(0, len(content) or 1, _CHUNK_BYTES):
                     chunk = content[start : start + _CHUNK_BYTES]
-                    self.site.agent.call(protocol.Upload(f"{root}{file}", chunk, not start, file.stat().st_mode))
+                    self.client.call(protocol.Upload(f"{root}{file}", chunk, not start, file.stat().st_mode))
         return root
 
     def _admin_token(self) -> str:
         """A program has no RBAC of its own, so it gets what it has on every backend: all rights."""
-        name, namespace = f"dra-conformance-driver-{self.site.run_id}", "default"
+        name, namespace = f"dra-conformance-driver-{self.client.run_id}", "default"
         role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}
         subjects = [{"kind": "ServiceAccount", "name": name, "namespace": namespace}]
         self._objects.apply(
@@ -120,7 +127,7 @@ class ProgramLauncher(Launcher):
         )
         request = {"spec": {"expirationSeconds": _TOKEN_SECONDS}}
         return str(
-            self.site.api.request("POST", f"{kinds.SERVICE_ACCOUNT.path(namespace, name)}/token", request)["status"][
+            self.client.api.request("POST", f"{kinds.SERVICE_ACCOUNT.path(namespace, name)}/token", request)["status"][
                 "token"
             ]
         )

@@ -90,7 +90,7 @@ class ClaimShape(Part):
     )
     tolerations: list[Raw] = Field(default=[], description="Tolerations for device taints.")
     template: Raw | None = Field(
-        default=None, description="The spec of a ResourceClaim, in place of one device of the class."
+        default=None, description="The spec of a ResourceClaim, in place of the smallest that works."
     )
 
     @model_validator(mode="after")
@@ -166,7 +166,7 @@ class Profile(Part):
     )
     sharing: bool | None = Field(default=None, description="Whether pods can share a claim. Left out, it is tried.")
     pins_cpus: bool | None = Field(
-        default=None, description="Whether claims give containers their own cores. Left out, it is tried."
+        default=None, description="Whether claims give containers their own cores. Left out, it is discovered."
     )
     state_paths: list[Annotated[Words, AfterValidator(_absolute)]] = Field(
         default=[],

@@ -30,24 +30,24 @@ deviceClass: $device_class
 # claim:
 #   selector: device.attributes["$driver"].index >= 6   # the devices that are safe to test on
 #   tolerations: [{key: example.com/testing, operator: Exists}]
-#   template:                                           # a claim's spec, in place of one device of the class
+#   template:                                           # a claim's spec, in place of the smallest that works
 #     devices:
 #       requests: [{name: gpu, exactly: {deviceClassName: $device_class}}]
 
 # For the checks' pods.
 # tolerations: [{key: example.com/gpu, operator: Exists}]
 
-# Opaque parameters.
+# Opaque parameters. Without them, no check of configuration applies.
 # configs:
 #   valid: [{apiVersion: example.com/v1, kind: Config, mode: fast}]
 #   invalid: [{apiVersion: example.com/v1, kind: Config, mode: backwards}]
 
-# Exits with 0 in a container that has the device, and only there. Needed if the driver makes no CDI edits.
+# Exits with 0 in a container that has the device, and only there. Needed if the run cannot see the device.
 # probe:
 #   command: [test, -c, /dev/gpu0]
 #   image: example.com/tools:dev      # in place of busybox; it needs sh, sleep and cat
 
-# Left out, each of these is worked out by trying.
+# Left out, each of these is discovered.
 # delivery: cdi                       # or nri, or both
 # sharing: true                       # several pods can use one claim
 # pinsCpus: false                     # claims give containers their own cores

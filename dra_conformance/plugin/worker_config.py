@@ -28,7 +28,7 @@ class Lease:
 
 
 @dataclass(frozen=True)
-class Link:
+class WorkerConfig:
     """Plain values only: xdist carries it to the workers."""
 
     socket: str
@@ -37,10 +37,14 @@ class Link:
     expect_closed: list[str]
     slow: bool
     allure_folder: str | None
+    # Appears once discovery is done.
+    discovery_file: str
     # The profile of the driver under test, as JSON.
     driver: str | None = None
     # If not, the fake driver keeps away from the runtime's NRI socket, which may be off or in use.
     starts_clusters: bool = True
+    # On a cluster that people use, that takes --allow-disruptive.
+    may_call_driver: bool = True
     # A check can lease a second cluster while it holds one.
     spare_clusters: bool = True
     seed: int = 0
@@ -79,5 +83,5 @@ class Link:
                 replies.readline()
 
 
-LINK = pytest.StashKey[Link]()
+WORKER_CONFIG = pytest.StashKey[WorkerConfig]()
 INTERRUPTED = pytest.StashKey[bool]()

@@ -16,6 +16,7 @@ from dra_conformance.workloads.namespace import Workloads
 from node_agent.protocol import RemoveDeadRegistrations
 
 if TYPE_CHECKING:
+    from dra_conformance.under_test.discovered import Discovered
     from dra_conformance.under_test.profile.model import LoadedProfile
     from dra_conformance.under_test.subject import Subject
 
@@ -24,7 +25,9 @@ class Leak(AssertionError):
     """Something outlived the check's pods."""
 
 
-class Scene:
+class CheckContext:
+    """What concerns the driver under test is imported where it is used: the behaviour suites never pay for it."""
+
     def __init__(self, cluster: Cluster, name: str, run_id: str, *, lasting: bool) -> None:
         """`lasting` says that the cluster outlives the run."""
         self.cluster, self._lasting, self._run_id = cluster, lasting, run_id
@@ -33,13 +36,21 @@ class Scene:
         self.subject: Subject | None = None
         self.began, self.journal = time.time(), journal.start()
 
-    def start_subject(self, profile: LoadedProfile) -> Subject:
-        # Imported here: the behaviour suites never pay for the profile's model.
-        from dra_conformance.under_test.launch.site import Site
+    def open(self, profile: LoadedProfile | None = None) -> None:
+        if profile is None:
+            self.workloads.open()
+            return
+        from dra_conformance.under_test.claim_specs import asks_for_admin_access
+
+        self.workloads.open(admin_access=asks_for_admin_access(profile.profile))
+
+    def start_subject(self, profile: LoadedProfile, discovered: Discovered) -> Subject:
+        from dra_conformance.under_test.node_client import NodeClient
         from dra_conformance.under_test.subject import Subject
 
-        self.subject = Subject(Site(self.cluster, profile, self._run_id), self.workloads)
-        self.subject.installation.ensure()
+        self.node_client = NodeClient(self.cluster, profile, self._run_id)
+        self.subject = Subject(self.node_client, self.workloads, discovered)
+        self.subject.installation.take_over()
         return self.subject
 
     def clear(self) -> None:
@@ -53,7 +64,9 @@ class Scene:
         for driver in self.drivers.started:
             driver.heal()
         if self.subject:
-            self.subject.settle()
+            from dra_conformance.under_test import aftermath
+
+            aftermath.restore(self.subject)
         try:
             self.workloads.clear()
             for driver in self.drivers.started:
@@ -67,6 +80,12 @@ class Scene:
             steps.callback(self.workloads.close, delete_namespace=self._lasting)
             for driver in self.drivers.started:
                 steps.callback(driver.remove)
+            steps.callback(self.abandon)
+
+    def abandon(self) -> None:
+        """For a cluster that is about to be thrown away."""
+        if self.subject:
+            self.subject.disruptions.close()
 
     def death_of_subject(self) -> str:
         """How the driver under test ended, if it did."""
@@ -88,3 +107,9 @@ class Scene:
         except HarnessError as error:
             return str(error)
         return None
+
+    def excuse_for_driver(self) -> str | None:
+        """Why a failure cannot be put on the driver under test."""
+        from dra_conformance.under_test import control
+
+        return control.excuse(self.subject, self.node_client) if self.subject else None

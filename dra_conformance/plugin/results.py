@@ -5,42 +5,63 @@ import importlib.metadata
 import re
 import shlex
 import time
+from typing import Any
 
 from dra_conformance import checks
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.plugin import dependencies
 from dra_conformance.plugin.options import RunOptions
 from dra_conformance.report import verdict
-from dra_conformance.report.model import CheckResult, Environment, Report
+from dra_conformance.report.model import CheckResult, Discovery, Environment, Report
 from dra_conformance.report.output import OutputFolder
 from dra_conformance.text import masked
 
 
-class Tally:
+class Results:
     def __init__(self, options: RunOptions, began: float) -> None:
         self._options, self._began = options, began
         self.output = OutputFolder(options.out) if options.out else None
         self.results: list[CheckResult] = []
+        self.discovery: Discovery | None = None
+        # The checks whose failure discovery or another check met, and that may yet report it themselves.
+        self._met_elsewhere: set[str] = set()
+        self._not_blocking: set[str] = set()
 
     @property
     def failed(self) -> set[str]:
         return {result.id for result in self.results if result.outcome == "failed"}
 
-    def add(self, fields: dict[str, object]) -> list[CheckResult]:
+    @property
+    def blocking(self) -> set[str]:
+        return self.failed - self._not_blocking
+
+    def set_discovery(self, words: dict[str, object]) -> Discovery:
+        self.discovery = Discovery.model_validate(words)
+        return self.discovery
+
+    def add(self, fields: dict[str, Any]) -> list[CheckResult]:
         """Returns the results as they stand now, which later ones may still change."""
+        owner, hint, blocks = (fields.pop(name) for name in ("failure_of", "fitting_hint", "blocks"))
         reports = [fields]
-        if fields.pop("driver_did_not_start", False):
-            registration = next(check for check in checks.catalogue() if check.id == dependencies.REGISTRATION)
-            reports.insert(0, fields | registration.described())
-            fields["evidence"], fields["after"] = {}, [registration.id]
+        if owner and owner != fields["id"]:
+            described = next(check for check in checks.catalogue() if check.id == owner).described()
+            reports = [fields | described, fields | {"evidence": {}, "timeline": [], "after": [owner]}]
+        reports[0]["hint"] = hint or reports[0]["hint"]
+        if not blocks:
+            self._not_blocking.add(reports[0]["id"])
         added = []
         for report in reports:
-            if report["id"] == dependencies.REGISTRATION:
-                if dependencies.REGISTRATION in self.failed:
-                    continue
-                self.results = [result for result in self.results if result.id != dependencies.REGISTRATION]
-            added.append(dependencies.settle(self._add(report), self.failed))
+            # Such a failure is told once, and stands in place of any result that its check has had.
+            if report["id"] in self._met_elsewhere:
+                continue
+            if report["id"] == owner:
+                self._met_elsewhere.add(owner)
+                self.results = [result for result in self.results if result.id != owner]
+            added.append(self._settled(self._add(report)))
         return added
+
+    def _settled(self, result: CheckResult) -> CheckResult:
+        return dependencies.settle(result, self.blocking)
 
     def _add(self, fields: dict[str, object]) -> CheckResult:
         evidence = fields.get("evidence") or {}
@@ -66,7 +87,7 @@ class Tally:
 
     def report(self, handle: Handle | None, problem: str | None) -> Report:
         results = sorted(self.results, key=lambda result: (result.position, result.suite, result.id))
-        results = verdict.stand_down([dependencies.settle(result, self.failed) for result in results])
+        results = verdict.stand_down(list(map(self._settled, results)))
         ran = {result.id for result in results}
         scope = [checks.CONFORMANCE] if self._options.driver else []
         left_out = [check for check in checks.select(scope, slow=self._options.slow) if check.id not in ran]
@@ -95,6 +116,7 @@ class Tally:
         environment = Environment(
             timeout_scale=self._options.cluster.timeout_scale,
             strict=self._options.strict,
+            discovery=self.discovery,
             harness=importlib.metadata.version("dra-conformance"),
         )
         if self._options.driver:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from dra_conformance.cluster.pool import Pool, Slot
 
 
-class Lessor:
+class LeaseServer:
     def __init__(self, options: ClusterOptions, run_id: str, address: Path) -> None:
         self._options, self._run_id = options, run_id
         self._pool: Pool | None = None

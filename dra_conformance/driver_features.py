@@ -1,0 +1,61 @@
+"""What a driver, or its profile, may have. A check names in `requires` those that it is about."""
+
+from enum import StrEnum
+
+
+class DriverFeature(StrEnum):
+    # Found by discovery.
+    CDI = "cdi"
+    CDI_SPEC_PER_CLAIM = "cdi-spec-per-claim"
+    NRI = "nri"
+    DEVICES_IN_REPLY = "devices-in-reply"
+    PER_CONTAINER_DEVICES = "per-container-devices"
+    SEVERAL_CLAIMS = "several-claims"
+    SEVERAL_DEVICES = "several-devices"
+    EXCLUSIVE_DEVICES = "exclusive-devices"
+    CONSUMABLE_CAPACITY = "consumable-capacity"
+    PARTITIONS = "partitions"
+    BINDING_CONDITIONS = "binding-conditions"
+    DEVICE_TAINTS = "device-taints"
+    CLAIM_STATUS = "claim-status"
+    NODE_LOCAL_SLICES = "node-local-slices"
+    HEALTH = "health"
+    CPU_PINNING = "cpu-pinning"
+    STATE_FILES = "state-files"
+    FAILING_PREPARE = "failing-prepare"
+    # Given by the profile.
+    SHARED_CLAIMS = "shared-claims"
+    VALID_CONFIGS = "valid-configs"
+    TWO_VALID_CONFIGS = "two-valid-configs"
+    INVALID_CONFIGS = "invalid-configs"
+    BREAK_HOOKS = "break-hooks"
+    PREVIOUS_VERSION = "previous-version"
+
+
+# Why a check that requires the feature does not apply.
+ABSENCE = {
+    DriverFeature.CDI: "the driver returns no CDI ids",
+    DriverFeature.CDI_SPEC_PER_CLAIM: "the driver writes no CDI spec per claim",
+    DriverFeature.NRI: "the driver does not use NRI",
+    DriverFeature.DEVICES_IN_REPLY: "the driver's replies list no devices",
+    DriverFeature.PER_CONTAINER_DEVICES: "the device is a network link, which belongs to the whole pod",
+    DriverFeature.SEVERAL_CLAIMS: "only one claim fits on the node",
+    DriverFeature.SEVERAL_DEVICES: "a claim of twice the size does not fit on the node",
+    DriverFeature.EXCLUSIVE_DEVICES: "the driver's devices can be allocated to several claims",
+    DriverFeature.CONSUMABLE_CAPACITY: "no device has allowMultipleAllocations",
+    DriverFeature.PARTITIONS: "no device consumes shared counters",
+    DriverFeature.BINDING_CONDITIONS: "no device has binding conditions",
+    DriverFeature.DEVICE_TAINTS: "no device is tainted",
+    DriverFeature.CLAIM_STATUS: "the driver writes no status.devices",
+    DriverFeature.NODE_LOCAL_SLICES: "no ResourceSlice of the driver names the node",
+    DriverFeature.HEALTH: "the driver does not report device health",
+    DriverFeature.CPU_PINNING: "the driver does not pin containers to cores",
+    DriverFeature.STATE_FILES: "the driver keeps no file in its plugin folder, and the profile has no `statePaths`",
+    DriverFeature.FAILING_PREPARE: "the driver writes no CDI spec per claim, and refuses no `configs.invalid`",
+    DriverFeature.SHARED_CLAIMS: "the profile says `sharing: false`",
+    DriverFeature.VALID_CONFIGS: "the profile has no `configs.valid`",
+    DriverFeature.TWO_VALID_CONFIGS: "the profile has fewer than two `configs.valid`",
+    DriverFeature.INVALID_CONFIGS: "the profile has no `configs.invalid`",
+    DriverFeature.BREAK_HOOKS: "the profile has no `hooks.breakDevice`",
+    DriverFeature.PREVIOUS_VERSION: "the profile has no `previous`",
+}

@@ -1,0 +1,107 @@
+"""The one place where what happened to a check becomes its outcome, and someone's fault."""
+
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+import pytest
+
+from dra_conformance.errors import DriverFault, HarnessError, MetKnownGap, UsageError
+from dra_conformance.skips import CannotApply, SkipKind
+
+if TYPE_CHECKING:
+    from dra_conformance.plugin.context import CheckContext
+
+Blame = Literal["driver", "kubernetes", "environment"]
+
+
+class Judgement(msgspec.Struct):
+    outcome: str = "passed"
+    reason: str | None = None
+    blame: Blame | None = None
+    skip_kind: str | None = None
+    gap: dict[str, str] | None = None
+    # In place of the check's own.
+    hint: str | None = None
+    # Whether a failure makes the results of the checks that rest on this one meaningless.
+    blocks: bool = True
+    # Text, by file name.
+    evidence: dict[str, str] = {}
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.outcome in ("failed", "error")
+
+
+def skipped(kind: SkipKind, reason: str) -> Judgement:
+    return Judgement("skipped", reason, skip_kind=kind.value)
+
+
+def judge(
+    error: BaseException,
+    context: "CheckContext | None",
+    *,
+    place: str = "",
+    in_fixture: bool = False,
+    gap: dict[str, str] | None = None,
+) -> Judgement:
+    """`place` is the line of the check at which it stopped, and `gap` the known gap that it tried."""
+    first = _at_face_value(error, place, in_fixture, gap, of_driver=bool(context and context.subject))
+    if context is None or (first.outcome == "skipped" and not context.subject):
+        return first
+    from dra_conformance.plugin import evidence
+
+    final = _after_looking(first, context)
+    if final.went_wrong:
+        final.evidence = evidence.gather(context, whole_logs=final.outcome == "error")
+    if final.blame == "driver" and (excuse := context.excuse_for_driver()):
+        logs = evidence.gather(context, whole_logs=True)
+        return Judgement("error", f"{excuse}\nThe check had seen: {final.reason}", "environment", evidence=logs)
+    return final
+
+
+def _at_face_value(
+    error: BaseException, place: str, in_fixture: bool, gap: dict[str, str] | None, *, of_driver: bool
+) -> Judgement:
+    if isinstance(error, CannotApply):
+        return skipped(error.kind, error.reason)
+    if isinstance(error, MetKnownGap):
+        from dra_conformance.cluster import versions
+
+        known = versions.gaps()[error.gap]
+        met = {"id": known.id, "link": known.link, "state": "open"}
+        return Judgement("known-gap", f"{known.summary} ({known.link}).\n{error}", "kubernetes", gap=met)
+    if isinstance(error, pytest.xfail.Exception) and gap:
+        return Judgement("known-gap", error.msg, "kubernetes", gap=gap)
+    if isinstance(error, pytest.skip.Exception | pytest.xfail.Exception):
+        return skipped(SkipKind.OTHER, error.msg or "")
+    if isinstance(error, DriverFault):
+        return Judgement("failed", f"{error}{place}", "driver", hint=error.hint, blocks=error.blocks)
+    if isinstance(error, AssertionError | pytest.fail.Exception) and not in_fixture:
+        reason = f"{_own_words(error)}{_whose_limit(error)}{place}" if of_driver else f"{error}{place}"
+        return Judgement("failed", reason, "driver" if of_driver else "kubernetes", gap=gap)
+    text = str(error) if isinstance(error, HarnessError | UsageError) else f"{type(error).__name__}: {error}{place}"
+    return Judgement("error", text, "environment")
+
+
+def _own_words(error: BaseException) -> str:
+    """Without pytest's account of the values, which a message has already put into words."""
+    return str(error).rpartition("\nassert ")[0] or str(error)
+
+
+def _whose_limit(error: BaseException) -> str:
+    from dra_conformance.kube.waiting import NoSignal, WaitTimeout
+    from dra_conformance.under_test.launch.installation import OWN_LIMIT
+
+    return f"\n{OWN_LIMIT}" if isinstance(error, WaitTimeout | NoSignal) else ""
+
+
+def _after_looking(first: Judgement, context: "CheckContext") -> Judgement:
+    """A cluster that broke explains any outcome, and a driver that died explains any other."""
+    if breakage := context.breakage():
+        return Judgement("error", breakage, "environment")
+    death = context.death_of_subject()
+    if not death or death in str(first.reason) or "before it registered" in str(first.reason):
+        return first
+    if first.outcome == "failed":
+        return msgspec.structs.replace(first, reason=f"{first.reason}\n{death}")
+    return Judgement("failed", f"{death}\nThe check had seen: {first.reason}", "driver")

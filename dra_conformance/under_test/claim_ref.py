@@ -1,0 +1,47 @@
+"""A claim as a call names it, with what was allocated to it."""
+
+import uuid
+from dataclasses import dataclass, field
+
+from dra_conformance.kube.kinds import Object
+
+# A pool and a name in it.
+DeviceId = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class ClaimRef:
+    namespace: str
+    name: str
+    uid: str = field(default_factory=lambda: str(uuid.uuid4()))
+    # The allocation's results for the driver under test.
+    results: tuple[Object, ...] = field(default=(), compare=False, repr=False)
+    spec: Object = field(default_factory=dict, compare=False, repr=False)
+    # The allocation's configuration, from the class and from the claim.
+    config: tuple[Object, ...] = field(default=(), compare=False, repr=False)
+    # The opaque parameters that the check added to the profile's claim.
+    added_configs: tuple[Object, ...] = field(default=(), compare=False, repr=False)
+
+    @property
+    def device_names(self) -> set[DeviceId]:
+        return {(result["pool"], result["device"]) for result in self.results}
+
+    @property
+    def share_ids(self) -> list[str]:
+        return [result["shareID"] for result in self.results if result.get("shareID")]
+
+    @property
+    def is_exclusive(self) -> bool:
+        return not any(result.get("shareID") or result.get("adminAccess") for result in self.results)
+
+    @property
+    def size(self) -> str:
+        """The same for two claims that hold as much."""
+        return repr(sorted(sorted(result.get("consumedCapacity", {}).items()) for result in self.results))
+
+    @property
+    def devices_in_words(self) -> str:
+        return ", ".join(sorted(name for _, name in self.device_names))
+
+    def with_another_uid(self) -> "ClaimRef":
+        return ClaimRef(self.namespace, self.name)

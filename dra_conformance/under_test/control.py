@@ -1,0 +1,53 @@
+"""Blame by control: before a failure is put on the driver, the cluster must be seen to work without it."""
+
+import re
+from contextlib import suppress
+
+from dra_conformance.cluster import versions
+from dra_conformance.errors import HarnessError
+from dra_conformance.kube.kinds import Object
+from dra_conformance.under_test.node_client import NodeClient
+from dra_conformance.under_test.subject import Subject
+
+# As the Go helper logs it.
+_DROPPED = re.compile(r"dropped by the apiserver, probably because these features are disabled: ([\w ]+)")
+
+
+def excuse(subject: Subject, client: NodeClient) -> str | None:
+    """None if the scheduler binds a pod without a claim, it starts, a command runs in it, and no field is dropped."""
+    if client.node.kubelet_stopped:
+        return None
+    try:
+        pod = subject.pods.without_claim()
+        # A refusal comes from the driver, by way of a runtime that works.
+        subject.pods.refusal_of(pod)
+        subject.pods.release(pod)
+    except (AssertionError, HarnessError) as error:
+        return f"The cluster does not run a pod without a claim either. {error}"
+    with suppress(HarnessError):
+        return dropped_fields(subject, client)
+    return None
+
+
+def dropped_fields(subject: Subject, client: NodeClient) -> str | None:
+    """What the API server silently drops from the driver's slices, because a gate that this version has is off."""
+    handle = client.cluster.handle
+    needs = versions.requirements(handle.kubernetes)
+    off = {gate for feature in needs.keys() - handle.features.keys() for gate in needs[feature].gates}
+    if not (off := off - {gate for gate, on in handle.gates.items() if on}):
+        return None
+    logged = {gate for found in _DROPPED.findall(subject.installation.output()) for gate in found.split()} & off
+    fields = {name for found in subject.slices() for name in fields_written_and_dropped(found)}
+    if not (logged or fields):
+        return None
+    return (
+        f"The API server drops {', '.join(sorted(fields)) or 'fields'} from the driver's ResourceSlices, "
+        f"and has these feature gates off: {', '.join(sorted(logged or off))}."
+    )
+
+
+def fields_written_and_dropped(found: Object) -> set[str]:
+    """The API server notes who wrote a field before it drops it."""
+    specs = (entry.get("fieldsV1", {}).get("f:spec", {}) for entry in found["metadata"].get("managedFields", []))
+    written = {name.removeprefix("f:") for spec in specs for name in spec}
+    return written - {".", "devices"} - set(found["spec"])

@@ -1,0 +1,289 @@
+"""Discovery: learns from a few clean runs how the driver delivers, what it serves, and what a good prepare is like.
+
+Its steps are those of the first checks. One that fails is reported as that check's failure, and is never taken to
+mean that the driver lacks something.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from dra_conformance.driver_features import DriverFeature as Has
+from dra_conformance.errors import DriverFault, MetKnownGap
+from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.under_test import aftermath, claim_specs, control, probing, state_rules
+from dra_conformance.under_test.baseline import CONTAINER, Baseline, Delivery
+from dra_conformance.under_test.claim_ref import ClaimRef
+from dra_conformance.under_test.claim_specs import ALL_DEVICES, AS_IN_PROFILE, ONE_DEVICE, ClaimSize
+from dra_conformance.under_test.delivery import fault
+from dra_conformance.under_test.delivery_rules import Rule
+from dra_conformance.under_test.discovered import stated_features
+from dra_conformance.under_test.node_client import NodeClient
+from dra_conformance.under_test.signs import CORES, LINK
+from dra_conformance.under_test.subject import Subject
+from dra_conformance.workloads.pod import Pod
+
+# Counting stops here. On a cluster that people use, it takes no more devices than any check does.
+_MOST_COUNTED, _MOST_COUNTED_IF_SHARED = 8, 2
+_CHECK_OF_RULE = {Rule.EVERY_DEVICE: "LIFE-007", Rule.OWN_DEVICE: "LIFE-014", Rule.GIVEN_ONCE: "LIFE-014"}
+_TEMPLATE_HINT = (
+    "The pod's FailedPrepareDynamicResources event holds the driver's error. If the driver serves only claims of a "
+    "certain form, give the profile a `claim.template`."
+)
+
+
+class _Stopped(Exception):
+    """A step failed on which all later ones rest."""
+
+
+class Discovery:
+    def __init__(
+        self,
+        subject: Subject,
+        client: NodeClient,
+        delete_workloads: Callable[[], None],
+        report: Callable[[str, Exception], None],
+    ) -> None:
+        """`report` gets a step that did not pass, with the id of its check, while its objects are still there."""
+        self._subject, self._client, self._delete_workloads, self._report = subject, client, delete_workloads, report
+        self._found, self._stated = subject.discovered, stated_features(subject.profile)
+        self._failed: set[str] = set()
+        # The node is as it was, and can serve checks.
+        self.left_clean = False
+
+    def run(self, forget_failures: Callable[[], None]) -> None:
+        subject = self._subject
+        with suppress(_Stopped):
+            with self._step("REG-001"):
+                subject.installation.assert_registered()
+            if self._client.may_call:
+                self._probe("DEV-003", probing.health)
+            with self._step("INV-001"):
+                subject.inventory.wait_until_published(Deadline.DRIVER_START)
+                was_connected = subject.installation.facts().connected_to_nri
+            self._use_plainly()
+            if self._learn_nri(was_connected) and not was_connected:
+                # The pods may have started before it could give them anything.
+                self._clean_up()
+                forget_failures()
+                self._start_afresh()
+                self._use_plainly()
+            if self._client.may_call and not self._failed & {"LIFE-001", "LIFE-002", "LIFE-005", "LIFE-006"}:
+                self._clean_up()
+                self._probe("RPC-017", probing.largest_claim)
+                self._probe("RPC-022", probing.refused_config)
+        self._found.notes += filter(None, [control.dropped_fields(subject, self._client)])
+
+    @contextmanager
+    def _step(self, check_id: str, *, fatal: bool = True) -> Iterator[None]:
+        try:
+            yield
+            self._subject.assert_survived()
+        except (AssertionError, CannotApply, MetKnownGap) as error:
+            self._fail(check_id, error)
+            if fatal and getattr(error, "blocks", True):
+                raise _Stopped from None
+
+    def _fail(self, check_id: str, error: Exception) -> None:
+        if check_id not in self._failed:
+            self._failed.add(check_id)
+            self._report(check_id, error)
+        self.left_clean = False
+
+    def _clean_up(self) -> None:
+        with self._step("LIFE-005"):
+            aftermath.restore(self._subject)
+            self._delete_workloads()
+
+    def _start_afresh(self) -> None:
+        self._failed &= {"DEV-003"}
+        self._found.baseline = Baseline()
+        self._subject.delivery.forget()
+
+    def _note(self, features: dict[Has, bool]) -> None:
+        self._found.features |= features | self._stated
+
+    def _learn_nri(self, was_connected: bool) -> bool:
+        installation = self._subject.installation
+        if Has.NRI in self._stated or not (was_connected or installation.is_running()):
+            return False
+        delivers = self._found.has(Has.CDI) or self._found.baseline.kinds.get(CONTAINER) or self._failed - {"LIFE-004"}
+        enough = Deadline.DRIVER_REACTION.seconds * (0.5 if delivers else 1.5)
+        with self._step("LIFE-003"):
+            facts = wait_for(
+                "the driver to connect to NRI, if it is going to",
+                installation.facts,
+                lambda facts: facts.connected_to_nri or facts.age_seconds > enough,
+                Deadline.REPUBLISH,
+            )
+        self._note({Has.NRI: facts.connected_to_nri})
+        return facts.connected_to_nri
+
+    def _use_plainly(self) -> None:
+        with suppress(_Stopped):
+            self._run_control()
+            self._run_claims()
+        self._note(probing.slice_features(self._subject.inventory))
+
+    def _run_claims(self) -> None:
+        """A first pod, a second beside it, and a third on the devices of the second."""
+        subject, found = self._subject, self._found
+        pods = [self._first_prepared_pod()]
+        with self._step("LIFE-003"):
+            subject.delivery.assert_shown_running(pods[0])
+        first, second = self._examine(pods[0], "LIFE-004"), None
+        found.baseline.learn_from_first(first)
+        shown = found.baseline.kinds[CONTAINER]
+        self._note({Has.PER_CONTAINER_DEVICES: shown != {LINK} if shown else found.has(Has.CDI)})
+        self._learn_pinning(first)
+        self._count_claims(first)
+        if found.fit > 1:
+            pods.append(subject.pod())
+            second = self._second_delivery(first, pods[1])
+        last = second or first
+        successor = subject.claims.successor(last.claim)
+        with self._step("LIFE-005"):
+            subject.release(*pods)
+        between = subject.state.snapshot()
+        pod = subject.pods.on_freed_devices(successor)
+        again = self._examine(pod, "LIFE-006")
+        found.baseline.learn_from_repeat(last, again, first if second else None)
+        with self._step("LIFE-005"):
+            subject.release(pod)
+        found.changing_attributes = state_rules.changing_attributes(between, subject.state.snapshot())
+        found.unrestored = frozenset(subject.state.differences())
+        self.left_clean = not (found.unrestored or self._failed)
+
+    def _run_control(self) -> None:
+        subject, baseline = self._subject, self._found.baseline
+        pod, idle = subject.pods.without_claim(), subject.state.snapshot()
+        with self._step("LIFE-003"):
+            refusal = subject.pods.refusal_of(pod)
+            assert not refusal, f"With no claim prepared, the driver refuses a pod that has none: {refusal}"
+        baseline.control = subject.pods.view(pod)
+        baseline.control_passes_probe = bool(subject.profile.probe) and not subject.delivery.probe_failure(pod)
+        with harness_duty():
+            subject.release(pod)
+        self._found.changing_inspect_lines = state_rules.changing_lines(idle.inspect, subject.state.snapshot().inspect)
+
+    def _first_prepared_pod(self) -> Pod:
+        """Tries each size of claim, smallest first. If the driver serves none, the first refusal is the failure."""
+        subject, refusals = self._subject, []
+        with self._step("LIFE-001"):
+            sizes = self._sizes()
+        for size in sizes:
+            pod = subject.pod(subject.claims.new(size=size))
+            if size not in (ONE_DEVICE, AS_IN_PROFILE) and not subject.scheduling.fits(pod, Deadline.SETTLE):
+                pod.delete(force=True)
+                continue
+            with self._step("LIFE-001"):
+                subject.claims.of(pod)
+            try:
+                subject.pods.wait_until_prepared(pod)
+            except AssertionError as error:
+                refusals.append(f"With a claim for {size.description}: {error}")
+                if size is sizes[-1] or not self._gave_back(pod):
+                    break
+            else:
+                self._found.smallest = size
+                self._note(probing.prepared_features(subject, self._client, pod))
+                return pod
+        self._fail("LIFE-002", DriverFault(refusals[0], hint=_TEMPLATE_HINT))
+        raise _Stopped
+
+    def _gave_back(self, pod: Pod) -> bool:
+        """A driver that hangs or has crashed would only do the same for a claim of another size."""
+        with suppress(AssertionError):
+            self._subject.assert_survived()
+            if self._subject.pods.was_refused(pod):
+                self._subject.release(pod)
+                return True
+        return False
+
+    def _sizes(self) -> list[ClaimSize]:
+        subject, devices = self._subject, self._subject.inventory.devices()
+        if subject.profile.claim.template:
+            return [AS_IN_PROFILE]
+        sizes = [ONE_DEVICE] + ([ALL_DEVICES] if 1 < len(devices) <= claim_specs.MOST_DEVICES else [])
+        if any(map(claim_specs.is_shareable, devices.values())):
+            # The scheduler says which device the class and the profile's selector stand for.
+            claim = subject.claims.held(size=ONE_DEVICE)
+            subject.claims.delete(claim)
+            if claim_specs.is_shareable(device := subject.inventory.known[min(claim.device_names)]):
+                sizes.insert(0, claim_specs.smallest_share(device))
+        return sizes
+
+    def _examine(self, pod: Pod, check_id: str) -> Delivery:
+        """A rule that is broken already is reported once, by its own check, and later checks let it be."""
+        with self._step(check_id):
+            delivery, problems = self._subject.delivery.examine_container(pod)
+            for rule, own_check in _CHECK_OF_RULE.items():
+                if broken := [problem for problem in problems if problem.rule == rule]:
+                    self._fail(own_check, fault(broken, f"The container of {pod}"))
+                    self._found.baseline.broken_rules |= {rule}
+            self._subject.delivery.raise_for(problems, f"The container of {pod}")
+        return delivery
+
+    def _second_delivery(self, first: Delivery, pod: Pod) -> Delivery | None:
+        found = self._found
+        takes_last_core = found.has(Has.CPU_PINNING) and found.fit == 2 and not found.more_fit
+        with suppress(_Stopped):
+            with self._step("LIFE-014"):
+                refusal = self._subject.pods.refusal_of(pod) if takes_last_core else None
+            if not refusal:
+                second = self._examine(pod, "LIFE-014")
+                found.baseline.learn_from_pair(first, second)
+                return second
+            found.fit = 1
+            found.notes.append(f"It keeps the last of its cores: {refusal}")
+            self._note({Has.SEVERAL_CLAIMS: False, Has.SEVERAL_DEVICES: False})
+        return None
+
+    def _learn_pinning(self, first: Delivery) -> None:
+        plain = self._found.baseline.control
+        assert plain is not None
+        takes_cpus = any(
+            name.endswith("cpu") for one in first.claim.results for name in one.get("consumedCapacity", ())
+        )
+        if pins := CORES in self._found.baseline.kinds[CONTAINER]:
+            self._note({Has.CPU_PINNING: pins})
+        elif len(plain.cores) < 2 and self._subject.profile.pins_cpus is not False:
+            self._found.untestable[Has.CPU_PINNING] = (
+                SkipKind.NO_ROOM,
+                "the node has one core, so pinning cannot be seen",
+            )
+        elif takes_cpus and self._found.smallest in (ONE_DEVICE, AS_IN_PROFILE) and Has.CPU_PINNING not in self._stated:
+            reason = "the claim may take every core; have `claim.template` ask for one CPU, or say `pinsCpus: false`"
+            self._found.untestable[Has.CPU_PINNING] = (SkipKind.UNVERIFIABLE, reason)
+        else:
+            self._note({Has.CPU_PINNING: False})
+
+    def _count_claims(self, first: Delivery) -> None:
+        """While the first pod runs."""
+        subject, found = self._subject, self._found
+        most = _MOST_COUNTED if self._client.cluster.dedicated else _MOST_COUNTED_IF_SHARED
+        room = len(subject.inventory.known) // len(first.claim.results) if first.claim.is_exclusive else most + 1
+        held: list[ClaimRef] = []
+        with self._step("LIFE-001"):
+            while 1 + len(held) < min(most, room) and (claim := subject.claims.held_if_it_fits()):
+                held.append(claim)
+        subject.claims.delete(*held)
+        found.fit = 1 + len(held)
+        found.more_fit = found.fit == most < room
+        several = (Has.SEVERAL_CLAIMS, Has.SEVERAL_DEVICES)
+        if found.fit == 1 and subject.scheduling.others_hold_devices(first.claim.namespace):
+            found.untestable |= dict.fromkeys(several, (SkipKind.NO_ROOM, "others' claims hold the other devices"))
+            return
+        # Copies of a template's requests would escape its constraints, or outgrow an allocation.
+        template = subject.profile.claim.template or {}
+        can_double = 2 * len(first.claim.results) <= claim_specs.MOST_DEVICES and not template.get("devices", {}).get(
+            "constraints"
+        )
+        self._note({Has.SEVERAL_CLAIMS: found.fit > 1, Has.SEVERAL_DEVICES: found.fit > 1 and can_double})
+
+    def _probe(self, check_id: str, look: Callable[[Subject], dict[Has, bool]]) -> None:
+        with self._step(check_id, fatal=False):
+            self._note(look(self._subject))
+        if check_id in self._failed:
+            with self._step(check_id):
+                self._subject.installation.ensure()

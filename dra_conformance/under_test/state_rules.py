@@ -1,0 +1,162 @@
+"""The rules of the state oracle: which differences between two snapshots of the node are the driver's leavings."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from dra_conformance.kube.kinds import Object
+from dra_conformance.under_test.cdi import Specs
+from dra_conformance.under_test.claim_ref import DeviceId
+
+PARTS = ("CDI specs", "files", "mounts", "links", "hooks.inspect", "ResourceSlices")
+SPECS, FILES, MOUNTS, LINKS, INSPECT, SLICES = PARTS
+_OF_KUBERNETES = ("/var/lib/kubelet/pods/", "/run/containerd/", "/var/lib/containerd/", "/run/netns/")
+_LOG = re.compile(r"\.log(\.|$)")
+# What a process leaves when it is killed in mid-write does no harm.
+_TEMPORARY = re.compile(r"/\.[^/]*$|\.(tmp|temp)[^/]*$")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    specs: dict[str, str] = field(default_factory=dict)
+    files: frozenset[str] = frozenset()
+    mounts: frozenset[str] = frozenset()
+    links: frozenset[str] = frozenset()
+    inspect: str = ""
+    devices: dict[DeviceId, Object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    # What only this check's claims are called: their namespace, UIDs and share ids.
+    marks: Collection[str]
+    # Nobody else's workloads change the node.
+    dedicated: bool = True
+    # The driver has done the same once before, so it has made all that it makes only once.
+    repeated: bool = False
+    changing_attributes: Collection[str] = ()
+    changing_inspect_lines: Collection[str] = ()
+
+    def differences(self, before: Snapshot, now: Snapshot) -> dict[str, list[str]]:
+        """By part of the node. Both snapshots are of a time when none of the check's claims is prepared."""
+        found = {
+            SPECS: self._specs(before, now),
+            FILES: self._files(before, now),
+            MOUNTS: self._mounts(before, now),
+            LINKS: self._links(before, now),
+            INSPECT: self._inspect(before, now),
+            SLICES: self._slices(before, now),
+        }
+        return {part: texts for part, lines in found.items() if (texts := sorted(lines))}
+
+    def _is_marked(self, text: str) -> bool:
+        return any(mark in text for mark in self.marks)
+
+    @property
+    def _counts_growth(self) -> bool:
+        return self.dedicated and self.repeated
+
+    def _specs(self, before: Snapshot, now: Snapshot) -> Iterator[str]:
+        changed = {path: text for path, text in now.specs.items() if before.specs.get(path) != text}
+        grew = self._counts_growth and Specs(now.specs).device_count() > Specs(before.specs).device_count()
+        for path, text in changed.items():
+            if self._is_marked(path + text):
+                yield f"{path} still names a claim"
+            elif grew:
+                yield f"{path} has gained devices"
+
+    def _files(self, before: Snapshot, now: Snapshot) -> Iterator[str]:
+        was, has = ({path for path in one.files if not _LOG.search(path)} for one in (before, now))
+        grew = self._counts_growth and len(has) > len(was)
+        yield from (f"{path} is left" for path in has - was if grew or self._is_lasting_file_of_a_claim(path))
+
+    def _is_lasting_file_of_a_claim(self, path: str) -> bool:
+        return self._is_marked(path) and not _TEMPORARY.search(path)
+
+    def _mounts(self, before: Snapshot, now: Snapshot) -> Iterator[str]:
+        for path in now.mounts - before.mounts:
+            if not path.startswith(_OF_KUBERNETES) and (self._counts_growth or self._is_marked(path)):
+                yield f"{path} is still mounted"
+
+    def _links(self, before: Snapshot, now: Snapshot) -> Iterator[str]:
+        if self.dedicated:
+            yield from (f"{name} has not come back" for name in before.links - now.links)
+        if self._counts_growth:
+            yield from (f"{name} is left" for name in now.links - before.links)
+
+    def _inspect(self, before: Snapshot, now: Snapshot) -> Iterator[str]:
+        was, has = (
+            [_form(line) if _form(line) in self.changing_inspect_lines else line for line in one.inspect.splitlines()]
+            for one in (before, now)
+        )
+        if was != has:
+            yield f"it printed {before.inspect[-1000:]!r} before, and now {now.inspect[-1000:]!r}"
+
+    def _slices(self, before: Snapshot, now: Snapshot) -> Iterator[str]:
+        yield from (f"{name} is no longer published" for _, name in before.devices.keys() - now.devices.keys())
+        if not self._counts_growth:
+            return
+        yield from (f"{name} is new" for _, name in now.devices.keys() - before.devices.keys())
+        for device in before.devices.keys() & now.devices.keys():
+            was, has = (lasting_facts(one.devices[device], self.changing_attributes) for one in (before, now))
+            # A taint that has gone was the driver's start-up, or the device's recovery.
+            changed = [name for name in was | has if was.get(name) != has.get(name) and not _is_lifted(name, has)]
+            yield from (f"{name} of {device[1]} was {was.get(name)}, and is {has.get(name)}" for name in changed)
+
+
+def _is_lifted(name: str, facts: Object) -> bool:
+    return name.startswith("taint ") and name not in facts
+
+
+def lasting_facts(device: Object, changing_attributes: Collection[str]) -> Object:
+    """All that a slice says of a device, less what changes by itself."""
+    facts = {name: value for name, value in device.items() if name not in ("attributes", "taints")}
+    attributes = (device.get("attributes") or {}).items()
+    facts |= {f"attribute {name}": value for name, value in attributes if name not in changing_attributes}
+    return facts | {f"taint {taint['key']}": taint["effect"] for taint in device.get("taints", [])}
+
+
+def listing(slices: list[Object], changing: Collection[str]) -> list[list[tuple[str, Object]]]:
+    """Each slice's devices in their order, which is the order in which the scheduler tries them."""
+    found = [
+        [(f"{spec['pool']['name']}/{one['name']}", lasting_facts(one, changing)) for one in spec.get("devices") or []]
+        for spec in (one["spec"] for one in slices)
+    ]
+    return sorted(found, key=lambda devices: [name for name, _ in devices])
+
+
+def listing_difference(was: list[list[tuple[str, Object]]], now: list[list[tuple[str, Object]]]) -> str | None:
+    before, after = ({name: facts for devices in one for name, facts in devices} for one in (was, now))
+    if changed := sorted(name for name in before | after if before.get(name) != after.get(name)):
+        return f"{changed[0]} was {before.get(changed[0], 'absent')}, and is {after.get(changed[0], 'absent')}"
+    first, second = ([[name for name, _ in devices] for devices in one] for one in (was, now))
+    moved = next(((one, other) for one, other in zip_longest(first, second, fillvalue=()) if one != other), None)
+    return moved and f"the order of the devices was {_some(moved[0])}, and is {_some(moved[1])}"
+
+
+def changing_attributes(first: Snapshot, second: Snapshot) -> frozenset[str]:
+    """Those whose value differs after two clean runs."""
+    pairs = (
+        [one.devices[device].get("attributes") or {} for one in (first, second)]
+        for device in first.devices.keys() & second.devices.keys()
+    )
+    return frozenset(name for was, has in pairs for name in was.keys() & has.keys() if was[name] != has[name])
+
+
+def changing_lines(first: str, second: str) -> frozenset[str]:
+    """The forms of the lines whose numbers differ between two looks at an idle node, as a clock's do."""
+    return frozenset(map(_form, set(first.splitlines()) ^ set(second.splitlines())))
+
+
+def _form(line: str) -> str:
+    return re.sub(r"[0-9]+", "0", line)
+
+
+def in_words(differences: dict[str, list[str]]) -> str:
+    return "".join(f"\n  {part}: {_some(lines)}" for part, lines in differences.items())
+
+
+def _some(lines: Iterable[str], most: int = 8) -> str:
+    every = list(lines)
+    return "; ".join(every[:most]) + (f"; and {len(every) - most} more" if len(every) > most else "")

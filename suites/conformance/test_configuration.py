@@ -1,0 +1,137 @@
+"""Opaque configuration, and prepares that fail."""
+
+from dra_conformance import DriverFeature, Needs, Subject, check, sources
+from dra_conformance.kube.kinds import Object
+from dra_conformance.under_test.probing import STRAY_FIELD
+from dra_conformance.under_test.signs import Signs, listed, masked
+
+CALLS = Needs(touches_driver=True)
+SERVES = ("LIFE-005",)
+
+
+def assert_refused(subject: Subject, config: Object) -> None:
+    claim = subject.held_claim(configs=[config])
+
+    answer = subject.wire.prepare(claim)
+
+    assert answer.refuses(claim), f"The configuration {config} was not refused: {answer}"
+    subject.free(claim)
+
+
+@check(
+    "RPC-020",
+    "NodePrepareResources refuses each invalid configuration",
+    level="should",
+    source=sources.CONFIGS_ARE_VALIDATED,
+    hint="Validate your own opaque parameters in prepare, and return the error.",
+    needs=CALLS,
+    requires=(DriverFeature.INVALID_CONFIGS,),
+    after=SERVES,
+    takes=2,
+)
+def test_invalid_configs(subject: Subject) -> None:
+    for config in subject.profile.configs.invalid:
+        assert_refused(subject, config)
+
+
+@check(
+    "RPC-021",
+    "NodePrepareResources refuses a valid configuration with an unknown field added",
+    level="should",
+    source=sources.UNKNOWN_FIELDS_ARE_REFUSED,
+    hint="Decode opaque parameters strictly, so that a misspelt field is not silently dropped.",
+    needs=CALLS,
+    requires=(DriverFeature.VALID_CONFIGS,),
+    after=("LIFE-011",),
+    takes=2,
+)
+def test_stray_field(subject: Subject) -> None:
+    assert_refused(subject, subject.profile.configs.valid[0] | STRAY_FIELD)
+
+
+def fail_by_config(subject: Subject, config: Object) -> None:
+    claim = subject.held_claim(configs=[config])
+    for _ in range(3):
+        answer = subject.wire.prepare(claim)
+        assert answer.refuses(claim), f"The configuration {config} was refused before, and now got {answer}"
+    subject.wire.unprepare_with_retries(claim)
+    subject.claims.delete(claim)
+
+
+def fail_by_cdi_write(subject: Subject, *, retry: bool) -> bool:
+    """Whether the call did fail. The claim takes all of its device, so that the retry has no other share to take."""
+    claim = subject.claims.held(size=subject.discovered.whole_device)
+    with subject.disruptions.read_only_cdi_folders():
+        answer = subject.wire.prepare(claim)
+        if not answer.refuses(claim):
+            subject.delivery.assert_prepared(answer, claim)
+    if retry:
+        subject.delivery.assert_prepared(subject.wire.prepare_with_retries(claim), claim)
+    subject.wire.unprepare_with_retries(claim)
+    subject.claims.delete(claim)
+    return answer.refuses(claim)
+
+
+@check(
+    "RPC-022",
+    "A NodePrepareResources that failed holds nothing back: its retry succeeds, and unprepare leaves nothing",
+    source=sources.FAILED_PREPARE_IS_UNDONE,
+    hint="Roll back when a step of prepare fails, such as writing the CDI spec. Or record each step under the "
+    "claim's UID before you take it, so that a retry reuses it and unprepare undoes it.",
+    needs=CALLS,
+    requires=(DriverFeature.FAILING_PREPARE,),
+    after=("LIFE-006",),
+    takes=6,
+)
+def test_failed_prepare_leaves_nothing(subject: Subject) -> None:
+    config = subject.discovered.refused_config
+    # On a node that people use, other drivers write to the CDI folder too.
+    breaks_writes = subject.has(DriverFeature.CDI_SPEC_PER_CLAIM) and subject.has_node_to_itself
+
+    def fail_in_each_way(*, retry: bool) -> None:
+        if config:
+            fail_by_config(subject, config)
+        write_failed = breaks_writes and fail_by_cdi_write(subject, retry=retry)
+        subject.require(config or write_failed, "no prepare could be made to fail; give the profile `configs.invalid`")
+
+    fail_in_each_way(retry=True)
+    subject.state.assert_as_before()
+    after_first = subject.state.snapshot()
+    fail_in_each_way(retry=False)
+
+    subject.state.assert_as_before(after_first, repeated=True)
+    subject.state.assert_all_free()
+
+
+def edits_over_repeats(subject: Subject, configs: list[Object], times: int) -> set[Signs]:
+    """The different CDI edits that one claim gets, when it is prepared afresh each time."""
+    claim, edits = subject.held_claim(configs=configs), set()
+    for _ in range(times):
+        answer = subject.wire.prepare_with_retries(claim)
+        edits.add(masked(subject.delivery.specs().edits(answer.cdi_ids), subject.discovered.baseline.changing or ()))
+        subject.unprepared(claim)
+    subject.claims.delete(claim)
+    return edits
+
+
+@check(
+    "RPC-023",
+    "Of two configurations, the same one wins every time",
+    level="should",
+    source=sources.CONFIG_ORDER_IS_STABLE,
+    hint="Apply configurations in the order of the allocation. In Go, do not range over a map to do it.",
+    needs=CALLS,
+    requires=(DriverFeature.TWO_VALID_CONFIGS, DriverFeature.CDI),
+    after=("LIFE-011",),
+    takes=3,
+)
+def test_config_precedence(subject: Subject) -> None:
+    configs = subject.profile.configs.valid[:2]
+    subject.require(
+        len(edits_over_repeats(subject, configs[:1], 2)) == 1, "its edits differ with one configuration too"
+    )
+
+    edits = edits_over_repeats(subject, configs, times=8)
+
+    differing = frozenset.union(*edits) - frozenset.intersection(*edits)
+    assert not differing, f"The same claim got different edits: {listed(differing)}"
