@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 ARGS ?=
 
 # These keep two cores busy by themselves. The other e2e files mostly wait, and run two at a time.
-BUSY_TESTS := $(patsubst %,tests/e2e/test_%.py,suites conformance checks_can_fail dying_cluster kind)
+BUSY_TESTS := $(patsubst %,tests/e2e/test_%.py,suites conformance verdicts checks_can_fail dying_cluster kind)
 
 .PHONY: install run test lint unit e2e browser protos
 

@@ -1,8 +1,16 @@
-.PHONY: mutants catalogue
+.PHONY: mutants shapes real-drivers catalogue
 
 # Each conformance check against the defect that it must catch. ARGS="RPC --whole" narrows or widens it.
 mutants: install
 	PYTHONPATH=tests $(BIN)/python -m mutants $(ARGS)
+
+# The whole conformance suite against each sound shape of the fake driver.
+shapes: install
+	PYTHONPATH=tests $(BIN)/python -m shapes $(ARGS)
+
+# The builds in the folder DRIVERS, against the outcomes in tests/real_drivers/table.py.
+real-drivers: install
+	PYTHONPATH=tests $(BIN)/python -m real_drivers "$(or $(DRIVERS),$(error Name the folder: make real-drivers DRIVERS=DIR))" $(ARGS)
 
 catalogue: install
 	$(BIN)/dra-conformance list --markdown > docs/checks.md

@@ -75,6 +75,16 @@ jobs:
         env:
           CI_SHARD: ${{ matrix.shard }}
 
+  shapes:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v5
+        with: {persist-credentials: false}
+      - uses: ./.github/actions/set-up
+        with: {native: "true"}
+      - run: make shapes ARGS="--jobs 2"
+
   chaos:
     needs: versions
     runs-on: ubuntu-24.04

@@ -22,3 +22,14 @@ def test_helpful_error(subject: Subject) -> None:
     answer = subject.wire.prepare(claim)
 
     assert "normal, fast, quiet" in str(answer.error_for(claim))
+
+
+@check("ACME-003", "The checkpoint holds a prepared claim", needs=Needs(touches_driver=True))
+def test_checkpoint(subject: Subject) -> None:
+    claim = subject.held_claim()
+    assert not subject.wire.prepare(claim).errors
+
+    result = subject.run_on_node("cat", f"/var/lib/kubelet/plugins/{subject.name}/checkpoint.json")
+
+    assert result.code == 0, result.output
+    assert claim.uid in result.output

@@ -1,5 +1,4 @@
-# The Kubernetes example driver. Put its program on PATH first:
-#   go install sigs.k8s.io/dra-example-driver/cmd/dra-example-kubeletplugin@v0.4.0
+# The Kubernetes example driver. Put its program on PATH first.
 driver: gpu.example.com
 deviceClass: gpu.example.com
 

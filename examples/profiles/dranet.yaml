@@ -1,5 +1,4 @@
-# DRANET, which moves network links into pods through NRI. Put its program on PATH first:
-#   go install sigs.k8s.io/dranet/cmd/dranet@v1.4.0
+# DRANET, which moves network links into pods through NRI. Put its program on PATH first.
 driver: dra.net
 deviceClass: dra.net
 

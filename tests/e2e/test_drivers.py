@@ -5,8 +5,6 @@ import shutil
 import signal
 
 import pytest
-from mutants.table import MUTANTS
-from mutants.trial import judge, run_against
 from support.cli import BIN, CHECKOUT, DRA_NATIVE, NATIVE, Cli
 
 from dra_conformance import wait_for
@@ -66,7 +64,7 @@ def test_a_claim_template_with_tolerations_and_a_probe_in_a_local_image(kept):
         "selector": f'device.attributes["{NAME}"].name == "dev-1"',
         "tolerations": [{"operator": "Exists"}],
     }
-    launch = {"fake": ["--defect=always-tainted"], "images": [str(agent_image.archive())]}
+    launch = {"fake": ["--taint=NoSchedule"], "images": [str(agent_image.archive())]}
     probe = {"image": agent_image.name(), "command": ["python", "-c", "open('/dev/fake-dev-1')"]}
 
     on_kept(kept, "LIFE-004", profile(kept, launch=launch, claim=claim, probe=probe)).expect(0)
@@ -81,7 +79,7 @@ def test_a_driver_that_never_registers(kept):
 
     on_kept(kept, "INV-001", "--timeout-scale=0.2", profile(kept, launch=launch)).expect(1)
 
-    assert "within 6 s" in kept.results().checks["REG-001"]["reason"]
+    assert "within 18 s" in kept.results().checks["REG-001"]["reason"]
     assert "waiting for hardware" in kept.results().checks["REG-001"]["reason"]
 
 
@@ -124,11 +122,11 @@ def test_a_driver_that_is_not_installed(kept):
 
 
 def test_a_waived_must_makes_a_whole_run_partial(kept):
-    driver = profile(kept, launch={"command": PROGRAM}, waivers=[{"check": "RPC-006", "reason": "fixed in v2"}])
+    driver = profile(kept, launch={"command": PROGRAM}, waivers=[{"check": "RPC-007", "reason": "fixed in v2"}])
 
-    on_kept(kept, driver, "--", "-k", "test_empty_call or test_name").expect(4)
-    assert kept.results().checks["RPC-006"]["reason"] == "fixed in v2"
-    on_kept(kept, driver, "--allow-partial", "--", "-k", "test_empty_call").expect(0)
+    on_kept(kept, driver, "--", "-k", "test_prepare_unknown or test_name").expect(4)
+    assert kept.results().checks["RPC-007"]["reason"] == "fixed in v2"
+    on_kept(kept, driver, "--allow-partial", "--", "-k", "test_prepare_unknown").expect(0)
 
 
 def test_a_failed_should_changes_the_exit_code_only_when_strict(kept):
@@ -163,13 +161,4 @@ def test_a_vendors_own_checks_in_their_own_folder(cli):
 
     cli("--dra-driver=profile.yaml", f"--dra-out={cli.out}", *DRA_NATIVE, program=[BIN / "pytest"]).expect(0)
 
-    assert cli.results().outcomes == {"ACME-001": "passed", "ACME-002": "passed"}
-
-
-def test_a_defect_fails_its_check_and_not_those_that_follow(cli):
-    mutant = next(mutant for mutant in MUTANTS if mutant.check == "RPC-016")
-
-    results = run_against(mutant, cli.folder, ["RPC-016", "RPC-017", "RPC-019"], "-n0")
-
-    assert judge(mutant, results) == "caught"
-    assert (results["RPC-017"]["outcome"], results["RPC-019"]["skipKind"]) == ("passed", "blocked")
+    assert cli.results().outcomes == dict.fromkeys(["ACME-001", "ACME-002", "ACME-003"], "passed")

@@ -17,7 +17,7 @@ from dra_conformance.cluster.options import TIMEOUT_SCALE_VARIABLE, ClusterOptio
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.kube import kinds
 from dra_conformance.kube.waiting import set_timeout_scale, wait_for
-from dra_conformance.plugin.scene import Scene
+from dra_conformance.plugin.context import CheckContext
 
 NEEDS = Needs(reboots=True)
 REJECTED = "UnexpectedAdmissionError"
@@ -63,15 +63,15 @@ def live(tmp_path_factory):
 
 
 @pytest.fixture
-def scene(live):
-    with closing(Scene(live.cluster, "live", "live", lasting=False)) as opened:
+def context(live):
+    with closing(CheckContext(live.cluster, "live", "live", lasting=False)) as opened:
         opened.workloads.open()
         yield opened
         opened.clear()
 
 
-def test_a_healthy_cluster_with_a_past_has_nothing_to_find(live, scene):
-    workloads, driver, cpus = scene.workloads, scene.drivers.start(5), scene.drivers.start_consumable()
+def test_a_healthy_cluster_with_a_past_has_nothing_to_find(live, context):
+    workloads, driver, cpus = context.workloads, context.drivers.start(5), context.drivers.start_consumable()
     recovering, omitted = driver.claim(device="dev-0"), driver.claim(device="dev-1")
     driver.fail_prepare("firmware busy", claim=recovering, times=2)
     driver.inject("omit-claim", claim=omitted, times=2)
@@ -99,9 +99,9 @@ def test_a_healthy_cluster_with_a_past_has_nothing_to_find(live, scene):
     assert not crashed.is_being_deleted()
 
 
-def test_each_fault_of_a_driver_is_found(live, scene):
-    workloads, driver = scene.workloads, scene.drivers.start(5)
-    cpus, memory = scene.drivers.start_consumable("cpu"), scene.drivers.start_consumable("memory")
+def test_each_fault_of_a_driver_is_found(live, context):
+    workloads, driver = context.workloads, context.drivers.start(5)
+    cpus, memory = context.drivers.start_consumable("cpu"), context.drivers.start_consumable("memory")
     broken, held = driver.claim(device="dev-0"), driver.claim(device="dev-1")
     driver.fail_prepare("firmware \x1b[2Jbusy", claim=broken)
     driver.fail_unprepare("cannot reset", claim=held)
@@ -141,10 +141,10 @@ def test_each_fault_of_a_driver_is_found(live, scene):
     assert (overbooked["resource"], overbooked["excess"]) == ("memory", 1 << 28)
 
 
-def test_what_a_reboot_leaves_is_found_and_reaped(live, scene):
-    plugin = scene.drivers.start_device_plugin()
-    pod, crashed = scene.workloads.pod(limits=plugin.one_device), scene.workloads.pod(script="exit 1")
-    without_driver = scene.workloads.running_pod(claim=scene.drivers.start().claim())
+def test_what_a_reboot_leaves_is_found_and_reaped(live, context):
+    plugin = context.drivers.start_device_plugin()
+    pod, crashed = context.workloads.pod(limits=plugin.one_device), context.workloads.pod(script="exit 1")
+    without_driver = context.workloads.running_pod(claim=context.drivers.start().claim())
     pod.wait_until_running()
     crashed.wait_until_failed()
     rebooted = int(time.time())

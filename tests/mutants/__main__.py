@@ -6,22 +6,23 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from mutants.table import MUTANTS
-from mutants.trial import judge, run_against
+from support.driver_run import run_driver
+
+from mutants.table import MUTANTS, PROFILES
+from mutants.trial import judge
 
 
-def trial(mutant, folder, whole):
-    results = run_against(mutant, folder, ["conformance" if whole else mutant.check])
-    verdict = judge(mutant, results)
-    others = [
-        name for name, result in results.items() if result["outcome"] in ("failed", "error") and name != mutant.check
-    ]
-    return verdict, f"  also: {', '.join(others)}" if others else ""
+def trial(mutant, profile, root, whole):
+    folder = root / f"{mutant.check}-{mutant.label}-{profile}".replace(" ", "")
+    run = run_driver(mutant.profile(profile), folder, "conformance" if whole else mutant.check)
+    others = [name for name in run.alarms if name != mutant.check]
+    return judge(mutant, run), f"  also: {', '.join(others)}" if others else ""
 
 
 def main():
     parser = argparse.ArgumentParser(prog="make mutants ARGS=", description=__doc__)
     parser.add_argument("only", nargs="*", help="check ids, their prefixes, or defects")
+    parser.add_argument("--profile", choices=PROFILES, help="use only this profile")
     parser.add_argument("--jobs", type=int, default=5)
     parser.add_argument("--whole", action="store_true", help="run the whole suite, and list the other checks that fail")
     parser.add_argument("--shard", default="1/1", metavar="I/N")
@@ -29,16 +30,22 @@ def main():
     options = parser.parse_args()
     only = tuple(options.only)
     index, shards = map(int, options.shard.split("/"))
-    chosen = [mutant for mutant in MUTANTS if not only or mutant.check.startswith(only) or mutant.defect in only]
-    chosen = chosen[index - 1 :: shards]
+    chosen = [
+        (mutant, profile)
+        for mutant in MUTANTS
+        if not only or mutant.check.startswith(only) or mutant.defect in only
+        for profile in ([options.profile] if options.profile else PROFILES)
+        if profile == "full" or not mutant.needs
+    ][index - 1 :: shards]
     if not chosen:
         parser.error("no mutant matches")
     caught = 0
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as jobs:
         root = options.out or Path(scratch)
-        trials = jobs.map(lambda mutant: trial(mutant, root / f"{mutant.check}-{mutant.defect}", options.whole), chosen)
-        for mutant, (verdict, others) in zip(chosen, trials, strict=True):
-            print(f"{mutant.check:<10}{mutant.label:<36}{verdict}{others}", flush=True)
+        trials = jobs.map(lambda one: trial(*one, root, options.whole), chosen)
+        for (mutant, profile), (verdict, others) in zip(chosen, trials, strict=True):
+            needs = f"  (needs {mutant.needs})" if mutant.needs else ""
+            print(f"{mutant.check:<10}{mutant.label:<40}{profile:<10}{verdict}{others}{needs}", flush=True)
             caught += verdict == "caught"
     print(f"{caught} passed, {len(chosen) - caught} failed")
     return caught != len(chosen)

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from support.driver_run import fake_profile
+
 from dra_conformance.under_test.profile.builtin import fake_driver_fields
 
 NAME = "mutant.dra-conformance.test"
+PROFILES = ("smallest", "full")
 
 
 @dataclass(frozen=True)
@@ -12,20 +15,31 @@ class Mutant:
     check: str
     defect: str | None
     says: str
+    # The profile field without which the check does not apply, or cannot see the defect.
+    needs: str | None = None
+    # The driver's shape.
+    flags: tuple = ()
     name: str = NAME
-    # Changes to the fake driver's profile.
+    # Changes to the full profile.
     changes: dict = field(default_factory=dict)
 
     @property
     def label(self):
-        return self.defect or f"named {self.name}"
+        return " ".join([self.defect or f"named {self.name}", *self.flags])
 
-    def profile(self):
-        return fake_driver_fields(self.name, [f"--defect={self.defect}"] if self.defect else []) | self.changes
+    def profile(self, which):
+        flags = [*self.flags, *([f"--defect={self.defect}"] if self.defect else [])]
+        if which == "smallest":
+            return fake_profile(self.name, flags)
+        return fake_driver_fields(self.name, flags) | self.changes
 
 
+NRI_ONLY = {"delivery": "nri", "previous": None}
+CRASH = "killed by signal 9"
+NO_ANSWER = "no answer"
 MUTANTS = [
-    Mutant("REG-001", "wrong-plugin-type", "The plugin's type is"),
+    Mutant("REG-001", "wrong-plugin-type", "GetInfo gives the type"),
+    Mutant("REG-001", "slow-get-info", "the kubelet to register"),
     Mutant("REG-002", "only-v1beta1", "It lists only"),
     Mutant("REG-003", None, "has upper-case letters", name="Mutant.dra-conformance.test"),
     Mutant("INV-001", "no-devices", "to publish devices"),
@@ -35,64 +49,91 @@ MUTANTS = [
     Mutant("INV-005", "overlong-attribute", "The API server refused"),
     Mutant("INV-006", "arbitrary-pool-name", "pool default is local to"),
     Mutant("INV-007", "private-attribute-name", "pcieRoot is used without"),
-    Mutant("INV-008", "loses-devices", "for the devices"),
+    Mutant("INV-008", "loses-devices", "ResourceSlices"),
+    Mutant("INV-008", "gains-devices", "ResourceSlices"),
     Mutant("INV-009", "publishes-once", "to be published again"),
+    Mutant("INV-010", "shuffles-devices", "to be as before the restart"),
     Mutant("LIFE-001", "always-tainted", "the scheduler to allocate"),
     Mutant("LIFE-002", "never-prepares", "no firmware"),
     Mutant("LIFE-003", "failing-hook", "cannot load the library"),
-    Mutant("LIFE-004", "device-node-vanishes", "lacks: device node /dev/fake-", changes={"probe": None}),
-    Mutant("LIFE-004", "no-device-nodes", "lacks: the probe's success"),
+    Mutant("LIFE-003", "common-cdi-id-first", "stays Pending in the API", flags=("--all-or-nothing",)),
+    Mutant("LIFE-004", "device-node-vanishes", "lacks these of its CDI edits: device node /dev/fake-"),
+    Mutant("LIFE-004", "no-device-nodes", "the probe exited with 1", needs="probe"),
     Mutant("LIFE-005", "never-unprepares", "to be gone"),
     Mutant("LIFE-006", "never-frees-devices", "already prepared for another claim"),
     Mutant("LIFE-007", "frees-only-one-device", "already prepared for another claim"),
-    Mutant("LIFE-008", "first-container-only", "lacks: device node"),
+    Mutant("LIFE-007", "first-device-only", "does not have what was allocated"),
+    Mutant("LIFE-007", "first-device-only", "does not have what was allocated", flags=("--all-or-nothing",)),
+    Mutant("LIFE-008", "first-container-only", "lacks these of its CDI edits: device node"),
+    Mutant("LIFE-008", "second-pod-lacks-device", "does not have what was allocated", changes=NRI_ONLY),
     Mutant("LIFE-009", "ignores-init-containers", "Container init of"),
-    Mutant("LIFE-010", "first-container-only", "lacks: device node"),
-    Mutant("LIFE-011", "refuses-valid-config", "unknown configuration"),
+    Mutant("LIFE-010", "first-container-only", "lacks these of its CDI edits: device node"),
+    Mutant("LIFE-011", "refuses-valid-config", "unknown configuration", needs="configs.valid"),
     Mutant("LIFE-012", "leaks-to-every-pod", "A pod without the claim shows the device"),
     Mutant("LIFE-013", "leaks-to-siblings", "A container without the claim shows the device"),
+    Mutant("LIFE-014", "same-device-for-all", "it was allocated dev-1, and got dev-0"),
+    Mutant("LIFE-015", "common-cdi-id-first", "stays Pending in the API"),
     Mutant("RPC-001", "not-idempotent", "A repeated prepare failed"),
+    Mutant("RPC-001", "repeat-has-no-cdi-ids", "A repeated prepare gave other CDI ids"),
+    Mutant("RPC-001", "repeat-has-other-edits", "A repeated prepare changed the CDI edits"),
     Mutant("RPC-002", "unprepare-needs-record", "A repeated unprepare failed"),
     Mutant("RPC-003", "unprepare-needs-record", "never prepared failed"),
     Mutant("RPC-004", "unprepare-fetches-claim", "Unpreparing a deleted claim failed"),
-    Mutant("RPC-005", "answers-first-claim-only", "and got entries"),
-    Mutant("RPC-006", "crashes-on-empty-call", "The driver was killed by signal 9"),
-    Mutant("RPC-007", "swallows-missing-claim", "Preparing an unknown claim succeeded"),
-    Mutant("RPC-008", "ignores-uid", "Preparing a replaced claim succeeded"),
-    Mutant("RPC-009", "no-pool-name", "devices that were not allocated"),
+    Mutant("RPC-005", "answers-first-claim-only", "Asked for"),
+    Mutant("RPC-006", "crashes-on-empty-call", CRASH),
+    Mutant("RPC-006", "fails-empty-call", "An empty call got"),
+    Mutant("RPC-006", "hangs-on-empty-call", NO_ANSWER),
+    Mutant("RPC-007", "swallows-missing-claim", "An unknown claim was not refused"),
+    Mutant("RPC-007", "hangs-on-missing-claim", NO_ANSWER),
+    Mutant("RPC-008", "ignores-uid", "A replaced claim was not refused"),
+    Mutant("RPC-009", "no-pool-name", "was allocated"),
+    Mutant("RPC-009", "omits-device-from-reply", "was allocated"),
     Mutant("RPC-010", "dangling-cdi-id", "CDI ids do not resolve"),
     Mutant("RPC-011", "reuses-cdi-names", "Both claims got the same CDI ids"),
-    Mutant("RPC-012", "trips-on-foreign-devices", "also holds another driver's devices failed"),
-    Mutant("RPC-013", "overwrites-claim-status", "entry in status.devices is gone"),
-    Mutant("RPC-014", "crashes-on-concurrent-calls", "The driver was killed by signal 9"),
-    Mutant("RPC-015", "no-overlap-check", "was prepared for a second claim too"),
-    Mutant("RPC-016", "leaves-cdi-file", "CDI files to be removed"),
-    Mutant("RPC-017", "too-slow", "did not answer within 45 s"),
-    Mutant("RPC-018", "finishes-cancelled-call-late", "The device is still held"),
-    Mutant("RPC-019", "unprepares-every-claim", "took away the other's CDI devices"),
-    Mutant("RPC-020", "accepts-any-config", "The invalid configuration"),
-    Mutant("RPC-021", "accepts-any-config", "draConformanceStrayField"),
-    Mutant("RPC-022", "leaks-on-failure", "inspect to print"),
-    Mutant("RPC-023", "random-config-wins", "The same claim got different edits"),
+    Mutant("RPC-012", "trips-on-foreign-devices", "NodePrepareResources"),
+    Mutant("RPC-013", "overwrites-claim-status", "entry to stay in status.devices"),
+    Mutant("RPC-014", "crashes-on-concurrent-calls", CRASH),
+    Mutant("RPC-015", "no-overlap-check", "was not refused"),
+    Mutant("RPC-015", "hangs-on-overlap", NO_ANSWER),
+    Mutant("RPC-016", "leaves-cdi-file", "CDI specs"),
+    Mutant("RPC-016", "leaves-claim-file", "files"),
+    Mutant("RPC-016", "leaves-mount", "mounts"),
+    Mutant("RPC-017", "too-slow", "45 s"),
+    Mutant("RPC-018", "finishes-cancelled-call-late", "as it was"),
+    Mutant("RPC-019", "unprepares-every-claim", "does not resolve"),
+    Mutant("RPC-020", "accepts-any-config", "was not refused", needs="configs.invalid"),
+    Mutant("RPC-021", "accepts-any-config", "draConformanceStrayField", needs="configs.valid"),
+    Mutant("RPC-022", "leaks-on-failure", "lease-"),
+    Mutant("RPC-022", "keeps-devices-after-failed-write", "already prepared for another claim"),
+    Mutant("RPC-022", "hangs-on-bad-config", NO_ANSWER),
+    Mutant("RPC-023", "random-config-wins", "The same claim got different edits", needs="configs.valid"),
     Mutant("REC-001", "unprepares-only-its-own", "to be gone"),
+    Mutant("REC-001", "empty-reply-after-restart", "the reply lists no device"),
     Mutant("REC-002", "stale-lock", "another instance holds the lock"),
-    Mutant("REC-003", "publishes-once", "to publish devices"),
+    Mutant("REC-003", "publishes-once", "to be published again"),
     Mutant("REC-004", "trusts-checkpoint", "unresolvable CDI devices"),
-    Mutant("REC-005", "trusts-checkpoint", "CDI ids that no longer resolve"),
-    Mutant("REC-006", "crashes-on-bad-checkpoint", "The driver was killed by signal 9"),
-    Mutant("REC-007", "unprepares-only-its-own", "to be gone"),
-    Mutant("REC-008", "one-way-checkpoint", "to be gone"),
+    Mutant("REC-005", "trusts-checkpoint", "a CDI id does not resolve"),
+    Mutant("REC-006", "crashes-on-bad-checkpoint", CRASH),
+    Mutant("REC-006", "exits-on-bad-checkpoint", "exited with"),
+    Mutant("REC-007", "unprepares-only-its-own", "to be gone", needs="previous"),
+    Mutant("REC-008", "one-way-checkpoint", "to be gone", needs="previous"),
     Mutant("REC-009", "unprepares-by-device", "CDI"),
-    Mutant("REC-010", "late-nri", "before it had connected to NRI"),
+    Mutant("REC-010", "late-nri", "before the driver had connected to NRI", changes=NRI_ONLY),
+    Mutant("REC-011", "forgets-at-restart", "and now it does not"),
+    Mutant("REC-011", "forgets-at-restart", "still holds", flags=("--shares=2",)),
     Mutant("TAP-001", "not-idempotent", "already prepared"),
     Mutant("TAP-002", "unprepare-needs-record", "to be gone"),
     Mutant("TAP-003", "stale-lock", "another instance holds the lock"),
     Mutant("TAP-004", "cleans-up-at-start", "unresolvable CDI devices"),
-    Mutant("DEV-001", "partial-health", "leaves out published devices"),
+    Mutant("DEV-001", "partial-health", "leaves out 1 published devices"),
     Mutant("DEV-002", "health-not-refreshed", "1 of 2 health reports"),
     Mutant("DEV-003", "health-not-advertised", "and does not list it"),
-    Mutant("DEV-004", "never-heals", "the mark to clear"),
+    Mutant("DEV-003", "health-not-served", "and does not serve it"),
+    Mutant("DEV-003", "crashes-on-health-call", CRASH),
+    Mutant("DEV-004", "never-heals", "the mark to clear", needs="hooks.breakDevice"),
     Mutant("CPU-001", "double-books-cores", "run on the same cores"),
-    Mutant("CPU-002", "no-shared-pool", "to keep off the cores"),
+    Mutant("CPU-002", "no-shared-pool", "to keep off the claimed cores"),
+    Mutant("CPU-002", "ignores-empty-shared-pool", "to keep off the claimed cores"),
     Mutant("CPU-003", "pins-only-once", "runs on other cores"),
+    Mutant("CPU-003", "frees-cores-on-container-stop", "went to a second claim"),
 ]

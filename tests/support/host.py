@@ -100,3 +100,14 @@ def _read(path):
 
 def _output(command):
     return subprocess.run(command, capture_output=True, text=True, check=False).stdout
+
+
+def process_of(cluster, word):
+    """The innermost of the cluster's processes with `word` in its command; `unshare` repeats its child's."""
+    commands = {pid: command_line(pid) for pid in process_table()}
+    (pid,) = (
+        pid
+        for pid, command in commands.items()
+        if word in command and str(cluster.folder.path) in command and not command.startswith("unshare")
+    )
+    return pid

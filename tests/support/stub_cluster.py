@@ -79,9 +79,9 @@ def install(monkeypatch):
 
 
 def install_for_checks(monkeypatch):
-    """Also stands in for all that a scene would ask of the API server."""
+    """Also stands in for all that a context would ask of the API server."""
     from dra_conformance.kube.waiting import WaitTimeout
-    from dra_conformance.plugin import evidence, scene, timeline
+    from dra_conformance.plugin import context, evidence, timeline
 
     def workloads(cluster, *_, **__):
         def clear():
@@ -91,7 +91,7 @@ def install_for_checks(monkeypatch):
         return SimpleNamespace(cluster=cluster, open=lambda: None, clear=clear, close=lambda **_: None)
 
     install(monkeypatch)
-    monkeypatch.setattr(scene, "Workloads", workloads)
+    monkeypatch.setattr(context, "Workloads", workloads)
     monkeypatch.setattr(evidence, "gather", lambda *_, **__: {"../events.txt": "what happened"})
     for part in ("draw", "bookings"):
         monkeypatch.setattr(timeline, part, lambda _: [])

@@ -49,11 +49,7 @@ def test_the_catalogue_in_the_docs_is_current(cli):
 
 def test_edits_are_those_of_the_device_and_its_spec_that_a_container_can_show():
     edits = Specs({"/run/cdi/a.yaml": SPEC}).edits(["example.com/gpu=0"])
-    assert (edits.env, edits.device_nodes, edits.mounts) == (
-        {"COMMON": {"1"}, "GPU": {"0"}},
-        {"/dev/gpu0"},
-        {"/opt/lib"},
-    )
+    assert set(map(str, edits)) == {"variable COMMON=1", "variable GPU=0", "device node /dev/gpu0", "mount /opt/lib"}
 
 
 @pytest.mark.parametrize(
@@ -129,7 +125,7 @@ def test_a_failure_is_excused_only_by_that_of_a_check_it_rests_on():
 def test_a_leak_fails_its_check_unless_the_check_about_leaks_has_it():
     leaky = result("passed", leak="a file")
     assert dependencies.settle(leaky, set()).outcome == "failed"
-    assert dependencies.settle(leaky, {dependencies.LEFTOVERS}).outcome == "passed"
+    assert dependencies.settle(leaky, {"RPC-016"}).outcome == "passed"
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ from dra_conformance import wait_for
 from fake_driver import dra_service, health_service
 from fake_driver import home as homes
 from fake_driver.calls import CallLog, read_calls
+from fake_driver.checkpoint import read_checkpoint
 from fake_driver.hooks import Hooks
-from fake_driver.ledger import read_checkpoint
 from fake_driver.protos import dra_pb2, health_pb2
 from fake_driver.registration import Registration
 from fake_driver.script import Device, Fault, Flap, Script

@@ -14,9 +14,9 @@ from fake_driver import home as homes
 from fake_driver.__main__ import command_line
 from fake_driver.api import ApiError
 from fake_driver.calls import CallLog, read_calls
+from fake_driver.checkpoint import read_checkpoint
 from fake_driver.containers import Containers
 from fake_driver.grants import Refusal
-from fake_driver.ledger import read_checkpoint
 from fake_driver.protos import dra_pb2, nri_pb2
 from fake_driver.serving import serve
 from fake_driver.slices import SlicePublisher

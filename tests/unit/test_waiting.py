@@ -63,7 +63,7 @@ def test_a_window_whose_signal_never_comes_proves_nothing(impatient):
 
 
 @pytest.mark.parametrize(
-    ("given", "holds"), [(Deadline.POD_START, "POD_START"), (Deadline.LEAK, "REGISTRATION"), (None, "REGISTRATION")]
+    ("given", "holds"), [(Deadline.REPUBLISH, "REPUBLISH"), (Deadline.LEAK, "REGISTRATION"), (None, "REGISTRATION")]
 )
 def test_beside_a_signal_the_longer_deadline_holds(impatient, given, holds):
     with pytest.raises(NoSignal, match=holds):

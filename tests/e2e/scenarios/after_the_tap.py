@@ -12,5 +12,7 @@ def test_tap_is_gone(subject, cluster):
         return {pod["status"]["phase"] for pod in cluster.api.all(kinds.POD, os.environ["TAPPED_NAMESPACE"])}
 
     wait_for("the pod behind the tap to run", phases, {"Running"}.__eq__, Deadline.POD_START)
-    assert "tap" not in subject.site.hook("ls", "ls /var/lib/kubelet/plugins /var/lib/kubelet/plugins_registry")
+    listing = subject.run_on_node("ls", "/var/lib/kubelet/plugins", "/var/lib/kubelet/plugins_registry")
+    assert listing.code == 0
+    assert "tap" not in listing.output
     subject.assert_has_device(subject.pod())

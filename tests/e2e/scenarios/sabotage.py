@@ -4,24 +4,13 @@ import json
 import signal
 from pathlib import Path
 
-from support.host import command_line, process_table
+from support.host import process_of
 from support.root import send_signal, write_as_root
 
 from dra_conformance import Needs, check
 from dra_conformance.kube.waiting import WaitTimeout
 
 ALONE = Needs(alone=True)
-
-
-def process_of(cluster, word):
-    """The innermost of the cluster's processes with `word` in its command; `unshare` repeats its child's."""
-    commands = {pid: command_line(pid) for pid in process_table()}
-    (pid,) = (
-        pid
-        for pid, command in commands.items()
-        if word in command and str(cluster.folder.path) in command and not command.startswith("unshare")
-    )
-    return pid
 
 
 def signalling(word, number):

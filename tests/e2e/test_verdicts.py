@@ -1,0 +1,81 @@
+"""A sample of `make mutants` and `make shapes`, under the smallest profile. A gutted oracle fails here."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from mutants.table import MUTANTS
+from mutants.trial import judge
+from shapes.table import SHAPES
+from support.driver_run import fake_profile, run_driver
+
+# One for each rule of the two oracles, and for each way in which a failure could pass for an absent feature.
+SAMPLE = [
+    ("REC-001", "empty-reply-after-restart"),
+    ("RPC-001", "repeat-has-other-edits"),
+    ("LIFE-007", "first-device-only"),
+    ("LIFE-014", "same-device-for-all"),
+    ("LIFE-008", "second-pod-lacks-device"),
+    ("REC-011", "forgets-at-restart"),
+    ("REC-006", "exits-on-bad-checkpoint"),
+    ("REC-010", "late-nri"),
+    ("RPC-022", "keeps-devices-after-failed-write"),
+    ("DEV-003", "crashes-on-health-call"),
+    ("CPU-003", "frees-cores-on-container-stop"),
+]
+# For each shape, the checks that it is awkward for.
+AWKWARD = {
+    "many-devices": ["LIFE-006"],
+    "shares": ["RPC-011", "RPC-014", "REC-011"],
+    "partitions": ["RPC-014", "RPC-019"],
+    "all-or-nothing": ["RPC-016", "REC-001"],
+    "nri-only": ["LIFE-009", "REC-010"],
+    "slow-start": ["LIFE-004"],
+}
+NAME = "sample.dra-conformance.test"
+
+
+def mutant_of(check, defect):
+    return next(mutant for mutant in MUTANTS if (mutant.check, mutant.defect) == (check, defect))
+
+
+def shape_of(name):
+    return next(shape for shape in SHAPES if shape.name == name)
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """They mostly wait, so several go at once."""
+    status = fake_profile(NAME, ["--claim-status", "--no-config"]) | {"configs": {"valid": [{"mode": "fast"}]}}
+    wanted = {name: (shape_of(name).profile(), [*checks, "--strict"]) for name, checks in AWKWARD.items()}
+    wanted |= {pair: (mutant_of(*pair).profile("smallest"), [pair[0]]) for pair in SAMPLE}
+    wanted["status"] = (status, ["LIFE-011", "RPC-013"])
+    wanted["leak"] = (fake_profile(NAME, ["--defect=leaves-cdi-file"]), ["RPC-016", "RPC-017", "RPC-019"])
+    with ThreadPoolExecutor(3) as jobs:
+        yield {
+            key: jobs.submit(run_driver, profile, tmp_path_factory.mktemp("run"), "-n0", *arguments)
+            for key, (profile, arguments) in wanted.items()
+        }
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_a_sound_shape_raises_no_alarm(runs, name):
+    run = runs[name].result()
+
+    assert shape_of(name).problems(run) == []
+    assert {id: check["outcome"] for id, check in run.checks.items()} == dict.fromkeys(AWKWARD[name], "passed")
+
+
+@pytest.mark.parametrize("pair", SAMPLE, ids="-".join)
+def test_a_defect_is_caught(runs, pair):
+    assert judge(mutant_of(*pair), runs[pair].result()) == "caught"
+
+
+def test_claim_status_by_server_side_apply_goes_with_a_configuration(runs):
+    assert runs["status"].result().tally() == "2 passed"
+
+
+def test_a_leak_fails_its_check_and_not_those_that_follow(runs):
+    run = runs["leak"].result()
+
+    assert judge(mutant_of("RPC-016", "leaves-cdi-file"), run) == "caught"
+    assert [run.checks[id]["outcome"] for id in ("RPC-017", "RPC-019")] == ["passed", "passed"]

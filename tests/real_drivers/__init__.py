@@ -1,0 +1,1 @@
+"""Proof that the suite gives real drivers the right verdict."""

@@ -1,0 +1,63 @@
+"""For each build of a real driver: the checks that it fails, with words that the failure must have.
+
+docs/proof.md traces each failure to the driver's source. Every other check must pass, or not apply.
+"""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Build:
+    # The program's name in the folder.
+    program: str
+    # In examples/profiles.
+    profile: str
+    fails: dict
+    # Races in the driver, which a run need not hit.
+    may_fail: dict = field(default_factory=dict)
+
+
+STAYS_PENDING = "stays Pending in the API"
+OVERLAP = {"RPC-015": "was not refused"}
+LOST_SPECS = {"REC-004": "unresolvable CDI devices", "REC-005": "a CDI id does not resolve"}
+LATE_NRI = {"REC-010": "before the driver had connected to NRI"}
+
+CPU = "dra-driver-cpu"
+EVERY_CPU_BUILD = {"LIFE-015": STAYS_PENDING, "REC-011": "still holds"}
+EMPTY_SHARED_POOL = {"CPU-002": "to keep off the claimed cores"}
+NOT_PREPARED = "is not prepared by this driver"
+
+BUILDS = [
+    Build(
+        "dra-driver-cpu-v0.1.0",
+        CPU,
+        EVERY_CPU_BUILD | EMPTY_SHARED_POOL | {"RPC-001": "changed the CDI edits", "RPC-022": "not enough cpus"},
+        LATE_NRI,
+    ),
+    Build(
+        "dra-driver-cpu-v0.2.0",
+        CPU,
+        EVERY_CPU_BUILD | EMPTY_SHARED_POOL | {"CPU-003": "went to a second claim"},
+        LATE_NRI,
+    ),
+    Build(
+        "dra-driver-cpu-de98098",
+        CPU,
+        EVERY_CPU_BUILD | EMPTY_SHARED_POOL | {"TAP-004": NOT_PREPARED},
+        LATE_NRI | {"REC-004": NOT_PREPARED},
+    ),
+    Build(
+        "dra-driver-cpu-pr297", CPU, EVERY_CPU_BUILD | {"TAP-004": NOT_PREPARED}, LATE_NRI | {"REC-004": NOT_PREPARED}
+    ),
+    Build(
+        "dra-example-driver-v0.4.0",
+        "dra-example-driver",
+        OVERLAP | LOST_SPECS | {"LIFE-015": STAYS_PENDING, "REC-006": "nil pointer dereference"},
+    ),
+    Build("dranet-v1.4.0", "dranet", OVERLAP | {"LIFE-008": "no link in the container"}, LATE_NRI),
+    Build(
+        "dra-driver-google-tpu-f5a9d8c",
+        "dra-driver-google-tpu",
+        OVERLAP | LOST_SPECS | {"LIFE-003": STAYS_PENDING, "INV-010": "the order of the devices"},
+    ),
+]

@@ -1,0 +1,35 @@
+"""`make shapes`: run the conformance suite with --strict against each sound shape, under the smallest profile."""
+
+import argparse
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from support.driver_run import run_driver
+
+from shapes.table import SHAPES
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make shapes ARGS=", description=__doc__)
+    parser.add_argument("only", nargs="*", help=f"of: {', '.join(shape.name for shape in SHAPES)}")
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--out", type=Path, help="keep each run's results here")
+    options = parser.parse_args()
+    chosen = [shape for shape in SHAPES if not options.only or shape.name in options.only]
+    if not chosen:
+        parser.error("no shape matches")
+    alarmed = 0
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as jobs:
+        root = options.out or Path(scratch)
+        runs = jobs.map(lambda shape: run_driver(shape.profile(), root / shape.name, "--strict"), chosen)
+        for shape, run in zip(chosen, runs, strict=True):
+            problems = shape.problems(run)
+            alarmed += bool(problems)
+            print(f"{shape.name:<20}{run.tally()}", *(f"  ALARM: {one}" for one in problems), sep="\n", flush=True)
+    print(f"{len(chosen) - alarmed} passed, {alarmed} failed")
+    return bool(alarmed)
+
+
+sys.exit(main())

@@ -1,0 +1,45 @@
+"""The fake driver's flags for each shape, and what discovery must say of it."""
+
+from dataclasses import dataclass
+
+from support.driver_run import fake_profile
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str
+    flags: tuple
+    # Words in the report's `discovery`, which show that the shape was met and not overlooked.
+    discovered: str
+
+    def profile(self):
+        return fake_profile("shape.dra-conformance.test", self.flags)
+
+    def problems(self, run):
+        """A sound driver passes under --strict, with no check blocked or unverifiable."""
+        if not run.checks:
+            return [f"no report: {run.output[-600:]}"]
+        problems = [
+            f"{name} {check['skipKind'] or check['outcome']}: {(check['reason'] or '')[:600]}"
+            for name, check in run.checks.items()
+            if check["outcome"] != "passed" and check["skipKind"] != "not-offered"
+        ]
+        if self.discovered not in (found := str(run.report["environment"]["discovery"])):
+            problems.append(f"discovery does not say {self.discovered!r}: {found}")
+        return problems or [f"exit code {run.code}"] * bool(run.code)
+
+
+SHAPES = [
+    Shape("one-device", ("--devices=1",), "'fit': '1'"),
+    Shape("many-devices", ("--devices=1100",), "8 or more"),
+    Shape("shares", ("--shares=3",), "a share of a device (slots: 1)"),
+    Shape("cpu-shares", ("--shares=1", "--pin-cores", "--nri"), "a share of a device (cpu: 1)"),
+    Shape("partitions", ("--partitions",), "partition"),
+    Shape("all-or-nothing", ("--all-or-nothing",), "allocationMode: All"),
+    Shape("nri-only", ("--nri-only", "--no-sharing"), "'delivery': 'NRI'"),
+    Shape("no-configuration", ("--no-config", "--no-health"), "'delivery': 'CDI'"),
+    Shape("claim-status", ("--claim-status",), "status"),
+    Shape("binding-conditions", ("--binding-delay=2",), "binding"),
+    Shape("slow-start", ("--start-delay=40",), "'delivery': 'CDI'"),
+    Shape("slow-prepare", ("--prepare-delay=25",), "'delivery': 'CDI'"),
+]

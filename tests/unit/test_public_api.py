@@ -1,0 +1,60 @@
+"""What docs/api.md states is there, and nothing else is exported."""
+
+import inspect
+import re
+
+import pytest
+from support.cli import CHECKOUT
+
+import dra_conformance
+from dra_conformance import Subject, check
+from dra_conformance.plugin import fixtures
+from dra_conformance.under_test.claims import Claims
+from dra_conformance.under_test.tap import Tap
+from dra_conformance.under_test.wire import Answer, Wire
+
+PAGE = (CHECKOUT / "docs/api.md").read_text()
+PARTS = {"claims": Claims, "wire": Wire, "tap": Tap, "answer": Answer}
+# A program written against a release uses these.
+RELEASED_NAMES = """Claim Cluster Deadline DevicePlugin Drivers FakeDriver Feature KnownGap Measure Needs Node Pod
+Signal Subject Workloads check hold shared_cores wait_for"""
+RELEASED_METHODS = """claims.new(configs) pod(claim) running_pod(claim) pod_without_claim() assert_has_device(pod)
+release() slices() device_names() held_claim(configs) wire.prepare() wire.unprepare() restart(kill) restart_kubelet()
+reboot() tap() offers(otherwise) answer.error_for(claim)
+tap.interfere(action,method,times) tap.lift(rule) tap.calls(method)"""
+
+
+def first_column(heading):
+    section = PAGE.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    rows = [line.split("|")[1] for line in section.splitlines() if line.startswith("| ")][1:]
+    return [name for row in rows for name in re.findall(r"`([^`]+)`", row)]
+
+
+def function_for(call):
+    owner, _, name = call.partition("(")[0].rpartition(".")
+    return getattr(PARTS[owner] if owner else Subject, name)
+
+
+def test_the_exported_names_are_those_in_the_docs():
+    assert sorted(first_column("Names")) == sorted(dra_conformance.__all__)
+    assert set(RELEASED_NAMES.split()) <= set(dra_conformance.__all__)
+    assert [getattr(dra_conformance, name).__name__ for name in dra_conformance.__all__] == dra_conformance.__all__
+
+
+@pytest.mark.parametrize("call", [*RELEASED_METHODS.split(), *first_column("The driver under test")])
+def test_subject_has_the_method_with_its_arguments(call):
+    arguments = re.findall(r"(?<![*\w])\w+", call.partition("(")[2])
+
+    assert set(arguments) <= set(inspect.signature(function_for(call)).parameters)
+
+
+def test_an_answer_has_its_fields():
+    answer = Answer([], 0, None, "", {})
+
+    assert (answer.errors, answer.devices, answer.cdi_ids) == ([], [], [])
+
+
+def test_the_fixtures_and_the_arguments_of_check():
+    assert [name for name in first_column("Fixtures") if not hasattr(fixtures, name)] == []
+    arguments = {"source", "hint", "level", "needs", "wants", "describes", "after", "slow", "takes", "requires"}
+    assert arguments <= set(inspect.signature(check).parameters)
