@@ -1,4 +1,4 @@
-"""The same upsets with DRA, which prepares after admission and so rejects nothing."""
+"""The same disruptions with DRA, which prepares after admission and so rejects nothing."""
 
 from dra_conformance import (
     Deadline,

@@ -63,7 +63,7 @@ def test_shrinking_ends_on_the_steps_that_matter(needed):
 
 
 @given(seeds)
-def test_a_calmed_sequence_has_the_same_upsets_and_waits_for_each_pod(seed):
+def test_a_calmed_sequence_has_the_same_disruptions_and_waits_for_each_pod(seed):
     drawn = steps.generate(seed, 40)
 
     calm = steps.calmed(drawn)
