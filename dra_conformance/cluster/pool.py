@@ -41,10 +41,12 @@ class _Failure:
     attempts: int
     # Other clusters were running, and may have taken what it lacked.
     crowded: bool
+    # Another try would meet the same: the options are wrong, or the cluster is an existing one.
+    lasting: bool
 
     @property
     def final(self) -> bool:
-        return self.attempts >= MOST_ATTEMPTS or isinstance(self.error, UsageError)
+        return self.attempts >= MOST_ATTEMPTS or self.lasting
 
 
 class Pool:
@@ -196,7 +198,8 @@ class Pool:
                 other.handle and other.settings == slot.settings and not other.retired for other in self._slots
             )
             attempts = max(slot.attempt, earlier.attempts if earlier else 0)
-            failure = _Failure(error, attempts, crowded=running and not isinstance(error, UsageError))
+            lasting = isinstance(error, UsageError) or not self._backend.starts_clusters
+            failure = _Failure(error, attempts, crowded=running and not lasting, lasting=lasting)
             self._failures[slot.settings] = failure
             if not (failure.final or self._closed):
                 cause = printable(str(error).partition("\n")[0])

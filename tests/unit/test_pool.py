@@ -106,6 +106,15 @@ def test_bad_usage_is_tried_once(pool, backend):
     assert backend.starts == 1
 
 
+def test_an_existing_cluster_is_tried_once(pool, backend):
+    backend.starts_clusters, backend.mishaps = False, [HarnessError("no image")]
+
+    with pytest.raises(HarnessError, match="no image"):
+        pool.lease(SHARED)
+
+    assert backend.starts == 1
+
+
 def test_the_check_that_meets_a_passing_failure_gets_the_next_cluster(pool, backend, capsys):
     for _ in range(MOST_ATTEMPTS):
         backend.mishaps = [HarnessError("port taken")] * (MOST_ATTEMPTS - 1)

@@ -1,10 +1,9 @@
 """Checks of a sound driver on a cluster that breaks, for test_blame.py to run."""
 
 import signal
-from pathlib import Path
 
 from support.host import process_of
-from support.root import send_signal, write_as_root
+from support.root import send_signal
 
 from dra_conformance import DriverFeature, Needs, check
 
@@ -19,9 +18,8 @@ def test_hung_scheduler(subject, cluster):
 
 
 @check("BLAME-2", "No pod gets a network", needs=TOUCHES)
-def test_corrupt_cni(subject, cluster):
-    (network,) = Path(cluster.folder.path).glob("**/node-1-cni/*.conflist")
-    write_as_root(network, network.read_text().replace('"host-local"', '"no-such-plugin"'))
+def test_corrupt_cni(subject):
+    subject.run_on_node("sh", "-c", "rm -rf /run/cni-addresses; echo no folder > /run/cni-addresses")
     subject.assert_has_device(subject.pod())
 
 
