@@ -1,6 +1,7 @@
 """Declaring a check, and finding the ones that ship."""
 
 import importlib.util
+import inspect
 import re
 from collections.abc import Callable
 from functools import cache
@@ -23,7 +24,7 @@ CHAOS = "chaos"
 DEFAULT_SUITES = ("prepare", "health", "admission", "accounting", CONFORMANCE)
 SUITES = (*DEFAULT_SUITES, CHAOS)
 # The order of the conformance suite: what others rest on comes first.
-_GROUPS = ("REG", "INV", "LIFE", "RPC", "REC", "TAP", "DEV", "CPU")
+_GROUPS = ("REG", "INV", "LIFE", "RPC", "REC", "TAP", "DEV", "CPU", "FILE", "API", "ORD", "SOAK")
 # A driver that does not start fails this check, once, whichever checks met it.
 REGISTRATION = "REG-001"
 _ATTRIBUTE = "dra_check"
@@ -45,6 +46,8 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     takes: float
     # As pytest names it: file::function.
     location: str
+    # It has cases, and `--case` can pick one.
+    is_sweep: bool = False
 
     def described(self) -> dict[str, object]:
         """The fields that its results carry."""
@@ -100,6 +103,7 @@ def check(
             slow=slow,
             takes=takes,
             location=f"{file}::{function.__name__}",
+            is_sweep="dra_sweep" in inspect.signature(function).parameters,
         )
         setattr(function, _ATTRIBUTE, declared)
         return function

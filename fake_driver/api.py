@@ -10,6 +10,7 @@ import os
 import ssl
 import tempfile
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -27,6 +28,18 @@ class ApiError(Exception):
 
 def claim_path(namespace: str, name: str) -> str:
     return f"{RESOURCE_API}/namespaces/{namespace}/resourceclaims/{name}"
+
+
+def load_identity(tls: ssl.SSLContext, certificate_and_key: bytes) -> None:
+    with tempfile.NamedTemporaryFile() as pair:
+        pair.write(certificate_and_key)
+        pair.flush()
+        tls.load_cert_chain(pair.name)
+
+
+def load_client_certificate(tls: ssl.SSLContext, user: dict[str, str]) -> None:
+    """`user` is from a kubeconfig."""
+    load_identity(tls, base64.b64decode(user["client-certificate-data"]) + base64.b64decode(user["client-key-data"]))
 
 
 class Api:
@@ -50,10 +63,10 @@ class Api:
         config = json.loads(path.read_text())
         cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
         self._tls.load_verify_locations(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
-        with tempfile.NamedTemporaryFile() as pair:
-            pair.write(base64.b64decode(user["client-certificate-data"]) + base64.b64decode(user["client-key-data"]))
-            pair.flush()
-            self._tls.load_cert_chain(pair.name)
+        if "tokenFile" in user:
+            self._token_file = Path(user["tokenFile"])
+        else:
+            load_client_certificate(self._tls, user)
         server = urlsplit(cluster["server"])
         return server.hostname, server.port or 443
 
@@ -75,10 +88,7 @@ class Api:
     def raw(self, method: str, path: str, body: object = None, accept: str | None = None) -> bytes:
         """A PATCH is a server-side apply."""
         headers = {"Content-Type": "application/apply-patch+yaml" if method == "PATCH" else "application/json"}
-        if accept:
-            headers["Accept"] = accept
-        if self._token_file:
-            headers["Authorization"] = f"Bearer {self._token_file.read_text().strip()}"
+        headers |= self._credentials() | ({"Accept": accept} if accept else {})
         # Compact, as Go writes it: the API server compares opaque parameters byte by byte.
         payload = None if body is None else json.dumps(body, separators=(",", ":"))
         with self._lock:
@@ -90,6 +100,15 @@ class Api:
         if status >= 300:
             raise ApiError(f"{method} {path}: {status} {content.decode(errors='replace')}", status)
         return content
+
+    def sit_out_watch(self, path: str) -> None:
+        """Returns when the watch ends. It takes the connection for that long."""
+        self._connection.timeout = None
+        with suppress(ApiError):
+            self._exchange("GET", f"{path}?watch=1", None, self._credentials())
+
+    def _credentials(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self._token_file.read_text().strip()}"} if self._token_file else {}
 
     def _exchange(self, method: str, path: str, payload: str | None, headers: dict[str, str]) -> tuple[int, bytes]:
         try:

@@ -11,7 +11,9 @@ from fake_driver.calls import CallLog
 from fake_driver.claim_status import ConditionWriter
 from fake_driver.dra_service import DraService
 from fake_driver.health_service import HealthService
+from fake_driver.home import StandaloneHome
 from fake_driver.hooks import Hooks
+from fake_driver.ledger import Ledger
 from fake_driver.registration import Registration
 from fake_driver.serving import serve
 from fake_driver.slices import SlicePublisher
@@ -22,6 +24,9 @@ _REPUBLISH_SECONDS = 1
 def run(hooks: Hooks, stopping: threading.Event, on_tick: Callable[[], None] = lambda: None) -> None:
     home, api, log = hooks.home, hooks.api, CallLog(hooks.home.calls_file)
     hooks.on_start()
+    # One that follows a script does only what the kubelet tells it to.
+    if hooks.drops_deleted_claims and isinstance(home, StandaloneHome):
+        Ledger(hooks).drop_deleted_claims()
     server = serve(home.dra_socket, {**DraService(hooks, log).services(), **HealthService(hooks, log).services()})
     registration, publisher = Registration(hooks, log), SlicePublisher(hooks, log)
     conditions = ConditionWriter(api, log)
@@ -38,6 +43,7 @@ def run(hooks: Hooks, stopping: threading.Event, on_tick: Callable[[], None] = l
                 publisher.reconcile(script, routine=unchanged)
             except ApiError as error:
                 logging.warning("cannot publish the slice, will try again: %s", error)
+                hooks.on_failure_to_publish()
         conditions.write_new(script)
         on_tick()
         hooks.on_tick()

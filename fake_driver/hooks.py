@@ -2,13 +2,15 @@
 
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import grpc
 
+from fake_driver import device_status
 from fake_driver.api import Api
 from fake_driver.grants import MODES, Grant, Held, Refusal, configured_mode
-from fake_driver.home import Home
+from fake_driver.home import Home, write_atomically
 from fake_driver.protos import dra_pb2, registration_pb2
 from fake_driver.script import Health, Script
 from fake_driver.shape import Shape
@@ -31,6 +33,7 @@ class Hooks:
     # The flags that it turns on, by their names in Shape, unless the command line has set them.
     needs: ClassVar[dict[str, object]] = {}
     keeps_shared_pool = True
+    drops_deleted_claims = True
     guards_empty_shared_pool = True
     # Well inside the 30 s after which the kubelet stops believing a report.
     health_refresh_seconds: float = 5
@@ -57,6 +60,9 @@ class Hooks:
         """Not reached when the driver is killed."""
 
     def on_tick(self) -> None:
+        pass
+
+    def on_failure_to_publish(self) -> None:
         pass
 
     def on_health_call(self, context: grpc.ServicerContext) -> None:
@@ -88,6 +94,23 @@ class Hooks:
 
     def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
         """Edit the claim's CDI spec before it is written."""
+
+    def read(self, file: Path) -> bytes:
+        """The checkpoint."""
+        return file.read_bytes()
+
+    def write(self, file: Path, content: bytes) -> None:
+        """The checkpoint, or a CDI spec."""
+        write_atomically(file, content)
+
+    def remove(self, file: Path) -> None:
+        # A read-only file system refuses even to remove what is not there.
+        if file.is_file():
+            file.unlink(missing_ok=True)
+
+    def write_status(self, claim: Any) -> None:
+        """Only with --claim-status."""
+        device_status.set_true(self.api, self.home.name, claim, device_status.READY)
 
     def reads_pods(self) -> bool:
         """Whether the NRI plugin needs to know which claims a container names."""

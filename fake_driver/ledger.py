@@ -9,10 +9,9 @@ from functools import partial
 from typing import Any
 
 from fake_driver import cdi, device_status
-from fake_driver.api import ApiError
+from fake_driver.api import ApiError, claim_path
 from fake_driver.checkpoint import PreparedClaim, read_checkpoint, write_checkpoint
 from fake_driver.grants import Grant, Refusal, choose
-from fake_driver.home import write_atomically
 from fake_driver.hooks import Hooks
 from fake_driver.script import Script
 
@@ -45,7 +44,7 @@ class Ledger:
             raise Refusal("not connected to the runtime's NRI socket")
         with self._lock:
             self._work_for(0)
-            prepared = read_checkpoint(self._home)
+            prepared = self._read()
             if uid in prepared:
                 # A reboot keeps the checkpoint and loses the CDI spec.
                 self._deliver(claim, prepared[uid].grants)
@@ -57,29 +56,40 @@ class Ledger:
             record = PreparedClaim(metadata["name"], grants, metadata["namespace"], pods)
             # Recorded first, so that unprepare can undo whatever a kill leaves half done.
             with _step("write the checkpoint"):
-                write_checkpoint(self._home, prepared | {uid: record})
+                self._write(prepared | {uid: record})
             try:
                 self._deliver(claim, grants)
             except Refusal:
                 with _step("roll back"):
                     self._remove_spec(uid)
-                    write_checkpoint(self._home, prepared)
+                    self._write(prepared)
                 raise
             return grants
 
     def unprepare(self, uid: str) -> None:
         with self._lock:
             self._work_for(0)
-            prepared = read_checkpoint(self._home)
-            record = prepared.pop(uid, None)
-            if record and self._shape.claim_status:
-                with _step("write the claim's status"):
-                    device_status.withdraw(self._hooks.api, self._home.name, record.namespace, record.name, uid)
-            with _step("remove the CDI spec"):
-                self._remove_spec(uid)
-            if record:
-                with _step("write the checkpoint"):
-                    write_checkpoint(self._home, prepared)
+            self._undo(uid)
+
+    def drop_deleted_claims(self) -> None:
+        """At start. No unprepare may ever come for them. Those that cannot be looked up stay."""
+        with self._lock, suppress(Refusal, ApiError):
+            for uid, record in self._read().items():
+                found = self._hooks.api.find(claim_path(record.namespace, record.name))
+                if not found or found["metadata"]["uid"] != uid:
+                    self._undo(uid)
+
+    def _undo(self, uid: str) -> None:
+        prepared = self._read()
+        record = prepared.pop(uid, None)
+        if record and self._shape.claim_status:
+            with _step("write the claim's status"):
+                device_status.withdraw(self._hooks.api, self._home.name, record.namespace, record.name, uid)
+        with _step("remove the CDI spec"):
+            self._remove_spec(uid)
+        if record:
+            with _step("write the checkpoint"):
+                self._write(prepared)
 
     def _work_for(self, seconds: float) -> None:
         """Work for a caller that has gone could land after that caller's next call, and undo it."""
@@ -95,12 +105,16 @@ class Ledger:
             spec = cdi.render(self._home.name, self._hooks.deliver(grants))
             self._hooks.cdi_spec(spec, claim)
             with _step(CDI_WRITE):
-                write_atomically(self._home.cdi_file(claim["metadata"]["uid"]), json.dumps(spec, indent=1).encode())
+                self._hooks.write(self._home.cdi_file(claim["metadata"]["uid"]), json.dumps(spec, indent=1).encode())
         if grants and self._shape.claim_status:
             with _step("write the claim's status"):
-                device_status.set_true(self._hooks.api, self._home.name, claim, device_status.READY)
+                self._hooks.write_status(claim)
 
     def _remove_spec(self, uid: str) -> None:
-        # A read-only file system refuses even to remove what is not there.
-        if (file := self._home.cdi_file(uid)).is_file():
-            file.unlink(missing_ok=True)
+        self._hooks.remove(self._home.cdi_file(uid))
+
+    def _read(self) -> dict[str, PreparedClaim]:
+        return read_checkpoint(self._home, self._hooks.read)
+
+    def _write(self, prepared: dict[str, PreparedClaim]) -> None:
+        write_checkpoint(self._home, prepared, self._hooks.write)

@@ -38,7 +38,10 @@ class SlicePublisher:
         old = self._own(self._api.request("GET", listing)["items"])
         digest, contents = script.inventory_digest(), self._contents(script, old)
         wanted = dict.fromkeys(contents, digest)
-        if _digests(old) != wanted:
+        is_outdated = not routine and any(
+            _attributes(old[name]["spec"]) != _attributes(contents[name]) for name in old.keys() & contents.keys()
+        )
+        if is_outdated or _digests(old) != wanted:
             self._publish(script, contents, old, digest)
         self._published = wanted
 
@@ -49,7 +52,7 @@ class SlicePublisher:
     def _publish(self, script: Script, contents: dict[str, Object], old: dict[str, Object], digest: str) -> None:
         generations = {found["spec"]["pool"]["generation"] for found in old.values()}
         # Slices that are merely missing join the generation of the others.
-        only_missing = len(generations) == 1 and set(_digests(old).values()) == {digest}
+        only_missing = len(generations) == 1 and set(_digests(old).values()) == {digest} and len(old) < len(contents)
         generation = max(generations, default=0) + (0 if only_missing else 1)
         for name, content in contents.items():
             if only_missing and name in old:
@@ -98,6 +101,10 @@ class SlicePublisher:
         """From 1.35 a slice holds devices or counters. Before, a device's counters had to be in its own slice."""
         version = self._api.request("GET", "/version")["gitVersion"]
         return tuple(map(int, re.findall("[0-9]+", version)[:2])) >= (1, 35)
+
+
+def _attributes(spec: Object) -> list[list[str]]:
+    return [sorted(device.get("attributes") or {}) for device in spec.get("devices") or []]
 
 
 def _digests(slices: dict[str, Object]) -> dict[str, str | None]:

@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any
 from fake_driver.calls import read_calls
 from fake_driver.home import HOMES, Home
 from fake_driver.node_root import on_node
-from node_agent import node_files, node_state, processes, registry
+from node_agent import node_files, node_state, processes, registry, usage
 from node_agent import protocol as p
+from node_agent.api_faults import ApiFaults
+from node_agent.api_proxy import ApiProxy
 from node_agent.commands import Commands
 from node_agent.damage import UNDO_FOLDER, Damage
 from node_agent.fakes import Fakes
@@ -21,6 +23,7 @@ from node_agent.programs import Programs, folder_of
 from node_agent.rpc import Methods
 from node_agent.silence import Silence
 from node_agent.supervisor import Supervisor, log_tail
+from node_agent.tracing import Tracing
 from node_agent.undo_log import UndoLog
 
 # The tap and dra_client bring gRPC with them, so they load on first use.
@@ -40,6 +43,9 @@ class Agent:
         self._undo_log = UndoLog(on_node(UNDO_FOLDER), self._commands.run)
         self._damage = Damage(self._undo_log, self._commands)
         self._registry, self._silence = registry.Registry(), Silence()
+        self._tracing, self._saved = Tracing(self._supervisor, self._undo_log), node_files.SavedFiles()
+        self._api_faults = ApiFaults()
+        self._api_proxy: ApiProxy | None = None
         self._tap: Tap | None = None
         self._tap_lock = threading.RLock()
         self._ending = threading.Event()
@@ -55,7 +61,9 @@ class Agent:
         self._ending.set()
         self._commands.kill_all()
         self._repair()
+        self._tracing.close()
         self._programs.remove_all()
+        self._close_api_proxy()
         self._fakes.remove_all()
         with suppress(OSError):
             HOMES.rmdir()
@@ -71,6 +79,9 @@ class Agent:
             p.CdiSpecs.handled_by(lambda _: node_files.cdi_specs()),
             p.GetNodeState.handled_by(lambda r: node_state.snapshot(r.paths)),
             p.FilesContaining.handled_by(lambda r: node_files.files_containing(r.paths, r.text)),
+            p.FilesNaming.handled_by(lambda r: node_files.files_naming(r.paths, r.names)),
+            p.SaveFiles.handled_by(lambda r: self._saved.save(r.paths)),
+            p.RestoreSavedFiles.handled_by(lambda _: self._saved.restore()),
             p.Digest.handled_by(lambda r: node_files.digest(r.path)),
             p.Upload.handled_by(node_files.upload),
             p.RemoveDeadRegistrations.handled_by(lambda _: registry.remove_dead_registrations()),
@@ -94,7 +105,8 @@ class Agent:
             p.IsListening.handled_by(lambda r: registry.is_listening(r.socket)),
             p.SignalDriver.handled_by(lambda r: registry.signal_driver(r.socket, r.kill)),
             p.GetProcessFacts.handled_by(lambda r: processes.facts(r.pid, self._supervisor.pids())),
-            p.CallDriver.handled_by(_call_driver),
+            p.GetUsage.handled_by(usage.usage),
+            p.CallDriver.handled_by(self._call_driver),
             p.WatchHealth.handled_by(_watch_health),
             p.DamageFiles.handled_by(damage.damage_files),
             p.RemoveCdiSpecs.handled_by(damage.remove_cdi_specs),
@@ -105,6 +117,15 @@ class Agent:
             p.UndoAll.handled_by(lambda _: undo_log.undo_all()),
             p.GetUndoLog.handled_by(lambda _: undo_log.pending()),
             p.Heartbeat.handled_by(lambda r: self._silence.allow(r.seconds)),
+            p.StartTracer.handled_by(self._tracing.start),
+            p.FileOperations.handled_by(lambda _: self._tracing.operations()),
+            p.EndStall.handled_by(self._end_stall),
+            p.OpenApiProxy.handled_by(self._open_api_proxy),
+            p.SetApiFault.handled_by(lambda r: self._api_faults.set(r.fault)),
+            p.ApiRequests.handled_by(lambda _: self._api_faults.requests.copy()),
+            p.CutWatches.handled_by(lambda _: self._current_api_proxy().cut_watches()),
+            p.SetApiOutage.handled_by(self._set_api_outage),
+            p.CloseApiProxy.handled_by(lambda _: self._close_api_proxy()),
             p.OpenTap.handled_by(self._open_tap),
             p.SetTapRules.handled_by(lambda r: self._current_tap().set_rules(r.rules)),
             p.TapCalls.handled_by(lambda _: self._current_tap().calls()),
@@ -129,8 +150,43 @@ class Agent:
     def _repair(self) -> None:
         try:
             self._close_tap()
+            # The proxy itself stays, since the driver knows no other way to the API server.
+            self._api_faults.set(None)
+            if self._api_proxy:
+                self._api_proxy.listen()
         finally:
             self._undo_log.undo_all()
+
+    def _call_driver(self, request: p.CallDriver) -> list[p.DraReply]:
+        from node_agent import dra_client
+
+        return dra_client.call_driver(request, lambda: self._tracing.has_fired() or self._api_faults.has_fired())
+
+    def _end_stall(self, request: p.EndStall) -> None:
+        self._tracing.end_stall(request.after_seconds)
+        self._api_faults.end_stall(request.after_seconds)
+
+    def _open_api_proxy(self, request: p.OpenApiProxy) -> int:
+        self._close_api_proxy()
+        self._api_proxy = ApiProxy(request, self._api_faults)
+        return self._api_proxy.port
+
+    def _current_api_proxy(self) -> ApiProxy:
+        if (proxy := self._api_proxy) is None:
+            raise RuntimeError("the API proxy is closed")
+        return proxy
+
+    def _set_api_outage(self, request: p.SetApiOutage) -> None:
+        if request.away:
+            self._current_api_proxy().go_away()
+        else:
+            self._current_api_proxy().listen()
+
+    def _close_api_proxy(self) -> None:
+        proxy, self._api_proxy = self._api_proxy, None
+        self._api_faults.set(None)
+        if proxy:
+            proxy.go_away()
 
     def _open_tap(self, request: p.OpenTap) -> None:
         from node_agent.tap import Tap
@@ -149,12 +205,6 @@ class Agent:
             tap, self._tap = self._tap, None
             if tap:
                 tap.close()
-
-
-def _call_driver(request: p.CallDriver) -> list[p.DraReply]:
-    from node_agent import dra_client
-
-    return dra_client.call_driver(request)
 
 
 def _watch_health(request: p.WatchHealth) -> p.HealthHeard:

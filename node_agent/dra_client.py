@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -54,13 +55,13 @@ def get_info(socket: str, seconds: float) -> dict[str, Any] | None:
     }
 
 
-def call_driver(request: CallDriver) -> list[DraReply]:
+def call_driver(request: CallDriver, is_stalled: Callable[[], bool] = bool) -> list[DraReply]:
     channel = dial(request.endpoint)
     try:
         if not _connects(channel, request.connect_seconds):
             return [DraReply(0, "UNAVAILABLE", f"cannot connect to {request.endpoint}") for _ in request.calls]
         with ThreadPoolExecutor(len(request.calls) or 1) as threads:
-            return list(threads.map(lambda call: _call(channel, request.version, call), request.calls))
+            return list(threads.map(lambda call: _call(channel, request.version, call, is_stalled), request.calls))
     finally:
         # gRPC's watch on the connection lingers for 0.2 s. To close at once would wait for it, or make it raise.
         threading.Timer(0.5, channel.close).start()
@@ -81,12 +82,21 @@ def _connects(channel: grpc.Channel, seconds: float) -> bool:
     return ready.is_set()
 
 
-def _call(channel: grpc.Channel, version: str, call: DraCall) -> DraReply:
+def _call(channel: grpc.Channel, version: str, call: DraCall, is_stalled: Callable[[], bool]) -> DraReply:
     request = dra_pb2.ClaimsRequest(claims=[dra_pb2.Claim(**claim) for claim in call.claims]).SerializeToString()
     stub: Any = channel.unary_unary(dra_path(version, call.method))
     began = time.monotonic()
     try:
-        reply = _REPLY_TYPES[call.method].FromString(stub(request, timeout=call.seconds))
+        if call.give_up_at_stall:
+            pending = stub.future(request, timeout=call.seconds)
+            while not pending.done():
+                if is_stalled() and pending.cancel():
+                    return DraReply(time.monotonic() - began, "CANCELLED", "the caller gave up")
+                time.sleep(0.005)
+            encoded = pending.result()
+        else:
+            encoded = stub(request, timeout=call.seconds)
+        reply = _REPLY_TYPES[call.method].FromString(encoded)
     except grpc.RpcError as error:
         return DraReply(time.monotonic() - began, error.code().name, error.details() or "")
     except DecodeError as error:

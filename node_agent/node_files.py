@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
@@ -45,6 +46,36 @@ def regular_files(paths: list[str]) -> dict[str, os.stat_result]:
 
 def files_containing(paths: list[str], text: str) -> list[str]:
     return [path for path in regular_files(paths) if _contains(on_node(path), text.encode())]
+
+
+def files_naming(paths: list[str], names: list[str]) -> dict[str, list[str]]:
+    files = [path for path in regular_files(paths) if not is_log(path)]
+    return {name: [path for path in files if name in path or _contains(on_node(path), name.encode())] for name in names}
+
+
+def is_log(path: str) -> bool:
+    return bool(re.search(r"\.log(\.|$)", path))
+
+
+class SavedFiles:
+    def __init__(self) -> None:
+        self._paths: list[str] = []
+        self._contents: dict[str, bytes] = {}
+
+    def save(self, paths: list[str]) -> None:
+        self._paths, self._contents = paths, {}
+        for path in regular_files(paths):
+            with suppress(FileNotFoundError):
+                self._contents[path] = on_node(path).read_bytes()
+
+    def restore(self) -> None:
+        for path in regular_files(self._paths).keys() - self._contents.keys():
+            on_node(path).unlink(missing_ok=True)
+        for path, content in self._contents.items():
+            # A program that is running cannot be written, and has not changed.
+            if digest(path) != hashlib.sha256(content).hexdigest():
+                on_node(path).parent.mkdir(parents=True, exist_ok=True)
+                on_node(path).write_bytes(content)
 
 
 def digest(path: str) -> str | None:

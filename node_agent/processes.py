@@ -37,10 +37,20 @@ def pids() -> list[int]:
 def status(pid: int) -> Status | None:
     """None if the process has ended."""
     with suppress(OSError):
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        fields = _stat_fields(pid)
         if fields[0] not in (b"Z", b"X"):
             return Status(int(fields[3]), int(fields[19]))
     return None
+
+
+def parent_of(pid: int) -> int | None:
+    with suppress(OSError):
+        return int(_stat_fields(pid)[1])
+    return None
+
+
+def _stat_fields(pid: int) -> list[bytes]:
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
 
 
 def pod_of(pid: int) -> str | None:

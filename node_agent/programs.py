@@ -1,7 +1,5 @@
 """Runs the driver under test as a program on the node."""
 
-import base64
-import json
 import os
 import shutil
 import sys
@@ -9,11 +7,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from fake_driver.api import SERVICE_ACCOUNT
 from fake_driver.home import HOMES, write_atomically
 from fake_driver.node_root import on_node
+from node_agent import api_access
 from node_agent.commands import as_node_process, node_environment
-from node_agent.protocol import ProgramState, StartFakeProgram, StartProgram, StopProgram
+from node_agent.protocol import ApiRoute, ProgramState, StartFakeProgram, StartProgram, StopProgram
 from node_agent.supervisor import Supervisor, log_tail
 
 _FOLDERS = HOMES / "programs"
@@ -31,7 +29,8 @@ class Programs:
         self._supervisor = supervisor
 
     def start(self, request: StartProgram) -> None:
-        variables = {"NODE_NAME": os.environ["NODE_NAME"], "KUBECONFIG": _kubeconfig(request.name, request.token)}
+        kubeconfig = _kubeconfig(request.name, request.token, request.api_route)
+        variables = {"NODE_NAME": os.environ["NODE_NAME"], "KUBECONFIG": kubeconfig}
 
         def expand(text: str) -> str:
             for variable, value in variables.items():
@@ -45,7 +44,8 @@ class Programs:
     def start_fake(self, request: StartFakeProgram) -> None:
         """The fake driver as a program like any other. It needs the agent's Python, so it runs where the agent does."""
         command = [sys.executable, "-m", "fake_driver", "serve", f"--name={request.name}", *request.arguments]
-        self._spawn(request.name, command, os.environ)
+        routed = {"KUBECONFIG": _kubeconfig(request.name, None, request.api_route)} if request.api_route else {}
+        self._spawn(request.name, command, {**os.environ, **routed})
 
     def stop(self, request: StopProgram) -> None:
         self._supervisor.stop(folder_of(request.name), 0 if request.kill else request.grace_seconds)
@@ -74,24 +74,11 @@ class Programs:
             self._supervisor.start(folder_of(name), command, environment, output)
 
 
-def _kubeconfig(name: str, token: str | None) -> str:
-    if token is None:
+def _kubeconfig(name: str, token: str | None, route: ApiRoute | None) -> str:
+    if token is None and route is None:
         return os.environ["KUBECONFIG"]
-    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
-    cluster = {
-        "server": f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
-        "certificate-authority-data": base64.b64encode((SERVICE_ACCOUNT / "ca.crt").read_bytes()).decode(),
-    }
-    config = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": "driver",
-        "clusters": [{"name": "driver", "cluster": cluster}],
-        "users": [{"name": "driver", "user": {"token": token}}],
-        "contexts": [{"name": "driver", "context": {"cluster": "driver", "user": "driver"}}],
-    }
     file = folder_of(name) / "kubeconfig"
     on_node(file).parent.mkdir(parents=True, exist_ok=True)
     on_node(file).parent.chmod(0o700)
-    write_atomically(on_node(file), json.dumps(config).encode())
+    write_atomically(on_node(file), api_access.kubeconfig(token, route))
     return str(file)

@@ -1,7 +1,7 @@
 """What the harness can ask of a node's agent. Both sides import it, so that mypy sees across the boundary."""
 
 from collections.abc import Callable
-from typing import Any, Generic, Self, TypeVar, get_args
+from typing import Any, Generic, Literal, Self, TypeVar, get_args
 
 import msgspec
 
@@ -95,6 +95,23 @@ class FilesContaining(Request[list[str]], frozen=True):
     text: str
 
 
+class FilesNaming(Request[dict[str, list[str]]], frozen=True):
+    """For each name, the files under `paths` that have it in their path or their content. Logs are left out."""
+
+    paths: list[str]
+    names: list[str]
+
+
+class SaveFiles(Request[None], frozen=True):
+    """The agent keeps the content of the files under `paths` in its memory."""
+
+    paths: list[str]
+
+
+class RestoreSavedFiles(Request[None], frozen=True):
+    """Those that were made since are removed. Only for a node that runs nothing else, with the driver down."""
+
+
 class Digest(Request[str | None], frozen=True):
     path: str
 
@@ -153,6 +170,14 @@ class HealFakes(Request[None], frozen=True):
 # The driver under test as a program
 
 
+class ApiRoute(msgspec.Struct, frozen=True):
+    """Where a driver finds the API proxy, and the certificate in PEM by which it knows it."""
+
+    host: str
+    port: int
+    authority: str
+
+
 class ProgramFolder(Request[str], frozen=True):
     name: str
 
@@ -164,11 +189,13 @@ class StartProgram(Request[None], frozen=True):
     folder: str
     # The driver's credential, where the agent has no kubeconfig of its own to pass on.
     token: str | None
+    api_route: ApiRoute | None = None
 
 
 class StartFakeProgram(Request[None], frozen=True):
     name: str
     arguments: list[str]
+    api_route: ApiRoute | None = None
 
 
 class StopProgram(Request[None], frozen=True):
@@ -259,12 +286,34 @@ class GetProcessFacts(Request[ProcessFacts | None], frozen=True):
     pid: int
 
 
+class Usage(msgspec.Struct, frozen=True):
+    descriptors: int
+    threads: int
+    # Also those that have ended and were not waited for.
+    children: int
+    # Resident and anonymous, in bytes.
+    memory: int
+    mounts: int
+    # Files and folders, with those of its /tmp.
+    files: int
+    state_bytes: int
+
+
+class GetUsage(Request[Usage | None], frozen=True):
+    """None if the process has ended."""
+
+    pid: int
+    paths: list[str]
+
+
 class DraCall(msgspec.Struct, frozen=True):
     method: str
     # Each has a namespace, a name and a uid.
     claims: list[dict[str, str]]
     # Counted from when the connection is up.
     seconds: float
+    # It is cancelled as soon as the tracer or the API proxy stalls the driver.
+    give_up_at_stall: bool = False
 
 
 class DraReply(msgspec.Struct, frozen=True):
@@ -379,6 +428,101 @@ class Heartbeat(Request[None], frozen=True):
     """The agent replays the undo log and closes the tap once it has had no request, nor one in hand, for this long."""
 
     seconds: float
+
+
+# The tracer
+
+
+class FileFault(msgspec.Struct, frozen=True):
+    action: Literal["fail", "kill", "stall"]
+    # Counted from 1, among the operations with this system call and folder. With neither, among all.
+    occurrence: int
+    syscall: str = ""
+    folder: str = ""
+    # It also meets those that follow.
+    lasting: bool = False
+
+
+class FileOperation(msgspec.Struct, frozen=True):
+    syscall: str
+    # With a * for each number and UID.
+    folder: str
+    occurrence: int
+    path: str
+    # The file that a rename takes away.
+    source: str = ""
+    succeeded: bool = False
+    disturbed: bool = False
+
+
+class StartTracer(Request[str | None], frozen=True):
+    """On the process behind a DRA plugin's endpoint, until it is undone. The reply says why that is not possible."""
+
+    undo_id: str
+    endpoint: str
+    fault: FileFault | None
+
+
+class FileOperations(Request[list[FileOperation]], frozen=True):
+    """Those that the last tracer saw."""
+
+
+class EndStall(Request[None], frozen=True):
+    """Of the tracer or of the API proxy."""
+
+    after_seconds: float
+
+
+# The API proxy
+
+
+class ApiFault(msgspec.Struct, frozen=True):
+    action: Literal["refuse", "lose-reply", "stall"]
+    # Counted from 1, among the requests of this name. With none, among all.
+    occurrence: int
+    request: str = ""
+    # It also meets those that follow.
+    lasting: bool = False
+    # The longest that a stall lasts.
+    seconds: float = 0
+
+
+class ApiRequest(msgspec.Struct, frozen=True):
+    # Its verb and resource.
+    name: str
+    occurrence: int
+    disturbed: bool = False
+
+
+class OpenApiProxy(Request[int], frozen=True):
+    """The reply is its port."""
+
+    host: str
+    certificate_and_key: str
+    # Requests go on with the agent's client certificate, if it has one, as a program that it starts would make them.
+    as_agent: bool
+
+
+class SetApiFault(Request[None], frozen=True):
+    """It also starts the list of requests anew."""
+
+    fault: ApiFault | None
+
+
+class ApiRequests(Request[list[ApiRequest]], frozen=True):
+    pass
+
+
+class CutWatches(Request[int], frozen=True):
+    """The reply is how many there were."""
+
+
+class SetApiOutage(Request[None], frozen=True):
+    away: bool
+
+
+class CloseApiProxy(Request[None], frozen=True):
+    pass
 
 
 # The tap

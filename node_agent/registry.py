@@ -60,6 +60,14 @@ def signal_driver(path: str, kill: bool) -> None:
             os.kill(pid, signal.SIGKILL if kill else signal.SIGTERM)
 
 
+def driver_behind(endpoint: str) -> int | None:
+    """The process that serves a DRA plugin's endpoint. Never the node's first process, nor the agent."""
+    if not Path(os.path.normpath(endpoint)).is_relative_to(KUBELET_ROOT):
+        return None
+    pid = _listener(Path(endpoint) if os.path.exists(endpoint) else on_node(endpoint)) or 0
+    return pid if pid > 1 and pid != os.getpid() else None
+
+
 def remove_dead_registrations() -> None:
     """The kubelet backs off from a socket that nobody answers, for up to two minutes after a driver is back."""
     for path in REGISTRY.glob("*.sock"):

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import signal
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +13,8 @@ import msgspec
 from fake_driver.node_root import on_node
 from node_agent import mounts, processes
 from node_agent.protocol import RunCommand
+
+_TRACER_GRACE_SECONDS = 5
 
 
 class RestoreFiles(msgspec.Struct, frozen=True, tag=True):
@@ -77,7 +81,28 @@ class RunUndoCommand(msgspec.Struct, frozen=True, tag=True):
         return "run the undo command"
 
 
-Repair = RestoreFiles | Unmount | RunUndoCommand
+class EndTracer(msgspec.Struct, frozen=True, tag=True):
+    pid: int
+    # Tells it from a later process with the same id.
+    started_ticks: int
+
+    def __str__(self) -> str:
+        return f"end the tracer, process {self.pid}"
+
+    def apply(self) -> None:
+        for how in (signal.SIGTERM, signal.SIGKILL):
+            if self._runs():
+                with suppress(ProcessLookupError):
+                    os.kill(self.pid, how)
+            until = time.monotonic() + _TRACER_GRACE_SECONDS
+            while self._runs() and time.monotonic() < until:
+                time.sleep(0.002)
+
+    def _runs(self) -> bool:
+        return (status := processes.status(self.pid)) is not None and status.started_ticks == self.started_ticks
+
+
+Repair = RestoreFiles | Unmount | RunUndoCommand | EndTracer
 
 
 def replace_file(file: Path, write: Callable[[Path], object]) -> None:

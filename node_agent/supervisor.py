@@ -1,4 +1,4 @@
-"""Starts and ends every process of the agent's: fakes, programs and commands."""
+"""Starts and ends every process of the agent's: fakes, programs, commands and the tracer."""
 
 import os
 import signal
@@ -21,11 +21,20 @@ class Supervisor:
         self._processes: dict[Hashable, Process] = {}
         self._lock = threading.Lock()
 
-    def start(self, key: Hashable, command: list[str], environment: Mapping[str, str], output: IO[bytes]) -> Process:
+    def start(
+        self,
+        key: Hashable,
+        command: list[str],
+        environment: Mapping[str, str],
+        output: IO[bytes],
+        *,
+        with_input: bool = False,
+    ) -> Process:
         """Replaces the process that had this key."""
         self.stop(key)
+        source = subprocess.PIPE if with_input else subprocess.DEVNULL
         process = subprocess.Popen(
-            command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+            command, env=environment, stdin=source, stdout=output, stderr=output, start_new_session=True
         )
         with self._lock:
             self._processes[key] = process
@@ -38,7 +47,7 @@ class Supervisor:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(grace_seconds)
             _signal_group(process, signal.SIGKILL)
-            process.wait()
+            process.communicate()
 
     def release(self, key: Hashable) -> Process | None:
         """Stop looking after it, and leave its group alone."""

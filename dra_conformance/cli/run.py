@@ -63,6 +63,7 @@ def run(
     shuffle: Annotated[bool, flags.flag("shuffle")] = False,
     seed: Annotated[int | None, flags.flag("seed", "N")] = None,
     steps: Annotated[str | None, flags.flag("steps", "N|STEP,...")] = None,
+    case: Annotated[str | None, flags.flag("case", "CASE")] = None,
     timeout_scale: flags.TimeoutScale = 1.0,
     sudo: flags.Sudo = False,
     host_devices: flags.HostDevices = False,
@@ -103,6 +104,7 @@ def run(
         seed=seed_from(seed),
         shuffle=shuffle or seed is not None,
         steps=steps,
+        case=case,
     )
     is_off_path = sys.argv[0].endswith(_PROGRAM) and sys.argv[0] != shutil.which(_PROGRAM)
     program = sys.argv[0] if is_off_path else _PROGRAM

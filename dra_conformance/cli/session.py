@@ -46,6 +46,8 @@ def selection_for(words: list[str], options: RunOptions) -> list[Check]:
     _require_gap_checks(options.expect_closed, selected)
     if options.steps and not _explores(selected):
         raise UsageError("--steps goes with the chaos suite.")
+    if options.case is not None and not (len(selected) == 1 and selected[0].is_sweep):
+        raise UsageError("--case goes with the id of one sweep, as in: run FILE-001 --case=CASE")
     return selected
 
 

@@ -33,10 +33,11 @@ HELP = {
     "host-devices": "native: give nodes the host's /dev and a writable /sys, for real hardware.",
     "out": "Where to write the results.",
     "expect-closed": "Fail if this known gap, named by its id or its check's, remains.",
-    "slow": "Also run the checks marked slow.",
+    "slow": "Also run the checks marked slow, and longer sweeps.",
     "strict": "Let a failed SHOULD fail the run.",
     "shuffle": "Start the checks in a random order.",
     "seed": "Repeat the random order, or the chaos suite's steps, of the run that printed this seed.",
+    "case": "With one check that is a sweep: play only this case, as a finding names it.",
     "steps": "chaos: how many steps to draw, or the very steps to play.",
 }
 

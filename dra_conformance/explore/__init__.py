@@ -1,1 +1,1 @@
-"""Random sequences of disruptions: making them, playing them, and shortening one that fails."""
+"""Looks for faults that no check names: sweeps over a driver's steps, orders of events, a soak, and chaos."""

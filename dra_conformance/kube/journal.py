@@ -45,3 +45,14 @@ def during(lane: str, label: str) -> Iterator[None]:
         entry.bad = False
     finally:
         entry.until = time.time()
+
+
+@contextmanager
+def condensed(lane: str, label: str) -> Iterator[None]:
+    """As `during`. Unless the block fails, nothing else is kept of it."""
+    __tracebackhide__ = True
+    with during(lane, label):
+        length = len(_entries or ())
+        yield
+        if _entries is not None:
+            del _entries[length:]

@@ -45,6 +45,7 @@ class Deadline(Enum):
     POD_GC = (60, "the pod garbage collector, which runs every 20 s")
     KUBELET_GRACE = (75, "the kubelet's 30 s timers: stale health, and the slices of a lost driver")
     CONTAINER_GC = (100, "the kubelet's garbage collection of containers, once a minute")
+    SLICE_CACHE = (120, "the Go helper to recreate a slice when nothing else is amiss: 60 s of cache, and a 30 s delay")
     REPUBLISH = (180, "the Go helper to recreate a slice: its cache hides the loss for 60 s, and its retries back off")
     CALL_TIMEOUT = (90, "the kubelet's 45 s limit on a call")
     STOCK_RESYNC = (130, "a stock kubelet's pod resync, every 60 to 90 s")

@@ -79,6 +79,8 @@ class Controller:
             seed=self._options.seed,
             shuffle=self._options.shuffle,
             steps=self._options.steps,
+            case=self._options.case,
+            rerun=self._options.rerun,
             driver=driver.model_dump_json() if driver else None,
             allure_folder=str(self._scratch / "allure") if self._options.out else None,
         )

@@ -19,6 +19,8 @@ from dra_conformance.plugin.worker_config import INTERRUPTED, WORKER_CONFIG
 
 if TYPE_CHECKING:
     from dra_conformance import Cluster, DevicePlugin, Drivers, FakeDriver, KnownGap, Node, Subject, Workloads
+    from dra_conformance.explore.soak import Soak
+    from dra_conformance.explore.sweep import Sweep
     from dra_conformance.plugin.context import CheckContext
     from dra_conformance.plugin.exploration import Chaos
     from dra_conformance.under_test.discovered import Discovered
@@ -164,6 +166,26 @@ def dra_chaos(
             print(news, file=sys.stderr, flush=True)
 
     return Chaos(dra_context, request.config.stash[WORKER_CONFIG], Measure(record_of(request.node)), say)
+
+
+@pytest.fixture
+def dra_sweep(request: pytest.FixtureRequest, subject: Subject) -> Sweep:
+    """Plays the cases of a sweep on the driver under test. For the conformance suite only."""
+    from dra_conformance.explore.sweep import Sweep
+
+    run, record, declared = request.config.stash[WORKER_CONFIG], record_of(request.node), declared_on(request.function)
+    assert declared is not None
+    replay = f"{run.rerun or 'dra-conformance run' + ' --driver=PROFILE' * bool(run.driver)} {declared.id}"
+    return Sweep(subject, Measure(record), record.notes, replay, only_case=run.case, slow=run.slow)
+
+
+@pytest.fixture
+def dra_soak(request: pytest.FixtureRequest, subject: Subject) -> Soak:
+    """For the conformance suite only."""
+    from dra_conformance.explore.soak import Soak
+
+    record = record_of(request.node)
+    return Soak(subject, Measure(record), record.notes, slow=request.config.stash[WORKER_CONFIG].slow)
 
 
 @pytest.fixture

@@ -33,6 +33,8 @@ class RunOptions:
     seed: int = 0
     shuffle: bool = False
     steps: str | None = None
+    # The one case of a sweep to play.
+    case: str | None = None
 
     def __post_init__(self) -> None:
         if self.steps is not None:

@@ -94,6 +94,7 @@ def _result(declared: Check, variant: str, record: Record) -> dict[str, object]:
         "gap": None if judgement.outcome == "error" else judgement.gap or record.gap,
         "leak": record.leak,
         "measurements": record.measurements,
+        "notes": [note.encode(errors="replace").decode() for note in record.notes],
         "evidence": judgement.evidence,
         "timeline": record.timeline,
         "bookings": record.bookings,

@@ -34,6 +34,7 @@ class Record:
     called: bool = False
     gap: dict[str, str] | None = None
     measurements: list[dict[str, object]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     leak: str | None = None
     usage_error: str | None = None
     # The check whose failure this is, if it is another's.

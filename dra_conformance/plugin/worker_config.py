@@ -50,6 +50,9 @@ class WorkerConfig:
     seed: int = 0
     shuffle: bool = False
     steps: str | None = None
+    case: str | None = None
+    # The command that, followed by a check's id, runs that check again.
+    rerun: str = ""
 
     def profile(self) -> "LoadedProfile":
         from dra_conformance.under_test.profile import builtin, model

@@ -49,6 +49,6 @@ def _case(result: CheckResult) -> Element:
         reason = printable(result.reason or "")
         detail = SubElement(case, tag, type=result.skip_kind or result.outcome, message=reason.partition("\n")[0])
         detail.text = reason
-    if result.measurements:
-        SubElement(case, "system-out").text = printable("\n".join(map(str, result.measurements)))
+    if lines := [*map(str, result.measurements), *result.notes]:
+        SubElement(case, "system-out").text = printable("\n".join(lines))
     return case

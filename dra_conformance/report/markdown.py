@@ -30,6 +30,8 @@ def render(report: Report, changes: list[Change] | None = None) -> str:
     for result in bad[:_MOST_FAILURES]:
         blocks += _failure(result)
     blocks += [f"{len(bad) - _MOST_FAILURES} more are in the report."] if len(bad) > _MOST_FAILURES else []
+    if notes := [f"- {_inline(f'{result.id}: {note}')}" for result in report.checks for note in result.notes]:
+        blocks += ["### Notes", "\n".join(notes[:_MOST_FAILURES])]
     return "\n\n".join(blocks) + "\n"
 
 

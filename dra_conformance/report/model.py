@@ -74,6 +74,8 @@ class CheckResult(Model):
     leak: str | None = None
     """What the driver under test left behind it."""
     measurements: list[Measurement] = []
+    notes: list[str] = []
+    """What is worth knowing and is no failure, such as harmless litter."""
     evidence: list[str] = []
     """Files, relative to the report."""
     blame: Literal["driver", "kubernetes", "environment"] | None = None

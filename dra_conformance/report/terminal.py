@@ -96,6 +96,7 @@ def _notes(report: Report) -> Text:
     lines += [
         f"{result.id}  {'; '.join(map(str, result.measurements))}" for result in report.checks if result.measurements
     ]
+    lines += [f"{result.id}  Note: {note}" for result in report.checks for note in result.notes]
     return Text(printable("\n".join(lines)))
 
 

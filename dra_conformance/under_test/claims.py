@@ -62,8 +62,9 @@ class Claims:
         self.delete(ClaimRef(claim.namespace, claim.name))
         return None
 
-    def successor(self, of: ClaimRef) -> Claim:
+    def successor(self, of: ClaimRef, configs: Sequence[Object] = ()) -> Claim:
         """A claim for the very same devices, for a later pod. Make it first, so that nobody else gets them between."""
+        of = self._with_configs(of, configs)
         claim = self._create(of.spec, of.added_configs)
         claim.allocate(_with_new_shares(of.results), self._client.node.name, list(of.config) or None)
         return claim
@@ -87,6 +88,18 @@ class Claims:
         # To the state oracle, only the driver's own part of it counts.
         self.allocated[twin.uid] = replace(twin, spec=of.spec, config=of.config)
         return twin
+
+    def quick_twin(self, of: ClaimRef, configs: Sequence[Object] = ()) -> ClaimRef:
+        """As `twin`, at a fraction of the cost: it is reserved for the pod that holds `of`, and has no finalizer."""
+        pod, of = self._placeholders[of.name], self._with_configs(of, configs)
+        claim, results = self._create(of.spec, of.added_configs), _with_new_shares(of.results)
+        uid, node = self.uids[-1], self._client.node.name
+        claim.allocate(results, node, list(of.config) or None, (pod.name, pod.uid), protected=False)
+        self.allocated[uid] = replace(of, name=claim.name, uid=uid, results=tuple(results))
+        return self.allocated[uid]
+
+    def configured_twin(self, of: ClaimRef, configs: Sequence[Object]) -> ClaimRef:
+        return self.twin(self._with_configs(of, configs))
 
     def wait_for_binding_conditions(self, claim: ClaimRef) -> None:
         """As the scheduler would, before it let the kubelet prepare the claim."""
@@ -131,7 +144,8 @@ class Claims:
     def delete(self, *held: ClaimRef) -> None:
         """Remove the claims and their pods from the API, which frees the devices."""
         for claim in held:
-            self._placeholders.pop(claim.name).delete(force=True)
+            if pod := self._placeholders.pop(claim.name, None):
+                pod.delete(force=True)
             self._api.delete(kinds.CLAIM, claim.name, claim.namespace)
         for claim in held:
             Claim(self._api, claim.namespace, claim.name).wait_until_gone()
@@ -153,6 +167,14 @@ class Claims:
         if (probe := self._client.profile.probe) and probe.image:
             spec["containers"][0]["image"] = probe.image
         return spec
+
+    def _with_configs(self, claim: ClaimRef, configs: Sequence[Object]) -> ClaimRef:
+        if not configs:
+            return claim
+        entries = [{"opaque": {"driver": self._client.name, "parameters": parameters}} for parameters in configs]
+        devices = claim.spec["devices"] | {"config": [*claim.spec["devices"].get("config", []), *entries]}
+        config = (*claim.config, *(entry | {"source": "FromClaim"} for entry in entries))
+        return replace(claim, spec={"devices": devices}, config=config, added_configs=(*claim.added_configs, *configs))
 
     def _hold(self, claim: Claim, **fields: object) -> Pod:
         """The pod waits for a volume that never comes, and the kubelet prepares only after volumes."""

@@ -213,7 +213,7 @@ class DeliveryOracle:
         problems = [*rules.against_baseline(now, baseline), *problems]
         for earlier, is_still_held in self._earlier:
             problems += rules.against_earlier(now, earlier, baseline, is_still_held)
-        self._earlier = [entry for entry in self._earlier if entry[0] != now] + [(now, is_held)]
+        self._earlier = [entry for entry in self._earlier if not _adds_nothing(*entry, now)] + [(now, is_held)]
         return problems
 
     def _wait_until_shown_running(self, pod: Pod, container: str, reply: tuple[PreparedDevice, ...]) -> None:
@@ -238,6 +238,12 @@ class DeliveryOracle:
         wait_for(
             f"the status of {pod} to show that it runs", pod.object, is_shown_running, deadline, describe=pod.describe
         )
+
+
+def _adds_nothing(earlier: Delivery, is_still_held: Callable[[], bool], now: Delivery) -> bool:
+    """A sweep prepares hundreds of claims that are all alike."""
+    one, other = ((it.claim.device_names, it.claim.spec, it.signs, it.cores) for it in (earlier, now))
+    return earlier == now or (one == other and CONTAINER not in now.signs and not is_still_held())
 
 
 def fault(problems: list[Problem], what: str) -> DriverFault:

@@ -7,14 +7,17 @@ from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline, harness_duty
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.under_test.api_proxy import ApiProxy
 from dra_conformance.under_test.delivery import DeliveryOracle
 from dra_conformance.under_test.discovered import Discovered
 from dra_conformance.under_test.inventory import Inventory
 from dra_conformance.under_test.launch.installation import Installation
 from dra_conformance.under_test.node_client import NodeClient, hook_output
 from dra_conformance.under_test.tap import Tap
+from dra_conformance.under_test.tracer import Tracer
 from dra_conformance.under_test.undo import UndoLog
 from node_agent import protocol
+from node_agent.node_files import CDI_FOLDERS
 
 # Long enough for a call to reach a quick driver, and short enough that it has hardly ever answered.
 _INTO_A_CALL_SECONDS = 0.005
@@ -33,6 +36,8 @@ class Disruptions:
         self._client, self._installation, self._inventory = client, installation, inventory
         self._delivery, self._discovered, self._namespace = delivery, discovered, namespace
         self._undo = UndoLog(client)
+        self.tracer = Tracer(client, installation, self._undo)
+        self.api_proxy = ApiProxy(client, installation, self._undo)
         self.open_tap: Tap | None = None
         # What was done is beyond what a driver must recover from, so the node's state says nothing about it.
         self.spoilt = False
@@ -49,11 +54,32 @@ class Disruptions:
         self._inventory.wipe()
         self._installation.come_back()
         self._inventory.wait_until_published(Deadline.REPUBLISH)
+        self.wait_for_kubelet()
+
+    def wait_for_kubelet(self) -> None:
+        """After many restarts in a row, it may be a while behind."""
         with harness_duty():
             self._client.wait_until_kubelet_has(self._installation.registration)
 
     def come_back(self) -> None:
-        """After the tap has killed the driver."""
+        """After the tap or the tracer has killed the driver."""
+        self._installation.come_back()
+
+    def kill(self) -> None:
+        """`come_back` follows."""
+        self._begin("Kill the driver")
+        self._installation.stop(kill=True)
+
+    def save_files(self) -> None:
+        if self._client.cluster.dedicated:
+            self._client.call(protocol.SaveFiles([*self._client.state_paths, *CDI_FOLDERS]))
+
+    def restart_on_saved_files(self) -> None:
+        """Whatever state it is in. Only on a node that runs nothing else."""
+        journal.note("faults", "Put the driver's files back, and restart it")
+        if self._installation.is_running():
+            self._installation.stop(kill=True)
+        self._client.call(protocol.RestoreSavedFiles())
         self._installation.come_back()
 
     def wipe_slices(self) -> None:
@@ -151,6 +177,7 @@ class Disruptions:
     def restore(self) -> None:
         """Have this version of the driver running, on the state that is on its disk."""
         self.close_tap()
+        self.api_proxy.close()
         if self._delivery.another_version_runs:
             self.run_version(previous=False)
         if self.spoilt and self._client.registration():
@@ -163,16 +190,14 @@ class Disruptions:
         self._undo.close()
 
     def _open_tap(self) -> Tap:
-        running = self._installation.registration
-        with harness_duty():
-            self._client.wait_until_kubelet_has(running)
+        self.wait_for_kubelet()
         self.open_tap = Tap(self._client, self._namespace)
-        self.open_tap.open(running, max(_INTO_A_CALL_SECONDS, self._discovered.prepare_seconds / 2))
+        kill_after = max(_INTO_A_CALL_SECONDS, self._discovered.prepare_seconds / 2)
+        self.open_tap.open(self._installation.registration, kill_after)
         return self.open_tap
 
     def _begin(self, what: str) -> None:
-        if not self._client.cluster.needs.touches_driver:
-            raise HarnessError("A check that does this to the driver must declare Needs(touches_driver=True).")
+        self._client.require_disruptions()
         # A crash must not pass for the restart that follows it.
         self._installation.assert_survived()
         journal.note("faults", what)

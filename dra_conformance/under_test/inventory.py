@@ -11,6 +11,8 @@ from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
 from dra_conformance.under_test.claim_ref import DeviceId
 from dra_conformance.under_test.node_client import NodeClient
 
+_OUTDATED = "dra-conformance.test/outdated"
+
 
 def devices_in(slices: list[Object]) -> dict[DeviceId, Object]:
     specs = (found["spec"] for found in slices)
@@ -82,6 +84,21 @@ class Inventory:
         for found in self.slices():
             if found["spec"].get("nodeName"):
                 self._client.api.delete(kinds.SLICE, found["metadata"]["name"])
+
+    def outdate(self) -> None:
+        """Change a slice, as if the driver had last run on other hardware."""
+        for found in self.slices():
+            if found["spec"].get("nodeName") and (devices := found["spec"].get("devices")):
+                changed = [devices[0] | {"attributes": {_OUTDATED: {"bool": True}}}, *devices[1:]]
+                self._client.api.patch(kinds.SLICE, found["metadata"]["name"], None, {"spec": {"devices": changed}})
+                return
+
+    def is_outdated(self) -> bool:
+        return any(_OUTDATED in (device.get("attributes") or {}) for device in self.devices().values())
+
+    def versions(self) -> set[tuple[str, str]]:
+        """They differ once a slice has been written."""
+        return {(found["metadata"]["uid"], found["metadata"]["resourceVersion"]) for found in self.slices()}
 
 
 def _count(slices: list[Object]) -> str:

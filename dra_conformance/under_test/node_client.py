@@ -29,6 +29,10 @@ class NodeClient:
         if not self.may_call:
             raise HarnessError("A check that calls the driver's socket must declare Needs(touches_driver=True).")
 
+    def require_disruptions(self) -> None:
+        if not self.cluster.needs.touches_driver:
+            raise HarnessError("A check that does this to the driver must declare Needs(touches_driver=True).")
+
     def registrations(self, name_part: str = "") -> list[Registration]:
         return self.call(protocol.Registrations(name_part, self.may_call, Deadline.DRIVER_REACTION.seconds))
 

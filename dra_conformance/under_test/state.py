@@ -15,9 +15,11 @@ from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.state_rules import SLICES, Comparison, Snapshot
 from dra_conformance.under_test.wire import Answer, Wire
 from node_agent import protocol
+from node_agent.node_files import is_log
 
 # Of a driver with more, only so many claims are tried at once, and so many of those that the check used.
 _SAMPLE = 4
+_STILL_HELD = "A device that is no longer prepared is still held."
 
 
 class StateOracle:
@@ -35,6 +37,7 @@ class StateOracle:
         # The node just before the check's first claim.
         self.at_first: Snapshot | None = None
         self._proven_free: set[str] = set()
+        self.litter: set[str] | None = None
 
     def remember(self) -> None:
         self._inventory.wait_until_published()
@@ -54,20 +57,24 @@ class StateOracle:
         )
 
     def differences(
-        self, before: Snapshot | None = None, *, repeated: bool = False, hopeless: Collection[str] = ()
+        self,
+        before: Snapshot | None = None,
+        *,
+        repeated: bool = False,
+        hopeless: Collection[str] = (),
+        beside: Collection[ClaimRef] = (),
     ) -> dict[str, list[str]]:
-        """What has not returned after a fair wait, by part of the node. The `hopeless` parts are not waited for."""
+        """What has not returned after a fair wait, by part of the node. The `hopeless` parts are not waited for.
+
+        `beside` has the claims that are prepared, and were so in `before`.
+        """
         if (then := before or self.at_first) is None:
             return {}
         claims, found = self._claims, self._discovered
-        marks = [
-            claims.namespace,
-            *claims.uids,
-            *(one for claim in claims.allocated.values() for one in claim.share_ids),
-        ]
-        comparison = Comparison(
-            marks, self._client.cluster.dedicated, repeated, found.changing_attributes, found.changing_inspect_lines
-        )
+        marks = {claims.namespace, *claims.uids}.union(*(claim.share_ids for claim in claims.allocated.values()))
+        marks -= {mark for claim in beside for mark in (claim.namespace, claim.uid, *claim.share_ids)}
+        changing = (found.changing_attributes, found.changing_inspect_lines)
+        comparison = Comparison(marks, self._client.cluster.dedicated, repeated, *changing, self.litter)
         seen: list[dict[str, list[str]]] = [{}]
 
         def look() -> set[str]:
@@ -75,7 +82,7 @@ class StateOracle:
             return set(seen[0]) - set(hopeless)
 
         try:
-            wait_for("the node to be as it was", look, lambda parts: parts <= {SLICES}, Deadline.DRIVER_REACTION)
+            wait_for("the node to be as it was", look, lambda parts: parts <= {SLICES}, self._wire.retry_deadline)
             if SLICES in seen[0]:
                 wait_for("the devices to be as they were", look, lambda parts: not parts, Deadline.DRIVER_START)
         except WaitTimeout:
@@ -83,13 +90,45 @@ class StateOracle:
         return seen[0]
 
     def assert_as_before(
-        self, before: Snapshot | None = None, *, repeated: bool = False, parts: Collection[str] | None = None
+        self,
+        before: Snapshot | None = None,
+        *,
+        repeated: bool = False,
+        parts: Collection[str] | None = None,
+        beside: Collection[ClaimRef] = (),
     ) -> None:
         """With `repeated`, all that has grown counts, and not only what is named after one of the check's claims."""
         ignored = set(state_rules.PARTS) - set(parts or state_rules.PARTS)
-        found = self.differences(before, repeated=repeated, hopeless=ignored | self._discovered.unrestored)
+        hopeless = ignored | self._discovered.unrestored
+        found = self.differences(before, repeated=repeated, hopeless=hopeless, beside=beside)
         found = {part: lines for part, lines in found.items() if part not in ignored}
-        assert not found, f"With nothing prepared, the node is not as it was:{state_rules.in_words(found)}"
+        prepared = f"only {', '.join(claim.name for claim in beside)}" if beside else "nothing"
+        assert not found, f"With {prepared} prepared, the node is not as it was:{state_rules.in_words(found)}"
+
+    def assert_same_inventory(self, before: list[Object], deadline: Deadline) -> None:
+        """The slices come to offer what they offered."""
+        changing = self._discovered.changing_attributes
+        wait_for(
+            "the ResourceSlices to be as in a clean run",
+            lambda: state_rules.inventory_difference(before, self._inventory.slices(), changing),
+            lambda difference: not difference,
+            deadline,
+            describe=str,
+        )
+
+    def files(self) -> set[str]:
+        """In the driver's folders, and among the CDI specs."""
+        found = self._client.call(protocol.GetNodeState([*self._client.state_paths, *self._discovered.cdi_folders]))
+        return {path for path in found.files if not is_log(path)}
+
+    def records_of(self, *claims: ClaimRef) -> list[bool]:
+        """For each, whether a file of the driver's own names it."""
+        found = self._client.call(protocol.FilesNaming(self._client.state_paths, [claim.uid for claim in claims]))
+        litter = self.litter or ()
+        return [any(path.rpartition("/")[2] not in litter for path in found[claim.uid]) for claim in claims]
+
+    def usage(self, pid: int) -> protocol.Usage | None:
+        return self._client.call(protocol.GetUsage(pid, [*self._client.state_paths, *self._discovered.cdi_folders]))
 
     def assert_same_listing(self, before: list[Object]) -> None:
         """The slices say what they said, in the same order. A driver may take a moment to finish them."""
@@ -112,7 +151,8 @@ class StateOracle:
         for claim in list({frozenset(claim.device_names): claim for claim in used}.values())[-_SAMPLE:]:
             twin = self._claims.twin(self._for_whole_devices(without_added_configs(claim)))
             self._claims.wait_for_binding_conditions(twin)
-            self._serve([twin], "A device that is no longer prepared is still held.")
+            self.assert_serves([twin])
+            self._claims.delete(twin)
         self._proven_free = set(self._claims.allocated)
 
     def assert_all_free(self) -> None:
@@ -135,19 +175,24 @@ class StateOracle:
 
     def _assert_serves_the_rest(self, *, beside: int = 0) -> None:
         count = min(self._discovered.fit, _SAMPLE) - beside
-        self._serve([self._claims.held() for _ in range(count)], "The driver does not serve all of its capacity.")
+        claims = [self._claims.held() for _ in range(count)]
+        self.assert_serves(claims, "The driver does not serve all of its capacity.")
+        self._claims.delete(*claims)
 
     def _assert_still_held(self, held: ClaimRef) -> None:
         """What is held must still be refused, if the driver refused it before."""
         if self._discovered.refuses_overlap and held.is_exclusive:
             twin = self._claims.twin(held)
-            answer = self._wire.prepare(twin)
-            assert answer.refuses(twin), (
-                f"{held.name} still holds {held.devices_in_words}. The driver refused a second claim for a held device "
-                f"before, and now it does not: {answer}"
-            )
-            self._wire.unprepare(twin)
+            self.assert_refuses(twin, held)
             self._claims.delete(twin)
+
+    def assert_refuses(self, twin: ClaimRef, held: ClaimRef) -> None:
+        answer = self._wire.prepare(twin)
+        assert answer.refuses(twin), (
+            f"{held.name} still holds {held.devices_in_words}. The driver refused a second claim for a held device "
+            f"before, and now it does not: {answer}"
+        )
+        self._wire.unprepare(twin)
 
     def specs_written_for(self, answer: Answer) -> list[str]:
         """The files that define the reply's CDI ids, and that were not as they are before the check."""
@@ -155,7 +200,8 @@ class StateOracle:
         files = {path for cdi_id in answer.cdi_ids for path in specs.files_defining(cdi_id)}
         return sorted(path for path in files if specs.texts[path] != before.specs.get(path))
 
-    def _serve(self, claims: list[ClaimRef], otherwise: str) -> None:
+    def assert_serves(self, claims: list[ClaimRef], otherwise: str = _STILL_HELD) -> None:
+        """All at once. They are unprepared again."""
         for claim in claims:
             try:
                 answer = self._wire.prepare_with_retries(claim)
@@ -164,7 +210,6 @@ class StateOracle:
             self._delivery.assert_prepared(answer, claim)
         for claim in claims:
             self._wire.unprepare_with_retries(claim)
-        self._claims.delete(*claims)
 
     def _for_whole_devices(self, claim: ClaimRef) -> ClaimRef:
         """A share that has leaked leaves room for other shares, and none for all of the device."""

@@ -1,10 +1,12 @@
 """The rules of the state oracle: which differences between two snapshots of the node are the driver's leavings."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
+from dra_conformance.audit.inventory import wrong_slice_counts
 from dra_conformance.kube.kinds import Object
 from dra_conformance.under_test.cdi import Specs
 from dra_conformance.under_test.claim_ref import DeviceId
@@ -37,6 +39,8 @@ class Comparison:
     repeated: bool = False
     changing_attributes: Collection[str] = ()
     changing_inspect_lines: Collection[str] = ()
+    # After injected faults: the names of files that are only litter. So is then any file that names no claim.
+    litter: Collection[str] | None = None
 
     def differences(self, before: Snapshot, now: Snapshot) -> dict[str, list[str]]:
         """By part of the node. Both snapshots are of a time when none of the check's claims is prepared."""
@@ -68,11 +72,12 @@ class Comparison:
 
     def _files(self, before: Snapshot, now: Snapshot) -> Iterator[str]:
         was, has = ({path for path in one.files if not _LOG.search(path)} for one in (before, now))
-        grew = self._counts_growth and len(has) > len(was)
+        grew = self._counts_growth and len(has) > len(was) and self.litter is None
         yield from (f"{path} is left" for path in has - was if grew or self._is_lasting_file_of_a_claim(path))
 
     def _is_lasting_file_of_a_claim(self, path: str) -> bool:
-        return self._is_marked(path) and not _TEMPORARY.search(path)
+        is_litter = _TEMPORARY.search(path) or path.rpartition("/")[2] in (self.litter or ())
+        return self._is_marked(path) and not is_litter
 
     def _mounts(self, before: Snapshot, now: Snapshot) -> Iterator[str]:
         for path in now.mounts - before.mounts:
@@ -133,6 +138,16 @@ def listing_difference(was: list[list[tuple[str, Object]]], now: list[list[tuple
     first, second = ([[name for name, _ in devices] for devices in one] for one in (was, now))
     moved = next(((one, other) for one, other in zip_longest(first, second, fillvalue=()) if one != other), None)
     return moved and f"the order of the devices was {_some(moved[0])}, and is {_some(moved[1])}"
+
+
+def inventory_difference(was: list[Object], now: list[Object], changing: Collection[str]) -> str | None:
+    """As `listing_difference`, in whichever slices and order the devices are."""
+    before, after = ([entry for devices in listing(one, changing) for entry in devices] for one in (was, now))
+    first, second = (Counter(name for name, _ in one) for one in (before, after))
+    if twice := sorted(name for name in second if second[name] > max(first[name], 1)):
+        return f"{twice[0]} is listed {second[twice[0]]} times"
+    in_order = ([sorted(dict(one).items())] for one in (before, after))
+    return listing_difference(*in_order) or next(iter(wrong_slice_counts(now)), None)
 
 
 def changing_attributes(first: Snapshot, second: Snapshot) -> frozenset[str]:

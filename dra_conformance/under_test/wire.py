@@ -87,6 +87,7 @@ class Wire:
         # The claims that may be prepared now, by UID.
         self.outstanding: dict[str, ClaimRef] = {}
         self.transcript: list[str] = []
+        self.retry_deadline = Deadline.DRIVER_REACTION
         self._unprepare_calls: Counter[str] = Counter()
 
     def stays_prepared(self, claim: ClaimRef) -> Callable[[], bool]:
@@ -100,6 +101,10 @@ class Wire:
 
     def unprepare(self, *claims: ClaimRef, version: str | None = None) -> Answer:
         return self._at_once([(UNPREPARE, claims)], version)[0]
+
+    def call(self, method: str, claim: ClaimRef, *, give_up_at_stall: bool = False) -> Answer:
+        """With `give_up_at_stall`, it is cancelled as soon as the tracer or the API proxy stalls the driver."""
+        return self._at_once([(method, [claim])], give_up_at_stall=give_up_at_stall)[0]
 
     def prepare_at_once(self, claims: Sequence[ClaimRef]) -> list[Answer]:
         """One call for each, all at the same time."""
@@ -139,18 +144,26 @@ class Wire:
             f"{method} to succeed for {claim.name} ({claim.devices_in_words})",
             attempt,
             lambda answer: not answer.errors,
-            Deadline.DRIVER_REACTION,
+            self.retry_deadline,
             describe=lambda answer: str(answer.error_for(claim)),
         )
 
     def _at_once(
-        self, calls: Sequence[tuple[str, Sequence[ClaimRef]]], version: str | None = None, seconds: float | None = None
+        self,
+        calls: Sequence[tuple[str, Sequence[ClaimRef]]],
+        version: str | None = None,
+        seconds: float | None = None,
+        *,
+        give_up_at_stall: bool = False,
     ) -> list[Answer]:
         self._client.require_calls()
         # A driver may serve them one by one.
         turns = max(1, len({claim.uid for _, claims in calls for claim in claims}))
         seconds = seconds or KUBELET_CALL_SECONDS * timeout_scale() * turns
-        requests = [protocol.DraCall(method, list(map(_as_named, claims)), seconds) for method, claims in calls]
+        requests = [
+            protocol.DraCall(method, list(map(_as_named, claims)), seconds, give_up_at_stall)
+            for method, claims in calls
+        ]
         self.outstanding |= {claim.uid: claim for method, claims in calls if method == PREPARE for claim in claims}
         running = self._installation.registration
         assert running.dra_versions, f"The driver lists no DRA service: {running.supported_versions}"

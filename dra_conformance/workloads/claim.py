@@ -52,8 +52,10 @@ class Claim:
         node: str,
         config: list[Object] | None = None,
         reserved_for: tuple[str, str] | None = None,
+        *,
+        protected: bool = True,
     ) -> None:
-        """Write the allocation that the scheduler would, finalizer and all. `reserved_for` is a pod's name and UID."""
+        """Write the allocation that the scheduler would. `reserved_for` is a pod's name and UID."""
         on_node = {
             "nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]
         }
@@ -66,7 +68,9 @@ class Claim:
         users = [{"resource": "pods", "name": reserved_for[0], "uid": reserved_for[1]}] if reserved_for else None
         status = {"allocation": allocation, "reservedFor": users}
         self.api.patch(kinds.CLAIM, self.name, self.namespace, {"status": status}, "status")
-        self.api.patch(kinds.CLAIM, self.name, self.namespace, {"metadata": {"finalizers": [_SCHEDULERS_FINALIZER]}})
+        if protected:
+            metadata = {"finalizers": [_SCHEDULERS_FINALIZER]}
+            self.api.patch(kinds.CLAIM, self.name, self.namespace, {"metadata": metadata})
 
     def devices(self) -> list[AllocatedDevice]:
         """Empty unless the claim is allocated."""

@@ -6,15 +6,19 @@ from fake_driver.defects import (
     configuration,
     containers,
     cores,
+    files,
+    growth,
     hangs,
     health,
     inventory,
     leftovers,
     nri,
+    orders,
     protocol,
     recovery,
     registration,
     replies,
+    requests,
 )
 from fake_driver.hooks import Hooks
 
@@ -31,6 +35,10 @@ _MODULES = (
     configuration,
     leftovers,
     recovery,
+    files,
+    requests,
+    orders,
+    growth,
 )
 
 

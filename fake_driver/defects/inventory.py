@@ -16,7 +16,7 @@ from fake_driver.slices import SLICES
 Slice = dict[str, Any]
 
 
-def _also_publish(hooks: Hooks, body: Slice, **changes: object) -> None:
+def also_publish(hooks: Hooks, body: Slice, **changes: object) -> None:
     second = copy.deepcopy(body)
     second["metadata"] = {"generateName": "second-", "labels": body["metadata"]["labels"]}
     second["spec"] |= changes
@@ -33,7 +33,7 @@ class DeviceListedTwice(Hooks):
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
         body["spec"]["pool"]["resourceSliceCount"] += 1
         if is_new:
-            _also_publish(self, body)
+            also_publish(self, body)
         return body
 
 
@@ -46,7 +46,7 @@ class WrongSliceCount(Hooks):
 class StaleGeneration(Hooks):
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
         if is_new:
-            _also_publish(self, body, devices=[{"name": "old"}], pool=body["spec"]["pool"] | {"generation": 0})
+            also_publish(self, body, devices=[{"name": "old"}], pool=body["spec"]["pool"] | {"generation": 0})
         return body
 
 
@@ -55,7 +55,7 @@ class OverlongAttribute(Hooks):
 
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
         device = {"name": "long", "attributes": {"model": {"string": "x" * 67}}}
-        _also_publish(self, body, devices=[device], pool=body["spec"]["pool"] | {"name": "other"})
+        also_publish(self, body, devices=[device], pool=body["spec"]["pool"] | {"name": "other"})
         return body
 
 

@@ -13,9 +13,9 @@ import fake_driver
 from dra_conformance.cluster import scheduler_config, workload_image
 from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.cluster.native import host, plan
-from dra_conformance.cluster.native.pki import Authority
 from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.options import format_gates
+from dra_conformance.cluster.pki import Authority
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.kube.waiting import Deadline, timeout_scale
 from dra_conformance.paths import data_dir

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 from dra_conformance.kube.waiting import Deadline
 from dra_conformance.under_test.node_client import NodeClient
-from node_agent.protocol import Registration
+from node_agent.protocol import ApiRoute, Registration
 
 
 class Launcher(ABC):
@@ -13,6 +13,8 @@ class Launcher(ABC):
 
     def __init__(self, client: NodeClient) -> None:
         self.client = client
+        # Where `install` has the driver look for the API server, if not in the usual place.
+        self.api_route: ApiRoute | None = None
 
     @abstractmethod
     def install(self) -> None: ...

@@ -1,5 +1,6 @@
 """The driver under test on one cluster. The first check there starts it, and it stays for those that follow."""
 
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -20,10 +21,11 @@ from dra_conformance.under_test.launch.program import ProgramLauncher
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.profile.model import Launch
 from node_agent import protocol
-from node_agent.protocol import ProcessFacts, Registration, Uptime
+from node_agent.protocol import ApiRoute, ProcessFacts, Registration, Uptime
 
 OWN_LIMIT = "The time limit is the suite's, not Kubernetes'. If the driver needs longer, raise --timeout-scale."
 _OUTPUT_LINES = 15
+_CRASH = re.compile(r"^(was killed by signal|panic:|fatal error:)|panicked at", re.MULTILINE)
 _CRASH_HINT = "The driver's process ended unasked. Its output is in the evidence."
 
 
@@ -141,6 +143,19 @@ class Installation:
                 raise
         finally:
             self._is_previous = is_previous
+
+    def reroute(self, route: ApiRoute | None) -> None:
+        """Launch it anew, on the state that it has."""
+        self._launcher.uninstall(for_good=False)
+        self._launcher.api_route = route
+        self._launcher.install()
+        self._wait_for_new_process()
+        self.wait_for_nri()
+
+    def has_crashed(self) -> bool:
+        """Of a driver that has ended. One that gave up and exited has not."""
+        ending = f"{self._launcher.exit_report()}\n{self.log_tail()}"
+        return bool(_CRASH.search(ending))
 
     def remove(self) -> None:
         client = self._client

@@ -8,7 +8,7 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
-from dra_conformance.under_test.launch import images, manifests
+from dra_conformance.under_test.launch import images, manifests, routing
 from dra_conformance.under_test.launch.base import Launcher
 from dra_conformance.under_test.launch.objects import InstalledObjects
 from dra_conformance.under_test.node_client import NodeClient
@@ -131,6 +131,9 @@ class ManifestLauncher(InstalledLauncher):
         )
         if owner_kind == "DaemonSet" and "spec" in pod:
             _keep_to_node(pod["spec"], self.client.node.name)
+        # Not its controllers, whose requests would be taken for the node plugin's.
+        if owner_kind in ("DaemonSet", "Pod") and "spec" in pod and self.api_route:
+            routing.route_through(self.api_route, pod)
 
 
 def _keep_to_node(spec: Object, node: str) -> None:

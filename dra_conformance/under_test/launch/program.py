@@ -39,22 +39,25 @@ class ProgramLauncher(Launcher):
     def __init__(self, client: NodeClient, launch: Launch, objects: InstalledObjects) -> None:
         super().__init__(client)
         self._launch, self._objects = launch, objects
+        # Kept, since a sweep starts the program a hundred times.
+        self._root: str | None = None
 
     def install(self) -> None:
         client, command = self.client, self._launch.command
         if command is None:
             labels = [f"--label={name}={value}" for name, value in client.labels.items()]
-            client.call(protocol.StartFakeProgram(client.name, [*(self._launch.fake or []), *labels]))
+            client.call(protocol.StartFakeProgram(client.name, [*(self._launch.fake or []), *labels], self.api_route))
             return
         if not client.cluster.dedicated:
             raise UsageError("launch.command is for clusters that the run starts. Here, use manifests or helm.")
         program = program_of(client.loaded, command[0])
         if program is None or not program.is_file():
             raise UsageError(f"The driver's program {command[0]} is gone.")
-        self._refuse_foreign(program)
-        root = self._root_with(
-            [program, *(Path(os.path.abspath(client.loaded.path(name))) for name in self._launch.files)]
-        )
+        if self._root is None:
+            self._refuse_foreign(program)
+            files = (Path(os.path.abspath(client.loaded.path(name))) for name in self._launch.files)
+            self._root = self._root_with([program, *files])
+        root = self._root
         client.call(
             protocol.StartProgram(
                 name=client.name,
@@ -62,12 +65,14 @@ class ProgramLauncher(Launcher):
                 environment=self._launch.env,
                 folder=f"{root}{client.loaded.folder}",
                 token=None if client.cluster.agent_has_kubeconfig else self._admin_token(),
+                api_route=self.api_route,
             )
         )
 
     def uninstall(self, *, for_good: bool) -> None:
         self.client.call(protocol.StopProgram(self.client.name, False, _grace_seconds()))
         if for_good:
+            self._root = None
             self.client.call(protocol.RemoveProgram(self.client.name))
             if self._launch.fake is not None:
                 self.client.call(protocol.RemoveFake(self.client.name))

@@ -1,0 +1,198 @@
+"""Which claims a sweep has prepared on the socket, and so what the two oracles must find."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from dra_conformance.driver_features import DriverFeature
+from dra_conformance.kube.kinds import Object
+from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
+from dra_conformance.under_test.baseline import EDITS, Delivery
+from dra_conformance.under_test.claim_ref import ClaimRef
+from dra_conformance.under_test.signs import listed
+from dra_conformance.under_test.state_rules import Snapshot
+from dra_conformance.under_test.subject import Subject, set_up
+from dra_conformance.under_test.wire import Answer
+
+
+class Expected:
+    """An origin is a claim that the scheduler allocated. Each case gets new claims for the devices of one."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.litter = subject.state.litter = set()
+        self.neighbour: ClaimRef | None = None
+        self._prepared: dict[ClaimRef, tuple[Answer, Delivery]] = {}
+        # By origin: the claim that proves its devices free, or held.
+        self._probes: dict[ClaimRef, ClaimRef] = {}
+        # By origin, for shares: whether a clean run refused one more, or served it apart.
+        self._refuses_one_more: dict[ClaimRef, bool] = {}
+        self._made: list[ClaimRef] = []
+        self.makes_pods = False
+        self._empty = self._at_rest = Snapshot()
+
+    # Claims
+
+    def adopt(self, origin: ClaimRef) -> bool:
+        """Whether the driver serves such claims."""
+        subject = self.subject
+        probe = self._probes[origin] = subject.claims.twin(origin)
+        subject.claims.wait_for_binding_conditions(probe)
+        if not self._is_served(probe):
+            return False
+        # A driver may look for the claim in the spec of its pod.
+        self.makes_pods = self.makes_pods or not self._is_served(self.new_claim(origin))
+        return True
+
+    def new_claim(self, origin: ClaimRef, configs: Sequence[Object] = ()) -> ClaimRef:
+        claims = self.subject.claims
+        claim = claims.configured_twin(origin, configs) if self.makes_pods else claims.quick_twin(origin, configs)
+        self._made.append(claim)
+        claims.wait_for_binding_conditions(claim)
+        return claim
+
+    def delete(self, claim: ClaimRef) -> None:
+        self._made.remove(claim)
+        self.subject.claims.delete(claim)
+
+    def delete_claims(self) -> None:
+        """Those of the cases so far."""
+        self.subject.claims.delete(*self._made)
+        self._made = []
+
+    def renew_probes(self) -> None:
+        """A NoExecute taint may have evicted their pods."""
+        self.subject.claims.delete(*self._probes.values())
+        self._probes = {origin: self.subject.claims.twin(origin) for origin in self._probes}
+        for probe in self._probes.values():
+            self.subject.claims.wait_for_binding_conditions(probe)
+
+    # The clean run
+
+    def begin(self, neighbour: ClaimRef | None = None) -> None:
+        """With nothing prepared. The neighbour, an origin, then stays prepared through all cases."""
+        self.subject.disruptions.save_files()
+        self.neighbour, self._empty = neighbour, self.subject.state.snapshot()
+        if neighbour:
+            self.prepare(neighbour)
+        self._at_rest = self.subject.state.snapshot() if neighbour else self._empty
+
+    def learn_what_holding_means(self, origin: ClaimRef) -> None:
+        """While a claim of that origin is prepared. For an exclusive device, discovery has found it out."""
+        if origin.is_exclusive:
+            return
+        subject, probe = self.subject, self._probes[origin]
+        answer = subject.wire.prepare(probe)
+        if answer.refuses(probe):
+            self._refuses_one_more[origin] = True
+        else:
+            # A driver may trust the scheduler, and give a share twice when it is asked for too many.
+            with suppress(AssertionError):
+                subject.delivery.assert_prepared(answer, probe)
+                self._refuses_one_more[origin] = False
+        subject.wire.unprepare_with_retries(probe)
+
+    def reset(self) -> None:
+        """After a finding, so that the next case does not fail for it too."""
+        subject = self.subject
+        subject.disruptions.restart_on_saved_files()
+        subject.wire.outstanding.clear()
+        subject.delivery.forget()
+        self._prepared = {}
+        for origin in self._probes:
+            self.assert_free(origin)
+        self.begin(self.neighbour)
+
+    def end(self) -> None:
+        """Give all devices back."""
+        for claim in list(self._prepared):
+            self.unprepare(claim)
+        self.delete_claims()
+        self.subject.claims.delete_held()
+        self.neighbour, self._probes = None, {}
+
+    # Calls
+
+    def prepare(self, claim: ClaimRef) -> None:
+        self.add(claim, self.subject.wire.prepare_with_retries(claim))
+
+    def add(self, claim: ClaimRef, answer: Answer) -> None:
+        """The driver has said that the claim is prepared."""
+        self._prepared[claim] = (answer, self.subject.delivery.assert_prepared(answer, claim))
+
+    def discard(self, claim: ClaimRef) -> None:
+        """Nothing is expected of it until it is prepared or unprepared."""
+        self._prepared.pop(claim, None)
+
+    def unprepare(self, claim: ClaimRef) -> None:
+        self.discard(claim)
+        self.subject.wire.unprepare_with_retries(claim)
+
+    def is_prepared(self, claim: ClaimRef) -> bool:
+        return claim in self._prepared
+
+    # The oracles
+
+    def assert_whole(self) -> None:
+        """Each prepared claim still has what it was given. No call is made, since one might mend it."""
+        for claim, (answer, first) in self._prepared.items():
+            was, has = first.signs[EDITS], self.subject.delivery.assert_prepared(answer, claim).signs[EDITS]
+            assert was == has, (
+                f"The CDI edits of {claim.name}, which is still prepared, have changed. "
+                f"Gone: {listed(was - has)}. New: {listed(has - was)}"
+            )
+
+    def assert_free(self, origin: ClaimRef) -> None:
+        self.subject.state.assert_serves([self._probes[origin]])
+
+    def assert_held(self, claim: ClaimRef, origin: ClaimRef) -> None:
+        subject, probe = self.subject, self._probes[origin]
+        if self._refuses_one_more.get(origin, claim.is_exclusive and subject.discovered.refuses_overlap):
+            subject.state.assert_refuses(probe, claim)
+        elif origin in self._refuses_one_more:
+            subject.state.assert_serves([probe], "The driver served one more share before, and now it does not.")
+
+    def assert_at_rest(self) -> None:
+        """Only the neighbour is prepared."""
+        subject, beside = self.subject, [self.neighbour] if self.neighbour else []
+        self.assert_whole()
+        subject.state.assert_as_before(self._at_rest, repeated=True, beside=beside)
+        for origin in self._probes:
+            if origin != self.neighbour:
+                self.assert_free(origin)
+            elif origin.is_exclusive:
+                self.assert_held(origin, origin)
+
+    def assert_neighbour_is_known(self) -> None:
+        """The driver can still undo it."""
+        if neighbour := self.neighbour:
+            self.unprepare(neighbour)
+            self.subject.state.assert_as_before(self._empty, repeated=True)
+            self.prepare(neighbour)
+            self._at_rest = replace(self.subject.state.snapshot(), devices=self._at_rest.devices)
+
+    def records(self, claim: ClaimRef) -> list[bool]:
+        """Whether the driver's files name the claim, and the neighbour."""
+        if not self.subject.has(DriverFeature.STATE_FILES):
+            return []
+        return self.subject.state.records_of(claim, *filter(None, [self.neighbour]))
+
+    def _is_served(self, claim: ClaimRef) -> bool:
+        wire = self.subject.wire
+        try:
+            wait_for("a prepare", lambda: wire.prepare(claim), lambda answer: not answer.errors, Deadline.SETTLE)
+        except WaitTimeout:
+            return False
+        finally:
+            wire.unprepare_with_retries(claim)
+        return True
+
+
+def held_origin(expected: Expected) -> ClaimRef:
+    """For set-up: the smallest claim, which the driver is known to serve."""
+    subject = expected.subject
+    origin = subject.held_claim()
+    with set_up():
+        if not expected.adopt(origin):
+            expected.assert_free(origin)
+    return origin

@@ -1,0 +1,115 @@
+"""Defects that show when a file operation fails, is cut short, or takes long."""
+
+import tempfile
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from fake_driver.checkpoint import read_checkpoint
+from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
+from fake_driver.ledger import CDI_WRITE
+from fake_driver.protos import dra_pb2
+
+
+class IgnoresFailedCdiWrite(Hooks):
+    def write(self, file: Path, content: bytes) -> None:
+        with suppress(*(() if file == self.home.checkpoint_file else (OSError,))):
+            super().write(file, content)
+
+
+class IgnoresFailedRemoval(Hooks):
+    def remove(self, file: Path) -> None:
+        with suppress(OSError):
+            super().remove(file)
+
+
+class IgnoresFailedCheckpointWrite(Hooks):
+    """It goes by its memory, so all is well until the next start."""
+
+    _remembered: bytes | None = None
+
+    def read(self, file: Path) -> bytes:
+        return self._remembered or super().read(file)
+
+    def write(self, file: Path, content: bytes) -> None:
+        if file == self.home.checkpoint_file:
+            self._remembered = content
+            with suppress(OSError):
+                super().write(file, content)
+        else:
+            super().write(file, content)
+
+
+class RewritesCheckpointInPlace(Hooks):
+    def write(self, file: Path, content: bytes) -> None:
+        if file == self.home.checkpoint_file:
+            file.write_bytes(content)
+        else:
+            super().write(file, content)
+
+
+class RecordsAfterWork(Hooks):
+    """The CDI spec comes before the checkpoint, and unprepare passes over a claim that is not in the checkpoint."""
+
+    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
+        self.serving.record = b""
+        try:
+            return honest(claims)
+        finally:
+            del self.serving.record
+
+    def write(self, file: Path, content: bytes) -> None:
+        if file == self.home.checkpoint_file and hasattr(self.serving, "record"):
+            self.serving.record = content
+            return
+        super().write(file, content)
+        if record := getattr(self.serving, "record", b""):
+            super().write(self.home.checkpoint_file, record)
+
+    def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
+        reply = honest([claim for claim in claims if claim.uid in read_checkpoint(self.home)])
+        for claim in claims:
+            reply.claims.get_or_create(claim.uid)
+        return reply
+
+
+class UnprepareOvertakesPrepare(Hooks):
+    """A claim whose prepare is still at work is not yet on its books, so there seems to be nothing to undo."""
+
+    _at_work: frozenset[str] = frozenset()
+
+    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
+        uids = {claim.uid for claim in claims}
+        self._at_work |= uids
+        try:
+            return honest(claims)
+        finally:
+            self._at_work -= uids
+
+    def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
+        known = [claim for claim in claims if claim.uid not in self._at_work]
+        reply = honest(known) if known else dra_pb2.UnprepareReply()
+        for claim in claims:
+            reply.claims.get_or_create(claim.uid)
+        return reply
+
+
+class RetriesInBackground(Hooks):
+    """A prepare that failed is tried again a second later, whatever has become of the claim."""
+
+    def caller_is_waiting(self) -> bool:
+        return True
+
+    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
+        reply = honest(claims)
+        if any(CDI_WRITE in result.error for result in reply.claims.values()):
+            threading.Timer(1, honest, [claims]).start()
+        return reply
+
+
+class LeavesTemporaryFiles(Hooks):
+    def write(self, file: Path, content: bytes) -> None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=file.parent, prefix=f"{file.name}-", suffix="-new", delete=False) as draft:
+            draft.write(content)
+        Path(draft.name).replace(file)

@@ -1,0 +1,67 @@
+"""Defects that show when a request to the API server goes wrong."""
+
+import http
+import threading
+from contextlib import suppress
+from typing import Any, ClassVar
+
+from fake_driver.api import Api, ApiError
+from fake_driver.defects.inventory import Slice, also_publish
+from fake_driver.hooks import Claims, Hooks, Prepare
+from fake_driver.protos import dra_pb2
+from fake_driver.slices import SLICES
+
+
+class GivesUpPublishing(Hooks):
+    _has_failed = False
+
+    def on_failure_to_publish(self) -> None:
+        self._has_failed = True
+
+    def slice(self, body: Slice, *, is_new: bool) -> Slice | None:
+        return None if self._has_failed else body
+
+
+class CreatesSliceTwice(Hooks):
+    """As with generateName: a create whose reply was lost is repeated, and makes a second slice."""
+
+    def slice(self, body: Slice, *, is_new: bool) -> Slice | None:
+        if not is_new:
+            return body
+        try:
+            self.api.request("POST", SLICES, body)
+        except ApiError as error:
+            if error.status != http.HTTPStatus.CONFLICT:
+                raise
+            also_publish(self, body)
+        return None
+
+
+class WatchesOnce(Hooks):
+    """Once its watch has ended, it no longer learns that a slice is gone."""
+
+    def on_start(self) -> None:
+        self._watch = threading.Thread(target=Api().sit_out_watch, args=[SLICES], daemon=True)
+        self._watch.start()
+
+    def slice(self, body: Slice, *, is_new: bool) -> Slice | None:
+        return body if self._watch.is_alive() else None
+
+
+class SucceedsWithoutReadingClaim(Hooks):
+    """A claim that it cannot read seems to have no device of this driver."""
+
+    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
+        reply = honest(claims)
+        for result in reply.claims.values():
+            if "InternalError" in result.error:
+                result.error = ""
+        return reply
+
+
+class DropsFailedStatusWrite(Hooks):
+    needs: ClassVar[dict[str, object]] = {"claim_status": True}
+
+    def write_status(self, claim: Any) -> None:
+        with suppress(ApiError):
+            super().write_status(claim)
