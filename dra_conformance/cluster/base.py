@@ -165,7 +165,7 @@ class Cluster(ABC):
 class Backend(ABC):
     name: ClassVar[str]
     # How many clusters of the same settings a run may have at once.
-    most_clusters: ClassVar[int] = 4
+    most_clusters = 4
     # How long a cluster with unusual settings is kept unused.
     idle_seconds: ClassVar[float] = 10
     starts_clusters: ClassVar[bool] = True

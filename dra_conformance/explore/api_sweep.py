@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -60,10 +60,7 @@ def sweep_start(sweep: Sweep) -> None:
                 if not proxy.has_fired() or subject.installation.has_crashed():
                     raise
             fired = _fires(proxy, fault)
-        with suppress(WaitTimeout):
-            subject.state.assert_same_inventory(slices, Deadline.SETTLE)
-        revive_if_exited(sweep)
-        subject.state.assert_same_inventory(slices, Deadline.REPUBLISH)
+        _assert_slices_return(sweep, slices)
         expected.assert_free(origin)
         return fired
 
@@ -181,10 +178,7 @@ def sweep_outages(sweep: Sweep) -> None:
         return True
 
     def recover() -> None:
-        with suppress(WaitTimeout):
-            subject.state.assert_same_inventory(slices, Deadline.SETTLE)
-        revive_if_exited(sweep)
-        subject.state.assert_same_inventory(slices, Deadline.REPUBLISH)
+        _assert_slices_return(sweep, slices)
         expected.assert_at_rest()
 
     sweep.play(
@@ -208,6 +202,13 @@ def status_form(entries: list[Object]) -> list[str]:
         or "an entry"
         for entry in entries
     )
+
+
+def _assert_slices_return(sweep: Sweep, slices: list[Object]) -> None:
+    """They are looked at after a pause, since a request that is repeated may spoil what the first one did."""
+    time.sleep(Deadline.SETTLE.seconds * 0.75)
+    revive_if_exited(sweep)
+    sweep.subject.state.assert_same_inventory(slices, Deadline.REPUBLISH)
 
 
 def _status_of(subject: Subject, pod: Pod) -> list[str]:

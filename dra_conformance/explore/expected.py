@@ -9,6 +9,7 @@ from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
 from dra_conformance.under_test.baseline import EDITS, Delivery
 from dra_conformance.under_test.claim_ref import ClaimRef
+from dra_conformance.under_test.claim_specs import ClaimSize
 from dra_conformance.under_test.signs import listed
 from dra_conformance.under_test.state_rules import Snapshot
 from dra_conformance.under_test.subject import Subject, set_up
@@ -188,11 +189,10 @@ class Expected:
         return True
 
 
-def held_origin(expected: Expected) -> ClaimRef:
-    """For set-up: the smallest claim, which the driver is known to serve."""
-    subject = expected.subject
-    origin = subject.held_claim()
+def held_origin(expected: Expected, size: ClaimSize | None = None) -> ClaimRef:
+    """For set-up: a claim of a size that the driver is known to serve, by default the smallest."""
     with set_up():
+        origin = expected.subject.claims.held(size=size)
         if not expected.adopt(origin):
             expected.assert_free(origin)
     return origin

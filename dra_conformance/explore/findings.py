@@ -6,13 +6,14 @@ import textwrap
 from dataclasses import dataclass, field
 
 _PARTICULARS = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9]+(\.[0-9]+)?")
+_LIST = re.compile(r"\b([\w*-]+)(, \1)+")
 _MOST_NAMED = 6
 
 
 def cause_of(seen: str) -> str:
     """The same for two failures that differ only in their claims, devices and times."""
     lines = _PARTICULARS.sub("*", seen).partition("Its output:")[0].splitlines()
-    return "\n".join(line.partition("; ")[0] for line in lines[:2])
+    return "\n".join(_LIST.sub(r"\1", re.split("; | {", line)[0]) for line in lines[:2])
 
 
 @dataclass

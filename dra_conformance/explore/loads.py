@@ -24,30 +24,23 @@ class Load(NamedTuple):
 def loads(sweep: Sweep, expected: Expected, *, all_capacity: bool = True) -> Iterator[Load]:
     """Each is set up when it is asked for, and after its cases the node is looked at once more."""
     subject = sweep.subject
-    all_capacity = all_capacity and _has_larger_claim(subject)
+    # First, since a share that leaks beside another claim would show only here, and be put on the wrong case.
+    if all_capacity and _has_larger_claim(subject) and (largest := _largest_claim(sweep, expected)):
+        yield Load("all", f"on a claim for all of {largest.devices_in_words}", largest, 0.4)
+        _end(sweep, expected)
+    if not sweep.has_time():
+        if sweep.only_case is None:
+            sweep.note("No time was left for the cases beside another claim.")
+        return
     neighbour = held_origin(expected) if subject.has(DriverFeature.SEVERAL_CLAIMS) else None
     origin = held_origin(expected)
     with set_up():
         expected.begin(neighbour)
-    name, words = ("beside", "beside another claim") if neighbour else ("alone", "on the only claim that fits")
-    yield Load(name, words, origin, 0.55 if all_capacity else 1)
+    name, words = ("beside", "beside another claim") if neighbour else ("alone", "on the smallest claim")
+    yield Load(name, words, origin, 1)
     for number, config in enumerate(subject.profile.configs.valid, 1):
-        if sweep.has_time(0.7):
-            yield Load(f"config-{number}", f"{words}, with valid configuration {number}", origin, 0.7, (config,))
-    _end(sweep, expected)
-    if not all_capacity:
-        return
-    if not sweep.has_time():
-        if sweep.only_case is None:
-            sweep.note("No time was left for a claim for all capacity.")
-        return
-    with set_up():
-        if not ((largest := _largest_claim(subject, origin)) and expected.adopt(largest)):
-            sweep.note("The driver serves no claim for all of its capacity, so that was not swept.")
-            expected.end()
-            return
-        expected.begin()
-    yield Load("all", f"on a claim for all of {largest.devices_in_words}", largest, 1)
+        if sweep.has_time():
+            yield Load(f"config-{number}", f"{words}, with valid configuration {number}", origin, 1, (config,))
     _end(sweep, expected)
 
 
@@ -66,8 +59,17 @@ def _has_larger_claim(subject: Subject) -> bool:
     return bool(subject.has_node_to_itself and has_more)
 
 
-def _largest_claim(subject: Subject, smallest: ClaimRef) -> ClaimRef | None:
-    found = subject.discovered
-    if found.whole_device:
-        return subject.claims.held_if_it_fits(size=found.whole_device)
-    return subject.claims.held_if_it_fits(devices=min(found.fit, MOST_DEVICES // len(smallest.results)))
+def _largest_claim(sweep: Sweep, expected: Expected) -> ClaimRef | None:
+    subject, found = sweep.subject, sweep.subject.discovered
+    with set_up():
+        if found.whole_device:
+            largest: ClaimRef | None = held_origin(expected, found.whole_device)
+        else:
+            subject.claims.delete(smallest := subject.held_claim())
+            largest = subject.claims.held_if_it_fits(devices=min(found.fit, MOST_DEVICES // len(smallest.results)))
+            if not (largest and expected.adopt(largest)):
+                sweep.note("The driver serves no claim for all of its devices, so that was not swept.")
+                expected.end()
+                return None
+        expected.begin()
+    return largest

@@ -6,6 +6,7 @@ from functools import partial
 
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.explore import steps as words
+from dra_conformance.explore.injected_faults import InjectedFaults
 from dra_conformance.explore.invariants import RECOVERS, RELEASED, assert_safe, unless_evicted, upholding
 from dra_conformance.fakes.taint_rule import TaintRule
 from dra_conformance.kube import journal, kinds
@@ -27,6 +28,7 @@ class Player:
         self._pods: dict[str, Pod] = {}
         self._deleted: list[Pod] = []
         self._seen_running: set[Pod] = set()
+        self._faults = InjectedFaults(subject, self.counts, self._close_tap)
         self._actions: dict[str, Callable[[], None]] = {
             "settle": self._settle,
             "fail-prepare": partial(self._interfere, "refuse", "prepare"),
@@ -43,6 +45,7 @@ class Player:
     def play(self, steps: Sequence[str], *, wind_down: bool = True) -> None:
         """Raises a Violation as soon as an invariant is broken. Without `wind_down`, it ends at the last step."""
         with upholding(RECOVERS):
+            self._faults.prepare_for(steps)
             self._subject.inventory.wait_until_published()
             usable_before = self._usable_devices()
             for step in steps:
@@ -50,12 +53,13 @@ class Player:
                 journal.note("faults", step)
                 self._take(*words.split(step))
                 # Looking into containers takes time, in which the steps that should race would be over.
-                self._look(into_containers=step.startswith(("settle", "restart", "kill")))
+                self._look(into_containers=step.startswith(("settle", "restart", "kill-driver")))
             self.got_through = True
             if not wind_down:
                 return
             self._close_tap()
             self._drain()
+            self._faults.lift()
         with upholding(RELEASED):
             for pod in self._deleted:
                 pod.claims()[0].wait_until_released()
@@ -81,11 +85,15 @@ class Player:
 
     def _take(self, verb: str, number: str) -> None:
         if verb == "start" and number not in self._pods:
-            self._pods[number] = self._subject.pod()
+            with self._faults.on_next_call():
+                self._pods[number] = self._subject.pod()
         elif verb == "delete" and number in self._pods:
-            self._delete(number)
-        elif not number:
+            with self._faults.on_next_call():
+                self._delete(number)
+        elif verb in self._actions:
             self._actions[verb]()
+        elif verb not in ("start", "delete"):
+            self._faults.take(verb, number)
 
     def _delete(self, number: str) -> None:
         self._deleted.append(self._pods.pop(number))
@@ -110,6 +118,7 @@ class Player:
     def _restart(self, restart: Callable[[], None]) -> None:
         # Whatever registers next would take the tap's place anyway.
         self._close_tap()
+        self._faults.lift()
         restart()
         self.counts["restarts"] += 1
 

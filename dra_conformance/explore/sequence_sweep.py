@@ -34,11 +34,8 @@ def sweep_sequences(sweep: Sweep, group: Group) -> None:
 
 def sweep_deleted_claims(sweep: Sweep) -> None:
     subject, expected = sweep.subject, Expected(sweep.subject)
-    origin = held_origin(expected)
     # What leaks of a share shows only when all of the device is asked for.
-    if whole := subject.has_node_to_itself and subject.discovered.whole_device:
-        expected.end()
-        expected.adopt(origin := subject.claims.held(size=whole))
+    origin = held_origin(expected, subject.discovered.whole_device if subject.has_node_to_itself else None)
 
     def play(step: str) -> bool:
         claim = expected.new_claim(origin)

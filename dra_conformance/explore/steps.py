@@ -3,6 +3,7 @@
 import random
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 from dra_conformance.errors import UsageError
 from dra_conformance.text import suggestion
@@ -10,8 +11,21 @@ from dra_conformance.text import suggestion
 USUAL_LENGTH = 40
 _LONGEST = 10_000
 _MOST_PODS = 4
-# How often each is drawn. `start` and `delete` take the number of a pod, as in start-1.
-WEIGHTS = {
+_MOST_FILE_OPERATIONS = 6
+_OF_A_POD = ("start", "delete")
+FILE_FAULTS: dict[str, Literal["fail", "kill", "stall"]] = {
+    "fail-file-operation": "fail",
+    "kill-at-file-operation": "kill",
+    "stall-file-operation": "stall",
+}
+API_FAULTS: dict[str, Literal["refuse", "lose-reply", "stall"]] = {
+    "refuse-api-request": "refuse",
+    "lose-api-reply": "lose-reply",
+    "delay-api-request": "stall",
+}
+CUT_WATCHES = "cut-watches"
+# How often each is drawn. Those of a pod take its number, as in start-1, and file faults that of an operation.
+WEIGHTS: dict[str, float] = {
     "start": 8,
     "delete": 6,
     "settle": 5,
@@ -24,9 +38,12 @@ WEIGHTS = {
     "restart-driver": 1,
     "kill-driver": 1,
     "restart-kubelet": 1,
+    **dict.fromkeys(FILE_FAULTS, 1),
+    **dict.fromkeys([*API_FAULTS, CUT_WATCHES], 0.5),
 }
-_OF_A_POD = re.compile(r"(start|delete)-([0-9]{1,5})")
-_PLAIN = [verb for verb in WEIGHTS if verb not in ("start", "delete")]
+_WITH_NUMBER = (*_OF_A_POD, *FILE_FAULTS)
+_NUMBERED = re.compile(f"({'|'.join(_WITH_NUMBER)})-([0-9]{{1,5}})")
+_PLAIN = [verb for verb in WEIGHTS if verb not in _WITH_NUMBER]
 
 
 def generate(seed: int, length: int) -> list[str]:
@@ -42,6 +59,8 @@ def generate(seed: int, length: int) -> list[str]:
             steps.append(f"start-{started}")
         elif verb == "delete" and alive:
             steps.append(f"delete-{alive.pop(int(dice.random() * len(alive)))}")
+        elif verb in FILE_FAULTS:
+            steps.append(f"{verb}-{1 + int(dice.random() * _MOST_FILE_OPERATIONS)}")
         elif verb in _PLAIN and steps[-1:] != [verb]:
             steps.append(verb)
     return steps
@@ -56,9 +75,9 @@ def read(asked: str | None, seed: int) -> list[str]:
             raise UsageError(f"--steps takes from 1 to {_LONGEST} steps; got {asked}.")
         return generate(seed, int(asked))
     steps = [step.strip() for step in asked.split(",")]
-    known = ["start-1", "delete-1", *_PLAIN]
+    known = [*(f"{verb}-1" for verb in _WITH_NUMBER), *_PLAIN]
     for step in steps:
-        if step not in _PLAIN and not _OF_A_POD.fullmatch(step):
+        if step not in _PLAIN and not _NUMBERED.fullmatch(step):
             raise UsageError(
                 f"--steps takes a number, or steps from {', '.join(known)}; got {step!r}.{suggestion(step, known)}"
             )
@@ -71,15 +90,15 @@ def calmed(steps: Sequence[str]) -> list[str]:
     alive: set[str] = set()
     for step in steps:
         verb, number = split(step)
-        if number and (verb == "delete") == (number in alive):
+        if verb in _OF_A_POD and (verb == "delete") == (number in alive):
             alive ^= {number}
             calm += [step, "settle"]
-        elif not number and not (verb == "settle" and calm[-1:] in ([], ["settle"])):
+        elif verb not in _OF_A_POD and not (verb == "settle" and calm[-1:] in ([], ["settle"])):
             calm.append(step)
     return calm
 
 
 def split(step: str) -> tuple[str, str]:
-    """Its verb, and the number of its pod if it has one."""
-    found = _OF_A_POD.fullmatch(step)
+    """Its verb, and its number if it has one."""
+    found = _NUMBERED.fullmatch(step)
     return (found[1], found[2]) if found else (step, "")

@@ -55,7 +55,8 @@ class Sweep:
         try:
             yield
         except _Stopped:
-            self.note("It stopped early, because of what it found.")
+            if self.only_case is None:
+                self.note("It stopped early, because of what it found.")
         except AssertionError:
             # What follows a finding may be its effect.
             if not self._findings:

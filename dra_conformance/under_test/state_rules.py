@@ -146,6 +146,8 @@ def inventory_difference(was: list[Object], now: list[Object], changing: Collect
     first, second = (Counter(name for name, _ in one) for one in (before, after))
     if twice := sorted(name for name in second if second[name] > max(first[name], 1)):
         return f"{twice[0]} is listed {second[twice[0]]} times"
+    if missing := sorted(first.keys() - second.keys()):
+        return f"{len(missing)} of {len(first)} devices are missing: {_some(missing)}"
     in_order = ([sorted(dict(one).items())] for one in (before, after))
     return listing_difference(*in_order) or next(iter(wrong_slice_counts(now)), None)
 

@@ -40,12 +40,15 @@ class CreatesSliceTwice(Hooks):
 class WatchesOnce(Hooks):
     """Once its watch has ended, it no longer learns that a slice is gone."""
 
-    def on_start(self) -> None:
-        self._watch = threading.Thread(target=Api().sit_out_watch, args=[SLICES], daemon=True)
-        self._watch.start()
+    _watch: threading.Thread | None = None
+
+    def on_tick(self) -> None:
+        if self._watch is None:
+            self._watch = threading.Thread(target=Api().sit_out_watch, args=[SLICES], daemon=True)
+            self._watch.start()
 
     def slice(self, body: Slice, *, is_new: bool) -> Slice | None:
-        return body if self._watch.is_alive() else None
+        return None if self._watch and not self._watch.is_alive() else body
 
 
 class SucceedsWithoutReadingClaim(Hooks):

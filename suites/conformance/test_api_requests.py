@@ -18,7 +18,7 @@ PROXIES = Needs(touches_driver=True)
     takes=50,
 )
 def test_requests_at_start(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=90):
+    with dra_sweep.within(seconds=120):
         api_sweep.sweep_start(dra_sweep)
 
 
@@ -32,7 +32,7 @@ def test_requests_at_start(dra_sweep: Sweep) -> None:
     takes=15,
 )
 def test_requests_in_calls(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=60):
+    with dra_sweep.within(seconds=120):
         api_sweep.sweep_calls(dra_sweep)
 
 
@@ -48,7 +48,7 @@ def test_requests_in_calls(dra_sweep: Sweep) -> None:
     takes=35,
 )
 def test_claim_status(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=60):
+    with dra_sweep.within(seconds=120):
         api_sweep.sweep_claim_status(dra_sweep)
 
 
@@ -63,5 +63,5 @@ def test_claim_status(dra_sweep: Sweep) -> None:
     takes=90,
 )
 def test_outages(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=120):
+    with dra_sweep.within(seconds=180):
         api_sweep.sweep_outages(dra_sweep)

@@ -19,7 +19,7 @@ CLEAN_RUNS_WORK = ("LIFE-006", "RPC-016")
     takes=60,
 )
 def test_failed_operations(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=120):
+    with dra_sweep.within(seconds=240):
         file_sweep.sweep_file_operations(dra_sweep, file_sweep.FAIL_ONCE, file_sweep.KEEP_FAILING)
 
 
@@ -33,7 +33,7 @@ def test_failed_operations(dra_sweep: Sweep) -> None:
     takes=60,
 )
 def test_kills(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=90):
+    with dra_sweep.within(seconds=240):
         file_sweep.sweep_file_operations(dra_sweep, file_sweep.KILL)
 
 
@@ -47,7 +47,7 @@ def test_kills(dra_sweep: Sweep) -> None:
     takes=40,
 )
 def test_stalls(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=90):
+    with dra_sweep.within(seconds=240):
         file_sweep.sweep_file_operations(dra_sweep, file_sweep.STALL)
 
 
@@ -62,5 +62,5 @@ def test_stalls(dra_sweep: Sweep) -> None:
     takes=10,
 )
 def test_piling_files(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=60):
+    with dra_sweep.within(seconds=120):
         file_sweep.sweep_for_piling_files(dra_sweep)

@@ -16,7 +16,7 @@ CLEAN_RUNS_WORK = ("LIFE-006", "RPC-016")
     hint="Keep all that a claim holds in a checkpoint, by its UID, and make each call safe to repeat.",
     needs=DISRUPTS,
     after=(*CLEAN_RUNS_WORK, "RPC-001", "RPC-002", "RPC-003", "RPC-004"),
-    takes=60,
+    takes=90,
 )
 def test_calls_and_restarts(dra_sweep: Sweep) -> None:
     with dra_sweep.within(seconds=90):
@@ -33,7 +33,7 @@ def test_calls_and_restarts(dra_sweep: Sweep) -> None:
     takes=50,
 )
 def test_container_restarts(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=60):
+    with dra_sweep.within(seconds=45):
         sweep_sequences(dra_sweep, Group.CONTAINER)
 
 
@@ -49,7 +49,7 @@ def test_container_restarts(dra_sweep: Sweep) -> None:
     takes=100,
 )
 def test_wipes(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=30):
+    with dra_sweep.within(seconds=20):
         sweep_sequences(dra_sweep, Group.SLICES)
 
 
@@ -65,7 +65,7 @@ def test_wipes(dra_sweep: Sweep) -> None:
     takes=30,
 )
 def test_broken_devices(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=30):
+    with dra_sweep.within(seconds=20):
         sweep_sequences(dra_sweep, Group.HEALTH)
 
 

@@ -9,11 +9,16 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from support.cli import BIN
 
+from dra_conformance import checks
+
 BEHAVIOUR = ["prepare", "health", "admission", "accounting"]
+SWEEPS = ("FILE", "API", "ORD", "SOAK")
+WITHOUT_SWEEPS = [check.id for check in checks.select(["conformance"]) if not check.id.startswith(SWEEPS)]
 ONE_CHECK = "ACCT-012"
 KEPT = f"bench-{os.getpid()}"
 QUICK_RUNS = 3
@@ -25,8 +30,9 @@ AIMS = {
     "one check": 12,
     "one check, kept cluster": 5,
     "behaviour suites": 100,
-    "conformance": 90,
-    "everything": 180,
+    "conformance": 150,
+    "added by the sweeps": 60,
+    "everything": 240,
 }
 
 
@@ -66,6 +72,8 @@ def measure(backend, wanted, options, out):
         with kept_cluster(flags):
             return median(lambda: run(ONE_CHECK, f"--cluster={KEPT}"))
 
+    driver = [f"--driver={options.driver}"] if options.driver else []
+    conformance = cache(lambda: run("conformance", *flags, *driver))
     ways = {
         "--help": lambda: median(lambda: seconds("--help")),
         "list": lambda: median(lambda: seconds("list")),
@@ -73,7 +81,8 @@ def measure(backend, wanted, options, out):
         "one check": lambda: median(lambda: run(ONE_CHECK, *flags)),
         "one check, kept cluster": on_kept,
         "behaviour suites": lambda: run(*BEHAVIOUR, *flags),
-        "conformance": lambda: run("conformance", *flags, *([f"--driver={options.driver}"] if options.driver else [])),
+        "conformance": conformance,
+        "added by the sweeps": lambda: conformance() - run(*WITHOUT_SWEEPS, *flags, *driver),
         "everything": lambda: run(*flags),
     }
     run(ONE_CHECK, *flags)
@@ -88,7 +97,7 @@ def main():
     parser.add_argument("--backend", action="append", choices=["native", "kind"])
     parser.add_argument("--only", action="append", choices=AIMS, metavar="ROW", help="measure this row alone")
     parser.add_argument("--kubernetes", metavar="VERSION")
-    parser.add_argument("--driver", metavar="PROFILE", help="for the conformance row, in place of the fake driver")
+    parser.add_argument("--driver", metavar="PROFILE", help="for the conformance rows, in place of the fake driver")
     options = parser.parse_args()
     backends, wanted = options.backend or ["native", "kind"], options.only or list(AIMS)
     with tempfile.TemporaryDirectory() as out:

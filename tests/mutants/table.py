@@ -141,7 +141,7 @@ MUTANTS = [
     Mutant("FILE-001", "ignores-failed-cdi-write", "a CDI id does not resolve"),
     Mutant("FILE-001", "ignores-failed-removal", "still names a claim"),
     Mutant("FILE-001", "ignores-failed-checkpoint-write", "After a restart: "),
-    Mutant("FILE-001", "retries-in-background", "then unprepared"),
+    Mutant("FILE-001", "retries-in-background", "in NodePrepareResources"),
     Mutant("FILE-002", "rewrites-checkpoint-in-place", "Killed at write of checkpoint.json"),
     Mutant("FILE-002", "records-after-work", "still names a claim"),
     Mutant("FILE-003", "unprepare-overtakes-prepare", "still names a claim"),

@@ -69,7 +69,7 @@ def test_a_calmed_sequence_has_the_same_disruptions_and_waits_for_each_pod(seed)
     calm = steps.calmed(drawn)
 
     assert [step for step in calm if step != "settle"] == [step for step in drawn if step != "settle"]
-    assert all(after == "settle" for step, after in pairwise([*calm, None]) if steps.split(step)[1])
+    assert all(after == "settle" for step, after in pairwise([*calm, None]) if step.startswith(("start", "delete")))
     assert steps.calmed(calm) == calm
 
 

@@ -32,12 +32,12 @@ def test_every_check_has_a_mutant_and_every_defect_a_check():
     assert {mutant.defect for mutant in MUTANTS} - {None} == set(defects.catalogue())
 
 
-def test_every_check_has_a_source_and_a_hint_and_rests_only_on_musts():
+def test_every_check_has_a_source_and_a_hint_and_a_must_rests_only_on_musts():
     levels = {check.id: check.level for check in CONFORMANCE}
     for check in CONFORMANCE:
         assert check.source.startswith("https://")
         assert check.hint
-        assert {levels[name] for name in dependencies.foundations(check.after)} <= {"must"}
+        assert {levels[name] for name in dependencies.foundations(check.after)} <= {"must", check.level}
         assert check.id not in dependencies.foundations(check.after)
 
 

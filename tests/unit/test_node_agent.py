@@ -124,6 +124,11 @@ SAMPLES = {
     list[p.DraReply]: [p.DraReply(1.5, claims={"a": {"error": "busy"}})],
     p.HealthHeard: p.HealthHeard([{"at": 1.5}], "OK"),
     list[p.TapRule]: [p.TapRule(1, "refuse", "NodePrepareResources", "default", None)],
+    p.Usage | None: p.Usage(1, 2, 3, 4, 5, 6, 7),
+    p.FileFault | None: p.FileFault("kill", 1),
+    list[p.FileOperation]: [p.FileOperation("write", "/a", 1, "/a/b")],
+    p.ApiFault | None: p.ApiFault("refuse", 1),
+    list[p.ApiRequest]: [p.ApiRequest("get nodes", 1)],
     list[p.PendingUndo]: [p.PendingUndo("id", "restore /a", 0, None)],
 }
 REQUESTS = p.Request.__subclasses__()

@@ -40,6 +40,9 @@ class NativeBackend(Backend):
         if host.needs_sudo(self.options.sudo):
             host.ask_for_sudo()
             host.keep_sudo_ticket()
+        if host.has_room_for_many_clusters():
+            # Each check of a driver has a cluster to itself, and a sweep mostly waits.
+            self.most_clusters = 7
         self.fetch()
 
     def fetch(self) -> None:

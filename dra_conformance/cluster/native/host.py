@@ -101,3 +101,9 @@ def _under_systemd_v2() -> bool:
 def _has_capability(number: int) -> bool:
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     return bool(int(status["CapEff"], 16) >> number & 1)
+
+
+def has_room_for_many_clusters() -> bool:
+    """Each takes about a dozen inotify instances and 1 GB."""
+    instances = int(Path("/proc/sys/fs/inotify/max_user_instances").read_text())
+    return instances >= 512 and os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >= 14 << 30

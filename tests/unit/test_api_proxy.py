@@ -1,0 +1,129 @@
+"""The API proxy, between a client and a server of the test's own on loopback."""
+
+import http.client
+import ssl
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+
+from dra_conformance.cluster.pki import Authority
+from dra_conformance.under_test.launch.routing import route_through
+from fake_driver.api import SERVICE_ACCOUNT
+from node_agent.api_faults import ApiFaults, name_of
+from node_agent.api_proxy import ApiProxy
+from node_agent.protocol import ApiFault, ApiRoute, OpenApiProxy
+
+SLICES = "/apis/resource.k8s.io/v1/resourceslices"
+
+
+@pytest.fixture
+def rig(tmp_path, monkeypatch):
+    arrived, ending = [], threading.Event()
+
+    class Server(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            arrived.append((body, self.headers["Authorization"]))
+            self.send_response(201)
+            self.end_headers()
+            self.wfile.write(body or b"event\n")
+            if "watch" in self.path:
+                ending.wait()
+
+        do_GET = do_POST
+
+    authority = Authority(tmp_path)
+    identity = authority.issue("server", "server", hosts=("127.0.0.1",))
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(*identity)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Server) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        address = f"https://127.0.0.1:{server.server_port}"
+        monkeypatch.setenv("KUBECONFIG", str(authority.kubeconfig(tmp_path / "config", address, identity)))
+        proxy = ApiProxy(OpenApiProxy("127.0.0.1", "".join(file.read_text() for file in identity), False), ApiFaults())
+        trust, connections = ssl.create_default_context(cafile=authority.certificate), []
+
+        def send(method="POST", path=SLICES, body=b"slice"):
+            connections.append(http.client.HTTPSConnection("127.0.0.1", proxy.port, context=trust))
+            connections[-1].request(method, path, body, {"Authorization": "Bearer own"})
+            return connections[-1].getresponse()
+
+        yield SimpleNamespace(proxy=proxy, send=send, arrived=arrived)
+        ending.set()
+        proxy.go_away()
+        server.shutdown()
+        for connection in connections:
+            connection.close()
+
+
+@pytest.mark.parametrize(
+    ("method", "target", "name"),
+    [
+        ("GET", f"{SLICES}?limit=500", "list resourceslices"),
+        ("GET", f"{SLICES}?watch=true", "watch resourceslices"),
+        ("GET", "/api/v1/nodes/node-1", "get nodes"),
+        ("GET", "/api/v1/namespaces/one", "get namespaces"),
+        ("PATCH", "/apis/resource.k8s.io/v1/namespaces/n/resourceclaims/c/status", "patch resourceclaims/status"),
+        ("GET", "/version", "get /version"),
+    ],
+)
+def test_requests_are_named_as_the_api_server_names_them(method, target, name):
+    assert name_of(method, target) == name
+
+
+def test_a_request_passes_with_the_drivers_own_token(rig):
+    reply = rig.send()
+
+    assert (reply.status, reply.read()) == (201, b"slice")
+    assert rig.arrived == [(b"slice", "Bearer own")]
+
+
+def test_a_refused_request_does_not_arrive_and_only_that_one_is_refused(rig):
+    rig.proxy.faults.set(ApiFault("refuse", 2, "create resourceslices"))
+
+    assert [rig.send().status for _ in range(3)] == [201, 500, 201]
+    assert len(rig.arrived) == 2
+
+
+def test_a_request_whose_reply_is_lost_does_arrive(rig):
+    rig.proxy.faults.set(ApiFault("lose-reply", 1))
+
+    with pytest.raises(OSError, match=r"closed|reset|EOF"):
+        rig.send()
+
+    assert len(rig.arrived) == 1
+
+
+def test_a_watch_streams_until_it_is_cut(rig):
+    reply = rig.send("GET", f"{SLICES}?watch=1", None)
+    assert reply.readline() == b"event\n"
+
+    assert rig.proxy.cut_watches() == 1
+
+    assert reply.read1() == b""
+
+
+def test_an_outage_refuses_connections_until_it_ends(rig):
+    rig.proxy.go_away()
+    with pytest.raises(ConnectionRefusedError):
+        rig.send()
+
+    rig.proxy.listen()
+
+    assert rig.send().status == 201
+
+
+def test_a_routed_pod_keeps_what_it_had_but_for_its_way_to_the_api_server():
+    env = [{"name": "KUBERNETES_SERVICE_HOST", "value": "old"}, {"name": "OWN", "value": "kept"}]
+    mounts = [{"name": "token", "mountPath": str(SERVICE_ACCOUNT)}, {"name": "cdi", "mountPath": "/run/cdi"}]
+    pod = {"metadata": {"annotations": None}, "spec": {"containers": [{"env": env, "volumeMounts": mounts}]}}
+
+    route_through(ApiRoute("10.0.0.2", 4443, "PEM"), pod)
+
+    (container,) = pod["spec"]["containers"]
+    assert [entry["value"] for entry in container["env"]] == ["10.0.0.2", "4443", "kept"]
+    assert [mount["name"] for mount in container["volumeMounts"]] == ["cdi", pod["spec"]["volumes"][0]["name"]]
+    assert list(pod["metadata"]["annotations"].values()) == ["PEM"]
