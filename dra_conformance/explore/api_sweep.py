@@ -16,7 +16,7 @@ from dra_conformance.explore.call_case import (
     revive_if_exited,
     run_cleanly,
 )
-from dra_conformance.explore.expected import Expected, held_origin
+from dra_conformance.explore.expected import Expected, held_origins
 from dra_conformance.explore.loads import loads
 from dra_conformance.explore.sweep import Case, Sweep
 from dra_conformance.kube.kinds import Object
@@ -43,7 +43,7 @@ _UNSEEN = "no request of the driver's came through the API proxy: it finds the A
 def sweep_start(sweep: Sweep) -> None:
     """Each start is on a node without ResourceSlices."""
     subject, expected = sweep.subject, Expected(sweep.subject)
-    origin, proxy = held_origin(expected), _open_proxy(subject)
+    origin, proxy = held_origins(expected)[0], _open_proxy(subject)
     with set_up(), proxy.watching():
         subject.disruptions.restart_without_slices()
         requests = proxy.requests()
@@ -148,7 +148,7 @@ def sweep_claim_status(sweep: Sweep) -> None:
 def sweep_outages(sweep: Sweep) -> None:
     """A driver that has lost its watch shows it by not noticing that its slices are gone."""
     subject, expected = sweep.subject, Expected(sweep.subject)
-    origin, versions = held_origin(expected), subject.inventory.versions()
+    origin, versions = held_origins(expected)[0], subject.inventory.versions()
     proxy = _open_proxy(subject)
     slices = subject.inventory.wait_until_quiet()
     subject.require(proxy.requests(), _UNSEEN)

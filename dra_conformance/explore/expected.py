@@ -189,10 +189,14 @@ class Expected:
         return True
 
 
-def held_origin(expected: Expected, size: ClaimSize | None = None) -> ClaimRef:
-    """For set-up: a claim of a size that the driver is known to serve, by default the smallest."""
+def held_origins(expected: Expected, at_most: int = 1, size: ClaimSize | None = None) -> list[ClaimRef]:
+    """For set-up: claims of a size that the driver is known to serve, by default the smallest."""
+    subject = expected.subject
+    count = at_most if subject.has(DriverFeature.SEVERAL_CLAIMS) else 1
     with set_up():
-        origin = expected.subject.claims.held(size=size)
-        if not expected.adopt(origin):
-            expected.assert_free(origin)
-    return origin
+        # All before any twin, whose share counts against the capacity too.
+        origins = [subject.claims.held(size=size) for _ in range(count)]
+        for origin in origins:
+            if not expected.adopt(origin):
+                expected.assert_free(origin)
+    return origins

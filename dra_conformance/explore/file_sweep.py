@@ -17,7 +17,7 @@ from dra_conformance.explore.call_case import (
     revive_if_exited,
     run_cleanly,
 )
-from dra_conformance.explore.expected import Expected, held_origin
+from dra_conformance.explore.expected import Expected, held_origins
 from dra_conformance.explore.loads import Load, loads
 from dra_conformance.explore.sweep import Case, Sweep
 from dra_conformance.under_test.subject import Subject
@@ -49,7 +49,7 @@ def sweep_file_operations(sweep: Sweep, *disturbances: Disturbance) -> None:
 
 def sweep_for_piling_files(sweep: Sweep) -> None:
     expected = Expected(sweep.subject)
-    load = Load("alone", "", held_origin(expected), 1)
+    load = Load("alone", "", held_origins(expected)[0], 1)
     expected.begin()
     steps = _record(expected, load)[1]
     sweep.play(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dra_conformance.driver_features import DriverFeature
-from dra_conformance.explore.expected import Expected, held_origin
+from dra_conformance.explore.expected import Expected, held_origins
 from dra_conformance.explore.sweep import Sweep
 from dra_conformance.kube.kinds import Object
 from dra_conformance.under_test.claim_ref import ClaimRef
@@ -32,8 +32,8 @@ def loads(sweep: Sweep, expected: Expected, *, all_capacity: bool = True) -> Ite
         if sweep.only_case is None:
             sweep.note("No time was left for the cases beside another claim.")
         return
-    neighbour = held_origin(expected) if subject.has(DriverFeature.SEVERAL_CLAIMS) else None
-    origin = held_origin(expected)
+    *others, origin = held_origins(expected, at_most=2)
+    neighbour = others[0] if others else None
     with set_up():
         expected.begin(neighbour)
     name, words = ("beside", "beside another claim") if neighbour else ("alone", "on the smallest claim")
@@ -63,7 +63,7 @@ def _largest_claim(sweep: Sweep, expected: Expected) -> ClaimRef | None:
     subject, found = sweep.subject, sweep.subject.discovered
     with set_up():
         if found.whole_device:
-            largest: ClaimRef | None = held_origin(expected, found.whole_device)
+            largest: ClaimRef | None = held_origins(expected, size=found.whole_device)[0]
         else:
             subject.claims.delete(smallest := subject.held_claim())
             largest = subject.claims.held_if_it_fits(devices=min(found.fit, MOST_DEVICES // len(smallest.results)))

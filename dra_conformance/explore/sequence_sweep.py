@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from dra_conformance.driver_features import DriverFeature
 from dra_conformance.explore import sequences as words
-from dra_conformance.explore.expected import Expected, held_origin
+from dra_conformance.explore.expected import Expected, held_origins
 from dra_conformance.explore.sequences import Group
 from dra_conformance.explore.sweep import Case, Sweep
 from dra_conformance.kube.kinds import Object
@@ -35,7 +34,7 @@ def sweep_sequences(sweep: Sweep, group: Group) -> None:
 def sweep_deleted_claims(sweep: Sweep) -> None:
     subject, expected = sweep.subject, Expected(sweep.subject)
     # What leaks of a share shows only when all of the device is asked for.
-    origin = held_origin(expected, subject.discovered.whole_device if subject.has_node_to_itself else None)
+    (origin,) = held_origins(expected, size=subject.discovered.whole_device if subject.has_node_to_itself else None)
 
     def play(step: str) -> bool:
         claim = expected.new_claim(origin)
@@ -70,8 +69,7 @@ class _World:
         subject = self.subject = sweep.subject
         self.expected = Expected(subject)
         self.expected.makes_pods = group == Group.HEALTH
-        names = "ab" if subject.has(DriverFeature.SEVERAL_CLAIMS) else "a"
-        self.origins = {name: held_origin(self.expected) for name in names}
+        self.origins = dict(zip("ab", held_origins(self.expected, at_most=2), strict=False))
         self.device = min(self.origins["a"].device_names)
         with set_up():
             self.slices = subject.inventory.wait_until_quiet() if group in (Group.SLICES, Group.HEALTH) else []

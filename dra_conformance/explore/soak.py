@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from dra_conformance.explore import growth
-from dra_conformance.explore.expected import Expected, held_origin
+from dra_conformance.explore.expected import Expected, held_origins
 from dra_conformance.explore.sweep import SLOW_FACTOR, Measure
 from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, timeout_scale, wait_for
@@ -31,7 +31,7 @@ class Soak:
     def leaks(self) -> list[str]:
         """Each cycle prepares and unprepares a new claim. The first round warms the driver up."""
         expected = Expected(self._subject)
-        origin = held_origin(expected)
+        origin = held_origins(expected)[0]
         expected.begin()
         cycles = self._round(expected, origin, _CYCLES_PER_ROUND * self._factor, _SECONDS_PER_ROUND * self._factor)
         samples = [self._usage()]
