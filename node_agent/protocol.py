@@ -294,7 +294,7 @@ class Usage(msgspec.Struct, frozen=True):
     # Resident and anonymous, in bytes.
     memory: int
     mounts: int
-    # Files and folders, with those of its /tmp.
+    # Files and folders, with those of its /tmp if it runs in a pod.
     files: int
     state_bytes: int
 

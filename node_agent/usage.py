@@ -14,13 +14,16 @@ def usage(request: GetUsage) -> Usage | None:
         process = Path(f"/proc/{request.pid}")
         status = dict(line.partition(":")[::2] for line in (process / "status").read_text().splitlines())
         state = node_files.regular_files(request.paths)
+        # A program on the node shares /tmp with others.
+        has_own_tmp = processes.pod_of(request.pid) not in (None, processes.pod_of(os.getpid()))
+        folders = [*map(on_node, request.paths), *([process / "root/tmp"] if has_own_tmp else [])]
         return Usage(
             descriptors=len(os.listdir(process / "fd")),
             threads=int(status["Threads"]),
             children=sum(processes.parent_of(pid) == request.pid for pid in processes.pids()),
             memory=int(status["RssAnon"].split()[0]) * 1024,
             mounts=len(mounts.table(request.pid)),
-            files=sum(map(_entries_under, [*map(on_node, request.paths), process / "root/tmp"])),
+            files=sum(map(_entries_under, folders)),
             state_bytes=sum(file.st_size for path, file in state.items() if not node_files.is_log(path)),
         )
     except (FileNotFoundError, ProcessLookupError, KeyError):
@@ -28,7 +31,6 @@ def usage(request: GetUsage) -> Usage | None:
 
 
 def _entries_under(folder: Path) -> int:
-    """The node's /tmp may have the host's own folders mounted in it, so other mounts are not entered."""
     count = 0
     with suppress(OSError):
         for entry in folder.iterdir():

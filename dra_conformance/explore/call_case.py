@@ -47,6 +47,8 @@ class CleanRun:
 
     prepared: list[bool]
     unprepared: list[bool]
+    # It has state files, and a new process knows from them what is held. If not, other checks say so.
+    remembers: bool
 
 
 def run_cleanly(expected: Expected, load: Load, watch: Callable[[str], AbstractContextManager[None]]) -> CleanRun:
@@ -60,13 +62,25 @@ def run_cleanly(expected: Expected, load: Load, watch: Callable[[str], AbstractC
         prepared = expected.records(claim)
         with watch(UNPREPARE):
             expected.unprepare(claim)
-        clean = CleanRun(prepared, expected.records(claim))
-        if not claim.is_exclusive:
-            expected.prepare(claim)
-            expected.learn_what_holding_means(load.origin)
-            expected.unprepare(claim)
+        unprepared = expected.records(claim)
+        expected.prepare(claim)
+        expected.learn_what_holding_means(load.origin)
+        remembers = expected.subject.has(DriverFeature.STATE_FILES) and _remembers(expected, load, claim)
+        expected.unprepare(claim)
+        expected.assert_neighbour_is_known()
         expected.assert_at_rest()
-    return clean
+    return CleanRun(prepared, unprepared, remembers)
+
+
+def _remembers(expected: Expected, load: Load, claim: ClaimRef) -> bool:
+    expected.subject.restart(kill=True)
+    try:
+        expected.assert_whole()
+        expected.assert_held(claim, load.origin)
+    except AssertionError:
+        expected.unprepare_probes()
+        return False
+    return True
 
 
 def revive_if_exited(sweep: Sweep) -> None:
@@ -182,10 +196,9 @@ class CallCase:
 
     def _restarted(self, is_doubtful: bool) -> bool:
         """A checkpoint that is wrong does its harm in the next process."""
-        subject = self.expected.subject
-        if restarts := is_doubtful and subject.has(DriverFeature.STATE_FILES):
+        if restarts := is_doubtful and self.clean.remembers:
             with _after_restart():
-                subject.restart(kill=True)
+                self.expected.subject.restart(kill=True)
         return restarts
 
 

@@ -129,6 +129,10 @@ class Expected:
         self.discard(claim)
         self.subject.wire.unprepare_with_retries(claim)
 
+    def unprepare_probes(self) -> None:
+        for probe in self._probes.values():
+            self.subject.wire.unprepare_with_retries(probe)
+
     def is_prepared(self, claim: ClaimRef) -> bool:
         return claim in self._prepared
 

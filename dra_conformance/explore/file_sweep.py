@@ -56,7 +56,7 @@ def sweep_for_piling_files(sweep: Sweep) -> None:
         (
             Case(
                 f"{method.removeprefix('Node').removesuffix('Resources').lower()},{number}",
-                f"Kept failing {describe(step)}, step {number} of {len(steps[method])} in {method}",
+                f"Kept failing {describe(step, load)}, step {number} of {len(steps[method])} in {method}",
                 partial(_assert_no_pile, sweep, expected, load, method, _injector(expected, steps, step, KEEP_FAILING)),
             )
             for method in steps
@@ -67,8 +67,8 @@ def sweep_for_piling_files(sweep: Sweep) -> None:
     expected.end()
 
 
-def describe(step: FileOperation) -> str:
-    return f"{step.syscall} of {pattern_of(PurePosixPath(step.path).name)}"
+def describe(step: FileOperation, load: Load) -> str:
+    return f"{step.syscall} of {pattern_of(PurePosixPath(step.path).name.replace(load.origin.namespace, '*'))}"
 
 
 def drafts_among(operations: list[FileOperation], clean: list[FileOperation]) -> set[str]:
@@ -149,7 +149,7 @@ def _cases(
                     for number, step in enumerate(operations, 1):
                         injector = _injector(expected, steps, step, disturbance)
                         case = CallCase(sweep, expected, load, clean, method, disturbance, injector, follow_up)
-                        yield case.at(number, len(operations), describe(step))
+                        yield case.at(number, len(operations), describe(step, load))
 
 
 def _assert_no_pile(sweep: Sweep, expected: Expected, load: Load, method: str, injector: _FileInjector) -> bool:

@@ -5,7 +5,7 @@ import shlex
 import textwrap
 from dataclasses import dataclass, field
 
-_PARTICULARS = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9]+(\.[0-9]+)?")
+_PARTICULARS = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9]+(\.[0-9]+)?|\([A-Z_]+\)")
 _LIST = re.compile(r"\b([\w*-]+)(, \1)+")
 _MOST_NAMED = 6
 

@@ -13,7 +13,9 @@ from dra_conformance.text import suggestion
 from dra_conformance.under_test.subject import Subject
 
 SLOW_FACTOR = 10
-_MOST_FINDINGS, _MOST_FAILED_CASES = 3, 8
+_MOST_FINDINGS = 3
+# The check has failed by then, and further cases only add to the picture.
+_SHARE_AFTER_A_FINDING = 0.25
 _MOST_LITTER_NAMED = 3
 
 
@@ -45,6 +47,7 @@ class Sweep:
         self._ran = self._injected = 0
         self._case_of_claim: dict[str, Case] = {}
         self._began = self._seconds = 0.0
+        self._stop_at = float("inf")
 
     @contextmanager
     def within(self, seconds: float) -> Iterator[None]:
@@ -70,6 +73,8 @@ class Sweep:
     def play(self, cases: Iterable[Case], reset: Callable[[], None] | None = None, *, until_share: float = 1) -> None:
         """Without `reset`, the first finding ends the sweep. `until_share` keeps some of the time for later cases."""
         for case in cases:
+            if time.monotonic() > self._stop_at:
+                raise _Stopped
             self._offered.append(case.id)
             if self.only_case in (None, case.id) and self.has_time(until_share):
                 self._ran += 1
@@ -119,8 +124,8 @@ class Sweep:
                 return
             seen = again
         self._add(case, seen)
-        is_enough = len(self._findings) >= _MOST_FINDINGS or self._findings.failed_cases >= _MOST_FAILED_CASES
-        if is_enough or not (reset and may_reset):
+        self._stop_at = min(self._stop_at, time.monotonic() + self._seconds * _SHARE_AFTER_A_FINDING)
+        if len(self._findings) >= _MOST_FINDINGS or not (reset and may_reset):
             raise _Stopped
         wire.retry_deadline = Deadline.DRIVER_REACTION
         reset()

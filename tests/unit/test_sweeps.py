@@ -109,7 +109,7 @@ def test_a_replay_plays_one_case_and_an_unknown_one_is_refused():
 
 @given(st.uuids(), st.integers(0), st.floats(0, 1000))
 def test_a_cause_does_not_depend_on_claims_or_times(uid, number, seconds):
-    assert cause_of(f"Waited {seconds:.1f} s for claim-{number}, {uid}") == cause_of(f"Waited 2 s for claim-1, {UID}")
+    assert cause_of(f"{seconds:.1f} s (SETTLE), claim-{number}, {uid}") == cause_of(f"2 s (REACTION), claim-1, {UID}")
 
 
 def every(group, length=3, configs=0, *, two_claims=True):
