@@ -30,6 +30,8 @@ class Expected:
         self._refuses_one_more: dict[ClaimRef, bool] = {}
         self._made: list[ClaimRef] = []
         self.makes_pods = False
+        # The first container may change for good what no call does, such as the state that a link's attribute shows.
+        self.containers_have_run = False
         self._empty = self._at_rest = Snapshot()
 
     # Claims
@@ -161,7 +163,7 @@ class Expected:
         """Only the neighbour is prepared."""
         subject, beside = self.subject, [self.neighbour] if self.neighbour else []
         self.assert_whole()
-        subject.state.assert_as_before(self._at_rest, repeated=True, beside=beside)
+        subject.state.assert_as_before(self._at_rest, repeated=not self.containers_have_run, beside=beside)
         for origin in self._probes:
             if origin != self.neighbour:
                 self.assert_free(origin)

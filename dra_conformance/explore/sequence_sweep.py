@@ -11,6 +11,7 @@ from dra_conformance.explore.sweep import Case, Sweep
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
 from dra_conformance.under_test.claim_ref import ClaimRef
+from dra_conformance.under_test.inventory import devices_in
 from dra_conformance.under_test.subject import set_up
 from dra_conformance.workloads.pod import Pod
 
@@ -102,12 +103,14 @@ class _Sequence:
             expected.assert_whole()
         if words.BREAK in self._steps:
             self._assert_marks_follow_the_device()
-        if self._world.slices:
+        if self._world.slices and not expected.containers_have_run:
             subject.state.assert_same_inventory(self._world.slices, Deadline.SLICE_CACHE)
         if self._pod:
             subject.assert_has_device(self._pod)
         self._assert_held_or_free()
         self._release_pod()
+        if expected.containers_have_run:
+            subject.inventory.wait_for_devices(devices_in(self._world.slices), Deadline.SLICE_CACHE)
         for claim in self._claims.values():
             if claim.uid in subject.wire.outstanding:
                 expected.unprepare(claim)
@@ -145,6 +148,7 @@ class _Sequence:
             self._release_pod()
             if verb == "prepare":
                 subject.disruptions.wait_for_kubelet()
+                expected.containers_have_run = True
                 self._pod = subject.pod(subject.claims.successor(origin, configs))
                 subject.assert_has_device(self._pod)
             return

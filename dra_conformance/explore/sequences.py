@@ -74,6 +74,6 @@ def _is_worth_playing(steps: tuple[str, ...]) -> bool:
     return takes_turns and not {WIPE, BREAK} & set(steps[: steps.index(RESTART_CONTAINER)])
 
 
-def _cost(steps: tuple[str, ...]) -> tuple[bool, int]:
+def _cost(steps: tuple[str, ...]) -> tuple[bool, bool, int]:
     slow = sum(step in (*RESTARTS, RESTART_CONTAINER, WIPE) for step in steps)
-    return any("config" in step for step in steps), slow
+    return any("config" in step for step in steps), RESTART_CONTAINER in steps, slow

@@ -8,4 +8,6 @@ from dra_conformance import checks
 def test_the_fake_driver_passes_every_check(cli):
     cli.run("conformance", *NATIVE).expect(0)
 
-    assert cli.results().outcomes == {check.id: "passed" for check in checks.select(["conformance"])}
+    # It writes no claim status. test_verdicts.py has one that does.
+    expected = {check.id: "passed" for check in checks.select(["conformance"])} | {"API-003": "skipped"}
+    assert cli.results().outcomes == expected

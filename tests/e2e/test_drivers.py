@@ -93,6 +93,15 @@ def test_a_packaged_driver_under_its_own_rbac(kept, example):
     assert results["INV-001"]["measurements"][0]["value"] == (3 if example == "fake-helm" else 2)
 
 
+@pytest.mark.parametrize("case", ["FILE-002 all,prepare,3,kill,retried", "API-002 beside,prepare,1,refuse,retried"])
+def test_a_driver_in_a_pod_is_traced_and_put_behind_the_api_proxy(kept, case):
+    check, name = case.split()
+
+    on_kept(kept, check, f"--case={name}", f"--driver={EXAMPLES}/profiles/fake-manifests.yaml").expect(0)
+
+    assert kept.results().outcomes == {check: "passed"}
+
+
 def test_a_driver_that_exits_is_reported_once_with_its_output(kept):
     launch = script(kept, "printf 'no \\033[31mfirmware\\n'; exit 7")
 

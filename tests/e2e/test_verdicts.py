@@ -22,6 +22,14 @@ SAMPLE = [
     ("DEV-003", "crashes-on-health-call"),
     ("CPU-003", "frees-cores-on-container-stop"),
 ]
+# One case of each kind of sweep, replayed as its finding would have it.
+REPLAYS = {
+    ("FILE-001", "ignores-failed-checkpoint-write"): "all,prepare,2,fail,retried",
+    ("FILE-002", "rewrites-checkpoint-in-place"): "all,prepare,2,kill,retried",
+    ("FILE-003", "unprepare-overtakes-prepare"): "all,prepare,3,stall,unprepared",
+    ("API-003", "drops-failed-status-write"): "pod,2,refuse",
+    ("ORD-001", "resets-at-unknown-claim"): "prepare-a,restart,unprepare-b",
+}
 # For each shape, the checks that it is awkward for.
 AWKWARD = {
     "many-devices": ["LIFE-006"],
@@ -48,6 +56,9 @@ def runs(tmp_path_factory):
     status = fake_profile(NAME, ["--claim-status", "--no-config"]) | {"configs": {"valid": [{"mode": "fast"}]}}
     wanted = {name: (shape_of(name).profile(), [*checks, "--strict"]) for name, checks in AWKWARD.items()}
     wanted |= {pair: (mutant_of(*pair).profile("smallest"), [pair[0]]) for pair in SAMPLE}
+    wanted |= {
+        pair: (mutant_of(*pair).profile("smallest"), [pair[0], f"--case={case}"]) for pair, case in REPLAYS.items()
+    }
     wanted["status"] = (status, ["LIFE-011", "RPC-013"])
     wanted["leak"] = (fake_profile(NAME, ["--defect=leaves-cdi-file"]), ["RPC-016", "RPC-017", "RPC-019"])
     with ThreadPoolExecutor(3) as jobs:
@@ -68,6 +79,14 @@ def test_a_sound_shape_raises_no_alarm(runs, name):
 @pytest.mark.parametrize("pair", SAMPLE, ids="-".join)
 def test_a_defect_is_caught(runs, pair):
     assert judge(mutant_of(*pair), runs[pair].result()) == "caught"
+
+
+@pytest.mark.parametrize("pair", REPLAYS, ids="-".join)
+def test_a_sweep_catches_a_defect_and_names_the_case(runs, pair):
+    run = runs[pair].result()
+
+    assert judge(mutant_of(*pair), run) == "caught"
+    assert f" {pair[0]} --case={REPLAYS[pair]}\n" in run.checks[pair[0]]["reason"]
 
 
 def test_claim_status_by_server_side_apply_goes_with_a_configuration(runs):
