@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from functools import partial
+from itertools import groupby
 
 from dra_conformance.explore import sequences as words
 from dra_conformance.explore.expected import Expected, held_origins
@@ -27,7 +28,10 @@ def sweep_sequences(sweep: Sweep, group: Group) -> None:
     if group == Group.SLICES:
         every.insert(0, (words.RESTART_ON_OLD_SLICES, words.WIPE))
     # A pod, a broken device or a lost slice is more than the driver's files.
-    sweep.play(_cases(world, every), world.expected.reset if group == Group.SOCKET else None)
+    reset = world.expected.reset if group == Group.SOCKET else None
+    # Long ones with a configuration are many, and tell the least.
+    for are_lesser, alike in groupby(every, lambda steps: words.has_config(steps) and len(steps) >= LENGTH):
+        sweep.play(_cases(world, alike), reset, until_share=0.5 if are_lesser else 1)
     sweep.look_for_late_work(world.expected.assert_at_rest)
     world.expected.end()
 

@@ -74,6 +74,10 @@ def _is_worth_playing(steps: tuple[str, ...]) -> bool:
     return takes_turns and not {WIPE, BREAK} & set(steps[: steps.index(RESTART_CONTAINER)])
 
 
-def _cost(steps: tuple[str, ...]) -> tuple[bool, bool, int]:
+def _cost(steps: tuple[str, ...]) -> tuple[bool, bool, int, bool]:
     slow = sum(step in (*RESTARTS, RESTART_CONTAINER, WIPE) for step in steps)
-    return any("config" in step for step in steps), RESTART_CONTAINER in steps, slow
+    return has_config(steps), RESTART_CONTAINER in steps, slow, "restart" in steps
+
+
+def has_config(steps: tuple[str, ...]) -> bool:
+    return any("config" in step for step in steps)

@@ -133,6 +133,8 @@ class DeliveryOracle:
         # Its last status cannot be written while the claim is prepared, so it stays in the API. LIFE-003 says why.
         wait_for(f"the container of {pod} to end", pod.container_answers, lambda runs: not runs, Deadline.POD_END)
         wait_for(f"the kubelet to be done with {pod}", passing_of(Deadline.SETTLE.seconds).fired)
+        # The kubelet may never make a status for it that the API server takes.
+        pod.delete(force=True)
 
     def signs_leaked(self, of: Pod, into: Pod, container: str = MAIN) -> list[str]:
         """The signs of the pod's device that a container without the claim shows too."""

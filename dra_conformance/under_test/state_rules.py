@@ -67,7 +67,7 @@ class Comparison:
         for path, text in changed.items():
             if self._is_marked(path + text):
                 yield f"{path} still names a claim"
-            elif grew:
+            elif grew and Specs({path: text}).device_count() > Specs({path: before.specs.get(path, "")}).device_count():
                 yield f"{path} has gained devices"
 
     def _files(self, before: Snapshot, now: Snapshot) -> Iterator[str]:

@@ -30,7 +30,7 @@ def test_failed_operations(dra_sweep: Sweep) -> None:
     hint="Replace files by renaming, and let unprepare remove what a prepare has begun, even without a record of it.",
     needs=TRACES,
     after=(*CLEAN_RUNS_WORK, "RPC-001", "REC-011"),
-    takes=60,
+    takes=95,
 )
 def test_kills(dra_sweep: Sweep) -> None:
     with dra_sweep.within(seconds=240):

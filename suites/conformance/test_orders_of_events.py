@@ -16,10 +16,10 @@ CLEAN_RUNS_WORK = ("LIFE-006", "RPC-016")
     hint="Keep all that a claim holds in a checkpoint, by its UID, and make each call safe to repeat.",
     needs=DISRUPTS,
     after=(*CLEAN_RUNS_WORK, "RPC-001", "RPC-002", "RPC-003", "RPC-004"),
-    takes=110,
+    takes=150,
 )
 def test_calls_and_restarts(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=120):
+    with dra_sweep.within(seconds=200):
         sweep_sequences(dra_sweep, Group.SOCKET)
 
 

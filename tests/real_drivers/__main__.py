@@ -61,6 +61,13 @@ def main():
             lines = list(differences(build, run))
             differing += bool(lines)
             summary = f"{build.program}: {run.tally()}. Fails: {', '.join(run.alarms) or 'none'}"
+            cases = sum(
+                one["value"]
+                for check in run.checks.values()
+                for one in check["measurements"]
+                if one["name"] == "cases run"
+            )
+            summary += f". {cases:g} cases, {run.report.get('seconds', 0):.0f} s"
             print(summary, *(f"  DIFFERS: {line}" for line in lines), sep="\n", flush=True)
     for build in wanted:
         if build not in found:

@@ -21,9 +21,14 @@ STAYS_PENDING = "stays Pending in the API"
 OVERLAP = {"RPC-015": "was not refused"}
 LOST_SPECS = {"REC-004": "unresolvable CDI devices", "REC-005": "a CDI id does not resolve"}
 LATE_NRI = {"REC-010": "before the driver had connected to NRI"}
+CDI_DRAFTS = {"FILE-004": "/run/cdi/spec."}
+# The Go helper before 0.37.
+LOST_SLICE = {"ORD-003": "After restart-on-old-slices, wipe"}
 
 CPU = "dra-driver-cpu"
 EVERY_CPU_BUILD = {"LIFE-015": STAYS_PENDING, "REC-011": "still holds"}
+FORGETS = {"ORD-001": "After prepare-a, restart:"}
+LOST_METADATA = {"FILE-001": "no mount in the CDI edits"}
 EMPTY_SHARED_POOL = {"CPU-002": "to keep off the claimed cores"}
 NOT_PREPARED = "is not prepared by this driver"
 
@@ -31,33 +36,51 @@ BUILDS = [
     Build(
         "dra-driver-cpu-v0.1.0",
         CPU,
-        EVERY_CPU_BUILD | EMPTY_SHARED_POOL | {"RPC-001": "changed the CDI edits", "RPC-022": "not enough cpus"},
+        EVERY_CPU_BUILD
+        | EMPTY_SHARED_POOL
+        | LOST_SLICE
+        | {"RPC-001": "changed the CDI edits", "RPC-022": "not enough cpus", "FILE-001": "not enough cpus"},
         LATE_NRI,
     ),
     Build(
         "dra-driver-cpu-v0.2.0",
         CPU,
-        EVERY_CPU_BUILD | EMPTY_SHARED_POOL | {"CPU-003": "went to a second claim"},
+        EVERY_CPU_BUILD | EMPTY_SHARED_POOL | FORGETS | CDI_DRAFTS | LOST_SLICE | {"CPU-003": "went to a second claim"},
         LATE_NRI,
     ),
     Build(
         "dra-driver-cpu-de98098",
         CPU,
-        EVERY_CPU_BUILD | EMPTY_SHARED_POOL | {"TAP-004": NOT_PREPARED},
+        EVERY_CPU_BUILD | EMPTY_SHARED_POOL | FORGETS | CDI_DRAFTS | LOST_METADATA | {"TAP-004": NOT_PREPARED},
         LATE_NRI | {"REC-004": NOT_PREPARED},
     ),
     Build(
-        "dra-driver-cpu-pr297", CPU, EVERY_CPU_BUILD | {"TAP-004": NOT_PREPARED}, LATE_NRI | {"REC-004": NOT_PREPARED}
+        "dra-driver-cpu-pr297",
+        CPU,
+        EVERY_CPU_BUILD | FORGETS | CDI_DRAFTS | LOST_METADATA | {"TAP-004": NOT_PREPARED},
+        LATE_NRI | {"REC-004": NOT_PREPARED},
     ),
     Build(
         "dra-example-driver-v0.4.0",
         "dra-example-driver",
-        OVERLAP | LOST_SPECS | {"LIFE-015": STAYS_PENDING, "REC-006": "nil pointer dereference"},
+        OVERLAP
+        | LOST_SPECS
+        | LOST_SLICE
+        | {"LIFE-015": STAYS_PENDING, "REC-006": "nil pointer dereference", "FILE-004": "tmp-checkpoint-"},
     ),
-    Build("dranet-v1.4.0", "dranet", OVERLAP | {"LIFE-008": "no link in the container"}, LATE_NRI),
+    Build(
+        "dranet-v1.4.0",
+        "dranet",
+        OVERLAP | {"LIFE-008": "no link in the container", "API-003": "Refused patch resourceclaims/status"},
+        LATE_NRI | LOST_SLICE,
+    ),
     Build(
         "dra-driver-google-tpu-f5a9d8c",
         "dra-driver-google-tpu",
-        OVERLAP | LOST_SPECS | {"LIFE-003": STAYS_PENDING, "INV-010": "the order of the devices"},
+        OVERLAP
+        | LOST_SPECS
+        | CDI_DRAFTS
+        | {"LIFE-003": STAYS_PENDING, "INV-010": "the order of the devices"}
+        | dict.fromkeys(("FILE-001", "FILE-002"), "still names a claim"),
     ),
 ]

@@ -35,6 +35,8 @@ def command(state, tmp_path, monkeypatch, capsys):
         ("run --no-such-option", "--no-such-option"),
         ("run --feature-gates DRADeviceTaints", "Name=true"),
         ("run --timeout-scale nan", "above 0"),
+        ("run --case prepare-a,kill", "--case goes with the id of one sweep"),
+        ("run RPC-001 --case prepare-a,kill", "--case goes with the id of one sweep"),
         ("run -n -1", "-n"),
         ("run --backend existing", "--kubeconfig"),
         ("run --expect-closed KEP-1", "KEP-5322"),
