@@ -9,6 +9,7 @@ from dra_conformance.errors import UsageError
 from dra_conformance.explore.findings import Findings
 from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline, passing_of, timeout_scale, wait_for
+from dra_conformance.skips import CannotApply
 from dra_conformance.text import suggestion
 from dra_conformance.under_test.subject import Subject
 
@@ -60,7 +61,7 @@ class Sweep:
         except _Stopped:
             if self.only_case is None:
                 self.note("It stopped early, because of what it found.")
-        except AssertionError:
+        except (AssertionError, CannotApply):
             # What follows a finding may be its effect.
             if not self._findings:
                 raise
