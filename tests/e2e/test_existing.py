@@ -158,6 +158,16 @@ def test_a_failure_and_what_cannot_be_discovered(cli, shared):
     expect_no_secret(shared, done, cli.out)
 
 
+@pytest.mark.parametrize("case", ["FILE-002 beside,prepare,3,kill,retried", "API-002 beside,prepare,1,refuse,retried"])
+def test_a_sweep_spares_the_bystander_and_its_driver(cli, shared, case):
+    check, name = case.split()
+
+    done = cli.run(*existing(shared.tester), check, f"--case={name}", "--allow-disruptive").expect(0)
+
+    assert cli.results().outcomes == {check: "passed"}
+    expect_no_secret(shared, done, cli.out)
+
+
 def test_what_stands_in_the_way_gets_one_message(cli, shared):
     cases = [
         (existing(shared.stranger), 3, ["lacks permissions", "pods/exec: get, create", "rbac.yaml"]),
