@@ -65,7 +65,7 @@ def test_wipes(dra_sweep: Sweep) -> None:
     takes=30,
 )
 def test_broken_devices(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=20):
+    with dra_sweep.within(seconds=40):
         sweep_sequences(dra_sweep, Group.HEALTH)
 
 

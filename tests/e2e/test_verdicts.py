@@ -28,7 +28,7 @@ REPLAYS = {
     ("FILE-002", "rewrites-checkpoint-in-place"): "all,prepare,2,kill,retried",
     ("FILE-003", "unprepare-overtakes-prepare"): "all,prepare,3,stall,unprepared",
     ("API-003", "drops-failed-status-write"): "pod,2,refuse",
-    ("ORD-001", "resets-at-unknown-claim"): "prepare-a,restart,unprepare-b",
+    ("ORD-001", "resets-at-unknown-claim"): "prepare-a,kill,unprepare-b",
 }
 # For each shape, the checks that it is awkward for.
 AWKWARD = {

@@ -45,7 +45,7 @@ def main():
         trials = jobs.map(lambda one: trial(*one, root, options.whole), chosen)
         for (mutant, profile), (verdict, others) in zip(chosen, trials, strict=True):
             needs = f"  (needs {mutant.needs})" if mutant.needs else ""
-            print(f"{mutant.check:<10}{mutant.label:<46}{profile:<10}{verdict}{others}{needs}", flush=True)
+            print(f"{mutant.check:<10}{mutant.label:<47} {profile:<10}{verdict}{others}{needs}", flush=True)
             caught += verdict == "caught"
     print(f"{caught} passed, {len(chosen) - caught} failed")
     return caught != len(chosen)

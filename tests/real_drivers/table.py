@@ -27,7 +27,7 @@ LOST_SLICE = {"ORD-003": "After restart-on-old-slices, wipe"}
 
 CPU = "dra-driver-cpu"
 EVERY_CPU_BUILD = {"LIFE-015": STAYS_PENDING, "REC-011": "still holds"}
-FORGETS = {"ORD-001": "After prepare-a, restart:"}
+FORGETS = {"ORD-001": "After prepare-a, kill:"}
 LOST_METADATA = {"FILE-001": "no mount in the CDI edits"}
 EMPTY_SHARED_POOL = {"CPU-002": "to keep off the claimed cores"}
 NOT_PREPARED = "is not prepared by this driver"
