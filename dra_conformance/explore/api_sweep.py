@@ -161,14 +161,14 @@ def sweep_outages(sweep: Sweep) -> None:
     def cut_watches() -> bool:
         if not proxy.cut_watches():
             return False
-        subject.disruptions.wipe_slices()
+        subject.inventory.wipe()
         recover()
         return True
 
     def take_server_away() -> bool:
         claim = expected.new_claim(origin)
         with proxy.outage():
-            subject.disruptions.wipe_slices()
+            subject.inventory.wipe()
             _call_during_outage(expected, claim)
         revive_if_exited(sweep)
         if not expected.is_prepared(claim):
