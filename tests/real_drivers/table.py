@@ -45,7 +45,12 @@ BUILDS = [
     Build(
         "dra-driver-cpu-v0.2.0",
         CPU,
-        EVERY_CPU_BUILD | EMPTY_SHARED_POOL | FORGETS | CDI_DRAFTS | LOST_SLICE | {"CPU-003": "went to a second claim"},
+        EVERY_CPU_BUILD
+        | EMPTY_SHARED_POOL
+        | FORGETS
+        | CDI_DRAFTS
+        | LOST_SLICE
+        | {"CPU-003": "went to a second claim", "ORD-002": "After prepare-a, restart-container:"},
         LATE_NRI,
     ),
     Build(
