@@ -14,6 +14,10 @@ versions:
     claim-device-status: {gates: [DRAResourceClaimDeviceStatus]}
     binding-conditions: {gates: [DRADeviceBindingConditions, DRAResourceClaimDeviceStatus]}
     partitionable-devices: {gates: [DRAPartitionableDevices]}
+    prioritized-list: {gates: [DRAPrioritizedList]}
+    admin-access: {gates: [DRAAdminAccess]}
+    extended-resources: {gates: [DRAExtendedResource]}
+    pod-resources: {gates: [KubeletPodResourcesDynamicResources, KubeletPodResourcesGet]}
   "1.35":
     device-health: {gates: [ResourceHealthStatus], names: {claim: template}}
     health-timeout: {gates: [ResourceHealthStatus]}
@@ -37,6 +41,7 @@ versions:
         amounts: resources
   "1.37":
     health-v1: {gates: [ResourceHealthStatus]}
+    optional-node-operations: {gates: [DRAOptionalNodeOperations]}
     taint-rules:
       gates: [DRADeviceTaints, DRADeviceTaintRules]
       apis: [resource.k8s.io/v1, resource.k8s.io/v1beta2, resource.k8s.io/v1alpha3]

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from dra_conformance.checks import check
     from dra_conformance.cluster.base import Cluster, Node
     from dra_conformance.cluster.needs import Feature, Needs
+    from dra_conformance.conformance_features import ConformanceFeature
     from dra_conformance.driver_features import DriverFeature
     from dra_conformance.fakes.device_plugin import DevicePlugin
     from dra_conformance.fakes.fake import FakeDriver
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Claim",
     "Cluster",
+    "ConformanceFeature",
     "Deadline",
     "DevicePlugin",
     "DriverFeature",
@@ -46,6 +48,7 @@ __all__ = [
 # The cheapest first, since the search for a name imports each in turn.
 _MODULES = (
     "driver_features",
+    "conformance_features",
     "cluster.needs",
     "checks",
     "audit.cores",

@@ -3,7 +3,7 @@
 import importlib.util
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -11,6 +11,7 @@ from typing import Literal, TypeVar
 import msgspec
 
 from dra_conformance.cluster.needs import Needs
+from dra_conformance.conformance_features import ConformanceFeature
 from dra_conformance.driver_features import DriverFeature
 from dra_conformance.errors import UsageError
 from dra_conformance.paths import data_dir
@@ -24,7 +25,10 @@ CHAOS = "chaos"
 DEFAULT_SUITES = ("prepare", "health", "admission", "accounting", CONFORMANCE)
 SUITES = (*DEFAULT_SUITES, CHAOS)
 # The order of the conformance suite: what others rest on comes first.
-_GROUPS = ("REG", "INV", "LIFE", "RPC", "REC", "TAP", "DEV", "CPU", "FILE", "API", "ORD", "SOAK")
+_GROUPS = (
+    *("REG", "INV", "LIFE", "RPC", "REC", "TAP", "REQ", "CFG", "ADMIN", "CAP", "PART", "STAT", "DEV", "CPU", "META"),
+    *("NODE", "ROLL", "FILE", "API", "ORD", "SOAK"),
+)
 # A driver that does not start fails this check, once, whichever checks met it.
 REGISTRATION = "REG-001"
 _ATTRIBUTE = "dra_check"
@@ -48,13 +52,15 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     location: str
     # It has cases, and `--case` can pick one.
     is_sweep: bool = False
+    # Its group in the conformance statement. Only checks of the conformance suite have one.
+    feature: ConformanceFeature | None = None
 
     def described(self) -> dict[str, object]:
         """The fields that its results carry."""
         return {
             name: getattr(self, name)
             for name in ("id", "suite", "title", "level", "source", "hint", "describes", "after")
-        }
+        } | {"feature": self.feature and self.feature.value}
 
 
 def check(
@@ -66,6 +72,7 @@ def check(
     hint: str = "",
     needs: Needs | None = None,
     requires: tuple[DriverFeature, ...] = (),
+    feature: ConformanceFeature = ConformanceFeature.CORE,
     wants: str | None = None,
     describes: str | None = None,
     after: tuple[str, ...] = (),
@@ -75,6 +82,7 @@ def check(
     """Make a test function a check. Its suite is the folder that it is in.
 
     requires   the features of the driver under test that it is about; without one, it is skipped as not-offered
+    feature    its group in the conformance statement
     wants      the known gap whose wanted behaviour it asserts, in a `with gap:` block
     describes  the known gap whose present behaviour it asserts; it stands down on a build that closes the gap
     after      the checks without whose passing its own result would mean nothing; if one fails, it is skipped
@@ -104,6 +112,7 @@ def check(
             takes=takes,
             location=f"{file}::{function.__name__}",
             is_sweep="dra_sweep" in inspect.signature(function).parameters,
+            feature=ConformanceFeature(feature) if file.parent.name == CONFORMANCE else None,
         )
         setattr(function, _ATTRIBUTE, declared)
         return function
@@ -132,10 +141,14 @@ def catalogue() -> list[Check]:
     return found
 
 
-def select(words: list[str], *, slow: bool = False) -> list[Check]:
-    """The checks that suite names and ids stand for. A slow check is taken by its id, or with `slow`."""
-    chosen = set()
-    for word in words or DEFAULT_SUITES:
+def select(words: list[str], *, slow: bool = False, features: Sequence[str] = ()) -> list[Check]:
+    """The checks that suite names, ids and features stand for. A slow check is taken by its id, or with `slow`.
+
+    Features stand in place of the whole conformance suite. Other suites and ids add to them.
+    """
+    chosen = {check.id for name in features for check in of_feature(name) if slow or not check.slow}
+    words = [word for word in words if word.lower() != CONFORMANCE] if features else words or list(DEFAULT_SUITES)
+    for word in words:
         by_id = {check.id for check in catalogue() if check.id == word.upper()}
         if not by_id and word.lower() not in SUITES:
             close = suggestion(word.lower(), SUITES) or suggestion(word.upper(), (check.id for check in catalogue()))
@@ -144,6 +157,15 @@ def select(words: list[str], *, slow: bool = False) -> list[Check]:
             check.id for check in catalogue() if check.suite == word.lower() and (slow or not check.slow)
         }
     return [check for check in catalogue() if check.id in chosen]
+
+
+def of_feature(name: str) -> list[Check]:
+    """Raises if there are none."""
+    if members := [check for check in catalogue() if check.feature == name.lower()]:
+        return members
+    names = [feature for feature in ConformanceFeature if any(check.feature == feature for check in catalogue())]
+    close = suggestion(name.lower(), names)
+    raise UsageError(f"No check has the feature {name!r}.{close} The features are {', '.join(names)}.")
 
 
 def gap_names(asked: tuple[str, ...]) -> tuple[str, ...]:

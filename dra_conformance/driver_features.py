@@ -23,7 +23,16 @@ class DriverFeature(StrEnum):
     CPU_PINNING = "cpu-pinning"
     STATE_FILES = "state-files"
     FAILING_PREPARE = "failing-prepare"
+    STANDARD_ATTRIBUTES = "standard-attributes"
+    OWNED_SLICES = "owned-slices"
+    MULTI_NODE_POOLS = "multi-node-pools"
+    NODE_ALLOCATABLE = "node-allocatable"
+    DEVICE_METADATA = "device-metadata"
+    SOCKET_PER_INSTANCE = "socket-per-instance"
+    SKIPS_NODE_OPERATIONS = "skips-node-operations"
+    NODE_PLUGIN = "node-plugin"
     # Given by the profile.
+    RUNS_IN_POD = "runs-in-pod"
     SHARED_CLAIMS = "shared-claims"
     VALID_CONFIGS = "valid-configs"
     TWO_VALID_CONFIGS = "two-valid-configs"
@@ -52,6 +61,15 @@ ABSENCE = {
     DriverFeature.CPU_PINNING: "the driver does not pin containers to cores",
     DriverFeature.STATE_FILES: "the driver keeps no file in its plugin folder, and the profile has no `statePaths`",
     DriverFeature.FAILING_PREPARE: "the driver writes no CDI spec per claim, and refuses no `configs.invalid`",
+    DriverFeature.STANDARD_ATTRIBUTES: "no device has an attribute under resource.kubernetes.io",
+    DriverFeature.OWNED_SLICES: "no ResourceSlice of the node has an owner",
+    DriverFeature.MULTI_NODE_POOLS: "every ResourceSlice of the driver is for one node",
+    DriverFeature.NODE_ALLOCATABLE: "no device is mapped to the node's allocatable resources",
+    DriverFeature.DEVICE_METADATA: "the container gets no device metadata",
+    DriverFeature.SOCKET_PER_INSTANCE: "the name of the driver's socket is the same for every instance",
+    DriverFeature.SKIPS_NODE_OPERATIONS: "no ResourceSlice has skipNodeOperations",
+    DriverFeature.NODE_PLUGIN: "the driver's devices skip all node operations, so it needs no kubelet plugin",
+    DriverFeature.RUNS_IN_POD: "the profile has the driver run as a program, in no pod",
     DriverFeature.SHARED_CLAIMS: "the profile says `sharing: false`",
     DriverFeature.VALID_CONFIGS: "the profile has no `configs.valid`",
     DriverFeature.TWO_VALID_CONFIGS: "the profile has fewer than two `configs.valid`",

@@ -25,6 +25,13 @@ class SkipKind(StrEnum):
     OTHER = "other"
 
 
+# The check had nothing to judge, so nothing is left open.
+COSTS_NOTHING = (SkipKind.SUPERSEDED, SkipKind.NOT_OFFERED, SkipKind.NOT_IN_VERSION)
+# The statement reads how a not-offered reason starts. The first says nothing about the driver, the second settles it.
+PROFILE_HAS = "the profile has "
+DRIVER_REFUSES = "the driver refuses "
+
+
 class CannotApply(Exception):
     def __init__(self, kind: SkipKind, reason: str) -> None:
         super().__init__(f"{kind}: {reason}")

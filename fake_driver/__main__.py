@@ -61,6 +61,17 @@ def _add_shapes(serve: argparse.ArgumentParser) -> None:
     add("--binding-delay", type=float, metavar="SECONDS", help="devices have a binding condition that takes this long")
     add("--no-health", action="store_true", help="neither list nor serve device health")
     add("--taint", choices=("NoSchedule", "NoExecute"), help="taint every device with this effect")
+    add("--tainted-spare", action="store_true", help="also list a device that is tainted NoSchedule")
+    add("--taint-broken", action="store_true", help="taint a device NoSchedule while it is broken")
+    add("--partial-health", action="store_true", help="repeat the health of half of the devices at a time")
+    add("--plain-claims", action="store_true", help="refuse admin access, prioritized lists and extended resources")
+    add("--pci", action="store_true", help="devices have the standard attributes pcieRoot and pciBusID")
+    add("--metadata", action="store_true", help="mount device metadata into containers")
+    add("--node-allocatable", action="store_true", help="map the cores of --pin-cores to the node's cpu")
+    add("--owned-slices", action="store_true", help="name the Node as the owner of its slices")
+    add("--all-nodes", action="store_true", help="publish one pool, which every node can use")
+    add("--no-plugin", action="store_true", help="publish devices with skipNodeOperations, and never register")
+    add("--rolling-update", action="store_true", help="each process has its own sockets, and two can run at once")
 
 
 def command_line() -> argparse.ArgumentParser:

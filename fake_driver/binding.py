@@ -14,7 +14,7 @@ _LIST_SECONDS = 0.5
 
 class Binder:
     def __init__(self, hooks: Hooks, delay: float) -> None:
-        self._api, self._driver, self._node, self._delay = hooks.api, hooks.home.name, hooks.node, delay
+        self._api, self._driver, self._hooks, self._delay = hooks.api, hooks.home.name, hooks, delay
         # By the claim's UID and the time of its allocation, as a claim can be allocated anew.
         self._first_seen: dict[tuple[str, str | None], float] = {}
         self._listed_at = 0.0
@@ -31,8 +31,9 @@ class Binder:
         waiting = {
             (claim["metadata"]["uid"], claim["status"]["allocation"].get("allocationTimestamp")): claim
             for claim in self._api.request("GET", f"{RESOURCE_API}/resourceclaims?resourceVersion=0")["items"]
-            if any(result["pool"] == self._node for result in own_results(self._driver, claim))
+            if any(result["pool"] == self._hooks.pool for result in own_results(self._driver, claim))
             and not device_status.true_since(self._driver, claim, ATTACHED)
+            and self._hooks.binds(claim["metadata"]["uid"])
         }
         now = time.monotonic()
         self._first_seen = {key: self._first_seen.get(key, now) for key in waiting}

@@ -9,8 +9,13 @@ from fake_driver.grants import Grant
 DEVICE_VARIABLE = "FAKE_DEVICE"
 
 # The runtime runs this on the node, which may have no Python, with the container's state on standard input.
+# It runs once for each device, and adds to the cores of those before.
 _PIN_TO_CORES = r"""
-pid=$(sed -n 's/.*"pid": *\([0-9]*\).*/\1/p')
+state=$(cat)
+pid=$(echo "$state" | sed -n 's/.*"pid": *\([0-9]*\).*/\1/p')
+so_far=$(echo "$state" | sed -n 's/.*"bundle": *"\([^"]*\)".*/\1/p')/fake-cores
+if [ -f "$so_far" ]; then set -- "$(cat "$so_far"),$1"; fi
+echo "$1" > "$so_far"
 group=$(sed -n 's/^[0-9]*:cpuset://p' "/proc/$pid/cgroup")
 if [ -n "$group" ]; then group=/cpuset$group; else group=$(sed -n 's/^0:://p' "/proc/$pid/cgroup"); fi
 echo "$1" > "/sys/fs/cgroup$group/cpuset.cpus"
@@ -23,20 +28,11 @@ def device_id(driver: str, name: str) -> str:
 
 def render(driver: str, grants: list[Grant]) -> dict[str, Any]:
     edits = {grant.cdi_name: _edits(driver, grant) for grant in grants}
-    spec: dict[str, Any] = {
+    return {
         "cdiVersion": "0.6.0",
         "kind": f"{driver}/device",
         "devices": [{"name": name, "containerEdits": edits[name]} for name in edits],
     }
-    if cores := cpuset(grants):
-        hook = {
-            "hookName": "createRuntime",
-            "path": "/bin/sh",
-            "args": ["sh", "-ec", _PIN_TO_CORES, "pin", cores],
-            "env": ["PATH=/usr/bin:/bin"],
-        }
-        spec["containerEdits"] = {"hooks": [hook]}
-    return spec
 
 
 def variables(driver: str, grant: Grant) -> dict[str, str]:
@@ -67,7 +63,14 @@ def _own_variable(driver: str, device: str) -> str:
 
 
 def _edits(driver: str, grant: Grant) -> dict[str, Any]:
-    return {
+    edits = {
         "env": [f"{name}={value}" for name, value in variables(driver, grant).items()],
         "deviceNodes": [{"path": device_node(grant), "hostPath": "/dev/null"}],
     }
+    pin = {
+        "hookName": "createRuntime",
+        "path": "/bin/sh",
+        "args": ["sh", "-ec", _PIN_TO_CORES, "pin", cpuset([grant])],
+        "env": ["PATH=/usr/bin:/bin"],
+    }
+    return edits | ({"hooks": [pin]} if grant.cores else {})

@@ -10,7 +10,8 @@ READY = "Ready"
 _KEYS = ("driver", "pool", "device", "shareID")
 
 
-def set_true(api: Api, driver: str, claim: Any, condition: str) -> None:
+def set_true(api: Api, driver: str, claim: Any, condition: str, fields: dict[str, Any] | None = None) -> None:
+    """`fields` go into each entry beside the condition."""
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     entry = {
         "type": condition,
@@ -21,7 +22,8 @@ def set_true(api: Api, driver: str, claim: Any, condition: str) -> None:
     }
     keys = dict.fromkeys(tuple(result.get(key) for key in _KEYS) for result in own_results(driver, claim))
     devices = [{key: value for key, value in zip(_KEYS, values, strict=True) if value} for values in keys]
-    _apply(api, driver, claim, condition, {"devices": [device | {"conditions": [entry]} for device in devices]})
+    entries = [device | {"conditions": [entry]} | (fields or {}) for device in devices]
+    _apply(api, driver, claim, condition, {"devices": entries})
 
 
 def true_since(driver: str, claim: Any, condition: str) -> str | None:

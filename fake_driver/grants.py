@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +12,7 @@ from fake_driver.script import Device, Script
 from fake_driver.shape import CPU, SLOTS, Shape
 
 MODES = ("normal", "fast", "quiet")
+EXTENDED_RESOURCE_CLAIM = "resource.kubernetes.io/extended-resource-claim"
 _SUFFIXES = {"": 1, "m": Decimal("0.001"), "k": 1000, "Ki": 1024}
 
 
@@ -45,32 +47,45 @@ def own_results(driver: str, claim: Any) -> list[dict[str, Any]]:
     return [result for result in results if result["driver"] == driver]
 
 
+def own_config_entries(driver: str, claim: Any) -> list[dict[str, Any]]:
+    entries = claim["status"]["allocation"]["devices"].get("config") or []
+    return [entry for entry in entries if entry.get("opaque", {}).get("driver") == driver]
+
+
 def own_configs(driver: str, claim: Any) -> list[dict[str, Any]]:
-    configs = claim["status"]["allocation"]["devices"].get("config") or []
-    return [config["opaque"]["parameters"] for config in configs if config.get("opaque", {}).get("driver") == driver]
+    return [entry["opaque"]["parameters"] for entry in own_config_entries(driver, claim)]
 
 
-def configured_mode(driver: str, claim: Any) -> str:
+def configured_mode(configs: list[dict[str, Any]]) -> str:
     """The driver's one opaque setting. Of several, the last wins."""
-    configs = own_configs(driver, claim)
     for config in configs:
         if set(config) != {"mode"} or config["mode"] not in MODES:
             raise Refusal(f"the only setting is mode, which is one of {', '.join(MODES)}; got {config}")
     return str(configs[-1]["mode"]) if configs else MODES[0]
 
 
-def choose(claim: Any, script: Script, shape: Shape, mode: str, held: Held) -> list[Grant]:
+def choose(claim: Any, script: Script, shape: Shape, modes: Mapping[str, str], held: Held) -> list[Grant]:
+    """`modes` is by request."""
     results = own_results(script.name, claim)
+    if shape.plain_claims:
+        _refuse_unless_plain(claim, results)
     if shape.all_or_nothing and {device.name for device in script.devices} - {result["device"] for result in results}:
         raise Refusal(f"a claim must hold all {len(script.devices)} devices")
     others = [grant for grants in held.values() for grant in grants]
     grants: list[Grant] = []
     for result in results:
         grant = _grant(result, script, others + grants)
-        grant.mode, grant.share_id = mode, result.get("shareID") if shape.shares else None
+        grant.mode, grant.share_id = modes[result["request"]], result.get("shareID") if shape.shares else None
         grant.cdi_name = f"{grant.share_id or claim['metadata']['uid']}-{grant.device}"
         grants.append(grant)
     return grants
+
+
+def _refuse_unless_plain(claim: Any, results: list[dict[str, Any]]) -> None:
+    if EXTENDED_RESOURCE_CLAIM in claim["metadata"].get("annotations", {}):
+        raise Refusal("extended resources are not supported")
+    if any(result.get("adminAccess") or "/" in result["request"] for result in results):
+        raise Refusal("admin access and prioritized lists are not supported")
 
 
 def _grant(result: dict[str, Any], script: Script, held: list[Grant]) -> Grant:

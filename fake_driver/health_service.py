@@ -1,5 +1,6 @@
 """The device health stream."""
 
+import itertools
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -21,7 +22,7 @@ _ON_THE_WIRE = {"Healthy": health_pb2.HEALTHY, "Unhealthy": health_pb2.UNHEALTHY
 
 class HealthService:
     def __init__(self, hooks: Hooks, log: CallLog) -> None:
-        self._hooks, self._home, self._node, self._log = hooks, hooks.home, hooks.node, log
+        self._hooks, self._home, self._log = hooks, hooks.home, log
 
     def services(self) -> Services:
         return {
@@ -34,7 +35,7 @@ class HealthService:
     ) -> Iterator[health_pb2.HealthReport]:
         self._hooks.on_health_call(context)
         opening = self._home.script()
-        read = None
+        read, turns = None, itertools.count()
         played, sent, sent_at = opening.flap, None, 0.0
         with self._log.during(WATCH) as call:
             call.api_version = version
@@ -55,8 +56,9 @@ class HealthService:
                             yield self._report(script, states | {script.flap.device: state})
                             time.sleep(script.flap.interval)
                     if news != sent or time.monotonic() - sent_at > self._hooks.health_refresh_seconds:
+                        told = self._hooks.health_to_repeat(states, next(turns)) if news == sent else states
                         sent, sent_at = news, time.monotonic()
-                        yield self._report(script, states)
+                        yield self._report(script, told)
                 ticks.wait()
 
     def _report(self, script: Script, states: dict[str, Health]) -> health_pb2.HealthReport:
@@ -66,7 +68,7 @@ class HealthService:
         return health_pb2.HealthReport(
             devices=[
                 health_pb2.DeviceHealth(
-                    device=health_pb2.DeviceId(pool_name=self._node, device_name=name),
+                    device=health_pb2.DeviceId(pool_name=self._hooks.pool, device_name=name),
                     health=_ON_THE_WIRE[state],
                     last_updated_time=int(time.time()),
                     health_check_timeout_seconds=devices[name].health_timeout,

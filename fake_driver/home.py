@@ -1,9 +1,12 @@
 """The files of one fake driver on its node. Those under /var/lib outlive a crash and a reboot."""
 
+import fcntl
 import os
 import re
+import socket
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -59,6 +62,23 @@ class Home:
         pattern = re.compile(re.escape(self._registration.name) + r"[0-9]*\.sock")
         return [path for path in self._registration.parent.glob("*.sock") if pattern.fullmatch(path.name)]
 
+    def remove_sockets_of_dead_instances(self) -> None:
+        registrations = self._registration.parent.glob(f"{self.name}+*-reg.sock")
+        for path in (*registrations, *self.plugin_folder.glob("dra+*.sock")):
+            with socket.socket(socket.AF_UNIX) as probe:
+                if probe.connect_ex(str(path)):
+                    path.unlink(missing_ok=True)
+
+    @contextmanager
+    def file_lock(self) -> Iterator[None]:
+        self.plugin_folder.mkdir(parents=True, exist_ok=True)
+        folder = os.open(self.plugin_folder, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(folder)
+
     def cdi_file(self, claim_uid: str) -> Path:
         return CDI_ROOT / f"{self.name}_{claim_uid}.json"
 
@@ -67,7 +87,7 @@ class Home:
 
     def remove_drafts(self) -> None:
         """Those that a kill in mid-write has left."""
-        for file in (self.checkpoint_file, self.cdi_file("*")):
+        for file in (self.plugin_folder / "*", self.cdi_file("*")):
             for draft in file.parent.glob(f".{file.name}.*.draft"):
                 with suppress(OSError):
                     draft.unlink()

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -9,10 +10,10 @@ import grpc
 
 from fake_driver import device_status
 from fake_driver.api import Api
-from fake_driver.grants import MODES, Grant, Held, Refusal, configured_mode
+from fake_driver.grants import MODES, Grant, Held, Refusal, configured_mode, own_config_entries
 from fake_driver.home import Home, write_atomically
 from fake_driver.protos import dra_pb2, registration_pb2
-from fake_driver.script import Health, Script
+from fake_driver.script import Device, Health, Script
 from fake_driver.shape import Shape
 
 Claims = list[dra_pb2.Claim]
@@ -43,6 +44,13 @@ class Hooks:
         # The gRPC context of the call that this thread serves.
         self.serving = threading.local()
         self.nri_connected = threading.Event()
+
+    @property
+    def pool(self) -> str:
+        return "network" if self.shape.all_nodes else self.node
+
+    def lock_out_other_instances(self) -> AbstractContextManager[object]:
+        return self.home.file_lock() if self.shape.rolling_update else nullcontext()
 
     def caller_is_waiting(self) -> bool:
         return bool(self.serving.context.is_active())
@@ -81,8 +89,25 @@ class Hooks:
         """The slice to write, if any."""
         return body
 
-    def mode(self, claim: Any) -> str:
-        return MODES[0] if self.shape.no_config else configured_mode(self.home.name, claim)
+    def read_claim(self, claim: Any) -> None:
+        """Edit an allocated claim before it is prepared."""
+
+    def config_applies(self, config: dict[str, Any], request: str) -> bool:
+        """`request` is that of a result, so main/sub for a subrequest."""
+        return not config.get("requests") or bool({request, request.partition("/")[0]} & set(config["requests"]))
+
+    def mode(self, claim: Any, request: str) -> str:
+        if self.shape.no_config:
+            return MODES[0]
+        entries = own_config_entries(self.home.name, claim)
+        return configured_mode([one["opaque"]["parameters"] for one in entries if self.config_applies(one, request)])
+
+    def binds(self, claim_uid: str) -> bool:
+        """Only with --binding-delay."""
+        return True
+
+    def is_broken(self, device: Device, broken: set[str]) -> bool:
+        return bool({device.name, device.counter_set} & broken)
 
     def book(self, uid: str, held: Held, choose: Choose) -> list[Grant]:
         """What a claim that is not yet prepared gets."""
@@ -126,6 +151,10 @@ class Hooks:
 
     def health(self, states: dict[str, Health]) -> dict[str, Health]:
         return states
+
+    def health_to_repeat(self, states: dict[str, Health], turn: int) -> dict[str, Health]:
+        """When nothing has changed."""
+        return dict(list(states.items())[turn % 2 :: 2]) if self.shape.partial_health else states
 
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         return honest(claims)

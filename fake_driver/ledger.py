@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from fake_driver import cdi, device_status
+from fake_driver import cdi, device_status, metadata
 from fake_driver.api import ApiError, claim_path
 from fake_driver.checkpoint import PreparedClaim, read_checkpoint, write_checkpoint
-from fake_driver.grants import Grant, Refusal, choose
+from fake_driver.grants import Grant, Refusal, choose, own_results
 from fake_driver.hooks import Hooks
 from fake_driver.script import Script
 
@@ -38,11 +38,12 @@ class Ledger:
         return []
 
     def prepare(self, claim: Any, script: Script) -> list[Grant]:
-        metadata, uid = claim["metadata"], claim["metadata"]["uid"]
-        mode = self._hooks.mode(claim)
+        self._hooks.read_claim(claim)
+        name, namespace, uid = (claim["metadata"][key] for key in ("name", "namespace", "uid"))
+        modes = {one["request"]: self._hooks.mode(claim, one["request"]) for one in own_results(script.name, claim)}
         if not self._hooks.can_deliver():
             raise Refusal("not connected to the runtime's NRI socket")
-        with self._lock:
+        with self._lock, self._hooks.lock_out_other_instances():
             self._work_for(0)
             prepared = self._read()
             if uid in prepared:
@@ -50,10 +51,10 @@ class Ledger:
                 self._deliver(claim, prepared[uid].grants)
                 return prepared[uid].grants
             held = {other: kept.grants for other, kept in prepared.items()}
-            grants = self._hooks.book(uid, held, partial(choose, claim, script, self._shape, mode))
+            grants = self._hooks.book(uid, held, partial(choose, claim, script, self._shape, modes))
             self._work_for(self._shape.prepare_delay)
             pods = [user["uid"] for user in claim["status"].get("reservedFor", [])]
-            record = PreparedClaim(metadata["name"], grants, metadata["namespace"], pods)
+            record = PreparedClaim(name, grants, namespace, pods)
             # Recorded first, so that unprepare can undo whatever a kill leaves half done.
             with _step("write the checkpoint"):
                 self._write(prepared | {uid: record})
@@ -67,13 +68,13 @@ class Ledger:
             return grants
 
     def unprepare(self, uid: str) -> None:
-        with self._lock:
+        with self._lock, self._hooks.lock_out_other_instances():
             self._work_for(0)
             self._undo(uid)
 
     def drop_deleted_claims(self) -> None:
         """At start. No unprepare may ever come for them. Those that cannot be looked up stay."""
-        with self._lock, suppress(Refusal, ApiError):
+        with self._lock, self._hooks.lock_out_other_instances(), suppress(Refusal, ApiError):
             for uid, record in self._read().items():
                 found = self._hooks.api.find(claim_path(record.namespace, record.name))
                 if not found or found["metadata"]["uid"] != uid:
@@ -102,7 +103,9 @@ class Ledger:
 
     def _deliver(self, claim: Any, grants: list[Grant]) -> None:
         if grants and not self._shape.nri_only:
-            spec = cdi.render(self._home.name, self._hooks.deliver(grants))
+            spec = cdi.render(self._home.name, delivered := self._hooks.deliver(grants))
+            if self._shape.metadata:
+                self._add_metadata(spec, claim, delivered)
             self._hooks.cdi_spec(spec, claim)
             with _step(CDI_WRITE):
                 self._hooks.write(self._home.cdi_file(claim["metadata"]["uid"]), json.dumps(spec, indent=1).encode())
@@ -110,8 +113,18 @@ class Ledger:
             with _step("write the claim's status"):
                 self._hooks.write_status(claim)
 
+    def _add_metadata(self, spec: dict[str, Any], claim: Any, grants: list[Grant]) -> None:
+        for request in dict.fromkeys(grant.request for grant in grants):
+            with _step("write the device metadata"):
+                file = metadata.file_for(self._home, claim["metadata"]["uid"], request)
+                self._hooks.write(file, metadata.render(self._home.name, claim, request, grants))
+        requests = {grant.cdi_name: grant.request for grant in grants}
+        for device in spec["devices"]:
+            device["containerEdits"]["mounts"] = [metadata.mount(self._home, claim, requests[device["name"]])]
+
     def _remove_spec(self, uid: str) -> None:
-        self._hooks.remove(self._home.cdi_file(uid))
+        for file in (self._home.cdi_file(uid), *metadata.files_of(self._home, uid)):
+            self._hooks.remove(file)
 
     def _read(self) -> dict[str, PreparedClaim]:
         return read_checkpoint(self._home, self._hooks.read)

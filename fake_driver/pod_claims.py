@@ -50,7 +50,11 @@ def _uses(pod: Any) -> list[Use]:
     # The name of a claim that was made from a template is in the status.
     entries = [*spec.get("resourceClaims", []), *status.get("resourceClaimStatuses", [])]
     names = {entry["name"]: entry["resourceClaimName"] for entry in entries if entry.get("resourceClaimName")}
+    extended = status.get("extendedResourceClaimStatus", {})
     return [
+        Use(mapping["containerName"], extended["resourceClaimName"], mapping["requestName"])
+        for mapping in extended.get("requestMappings", [])
+    ] + [
         Use(container["name"], names[named["name"]], named.get("request"))
         for container in (*spec.get("initContainers", []), *spec["containers"])
         for named in container.get("resources", {}).get("claims", [])

@@ -12,6 +12,7 @@ MOST_DEVICES = 2000
 MOST_SHARES = 1000
 SLOTS, CPU = "slots", "cpu"
 ATTACHED = "dra-conformance.test/attached"
+_RESERVED = "dra-conformance.test/reserved"
 _HALVES = ("half-0", "half-1")
 
 
@@ -31,6 +32,17 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
     binding_delay: float | None = None
     no_health: bool = False
     taint: Effect | None = None
+    tainted_spare: bool = False
+    taint_broken: bool = False
+    partial_health: bool = False
+    plain_claims: bool = False
+    pci: bool = False
+    metadata: bool = False
+    node_allocatable: bool = False
+    owned_slices: bool = False
+    all_nodes: bool = False
+    no_plugin: bool = False
+    rolling_update: bool = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.devices <= MOST_DEVICES:
@@ -41,6 +53,14 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
             raise ValueError("a delay is a number of seconds, 0 or more")
         if self.partitions and (self.pin_cores or self.all_or_nothing):
             raise ValueError("--partitions goes with neither --pin-cores nor --all-or-nothing")
+        if self.node_allocatable and not self.pin_cores:
+            raise ValueError("--node-allocatable goes with --pin-cores")
+        if self.all_nodes and self.owned_slices:
+            raise ValueError("no one Node owns the slices of --all-nodes")
+
+    @property
+    def has_taints(self) -> bool:
+        return bool(self.taint or self.tainted_spare or self.taint_broken)
 
     @property
     def uses_nri(self) -> bool:
@@ -48,10 +68,12 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
 
     def inventory(self) -> list[Device]:
         devices = self._cores() if self.pin_cores else self._plain()
-        for device in devices:
-            device.taints = [Taint("dra-conformance.test/reserved", self.taint)] if self.taint else []
-            device.fields = self._binding()
-        return devices
+        for number, device in enumerate(devices):
+            device.taints = [Taint(_RESERVED, self.taint)] if self.taint else []
+            device.fields = self._binding() | (mapping_to_cpu(device, "1") if self.node_allocatable else {})
+            if self.pci:
+                device.fields["attributes"] = {"name": {"string": device.name}} | _pci_attributes(number)
+        return devices + [Device("spare", taints=[Taint(_RESERVED, "NoSchedule")])] * self.tainted_spare
 
     def _cores(self) -> list[Device]:
         cores = sorted(os.sched_getaffinity(0))
@@ -75,3 +97,21 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
         if self.binding_delay is None:
             return {}
         return {"bindsToNode": True, "bindingConditions": [ATTACHED], "bindingFailureConditions": [f"{ATTACHED}-never"]}
+
+
+def mapping_to_cpu(device: Device, multiplier: str) -> dict[str, Any]:
+    """As 1.36 spells it and as 1.37 does. An API server drops the field that it does not know."""
+    key = {"capacityKey": CPU} if device.capacity else {}
+    mapping = key | {"capacityMultiplier" if key else "deviceMultiplier": multiplier}
+    return {
+        "nodeAllocatableResourceMappings": {CPU: key | {"allocationMultiplier": multiplier}},
+        "nodeAllocatableResources": {CPU: {"mapping": mapping}},
+    }
+
+
+def _pci_attributes(number: int) -> dict[str, Any]:
+    bus, slot = divmod(number, 32)
+    return {
+        "resource.kubernetes.io/pcieRoot": {"string": "pci0000:00"},
+        "resource.kubernetes.io/pciBusID": {"string": f"0000:{bus:02x}:{slot:02x}.0"},
+    }

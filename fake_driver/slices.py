@@ -22,9 +22,11 @@ class SlicePublisher:
     def __init__(self, hooks: Hooks, log: CallLog) -> None:
         self._hooks, self._api, self._node, self._log = hooks, hooks.api, hooks.node, log
         # A name of its own making turns a repeated POST into a conflict rather than a second slice.
-        self._first_name = f"{hooks.home.name}-{self._node}"[:253].rstrip(".-").lower()
+        place = hooks.pool if hooks.shape.all_nodes else self._node
+        self._first_name = f"{hooks.home.name}-{place}"[:253].rstrip(".-").lower()
         self._prefix = self._first_name[:240].rstrip(".-") + ".part-"
-        self._listing = f"{SLICES}?fieldSelector=spec.driver%3D{hooks.home.name},spec.nodeName%3D{self._node}"
+        self._listing = f"{SLICES}?fieldSelector=spec.driver%3D{hooks.home.name}"
+        self._listing += "" if hooks.shape.all_nodes else f",spec.nodeName%3D{self._node}"
         self._published: dict[str, str] = {}
 
     def reconcile(self, script: Script, *, routine: bool = False) -> None:
@@ -57,19 +59,30 @@ class SlicePublisher:
         for name, content in contents.items():
             if only_missing and name in old:
                 continue
-            pool = {"name": self._node, "generation": generation, "resourceSliceCount": len(contents)}
-            metadata = old[name]["metadata"] if name in old else {"name": name}
+            pool = {"name": self._hooks.pool, "generation": generation, "resourceSliceCount": len(contents)}
+            metadata = old[name]["metadata"] if name in old else {"name": name, **self._owner()}
             wanted = {
                 "apiVersion": "resource.k8s.io/v1",
                 "kind": "ResourceSlice",
                 "metadata": metadata | {"labels": script.labels, "annotations": {INVENTORY_ANNOTATION: digest}},
-                "spec": {"driver": script.name, "nodeName": self._node, "pool": pool} | content,
+                "spec": {"driver": script.name, "pool": pool} | self._reach() | content,
             }
             if body := self._hooks.slice(wanted, is_new=name not in old):
                 method, path = ("PUT", f"{SLICES}/{name}") if name in old else ("POST", SLICES)
                 self._log.note("PublishSlice", {"uid": self._api.request(method, path, body)["metadata"]["uid"]})
         for name in old.keys() - contents.keys():
             self._api.request("DELETE", f"{SLICES}/{name}")
+
+    def _owner(self) -> Object:
+        if not self._hooks.shape.owned_slices:
+            return {}
+        uid = self._api.request("GET", f"/api/v1/nodes/{self._node}")["metadata"]["uid"]
+        return {"ownerReferences": [{"apiVersion": "v1", "kind": "Node", "name": self._node, "uid": uid}]}
+
+    def _reach(self) -> Object:
+        shape = self._hooks.shape
+        nodes: Object = {"allNodes": True} if shape.all_nodes else {"nodeName": self._node}
+        return nodes | ({"skipNodeOperations": ["*"]} if shape.no_plugin else {})
 
     def _contents(self, script: Script, old: dict[str, Object]) -> dict[str, Object]:
         """The devices and counters of each slice, by its name."""
@@ -91,7 +104,7 @@ class SlicePublisher:
             for device in devices:
                 groups.setdefault(places[device.counter_set] // _MOST_COUNTER_SETS, []).append(device)
             return list(groups.values())
-        if len(devices) <= (_MOST_TAINTED_DEVICES if self._hooks.shape.taint else _MOST_DEVICES):
+        if len(devices) <= (_MOST_TAINTED_DEVICES if self._hooks.shape.has_taints else _MOST_DEVICES):
             return [devices]
         size = _DEVICES_IN_EACH_OF_MANY
         return [devices[start : start + size] for start in range(0, len(devices), size)]

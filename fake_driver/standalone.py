@@ -1,6 +1,7 @@
 """The fake driver as a program of its own, set up from its command line."""
 
 import argparse
+import secrets
 import threading
 from collections.abc import Callable
 from typing import get_args
@@ -12,12 +13,14 @@ from fake_driver import defects, dra_plugin
 from fake_driver.api import Api
 from fake_driver.binding import Binder
 from fake_driver.containers import Containers
-from fake_driver.home import Home, StandaloneHome
+from fake_driver.home import StandaloneHome
 from fake_driver.hooks import Hooks
 from fake_driver.nri import NriPlugin
-from fake_driver.script import HEALTH_VERSIONS, Fault, FaultKind, Script
+from fake_driver.script import HEALTH_VERSIONS, Fault, FaultKind, Script, Taint
 from fake_driver.shape import Shape
 from fake_driver.shared_pool import SharedPool
+
+_BROKEN = Taint("dra-conformance.test/broken", "NoSchedule")
 
 
 def parse_fault(text: str, number: int) -> Fault:
@@ -41,20 +44,23 @@ def assemble(arguments: argparse.Namespace, connect: Callable[[], Api]) -> Hooks
     flags = {name: getattr(arguments, name) for name in Shape.__struct_fields__}
     flags.update({name: flags[name] or value for name, value in kind.needs.items()})
     shape = Shape(**flags)
-    home = StandaloneHome(arguments.name)
+    home = StandaloneHome(arguments.name + f"+{secrets.randbelow(10**8)}" * shape.rolling_update)
     script = Script(
         arguments.name,
         devices=shape.inventory(),
         faults=[parse_fault(text, number) for number, text in enumerate(arguments.fault, 1)],
         labels=dict(label.partition("=")[::2] for label in arguments.label),
         health_versions=[] if shape.no_health else list(HEALTH_VERSIONS),
+        registered=not shape.no_plugin,
     )
     if not arguments.node_name:
         raise ValueError("give --node-name, or set NODE_NAME")
     hooks = kind(home, connect(), arguments.node_name, shape)
     hooks.script(script)
     home.write_script(script)
-    home.remove_drafts()
+    with hooks.lock_out_other_instances():
+        home.remove_drafts()
+    home.remove_sockets_of_dead_instances()
     return hooks
 
 
@@ -68,7 +74,7 @@ def run(arguments: argparse.Namespace, stopping: threading.Event, refuse: Callab
     except (ValueError, OSError) as error:
         refuse(str(error))
         return
-    chores = [_BrokenMarkers(hooks.home).tick]
+    chores = [_BrokenMarkers(hooks).tick]
     if hooks.shape.pin_cores and hooks.keeps_shared_pool:
         chores.append(SharedPool(hooks.home, hooks.api).tick)
     if hooks.shape.binding_delay is not None:
@@ -84,8 +90,8 @@ def run(arguments: argparse.Namespace, stopping: threading.Event, refuse: Callab
 class _BrokenMarkers:
     """A device is unhealthy while a file broken-DEVICE is in the driver's plugin folder."""
 
-    def __init__(self, home: Home) -> None:
-        self._home = home
+    def __init__(self, hooks: Hooks) -> None:
+        self._hooks, self._home = hooks, hooks.home
         self._broken: set[str] = set()
 
     def tick(self) -> None:
@@ -93,5 +99,8 @@ class _BrokenMarkers:
         if broken != self._broken:
             self._broken, script = broken, self._home.script()
             for device in script.devices:
-                device.health = "Unhealthy" if device.name in broken else "Healthy"
+                is_broken = self._hooks.is_broken(device, broken)
+                device.health = "Unhealthy" if is_broken else "Healthy"
+                device.taints = [taint for taint in device.taints if taint != _BROKEN]
+                device.taints += [_BROKEN] * (is_broken and self._hooks.shape.taint_broken)
             self._home.write_script(script)

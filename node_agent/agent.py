@@ -76,6 +76,7 @@ class Agent:
             p.GetUptime.handled_by(lambda _: node_state.uptime()),
             p.RunCommand.handled_by(self._commands.run),
             p.KubeletCheckpoint.handled_by(lambda _: node_files.kubelet_checkpoint()),
+            p.PodResources.handled_by(_pod_resources),
             p.CdiSpecs.handled_by(lambda _: node_files.cdi_specs()),
             p.GetNodeState.handled_by(lambda r: node_state.snapshot(r.paths)),
             p.FilesContaining.handled_by(lambda r: node_files.files_containing(r.paths, r.text)),
@@ -104,6 +105,7 @@ class Agent:
             p.Registrations.handled_by(self._registry.find),
             p.IsListening.handled_by(lambda r: registry.is_listening(r.socket)),
             p.SignalDriver.handled_by(lambda r: registry.signal_driver(r.socket, r.kill)),
+            p.TerminateDriver.handled_by(registry.terminate_driver),
             p.GetProcessFacts.handled_by(lambda r: processes.facts(r.pid, self._supervisor.pids())),
             p.GetUsage.handled_by(usage.usage),
             p.CallDriver.handled_by(self._call_driver),
@@ -211,3 +213,9 @@ def _watch_health(request: p.WatchHealth) -> p.HealthHeard:
     from node_agent import dra_client
 
     return dra_client.watch_health(request)
+
+
+def _pod_resources(request: p.PodResources) -> list[p.ListedDevice]:
+    from node_agent import pod_resources
+
+    return pod_resources.devices_of(request)

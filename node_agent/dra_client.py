@@ -56,15 +56,22 @@ def get_info(socket: str, seconds: float) -> dict[str, Any] | None:
 
 
 def call_driver(request: CallDriver, is_stalled: Callable[[], bool] = bool) -> list[DraReply]:
-    channel = dial(request.endpoint)
+    endpoints = [call.endpoint or request.endpoint for call in request.calls]
+    channels = {endpoint: dial(endpoint) for endpoint in dict.fromkeys(endpoints)}
+
+    def make(call: DraCall, endpoint: str) -> DraReply:
+        if endpoint not in connected:
+            return DraReply(0, "UNAVAILABLE", f"cannot connect to {endpoint}")
+        return _call(channels[endpoint], request.version, call, is_stalled)
+
     try:
-        if not _connects(channel, request.connect_seconds):
-            return [DraReply(0, "UNAVAILABLE", f"cannot connect to {request.endpoint}") for _ in request.calls]
+        connected = {endpoint for endpoint, channel in channels.items() if _connects(channel, request.connect_seconds)}
         with ThreadPoolExecutor(len(request.calls) or 1) as threads:
-            return list(threads.map(lambda call: _call(channel, request.version, call, is_stalled), request.calls))
+            return list(threads.map(make, request.calls, endpoints))
     finally:
         # gRPC's watch on the connection lingers for 0.2 s. To close at once would wait for it, or make it raise.
-        threading.Timer(0.5, channel.close).start()
+        for channel in channels.values():
+            threading.Timer(0.5, channel.close).start()
 
 
 def _connects(channel: grpc.Channel, seconds: float) -> bool:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -31,9 +32,11 @@ class Programs:
     def start(self, request: StartProgram) -> None:
         kubeconfig = _kubeconfig(request.name, request.token, request.api_route)
         variables = {"NODE_NAME": os.environ["NODE_NAME"], "KUBECONFIG": kubeconfig}
+        # As a pod's, it outlives restarts. In the environment, it would turn on rolling updates unasked.
+        pod_uid = str(uuid.uuid5(uuid.NAMESPACE_DNS, f"{request.name}.{variables['NODE_NAME']}"))
 
         def expand(text: str) -> str:
-            for variable, value in variables.items():
+            for variable, value in (variables | {"POD_UID": pod_uid}).items():
                 text = text.replace(f"$({variable})", value)
             return text
 
@@ -43,7 +46,8 @@ class Programs:
 
     def start_fake(self, request: StartFakeProgram) -> None:
         """The fake driver as a program like any other. It needs the agent's Python, so it runs where the agent does."""
-        command = [sys.executable, "-m", "fake_driver", "serve", f"--name={request.name}", *request.arguments]
+        driver = request.name.partition("+")[0]
+        command = [sys.executable, "-m", "fake_driver", "serve", f"--name={driver}", *request.arguments]
         routed = {"KUBECONFIG": _kubeconfig(request.name, None, request.api_route)} if request.api_route else {}
         self._spawn(request.name, command, {**os.environ, **routed})
 

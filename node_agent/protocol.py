@@ -74,6 +74,19 @@ class KubeletCheckpoint(Request[str], frozen=True):
     pass
 
 
+class ListedDevice(msgspec.Struct, frozen=True):
+    driver: str
+    pool: str
+    name: str
+    share_id: str
+
+
+class PodResources(Request[list[ListedDevice]], frozen=True):
+    method: Literal["List", "Get"]
+    namespace: str
+    pod: str
+
+
 class CdiSpecs(Request[dict[str, str]], frozen=True):
     """The text of every spec that the runtime would read, by path."""
 
@@ -183,6 +196,8 @@ class ProgramFolder(Request[str], frozen=True):
 
 
 class StartProgram(Request[None], frozen=True):
+    """Here and below, the name of a second instance is the driver's, followed by + and a number."""
+
     name: str
     command: list[str]
     environment: dict[str, str]
@@ -272,6 +287,22 @@ class SignalDriver(Request[None], frozen=True):
     kill: bool
 
 
+class Termination(msgspec.Struct, frozen=True):
+    ended: bool
+    left_socket: bool
+
+
+class TerminateDriver(Request[Termination], frozen=True):
+    """Sends SIGTERM to the process that listens on this registration socket, and waits for it to end."""
+
+    socket: str
+    seconds: float
+
+    @property
+    def own_seconds(self) -> float:
+        return self.seconds
+
+
 class ProcessFacts(msgspec.Struct, frozen=True):
     age_seconds: float
     # It, or another process of its pod or of its launch command, has a connection to the runtime's NRI socket.
@@ -314,6 +345,8 @@ class DraCall(msgspec.Struct, frozen=True):
     seconds: float
     # It is cancelled as soon as the tracer or the API proxy stalls the driver.
     give_up_at_stall: bool = False
+    # In place of the request's.
+    endpoint: str | None = None
 
 
 class DraReply(msgspec.Struct, frozen=True):
@@ -326,7 +359,7 @@ class DraReply(msgspec.Struct, frozen=True):
 
 
 class CallDriver(Request[list[DraReply]], frozen=True):
-    """Makes the calls all at once, over one connection."""
+    """Makes the calls all at once, over one connection to each endpoint."""
 
     endpoint: str
     version: str

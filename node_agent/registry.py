@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import struct
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +17,7 @@ import msgspec
 from fake_driver.home import KUBELET_ROOT
 from fake_driver.node_root import on_node
 from node_agent import processes
-from node_agent.protocol import Registration, Registrations
+from node_agent.protocol import Registration, Registrations, TerminateDriver, Termination
 
 REGISTRY = KUBELET_ROOT / "plugins_registry"
 PLUGINS = KUBELET_ROOT / "plugins"
@@ -58,6 +59,16 @@ def signal_driver(path: str, kill: bool) -> None:
     if (pid := _listener(Path(path)) or 0) > 1 and pid != os.getpid():
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL if kill else signal.SIGTERM)
+
+
+def terminate_driver(request: TerminateDriver) -> Termination:
+    """It looks at the socket as soon as the process has ended, before the kubelet starts its container again."""
+    path, until = Path(request.socket), time.monotonic() + request.seconds
+    pid = _listener(path) or 0
+    signal_driver(request.socket, kill=False)
+    while processes.status(pid) and time.monotonic() < until:
+        time.sleep(0.01)
+    return Termination(ended=not processes.status(pid), left_socket=path.exists())
 
 
 def driver_behind(endpoint: str) -> int | None:

@@ -12,6 +12,7 @@ def flag(name: str, metavar: str | None = None, **settings: Any) -> Any:
     return typer.Option(f"--{name}", help=HELP[name], metavar=metavar, show_default=False, **settings)
 
 
+Features = Annotated[list[str] | None, flag("feature", "NAME")]
 Backend = Annotated[str, flag("backend", "NAME")]
 Kubernetes = Annotated[str | None, flag("kubernetes", "VERSION|DIR")]
 FeatureGates = Annotated[list[str] | None, flag("feature-gates", "NAME=BOOL,...")]

@@ -42,7 +42,7 @@ def repeat(run_once: Callable[[RunOptions], int], options: RunOptions, times: in
     whole = _publish(rounds, output)
     console.print("\nAll rounds", style="bold")
     console.print(terminal.summary(whole))
-    console.print(f"Report: {options.out / PAGE_FILE}", markup=False)
+    console.print(f"Report: {options.out / PAGE_FILE}{output.badge_note(whole)}", markup=False)
     if INTERRUPTED in codes:
         return INTERRUPTED
     # The rounds know whether the options, or a selection by hand, excuse a partial run.

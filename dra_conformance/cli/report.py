@@ -12,7 +12,8 @@ from dra_conformance.text import printable
 
 def report(
     runs: Annotated[list[Path] | None, typer.Argument(metavar="DIR...", help="Results. Several are merged.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write JSON, JUnit and HTML here.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write JSON, JUnit, HTML and a badge here.")] = None,
+    badge: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the badge, as SVG, to this file.")] = None,
     compare: Annotated[Path | None, typer.Option(metavar="DIR", help="List what changed since this run.")] = None,
     as_markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a CI summary.")] = False,
     schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of conformance.json.")] = False,
@@ -22,7 +23,7 @@ def report(
 
     from dra_conformance.report import compare as comparing
     from dra_conformance.report import markdown, merge, model, stored, terminal, verdict
-    from dra_conformance.report.output import OutputFolder
+    from dra_conformance.report.output import OutputFolder, write_badge
 
     if schema:
         print(json.dumps(model.json_schema(), indent=1))
@@ -42,6 +43,8 @@ def report(
             for name, text in evidence.items():
                 folder.write(name, text.encode())
         folder.write_report(whole)
+    if badge:
+        write_badge(badge, whole)
     changes = comparing.changes(base, whole) if base else None
     if as_markdown:
         print(markdown.render(whole, changes), end="")
@@ -56,5 +59,5 @@ def report(
                 )
             )
         if out:
-            print(f"Report: {out / 'index.html'}")
+            print(f"Report: {out / 'index.html'}{OutputFolder(out).badge_note(whole)}")
     raise typer.Exit(verdict.judge(whole).exit_code)

@@ -36,6 +36,7 @@ def run(
     selection: Annotated[
         list[str] | None, typer.Argument(metavar="[SUITE|CHECK-ID]... [-- PYTEST-ARGS]", show_default=False)
     ] = None,
+    feature: flags.Features = None,
     driver: Annotated[Path | None, flags.flag("driver", "PROFILE")] = None,
     driver_name: Annotated[str | None, flags.flag("driver-name", "NAME")] = None,
     device_class: Annotated[str | None, flags.flag("device-class", "NAME")] = None,
@@ -111,7 +112,8 @@ def run(
     naming = {"driver": driver, "driver-name": driver_name, "device-class": device_class}
     again = [*(f"--{name}={value}" for name, value in naming.items() if value), *options.cluster.as_flags()]
     options = replace(options, rerun=shlex.join([program, "run", *again, *(["--strict"] if strict else [])]))
-    run_once = partial(run_checks, selection_for(selection or [], options), workers, command.meta[_PYTEST_ARGUMENTS])
+    selected = selection_for(selection or [], options, feature or ())
+    run_once = partial(run_checks, selected, workers, command.meta[_PYTEST_ARGUMENTS])
     if repeat is None:
         raise typer.Exit(run_once(options))
     from dra_conformance.cli import repeat as repeating

@@ -1,6 +1,7 @@
 """Drives one pytest session for `run`."""
 
 import os
+from collections.abc import Sequence
 from contextlib import closing
 from itertools import count
 
@@ -15,7 +16,7 @@ from dra_conformance.paths import data_dir
 from dra_conformance.plugin.controller import INTERRUPTION, Controller
 from dra_conformance.plugin.options import RunOptions
 from dra_conformance.report import terminal
-from dra_conformance.report.output import PAGE_FILE, REPORT_FILE
+from dra_conformance.report.output import PAGE_FILE, REPORT_FILE, OutputFolder
 
 # Checks mostly wait for Kubernetes, so there are more workers than cores.
 _DEFAULT_WORKERS = 8
@@ -36,9 +37,12 @@ class _QuietPytest:
             config.pluginmanager.register(silent, "terminalreporter")
 
 
-def selection_for(words: list[str], options: RunOptions) -> list[Check]:
+def selection_for(words: list[str], options: RunOptions, features: Sequence[str] = ()) -> list[Check]:
     """A mistake shows here, before any earlier results are removed."""
-    selected = checks.select(words or ([checks.CONFORMANCE] if options.driver else []), slow=options.slow)
+    words = words or ([checks.CONFORMANCE] if options.driver else [])
+    selected = checks.select(words, slow=options.slow, features=features)
+    if not selected:
+        raise UsageError(f"Only slow checks are about {', '.join(features)}. Add --slow.")
     index, shards = options.shard
     selected = selected[index - 1 :: shards]
     if not selected:
@@ -89,7 +93,8 @@ def run_checks(selected: list[Check], workers: int | None, pytest_arguments: lis
         raise UsageError(unusable)
     console.print()
     console.print(terminal.summary(report, with_discovery=False))
-    console.print(f"Report: {options.out}/{PAGE_FILE}, and {REPORT_FILE} beside it", markup=False)
+    note = OutputFolder(options.out).badge_note(report) if options.out else ""
+    console.print(f"Report: {options.out}/{PAGE_FILE}, and {REPORT_FILE} beside it{note}", markup=False)
     return INTERRUPTED if controller.problem == INTERRUPTION else controller.exit_code(report)
 
 

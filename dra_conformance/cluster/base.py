@@ -16,6 +16,7 @@ from dra_conformance.kube import journal, kinds
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, harness_duty, timeout_scale, wait_for
+from dra_conformance.skips import CannotApply, SkipKind
 
 
 def node_is_ready(node: Object | None) -> bool:
@@ -189,6 +190,10 @@ class Backend(ABC):
 
     def settings_for(self, needs: Needs) -> Settings:
         """The settings of a cluster that meets `needs`. Raises CannotApply if there can be none."""
+        if self.options.host_devices and needs.touches_driver and needs.nodes > 1:
+            raise CannotApply(
+                SkipKind.TOO_FEW_NODES, "with --host-devices, two nodes' drivers would share the hardware"
+            )
         # A setting may rest on a feature, and a cluster that lacks the feature would not start with it.
         # The pool then refuses the check by a usual cluster, which gives the report its version.
         if self.offer and versions.refusal(needs.features, *self.offer):

@@ -19,6 +19,11 @@ class Feature(StrEnum):
     BINDING_CONDITIONS = "binding-conditions"
     BINDING_TIMEOUT = "binding-timeout"
     NODE_ALLOCATABLE = "node-allocatable"
+    PRIORITIZED_LIST = "prioritized-list"
+    ADMIN_ACCESS = "admin-access"
+    EXTENDED_RESOURCES = "extended-resources"
+    POD_RESOURCES = "pod-resources"
+    OPTIONAL_NODE_OPERATIONS = "optional-node-operations"
 
 
 class Settings(msgspec.Struct, frozen=True):

@@ -16,6 +16,7 @@ TIMEOUT_SCALE_VARIABLE = "DRA_CONFORMANCE_TIMEOUT_SCALE"
 HELP = {
     "backend": "auto (the default), native, kind or existing.",
     "kubernetes": "A version such as 1.37 or 1.37.2, or a folder of your own binaries to lay over a release.",
+    "feature": "Of the conformance suite, only the checks of this feature, or of `core`. Repeat it for more.",
     "feature-gates": "Gates to set over those that the suites turn on.",
     "cluster": "Use this cluster, kept by `cluster up`, for every check that it can serve.",
     "timeout-scale": "Multiply every deadline, for a slow machine.",

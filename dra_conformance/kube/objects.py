@@ -26,6 +26,7 @@ def allocation_results(claim: Object) -> list[Object]:
 def claim_names(pod: Object) -> list[str]:
     """The ResourceClaims that the pod uses, those made from templates included once they exist."""
     entries = [*pod["spec"].get("resourceClaims", []), *pod.get("status", {}).get("resourceClaimStatuses", [])]
+    entries.append(pod.get("status", {}).get("extendedResourceClaimStatus", {}))
     return [entry["resourceClaimName"] for entry in entries if entry.get("resourceClaimName")]
 
 

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from dra_conformance.cluster.base import Cluster
+from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import HarnessError
 from dra_conformance.fakes.launcher import Drivers
 from dra_conformance.kube import journal
@@ -42,7 +43,8 @@ class CheckContext:
             return
         from dra_conformance.under_test.claim_specs import asks_for_admin_access
 
-        self.workloads.open(admin_access=asks_for_admin_access(profile.profile))
+        is_tried = Feature.ADMIN_ACCESS in self.cluster.needs.features
+        self.workloads.open(admin_access=is_tried or asks_for_admin_access(profile.profile))
 
     def start_subject(self, profile: LoadedProfile, discovered: Discovered) -> Subject:
         from dra_conformance.under_test.node_client import NodeClient

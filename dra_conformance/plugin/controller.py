@@ -116,7 +116,9 @@ class Controller:
     def _take_discovery(self) -> None:
         file = Path(self.worker_config.discovery_file)
         if self._scratch and file.exists() and self._results.discovery is None:
-            self.on_discovery(self._results.set_discovery(json.loads(file.read_bytes())["words"]))
+            outcome = json.loads(file.read_bytes())
+            self._results.identity = outcome["identity"]
+            self.on_discovery(self._results.set_discovery(outcome["words"]))
 
     def _remove_driver(self, handle: Handle) -> None:
         """From a cluster that outlives the run."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from dra_conformance import checks
 from dra_conformance.cluster.options import HELP, TIMEOUT_SCALE_VARIABLE, ClusterOptions, parse_gates
 from dra_conformance.errors import UsageError
 
@@ -69,6 +70,7 @@ def add_to(parser: pytest.Parser) -> None:
     def add(name: str, **settings: object) -> None:
         group.addoption(f"--dra-{name}", help=HELP[name], **settings)
 
+    add("feature", action="append", default=[], metavar="NAME")
     add("driver", type=Path, metavar="PROFILE")
     add("driver-name", metavar="NAME")
     add("device-class", metavar="NAME")
@@ -97,6 +99,9 @@ def add_to(parser: pytest.Parser) -> None:
 
 def read_from(config: pytest.Config) -> RunOptions:
     given = config.option
+    for name in given.dra_feature:
+        # Refuses an unknown name.
+        checks.of_feature(name)
     cluster = ClusterOptions(
         backend=given.dra_backend,
         kubernetes=given.dra_kubernetes,

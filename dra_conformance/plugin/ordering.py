@@ -1,4 +1,4 @@
-"""Leaves slow and chaos checks out unless they are asked for, and starts long checks first."""
+"""Leaves out the checks that were not asked for, such as slow and chaos ones, and starts long checks first."""
 
 import random
 from itertools import chain
@@ -21,10 +21,12 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     run = config.stash[WORKER_CONFIG]
     named = {argument.rpartition("::")[2] for argument in config.args}
     wants_chaos = any(CHAOS in Path(argument.partition("::")[0]).parts[-2:] for argument in config.args)
+    features = {name.lower() for name in config.option.dra_feature}
     left_out = [
         item
         for item, declared in checks.items()
         if (declared.slow and not run.slow and item.name not in named)
+        or (features and declared.feature and declared.feature not in features and item.name not in named)
         or ("dra_chaos" in getattr(item, "fixturenames", ()) and not wants_chaos)
     ]
     if left_out:

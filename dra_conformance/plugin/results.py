@@ -23,6 +23,8 @@ class Results:
         self.output = OutputFolder(options.out) if options.out else None
         self.results: list[CheckResult] = []
         self.discovery: Discovery | None = None
+        # The driver's version, digest and artifact, once discovery has looked.
+        self.identity: dict[str, str | None] = {}
         # The checks whose failure discovery or another check met, and that may yet report it themselves.
         self._met_elsewhere: set[str] = set()
         self._not_blocking: set[str] = set()
@@ -69,6 +71,8 @@ class Results:
         result = CheckResult.model_validate(fields | {"evidence": []})
         places = {check.id: place for place, check in enumerate(checks.catalogue())}
         result.position = places.get(result.id, len(places))
+        if any(check.id == result.id and check.is_sweep for check in checks.catalogue()):
+            result.case = self._options.case
         if result.id in places and self._options.rerun:
             result.rerun = f"{self._options.rerun} {result.id}"
             closed = [name for name in self._options.expect_closed if result.gap and name in (result.id, result.gap.id)]
@@ -104,6 +108,7 @@ class Results:
             else [],
             deselected=[check.id for check in left_out],
             deselected_must=[check.id for check in left_out if check.level == "must"],
+            deselected_features={check.id: check.feature.value for check in left_out if check.feature},
         )
         return verdict.judged(report)
 
@@ -122,6 +127,9 @@ class Results:
         if self._options.driver:
             profile = self._options.driver.profile
             environment.driver, environment.profile = profile.driver, masked(profile.model_dump(exclude_defaults=True))
+            environment.driver_version = profile.version or self.identity.get("version")
+            environment.driver_digest = self.identity.get("digest")
+            environment.driver_artifact = self.identity.get("artifact")
         if handle:
             environment.backend, environment.kubernetes = handle.backend, handle.kubernetes
             environment.feature_gates, environment.own_binaries = handle.gates, handle.own_binaries

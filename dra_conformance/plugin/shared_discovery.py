@@ -9,6 +9,7 @@ from filelock import FileLock
 from dra_conformance import checks
 from dra_conformance.cluster import backends
 from dra_conformance.cluster.needs import Needs
+from dra_conformance.driver_features import DriverFeature
 from dra_conformance.errors import DriverDidNotStart, HarnessError, UsageError
 from dra_conformance.plugin import dependencies, timeline
 from dra_conformance.plugin.context import CheckContext
@@ -19,6 +20,13 @@ from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.under_test import findings
 from dra_conformance.under_test.discovered import Discovered, stated_features
 from dra_conformance.under_test.discovery import Discovery
+from dra_conformance.under_test.identity import Identity, identify
+
+# What still holds of a driver that the kubelet never calls.
+_WITHOUT_PLUGIN = {
+    *(f"INV-{number:03}" for number in (1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 13)),
+    *("REG-003", "LIFE-001", "LIFE-003", "LIFE-005", "LIFE-006", "PART-001", "STAT-001", "CPU-004", "NODE-003"),
+}
 
 
 class Outcome(msgspec.Struct):
@@ -28,6 +36,7 @@ class Outcome(msgspec.Struct):
     timeline: list[dict[str, object]] = []
     # For the report.
     words: dict[str, object] = {}
+    identity: Identity = msgspec.field(default_factory=Identity)
 
 
 def admit(declared: checks.Check | None, run: WorkerConfig) -> Discovered:
@@ -46,6 +55,12 @@ def admit(declared: checks.Check | None, run: WorkerConfig) -> Discovered:
     deciding = [name for name, step in steps.items() if name in rests_on and step.blocks]
     deciding += [declared.id] if declared and declared.id in steps else []
     if not deciding:
+        if (
+            declared
+            and _is_about_plugin(declared)
+            and (refusal := outcome.discovered.refusal(DriverFeature.NODE_PLUGIN))
+        ):
+            raise refusal
         for feature in requires:
             if refusal := outcome.discovered.refusal(feature):
                 raise refusal
@@ -60,6 +75,10 @@ def admit(declared: checks.Check | None, run: WorkerConfig) -> Discovered:
         first = min(deciding, key=checks.position)
         raise DecidedEarlier(first, steps[first], outcome.timeline)
     return outcome.discovered
+
+
+def _is_about_plugin(declared: checks.Check) -> bool:
+    return declared.needs.touches_driver or (declared.feature is not None and declared.id not in _WITHOUT_PLUGIN)
 
 
 def _read(run: WorkerConfig) -> Outcome | None:
@@ -96,11 +115,20 @@ def _discover_on(lease: Lease, needs: Needs, run: WorkerConfig) -> Outcome:
         def forget_failures() -> None:
             outcome.steps = {name: step for name, step in outcome.steps.items() if not name.startswith("LIFE")}
 
+        def identify_by_pod() -> None:
+            if outcome.identity.digest is None and (found := identify(loaded, context.node_client)).artifact:
+                outcome.identity = found
+
+        # A program can be named even if it then does not start.
+        outcome.identity = identify(loaded, None)
         try:
             context.open(loaded)
             subject = context.start_subject(loaded, outcome.discovered)
+            identify_by_pod()
             discovery = Discovery(subject, context.node_client, context.workloads.clear, report)
             discovery.run(forget_failures)
+            # A driver may register before its pod's status has the imageID.
+            identify_by_pod()
             lease.reusable = discovery.left_clean
         except DriverDidNotStart as error:
             report(checks.REGISTRATION, error)

@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from dra_conformance.report import stability
+from dra_conformance.report import feature_table, stability
 from dra_conformance.report.model import OUTCOMES, Booking, Report
 from dra_conformance.text import printable
 
@@ -36,6 +36,7 @@ def render(report: Report, read_evidence: Callable[[str], str]) -> bytes:
         outcomes=OUTCOMES,
         suites=list(dict.fromkeys(result.suite for result in report.checks)),
         stability=stability.lines(report),
+        feature_table=feature_table,
         lanes=LANES,
         evidence=lambda name: _cut(read_evidence(name), name),
         ticks=ticks,

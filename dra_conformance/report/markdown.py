@@ -2,22 +2,28 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from dra_conformance.report import stability
+from dra_conformance.report import feature_table, stability
 from dra_conformance.report.compare import Change
-from dra_conformance.report.model import OUTCOMES, CheckResult, Report
+from dra_conformance.report.model import OUTCOMES, CheckResult, FeatureResult, Report, Statement
 from dra_conformance.text import printable
 
 # GitHub drops a summary of more than 1 MiB.
 _MOST_FAILURES = 50
 _MOST_CHARACTERS = 3000
+_MOST_IDS = 8
 
 
 def render(report: Report, changes: list[Change] | None = None) -> str:
     runs = "; ".join([f"{run.label}: {run.verdict}" for run in report.runs] or report.labels)
     blocks = [f"## dra-conformance: {report.verdict}", _inline(runs)]
     blocks += [_fenced(report.problem)] if report.problem else []
+    if len(report.statements) > 1:
+        blocks += ["### Features by run", "\n".join(_features_by_run(report.statements))]
+    for statement in report.statements:
+        blocks += _statement(statement, f"Statement: {statement.label}" if report.runs else "Statement")
+    blocks += ["### Run"] if report.statements else []
     for heading, found in report.discoveries:
         rows = [f"- {label}: {_inline(line)}" for label, lines in found.rows for line in lines]
         blocks += [f"{_inline(heading)}:", "\n".join(rows)]
@@ -33,6 +39,37 @@ def render(report: Report, changes: list[Change] | None = None) -> str:
     if notes := [f"- {_inline(f'{result.id}: {note}')}" for result in report.checks for note in result.notes]:
         blocks += ["### Notes", "\n".join(notes[:_MOST_FAILURES])]
     return "\n\n".join(blocks) + "\n"
+
+
+def _features_by_run(statements: list[Statement]) -> Iterator[str]:
+    yield _row(["", *(_inline(statement.label) for statement in statements)])
+    yield "|---|" + "---|" * len(statements)
+    for label, facts in feature_table.facts(statements):
+        yield _row([f"*{label}*", *map(_inline, facts)])
+    for name, cells in feature_table.features(statements):
+        yield _row([_inline(name), *map(_status, cells)])
+
+
+def _statement(statement: Statement, heading: str) -> list[str]:
+    rows = ["| Feature | Status | Why | Passed | Failed | Left |", "|---|---|---|--:|---|---|"]
+    for feature in statement.features:
+        why = "" if feature.status == "fails" else feature.reason or ""
+        details = [why, str(len(feature.passed) or ""), _some(feature.failed), _some(feature.left)]
+        rows.append(_row([_inline(feature.name), _status(feature), *map(_inline, details)]))
+    facts = [f"- {label}: {_inline(fact)}" for label, fact in statement.facts().items()]
+    return [f"### {_inline(heading)}", "\n".join(facts), "\n".join(rows)]
+
+
+def _status(feature: FeatureResult) -> str:
+    return "**fails**" if feature.status == "fails" else feature.status_in_words
+
+
+def _some(ids: list[str]) -> str:
+    return ", ".join(ids[:_MOST_IDS]) + (f" and {len(ids) - _MOST_IDS} more" if len(ids) > _MOST_IDS else "")
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
 def _table(report: Report) -> Iterator[str]:

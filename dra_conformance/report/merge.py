@@ -5,9 +5,11 @@ A merged report is taken apart into its runs again, so it does not matter in wha
 
 import re
 
-from dra_conformance.report import older, runs, verdict
+from dra_conformance.report import older, runs, statement, verdict
 from dra_conformance.report.model import CheckResult, Report
+from dra_conformance.skips import COSTS_NOTHING
 
+_BUILD = ("driver_version", "driver_digest", "driver_artifact")
 _WORST_FIRST = ("failed", "error", "known-gap", "passed", "skipped")
 # pytest's id of one variant of a parametrized check.
 _VARIANT = re.compile(r" \[.*\]\Z", re.DOTALL)
@@ -15,13 +17,52 @@ _VARIANT = re.compile(r" \[.*\]\Z", re.DOTALL)
 
 def merge(reports: list[Report]) -> Report:
     """Also of one report, whose verdict is then decided anew."""
-    shards: dict[tuple[str, str, str], list[Report]] = {}
-    for report in reports:
+    shards: dict[runs.Identity, list[Report]] = {}
+    for report in map(_with_features, reports):
         for run in older.runs_of(report) if report.deselected_must is None and not report.runs else runs.split(report):
             if run not in (group := shards.setdefault(runs.identity(run.environment), [])):
                 group.append(run)
+    _join_rebuilt(shards)
+    _place_unidentified(shards)
     joined = [verdict.judged(group[0] if len(group) == 1 else _join_shards(group)) for group in shards.values()]
     return verdict.judged(runs.side_by_side(joined))
+
+
+def _with_features(report: Report) -> Report:
+    """And without the statements that it came with, which are not to be trusted."""
+    checks = [result.model_copy(update={"feature": statement.feature_of(result)}) for result in report.checks]
+    return report.model_copy(update={"checks": checks, "statements": []})
+
+
+def _join_rebuilt(shards: dict[runs.Identity, list[Report]]) -> None:
+    """Jobs that each build the driver get different digests. With no check in common, they are shards of one run."""
+    for common in dict.fromkeys(identity._replace(driver_digest=None) for identity in list(shards)):
+        builds = [
+            identity
+            for identity in shards
+            if common.may_be(identity) and identity.driver_version == common.driver_version
+        ]
+        ran = [check_id for build in builds for check_id in {one.id for shard in shards[build] for one in shard.checks}]
+        if len(builds) > 1 and len(ran) == len(set(ran)):
+            group = [shard for build in builds for shard in shards.pop(build)]
+            shards.setdefault(common, []).extend(map(_without_digest, group))
+
+
+def _without_digest(shard: Report) -> Report:
+    """No one build has earned the result."""
+    return shard.model_copy(update={"environment": shard.environment.model_copy(update={"driver_digest": None})})
+
+
+def _place_unidentified(shards: dict[runs.Identity, list[Report]]) -> None:
+    """Shards that never met the driver join the one build that they can be of.
+
+    What passed or failed on an unknown build stays apart: it must not count for another.
+    """
+    for identity, group in list(shards.items()):
+        met = any(one.feature and one.outcome in ("passed", "failed") for shard in group for one in shard.checks)
+        builds = [other for other in shards if identity.may_be(other)]
+        if not met and len(builds) == 1:
+            shards[builds[0]] += [shard for shard in shards.pop(identity) if shard not in shards[builds[0]]]
 
 
 def join_rounds(rounds: list[Report]) -> Report:
@@ -32,7 +73,10 @@ def join_rounds(rounds: list[Report]) -> Report:
         return result.model_copy(update={"rounds": [seen.get((result.id, result.title)) for seen in outcomes]})
 
     marked = [one.model_copy(update={"checks": list(map(with_rounds, one.checks))}) for one in rounds]
-    return verdict.judged(_join_shards(marked))
+    whole = _join_shards(marked)
+    if len({one.environment.driver_digest for one in rounds} - {None}) > 1:
+        whole.problem = "\n".join(filter(None, [whole.problem, "The driver's digest changed between rounds."]))
+    return verdict.judged(whole)
 
 
 def _join_shards(shards: list[Report]) -> Report:
@@ -44,7 +88,9 @@ def _join_shards(shards: list[Report]) -> Report:
     checks = verdict.stand_down(sorted(results.values(), key=lambda result: result.position))
     ran = {result.id for result in checks if result.ran_on is None}
     whole, environments = runs.totals(shards), [shard.environment for shard in shards]
+    identified = max(environments, key=lambda one: (bool(one.driver_digest), bool(one.driver_version)))
     shared = {
+        **{name: getattr(identified, name) for name in _BUILD},
         "strict": any(environment.strict for environment in environments),
         "discovery": next((environment.discovery for environment in environments if environment.discovery), None),
     }
@@ -55,6 +101,7 @@ def _join_shards(shards: list[Report]) -> Report:
             "checks": checks,
             "deselected": [name for name in whole.deselected if name not in ran],
             "deselected_must": [name for name in whole.deselected_must or [] if name not in ran],
+            "deselected_features": {name: one for name, one in whole.deselected_features.items() if name not in ran},
             "at_best": verdict.worst(limits) if limits else None,
         }
     )
@@ -65,7 +112,13 @@ def _worse(first: CheckResult, second: CheckResult) -> CheckResult:
     worse = min(
         first,
         second,
-        key=lambda one: (_WORST_FIRST.index(one.outcome), not verdict.leaves_must_open(one), one.level != "must"),
+        key=lambda one: (
+            _WORST_FIRST.index(one.outcome),
+            not verdict.leaves_must_open(one),
+            one.skip_kind in COSTS_NOTHING,
+            one.case is not None,
+            one.level != "must",
+        ),
     )
     flaky = next((one for one in (worse, first, second) if one.unstable), worse)
     return worse.model_copy(update={"rounds": flaky.rounds})

@@ -8,6 +8,8 @@ from pydantic.alias_generators import to_camel
 
 Outcome = Literal["passed", "failed", "known-gap", "skipped", "error"]
 Verdict = Literal["passed", "partial", "failed", "error"]
+Status = Literal["conforms", "fails", "not-supported", "not-tested"]
+STATUSES: tuple[Status, ...] = ("conforms", "fails", "not-supported", "not-tested")
 OUTCOMES: tuple[Outcome, ...] = ("passed", "known-gap", "skipped", "failed", "error")
 
 
@@ -65,6 +67,10 @@ class CheckResult(Model):
     reason: str | None = None
     source: str = ""
     hint: str = ""
+    feature: str | None = None
+    """Its group in the statement: `core` or a named feature. Null outside the conformance suite."""
+    case: str | None = None
+    """With `--case`: the only case of the sweep that was played."""
     skip_kind: str | None = None
     gap: GapResult | None = None
     describes: str | None = None
@@ -145,6 +151,12 @@ class Environment(Model):
     components: dict[str, str] = {}
     driver: str | None = None
     """The name of the driver that `--driver` or `--driver-name` put under test."""
+    driver_version: str | None = None
+    """From the profile, or else the program's Go build info, or else the image's tag."""
+    driver_digest: str | None = None
+    """Of the driver's program or image, such as `sha256:...`."""
+    driver_artifact: str | None = None
+    """What the digest is of: `program NAME`, `script NAME` or `image NAME`."""
     timeout_scale: float = 1
     harness: str = ""
     strict: bool = False
@@ -161,6 +173,58 @@ class Environment(Model):
         return ", ".join(filter(None, [self.driver, where, *own, *turned_off]))
 
 
+class FeatureResult(Model):
+    """The core, or one named feature."""
+
+    name: str
+    status: Status
+    reason: str | None = None
+    """In few words. For one that conforms, the SHOULDs that failed or the checks that did not apply."""
+    passed: list[str] = []
+    failed: list[str] = []
+    """The ids of its checks that failed, or were unstable."""
+    left: list[str] = []
+    """Those that were skipped or not run, ended in an error, or met a known gap."""
+
+    @property
+    def status_in_words(self) -> str:
+        return self.status.replace("-", " ")
+
+
+class Statement(Model):
+    """What one run says of one build of a driver. It is worked out anew from the checks whenever a report is read."""
+
+    label: str
+    """That of its run."""
+    verdict: Verdict
+    driver: str
+    driver_version: str | None = None
+    driver_digest: str | None = None
+    driver_artifact: str | None = None
+    kubernetes: str | None = None
+    harness: str = ""
+    """The version of the suite."""
+    features: list[FeatureResult]
+    """The core first."""
+
+    def facts(self, *, short: bool = False) -> dict[str, str]:
+        """What was tested, by label, for every format."""
+        of = f"({self.driver_artifact})" if self.driver_artifact else ""
+        digest = f"{self.driver_digest or 'unknown'} {of}".strip()
+        return {
+            "driver": self.driver,
+            "version": self.driver_version or "unknown",
+            "digest": short_digest(self.driver_digest) if short else digest,
+            "Kubernetes": self.kubernetes or "unknown",
+            "suite": self.harness or "unknown",
+            "verdict": self.verdict,
+        }
+
+
+def short_digest(digest: str | None) -> str:
+    return digest.rpartition(":")[2][:12] if digest else "unknown"
+
+
 class Run(Model):
     """In a merge of different environments, what belongs to one of them. The fields are those of a report."""
 
@@ -172,6 +236,7 @@ class Run(Model):
     seconds: float = 0
     deselected: list[str] = []
     deselected_must: list[str] = []
+    deselected_features: dict[str, str] = {}
     at_best: Verdict | None = None
     seeds: list[int] = []
 
@@ -188,11 +253,15 @@ class Report(Model):
     """In a report that merges different versions or backends: each of them. `environment` is then the first."""
     runs: list[Run] = []
     """One for each of `merged`, in the same order."""
+    statements: list[Statement] = []
+    """One for each run that is about a driver."""
     checks: list[CheckResult]
     deselected: list[str] = []
     """Checks of the catalogue that apply and did not run."""
     deselected_must: list[str] | None = None
     """Those of `deselected` that are a MUST. Null in an older report."""
+    deselected_features: dict[str, str] = {}
+    """The feature of each of `deselected` that has one."""
     at_best: Verdict | None = None
     """The verdict of an older report, where its checks alone would give a better one."""
     seeds: list[int] = []

@@ -8,12 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from dra_conformance.errors import HarnessError, UsageError
-from dra_conformance.report import html, junit
+from dra_conformance.report import badge, html, junit
 from dra_conformance.report.model import Report
 
 REPORT_FILE = "conformance.json"
 JUNIT_FILE = "junit.xml"
 PAGE_FILE = "index.html"
+BADGE_FILE = "badge.svg"
 ALLURE_FOLDER = "allure-results"
 _WRITTEN_LIST = ".dra-conformance-files"
 
@@ -24,6 +25,25 @@ def read_inside(folder: Path, name: str) -> str:
         if (file := (folder / name).resolve()).is_relative_to(folder.resolve()):
             return file.read_text(errors="replace")
     return "[This file is not beside the report.]"
+
+
+def write_badge(file: Path, report: Report) -> None:
+    """To a place of the user's choice."""
+    if not report.statements:
+        raise UsageError("These results have no check of the conformance suite, so they earn no badge.")
+    try:
+        if _is_foreign_badge(file):
+            raise UsageError(
+                f"{file} was not written by dra-conformance, and is left as it is. Choose another --badge."
+            )
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(badge.render(report))
+    except OSError as error:
+        raise UsageError(f"Cannot write the badge to {file}: {error.strerror}.") from error
+
+
+def _is_foreign_badge(file: Path) -> bool:
+    return file.exists() and not (file.is_file() and badge.MARK.encode() in file.read_bytes()[:1000])
 
 
 class OutputFolder:
@@ -58,6 +78,20 @@ class OutputFolder:
         self.write(REPORT_FILE, report.model_dump_json(indent=1).encode() + b"\n")
         self.write(JUNIT_FILE, junit.render(report))
         self.write(PAGE_FILE, html.render(report, partial(read_inside, self.path)))
+        with self._writing():
+            if _is_foreign_badge(self.path / BADGE_FILE):
+                return
+            if report.statements:
+                self.write(BADGE_FILE, badge.render(report))
+            else:
+                # That of results which were copied here would be taken for this report's.
+                (self.path / BADGE_FILE).unlink(missing_ok=True)
+
+    def badge_note(self, report: Report) -> str:
+        """A line for the user if a stranger's file stood in the badge's way, or else nothing."""
+        file = self.path / BADGE_FILE
+        is_blocked = report.statements and _is_foreign_badge(file)
+        return f"\nNo badge: {file} was not written by dra-conformance, and is left as it is." if is_blocked else ""
 
     def _refuse_to_replace(self) -> None:
         """Results that were copied here come without the list, and may be replaced. A stranger's file may not."""

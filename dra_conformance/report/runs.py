@@ -2,16 +2,33 @@
 
 import hashlib
 import json
+from typing import NamedTuple
 
-from dra_conformance.report.model import CheckResult, Environment, Report, Run
+from dra_conformance.report.model import CheckResult, Environment, Report, Run, short_digest
 
 _OWN_FIELDS = set(Run.model_fields) - {"label"}
 
 
-def identity(environment: Environment) -> tuple[str, str, str]:
-    """The same for all shards of one run."""
+class Identity(NamedTuple):
+    label: str
+    harness: str
+    profile: str
+    driver_version: str | None
+    driver_digest: str | None
+
+    def may_be(self, other: "Identity") -> bool:
+        """Whether it differs only in knowing less of the driver's build."""
+        return self != other and self in (
+            other._replace(driver_digest=None),
+            other._replace(driver_digest=None, driver_version=None),
+        )
+
+
+def identity(environment: Environment) -> Identity:
+    """The same for all shards of one run that got as far as the driver."""
     profile = hashlib.sha256(json.dumps(environment.profile, sort_keys=True, default=str).encode()).hexdigest()
-    return environment.label, environment.harness, profile[:8]
+    build = environment.driver_version, environment.driver_digest
+    return Identity(environment.label, environment.harness, profile[:8], *build)
 
 
 def split(report: Report) -> list[Report]:
@@ -70,6 +87,7 @@ def totals(parts: list[Report]) -> Report:
             "seeds": list(dict.fromkeys(seed for part in parts for seed in part.seeds)),
             "deselected": list(dict.fromkeys(name for part in parts for name in part.deselected)),
             "deselected_must": list(dict.fromkeys(name for part in parts for name in part.deselected_must or [])),
+            "deselected_features": {name: one for part in parts for name, one in part.deselected_features.items()},
         }
     )
 
@@ -78,10 +96,15 @@ def _labels(environments: list[Environment]) -> list[str]:
     """Each says what sets its run apart."""
     identities = list(map(identity, environments))
     labels = []
-    for label, harness, profile in identities:
-        alike = [other for other in identities if other[0] == label]
+    for label, harness, profile, version, digest in identities:
+        alike = [other for other in identities if other.label == label]
         words = [label]
-        words += [f"harness {harness or 'unknown'}"] if any(other[1] != harness for other in alike) else []
-        words += [f"profile {profile}"] if any(other[2] != profile for other in alike) else []
+        if any(other.driver_version != version for other in alike):
+            words.append(f"version {version or 'unknown'}")
+        if others := {other.driver_digest for other in alike if other.driver_version == version} - {digest}:
+            is_enough = short_digest(digest) not in map(short_digest, others)
+            words.append(f"digest {short_digest(digest) if is_enough else digest}")
+        words += [f"harness {harness or 'unknown'}"] if any(other.harness != harness for other in alike) else []
+        words += [f"profile {profile}"] if any(other.profile != profile for other in alike) else []
         labels.append(", ".join(words))
     return labels

@@ -7,9 +7,9 @@ from itertools import groupby
 
 from rich.text import Text
 
-from dra_conformance.report import stability
-from dra_conformance.report.model import OUTCOMES, CheckResult, Discovery, Report
-from dra_conformance.text import printable
+from dra_conformance.report import feature_table, stability
+from dra_conformance.report.model import OUTCOMES, STATUSES, CheckResult, Discovery, Report, Statement
+from dra_conformance.text import one_line, printable
 
 _STYLES = {
     "passed": "green",
@@ -18,6 +18,10 @@ _STYLES = {
     "partial": "yellow",
     "failed": "bold red",
     "error": "bold magenta",
+    "conforms": "green",
+    "fails": "bold red",
+    "not-supported": "dim",
+    "not-tested": "yellow",
 }
 _REASON_LINES = 20
 
@@ -49,6 +53,8 @@ def summary(report: Report, with_discovery: bool = True) -> Text:
         _table(report),
         Text(printable("\n".join(stability.lines(report)))),
         _runs(report),
+        _features_by_run(report.statements) if len(report.statements) > 1 else Text(),
+        _statement(report.statements[0]) if len(report.statements) == 1 else Text(),
         _verdict(report),
     ]
     return Text("\n\n").join(block for block in blocks if block)
@@ -124,6 +130,39 @@ def _runs(report: Report) -> Text:
         for run in report.runs
     ]
     return Text("\n").join([Text("Separate runs, which do not fill in for each other:"), *lines] if lines else [])
+
+
+def _statement(statement: Statement) -> Text:
+    facts = statement.facts()
+    tested = f"{facts['driver']}, version {facts['version']}, Kubernetes {facts['Kubernetes']}, suite {facts['suite']}"
+    lines = [Text.assemble(("Statement: ", "bold"), one_line(tested))]
+    lines += [Text(one_line(f"  {'digest':<15}{facts['digest']}"))] if statement.driver_digest else []
+    for status in STATUSES:
+        by_reason: dict[str | None, list[str]] = {}
+        for feature in (feature for feature in statement.features if feature.status == status):
+            # The skips above have already said what the driver lacks.
+            by_reason.setdefault(None if status == "not-supported" else feature.reason, []).append(feature.name)
+        for reason, names in by_reason.items():
+            label = (f"  {status.replace('-', ' '):<15}", _STYLES[status])
+            lines.append(Text.assemble(label, one_line(", ".join(names) + (f" ({reason})" if reason else ""))))
+    return Text("\n").join(lines)
+
+
+def _features_by_run(statements: list[Statement]) -> Text:
+    rows = [[Text("Statements", "bold"), *(Text(f"[{number}]", "bold") for number in range(1, len(statements) + 1))]]
+    rows += [
+        [Text(one_line(text)) for text in (f"  {label}", *cells)] for label, cells in feature_table.facts(statements)
+    ]
+    rows += [
+        [Text(one_line(f"  {name}")), *(Text(cell.status_in_words, _STYLES[cell.status]) for cell in cells)]
+        for name, cells in feature_table.features(statements)
+    ]
+    for column in list(zip(*rows, strict=True))[:-1]:
+        width = max(cell.cell_len for cell in column)
+        for cell in column:
+            cell.align("left", width)
+    legend = [Text(one_line(f"  [{number}] {one.label}")) for number, one in enumerate(statements, 1)]
+    return Text("\n").join([*(Text("  ").join(row) for row in rows), *legend])
 
 
 def _verdict(report: Report) -> Text:

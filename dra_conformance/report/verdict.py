@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from dra_conformance.errors import ExitCode
-from dra_conformance.report import runs
+from dra_conformance.report import runs, statement
 from dra_conformance.report.model import CheckResult, Report, Verdict
-from dra_conformance.skips import SkipKind
+from dra_conformance.skips import COSTS_NOTHING, SkipKind
 
 _WORST_FIRST: tuple[Verdict, ...] = ("failed", "error", "partial", "passed")
-_COSTS_NOTHING = (SkipKind.SUPERSEDED, SkipKind.NOT_OFFERED, SkipKind.NOT_IN_VERSION)
+# A sound driver can pass on one node, or with an alpha gate off. The statement says which features that left out.
+_EXCUSES_A_NAMED_FEATURE = (SkipKind.TOO_FEW_NODES, SkipKind.MISSING_FEATURE)
 
 
 class Judgement(NamedTuple):
@@ -27,8 +28,10 @@ def judge(report: Report, *, allow_partial: bool = False) -> Judgement:
 
 
 def judged(report: Report) -> Report:
-    """The report, stating the verdict that it earns."""
-    return report.model_copy(update={"verdict": judge(report).verdict})
+    """The report, with the verdict and the statements that it earns."""
+    labelled = zip(runs.split(report), report.labels, strict=False)
+    statements = [found for run, label in labelled if (found := statement.of_run(run, label, _decide(run)))]
+    return report.model_copy(update={"verdict": judge(report).verdict, "statements": statements})
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
@@ -39,7 +42,9 @@ def leaves_must_open(result: CheckResult) -> bool:
     """Whether a MUST ran and did not get to judge what is under test."""
     # In a behaviour suite the gap is the finding. In the conformance suite it kept the check from the driver.
     behind_gap = result.outcome == "known-gap" and result.suite == "conformance"
-    skipped = result.outcome == "skipped" and result.skip_kind not in _COSTS_NOTHING
+    skipped = result.outcome == "skipped" and result.skip_kind not in COSTS_NOTHING
+    if skipped and result.skip_kind in _EXCUSES_A_NAMED_FEATURE:
+        skipped = statement.feature_of(result) in (None, statement.CORE)
     return result.level == "must" and (behind_gap or skipped)
 
 

@@ -1,7 +1,8 @@
 """A claim as a call names it, with what was allocated to it."""
 
 import uuid
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 from dra_conformance.kube.kinds import Object
 
@@ -43,5 +44,18 @@ class ClaimRef:
     def devices_in_words(self) -> str:
         return ", ".join(sorted(name for _, name in self.device_names))
 
+    @property
+    def requests(self) -> list[str]:
+        """The main names of those that have devices of the driver."""
+        return list(dict.fromkeys(map(main_request, self.results)))
+
+    def of_requests(self, requests: Collection[str]) -> "ClaimRef":
+        return replace(self, results=tuple(result for result in self.results if main_request(result) in requests))
+
     def with_another_uid(self) -> "ClaimRef":
         return ClaimRef(self.namespace, self.name)
+
+
+def main_request(result: Object) -> str:
+    """A subrequest's result says main/sub."""
+    return str(result["request"].partition("/")[0])

@@ -63,24 +63,46 @@ def claim_spec(profile: Profile, size: ClaimSize, copies: int = 1, configs: Sequ
     shape = profile.claim
     spec = copy.deepcopy(shape.template or {"devices": {"requests": [{"name": "device", "exactly": size.fields}]}})
     requests = spec["devices"]["requests"]
-    for exactly in (request["exactly"] for request in requests):
+    for exactly in (part for request in requests for part in alternatives(request)):
         exactly.setdefault("deviceClassName", profile.device_class)
         if shape.selector:
             exactly.setdefault("selectors", []).append({"cel": {"expression": shape.selector}})
         if shape.tolerations:
             exactly.setdefault("tolerations", []).extend(shape.tolerations)
     requests += [one | {"name": copy_name(one["name"], number)} for number in range(1, copies) for one in requests]
+    for entry in (entry for entry in spec["devices"].get("config") or [] if entry.get("requests")):
+        entry["requests"] += [copy_name(name, number) for number in range(1, copies) for name in entry["requests"]]
     for parameters in configs:
         opaque = {"driver": profile.driver, "parameters": parameters}
-        spec["devices"].setdefault("config", []).append({"opaque": opaque})
+        spec["devices"]["config"] = [*(spec["devices"].get("config") or []), {"opaque": opaque}]
     return spec
+
+
+def alternatives(request: Object) -> list[Object]:
+    """The parts of a request that ask for devices."""
+    return request.get("firstAvailable") or [request["exactly"]]
 
 
 def copy_name(request: str, number: int) -> str:
     # Letters, since a name such as device-1 could be a device's too.
     tens, ones = divmod(number, len(ascii_lowercase))
-    return f"{request}-{'z' * tens}{ascii_lowercase[ones]}" if number else request
+    main, slash, subrequest = request.partition("/")
+    return f"{main}-{'z' * tens}{ascii_lowercase[ones]}{slash}{subrequest}" if number else request
+
+
+def as_prioritized_list(spec: Object) -> Object:
+    """Each request gets a first choice that no device meets."""
+    requests = []
+    for request in spec["devices"]["requests"]:
+        if exactly := request.get("exactly"):
+            never = [{"cel": {"expression": 'device.driver == ""'}}]
+            first = {"name": "unmet", "deviceClassName": exactly["deviceClassName"], "selectors": never}
+            fallback = {"name": "fallback"} | {key: value for key, value in exactly.items() if key != "adminAccess"}
+            request = {"name": request["name"], "firstAvailable": [first, fallback]}
+        requests.append(request)
+    return {"devices": spec["devices"] | {"requests": requests}}
 
 
 def asks_for_admin_access(profile: Profile) -> bool:
-    return any(one["exactly"].get("adminAccess") for one in claim_spec(profile, ONE_DEVICE)["devices"]["requests"])
+    requests = claim_spec(profile, ONE_DEVICE)["devices"]["requests"]
+    return any(part.get("adminAccess") for request in requests for part in alternatives(request))

@@ -1,6 +1,5 @@
 """Claims for the driver's devices."""
 
-import copy
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,16 +9,18 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, wait_for
-from dra_conformance.under_test.claim_ref import ClaimRef
-from dra_conformance.under_test.claim_specs import ClaimSize, claim_spec, copy_name
+from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
+from dra_conformance.under_test.claim_specs import ClaimSize, as_prioritized_list, claim_spec, copy_name
 from dra_conformance.under_test.discovered import Discovered
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.scheduling import Scheduling
-from dra_conformance.workloads.claim import Claim
+from dra_conformance.workloads.claim import Claim, ClaimTemplate
 from dra_conformance.workloads.namespace import Workloads
 from dra_conformance.workloads.pod import Pod
 
 OTHER_DRIVER = "other.dra-conformance.test"
+# A request for that driver's devices.
+FOREIGN_REQUEST = "foreign"
 
 
 class Claims:
@@ -42,6 +43,23 @@ class Claims:
         spec = claim_spec(self._client.profile, size or self._discovered.smallest, devices, configs)
         return self._create(spec, configs)
 
+    def prioritized(self) -> Claim:
+        """The smallest claim, as the second choice of a prioritized list."""
+        return self._create(as_prioritized_list(self._smallest_spec()), ())
+
+    def template(self) -> ClaimTemplate:
+        self.expect_claim()
+        return self._workloads.claim_template(self._smallest_spec())
+
+    def expect_claim(self) -> None:
+        """Before any claim is made, also by Kubernetes."""
+        if not self.uids:
+            self.before_first()
+
+    def request_names(self, copy: int = 0) -> list[str]:
+        """Those of one of the copies in `new(devices=)`."""
+        return [copy_name(request["name"], copy) for request in self._smallest_spec()["devices"]["requests"]]
+
     def unknown(self) -> ClaimRef:
         return ClaimRef(self._workloads.namespace, "no-such-claim")
 
@@ -52,7 +70,10 @@ class Claims:
 
     def held(self, *, devices: int = 1, configs: Sequence[Object] = (), size: ClaimSize | None = None) -> ClaimRef:
         """A claim that the scheduler allocated and reserved for a real pod, and that the kubelet does not prepare."""
-        return self.of(self._hold(self.new(devices=devices, configs=configs, size=size)))
+        return self.hold(self.new(devices=devices, configs=configs, size=size))
+
+    def hold(self, claim: Claim) -> ClaimRef:
+        return self.of(self._hold(claim))
 
     def held_if_it_fits(self, *, devices: int = 1, size: ClaimSize | None = None) -> ClaimRef | None:
         """Allocated, though its pod may still wait for binding conditions. None if the scheduler refuses it."""
@@ -69,16 +90,20 @@ class Claims:
         claim.allocate(_with_new_shares(of.results), self._client.node.name, list(of.config) or None)
         return claim
 
+    def with_admin_access(self, of: ClaimRef) -> Claim:
+        """As `successor`, for a pod that only watches over the devices."""
+        requests = [one | {"exactly": one["exactly"] | {"adminAccess": True}} for one in of.spec["devices"]["requests"]]
+        results = tuple(result | {"adminAccess": True} for result in of.results)
+        return self.successor(
+            replace(of, spec={"devices": of.spec["devices"] | {"requests": requests}}, results=results)
+        )
+
     def twin(self, of: ClaimRef, *, with_foreign_devices: bool = False) -> ClaimRef:
         """A held claim for the very same devices, as the scheduler makes one after a forced deletion."""
-        spec, results, config = copy.deepcopy(of.spec), _with_new_shares(of.results), list(of.config)
+        spec, results, config = of.spec, _with_new_shares(of.results), list(of.config)
         if with_foreign_devices:
-            request = {"name": "foreign", "exactly": {"deviceClassName": OTHER_DRIVER, "count": 2}}
-            spec["devices"]["requests"].append(request)
-            for name in (results[0]["device"], "foreign-device"):
-                results.append(
-                    {"request": "foreign", "driver": OTHER_DRIVER, "pool": results[0]["pool"], "device": name}
-                )
+            spec = _with_foreign_request(spec, 2)
+            results += [_foreign_result(results[0]["pool"], name) for name in (results[0]["device"], "foreign-device")]
             opaque = {"driver": OTHER_DRIVER, "parameters": {"notFor": self._client.name}}
             config.append({"source": "FromClaim", "opaque": opaque})
         claim = self._create(spec, of.added_configs)
@@ -89,12 +114,19 @@ class Claims:
         self.allocated[twin.uid] = replace(twin, spec=of.spec, config=of.config)
         return twin
 
-    def quick_twin(self, of: ClaimRef, configs: Sequence[Object] = ()) -> ClaimRef:
-        """As `twin`, at a fraction of the cost: it is reserved for the pod that holds `of`, and has no finalizer."""
-        pod, of = self._placeholders[of.name], self._with_configs(of, configs)
-        claim, results = self._create(of.spec, of.added_configs), _with_new_shares(of.results)
+    def quick_twin(
+        self, of: ClaimRef, configs: Sequence[Object] = (), requests: Sequence[str] = (), source: str = "FromClaim"
+    ) -> ClaimRef:
+        """As `twin`, at a fraction of the cost: it is reserved for the pod that holds `of`, and has no finalizer.
+
+        `requests` has those that the configurations are for. FOREIGN_REQUEST is added to the claim if it is there.
+        """
+        pod, of = self._placeholders[of.name], self._with_configs(of, configs, requests, source)
+        spec, results = of.spec, _with_new_shares(of.results)
+        foreign = [_foreign_result(results[0]["pool"], "foreign-device")] * (FOREIGN_REQUEST in requests)
+        claim = self._create(_with_foreign_request(spec, 1) if foreign else spec, of.added_configs)
         uid, node = self.uids[-1], self._client.node.name
-        claim.allocate(results, node, list(of.config) or None, (pod.name, pod.uid), protected=False)
+        claim.allocate(results + foreign, node, list(of.config) or None, (pod.name, pod.uid), protected=False)
         self.allocated[uid] = replace(of, name=claim.name, uid=uid, results=tuple(results))
         return self.allocated[uid]
 
@@ -114,17 +146,21 @@ class Claims:
 
     def halves(self, double: ClaimRef) -> list[ClaimRef]:
         """What `new(devices=2)` was allocated, as two of the smallest claims. They exist only as `successor`s."""
-        spec = claim_spec(self._client.profile, self._discovered.smallest)
-        names = [request["name"] for request in spec["devices"]["requests"]]
-        halves = []
+        spec, halves = self._smallest_spec(), []
+        names = [
+            f"{request['name']}{ending}"
+            for request in spec["devices"]["requests"]
+            for ending in ("", *(f"/{one['name']}" for one in request.get("firstAvailable") or []))
+        ]
         for number in (0, 1):
             original = {copy_name(name, number): name for name in names}
             results = [
                 one | {"request": original[one["request"]]} for one in double.results if one["request"] in original
             ]
-            config = [one for one in double.config if set(one.get("requests") or names) & set(names)]
+            config = [one for one in double.config if set(one.get("requests") or original) & set(original)]
             config = [
-                one | {"requests": [name for name in one.get("requests") or [] if name in names]} for one in config
+                one | {"requests": [original[name] for name in one.get("requests") or [] if name in original]}
+                for one in config
             ]
             halves.append(replace(double, spec=spec, results=tuple(results), config=tuple(config)))
         return halves
@@ -140,6 +176,9 @@ class Claims:
 
     def device_statuses(self, claim: ClaimRef) -> list[Object]:
         return list(self._present(claim.name)["status"].get("devices", []))
+
+    def own_statuses(self, claim: ClaimRef) -> list[Object]:
+        return [entry for entry in self.device_statuses(claim) if entry["driver"] == self._client.name]
 
     def delete(self, *held: ClaimRef) -> None:
         """Remove the claims and their pods from the API, which frees the devices."""
@@ -161,19 +200,26 @@ class Claims:
         while self._placeholders:
             self._placeholders.popitem()[1].delete(force=True)
 
-    def pod_spec(self, claim: Claim | None) -> Object:
+    def pod_spec(self, claim: Claim | ClaimTemplate | None) -> Object:
         spec = self._workloads.pod_spec(claims=[claim] if claim else [], node=self._client.node)
         spec["tolerations"] += self._client.profile.tolerations
         if (probe := self._client.profile.probe) and probe.image:
             spec["containers"][0]["image"] = probe.image
         return spec
 
-    def _with_configs(self, claim: ClaimRef, configs: Sequence[Object]) -> ClaimRef:
+    def _smallest_spec(self) -> Object:
+        return claim_spec(self._client.profile, self._discovered.smallest)
+
+    def _with_configs(
+        self, claim: ClaimRef, configs: Sequence[Object], requests: Sequence[str] = (), source: str = "FromClaim"
+    ) -> ClaimRef:
         if not configs:
             return claim
-        entries = [{"opaque": {"driver": self._client.name, "parameters": parameters}} for parameters in configs]
-        devices = claim.spec["devices"] | {"config": [*claim.spec["devices"].get("config", []), *entries]}
-        config = (*claim.config, *(entry | {"source": "FromClaim"} for entry in entries))
+        scope = {"requests": list(requests)} if requests else {}
+        entries = [{"opaque": {"driver": self._client.name, "parameters": one}} | scope for one in configs]
+        in_spec = entries if source == "FromClaim" else []
+        devices = claim.spec["devices"] | {"config": [*claim.spec["devices"].get("config", []), *in_spec]}
+        config = (*claim.config, *(entry | {"source": source} for entry in entries))
         return replace(claim, spec={"devices": devices}, config=config, added_configs=(*claim.added_configs, *configs))
 
     def _hold(self, claim: Claim, **fields: object) -> Pod:
@@ -186,8 +232,7 @@ class Claims:
         return pod
 
     def _create(self, spec: Object, added_configs: Sequence[Object]) -> Claim:
-        if not self.uids:
-            self.before_first()
+        self.expect_claim()
         try:
             created = self._workloads.create(kinds.CLAIM, spec=spec)["metadata"]
         except ApiError as error:
@@ -213,7 +258,22 @@ class Claims:
         added = self._added_configs.get(uid, ())
         reference = ClaimRef(claim.namespace, claim.name, uid, results, found["spec"], config, added)
         self.allocated.setdefault(uid, reference)
+        self.uids += [uid] * (uid not in self.uids)
         return reference
+
+
+def for_device(claim: ClaimRef, device: DeviceId, listing: Object) -> ClaimRef:
+    """A claim for one device as if it had been allocated all of another, to make a twin or a successor of."""
+    result = {key: value for key, value in claim.results[0].items() if key not in ("shareID", "consumedCapacity")}
+    if listing.get("allowMultipleAllocations"):
+        amounts = {name: capacity["value"] for name, capacity in (listing.get("capacity") or {}).items()}
+        result |= {"shareID": str(uuid.uuid4()), "consumedCapacity": amounts}
+    return replace(claim, results=(result | {"pool": device[0], "device": device[1]},))
+
+
+def is_plain(claim: ClaimRef) -> bool:
+    """Whether every driver must serve it, and not only one that supports admin access or prioritized lists."""
+    return not any(result.get("adminAccess") or "/" in result["request"] for result in claim.results)
 
 
 def without_added_configs(claim: ClaimRef) -> ClaimRef:
@@ -226,3 +286,12 @@ def without_added_configs(claim: ClaimRef) -> ClaimRef:
 
 def _with_new_shares(results: Sequence[Object]) -> list[Object]:
     return [result | ({"shareID": str(uuid.uuid4())} if result.get("shareID") else {}) for result in results]
+
+
+def _with_foreign_request(spec: Object, count: int) -> Object:
+    request = {"name": FOREIGN_REQUEST, "exactly": {"deviceClassName": OTHER_DRIVER, "count": count}}
+    return {"devices": spec["devices"] | {"requests": [*spec["devices"]["requests"], request]}}
+
+
+def _foreign_result(pool: str, device: str) -> Object:
+    return {"request": FOREIGN_REQUEST, "driver": OTHER_DRIVER, "pool": pool, "device": device}

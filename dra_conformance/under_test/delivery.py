@@ -1,6 +1,7 @@
 """The delivery oracle: a container has the devices that it was allocated."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal
 
 import msgspec
 
@@ -11,7 +12,7 @@ from dra_conformance.errors import DriverFault, HarnessError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, passing_of, wait_for
 from dra_conformance.under_test import delivery_rules as rules
-from dra_conformance.under_test import signs
+from dra_conformance.under_test import signs, slice_rules
 from dra_conformance.under_test.baseline import CONTAINER, EDITS, Delivery, Place
 from dra_conformance.under_test.cdi import Specs
 from dra_conformance.under_test.claim_ref import ClaimRef
@@ -23,13 +24,14 @@ from dra_conformance.under_test.kubelet_checkpoint import PreparedDevice, prepar
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.pods import Pods
 from dra_conformance.under_test.signs import Sign, Signs
-from dra_conformance.under_test.wire import Answer, Wire
+from dra_conformance.under_test.wire import PREPARE, Answer, Wire
 from dra_conformance.workloads.pod import CONTAINER as MAIN
 from dra_conformance.workloads.pod import Pod
 from node_agent import protocol
 
 NOTHING_TO_SEE = "a container with the claim looks the same as one without; give the profile a `probe`"
 _NOT_FOUND = ("executable file not found", "no such file or directory")
+_HELD_BY_ONE = {signs.CORES, signs.LINK}
 _DOUBLING_GAP = "devices-doubled-by-retry"
 
 
@@ -48,11 +50,50 @@ class DeliveryOracle:
         # Why a check that passes has shown nothing.
         self.unverifiable: str | None = None
 
-    def assert_has_device(self, pod: Pod, container: str = MAIN) -> Delivery:
-        delivery, problems = self.examine_container(pod, container)
+    def assert_has_device(self, pod: Pod, container: str = MAIN, requests: Sequence[str] = ()) -> Delivery:
+        """`requests` has those that the container names, if it does not name the whole claim."""
+        delivery, problems = self.examine_container(pod, container, requests)
         self.raise_for(problems, f"Container {container} of {pod}")
-        self._wait_until_shown_running(pod, container, delivery.reply)
+        self._wait_until_shown_running(pod, container, self.reply_for(pod) if requests else delivery.reply)
         return delivery
+
+    def assert_has_admin_access(self, pod: Pod) -> None:
+        """What such a pod gets is the driver's choice, so it is compared with no other."""
+        claim, reply, baseline = self._claims.of(pod), self.reply_for(pod), self._discovered.baseline
+        edits, problems = self._edits_of(reply)
+        view = self._pods.view(pod, MAIN, edits)
+        shown = view.beyond(baseline.control) if baseline.control else edits
+        if lacking := view.lacks(edits):
+            problems.append(Problem(Rule.DELIVERED, f"it lacks these of its CDI edits: {signs.listed(lacking)}"))
+        # To watch over cores or a link takes nothing that an ordinary container lacks.
+        if not shown and (usual := baseline.kinds.get(CONTAINER, frozenset())) and not usual & _HELD_BY_ONE:
+            problems.append(Problem(Rule.DELIVERED, "it looks the same as a container without a claim"))
+        delivery = self._delivery(claim, reply, {EDITS: edits, CONTAINER: shown}, pod)
+        problems += rules.against_allocation(delivery, self._inventory.known)
+        self.raise_for(problems, f"The container of {pod}, with admin access,")
+
+    def assert_kept_apart(self, first: Delivery, second: Delivery) -> None:
+        """Of two containers that name different requests of one claim."""
+        if both := rules.signs_of_one_in_both(first, second, self._discovered.baseline):
+            raise DriverFault(
+                f"The containers of the requests {first.claim.requests[0]} ({first.claim.devices_in_words}) and "
+                f"{second.claim.requests[0]} ({second.claim.devices_in_words}) both have {signs.listed(both)}"
+            )
+
+    def edits_by_request(self, answer: Answer, claim: ClaimRef) -> dict[str, Signs]:
+        """Without what changes from claim to claim."""
+        edits = {}
+        for request in claim.requests:
+            found, problems = self._edits_of(_given_to([request], answer.devices_for(claim)))
+            self.raise_for(problems, f"Prepared claim {claim.name}")
+            unnamed = self._delivery(claim, (), {EDITS: found}).signs[EDITS]
+            edits[request] = signs.masked(unnamed, self._discovered.baseline.changing or ())
+        return edits
+
+    def listed_by_kubelet(self, pod: Pod, method: Literal["List", "Get"]) -> list[protocol.ListedDevice]:
+        """The driver's devices in the pod, as the PodResources API has them."""
+        listed = self._client.call(protocol.PodResources(method, pod.namespace, pod.name))
+        return [device for device in listed if device.driver == self._client.name]
 
     def assert_prepared(self, answer: Answer, claim: ClaimRef) -> Delivery:
         """A success on the socket must be a real one."""
@@ -65,9 +106,13 @@ class DeliveryOracle:
         self.raise_for(problems, f"Prepared claim {claim.name}")
         return delivery
 
-    def examine_container(self, pod: Pod, container: str = MAIN) -> tuple[Delivery, list[Problem]]:
+    def examine_container(
+        self, pod: Pod, container: str = MAIN, requests: Sequence[str] = ()
+    ) -> tuple[Delivery, list[Problem]]:
         self._pods.wait_until_started(pod, container)
         claim, reply, baseline = self._claims.of(pod), self.reply_for(pod), self._discovered.baseline
+        if requests:
+            claim, reply = claim.of_requests(requests), _given_to(requests, reply)
         edits, problems = self._edits_of(reply)
         view = self._pods.view(pod, container, edits)
         if lacking := view.lacks(edits):
@@ -75,7 +120,8 @@ class DeliveryOracle:
         if failure := self.probe_failure(pod, container):
             problems.append(Problem(Rule.DELIVERED, failure))
         shown = view.beyond(baseline.control) if baseline.control else frozenset(filter(view.shows, edits))
-        if not shown and (not self._client.profile.probe or baseline.control_passes_probe):
+        is_prepared = not all(PREPARE in slice_rules.skipped_operations(result) for result in claim.results)
+        if is_prepared and not shown and (not self._client.profile.probe or baseline.control_passes_probe):
             self.unverifiable = NOTHING_TO_SEE
         delivery = self._delivery(claim, reply, {EDITS: edits, CONTAINER: shown}, pod, view.cores)
         return delivery, problems + self._judge(delivery, lambda: not pod.is_being_deleted())
@@ -240,6 +286,11 @@ class DeliveryOracle:
         wait_for(
             f"the status of {pod} to show that it runs", pod.object, is_shown_running, deadline, describe=pod.describe
         )
+
+
+def _given_to(requests: Sequence[str], reply: Sequence[PreparedDevice]) -> tuple[PreparedDevice, ...]:
+    """As the kubelet has it: a device that names no request goes to all."""
+    return tuple(device for device in reply if not device.requests or set(device.requests) & set(requests))
 
 
 def _adds_nothing(earlier: Delivery, is_still_held: Callable[[], bool], now: Delivery) -> bool:

@@ -35,7 +35,7 @@ def against_baseline(now: Delivery, baseline: Baseline) -> Iterator[Problem]:
     if baseline.lists_devices and not now.reply:
         yield Problem(Rule.DELIVERED, f"the reply lists no device, though {claim.devices_in_words} was allocated")
     elif baseline.has_cdi_ids:
-        for request in sorted({result["request"].partition("/")[0] for result in claim.results}):
+        for request in claim.requests:
             if not any(device.cdi_ids and (request in device.requests or not device.requests) for device in now.reply):
                 rule = Rule.EVERY_DEVICE if now.cdi_ids else Rule.DELIVERED
                 yield Problem(rule, f"the reply has no CDI id for the request {request}, as a plain prepare has")
@@ -107,6 +107,16 @@ def look_the_same(first: Delivery, second: Delivery, baseline: Baseline) -> Sign
         for delivery in (first, second)
     )
     return one if one == other else None
+
+
+def signs_of_one_in_both(first: Delivery, second: Delivery, baseline: Baseline) -> Signs:
+    """What two containers both have, of that which two claims of their own had apart."""
+    same_device = first.claim.device_names == second.claim.device_names
+    if CONTAINER not in (baseline.tells_shares_apart if same_device else baseline.tells_devices_apart):
+        return frozenset()
+    ignored = baseline.common | (baseline.changing or frozenset())
+    both = first.signs[CONTAINER] & second.signs[CONTAINER]
+    return frozenset(sign for sign in both if not {sign.key, sign.kind} & ignored)
 
 
 def _shares_apart(now: Delivery, earlier: Delivery, place: Place) -> Iterator[Problem]:

@@ -11,13 +11,14 @@ from dra_conformance.driver_features import DriverFeature as Has
 from dra_conformance.errors import DriverFault, MetKnownGap
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
-from dra_conformance.under_test import aftermath, claim_specs, control, probing, state_rules
+from dra_conformance.under_test import aftermath, claim_specs, control, metadata, probing, state_rules
 from dra_conformance.under_test.baseline import CONTAINER, Baseline, Delivery
 from dra_conformance.under_test.claim_ref import ClaimRef
 from dra_conformance.under_test.claim_specs import ALL_DEVICES, AS_IN_PROFILE, ONE_DEVICE, ClaimSize
 from dra_conformance.under_test.delivery import fault
 from dra_conformance.under_test.delivery_rules import Rule
 from dra_conformance.under_test.discovered import stated_features
+from dra_conformance.under_test.launch.second_instance import has_socket_of_its_own
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.signs import CORES, LINK
 from dra_conformance.under_test.subject import Subject
@@ -55,8 +56,9 @@ class Discovery:
         subject = self._subject
         with suppress(_Stopped):
             with self._step("REG-001"):
-                subject.installation.assert_registered()
-            if self._client.may_call:
+                self._learn_plugin()
+            may_call = self._client.may_call and self._found.has(Has.NODE_PLUGIN)
+            if may_call:
                 self._probe("DEV-003", probing.health)
             with self._step("INV-001"):
                 subject.inventory.wait_until_published(Deadline.DRIVER_START)
@@ -68,7 +70,7 @@ class Discovery:
                 forget_failures()
                 self._start_afresh()
                 self._use_plainly()
-            if self._client.may_call and not self._failed & {"LIFE-001", "LIFE-002", "LIFE-005", "LIFE-006"}:
+            if may_call and not self._failed & {"LIFE-001", "LIFE-002", "LIFE-005", "LIFE-006"}:
                 self._clean_up()
                 self._probe("RPC-017", probing.largest_claim)
                 self._probe("RPC-022", probing.refused_config)
@@ -103,6 +105,14 @@ class Discovery:
     def _note(self, features: dict[Has, bool]) -> None:
         self._found.features |= features | self._stated
 
+    def _learn_plugin(self) -> None:
+        installation = self._subject.installation
+        self._note({Has.NODE_PLUGIN: not installation.needs_no_plugin()})
+        if self._found.has(Has.NODE_PLUGIN):
+            installation.assert_registered()
+        if installation.is_running():
+            self._note({Has.SOCKET_PER_INSTANCE: has_socket_of_its_own(installation.registration, self._client.name)})
+
     def _learn_nri(self, was_connected: bool) -> bool:
         installation = self._subject.installation
         if Has.NRI in self._stated or not (was_connected or installation.is_running()):
@@ -123,7 +133,9 @@ class Discovery:
         with suppress(_Stopped):
             self._run_control()
             self._run_claims()
-        self._note(probing.slice_features(self._subject.inventory))
+        seen, hidden = probing.slice_features(self._subject.inventory), probing.hidden_by_cluster(self._client)
+        self._note({feature: has for feature, has in seen.items() if has or feature not in hidden})
+        self._found.untestable |= {feature: why for feature, why in hidden.items() if not seen[feature]}
 
     def _run_claims(self) -> None:
         """A first pod, a second beside it, and a third on the devices of the second."""
@@ -135,6 +147,9 @@ class Discovery:
         found.baseline.learn_from_first(first)
         shown = found.baseline.kinds[CONTAINER]
         self._note({Has.PER_CONTAINER_DEVICES: shown != {LINK} if shown else found.has(Has.CDI)})
+        self._note({Has.DEVICE_METADATA: any(metadata.FOLDER in sign.name for sign in first.signs[CONTAINER])})
+        # Some write it only as the pod starts.
+        self._note({Has.CLAIM_STATUS: bool(subject.claims.own_statuses(first.claim))})
         self._learn_pinning(first)
         self._count_claims(first)
         if found.fit > 1:

@@ -1,18 +1,21 @@
 """Restarts, damages and taps the driver, and puts it back afterwards."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline, harness_duty
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.under_test.api_proxy import ApiProxy
+from dra_conformance.under_test.baseline import CONTAINER
 from dra_conformance.under_test.delivery import DeliveryOracle
 from dra_conformance.under_test.discovered import Discovered
 from dra_conformance.under_test.inventory import Inventory
 from dra_conformance.under_test.launch.installation import Installation
+from dra_conformance.under_test.launch.second_instance import second_instance
 from dra_conformance.under_test.node_client import NodeClient, hook_output
+from dra_conformance.under_test.signs import LINK
 from dra_conformance.under_test.tap import Tap
 from dra_conformance.under_test.tracer import Tracer
 from dra_conformance.under_test.undo import UndoLog
@@ -69,6 +72,24 @@ class Disruptions:
         """`come_back` follows."""
         self._begin("Kill the driver")
         self._installation.stop(kill=True)
+
+    def terminate(self) -> list[str]:
+        """What was unclean about its end. `come_back` follows."""
+        self._begin("Send the driver SIGTERM")
+        return self._installation.terminate()
+
+    @contextmanager
+    def outage(self) -> Iterator[None]:
+        self._begin("Take the driver down")
+        # A virtual link, which stands in for hardware, is destroyed with a pod that nobody takes it out of.
+        has_links = LINK in self._discovered.baseline.kinds.get(CONTAINER, ())
+        with self._installation.taken_down(then_set_up=has_links):
+            yield
+        self._delivery.allow_new_addresses()
+        self.wait_for_kubelet()
+
+    def second_instance(self) -> AbstractContextManager[protocol.Registration]:
+        return second_instance(self._client, self._installation)
 
     def save_files(self) -> None:
         if self._client.cluster.dedicated:

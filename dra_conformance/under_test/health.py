@@ -15,6 +15,7 @@ from node_agent import protocol
 DEFAULT_TIMEOUT = 30
 SERVICES = tuple(map(health_service, HEALTH_VERSIONS))
 _LONGEST_LISTEN_SECONDS = 120
+_MOST_REPORTS = 1000
 # The Go helper lists the service for every driver, and answers so for one that has no health to report.
 _DECLINED = "not supported"
 
@@ -24,15 +25,29 @@ class HealthReport:
     # Seconds since the stream opened.
     at: float
     states: dict[DeviceId, str]
-    # How long the kubelet believes it.
-    timeout: float
+    # How long the kubelet believes it, of each device.
+    timeouts: dict[DeviceId, float]
+
+    @property
+    def timeout(self) -> float:
+        return min(self.timeouts.values(), default=DEFAULT_TIMEOUT)
 
     @classmethod
     def from_wire(cls, report: Object) -> "HealthReport":
         entries = report.get("devices", [])
-        stated = [int(entry.get("health_check_timeout_seconds", 0)) for entry in entries]
-        timeout = min((seconds if seconds > 0 else DEFAULT_TIMEOUT for seconds in stated), default=DEFAULT_TIMEOUT)
-        return cls(report["at"], {_device_of(entry): entry.get("health", "UNKNOWN") for entry in entries}, timeout)
+        stated = {_device_of(entry): float(entry.get("health_check_timeout_seconds", 0)) for entry in entries}
+        timeouts = {device: seconds if seconds > 0 else DEFAULT_TIMEOUT for device, seconds in stated.items()}
+        return cls(report["at"], {_device_of(entry): entry.get("health", "UNKNOWN") for entry in entries}, timeouts)
+
+
+def overdue(reports: list[HealthReport], until: float, grace: float) -> list[str]:
+    """The devices whose health the kubelet would have turned into Unknown, on a stream that was heard `until` then."""
+    expiry: dict[DeviceId, float] = {}
+    late: set[DeviceId] = set()
+    for report in reports:
+        late |= {device for device in report.timeouts if report.at > expiry.get(device, report.at) + grace}
+        expiry |= {device: report.at + timeout for device, timeout in report.timeouts.items()}
+    return sorted(name for _, name in late | {device for device, moment in expiry.items() if until > moment + grace})
 
 
 def _device_of(entry: Object) -> DeviceId:
@@ -77,6 +92,21 @@ class Health:
             assert len(reports) == wanted, f"{len(reports)} of {wanted} health reports came in {timeout:g} s."
             timeout = reports[0].timeout
         return reports
+
+    def overdue_devices(self) -> list[str]:
+        """Listens for longer than the kubelet believes a report. Each device has its own age, and its own time-out."""
+        first = self.reports(1)[0]
+        longest = max(first.timeouts.values(), default=0)
+        if first.timeout > _LONGEST_LISTEN_SECONDS:
+            raise CannotApply(
+                SkipKind.UNVERIFIABLE, f"its health time-out of {first.timeout:g} s is too long to sit out"
+            )
+        grace = Deadline.SETTLE.seconds
+        seconds = first.at + min(longest, _LONGEST_LISTEN_SECONDS) + 2 * grace
+        heard = self._watch(self.served()[0], _MOST_REPORTS, seconds)
+        assert heard.code in ("DEADLINE_EXCEEDED", "OK"), f"NodeWatchResources ended: {heard.code} {heard.message}"
+        reports = list(map(HealthReport.from_wire, heard.reports))
+        return overdue(reports, reports[-1].at if len(reports) == _MOST_REPORTS else seconds, grace)
 
     def marks_on(self, device: DeviceId) -> set[str]:
         """Each way in which the driver now says that something is wrong with the device."""

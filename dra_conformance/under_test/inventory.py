@@ -27,13 +27,20 @@ class Inventory:
 
     def slices(self) -> list[Object]:
         """Those that can serve the node."""
-        published = self._client.api.all(kinds.SLICE, fields=f"spec.driver={self._client.name}")
+        published = self.slices_of_all_nodes()
         ours = [found for found in published if found["spec"].get("nodeName") in (None, self._client.node.name)]
         self.known |= devices_in(ours)
         return ours
 
     def devices(self) -> dict[DeviceId, Object]:
         return devices_in(self.slices())
+
+    def slices_of_all_nodes(self) -> list[Object]:
+        return self._client.api.all(kinds.SLICE, fields=f"spec.driver={self._client.name}")
+
+    def multi_node_devices(self) -> set[DeviceId]:
+        devices = devices_in([found for found in self.slices() if not found["spec"].get("nodeName")])
+        return {name for name, device in devices.items() if not device.get("nodeName")}
 
     def wait_until_published(self, deadline: Deadline = Deadline.KUBELET_GRACE) -> set[DeviceId]:
         """Until it has devices. Its pools get a moment more to be complete, which INV-003 is there to demand."""

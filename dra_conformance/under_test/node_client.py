@@ -16,8 +16,8 @@ from node_agent.protocol import CommandResult, Registration
 
 
 class NodeClient:
-    def __init__(self, cluster: Cluster, loaded: LoadedProfile, run_id: str) -> None:
-        self.cluster, self.api, self.node = cluster, cluster.api, cluster.nodes[0]
+    def __init__(self, cluster: Cluster, loaded: LoadedProfile, run_id: str, node: int = 0) -> None:
+        self.cluster, self.api, self.node = cluster, cluster.api, cluster.nodes[node]
         self.loaded, self.profile, self.name = loaded, loaded.profile, loaded.profile.driver
         self.run_id, self.labels = run_id, {RUN_LABEL: run_id}
         self.call = self.node.agent.call
@@ -36,12 +36,19 @@ class NodeClient:
     def registrations(self, name_part: str = "") -> list[Registration]:
         return self.call(protocol.Registrations(name_part, self.may_call, Deadline.DRIVER_REACTION.seconds))
 
+    def for_second_node(self) -> "NodeClient":
+        return NodeClient(self.cluster, self.loaded, self.run_id, node=1)
+
     def registration(self) -> Registration | None:
         """That of the driver's newest instance."""
+        return next(reversed(self.instances()), None)
+
+    def instances(self) -> list[Registration]:
+        """Oldest first."""
         found = [entry for entry in self.registrations(self.name) if self._is_drivers(entry)]
         if not found and self.may_call:
             found = [entry for entry in self.registrations() if entry.name == self.name]
-        return found[-1] if found else None
+        return found
 
     def kubelet_has(self, registration: Registration) -> bool:
         try:

@@ -1,10 +1,11 @@
 """Real pods, through the scheduler and the kubelet."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from dra_conformance.errors import HarnessError
+from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, Signal, WaitTimeout, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
@@ -13,9 +14,10 @@ from dra_conformance.under_test.claims import Claims
 from dra_conformance.under_test.container import ContainerView, parse_view, view_command
 from dra_conformance.under_test.discovered import Discovered
 from dra_conformance.under_test.inventory import Inventory
+from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.scheduling import Scheduling
 from dra_conformance.under_test.signs import Sign
-from dra_conformance.workloads.claim import Claim
+from dra_conformance.workloads.claim import Claim, ClaimTemplate
 from dra_conformance.workloads.namespace import Workloads
 from dra_conformance.workloads.pod import CONTAINER, Pod
 
@@ -30,12 +32,18 @@ _MOST_PODS = 64
 
 class Pods:
     def __init__(
-        self, workloads: Workloads, claims: Claims, scheduling: Scheduling, inventory: Inventory, discovered: Discovered
+        self,
+        client: NodeClient,
+        workloads: Workloads,
+        claims: Claims,
+        scheduling: Scheduling,
+        inventory: Inventory,
+        discovered: Discovered,
     ) -> None:
         self._workloads, self._claims, self._scheduling = workloads, claims, scheduling
-        self._inventory, self._discovered = inventory, discovered
+        self._client, self._inventory, self._discovered = client, inventory, discovered
 
-    def new(self, claim: Claim | None = None) -> Pod:
+    def new(self, claim: Claim | ClaimTemplate | None = None) -> Pod:
         """A pod with this claim, or with a new one."""
         return self._workloads.pod_from(self._claims.pod_spec(claim or self._claims.new()))
 
@@ -47,6 +55,34 @@ class Pods:
         spec = self._claims.pod_spec(self._claims.new())
         spec["containers"].append(spec["containers"][0] | {"name": name, "resources": {}})
         return self._workloads.pod_from(spec)
+
+    def by_request(self, claim: Claim, requests: Mapping[str, Sequence[str]]) -> Pod:
+        """A container for each key, which names only those requests of the claim."""
+        spec = self._claims.pod_spec(claim)
+        spec["containers"] = [
+            spec["containers"][0]
+            | {"name": name, "resources": {"claims": [{"name": claim.name, "request": one} for one in own]}}
+            for name, own in requests.items()
+        ]
+        return self._workloads.pod_from(spec)
+
+    def with_extended_resource(self, count: int) -> Pod:
+        """It has no claim, and asks for devices of a copy of the class. It is bound when this returns."""
+        profile, name = self._client.profile, f"dra-conformance.test/{self._workloads.namespace}"
+        like = (self._client.api.get(kinds.DEVICE_CLASS, profile.device_class) or {}).get("spec", {})
+        narrowing = [{"cel": {"expression": profile.claim.selector}}] if profile.claim.selector else []
+        selectors = [*like.get("selectors", []), *narrowing]
+        self._workloads.create(kinds.DEVICE_CLASS, spec=like | {"selectors": selectors, "extendedResourceName": name})
+        self._claims.expect_claim()
+        spec = self._claims.pod_spec(None)
+        spec["containers"][0]["resources"] = {"limits": {name: str(count)}}
+        pod = self._workloads.pod_from(spec)
+        try:
+            self._wait_until_bound(pod, Deadline.BINDING)
+        except HarnessError:
+            self._scheduling.skip_if_others_hold_devices(pod.namespace)
+            raise
+        return pod
 
     def with_init_container(self, name: str) -> Pod:
         """Only the init container names the claim. It does not end, so that it can be looked into."""
@@ -110,14 +146,16 @@ class Pods:
         self._wait_until_bound(pod)
         pod.wait_until_container_answers(container, before=self._lasting_errors(pod))
 
-    def refusal_of(self, pod: Pod) -> str | None:
+    def refusal_of(self, pod: Pod, container: str = CONTAINER) -> str | None:
         """Wait until the pod starts, and return None; or until the driver has said no, and return its words."""
         self._wait_until_bound(pod)
 
         def look() -> tuple[bool, list[str]]:
             pod.prompt_kubelet()
             refusals = (event for event in pod.events() if _is_refusal(event))
-            return pod.container_answers(), [one["message"] for one in refusals for _ in range(one.get("count") or 1)]
+            return pod.container_answers(container), [
+                one["message"] for one in refusals for _ in range(one.get("count") or 1)
+            ]
 
         started, refusals = wait_for(
             f"{pod} to start, or to be refused",
@@ -155,12 +193,18 @@ class Pods:
             for claim in claims:
                 claim.wait_until_released()
 
-    def _wait_until_bound(self, pod: Pod) -> None:
-        if pod.claims():
+    def _wait_until_bound(self, pod: Pod, deadline: Deadline = Deadline.REACTION) -> None:
+        if pod.claims() or pod.names_claims():
             self._claims.of(pod)
             return
         with harness_duty():
-            wait_for(f"the scheduler to bind {pod}", pod.node_name, describe=lambda _: pod.describe(pod.object()))
+            wait_for(
+                f"the scheduler to bind {pod}",
+                pod.node_name,
+                bool,
+                deadline,
+                describe=lambda _: pod.describe(pod.object()),
+            )
 
     def _lasting_errors(self, pod: Pod) -> Signal:
         """Fires while errors keep coming. After an error that is not repeated, a slow retry is waited for."""

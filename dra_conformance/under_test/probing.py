@@ -2,8 +2,11 @@
 
 from pathlib import PurePosixPath
 
+from dra_conformance.cluster import versions
+from dra_conformance.cluster.needs import Feature
 from dra_conformance.driver_features import DriverFeature as Has
-from dra_conformance.under_test import claim_specs
+from dra_conformance.skips import SkipKind
+from dra_conformance.under_test import claim_specs, slice_rules
 from dra_conformance.under_test.inventory import Inventory
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.subject import Subject
@@ -11,6 +14,13 @@ from dra_conformance.workloads.pod import Pod
 from node_agent import protocol
 
 STRAY_FIELD = {"draConformanceStrayField": True}
+_GATED = {
+    Has.CONSUMABLE_CAPACITY: Feature.CONSUMABLE_CAPACITY,
+    Has.PARTITIONS: Feature.PARTITIONABLE_DEVICES,
+    Has.BINDING_CONDITIONS: Feature.BINDING_CONDITIONS,
+    Has.NODE_ALLOCATABLE: Feature.NODE_ALLOCATABLE,
+    Has.SKIPS_NODE_OPERATIONS: Feature.OPTIONAL_NODE_OPERATIONS,
+}
 
 
 def slice_features(inventory: Inventory) -> dict[Has, bool]:
@@ -21,7 +31,19 @@ def slice_features(inventory: Inventory) -> dict[Has, bool]:
         Has.PARTITIONS: any(device.get("consumesCounters") for device in devices),
         Has.BINDING_CONDITIONS: any(device.get("bindingConditions") for device in devices),
         Has.DEVICE_TAINTS: any(device.get("taints") for device in devices),
+        Has.STANDARD_ATTRIBUTES: any(map(slice_rules.standard_attributes, devices)),
+        Has.NODE_ALLOCATABLE: any(map(slice_rules.capacity_keys, devices)),
+        Has.OWNED_SLICES: any(one["spec"].get("nodeName") and one["metadata"].get("ownerReferences") for one in slices),
+        Has.MULTI_NODE_POOLS: bool(inventory.multi_node_devices()),
+        Has.SKIPS_NODE_OPERATIONS: any(slice_rules.skipped_operations(found["spec"]) for found in slices),
     }
+
+
+def hidden_by_cluster(client: NodeClient) -> dict[Has, tuple[SkipKind, str]]:
+    """An API server that lacks a feature drops its fields from the slices, so the driver may yet have it."""
+    handle = client.cluster.handle
+    refusals = {has: versions.refusal([needed], handle.kubernetes, handle.features) for has, needed in _GATED.items()}
+    return {has: (refusal.kind, refusal.reason) for has, refusal in refusals.items() if refusal}
 
 
 def prepared_features(subject: Subject, client: NodeClient, pod: Pod) -> dict[Has, bool]:
@@ -37,7 +59,7 @@ def prepared_features(subject: Subject, client: NodeClient, pod: Pod) -> dict[Ha
         Has.CDI_SPEC_PER_CLAIM: bool(written),
         Has.DEVICES_IN_REPLY: bool(reply),
         Has.EXCLUSIVE_DEVICES: claim.is_exclusive,
-        Has.CLAIM_STATUS: any(entry["driver"] == client.name for entry in subject.claims.device_statuses(claim)),
+        Has.CLAIM_STATUS: bool(subject.claims.own_statuses(claim)),
         Has.STATE_FILES: any(size and not path.endswith((".lock", ".log")) for path, size in files.items()),
     } | ({Has.FAILING_PREPARE: True} if written else {})
 

@@ -8,6 +8,7 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.under_test.claim_specs import alternatives
 from dra_conformance.under_test.inventory import Inventory
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.workloads.pod import Pod
@@ -64,7 +65,9 @@ class Scheduling:
 
     def _is_allocated(self, pod: Pod) -> bool:
         # A pod that is gone was evicted, so it had been bound.
-        return (seen := pod.object()) is None or bool(seen["spec"].get("nodeName") or pod.claims()[0].devices())
+        if (seen := pod.object()) is None or seen["spec"].get("nodeName"):
+            return True
+        return any(claim.devices() for claim in pod.claims()[:1])
 
     def _wait_for_node(self, pod: Pod, what: str, deadline: Deadline) -> None:
         seen = wait_for(
@@ -84,7 +87,9 @@ class Scheduling:
         claim = pod.claims()[0].object()
         if claim is None:
             raise HarnessError(f"The claim of {pod} is gone.")
-        if not any(request.get("exactly", {}).get("tolerations") for request in claim["spec"]["devices"]["requests"]):
+        if not any(
+            part.get("tolerations") for one in claim["spec"]["devices"]["requests"] for part in alternatives(one)
+        ):
             return
         results, devices = objects.allocation_results(claim), self._inventory.devices()
         untolerated = [devices.get((one["pool"], one["device"]), {}) for one in results if not one.get("tolerations")]

@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from dra_conformance.driver_features import DriverFeature
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, passing_of, wait_for
 from dra_conformance.under_test import state_rules
 from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
-from dra_conformance.under_test.claims import Claims, without_added_configs
+from dra_conformance.under_test.claims import Claims, is_plain, without_added_configs
 from dra_conformance.under_test.delivery import DeliveryOracle
 from dra_conformance.under_test.discovered import Discovered
 from dra_conformance.under_test.inventory import Inventory
@@ -147,7 +148,10 @@ class StateOracle:
         if not self._client.cluster.dedicated:
             # A written allocation could collide with that of somebody else's claim.
             return
+        if self._discovered.features.get(DriverFeature.NODE_PLUGIN) is False:
+            return
         used = [claim for uid, claim in self._claims.allocated.items() if uid not in self._proven_free]
+        used = [claim for claim in used if is_plain(claim) or self._client.profile.claim.template]
         for claim in list({frozenset(claim.device_names): claim for claim in used}.values())[-_SAMPLE:]:
             twin = self._claims.twin(self._for_whole_devices(without_added_configs(claim)))
             self._claims.wait_for_binding_conditions(twin)

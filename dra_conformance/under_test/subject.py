@@ -1,13 +1,14 @@
 """The `subject` fixture: the driver under test, for one check."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from dra_conformance.driver_features import DriverFeature
 from dra_conformance.kube.kinds import Object
-from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.skips import DRIVER_REFUSES, CannotApply, SkipKind
 from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
 from dra_conformance.under_test.claims import Claims
+from dra_conformance.under_test.configuration import Configuration
 from dra_conformance.under_test.delivery import DeliveryOracle
 from dra_conformance.under_test.discovered import Discovered
 from dra_conformance.under_test.disruptions import Disruptions
@@ -20,7 +21,7 @@ from dra_conformance.under_test.scheduling import Scheduling
 from dra_conformance.under_test.state import StateOracle
 from dra_conformance.under_test.tap import Tap
 from dra_conformance.under_test.wire import Answer, Wire
-from dra_conformance.workloads.claim import Claim
+from dra_conformance.workloads.claim import Claim, ClaimTemplate
 from dra_conformance.workloads.namespace import Workloads
 from dra_conformance.workloads.pod import CONTAINER, Pod
 from node_agent.protocol import CommandResult, Registration
@@ -49,7 +50,7 @@ class Subject:
         self.inventory = Inventory(client, self.installation.log_tail)
         self.scheduling = Scheduling(client, self.inventory)
         self.claims = Claims(client, workloads, self.scheduling, discovered)
-        self.pods = Pods(workloads, self.claims, self.scheduling, self.inventory, discovered)
+        self.pods = Pods(client, workloads, self.claims, self.scheduling, self.inventory, discovered)
         self.wire = Wire(client, self.installation)
         self.health = Health(client, self.installation, self.inventory)
         self.delivery = DeliveryOracle(client, self.claims, self.pods, self.wire, self.inventory, discovered)
@@ -57,6 +58,8 @@ class Subject:
         self.disruptions = Disruptions(
             client, self.installation, self.inventory, self.delivery, discovered, workloads.namespace
         )
+        self.configuration = Configuration(client.profile.configs, self.claims, self.wire, self.delivery, discovered)
+        self._workloads = workloads
         self.claims.before_first = self.state.remember
 
     # What it is
@@ -68,6 +71,10 @@ class Subject:
         """Skip the check, at no cost to the verdict, unless the driver has what it is about."""
         if not offered:
             raise CannotApply(SkipKind.NOT_OFFERED, otherwise)
+
+    def accepts(self, what: str, refusal: str | None) -> None:
+        """As `offers`, for something optional that only trying it can tell."""
+        self.offers(not refusal, f"{DRIVER_REFUSES}{what}: {refusal}")
 
     def require(self, condition: object, otherwise: str) -> None:
         """Skip the check as unverifiable, which leaves a verdict partial, unless the condition holds."""
@@ -93,9 +100,26 @@ class Subject:
         """As root, in the profile's folder if the node has it. The result has `code` and `output`."""
         return self._client.call(self._client.command(command))
 
+    def api_server_metrics(self) -> str:
+        """Empty where they would count others' requests too."""
+        return self._client.api.raw("GET", "/metrics").decode() if self.has_node_to_itself else ""
+
+    @contextmanager
+    def on_second_node(self) -> Iterator["Subject"]:
+        """The same driver, running there within the block. All of the check's pods end with it."""
+        other = Subject(self._client.for_second_node(), self._workloads, self.discovered)
+        with other.installation.as_copy_of(self.installation):
+            try:
+                yield other
+                other.assert_survived()
+            finally:
+                other.claims.drop_placeholders()
+                with suppress(AssertionError):
+                    self._workloads.clear()
+
     # Pods
 
-    def pod(self, claim: Claim | None = None) -> Pod:
+    def pod(self, claim: Claim | ClaimTemplate | None = None) -> Pod:
         return self.pods.new(claim)
 
     def running_pod(self, claim: Claim | None = None) -> Pod:

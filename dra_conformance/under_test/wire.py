@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from dra_conformance.kube import journal
@@ -89,6 +90,28 @@ class Wire:
         self.transcript: list[str] = []
         self.retry_deadline = Deadline.DRIVER_REACTION
         self._unprepare_calls: Counter[str] = Counter()
+        self._instance: protocol.Registration | None = None
+
+    @contextmanager
+    def to_instance(self, instance: protocol.Registration) -> Iterator[None]:
+        """Within the block, calls go to this instance of the driver."""
+        self._instance = instance
+        try:
+            yield
+        finally:
+            self._instance = None
+
+    def prepare_on_each(self, claims: Sequence[ClaimRef], instances: Sequence[protocol.Registration]) -> list[Answer]:
+        """One claim on each instance, all at the same time."""
+        endpoints = [instance.endpoint for instance in instances]
+        return self._at_once([(PREPARE, [claim]) for claim in claims], endpoints=endpoints)
+
+    def prepare_unless_refused(self, claim: ClaimRef) -> Answer:
+        """A success, or a refusal that was repeated. One error may be a passing one, and a hang is no refusal."""
+        answer = self.prepare(claim)
+        answer = self.prepare(claim) if answer.refuses(claim) else answer
+        assert not answer.errors or answer.refuses(claim), f"{PREPARE} gave no answer for {claim.name}: {answer}"
+        return answer
 
     def stays_prepared(self, claim: ClaimRef) -> Callable[[], bool]:
         """A test of whether the claim holds what it holds now. Prepared anew, it may have another share."""
@@ -155,17 +178,18 @@ class Wire:
         seconds: float | None = None,
         *,
         give_up_at_stall: bool = False,
+        endpoints: Sequence[str | None] = (),
     ) -> list[Answer]:
         self._client.require_calls()
         # A driver may serve them one by one.
         turns = max(1, len({claim.uid for _, claims in calls for claim in claims}))
         seconds = seconds or KUBELET_CALL_SECONDS * timeout_scale() * turns
         requests = [
-            protocol.DraCall(method, list(map(_as_named, claims)), seconds, give_up_at_stall)
-            for method, claims in calls
+            protocol.DraCall(method, list(map(_as_named, claims)), seconds, give_up_at_stall, endpoint)
+            for (method, claims), endpoint in zip(calls, endpoints or [None] * len(calls), strict=True)
         ]
         self.outstanding |= {claim.uid: claim for method, claims in calls if method == PREPARE for claim in claims}
-        running = self._installation.registration
+        running = self._instance or self._installation.registration
         assert running.dra_versions, f"The driver lists no DRA service: {running.supported_versions}"
         began = time.time()
         replies = self._client.call(protocol.CallDriver(running.endpoint, version or running.dra_versions[0], requests))

@@ -94,6 +94,10 @@ class Pod:
             self.object()
         return [Claim(self._api, self.namespace, name) for name in objects.claim_names(self._last_seen)]
 
+    def names_claims(self) -> bool:
+        """True also while a claim has yet to be made from its template."""
+        return bool(self._last_seen["spec"].get("resourceClaims"))
+
     def allocated_device(self) -> AllocatedDevice:
         devices = [device for claim in self.claims() for device in claim.devices()]
         assert len(devices) == 1, f"Expected one device for {self}, but it has {devices}"

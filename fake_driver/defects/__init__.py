@@ -3,6 +3,7 @@
 import re
 
 from fake_driver.defects import (
+    claim_reading,
     configuration,
     containers,
     cores,
@@ -10,6 +11,7 @@ from fake_driver.defects import (
     growth,
     hangs,
     health,
+    instances,
     inventory,
     leftovers,
     nri,
@@ -19,6 +21,8 @@ from fake_driver.defects import (
     registration,
     replies,
     requests,
+    sharing,
+    status,
 )
 from fake_driver.hooks import Hooks
 
@@ -35,6 +39,10 @@ _MODULES = (
     configuration,
     leftovers,
     recovery,
+    claim_reading,
+    sharing,
+    status,
+    instances,
     files,
     requests,
     orders,

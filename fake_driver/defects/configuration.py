@@ -20,9 +20,9 @@ class RefusesValidConfig(Hooks):
 
 
 class AcceptsAnyConfig(Hooks):
-    def mode(self, claim: Any) -> str:
+    def mode(self, claim: Any, request: str) -> str:
         try:
-            return super().mode(claim)
+            return super().mode(claim, request)
         except Refusal:
             return MODES[0]
 

@@ -31,7 +31,7 @@ class PinsOnlyOnce(Hooks):
 
     def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
         marker = self.home.folder / f"pinned-{claim['metadata']['uid']}"
-        for pin in spec.get("containerEdits", {}).get("hooks", []):
+        for pin in (hook for device in spec["devices"] for hook in device["containerEdits"].get("hooks", [])):
             pin["args"][2] = f"if [ -e {marker} ]; then exit; fi; touch {marker}\n{pin['args'][2]}"
 
 

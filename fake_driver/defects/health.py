@@ -48,3 +48,8 @@ class CrashesOnHealthCall(Hooks):
         if self._watcher and self._watcher.is_active():
             crash()
         self._watcher = context
+
+
+class RefreshesOneDevice(Hooks):
+    def health_to_repeat(self, states: dict[str, Health], turn: int) -> dict[str, Health]:
+        return dict(list(states.items())[:1])

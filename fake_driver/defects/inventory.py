@@ -2,15 +2,17 @@
 
 import copy
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
 from fake_driver.api import ApiError
+from fake_driver.checkpoint import read_checkpoint
 from fake_driver.defects.tools import count_start
-from fake_driver.hooks import Claims, Hooks, Unprepare
+from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
 from fake_driver.protos import dra_pb2
 from fake_driver.script import Device, Script, Taint
+from fake_driver.shape import mapping_to_cpu
 from fake_driver.slices import SLICES
 
 Slice = dict[str, Any]
@@ -115,3 +117,52 @@ class ShufflesDevices(Hooks):
     def script(self, script: Script) -> None:
         first = count_start(self.home) % len(script.devices)
         script.devices = script.devices[first:] + script.devices[:first]
+
+
+class HidesDevicesInUse(Hooks):
+    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
+        reply = honest(claims)
+        self._list_free_devices()
+        return reply
+
+    def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
+        reply = honest(claims)
+        self._list_free_devices()
+        return reply
+
+    def _list_free_devices(self) -> None:
+        used = {grant.device for record in read_checkpoint(self.home).values() for grant in record.grants}
+        script = self.home.script()
+        devices = [replace(device, published=device.name not in used) for device in script.devices]
+        self.home.write_script(replace(script, devices=devices))
+
+
+class ShortBusId(Hooks):
+    def slice(self, body: Slice, *, is_new: bool) -> Slice:
+        for device in body["spec"].get("devices", []):
+            device["attributes"] = device["attributes"] | {"resource.kubernetes.io/pciBusID": {"string": "00:01.0"}}
+        return body
+
+
+class SliceOwnedByPod(Hooks):
+    def slice(self, body: Slice, *, is_new: bool) -> Slice:
+        body["metadata"]["ownerReferences"] = [{"apiVersion": "v1", "kind": "Pod", "name": "driver", "uid": "any"}]
+        return body
+
+
+class RenewsTaints(Hooks):
+    needs: ClassVar[dict[str, object]] = {"tainted_spare": True}
+
+    def slice(self, body: Slice, *, is_new: bool) -> Slice:
+        for device in body["spec"].get("devices", []):
+            for taint in device.get("taints", []):
+                taint.pop("timeAdded", None)
+        return body
+
+
+class MapsHalfItsCores(Hooks):
+    needs: ClassVar[dict[str, object]] = {"pin_cores": True}
+
+    def script(self, script: Script) -> None:
+        for device in script.devices:
+            device.fields |= mapping_to_cpu(device, "500m")

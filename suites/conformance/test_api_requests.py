@@ -1,6 +1,6 @@
 """A proxy between the driver and the API server disturbs each request in turn."""
 
-from dra_conformance import DriverFeature, Needs, check, sources
+from dra_conformance import ConformanceFeature, DriverFeature, Needs, check, sources
 from dra_conformance.explore import api_sweep
 from dra_conformance.explore.sweep import Sweep
 
@@ -44,6 +44,7 @@ def test_requests_in_calls(dra_sweep: Sweep) -> None:
     hint="Retry the write from a queue, or fail the call and write the status on its repeat too.",
     needs=PROXIES,
     requires=(DriverFeature.CLAIM_STATUS,),
+    feature=ConformanceFeature.DEVICE_STATUS,
     after=("LIFE-006",),
     takes=35,
 )

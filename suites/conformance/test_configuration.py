@@ -1,6 +1,6 @@
 """Opaque configuration, and prepares that fail."""
 
-from dra_conformance import DriverFeature, Needs, Subject, check, sources
+from dra_conformance import ConformanceFeature, DriverFeature, Needs, Subject, check, sources
 from dra_conformance.kube.kinds import Object
 from dra_conformance.under_test.probing import STRAY_FIELD
 from dra_conformance.under_test.signs import Signs, listed, masked
@@ -26,6 +26,7 @@ def assert_refused(subject: Subject, config: Object) -> None:
     hint="Validate your own opaque parameters in prepare, and return the error.",
     needs=CALLS,
     requires=(DriverFeature.INVALID_CONFIGS,),
+    feature=ConformanceFeature.OPAQUE_CONFIGURATION,
     after=SERVES,
     takes=2,
 )
@@ -42,6 +43,7 @@ def test_invalid_configs(subject: Subject) -> None:
     hint="Decode opaque parameters strictly, so that a misspelt field is not silently dropped.",
     needs=CALLS,
     requires=(DriverFeature.VALID_CONFIGS,),
+    feature=ConformanceFeature.OPAQUE_CONFIGURATION,
     after=("LIFE-011",),
     takes=2,
 )
@@ -122,6 +124,7 @@ def edits_over_repeats(subject: Subject, configs: list[Object], times: int) -> s
     hint="Apply configurations in the order of the allocation. In Go, do not range over a map to do it.",
     needs=CALLS,
     requires=(DriverFeature.TWO_VALID_CONFIGS, DriverFeature.CDI),
+    feature=ConformanceFeature.OPAQUE_CONFIGURATION,
     after=("LIFE-011",),
     takes=3,
 )

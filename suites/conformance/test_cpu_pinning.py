@@ -1,6 +1,16 @@
 """For drivers whose claims give containers their own cores."""
 
-from dra_conformance import Deadline, DriverFeature, Pod, Subject, check, shared_cores, sources, wait_for
+from dra_conformance import (
+    ConformanceFeature,
+    Deadline,
+    DriverFeature,
+    Pod,
+    Subject,
+    check,
+    shared_cores,
+    sources,
+    wait_for,
+)
 from dra_conformance.under_test.subject import set_up
 
 PINS = (DriverFeature.CPU_PINNING,)
@@ -32,6 +42,7 @@ def assert_keeps_off(plain: Pod, claimed: frozenset[int]) -> None:
     source=sources.DEVICE_SERVES_ONE_CLAIM,
     hint="Take each claim's cores out of the free set, and checkpoint the assignment.",
     requires=(*PINS, DriverFeature.SEVERAL_CLAIMS),
+    feature=ConformanceFeature.CPU_PINNING,
     after=DELIVERS,
     takes=6,
 )
@@ -52,6 +63,7 @@ def test_claims_are_pinned_apart(subject: Subject) -> None:
     hint="Confine other containers to the unclaimed cores. An empty CPU set means all cores to the runtime, so refuse "
     "the last claim, or the container that has no core left.",
     requires=PINS,
+    feature=ConformanceFeature.CPU_PINNING,
     after=DELIVERS,
     takes=14,
 )
@@ -75,6 +87,7 @@ def test_shared_pool(subject: Subject) -> None:
     source=sources.CORES_SURVIVE_CONTAINER_RESTART,
     hint="Hold a claim's cores until NodeUnprepareResources, and not only until its container stops.",
     requires=PINS,
+    feature=ConformanceFeature.CPU_PINNING,
     after=DELIVERS,
     takes=9,
 )

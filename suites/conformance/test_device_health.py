@@ -1,6 +1,10 @@
-"""For drivers that report health."""
+"""For drivers that report health, or taint devices."""
 
-from dra_conformance import Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
+from contextlib import ExitStack, suppress
+
+from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
+from dra_conformance.kube.waiting import WaitTimeout, passing_of
+from dra_conformance.under_test.slice_rules import taint_times
 
 LISTENS = Needs(touches_driver=True)
 HEALTH = (DriverFeature.HEALTH,)
@@ -15,6 +19,7 @@ PUBLISHED = ("INV-001",)
     hint="Send the full list as soon as a stream opens, under the pool and device names of the slices.",
     needs=LISTENS,
     requires=HEALTH,
+    feature=ConformanceFeature.DEVICE_HEALTH,
     after=PUBLISHED,
     takes=2,
 )
@@ -35,6 +40,7 @@ def test_full_list(subject: Subject) -> None:
     hint="Send a report at least every 30 s, changed or not. The kubelet turns older health into Unknown.",
     needs=LISTENS,
     requires=HEALTH,
+    feature=ConformanceFeature.DEVICE_HEALTH,
     after=PUBLISHED,
     takes=12,
 )
@@ -54,6 +60,7 @@ def test_refresh(subject: Subject) -> None:
     "only if it is named there.",
     needs=LISTENS,
     requires=HEALTH,
+    feature=ConformanceFeature.DEVICE_HEALTH,
     after=("REG-001",),
     takes=2,
 )
@@ -72,6 +79,7 @@ def test_advertised(subject: Subject) -> None:
     hint="Report it unhealthy, taint it or withdraw it, and undo that on recovery without needing a restart.",
     needs=LISTENS,
     requires=(DriverFeature.BREAK_HOOKS,),
+    feature=ConformanceFeature.DEVICE_HEALTH,
     after=("LIFE-001",),
     takes=3,
 )
@@ -87,3 +95,64 @@ def test_break_and_heal(subject: Subject) -> None:
         wait_for(f"{device[1]} to be marked", new_marks, deadline=Deadline.DRIVER_START)
 
     wait_for("the mark to clear", new_marks, lambda marks: not marks, Deadline.DRIVER_START)
+
+
+@check(
+    "DEV-005",
+    "NodeWatchResources repeats each device's health before that device's time-out",
+    level="should",
+    source=sources.HEALTH_EXPIRES,
+    hint="A report may cover a part of the devices, but the kubelet ages each by itself. Repeat the quiet ones too.",
+    needs=LISTENS,
+    requires=HEALTH,
+    feature=ConformanceFeature.DEVICE_HEALTH,
+    after=("DEV-002",),
+    takes=36,
+)
+def test_refresh_of_each_device(subject: Subject) -> None:
+    overdue = subject.health.overdue_devices()
+
+    assert not overdue, f"The health of {len(overdue)} devices was not repeated in time: {', '.join(overdue[:10])}"
+
+
+@check(
+    "DEV-006",
+    "A taint keeps its timeAdded when its ResourceSlice is written again",
+    level="should",
+    source=sources.TAINT_KEEPS_ITS_TIME,
+    hint="Copy timeAdded from the slice that you replace. A toleration's seconds count from it, so a pod whose "
+    "device is broken would never be evicted.",
+    needs=LISTENS,
+    requires=(DriverFeature.NODE_LOCAL_SLICES,),
+    feature=ConformanceFeature.DEVICE_TAINTS,
+    after=("LIFE-001", "DEV-004"),
+    takes=8,
+)
+def test_taint_keeps_its_time(subject: Subject) -> None:
+    with ExitStack() as breakage:
+        if not subject.has(DriverFeature.DEVICE_TAINTS):
+            has_hooks = subject.has(DriverFeature.BREAK_HOOKS)
+            subject.offers(has_hooks, "the profile has no `hooks.breakDevice`, and no device is tainted without it")
+            device = min(subject.held_claim().device_names)
+            breakage.enter_context(subject.disruptions.broken_device(device[1]))
+            wait_for(
+                f"{device[1]} to be marked", lambda: subject.health.marks_on(device), deadline=Deadline.DRIVER_START
+            )
+        # The times are in whole seconds.
+        wait_for("a later second", passing_of(Deadline.SETTLE.seconds).fired)
+        before = taint_times(subject.slices())
+        subject.offers(before, "the driver does not taint a broken device")
+
+        subject.inventory.outdate()
+        subject.restart(kill=True)
+        with suppress(WaitTimeout):
+            wait_for(
+                "the slice to be written", subject.inventory.is_outdated, lambda old: not old, Deadline.DRIVER_START
+            )
+
+        subject.require(not subject.inventory.is_outdated(), "the driver does not write a slice that is out of date")
+        after = taint_times(subject.slices())
+        moved = [
+            f"{taint}: {time}, then {after[taint]}" for taint, time in before.items() if after.get(taint, time) != time
+        ]
+        assert not moved, f"timeAdded has changed for {'; '.join(moved[:10])}"

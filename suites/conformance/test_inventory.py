@@ -1,8 +1,19 @@
 """The driver's ResourceSlices. The API server enforces their form; these are the rules that span slices or time."""
 
-from dra_conformance import Deadline, DriverFeature, Measure, Needs, Subject, check, sources
+from dra_conformance import (
+    ConformanceFeature,
+    Deadline,
+    DriverFeature,
+    Measure,
+    Needs,
+    Subject,
+    check,
+    sources,
+    wait_for,
+)
 from dra_conformance.audit import inventory
 from dra_conformance.kube.waiting import passing_of
+from dra_conformance.under_test import slice_rules
 from dra_conformance.under_test.state_rules import SLICES
 
 PUBLISHED = ("INV-001",)
@@ -169,3 +180,66 @@ def test_same_slices_after_restart(subject: Subject, measure: Measure) -> None:
 
         subject.state.assert_same_listing(before)
     measure("restarts", restarts)
+
+
+@check(
+    "INV-011",
+    "A device stays in the ResourceSlices while a pod uses it",
+    level="should",
+    source=sources.DEVICES_IN_USE_STAY_LISTED,
+    hint="Go on listing a device that is prepared. The scheduler knows from the claims that it is taken, and an "
+    "autoscaler takes the slices for what a new node would have.",
+    after=("LIFE-003",),
+    takes=12,
+)
+def test_device_in_use_stays(subject: Subject) -> None:
+    pod = subject.pod()
+    subject.pods.wait_until_started(pod)
+    in_use = subject.claims.of(pod).device_names
+
+    wait_for("the driver to look at its devices again", passing_of(4 * Deadline.SETTLE.seconds).fired)
+
+    wait_for(
+        "the devices in use to be in the ResourceSlices",
+        lambda: sorted(name for _, name in in_use - subject.device_names()),
+        lambda missing: not missing,
+        Deadline.SETTLE,
+        describe=lambda missing: f"they lack {', '.join(missing)}",
+    )
+
+
+@check(
+    "INV-012",
+    "Standard attributes have their standard form",
+    source=sources.STANDARD_ATTRIBUTES_HAVE_FORMS,
+    hint="Use the Go package deviceattribute. A constraint across drivers matches only values that are equal.",
+    requires=(DriverFeature.STANDARD_ATTRIBUTES,),
+    feature=ConformanceFeature.STANDARD_ATTRIBUTES,
+    after=PUBLISHED,
+    takes=1,
+)
+def test_standard_forms(subject: Subject) -> None:
+    subject.published()
+
+    problems = slice_rules.malformed_standard_attributes(subject.slices())
+
+    assert not problems, "; ".join(problems[:10])
+
+
+@check(
+    "INV-013",
+    "Each ResourceSlice of the node has an owner that the garbage collector can follow",
+    level="should",
+    source=sources.OWNER_IS_CLUSTER_SCOPED,
+    hint="Name the Node, with its UID, as the owner of each slice, so that the slices go when the node does.",
+    requires=(DriverFeature.OWNED_SLICES,),
+    feature=ConformanceFeature.SLICE_OWNERSHIP,
+    after=PUBLISHED,
+    takes=1,
+)
+def test_owners(subject: Subject) -> None:
+    subject.published()
+
+    problems = slice_rules.wrong_owners(subject.slices(), subject.node.object())
+
+    assert not problems, "; ".join(problems[:10])

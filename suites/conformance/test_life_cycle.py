@@ -1,6 +1,6 @@
 """A claim's life through the real scheduler and kubelet. With REG-001 and INV-001, these are KEP-5970's seven."""
 
-from dra_conformance import DriverFeature, Subject, check, sources
+from dra_conformance import ConformanceFeature, DriverFeature, Subject, check, sources
 
 DELIVERS = ("LIFE-004",)
 DELIVERS_AND_RELEASES = ("LIFE-004", "LIFE-005")
@@ -121,6 +121,7 @@ def test_reuse_of_several(subject: Subject) -> None:
     hint="The kubelet prepares a shared claim once. If the driver cannot share, refuse the second pod's container, "
     "or say `sharing: false`.",
     requires=(DriverFeature.SHARED_CLAIMS,),
+    feature=ConformanceFeature.SHARED_CLAIMS,
     after=DELIVERS_AND_RELEASES,
     takes=8,
 )
@@ -132,7 +133,7 @@ def test_shared_claim(subject: Subject) -> None:
     if refusal := subject.pods.refusal_of_second_user(second):
         subject.assert_has_device(first)
         assert not subject.profile.sharing, f"The profile says `sharing: true`, and a second pod is refused: {refusal}"
-        subject.offers(False, f"a second pod of a claim is refused: {refusal}")
+        subject.accepts("a second pod of a claim", refusal)
     subject.assert_has_device(second)
     subject.assert_has_device(first)
     subject.delivery.end_one_user(first)
@@ -175,6 +176,7 @@ def test_container_restart(subject: Subject) -> None:
     source=sources.CONFIGS_REACH_THE_DRIVER,
     hint="The driver refused parameters that the profile lists under configs.valid.",
     requires=(DriverFeature.VALID_CONFIGS,),
+    feature=ConformanceFeature.OPAQUE_CONFIGURATION,
     after=DELIVERS_AND_RELEASES,
     takes=8,
 )

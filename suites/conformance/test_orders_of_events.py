@@ -1,6 +1,6 @@
 """Every sequence of up to three steps on two claims. The end must not depend on the path to it."""
 
-from dra_conformance import DriverFeature, Needs, check, sources
+from dra_conformance import ConformanceFeature, DriverFeature, Needs, check, sources
 from dra_conformance.explore.sequence_sweep import sweep_deleted_claims, sweep_sequences
 from dra_conformance.explore.sequences import Group
 from dra_conformance.explore.sweep import Sweep
@@ -61,6 +61,7 @@ def test_wipes(dra_sweep: Sweep) -> None:
     hint="Look at each device's health at start and when publishing, and not only when it changes.",
     needs=DISRUPTS,
     requires=(DriverFeature.BREAK_HOOKS,),
+    feature=ConformanceFeature.DEVICE_HEALTH,
     after=(*CLEAN_RUNS_WORK, "DEV-004"),
     takes=30,
 )

@@ -1,6 +1,7 @@
 """The driver, the kubelet or the node goes down with claims prepared."""
 
-from dra_conformance import Deadline, DriverFeature, Needs, Subject, check, sources
+from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
+from dra_conformance.kube.waiting import passing_of
 
 DISRUPTS = Needs(touches_driver=True)
 WORKS = ("LIFE-006",)
@@ -137,6 +138,7 @@ def test_damaged_checkpoint(subject: Subject) -> None:
     hint="Read the previous version's checkpoint.",
     needs=DISRUPTS,
     requires=(DriverFeature.PREVIOUS_VERSION,),
+    feature=ConformanceFeature.UPGRADE,
     after=WORKS,
     takes=11,
 )
@@ -159,6 +161,7 @@ def test_upgrade(subject: Subject) -> None:
     hint="Write a checkpoint that the previous version can read.",
     needs=DISRUPTS,
     requires=(DriverFeature.PREVIOUS_VERSION,),
+    feature=ConformanceFeature.UPGRADE,
     after=WORKS,
     takes=11,
 )
@@ -248,3 +251,48 @@ def test_restart_remembers(subject: Subject) -> None:
         subject.running_pod()
         subject.restart(kill=True)
         subject.assert_has_device(subject.pod())
+
+
+@check(
+    "REC-012",
+    "A pod that is deleted while the driver is down is unprepared once it is back",
+    source=sources.UNPREPARE_IN_ANOTHER_PROCESS,
+    hint="Undo everything in NodeUnprepareResources, from the checkpoint. The kubelet repeats that call, and nothing "
+    "repeats the pod's events or the runtime's.",
+    needs=DISRUPTS,
+    after=("REC-001", "RPC-016"),
+    takes=20,
+)
+def test_pod_deleted_during_outage(subject: Subject) -> None:
+    pod = subject.running_pod()
+    successor = subject.claims.successor(subject.claims.of(pod))
+
+    with subject.disruptions.outage():
+        pod.delete()
+        wait_for(f"the container of {pod} to end", pod.container_answers, lambda runs: not runs, Deadline.POD_END)
+        wait_for("the kubelet to miss the driver", passing_of(Deadline.SETTLE.seconds).fired)
+
+    subject.release(pod)
+    subject.state.assert_as_before()
+    subject.assert_has_device(subject.pods.on_freed_devices(successor))
+
+
+@check(
+    "REC-013",
+    "On SIGTERM the driver exits cleanly and removes its registration socket, and its pods keep their devices",
+    level="should",
+    source=sources.PLUGIN_SHUTS_DOWN_CLEANLY,
+    hint="Catch SIGTERM, stop the gRPC servers, and exit with 0. Leave prepared claims as they are. With the Go "
+    "helper, call Stop before main returns.",
+    needs=DISRUPTS,
+    after=("LIFE-004",),
+    takes=7,
+)
+def test_sigterm(subject: Subject) -> None:
+    pod = subject.running_pod()
+
+    problems = subject.disruptions.terminate()
+
+    subject.disruptions.come_back()
+    assert not problems, f"After SIGTERM, {', and '.join(problems)}."
+    subject.assert_has_device(pod)

@@ -1,6 +1,7 @@
 """How the driver presents itself to the kubelet."""
 
-from dra_conformance import Needs, Subject, check, sources
+from dra_conformance import Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
+from dra_conformance.kube import objects
 
 ASKS_DRIVER = Needs(touches_driver=True)
 
@@ -49,3 +50,26 @@ def test_both_versions(subject: Subject) -> None:
 def test_name(subject: Subject) -> None:
     assert subject.name == subject.name.lower(), f"{subject.name} has upper-case letters"
     assert "." in subject.name, f"{subject.name} has no domain"
+
+
+@check(
+    "REG-004",
+    "The driver's pod becomes Ready",
+    level="should",
+    source=sources.READY_PODS_ROLL_OUT,
+    hint="Have the readiness and startup probes pass once the driver serves. A DaemonSet's rolling update stops at a "
+    "pod that is not Ready.",
+    requires=(DriverFeature.RUNS_IN_POD,),
+    after=("REG-001",),
+    takes=2,
+)
+def test_pod_is_ready(subject: Subject) -> None:
+    subject.require(subject.installation.pod(), "the driver's process is in no pod of the node")
+
+    wait_for(
+        "the driver's pod to be Ready",
+        subject.installation.pod,
+        lambda pod: pod and objects.condition(pod, "Ready").get("status") == "True",
+        Deadline.REGISTRATION,
+        describe=objects.describe_pod,
+    )

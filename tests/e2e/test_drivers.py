@@ -85,10 +85,11 @@ def test_a_driver_that_never_registers(kept):
 
 @pytest.mark.parametrize("example", ["fake-manifests", "fake-helm"])
 def test_a_packaged_driver_under_its_own_rbac(kept, example):
-    on_kept(kept, "INV-001", "REC-001", f"--driver={EXAMPLES}/profiles/{example}.yaml").expect(0)
+    wanted = ["REG-004", "INV-001", "REC-001", "REC-013"]
+    on_kept(kept, *wanted, f"--driver={EXAMPLES}/profiles/{example}.yaml").expect(0)
 
     results = kept.results().checks
-    assert kept.results().outcomes == {"INV-001": "passed", "REC-001": "passed"}
+    assert kept.results().outcomes == dict.fromkeys(wanted, "passed")
     # The chart reads its count from the object that the profile has made first.
     assert results["INV-001"]["measurements"][0]["value"] == (3 if example == "fake-helm" else 2)
 

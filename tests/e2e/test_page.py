@@ -4,10 +4,10 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from support.cli import CHECKOUT
 
-from dra_conformance.report import html, stored
+from dra_conformance.report import html, merge, stored
 from dra_conformance.report.model import Mark, Measurement
 
 HOSTILE = "</pre></details>\"'><img src=x onerror=\"document.title='owned'\"><script>document.title='owned'</script>"
@@ -80,3 +80,20 @@ def test_a_drivers_text_stays_text_and_a_huge_log_is_cut(browser, sample, tmp_pa
     assert first.locator(".lane i").get_attribute("title").endswith(HOSTILE)
     assert "earlier characters were cut" in first.locator(".inner pre").text_content()
     assert (tmp_path / "index.html").stat().st_size < 1_000_000
+
+
+def test_the_statement_links_to_its_checks_and_fits_a_phone(browser, tmp_path):
+    report = merge.merge([stored.load(CHECKOUT / "tests/data/report-0.1.0.json").report])
+    report.statements[0].driver_version = HOSTILE
+    report.statements[0].driver_digest = f"sha256:{'a1' * 32}"
+    (tmp_path / "index.html").write_bytes(html.render(report, str))
+    page = visit(browser, tmp_path / "index.html")
+    page.set_viewport_size({"width": 375, "height": 700})
+
+    core = page.locator(".features tr", has=page.get_by_text("core", exact=True))
+    assert core.locator(".badge").inner_text() == "fails"
+    assert HOSTILE in page.inner_text("header")
+    assert page.evaluate("document.querySelector('header').scrollWidth") <= 375
+    core.get_by_text("1 passed").click()
+    core.get_by_role("link", name="LIFE-004").click()
+    expect(page.locator(".check[data-id=LIFE-004]")).to_have_attribute("open", "")

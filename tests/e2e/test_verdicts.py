@@ -21,6 +21,9 @@ SAMPLE = [
     ("RPC-022", "keeps-devices-after-failed-write"),
     ("DEV-003", "crashes-on-health-call"),
     ("CPU-003", "frees-cores-on-container-stop"),
+    ("REQ-001", "shares-have-one-cdi-name"),
+    ("CFG-003", "config-misses-subrequest"),
+    ("ADMIN-002", "admin-access-is-exclusive"),
 ]
 # One case of each kind of sweep, replayed as its finding would have it.
 REPLAYS = {
@@ -33,8 +36,9 @@ REPLAYS = {
 # For each shape, the checks that it is awkward for.
 AWKWARD = {
     "many-devices": ["LIFE-006"],
-    "shares": ["RPC-011", "RPC-014", "REC-011"],
-    "partitions": ["RPC-014", "RPC-019"],
+    "shares": ["RPC-011", "RPC-014", "REC-011", "CAP-001", "CAP-002", "CAP-003"],
+    "partitions": ["RPC-014", "RPC-019", "PART-001", "PART-002", "PART-003"],
+    "options": ["INV-012", "INV-013", "DEV-006", "META-001", "ROLL-001"],
     "all-or-nothing": ["RPC-016", "REC-001"],
     "nri-only": ["LIFE-009", "REC-010"],
     "slow-start": ["LIFE-004"],
@@ -59,7 +63,7 @@ def runs(tmp_path_factory):
     wanted |= {
         pair: (mutant_of(*pair).profile("smallest"), [pair[0], f"--case={case}"]) for pair, case in REPLAYS.items()
     }
-    wanted["status"] = (status, ["LIFE-011", "RPC-013"])
+    wanted["status"] = (status, ["LIFE-011", "RPC-013", "STAT-001", "STAT-002"])
     wanted["leak"] = (fake_profile(NAME, ["--defect=leaves-cdi-file"]), ["RPC-016", "RPC-017", "RPC-019"])
     with ThreadPoolExecutor(3) as jobs:
         yield {
@@ -90,7 +94,7 @@ def test_a_sweep_catches_a_defect_and_names_the_case(runs, pair):
 
 
 def test_claim_status_by_server_side_apply_goes_with_a_configuration(runs):
-    assert runs["status"].result().tally() == "2 passed"
+    assert runs["status"].result().tally() == "4 passed"
 
 
 def test_a_leak_fails_its_check_and_not_those_that_follow(runs):

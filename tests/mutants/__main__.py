@@ -14,7 +14,8 @@ from mutants.trial import judge
 
 def trial(mutant, profile, root, whole):
     folder = root / f"{mutant.check}-{mutant.label}-{profile}".replace(" ", "")
-    run = run_driver(mutant.profile(profile), folder, "conformance" if whole else mutant.check)
+    version = [f"--kubernetes={mutant.kubernetes}"] if mutant.kubernetes else []
+    run = run_driver(mutant.profile(profile), folder, "conformance" if whole else mutant.check, *version)
     others = [name for name in run.alarms if name != mutant.check]
     return judge(mutant, run), f"  also: {', '.join(others)}" if others else ""
 

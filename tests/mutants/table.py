@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from support.cli import CHECKOUT
 from support.driver_run import fake_profile
 
 from dra_conformance.under_test.profile.builtin import fake_driver_fields
+from fake_driver import defects
 
 NAME = "mutant.dra-conformance.test"
 PROFILES = ("smallest", "full")
@@ -22,26 +24,41 @@ class Mutant:
     name: str = NAME
     # Changes to the full profile.
     changes: dict = field(default_factory=dict)
+    # In place of the program, for a fault of its packaging.
+    launch: dict | None = None
+    # The version to run on, if the default lacks the feature.
+    kubernetes: str | None = None
 
     @property
     def label(self):
-        return " ".join([self.defect or f"named {self.name}", *self.flags])
+        return " ".join([self.defect or ("chart" if self.launch else f"named {self.name}"), *self.flags])
 
     def profile(self, which):
         flags = [*self.flags, *([f"--defect={self.defect}"] if self.defect else [])]
-        if which == "smallest":
-            return fake_profile(self.name, flags)
-        return fake_driver_fields(self.name, flags) | self.changes
+        if which == "smallest" or self.launch:
+            return fake_profile(self.name, flags) | ({"launch": self.launch} if self.launch else {})
+        shape = str([self.flags, self.defect and defects.named(self.defect).needs])
+        pins = "pin_cores" in shape or not ("shares" in shape or "partitions" in shape)
+        return fake_driver_fields(self.name, flags, pins=pins) | self.changes
 
 
 NRI_ONLY = {"delivery": "nri", "previous": None}
 CRASH = "killed by signal 9"
 NO_ANSWER = "no answer"
+LACKS = "does not have what was allocated"
+NEWEST = "1.37"
+NEVER_READY = {
+    "helm": {
+        "chart": str(CHECKOUT / "examples/fake-driver/chart"),
+        "values": {"image": "$(FAKE_DRIVER_IMAGE)", "driverName": NAME, "readinessProbe": {"tcpSocket": {"port": 9}}},
+    }
+}
 MUTANTS = [
     Mutant("REG-001", "wrong-plugin-type", "GetInfo gives the type"),
     Mutant("REG-001", "slow-get-info", "the kubelet to register"),
     Mutant("REG-002", "only-v1beta1", "It lists only"),
     Mutant("REG-003", None, "has upper-case letters", name="Mutant.dra-conformance.test"),
+    Mutant("REG-004", None, "the driver's pod to be Ready", launch=NEVER_READY),
     Mutant("INV-001", "no-devices", "to publish devices"),
     Mutant("INV-002", "device-listed-twice", "lists dev-0 2 times"),
     Mutant("INV-003", "wrong-slice-count", "resourceSliceCount says [2]"),
@@ -53,6 +70,9 @@ MUTANTS = [
     Mutant("INV-008", "gains-devices", "ResourceSlices"),
     Mutant("INV-009", "publishes-once", "to be published again"),
     Mutant("INV-010", "shuffles-devices", "to be as before the restart"),
+    Mutant("INV-011", "hides-devices-in-use", "they lack dev-0"),
+    Mutant("INV-012", "short-bus-id", "and not a string such as 0000:00:1f.0"),
+    Mutant("INV-013", "slice-owned-by-pod", "is owned by a Pod"),
     Mutant("LIFE-001", "always-tainted", "the scheduler to allocate"),
     Mutant("LIFE-002", "never-prepares", "no firmware"),
     Mutant("LIFE-003", "failing-hook", "cannot load the library"),
@@ -121,21 +141,59 @@ MUTANTS = [
     Mutant("REC-010", "late-nri", "before the driver had connected to NRI", changes=NRI_ONLY),
     Mutant("REC-011", "forgets-at-restart", "and now it does not"),
     Mutant("REC-011", "forgets-at-restart", "still holds", flags=("--shares=2",)),
+    Mutant("REC-012", "forgets-ended-pods", "CDI specs"),
+    Mutant("REC-013", "leaves-socket", "which the kubelet goes on dialling"),
+    Mutant("REC-013", "fails-on-sigterm", "it exited with 1"),
     Mutant("TAP-001", "not-idempotent", "already prepared"),
     Mutant("TAP-002", "unprepare-needs-record", "to be gone"),
     Mutant("TAP-003", "stale-lock", "another instance holds the lock"),
     Mutant("TAP-004", "cleans-up-at-start", "unresolvable CDI devices"),
+    Mutant("REQ-001", "no-request-names", LACKS),
+    Mutant("REQ-001", "first-device-for-all-requests", LACKS),
+    Mutant("REQ-001", "shares-have-one-cdi-name", "both have"),
+    Mutant("REQ-002", "replies-with-subrequest", "the reply lists no device"),
+    Mutant("REQ-003", "skips-extended-resources", "the reply lists no device"),
+    Mutant("REQ-004", "no-pool-name", "List gives"),
+    Mutant("CFG-001", "ignores-request-config", "it is ignored"),
+    Mutant("CFG-001", "configures-every-request", "also changes the devices", needs="configs.valid"),
+    Mutant("CFG-002", "ignores-class-config", "in the DeviceClass it is ignored"),
+    Mutant("CFG-003", "config-misses-subrequest", "it is ignored"),
+    Mutant("ADMIN-001", "admin-access-tears-down", "a CDI id does not resolve"),
+    Mutant("ADMIN-002", "admin-access-is-exclusive", "its owner is refused"),
+    Mutant("CAP-001", "reuses-cdi-names", "got the same CDI ids", flags=("--shares=3",)),
+    Mutant("CAP-001", "shares-have-one-cdi-name", "Two shares in one claim have the same CDI edits"),
+    Mutant("CAP-001", "wrong-share-id", "other share ids"),
+    Mutant("CAP-002", "ends-every-share", "a CDI id does not resolve"),
+    Mutant("CAP-003", "no-overlap-check", "more was not refused", flags=("--shares=2",)),
+    Mutant("PART-001", "unknown-counter", "which its pool does not have", kubernetes=NEWEST),
+    Mutant("PART-002", "keeps-partitions", "overlaps dev-"),
+    Mutant("PART-003", "ignores-counters", "and was not refused"),
+    Mutant("PART-004", "partitions-outlive-device", "can still be allocated as sound", needs="hooks.breakDevice"),
+    Mutant("STAT-001", "status-of-other-device", "refused the claim's status as invalid"),
+    Mutant("STAT-001", "wrong-hardware-address", "has the hardwareAddress"),
+    Mutant("STAT-002", "status-of-first-device", "has no entry"),
+    Mutant("STAT-003", "binds-only-new-claims", "the binding conditions of its device"),
     Mutant("DEV-001", "partial-health", "leaves out 1 published devices"),
     Mutant("DEV-002", "health-not-refreshed", "1 of 2 health reports"),
     Mutant("DEV-003", "health-not-advertised", "and does not list it"),
     Mutant("DEV-003", "health-not-served", "and does not serve it"),
     Mutant("DEV-003", "crashes-on-health-call", CRASH),
     Mutant("DEV-004", "never-heals", "the mark to clear", needs="hooks.breakDevice"),
+    Mutant("DEV-005", "refreshes-one-device", "was not repeated in time: dev-1"),
+    Mutant("DEV-006", "renews-taints", "timeAdded has changed"),
     Mutant("CPU-001", "double-books-cores", "run on the same cores"),
     Mutant("CPU-002", "no-shared-pool", "to keep off the claimed cores"),
     Mutant("CPU-002", "ignores-empty-shared-pool", "to keep off the claimed cores"),
     Mutant("CPU-003", "pins-only-once", "runs on other cores"),
     Mutant("CPU-003", "frees-cores-on-container-stop", "went to a second claim"),
+    Mutant("CPU-004", "maps-half-its-cores", "is booked as 0.5", kubernetes=NEWEST),
+    Mutant("META-001", "writable-metadata", "is writable"),
+    Mutant("META-001", "metadata-by-claim-name", "is missing"),
+    Mutant("NODE-001", "one-pool-for-all-nodes", "Both nodes have a pool named default"),
+    Mutant("NODE-002", "serves-only-its-publisher", "the device is not on this node"),
+    Mutant("NODE-003", "skips-needed-unprepare", "CDI specs", kubernetes=NEWEST),
+    Mutant("ROLL-001", "instances-share-no-lock", "name only one of the two"),
+    Mutant("ROLL-001", "instance-keeps-state-in-memory", "CDI specs"),
     Mutant("FILE-001", "keeps-devices-after-failed-write", "already prepared for another claim"),
     Mutant("FILE-001", "keeps-devices-after-failed-write", "slots are wanted and", flags=("--shares=1000",)),
     Mutant("FILE-001", "ignores-failed-cdi-write", "a CDI id does not resolve"),

@@ -13,16 +13,20 @@ from support.driver_run import run_driver
 from real_drivers.table import BUILDS
 
 
-def run_build(build, programs, folder):
+def run_build(build, options, folder):
     """Under the smallest profile, with what stands in for its hardware."""
     example = yaml.safe_load((CHECKOUT / f"examples/profiles/{build.profile}.yaml").read_text())
     profile = {name: example[name] for name in ("driver", "deviceClass", "launch")}
-    profile["launch"]["command"][0] = str(programs.resolve() / build.program)
+    profile["launch"]["command"][0] = str(options.folder.resolve() / build.program)
+    profile["launch"]["command"] += build.flags
     if stand_in := example.get("hooks", {}).get("setUp"):
         profile["hooks"] = {"setUp": stand_in}
     if "claim" in example:
         profile["claim"] = example["claim"]
-    return run_driver(profile, folder, "--strict")
+    if build.has_configs:
+        profile["configs"] = example["configs"]
+    version = build.kubernetes or options.kubernetes
+    return run_driver(profile, folder, *options.checks, *([f"--kubernetes={version}"] if version else []), "--strict")
 
 
 def differences(build, run):
@@ -45,22 +49,24 @@ def differences(build, run):
 def main():
     parser = argparse.ArgumentParser(prog="make real-drivers DRIVERS=", description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("only", nargs="*", help="parts of programs' names")
+    parser.add_argument("only", nargs="*", help="parts of the builds' names")
+    parser.add_argument("--checks", nargs="+", default=[], metavar="ID", help="run only these")
+    parser.add_argument("--kubernetes", metavar="VERSION")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--out", type=Path, help="keep each run's results here")
     options = parser.parse_args()
-    wanted = [build for build in BUILDS if not options.only or any(part in build.program for part in options.only)]
+    wanted = [build for build in BUILDS if not options.only or any(part in build.name for part in options.only)]
     found = [build for build in wanted if (options.folder / build.program).is_file()]
     if not found:
         parser.error(f"{options.folder} holds none of: {', '.join(build.program for build in wanted)}")
     differing = 0
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as jobs:
         root = options.out or Path(scratch)
-        runs = jobs.map(lambda build: run_build(build, options.folder, root / build.program), found)
+        runs = jobs.map(lambda build: run_build(build, options, root / build.name), found)
         for build, run in zip(found, runs, strict=True):
             lines = list(differences(build, run))
             differing += bool(lines)
-            summary = f"{build.program}: {run.tally()}. Fails: {', '.join(run.alarms) or 'none'}"
+            summary = f"{build.name}: {run.tally()}. Fails: {', '.join(run.alarms) or 'none'}"
             cases = sum(
                 one["value"]
                 for check in run.checks.values()
@@ -71,7 +77,7 @@ def main():
             print(summary, *(f"  DIFFERS: {line}" for line in lines), sep="\n", flush=True)
     for build in wanted:
         if build not in found:
-            print(f"{build.program}: not in {options.folder}, so not run")
+            print(f"{build.name}: not in {options.folder}, so not run")
     print(f"{len(found) - differing} passed, {differing} failed")
     return bool(differing)
 

@@ -15,6 +15,17 @@ class Build:
     fails: dict
     # Races in the driver, which a run need not hit.
     may_fail: dict = field(default_factory=dict)
+    # More arguments, which turn features on, and a word for them.
+    flags: tuple = ()
+    variant: str = ""
+    # Whether the profile keeps its `configs`.
+    has_configs: bool = False
+    # The version to run on, if the default cannot take its slices.
+    kubernetes: str | None = None
+
+    @property
+    def name(self):
+        return "+".join(filter(None, [self.program, self.variant]))
 
 
 STAYS_PENDING = "stays Pending in the API"
@@ -24,6 +35,8 @@ LATE_NRI = {"REC-010": "before the driver had connected to NRI"}
 CDI_DRAFTS = {"FILE-004": "/run/cdi/spec."}
 # The Go helper before 0.37.
 LOST_SLICE = {"ORD-003": "After restart-on-old-slices, wipe"}
+OVERBOOKS = {"CAP-003": "more was not refused"}
+MISSES_SUBREQUEST = {"CFG-003": "for the requests device it is ignored"}
 
 CPU = "dra-driver-cpu"
 EVERY_CPU_BUILD = {"LIFE-015": STAYS_PENDING, "REC-011": "still holds"}
@@ -31,6 +44,14 @@ FORGETS = {"ORD-001": "After prepare-a, kill:"}
 LOST_METADATA = {"FILE-001": "no mount in the CDI edits"}
 EMPTY_SHARED_POOL = {"CPU-002": "to keep off the claimed cores"}
 NOT_PREPARED = "is not prepared by this driver"
+
+EXAMPLE = ("dra-example-driver-v0.4.0", "dra-example-driver")
+EXAMPLE_FAILS = (
+    OVERLAP
+    | LOST_SPECS
+    | LOST_SLICE
+    | {"LIFE-015": STAYS_PENDING, "REC-006": "nil pointer dereference", "FILE-004": "tmp-checkpoint-"}
+)
 
 BUILDS = [
     Build(
@@ -65,13 +86,26 @@ BUILDS = [
         EVERY_CPU_BUILD | FORGETS | CDI_DRAFTS | LOST_METADATA | {"TAP-004": NOT_PREPARED},
         LATE_NRI | {"REC-004": NOT_PREPARED},
     ),
+    Build(*EXAMPLE, EXAMPLE_FAILS),
+    Build(*EXAMPLE, EXAMPLE_FAILS | MISSES_SUBREQUEST, variant="configs", has_configs=True),
     Build(
-        "dra-example-driver-v0.4.0",
-        "dra-example-driver",
-        OVERLAP
-        | LOST_SPECS
-        | LOST_SLICE
-        | {"LIFE-015": STAYS_PENDING, "REC-006": "nil pointer dereference", "FILE-004": "tmp-checkpoint-"},
+        *EXAMPLE,
+        EXAMPLE_FAILS,
+        flags=("--gpu-partitions=2", "--gpu-device-status", "--pod-uid=$(POD_UID)"),
+        variant="partitions",
+        kubernetes="1.37",
+    ),
+    Build(
+        *EXAMPLE,
+        EXAMPLE_FAILS | OVERBOOKS | {"STAT-001": "must be an allocated device"},
+        flags=("--gpu-allow-multiple-allocations", "--gpu-device-status"),
+        variant="shares",
+    ),
+    Build(
+        *EXAMPLE,
+        EXAMPLE_FAILS | OVERBOOKS,
+        flags=("--device-profile=cpu", "--driver-name=gpu.example.com"),
+        variant="cpu",
     ),
     Build(
         "dranet-v1.4.0",

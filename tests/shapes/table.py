@@ -11,9 +11,14 @@ class Shape:
     flags: tuple
     # Words in the report's `discovery`, which show that the shape was met and not overlooked.
     discovered: str
+    # The version to run on, if the default lacks the feature.
+    kubernetes: str | None = None
 
     def profile(self):
         return fake_profile("shape.dra-conformance.test", self.flags)
+
+    def arguments(self):
+        return ["--strict", *([f"--kubernetes={self.kubernetes}"] if self.kubernetes else [])]
 
     def problems(self, run):
         """A sound driver passes under --strict, with no check blocked or unverifiable."""
@@ -22,13 +27,14 @@ class Shape:
         problems = [
             f"{name} {check['skipKind'] or check['outcome']}: {(check['reason'] or '')[:600]}"
             for name, check in run.checks.items()
-            if check["outcome"] != "passed" and check["skipKind"] != "not-offered"
+            if check["outcome"] != "passed" and check["skipKind"] not in ("not-offered", "not-in-version")
         ]
         if self.discovered not in (found := str(run.report["environment"]["discovery"])):
             problems.append(f"discovery does not say {self.discovered!r}: {found}")
         return problems or [f"exit code {run.code}"] * bool(run.code)
 
 
+OPTIONS = ("--pci", "--metadata", "--owned-slices", "--tainted-spare", "--partial-health", "--rolling-update")
 SHAPES = [
     Shape("one-device", ("--devices=1",), "'fit': '1'"),
     Shape("many-devices", ("--devices=1100",), "8 or more"),
@@ -40,6 +46,11 @@ SHAPES = [
     Shape("no-configuration", ("--no-config", "--no-health"), "'delivery': 'CDI'"),
     Shape("claim-status", ("--claim-status",), "status"),
     Shape("binding-conditions", ("--binding-delay=2",), "binding"),
+    Shape("options", OPTIONS, "device-metadata"),
+    Shape("plain-claims", ("--plain-claims",), "'delivery': 'CDI'"),
+    Shape("all-nodes", ("--all-nodes",), "multi-node-pools"),
+    Shape("node-allocatable", ("--shares=1", "--pin-cores", "--nri", "--node-allocatable"), "node-allocatable", "1.37"),
+    Shape("no-plugin", ("--no-plugin",), "skips-node-operations", "1.37"),
     Shape("slow-start", ("--start-delay=40",), "'delivery': 'CDI'"),
     Shape("slow-prepare", ("--prepare-delay=25",), "'delivery': 'CDI'"),
 ]

@@ -95,7 +95,8 @@ class Driver:
         return set(read_checkpoint(self.home))
 
     def pinned_cores(self, claim):
-        return json.loads(self.home.cdi_file(claim).read_text())["containerEdits"]["hooks"][0]["args"][-1]
+        devices = json.loads(self.home.cdi_file(claim).read_text())["devices"]
+        return ",".join(device["containerEdits"]["hooks"][0]["args"][-1] for device in devices)
 
 
 @pytest.fixture

@@ -37,6 +37,8 @@ class Server:
         if method == "PATCH":
             self.applied.append((urlsplit(path).query, body["status"]))
             return self.objects[body["metadata"]["name"]]["status"].update(body["status"])
+        if path.endswith("/resourceclaims"):
+            return {"items": []}
         if "resourceslices" not in path:
             if found := self.find(path):
                 return found

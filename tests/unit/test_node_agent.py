@@ -7,6 +7,7 @@ import sys
 import threading
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Literal
 
 import grpc
 import msgspec
@@ -111,6 +112,9 @@ SAMPLES = {
     dict[str, list[str]]: {"a": ["b"]},
     Script: Script("fake.test"),
     list[Call]: [Call(1, "GetInfo", 1.5)],
+    Literal["List", "Get"]: "Get",
+    list[p.ListedDevice]: [p.ListedDevice("a.test", "pool", "dev-0", "")],
+    p.Termination: p.Termination(ended=True, left_socket=False),
     p.Uptime: p.Uptime("a", "b"),
     p.RunCommand: shell("true"),
     p.CommandResult: p.CommandResult(None, "text"),

@@ -12,7 +12,10 @@ from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.metrics import samples
 
 _STOCK_SYNC = "1m0s"
-_OF_THE_KUBELET = (Feature.DEVICE_HEALTH, Feature.HEALTH_TIMEOUT, Feature.HEALTH_MESSAGE, Feature.HEALTH_V1)
+_OF_THE_KUBELET = (
+    *(Feature.DEVICE_HEALTH, Feature.HEALTH_TIMEOUT, Feature.HEALTH_MESSAGE, Feature.HEALTH_V1),
+    *(Feature.EXTENDED_RESOURCES, Feature.POD_RESOURCES, Feature.OPTIONAL_NODE_OPERATIONS),
+)
 _PROBE = "probe.dra-conformance.test"
 
 # Empty if the component's gates cannot be read.
@@ -43,7 +46,7 @@ def discover(api: Api, version: str, oldest_kubelet: str, nodes: Sequence[str]) 
     }
     found: dict[Feature, bool | None] = {}
     for feature, requirement in needed.items():
-        # The kubelet alone reports health. For the rest its gates stand in where the API server's cannot be read.
+        # Some features need the kubelet. For the rest its gates stand in where the API server's cannot be read.
         in_charge = [*(kubelets if feature in _OF_THE_KUBELET else []), server or kubelets[0]]
         found[feature] = seen[feature] if feature in seen else all_on(requirement.gates, in_charge)
         if feature in _OF_THE_KUBELET and feature not in versions.requirements(oldest_kubelet):

@@ -35,6 +35,10 @@ class Launcher(ABC):
     def exit_report(self) -> str | None:
         """How it ended, if it has ended unasked."""
 
+    def last_exit(self) -> str | None:
+        """How the process ended that was told to end a moment ago."""
+        return self.exit_report()
+
     @abstractmethod
     def output(self) -> str: ...
 

@@ -2,22 +2,27 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
 from dra_conformance.audit import inventory
 from dra_conformance.cluster.handle import Handle
+from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import DriverDidNotStart, DriverFault, UsageError
 from dra_conformance.kube import kinds
+from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.under_test import slice_rules
 from dra_conformance.under_test.launch import images, manifests
 from dra_conformance.under_test.launch.base import Launcher
 from dra_conformance.under_test.launch.objects import InstalledObjects
+from dra_conformance.under_test.launch.pod_copy import PodCopyLauncher
 from dra_conformance.under_test.launch.pods import InstalledLauncher, ManifestLauncher
-from dra_conformance.under_test.launch.program import ProgramLauncher
+from dra_conformance.under_test.launch.program import ProgramLauncher, grace_seconds
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.profile.model import Launch
 from node_agent import protocol
@@ -26,6 +31,8 @@ from node_agent.protocol import ApiRoute, ProcessFacts, Registration, Uptime
 OWN_LIMIT = "The time limit is the suite's, not Kubernetes'. If the driver needs longer, raise --timeout-scale."
 _OUTPUT_LINES = 15
 _CRASH = re.compile(r"^(was killed by signal|panic:|fatal error:)|panicked at", re.MULTILINE)
+# A shell, and Go's own habit, give 128 and the number of the signal.
+_CLEAN_EXITS = ("exited with 0", "exited with 143")
 _CRASH_HINT = "The driver's process ended unasked. Its output is in the evidence."
 
 
@@ -76,7 +83,7 @@ class Installation:
         self._running, last = self._client.registration(), self._read_marker()
         if last is None:
             self._install()
-        elif not self._running and self._client.profile.launch:
+        elif not self._running and self._client.profile.launch and not self.needs_no_plugin():
             rebooted = last.uptime.node != self._uptime().node
             self.come_back(after_reboot=rebooted)
             if rebooted:
@@ -85,7 +92,19 @@ class Installation:
         self._write_marker()
 
     def is_running(self) -> bool:
-        return bool(self._running and (now := self._client.registration()) and now.pid == self._running.pid)
+        return bool(self._running and any(found.pid == self._running.pid for found in self._client.instances()))
+
+    def needs_no_plugin(self) -> bool:
+        """It has none, and its slices tell the kubelet never to call one."""
+        client = self._client
+        if self._running or Feature.OPTIONAL_NODE_OPERATIONS not in client.cluster.handle.features:
+            return False
+        return slice_rules.need_no_plugin(client.api.all(kinds.SLICE, fields=f"spec.driver={client.name}"))
+
+    def pod(self) -> Object | None:
+        """That of the serving process."""
+        pods = self._client.api.all(kinds.POD, fields=f"spec.nodeName={self._client.node.name}")
+        return next((pod for pod in pods if self._running and pod["metadata"]["uid"] == self._running.pod), None)
 
     def assert_survived(self) -> None:
         """The process that was serving still is."""
@@ -112,6 +131,72 @@ class Installation:
     def stop(self, *, kill: bool) -> None:
         """`come_back` follows."""
         self._launcher.stop(self.registration, kill=kill)
+
+    def terminate(self) -> list[str]:
+        """Sends SIGTERM, and returns what was unclean about its end. `come_back` follows."""
+        socket = self.registration.socket
+        done = self._client.call(protocol.TerminateDriver(socket, grace_seconds()))
+        if not done.ended:
+            self.stop(kill=True)
+            return [f"it still ran after {grace_seconds():g} s, when the kubelet would kill it"]
+        ending = None
+        with suppress(WaitTimeout):
+            ending = wait_for("its exit code", self._launcher.last_exit, deadline=Deadline.LEAK)
+        problems = [f"it {ending}"] if ending not in (None, *_CLEAN_EXITS) else []
+        return problems + [f"it left {socket}, which the kubelet goes on dialling"] * done.left_socket
+
+    @contextmanager
+    def taken_down(self, *, then_set_up: bool) -> Iterator[None]:
+        """Nothing starts it again within the block."""
+        if self._client.profile.launch is None:
+            raise CannotApply(SkipKind.CLUSTER_SETTING, "the run cannot keep down a driver that it did not launch")
+        self._launcher.uninstall(for_good=False)
+        try:
+            yield
+        finally:
+            if then_set_up:
+                self._set_node_up()
+            self._launcher.install()
+            self._wait_for_new_process()
+            self.wait_for_nri()
+
+    def launcher_of_copy(self, client: NodeClient) -> Launcher:
+        """For another instance, on the node of `client`."""
+        launch = self._client.profile.launch
+        if launch is None:
+            raise CannotApply(SkipKind.CLUSTER_SETTING, "the run starts no copy of a driver that it did not launch")
+        if not (launch.manifests or launch.helm):
+            return ProgramLauncher(client, launch, self._objects, is_copy=client.node is self._client.node)
+        if (pod := self.pod()) is None:
+            raise CannotApply(SkipKind.UNVERIFIABLE, "the driver's process is in no pod that could be copied")
+        return PodCopyLauncher(client, pod)
+
+    @contextmanager
+    def as_copy_of(self, first: "Installation") -> Iterator[None]:
+        """The driver runs on this node too, within the block."""
+        client, launch = self._client, self._client.profile.launch
+        self._marker = self._marker.with_name(f"{self._marker.name}-{client.node.name}")
+        self._running = client.registration()
+        if launch is None:
+            if not self._running:
+                raise CannotApply(SkipKind.TOO_FEW_NODES, f"the driver is not installed on {client.node.name}")
+            yield
+            return
+        self._launcher = first.launcher_of_copy(client)
+        self._set_node_up()
+        images.load(client, launch.images)
+        self._launcher.install()
+        try:
+            try:
+                self._wait_for_new_process()
+                self.wait_for_nri()
+            except DriverDidNotStart as error:
+                raise DriverFault(f"On a second node: {error}") from None
+            yield
+        finally:
+            self._launcher.uninstall(for_good=True)
+            self._remove_slices()
+            self._marker.unlink()
 
     def come_back(self, *, after_reboot: bool = False, wait_for_nri: bool = True) -> None:
         """Start a driver whose process has ended, and wait for the new one."""
@@ -163,11 +248,13 @@ class Installation:
         self._launcher.uninstall(for_good=True)
         self._objects.remove()
         if client.profile.launch:
-            for left in client.api.all(
-                kinds.SLICE, fields=f"spec.driver={client.name},spec.nodeName={client.node.name}"
-            ):
-                client.api.delete(kinds.SLICE, left["metadata"]["name"])
+            self._remove_slices()
         self._marker.unlink()
+
+    def _remove_slices(self) -> None:
+        client = self._client
+        for left in client.api.all(kinds.SLICE, fields=f"spec.driver={client.name},spec.nodeName={client.node.name}"):
+            client.api.delete(kinds.SLICE, left["metadata"]["name"])
 
     def refused_slice_writes(self) -> int:
         """Since this run installed the driver: a kept cluster also remembers those of earlier builds."""
@@ -272,7 +359,7 @@ class Installation:
 
         deadline = self._launcher.registration_deadline
         try:
-            self._running = wait_for("a registration", look, deadline=deadline)
+            self._running = wait_for("a registration", look, lambda found: found or self.needs_no_plugin(), deadline)
         except WaitTimeout:
             raise DriverDidNotStart(
                 f"No socket in the kubelet's plugins_registry answered as {client.name} within {deadline}. "

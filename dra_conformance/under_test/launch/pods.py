@@ -57,12 +57,19 @@ class InstalledLauncher(Launcher):
     def exit_report(self) -> str | None:
         return None
 
+    def last_exit(self) -> str | None:
+        containers = (container for pod in self._pods() for container in container_statuses(pod))
+        states = (one[key].get("terminated") for one in containers for key in ("state", "lastState") if key in one)
+        ends = [state for state in states if state and state["exitCode"] and state.get("finishedAt")]
+        last = max(ends, key=lambda state: state["finishedAt"], default=None)
+        return last and f"exited with {last['exitCode']}"
+
     def output(self) -> str:
         parts = []
         for pod in self._pods():
             parts.append(f"==> {objects.describe_pod(pod)}")
             path = f"{kinds.POD.path(pod['metadata']['namespace'], pod['metadata']['name'])}/log"
-            for container in _container_statuses(pod):
+            for container in container_statuses(pod):
                 for previous in (True, False) if container.get("restartCount") else (False,):
                     with suppress(ApiError):
                         query = {"container": container["name"], "previous": previous, "tailLines": _LOG_LINES}
@@ -113,7 +120,7 @@ class ManifestLauncher(InstalledLauncher):
 
     def exit_report(self) -> str | None:
         for pod in self._pods():
-            for container in _container_statuses(pod):
+            for container in container_statuses(pod):
                 waiting = container["state"].get("waiting", {})
                 if waiting.get("reason") in objects.IMAGE_FAILURES:
                     raise UsageError(f"The node cannot get the image {container['image']}. Name it in launch.images.")
@@ -146,6 +153,6 @@ def _keep_to_node(spec: Object, node: str) -> None:
         term["matchFields"] = [*term.get("matchFields", []), *ours["matchFields"]]
 
 
-def _container_statuses(pod: Object) -> list[Object]:
+def container_statuses(pod: Object) -> list[Object]:
     status = pod.get("status", {})
     return [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]

@@ -30,15 +30,15 @@ def built_for(header: bytes) -> str | None:
     return next((system for magic, system in _OTHER_SYSTEMS.items() if header.startswith(magic)), None)
 
 
-def _grace_seconds() -> float:
+def grace_seconds() -> float:
     """As a pod has by default."""
     return 30 * timeout_scale()
 
 
 class ProgramLauncher(Launcher):
-    def __init__(self, client: NodeClient, launch: Launch, objects: InstalledObjects) -> None:
+    def __init__(self, client: NodeClient, launch: Launch, objects: InstalledObjects, *, is_copy: bool = False) -> None:
         super().__init__(client)
-        self._launch, self._objects = launch, objects
+        self._launch, self._objects, self._name = launch, objects, client.name + "+2" * is_copy
         # Kept, since a sweep starts the program a hundred times.
         self._root: str | None = None
 
@@ -46,7 +46,7 @@ class ProgramLauncher(Launcher):
         client, command = self.client, self._launch.command
         if command is None:
             labels = [f"--label={name}={value}" for name, value in client.labels.items()]
-            client.call(protocol.StartFakeProgram(client.name, [*(self._launch.fake or []), *labels], self.api_route))
+            client.call(protocol.StartFakeProgram(self._name, [*(self._launch.fake or []), *labels], self.api_route))
             return
         if not client.cluster.dedicated:
             raise UsageError("launch.command is for clusters that the run starts. Here, use manifests or helm.")
@@ -60,7 +60,7 @@ class ProgramLauncher(Launcher):
         root = self._root
         client.call(
             protocol.StartProgram(
-                name=client.name,
+                name=self._name,
                 command=[f"{root}{program}", *command[1:]],
                 environment=self._launch.env,
                 folder=f"{root}{client.loaded.folder}",
@@ -70,28 +70,28 @@ class ProgramLauncher(Launcher):
         )
 
     def uninstall(self, *, for_good: bool) -> None:
-        self.client.call(protocol.StopProgram(self.client.name, False, _grace_seconds()))
+        self.client.call(protocol.StopProgram(self._name, False, grace_seconds()))
         if for_good:
             self._root = None
-            self.client.call(protocol.RemoveProgram(self.client.name))
+            self.client.call(protocol.RemoveProgram(self._name))
             if self._launch.fake is not None:
                 self.client.call(protocol.RemoveFake(self.client.name))
 
     def stop(self, running: Registration, *, kill: bool) -> None:
-        self.client.call(protocol.StopProgram(self.client.name, kill, _grace_seconds()))
+        self.client.call(protocol.StopProgram(self._name, kill, grace_seconds()))
 
     def revive(self, last: Registration | None) -> None:
         self.install()
 
     def exit_report(self) -> str | None:
-        state = self.client.call(protocol.GetProgramState(self.client.name))
+        state = self.client.call(protocol.GetProgramState(self._name))
         code = state.exit_code if state else None
         if code is None:
             return None
         return f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
 
     def output(self) -> str:
-        return self.client.call(protocol.ProgramOutput(self.client.name))
+        return self.client.call(protocol.ProgramOutput(self._name))
 
     def _refuse_foreign(self, program: Path) -> None:
         architecture = self.client.node.object()["status"]["nodeInfo"]["architecture"]
@@ -109,7 +109,7 @@ class ProgramLauncher(Launcher):
         digests = {file: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
         if all(self.client.call(protocol.Digest(str(file))) == digest for file, digest in digests.items()):
             return ""
-        root = f"{self.client.call(protocol.ProgramFolder(self.client.name))}/files"
+        root = f"{self.client.call(protocol.ProgramFolder(self._name))}/files"
         for file, digest in digests.items():
             if self.client.call(protocol.Digest(f"{root}{file}")) != digest:
                 content = file.read_bytes()

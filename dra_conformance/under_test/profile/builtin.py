@@ -6,10 +6,10 @@ from dra_conformance.under_test.profile.model import LoadedProfile, Profile
 from fake_driver.home import KUBELET_ROOT
 
 
-def fake_driver_fields(name: str, arguments: list[str], *, nri: bool = True) -> dict[str, object]:
+def fake_driver_fields(name: str, arguments: list[str], *, nri: bool = True, pins: bool = True) -> dict[str, object]:
     """It fills in every field that adds a check. `arguments` go to the present version, not the previous one."""
     home = KUBELET_ROOT / "plugins" / name
-    always = ["--pin-cores", *(["--nri"] if nri else [])]
+    always = ["--pin-cores"] * pins + ["--nri"] * nri
     return {
         "driver": name,
         "deviceClass": name.lower(),
@@ -19,7 +19,7 @@ def fake_driver_fields(name: str, arguments: list[str], *, nri: bool = True) -> 
         "probe": {"command": ["sh", "-c", "ls /dev /dev/shm /tmp | grep -q '^fake-'"]},
         "delivery": "both" if nri else "cdi",
         "sharing": True,
-        "pinsCpus": True,
+        "pinsCpus": pins,
         "hooks": {
             "breakDevice": f'touch "{home}/broken-$DEVICE"',
             "healDevice": f'rm -f "{home}/broken-$DEVICE"',

@@ -52,7 +52,7 @@ class Launch(Part):
     command: Command | None = Field(
         default=None,
         description="A program to run on the node, with NODE_NAME and KUBECONFIG set. "
-        "$(NODE_NAME) and $(KUBECONFIG) are also filled in within arguments.",
+        "$(NODE_NAME), $(KUBECONFIG) and $(POD_UID) are filled in within arguments and env.",
     )
     env: dict[Annotated[str, StringConstraints(pattern=r"^[^=\x00]+$")], Text] = Field(
         default={}, description="More environment variables for the command."
@@ -100,15 +100,17 @@ class ClaimShape(Part):
             requests = devices.get("requests") if isinstance(devices, dict) else None
             if not (isinstance(requests, list) and requests and all(map(_is_request, requests))):
                 raise ValueError(
-                    "template is a claim's spec: devices.requests lists requests, each with name and exactly"
+                    "template is a claim's spec: devices.requests lists requests, each with name, and with exactly or "
+                    "firstAvailable"
                 )
         return self
 
 
 def _is_request(request: object) -> bool:
-    return (
-        isinstance(request, dict) and isinstance(request.get("name"), str) and isinstance(request.get("exactly"), dict)
-    )
+    if not (isinstance(request, dict) and isinstance(request.get("name"), str)):
+        return False
+    parts = request.get("firstAvailable") or [request.get("exactly")]
+    return isinstance(parts, list) and all(isinstance(part, dict) for part in parts)
 
 
 class Configs(Part):
@@ -149,6 +151,9 @@ class Profile(Part):
     driver: Annotated[str, _subdomain(63, "a-zA-Z")] = Field(description="The name that the driver registers under.")
     device_class: Annotated[str, _subdomain(253, "a-z")] = Field(
         description="The DeviceClass for claims. It is created, selecting this driver, unless it exists."
+    )
+    version: Words | None = Field(
+        default=None, description="The driver's version, for the report. Left out, the program or image tells it."
     )
     launch: Launch | None = Field(
         default=None, description="How to start the driver. Left out, it is already installed."

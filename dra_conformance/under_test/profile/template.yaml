@@ -5,6 +5,8 @@
 driver: $driver
 # Created, selecting this driver, unless it exists.
 deviceClass: $device_class
+# For the conformance statement, if neither the program's build info nor the image's tag gives it.
+# version: v1.0.0
 
 # How to start the driver: one of command, manifests and helm. Without launch, it is already installed.
 # launch:

@@ -5,3 +5,4 @@ driverName: charted.dra-conformance.test
 faults: []
 # A ConfigMap whose key `devices` is the number of devices. Without one there are two.
 settings: ""
+readinessProbe: null

@@ -28,6 +28,7 @@ spec:
           envFrom: [{configMapRef: {name: {{ .Values.settings }} }}]
             {{- end }}
           env: [{name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
+          readinessProbe: {{ toJson .Values.readinessProbe }}
           volumeMounts:
             - {name: plugins, mountPath: /var/lib/kubelet/plugins}
             - {name: registry, mountPath: /var/lib/kubelet/plugins_registry}

@@ -1,0 +1,30 @@
+"""The groups of the conformance statement: a core for every driver, and features that a driver may support."""
+
+from enum import StrEnum
+
+
+class ConformanceFeature(StrEnum):
+    CORE = "core"
+    SHARED_CLAIMS = "shared-claims"
+    SEVERAL_REQUESTS = "several-requests"
+    OPAQUE_CONFIGURATION = "opaque-configuration"
+    PRIORITIZED_LIST = "prioritized-list"
+    ADMIN_ACCESS = "admin-access"
+    EXTENDED_RESOURCES = "extended-resources"
+    POD_RESOURCES = "pod-resources"
+    CONSUMABLE_CAPACITY = "consumable-capacity"
+    PARTITIONABLE_DEVICES = "partitionable-devices"
+    DEVICE_STATUS = "device-status"
+    BINDING_CONDITIONS = "binding-conditions"
+    DEVICE_TAINTS = "device-taints"
+    DEVICE_HEALTH = "device-health"
+    NODE_ALLOCATABLE = "node-allocatable"
+    CPU_PINNING = "cpu-pinning"
+    DEVICE_METADATA = "device-metadata"
+    STANDARD_ATTRIBUTES = "standard-attributes"
+    SLICE_OWNERSHIP = "slice-ownership"
+    SEVERAL_NODES = "several-nodes"
+    MULTI_NODE_POOLS = "multi-node-pools"
+    OPTIONAL_NODE_OPERATIONS = "optional-node-operations"
+    UPGRADE = "upgrade"
+    ROLLING_UPDATE = "rolling-update"

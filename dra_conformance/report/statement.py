@@ -1,0 +1,161 @@
+"""From the checks of one run to its statement: the status of the core and of each named feature."""
+
+from dra_conformance.checks import CONFORMANCE, Check, catalogue
+from dra_conformance.conformance_features import ConformanceFeature
+from dra_conformance.report.model import CheckResult, FeatureResult, Report, Statement, Status, Verdict
+from dra_conformance.skips import COSTS_NOTHING, DRIVER_REFUSES, PROFILE_HAS, SkipKind
+
+CORE = ConformanceFeature.CORE.value
+FAKE_DRIVER = "the built-in fake driver"
+# Older reports have the other two wordings.
+_OF_THE_PROFILE = (PROFILE_HAS, "the profile names no ", "the profile does not say ")
+_BROKE_OFF = "the run broke off"
+_IN_FEW_WORDS: dict[str | None, str] = {
+    "passed": "only one case of a sweep was played",
+    "error": "a check ended in an error",
+    "known-gap": "a known gap of Kubernetes",
+    SkipKind.MISSING_FEATURE: "a feature gate or API is off",
+    SkipKind.NOT_IN_VERSION: "not in this version of Kubernetes",
+    SkipKind.TOO_FEW_NODES: "too few nodes",
+    SkipKind.NO_ROOM: "no room on the node",
+    SkipKind.CLUSTER_SETTING: "it needs a cluster setting",
+    SkipKind.DISRUPTIVE: "disruptive checks were not allowed",
+    SkipKind.NO_NODE_CONTROL: "no control of the node",
+    SkipKind.BLOCKED: "blocked by another failure",
+    SkipKind.WAIVED: "waived",
+    SkipKind.UNVERIFIABLE: "unverifiable",
+}
+
+
+def feature_of(result: CheckResult) -> str | None:
+    """An older report names none, so today's catalogue does."""
+    if result.suite != CONFORMANCE:
+        return None
+    return result.feature or _in_catalogue(result.id) or CORE
+
+
+def of_run(run: Report, label: str, verdict: Verdict) -> Statement | None:
+    """None for a run of behaviour suites alone."""
+    environment = run.environment
+    results: dict[str, list[CheckResult]] = {}
+    for result in run.checks:
+        if name := feature_of(result):
+            results.setdefault(name, []).append(result)
+    if not (results or environment.driver):
+        return None
+    not_run = _not_run(run, results)
+    present, known = {CORE, *results, *not_run}, [feature.value for feature in ConformanceFeature]
+    return Statement(
+        label=label,
+        verdict=verdict,
+        driver=environment.driver or FAKE_DRIVER,
+        driver_version=environment.driver_version if environment.driver else environment.harness or None,
+        driver_digest=environment.driver_digest,
+        driver_artifact=environment.driver_artifact,
+        kubernetes=environment.kubernetes,
+        harness=environment.harness,
+        features=[
+            _feature(run, name, results.get(name, []), not_run.get(name, {}))
+            for name in (*known, *sorted(present - set(known)))
+            if name in present
+        ],
+    )
+
+
+def _in_catalogue(check_id: str) -> str | None:
+    """A check that the catalogue lacks counts with the core, where it is least likely to be overlooked."""
+    return next((check.feature and check.feature.value for check in catalogue() if check.id == check_id), CORE)
+
+
+def _not_run(run: Report, results: dict[str, list[CheckResult]]) -> dict[str, dict[str, str]]:
+    """By feature and id, why a check has no result. A report cannot list the checks that were written after it."""
+    found: dict[str, dict[str, str]] = {}
+    for check_id in run.deselected:
+        if name := run.deselected_features.get(check_id) or _in_catalogue(check_id):
+            found.setdefault(name, {})[check_id] = "some checks were not run" if name in results else "not run"
+    for check in catalogue():
+        if check.feature and check.id not in _ids(results.get(check.feature, [])):
+            why = "it needs --slow" if check.slow else "the report is older than some checks"
+            found.setdefault(check.feature.value, {}).setdefault(check.id, why)
+    return found
+
+
+def _feature(run: Report, name: str, results: list[CheckResult], not_run: dict[str, str]) -> FeatureResult:
+    failed = _ids([result for result in results if _failed(result)])
+    undecided = _ids([result for result in results if not _passed(result)])
+    left = [check_id for check_id in (*undecided, *not_run) if check_id not in failed]
+    status, reason = (_core if name == CORE else _named)(run, results, not_run)
+    return FeatureResult(
+        name=name,
+        status=status,
+        reason=reason,
+        passed=[check_id for check_id in _ids(results) if check_id not in (*failed, *left)],
+        failed=failed,
+        left=left,
+    )
+
+
+def _core(run: Report, results: list[CheckResult], not_run: dict[str, str]) -> tuple[Status, str | None]:
+    """The verdict's rule, over the checks of the core."""
+    failed = [result for result in results if _failed(result)]
+    if deciding := [one for one in failed if one.level == "must" or run.environment.strict or one.unstable]:
+        return "fails", ", ".join(_ids(deciding))
+    if run.problem is not None:
+        return "not-tested", _BROKE_OFF
+    counting = [result for result in results if result.level == "must" or result.outcome == "error"]
+    musts = {*(run.deselected if run.deselected_must is None else run.deselected_must)}
+    musts |= {check.id for check in catalogue() if _is_needed_for_a_pass(check)}
+    reasons = [_in_few_words(one) for one in counting if not (_passed(one) or one.skip_kind in COSTS_NOTHING)]
+    if reasons := reasons + [why for check_id, why in not_run.items() if check_id in musts]:
+        return "not-tested", _listed(reasons)
+    if run.at_best not in (None, "passed"):
+        return "not-tested", f"the stored verdict is {run.at_best}"
+    if not any(map(_passed, counting)):
+        return "not-tested", "no MUST passed"
+    return "conforms", f"failed SHOULD: {', '.join(_ids(failed))}" if failed else None
+
+
+def _named(run: Report, results: list[CheckResult], not_run: dict[str, str]) -> tuple[Status, str | None]:
+    """Every check counts, whatever its level: the vendor chose to offer the feature."""
+    if failed := [result for result in results if _failed(result)]:
+        return "fails", ", ".join(_ids(failed))
+    not_offered = [one for one in results if one.outcome == "skipped" and one.skip_kind == SkipKind.NOT_OFFERED]
+    lacks = [(result.reason or "").partition("\n")[0] for result in not_offered]
+    some_passed = any(result.outcome == "passed" for result in results)
+    if not some_passed and (refusals := [lack for lack in lacks if lack.startswith(DRIVER_REFUSES)]):
+        return "not-supported", refusals[0]
+    reasons = [_in_few_words(result) for result in results if not (_passed(result) or result in not_offered)]
+    if reasons := [*reasons, *not_run.values()]:
+        return "not-tested", _listed(reasons)
+    if some_passed and run.problem is not None:
+        return "not-tested", _BROKE_OFF
+    if some_passed:
+        return "conforms", f"without {', '.join(_ids(not_offered))}: {_listed(lacks)}" if lacks else None
+    # With a fuller profile, that check might have shown the feature.
+    return "not-tested" if any(lack.startswith(_OF_THE_PROFILE) for lack in lacks) else "not-supported", _listed(lacks)
+
+
+def _is_needed_for_a_pass(check: Check) -> bool:
+    return check.level == "must" and not check.slow
+
+
+def _passed(result: CheckResult) -> bool:
+    return result.outcome == "passed" and result.case is None
+
+
+def _failed(result: CheckResult) -> bool:
+    # As in the verdict: a round that met a broken cluster says nothing about the driver.
+    return result.outcome == "failed" or (result.unstable and result.outcome != "error")
+
+
+def _in_few_words(result: CheckResult) -> str:
+    return _IN_FEW_WORDS.get(result.skip_kind if result.outcome == "skipped" else result.outcome, "skipped")
+
+
+def _listed(reasons: list[str]) -> str:
+    return "; ".join(dict.fromkeys(reasons))
+
+
+def _ids(results: list[CheckResult]) -> list[str]:
+    """The variants of a parametrized check share one."""
+    return list(dict.fromkeys(result.id for result in results))

@@ -1,0 +1,85 @@
+"""Defects that show only with a claim that is not plain: several requests, subrequests, admin access."""
+
+from typing import Any
+
+from fake_driver.checkpoint import read_checkpoint
+from fake_driver.defects.tools import devices_in, fetch
+from fake_driver.grants import EXTENDED_RESOURCE_CLAIM, own_results
+from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
+from fake_driver.protos import dra_pb2
+
+
+class NoRequestNames(Hooks):
+    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
+        reply = honest(claims)
+        for device in devices_in(reply):
+            del device.request_names[:]
+        return reply
+
+
+class FirstDeviceForAllRequests(Hooks):
+    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
+        reply = honest(claims)
+        for result in reply.claims.values():
+            for device in result.devices[1:]:
+                device.cdi_device_ids.extend(result.devices[0].cdi_device_ids)
+        return reply
+
+
+class RepliesWithSubrequest(Hooks):
+    """The kubelet knows a request only by its main name."""
+
+    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
+        reply = honest(claims)
+        for claim in claims:
+            results = own_results(self.home.name, fetch(self, claim) or {})
+            for device, result in zip(reply.claims[claim.uid].devices, results, strict=False):
+                device.request_names[:] = [result["request"]]
+        return reply
+
+
+class SkipsExtendedResources(Hooks):
+    """It serves only the claims that a pod names in spec.resourceClaims."""
+
+    def read_claim(self, claim: Any) -> None:
+        if EXTENDED_RESOURCE_CLAIM in claim["metadata"].get("annotations", {}):
+            claim["status"]["allocation"]["devices"]["results"] = []
+
+
+class ConfiguresEveryRequest(Hooks):
+    def config_applies(self, config: dict[str, Any], request: str) -> bool:
+        return True
+
+
+class IgnoresRequestConfig(Hooks):
+    def config_applies(self, config: dict[str, Any], request: str) -> bool:
+        return not config.get("requests")
+
+
+class IgnoresClassConfig(Hooks):
+    def config_applies(self, config: dict[str, Any], request: str) -> bool:
+        return config.get("source") != "FromClass" and super().config_applies(config, request)
+
+
+class ConfigMissesSubrequest(Hooks):
+    def config_applies(self, config: dict[str, Any], request: str) -> bool:
+        return request in (config.get("requests") or [request])
+
+
+class AdminAccessIsExclusive(Hooks):
+    def read_claim(self, claim: Any) -> None:
+        for result in own_results(self.home.name, claim):
+            result.pop("adminAccess", None)
+
+
+class AdminAccessTearsDown(Hooks):
+    """The end of any claim undoes the set-up of its devices, also if it had only admin access to them."""
+
+    def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
+        prepared = read_checkpoint(self.home)
+        ending = [grant for claim in claims if claim.uid in prepared for grant in prepared[claim.uid].grants]
+        devices = {grant.device for grant in ending if not (grant.exclusive or grant.slots or grant.cores)}
+        for uid, record in prepared.items():
+            if devices & {grant.device for grant in record.grants}:
+                self.remove(self.home.cdi_file(uid))
+        return honest(claims)

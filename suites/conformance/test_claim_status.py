@@ -1,0 +1,112 @@
+"""For drivers that write into a claim's status.devices."""
+
+from contextlib import suppress
+
+from dra_conformance import (
+    ConformanceFeature,
+    Deadline,
+    DriverFeature,
+    Feature,
+    Needs,
+    Subject,
+    check,
+    sources,
+    wait_for,
+)
+from dra_conformance.driver_features import ABSENCE
+from dra_conformance.kube.waiting import WaitTimeout
+from dra_conformance.under_test import status_rules
+from dra_conformance.under_test.baseline import CONTAINER
+from dra_conformance.under_test.signs import LINK
+
+STATUS = Needs(features=(Feature.CLAIM_DEVICE_STATUS,))
+
+
+@check(
+    "STAT-001",
+    "What the driver writes into status.devices agrees with the allocation and with the pod",
+    source=sources.STATUS_MATCHES_ALLOCATION,
+    hint="Key each entry by the driver, pool, device and shareID of a result, and give addresses in CIDR form. From "
+    "1.36 the driver needs rights on resourceclaims/driver. Its output should have the API server's refusal.",
+    needs=STATUS,
+    feature=ConformanceFeature.DEVICE_STATUS,
+    after=("LIFE-003",),
+    takes=8,
+)
+def test_status_is_true(subject: Subject) -> None:
+    # Discovery cannot tell a driver that writes no status from one whose every write is refused.
+    refused_before = status_rules.invalid_writes(subject.api_server_metrics())
+    pod = subject.pod()
+    subject.pods.wait_until_started(pod)
+    claim = subject.claims.of(pod)
+
+    with suppress(WaitTimeout):
+        deadline = Deadline.DRIVER_REACTION if subject.has(DriverFeature.CLAIM_STATUS) else Deadline.SETTLE
+        wait_for("an entry in status.devices", lambda: subject.claims.own_statuses(claim), deadline=deadline)
+
+    entries = subject.claims.own_statuses(claim)
+    refused = status_rules.invalid_writes(subject.api_server_metrics()) - refused_before
+    assert entries or not refused, (
+        f"The API server refused the claim's status as invalid. {subject.installation.log_tail()}"
+    )
+    subject.offers(entries, ABSENCE[DriverFeature.CLAIM_STATUS])
+    delivers_links = LINK in subject.discovered.baseline.kinds[CONTAINER]
+    wait_for(
+        "networkData to be that of the pod's link",
+        lambda: status_rules.untrue_network_data(
+            subject.claims.own_statuses(claim), subject.pods.view(pod).links, delivers_links=delivers_links
+        ),
+        lambda problems: not problems,
+        Deadline.DRIVER_REACTION,
+        describe="; ".join,
+    )
+
+
+@check(
+    "STAT-002",
+    "While the pod runs, each of its devices has an entry in status.devices, and none says that it is not Ready",
+    level="should",
+    source=sources.CONFIGURED_DEVICE_IS_READY,
+    hint="Write an entry for every result of the claim, and set Ready to True once the device is configured.",
+    needs=STATUS,
+    requires=(DriverFeature.CLAIM_STATUS,),
+    feature=ConformanceFeature.DEVICE_STATUS,
+    after=("LIFE-003",),
+)
+def test_status_is_complete(subject: Subject) -> None:
+    pod = subject.pod(subject.claims.new(devices=2 if subject.has(DriverFeature.SEVERAL_DEVICES) else 1))
+
+    subject.pods.wait_until_started(pod)
+
+    claim = subject.claims.of(pod)
+    wait_for(
+        "status.devices to cover the allocation",
+        lambda: status_rules.incomplete(claim, subject.claims.own_statuses(claim)),
+        lambda problems: not problems,
+        Deadline.DRIVER_REACTION,
+        describe="; ".join,
+    )
+
+
+@check(
+    "STAT-003",
+    "The binding conditions of a claim that was allocated while the driver was down become true",
+    source=sources.BINDING_CONDITIONS_ARE_SET,
+    hint="At start, go through the claims that are allocated already. Do not act on the event of an allocation alone.",
+    needs=Needs(touches_driver=True),
+    requires=(DriverFeature.BINDING_CONDITIONS,),
+    feature=ConformanceFeature.BINDING_CONDITIONS,
+    after=("LIFE-004",),
+    takes=10,
+)
+def test_binding_after_outage(subject: Subject) -> None:
+    held = subject.held_claim()
+    subject.claims.delete(held)
+    is_bound_later = any(result.get("bindingConditions") for result in held.results)
+    subject.offers(is_bound_later, "the profile has a claim that gets a device without binding conditions")
+
+    with subject.disruptions.outage():
+        pod = subject.pod()
+        subject.require(subject.scheduling.fits(pod, Deadline.SETTLE), "its devices are withdrawn while it is down")
+
+    subject.assert_has_device(pod)

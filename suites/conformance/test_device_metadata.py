@@ -1,0 +1,49 @@
+"""For drivers that tell a container, in a file, which devices it has."""
+
+from dra_conformance import ConformanceFeature, DriverFeature, Pod, Subject, check, sources
+from dra_conformance.under_test import metadata
+from dra_conformance.workloads.pod import CONTAINER
+
+# It appends nothing.
+LOOK = (
+    'if [ ! -e "$1" ]; then echo missing; elif (true >> "$1") 2>/dev/null; then echo writable; else echo read-only; fi'
+)
+
+
+def state_of(path: str, pod: Pod, container: str = CONTAINER) -> str:
+    return pod.exec("sh", "-c", LOOK, "sh", path, container=container).strip()
+
+
+def assert_has_metadata(subject: Subject, pod: Pod) -> list[str]:
+    """Returns the paths."""
+    subject.pods.wait_until_started(pod)
+    claim, (entry,) = subject.claims.of(pod), (pod.object() or {})["spec"]["resourceClaims"]
+    paths = {request: metadata.path_of(subject.name, entry, request) for request in claim.requests}
+    for request, path in paths.items():
+        state = state_of(path, pod)
+        assert state == "read-only", f"In the container, {path} is {state}"
+        problems = metadata.problems_with(pod.exec("cat", path), claim.of_requests([request]))
+        assert not problems, f"{path} is wrong: {'; '.join(problems)}"
+    return list(paths.values())
+
+
+@check(
+    "META-001",
+    "Device metadata is at its standard path, read-only, names the allocated devices, and reaches no other container",
+    source=sources.METADATA_HAS_ITS_PLACE,
+    hint="Mount one file for each request, through that request's CDI ids. For a claim from a template, the path has "
+    "the pod's name for the claim. The Go helper's EnableDeviceMetadata does all this.",
+    requires=(DriverFeature.DEVICE_METADATA,),
+    feature=ConformanceFeature.DEVICE_METADATA,
+    after=("LIFE-004", "LIFE-005"),
+    takes=10,
+)
+def test_metadata(subject: Subject) -> None:
+    named = subject.pods.with_sibling("sibling")
+    paths = assert_has_metadata(subject, named)
+    subject.pods.wait_until_started(named, "sibling")
+    leaked = [path for path in paths if state_of(path, named, "sibling") != "missing"]
+    assert not leaked, f"A container without the claim has {', '.join(leaked)}"
+    subject.release(named)
+
+    assert_has_metadata(subject, subject.pod(subject.claims.template()))
