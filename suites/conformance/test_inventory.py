@@ -1,5 +1,7 @@
 """The driver's ResourceSlices. The API server enforces their form; these are the rules that span slices or time."""
 
+from contextlib import suppress
+
 from dra_conformance import (
     ConformanceFeature,
     Deadline,
@@ -12,7 +14,7 @@ from dra_conformance import (
     wait_for,
 )
 from dra_conformance.audit import inventory
-from dra_conformance.kube.waiting import passing_of
+from dra_conformance.kube.waiting import WaitTimeout, passing_of
 from dra_conformance.under_test import slice_rules
 from dra_conformance.under_test.state_rules import SLICES
 
@@ -199,13 +201,11 @@ def test_device_in_use_stays(subject: Subject) -> None:
 
     wait_for("the driver to look at its devices again", passing_of(4 * Deadline.SETTLE.seconds).fired)
 
-    wait_for(
-        "the devices in use to be in the ResourceSlices",
-        lambda: sorted(name for _, name in in_use - subject.device_names()),
-        lambda missing: not missing,
-        Deadline.SETTLE,
-        describe=lambda missing: f"they lack {', '.join(missing)}",
-    )
+    # A pool may be in mid-update.
+    with suppress(WaitTimeout):
+        wait_for("the devices in use to be listed", subject.device_names, in_use.issubset, Deadline.SETTLE)
+    missing = sorted(name for _, name in in_use - subject.device_names())
+    assert not missing, f"While a pod uses its devices, the ResourceSlices lack {', '.join(missing)}"
 
 
 @check(

@@ -70,7 +70,7 @@ MUTANTS = [
     Mutant("INV-008", "gains-devices", "ResourceSlices"),
     Mutant("INV-009", "publishes-once", "to be published again"),
     Mutant("INV-010", "shuffles-devices", "to be as before the restart"),
-    Mutant("INV-011", "hides-devices-in-use", "they lack dev-0"),
+    Mutant("INV-011", "hides-devices-in-use", "the ResourceSlices lack dev-0"),
     Mutant("INV-012", "short-bus-id", "and not a string such as 0000:00:1f.0"),
     Mutant("INV-013", "slice-owned-by-pod", "is owned by a Pod"),
     Mutant("LIFE-001", "always-tainted", "the scheduler to allocate"),

@@ -110,7 +110,10 @@ BUILDS = [
     Build(
         "dranet-v1.4.0",
         "dranet",
-        OVERLAP | {"LIFE-008": "no link in the container", "API-003": "Refused patch resourceclaims/status"},
+        OVERLAP
+        | MISSES_SUBREQUEST
+        | {"LIFE-008": "no link in the container", "API-003": "Refused patch resourceclaims/status"}
+        | {"INV-011": "the ResourceSlices lack dratest", "ADMIN-002": "its owner is refused"},
         LATE_NRI | LOST_SLICE,
     ),
     Build(
