@@ -77,11 +77,7 @@ class Pods:
         spec = self._claims.pod_spec(None)
         spec["containers"][0]["resources"] = {"limits": {name: str(count)}}
         pod = self._workloads.pod_from(spec)
-        try:
-            self._wait_until_bound(pod, Deadline.BINDING)
-        except HarnessError:
-            self._scheduling.skip_if_others_hold_devices(pod.namespace)
-            raise
+        self._scheduling.wait_until_bound_by_extended_resource(pod)
         return pod
 
     def with_init_container(self, name: str) -> Pod:
@@ -193,7 +189,7 @@ class Pods:
             for claim in claims:
                 claim.wait_until_released()
 
-    def _wait_until_bound(self, pod: Pod, deadline: Deadline = Deadline.REACTION) -> None:
+    def _wait_until_bound(self, pod: Pod) -> None:
         if pod.claims() or pod.names_claims():
             self._claims.of(pod)
             return
@@ -202,7 +198,7 @@ class Pods:
                 f"the scheduler to bind {pod}",
                 pod.node_name,
                 bool,
-                deadline,
+                Deadline.REACTION,
                 describe=lambda _: pod.describe(pod.object()),
             )
 

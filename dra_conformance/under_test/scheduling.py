@@ -14,6 +14,8 @@ from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.workloads.pod import Pod
 
 _TOLERATIONS_GAP = "tolerations-not-allocated"
+# How the API server refuses the status of a pod whose extended resource is a device with node allocatable mappings.
+_MAPPING_REFUSED = '"<extended-resources>": no mapping found in pod reference'
 
 
 class Scheduling:
@@ -38,6 +40,29 @@ class Scheduling:
         else:
             with harness_duty():
                 self._wait_for_node(pod, "the scheduler to bind it", Deadline.REACTION)
+
+    def wait_until_bound_by_extended_resource(self, pod: Pod) -> None:
+        def is_refused() -> bool:
+            return _MAPPING_REFUSED in (pod.condition("PodScheduled") or {}).get("message", "")
+
+        try:
+            with harness_duty():
+                node, _ = wait_for(
+                    f"the scheduler to bind {pod}",
+                    lambda: (pod.node_name(), is_refused()),
+                    any,
+                    Deadline.BINDING,
+                    describe=lambda _: pod.describe(pod.object()),
+                )
+        except HarnessError:
+            self.skip_if_others_hold_devices(pod.namespace)
+            raise
+        if not node:
+            raise CannotApply(
+                SkipKind.NOT_IN_VERSION,
+                "this Kubernetes cannot give a device with node allocatable mappings as an extended resource: "
+                "https://github.com/kubernetes/kubernetes/pull/141556",
+            )
 
     def fits(self, pod: Pod, grace: Deadline) -> bool:
         """Whether its claim is allocated. A refusal gets `grace`, since the scheduler's view may be behind."""
