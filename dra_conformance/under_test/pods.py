@@ -194,13 +194,7 @@ class Pods:
             self._claims.of(pod)
             return
         with harness_duty():
-            wait_for(
-                f"the scheduler to bind {pod}",
-                pod.node_name,
-                bool,
-                Deadline.REACTION,
-                describe=lambda _: pod.describe(pod.object()),
-            )
+            wait_for(f"the scheduler to bind {pod}", pod.node_name, describe=lambda _: pod.describe(pod.object()))
 
     def _lasting_errors(self, pod: Pod) -> Signal:
         """Fires while errors keep coming. After an error that is not repeated, a slow retry is waited for."""

@@ -42,22 +42,20 @@ class Scheduling:
                 self._wait_for_node(pod, "the scheduler to bind it", Deadline.REACTION)
 
     def wait_until_bound_by_extended_resource(self, pod: Pod) -> None:
-        def is_refused() -> bool:
-            return _MAPPING_REFUSED in (pod.condition("PodScheduled") or {}).get("message", "")
+        def is_decided(seen: Object | None) -> bool:
+            if not seen or seen["spec"].get("nodeName"):
+                return True
+            return _MAPPING_REFUSED in objects.condition(seen, "PodScheduled").get("message", "")
 
         try:
             with harness_duty():
-                node, _ = wait_for(
-                    f"the scheduler to bind {pod}",
-                    lambda: (pod.node_name(), is_refused()),
-                    any,
-                    Deadline.BINDING,
-                    describe=lambda _: pod.describe(pod.object()),
+                wait_for(
+                    f"the scheduler to bind {pod}", pod.object, is_decided, Deadline.BINDING, describe=pod.describe
                 )
         except HarnessError:
             self.skip_if_others_hold_devices(pod.namespace)
             raise
-        if not node:
+        if not pod.node_name():
             raise CannotApply(
                 SkipKind.NOT_IN_VERSION,
                 "this Kubernetes cannot give a device with node allocatable mappings as an extended resource: "
