@@ -7,6 +7,7 @@ kubernetes:
   releases: ["1.34.0", "1.34.3", "1.35.4", "1.36.3", "1.37.2"]
 
 # The projects' own downloads, for what conda-forge has no package of. The checksum is at the same address plus `checksum`.
+# With `inside`, the download is an archive, and that is a program's place in it.
 official:
   kubernetes:
     site: https://dl.k8s.io/release
@@ -16,6 +17,21 @@ official:
     site: https://github.com/kubernetes-sigs/kind/releases/download
     path: v{release}/kind-{system}-{architecture}
     checksum: .sha256sum
+  kubectl:
+    site: https://dl.k8s.io/release
+    path: v{release}/bin/{system}/{architecture}/kubectl
+    checksum: .sha256
+  helm:
+    site: https://get.helm.sh
+    path: helm-v{release}-{system}-{architecture}.tar.gz
+    inside: "{system}-{architecture}/helm"
+    checksum: .sha256sum
+
+# `minimum` is the oldest version accepted from PATH, and `release` is what is fetched otherwise.
+programs:
+  helm: {minimum: "3.14.0", release: "4.2.0"}
+  # kubectl may be one minor version behind the API server.
+  kubectl: {minimum: "1.33.0", release: "1.34.3"}
 
 # conda-forge packages, by platform and bundle: file name and SHA-256.
 conda:
@@ -33,8 +49,11 @@ conda:
       libseccomp-2.6.0-hb03c661_0.conda: 5702c323cc6e1b9327f4f2aad32269301a4189944cdc847ee3ac9d6f96694d24
     cni:
       cni-plugins-1.3.0-ha8f183a_0.conda: 0bc7985c802700112d0e6de90bebf300518a7bf68d2767b5654ce7f90bc98245
-    helm:
+    kubectl-1.34.3:
+      kubernetes-client-1.34.3-h6950dcc_0.conda: 1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e
+    helm-4.2.0: &helm
       kubernetes-helm-4.2.0-h519d9b9_0.conda: 3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b
+    helm: *helm
     kind-0.31.0:
       kubernetes-kind-0.31.0-ha770c72_0.conda: 141b8dc353e84caa5e2d5bcf7ab82f72b984c0f2cd71cb7ba153376843b9a914
     linters:

@@ -32,10 +32,18 @@ def layer(
     return content.getvalue()
 
 
-def write(target: Path, name: str, layers: Sequence[bytes], *, env: Sequence[str], command: Sequence[str]) -> None:
-    """An image for this machine's architecture. The lowest layer comes first."""
+def write(
+    target: Path,
+    name: str,
+    layers: Sequence[bytes],
+    *,
+    env: Sequence[str],
+    command: Sequence[str],
+    architecture: str | None = None,
+) -> None:
+    """The lowest layer comes first. `architecture` is as Go names it, and by default this machine's."""
     config = {
-        "architecture": pins.go_architecture(),
+        "architecture": architecture or pins.go_architecture(),
         "os": "linux",
         "config": {"Env": env, "Cmd": command},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(one).hexdigest()}" for one in layers]},

@@ -1,9 +1,11 @@
 """Official downloads against a site on loopback, and builds against a module proxy in a folder."""
 
 import hashlib
+import io
 import platform
 import shutil
 import subprocess
+import tarfile
 import threading
 import zipfile
 from functools import partial
@@ -12,7 +14,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from packaging.version import Version
 
-from dra_conformance.cluster.toolchain import kubernetes, pins, releases
+from dra_conformance.cluster.toolchain import clients, kubernetes, pins, releases
 from dra_conformance.errors import HarnessError
 
 FOLDER = f"v1.37.2/bin/linux/{pins.go_architecture()}"
@@ -37,7 +39,7 @@ def site(tmp_path, monkeypatch):
         publish(tmp_path / "site" / FOLDER / program)
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=tmp_path / "site")) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        for project in (releases.KUBERNETES, releases.KIND):
+        for project in (releases.KUBERNETES, releases.KIND, releases.HELM):
             monkeypatch.setenv(project.mirror_variable, f"http://127.0.0.1:{server.server_port}/")
         monkeypatch.setenv("DRA_CONFORMANCE_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -85,6 +87,75 @@ def test_a_release_that_cannot_be_verified_is_not_kept(site, tmp_path, file, con
         kubernetes.choose("1.37").binaries()
 
     assert [path.suffix for path in (tmp_path / "cache").iterdir()] == [".lock"]
+
+
+def publish_archive(file, members):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(file, "w:gz") as archive:
+        for name, text in members.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(text)
+            archive.addfile(entry, io.BytesIO(text.encode()))
+    file.with_name(f"{file.name}.sha256sum").write_text(f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}")
+
+
+def saying(text):
+    return f"#!/bin/sh\necho '{text}'\n"
+
+
+@pytest.fixture
+def on_path(tmp_path, monkeypatch):
+    """Puts a program that prints the given text on an otherwise empty PATH."""
+    (tmp_path / "path").mkdir()
+    monkeypatch.setenv("PATH", str(tmp_path / "path"))
+
+    def write(name, says):
+        (tmp_path / "path" / name).write_text(saying(says))
+        (tmp_path / "path" / name).chmod(0o755)
+
+    return write
+
+
+@pytest.fixture
+def mac(monkeypatch):
+    monkeypatch.setattr(platform, "system", lambda: "Darwin")
+    monkeypatch.setattr(platform, "machine", lambda: "arm64")
+
+
+@pytest.mark.parametrize(
+    ("says", "taken"), [("v3.14.0+gc309b6f", True), ("v4.2.1+g1", True), ("v3.13.3+gc8b9489", False), ("", False)]
+)
+def test_helm_comes_from_path_if_it_is_recent_and_else_from_its_release(site, mac, on_path, says, taken):
+    on_path("helm", says)
+    publish_archive(site / "helm-v4.2.0-darwin-arm64.tar.gz", {"darwin-arm64/helm": saying("fetched"), "../x": ""})
+
+    assert output_of(clients.helm()) == (says if taken else "fetched")
+
+
+def test_an_archive_without_the_program_is_named(site, mac, on_path):
+    publish_archive(site / "helm-v4.2.0-darwin-arm64.tar.gz", {"README": ""})
+
+    with pytest.raises(HarnessError, match=r"(?s)darwin-arm64/helm.*HELM_MIRROR.*3\.14\.0 or later on PATH"):
+        clients.helm()
+
+
+def test_kubectl_of_a_cached_release_serves_when_the_one_on_path_is_old(site, on_path):
+    on_path("kubectl", "Client Version: v1.32.4")
+    cached = kubernetes.choose("1.37").binaries()["kubectl"]
+    assert clients.kubectl() == cached
+
+    on_path("kubectl", "Client Version: v1.33.0")
+    assert clients.kubectl() != cached
+
+
+def test_a_mac_gets_its_own_kubectl_and_not_that_of_the_nodes(site, mac, on_path):
+    for program in releases.KUBERNETES.programs:
+        publish(site / "v1.34.3/bin/linux/arm64" / program)
+    publish(site / "v1.34.3/bin/darwin/arm64/kubectl")
+    for_nodes = kubernetes.choose("1.34").binaries()["kubectl"]
+
+    assert clients.kubectl() != for_nodes
+    assert output_of(clients.kubectl()) == "kubectl"
 
 
 def serve_module(proxy, path, version, files):

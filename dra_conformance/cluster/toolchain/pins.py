@@ -18,6 +18,7 @@ class OfficialSource:
     site: str
     path: str
     checksum: str
+    inside: str | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,14 @@ def go_architecture() -> str:
 
 def official_source(project: str) -> OfficialSource:
     return OfficialSource(**_table()["official"][project])
+
+
+def minimum(program: str) -> Version:
+    return Version(_table()["programs"][program]["minimum"])
+
+
+def release(program: str) -> Version:
+    return Version(_table()["programs"][program]["release"])
 
 
 def debian_suite() -> str:
