@@ -7,6 +7,7 @@ import typer
 
 from dra_conformance.cli import audit, build, catalogue, clean, cluster, doctor, images, profiles, reap, report, run
 from dra_conformance.errors import INTERRUPTED, HarnessError
+from dra_conformance.redaction import redact
 from dra_conformance.text import printable
 
 app = typer.Typer(
@@ -36,7 +37,7 @@ def main() -> None:
     try:
         app(prog_name="dra-conformance")
     except HarnessError as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        print(f"Error: {printable(redact(str(error)))}", file=sys.stderr)
         sys.exit(error.exit_code)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)

@@ -1,7 +1,11 @@
 """The pytest plugin. It loads in every pytest run, so all that is costly waits until a test asks for a cluster."""
 
+from contextlib import ExitStack
+from pathlib import Path
+
 import pytest
 
+from dra_conformance import redaction
 from dra_conformance.errors import HarnessError
 from dra_conformance.plugin import options
 from dra_conformance.plugin.controller import Controller
@@ -18,6 +22,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if hasattr(config, "workerinput"):
         run = WorkerConfig(**config.workerinput["dra_config"])
+        sharing = ExitStack()
+        sharing.enter_context(redaction.shared_through(Path(run.secrets_file)))
+        config.add_cleanup(sharing.close)
     else:
         # `dra-conformance run` brings a controller of its own, whose first cluster is already starting.
         controller = next(
@@ -29,7 +36,7 @@ def pytest_configure(config: pytest.Config) -> None:
                 config.add_cleanup(controller.close)
                 controller.open()
             except HarnessError as error:
-                pytest.exit(str(error), error.exit_code)
+                pytest.exit(redaction.redact(str(error)), error.exit_code)
             config.pluginmanager.register(controller)
         run = controller.worker_config
     config.stash[WORKER_CONFIG] = run

@@ -9,20 +9,21 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from dra_conformance import checks
+from dra_conformance import checks, redaction
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs
 from dra_conformance.errors import ExitCode, HarnessError, UsageError
 from dra_conformance.plugin.lease_server import LeaseServer
 from dra_conformance.plugin.options import RunOptions
 from dra_conformance.plugin.outcomes import RESULT, uses_cluster
+from dra_conformance.plugin.redacted_reports import redact_report
 from dra_conformance.plugin.worker_config import WorkerConfig
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class Controller:
         self._crashed_tests: set[str] = set()
         self._session: pytest.Session | None = None
         self._scratch: Path | None = None
+        self._sharing = ExitStack()
         self.problem: str | None = None
         self.report: Report | None = None
         self.collected = 0
@@ -60,6 +62,10 @@ class Controller:
         return Results(self._options, self._began)
 
     def open(self) -> None:
+        if self._options.driver:
+            from dra_conformance.plugin import profile_secrets
+
+            profile_secrets.register(self._options.driver)
         if self._options.out and self._results.output:
             self._results.output.open()
             self._results.output.write_report(self._results.report(None, _UNFINISHED))
@@ -76,6 +82,7 @@ class Controller:
             may_call_driver=cluster.starts_clusters or cluster.allow_disruptive,
             spare_clusters=cluster.starts_clusters and not (cluster.kept or cluster.host_devices),
             discovery_file=str(self._scratch / "discovery.json"),
+            secrets_file=str(self._scratch / "secrets"),
             seed=self._options.seed,
             shuffle=self._options.shuffle,
             steps=self._options.steps,
@@ -84,22 +91,22 @@ class Controller:
             driver=driver.model_dump_json() if driver else None,
             allure_folder=str(self._scratch / "allure") if self._options.out else None,
         )
+        self._sharing.enter_context(redaction.shared_through(self._scratch / "secrets"))
 
     def close(self) -> None:
         if self._scratch:
             try:
                 self.lease_server.close(self._remove_driver)
             finally:
+                self._sharing.close()
                 shutil.rmtree(self._scratch, ignore_errors=True)
                 self._scratch = None
 
     def finish(self) -> Report:
         from dra_conformance.report import allure_results
 
-        fatal = self.lease_server.fatal
-        report = self.report = self._results.report(
-            self.lease_server.first_handle, str(fatal) if fatal else self.problem
-        )
+        problem = str(self.lease_server.fatal) if self.lease_server.fatal else self.problem
+        report = self.report = self._results.report(self.lease_server.first_handle, redaction.redact_all(problem))
         if self._results.output and self.worker_config.allure_folder:
             self._results.output.write_report(report)
             allure_results.publish(Path(self.worker_config.allure_folder), report, self._results.output)
@@ -118,7 +125,7 @@ class Controller:
         if self._scratch and file.exists() and self._results.discovery is None:
             outcome = json.loads(file.read_bytes())
             self._results.identity = outcome["identity"]
-            self.on_discovery(self._results.set_discovery(outcome["words"]))
+            self.on_discovery(self._results.set_discovery(redaction.redact_all(outcome["words"])))
 
     def _remove_driver(self, handle: Handle) -> None:
         """From a cluster that outlives the run."""
@@ -151,7 +158,7 @@ class Controller:
             try:
                 self.lease_server.pool()
             except HarnessError as error:
-                pytest.exit(str(error), error.exit_code)
+                pytest.exit(redaction.redact(str(error)), error.exit_code)
         return (yield)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -171,7 +178,9 @@ class Controller:
         self.problem = f"A pytest worker died while it ran {crashitem}."
         self._crashed_tests.add(crashitem)
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        redact_report(report)
         if report.failed:
             self._failed_tests.add(report.nodeid)
         self._take_discovery()
@@ -185,9 +194,14 @@ class Controller:
                     self.on_result(result)
                 self.lease_server.failed = self._results.blocking
         if self.lease_server.fatal and self._session:
-            self._stop(self._session, str(self.lease_server.fatal))
+            self._stop(self._session, redaction.redact(str(self.lease_server.fatal)))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        allure_folder = getattr(session.config.option, "allure_report_dir", None)
+        if allure_folder and (self._check_tests or self._options.driver):
+            from dra_conformance.report import allure_results
+
+            allure_results.redact_in_place(Path(allure_folder), since=self._began)
         if not self.summarises or not (self._check_tests or self.lease_server.fatal or self._options.out):
             return
         code = self.exit_code(self.finish())

@@ -14,7 +14,9 @@ from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.errors import HarnessError, UsageError
+from dra_conformance.redaction import redact
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.text import printable
 from node_agent import rpc
 
 if TYPE_CHECKING:
@@ -68,7 +70,7 @@ class LeaseServer:
                 for handle in self._pool.lasting():
                     leave(handle)
             except HarnessError as error:
-                print(f"Cannot remove the driver from the cluster: {error}", file=sys.stderr)
+                print(printable(redact(f"Cannot remove the driver from the cluster: {error}")), file=sys.stderr)
             finally:
                 self._pool.close()
 

@@ -14,7 +14,6 @@ from dra_conformance.plugin.options import RunOptions
 from dra_conformance.report import verdict
 from dra_conformance.report.model import CheckResult, Discovery, Environment, Report
 from dra_conformance.report.output import OutputFolder
-from dra_conformance.text import masked
 
 
 class Results:
@@ -125,8 +124,10 @@ class Results:
             harness=importlib.metadata.version("dra-conformance"),
         )
         if self._options.driver:
+            from dra_conformance.plugin import profile_secrets
+
             profile = self._options.driver.profile
-            environment.driver, environment.profile = profile.driver, masked(profile.model_dump(exclude_defaults=True))
+            environment.driver, environment.profile = profile.driver, profile_secrets.recorded(profile)
             environment.driver_version = profile.version or self.identity.get("version")
             environment.driver_digest = self.identity.get("digest")
             environment.driver_artifact = self.identity.get("artifact")

@@ -39,6 +39,8 @@ class WorkerConfig:
     allure_folder: str | None
     # Appears once discovery is done.
     discovery_file: str
+    # Where workers leave the secrets that they come across, for the controller to redact.
+    secrets_file: str
     # The profile of the driver under test, as JSON.
     driver: str | None = None
     # If not, the fake driver keeps away from the runtime's NRI socket, which may be off or in use.

@@ -1,9 +1,11 @@
 """Moves what allure-pytest wrote into the output folder, in step with the final report."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 from dra_conformance.paths import data_dir
+from dra_conformance.redaction import redact, redact_all
 from dra_conformance.report.model import CheckResult, Report
 from dra_conformance.report.output import ALLURE_FOLDER, OutputFolder
 from dra_conformance.text import printable
@@ -11,10 +13,30 @@ from dra_conformance.text import printable
 _STATUSES = {"passed": "passed", "failed": "failed", "error": "broken", "skipped": "skipped", "known-gap": "skipped"}
 
 
+def redact_in_place(folder: Path, since: float) -> None:
+    """allure-pytest writes from the workers, past the controller. Files from before that time are other runs'."""
+    for file in folder.glob("*"):
+        with suppress(OSError):
+            if file.stat().st_mtime >= since - 1 and (content := _redacted(file)) != file.read_bytes():
+                file.write_bytes(content)
+
+
+def _redacted(file: Path) -> bytes:
+    content = file.read_bytes()
+    if not file.name.endswith(("-result.json", "-container.json")):
+        return redact(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    redacted = json.loads(content, object_hook=_redacted_fields)
+    return content if redacted == json.loads(content) else json.dumps(redacted).encode()
+
+
+def _redacted_fields(entry: dict[str, object]) -> dict[str, object]:
+    return entry | {name: redact_all(entry[name]) for name in ("statusDetails", "parameters") if name in entry}
+
+
 def publish(raw: Path, report: Report, output: OutputFolder) -> None:
     results = {result.id: result for result in report.checks}
     for file in sorted(raw.glob("*")):
-        content = file.read_bytes()
+        content = _redacted(file)
         if file.name.endswith("-result.json"):
             entry = json.loads(content)
             check_id = next((label["value"] for label in entry.get("labels", []) if label["name"] == "as_id"), "")

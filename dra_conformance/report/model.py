@@ -161,7 +161,7 @@ class Environment(Model):
     harness: str = ""
     strict: bool = False
     profile: dict[str, Any] | None = None
-    """The driver's profile, with what look like secrets masked."""
+    """The driver's profile, with `***` for each value that could be a secret, and a `digest` that stands for them."""
     discovery: Discovery | None = None
 
     @property

@@ -11,7 +11,6 @@ from support.cli import CHECKOUT, Results
 from dra_conformance.report import compare, html, markdown, merge, model
 from dra_conformance.report.model import CheckResult, Environment, GapResult, Report
 from dra_conformance.report.output import OutputFolder
-from dra_conformance.text import masked
 
 SAMPLE = CHECKOUT / "reports/sample/conformance.json"
 
@@ -156,14 +155,3 @@ def test_the_axis_covers_the_timeline(seconds):
     assert ticks[0] == 0
     assert ticks[-1] >= seconds - 0.001
     assert 2 <= len(ticks) <= 8
-
-
-def test_secrets_in_a_profile_are_masked():
-    profile = {
-        "command": ["./x", "--api-key=hunter2", "--token", "hunter2", "https://me:hunter2@host/x", "--devices=8"],
-        "env": {"DB_PASSWORD": "hunter2", "LEVEL": "debug"},
-        "values": {"extraEnv": [{"name": "CLIENT_SECRET", "value": "hunter2"}]},
-    }
-    shown = json.dumps(masked(profile))
-    assert "hunter2" not in shown
-    assert all(kept in shown for kept in ("--devices=8", "debug", "host/x"))

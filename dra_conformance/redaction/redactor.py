@@ -1,0 +1,142 @@
+"""Replaces known secrets in text, however they were encoded or cut."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+from urllib.parse import quote, quote_plus
+
+from dra_conformance.redaction.finding import Secret, looks_generated
+
+# Results are full of these, so a secret that is one of them is redacted only after its name.
+_COMMON = re.compile(
+    r".{0,3}|[a-z]{4,5}|[\d.]{4,5}|(enabl|disabl|pass|fail|skipp)ed|(driver|device|plugin|secret|container)s?|default"
+    r"|password|kubelet|kubernetes|running|pending|always|warning|namespace|resource|example|bearer",
+    re.IGNORECASE,
+)
+_NO_SECRET = re.compile(r"true|false|yes|no|on|off|none|null|\d?|\W*", re.IGNORECASE)
+_OPAQUE = re.compile(r"[\w+/=.-]{16,}")
+# A piece of a token is found from _ANCHOR characters of it, and redacted if it has _SHORTEST_PIECE.
+_ANCHOR, _SHORTEST_PIECE = 8, 12
+
+
+class _Span(NamedTuple):
+    start: int
+    end: int
+    mark: str
+
+
+class Redactor:
+    def __init__(self) -> None:
+        self._secrets: set[tuple[str, str]] = set()
+        # Each with the mark that replaces it.
+        self._spellings: dict[str, str] = {}
+        self._patterns: dict[re.Pattern[str], str] = {}
+        self._tokens: dict[str, str] = {}
+        self._kept: set[str] = set()
+
+    def keep(self, public: Iterable[str]) -> None:
+        self._kept.update(filter(None, public))
+
+    def add(self, secret: Secret) -> bool:
+        """Whether it is new."""
+        value, mark = secret.value.strip(), f"[redacted: {secret.origin}]"
+        if _NO_SECRET.fullmatch(value) or (value, secret.name) in self._secrets:
+            return False
+        self._secrets.add((value, secret.name))
+        self._kept.add(mark)
+        for pattern in _patterns(value, secret.name):
+            self._patterns.setdefault(re.compile(pattern), mark)
+        encoded = [*_in_base64(value), *_in_base64(secret.value)]
+        for spelling in [*encoded, *([] if _is_word(value) or _COMMON.fullmatch(value) else _escaped(value))]:
+            self._spellings.setdefault(spelling, mark)
+        # Base64 of any text starts alike where the text does, so only what is random is looked for in pieces.
+        if tokens := [run for run in _OPAQUE.findall(value) if looks_generated(run)]:
+            for token in [*tokens, *(part for one in tokens if one == value for part in encoded)]:
+                self._tokens.setdefault(token, mark)
+        return True
+
+    def redact(self, text: str) -> str:
+        spans = sorted(self._spans(text), key=lambda span: (span.start, -span.end))
+        if not spans:
+            return text
+        kept = [(start, start + len(public)) for public in self._kept for start in _places(public, text)]
+        parts, done = [], 0
+        for span in spans:
+            if span.end > done and not any(start <= span.start and span.end <= end for start, end in kept):
+                parts += [text[done : span.start], span.mark] if span.start >= done else []
+                done = span.end
+        return "".join([*parts, text[done:]])
+
+    def _spans(self, text: str) -> Iterator[_Span]:
+        for spelling, mark in self._spellings.items():
+            yield from (_Span(start, start + len(spelling), mark) for start in _places(spelling, text))
+        for pattern, mark in self._patterns.items():
+            yield from (_Span(*found.span(1), mark) for found in pattern.finditer(text))
+        for token, mark in self._tokens.items():
+            yield from (_Span(start, end, mark) for start, end in _pieces(token, text))
+
+
+def _is_word(value: str) -> bool:
+    return len(value) < 12 and (value.isalpha() or value.isdecimal())
+
+
+def _patterns(value: str, name: str) -> Iterator[str]:
+    """Group 1 is the secret."""
+    exact = re.escape(value)
+    if _COMMON.fullmatch(value):
+        if name := name.lstrip("-"):
+            yield rf"""(?i:{re.escape(name)})(?:[\\"']*[ \t]*[=:][ \t]*|\s+value: )[\\"']*({exact})(?!\w)"""
+            yield rf"-{re.escape(name)} +({exact})(?!\w)"
+    elif _is_word(value):
+        # Not as part of a longer word, though it may follow an escaped line break or a colour.
+        yield rf"(?:(?<![^\W_])|(?<=\\[nrt])|(?<=\dm))({exact})(?![^\W_])"
+    elif " " in value and len(value) < 1000:
+        # YAML folds long lines at spaces.
+        yield "(" + r"\s+".join(map(re.escape, value.split())) + ")"
+
+
+def _escaped(value: str) -> set[str]:
+    """As JSON, Go, Python, YAML, a shell or a URL quotes it, also within another quoted text."""
+    as_json = json.dumps(value, ensure_ascii=False)[1:-1]
+    as_go = re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", as_json)
+    raw = value.encode(errors="replace")
+    once = {value, as_json, as_go, json.dumps(value)[1:-1], repr(value)[1:-1], repr(raw)[2:-1]}
+    once |= {value.replace("'", quoted) for quoted in ("''", "\\'", "'\\''", "'\"'\"'")}
+    twice = {again for one in once for again in (json.dumps(one)[1:-1], repr(one)[1:-1])}
+    return once | twice | {quote(raw), quote(raw, safe=""), quote_plus(raw)}
+
+
+def _in_base64(value: str) -> Iterator[str]:
+    """On its own, and at each alignment within a longer text, without the characters that its neighbours share."""
+    raw = value.encode(errors="replace")
+    for encode in (base64.b64encode, base64.urlsafe_b64encode):
+        found = [encode(raw).decode()]
+        for shift, shared in enumerate((0, 2, 3)):
+            found.append(encode(bytes(shift) + raw).decode()[shared : (shift + len(raw)) * 4 // 3])
+        yield from (spelling for spelling in found if len(spelling) >= 8)
+
+
+def _pieces(token: str, text: str) -> Iterator[tuple[int, int]]:
+    """What is left of a token in text that was cut or wrapped."""
+    reached: dict[int, int] = {}
+    for offset in [*range(0, len(token) - _ANCHOR, _ANCHOR // 2), len(token) - _ANCHOR]:
+        for place in _places(token[offset : offset + _ANCHOR], text):
+            shift, start, end = place - offset, place, place + _ANCHOR
+            if end <= reached.get(shift, 0):
+                continue
+            while start > max(shift, 0) and text[start - 1] == token[start - 1 - shift]:
+                start -= 1
+            while end < min(len(text), shift + len(token)) and text[end] == token[end - shift]:
+                end += 1
+            reached[shift] = end
+            if end - start >= _SHORTEST_PIECE and not re.fullmatch(r"[a-z./-]*|(.)\1*", text[start:end]):
+                yield start, end
+
+
+def _places(part: str, text: str) -> Iterator[int]:
+    place = text.find(part)
+    while place >= 0:
+        yield place
+        place = text.find(part, place + 1)
