@@ -39,10 +39,8 @@ e2e: install browser
 	$(BIN)/pytest -v -n 2 --dist loadfile tests/e2e $(addprefix --ignore=,$(BUSY_TESTS))
 
 # For the test of index.html.
-browser:
-	@[ -n "$$CHROMIUM" ] || command -v chromium >/dev/null || command -v google-chrome >/dev/null || \
-		{ as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); $$as_root apt-get update -qq && \
-		  $$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null; }
+browser: install
+	@PYTHONPATH=tests $(BIN)/python -m support.browser
 
 protos: install
 	$(BIN)/python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. fake_driver/protos/*.proto

@@ -48,10 +48,6 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: make -C "$GITHUB_ACTION_PATH" install
-    - name: Install what the native backend needs
-      if: inputs.backend == 'native'
-      shell: bash
-      run: make -C "$GITHUB_ACTION_PATH" ci-programs
     - id: run
       name: Test the driver
       shell: bash

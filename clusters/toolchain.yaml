@@ -6,32 +6,62 @@ kubernetes:
   # `--kubernetes 1.35` takes the newest of these in 1.35.
   releases: ["1.34.0", "1.34.3", "1.35.4", "1.36.3", "1.37.2"]
 
-# The projects' own downloads, for what conda-forge has no package of. The checksum is at the same address plus `checksum`.
-# With `inside`, the download is an archive, and that is a program's place in it.
+# The projects' own downloads, for what conda-forge has no package of.
+#   checksum  where the site publishes the SHA-256 of `path`
+#   sha256    in its place, where the site publishes none: that of the pinned release, by architecture
+#   inside    the download is an archive, and this is a program's place in it
 official:
   kubernetes:
     site: https://dl.k8s.io/release
     path: v{release}/bin/linux/{architecture}/{program}
-    checksum: .sha256
-  kind:
-    site: https://github.com/kubernetes-sigs/kind/releases/download
-    path: v{release}/kind-{system}-{architecture}
-    checksum: .sha256sum
+    checksum: "{path}.sha256"
   kubectl:
     site: https://dl.k8s.io/release
     path: v{release}/bin/{system}/{architecture}/kubectl
-    checksum: .sha256
+    checksum: "{path}.sha256"
+  kind:
+    site: https://github.com/kubernetes-sigs/kind/releases/download
+    path: v{release}/kind-{system}-{architecture}
+    checksum: "{path}.sha256sum"
   helm:
     site: https://get.helm.sh
     path: helm-v{release}-{system}-{architecture}.tar.gz
     inside: "{system}-{architecture}/helm"
-    checksum: .sha256sum
+    checksum: "{path}.sha256sum"
+  containerd:
+    site: https://github.com/containerd/containerd/releases/download
+    path: v{release}/containerd-static-{release}-linux-{architecture}.tar.gz
+    inside: bin/{program}
+    checksum: "{path}.sha256sum"
+  etcd:
+    site: https://github.com/etcd-io/etcd/releases/download
+    path: v{release}/etcd-v{release}-linux-{architecture}.tar.gz
+    inside: etcd-v{release}-linux-{architecture}/etcd
+    checksum: v{release}/SHA256SUMS
+  busybox:
+    site: https://busybox.net/downloads/binaries
+    path: "{release}-x86_64-linux-musl/busybox"
+    sha256: {amd64: 6e123e7f3202a8c1e9b1f94d8941580a25135382b99e8d3e34fb858bba311348}
+  runc:
+    site: https://github.com/opencontainers/runc/releases/download
+    path: v{release}/runc.{architecture}
+    checksum: v{release}/runc.sha256sum
+  cni:
+    site: https://github.com/containernetworking/plugins/releases/download
+    path: v{release}/cni-plugins-linux-{architecture}-v{release}.tgz
+    inside: "{program}"
+    checksum: "{path}.sha256"
 
-# `minimum` is the oldest version accepted from PATH, and `release` is what is fetched otherwise.
+# `minimum` is the oldest version accepted from PATH, and `release` is the project's own download that is used otherwise.
 programs:
   helm: {minimum: "3.14.0", release: "4.2.0"}
   # kubectl may be one minor version behind the API server.
   kubectl: {minimum: "1.33.0", release: "1.34.3"}
+  containerd: {minimum: "1.7.0", release: "1.7.28"}
+  etcd: {minimum: "3.4.23", release: "3.5.21"}
+  busybox: {minimum: "1.30.0", release: "1.35.0"}
+  runc: {release: "1.4.1"}
+  cni: {release: "1.3.0"}
 
 # conda-forge packages, by platform and bundle: file name and SHA-256.
 conda:
@@ -59,16 +89,43 @@ conda:
     linters:
       actionlint-1.7.12-h8bc977c_0.conda: 1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209
       shellcheck-0.11.0-ha770c72_1.conda: 09335c4ce927c3c47ffbe4f13c18b21cc0bf7b661dba8f7caba699f9e9f26bf3
+    # Python, its libraries and glibc, for the agent's image. A later glibc than 2.28 is built for newer processors.
+    agent:
+      python-3.13.16-hf47f18c_102_cp313.conda: 38d9b47548304992a6bcdc9bc5472730a77178047ecee142381acf626984c5d2
+      bzip2-1.0.8-hda65f42_10.conda: 1a0d382c515ebf55f8ee1f38c8b81bc95af5c2acc42ad53b66bc5df932032f96
+      libexpat-2.8.5-hd2095e1_0.conda: 6de73033a7c5f712c9c5a54124e4581e025691029835e5bceaf10a333a7e7bc0
+      libffi-3.7.0-h81df57d_1.conda: c8c7583ef063bc3c430f1d48298e5ad24f796a35c22ed5b14183325825a61106
+      libgcc-16.2.0-ha9f2e26_7.conda: e031634c3a928f9594eba868bc46ef5230d6571a364a0c63215b06c4563bfcea
+      liblzma-5.8.3-hb03c661_1.conda: 9787df8c22a59c9a70d3e5a10db9ad663485e75e9ccc3f09bd092cb7b95e0dab
+      libmpdec-4.0.0-hb03c661_2.conda: 46820b4a835e175940ae20bec00fdddaff804cda27a1408ab1b95e77a2196437
+      libstdcxx-16.2.0-h934c35e_7.conda: fa7018298629fc429971fffd6ecba3d27a7b02e4e890d6a93ea01ffebe8cb745
+      libuuid-2.42.4-hcfc3c73_0.conda: f34b8d1de9a2bf62476d8608057d9b8a918d97444236dc53a47128f2fae79041
+      libzlib-1.3.2-h25fd6f3_3.conda: eb8a0db0aa570124f7d2a93d7c7f596e3390df5e047818d873baad32985fc736
+      openssl-3.6.5-h781a0a9_0.conda: 9c1533f1cf784f0e250919c0c9762d0b0e6bc727a79290ffb7cea1ceca1d038c
+      noarch/sysroot_linux-64-2.28-h4ee821c_9.conda: c47299fe37aebb0fcf674b3be588e67e4afb86225be4b0d452c7eb75c086b851
+  linux-aarch64:
+    agent:
+      python-3.13.15-hd0fdf85_103_cp313.conda: 26e18ba9ffeb63df902ef5bad7307835f3a729b9a490a38586f9adcbc3207c01
+      bzip2-1.0.8-h4777abc_10.conda: 24eacc8a20fd7c4616566178562bef7f9344eb4a8700cfc3180fa75a6ff9d39f
+      libexpat-2.8.5-h4154aff_0.conda: d155b9ee74abac0865095a66ebb008be967937a6deea6e7666ba01ead4a155fc
+      libffi-3.7.0-hdaad0be_1.conda: b1879d78b622c5f4817fd6d77fe7ae3ab7b501542e3c2f4ac77198c54c62c189
+      libgcc-16.2.0-h205dda4_7.conda: eae7a3449d5a3b5351c5427137c076cc3fc826645c7bfc42dc10772b783826f1
+      liblzma-5.8.3-he30d5cf_1.conda: f760669fd1cea27f689f411c0d5488e26ce50e382c9b63e4ad348f959850124a
+      libmpdec-4.0.0-he30d5cf_2.conda: 5d6621a2229777824386164b40c67ff804fe98dd4165354cf73ee73e282a2adf
+      libstdcxx-16.2.0-hef695bb_7.conda: b241a3acfa9cdb1359112864a1241225533c92642de3000d52ae65ef5d3a9786
+      libuuid-2.42.4-hd6fdeab_0.conda: 4d94770cc7c47eb4a0d7b92f16d7a450506d1a82406d63c987d6208ab2fb8a16
+      libzlib-1.3.2-hdc9db2a_3.conda: 76efa6cc9d7e6f5ee3bbca0939f64054af2bdfb3c3632531f8e633cf6c2ea41e
+      openssl-3.6.5-he6ad1d5_0.conda: 238136f1df197ecd89bafd728a34d0642176f3170423d13d8276746d675a9485
+      noarch/sysroot_linux-aarch64-2.28-h585391f_9.conda: 1bd2db6b2e451247bab103e4a0128cf6c7595dd72cb26d70f7fadd9edd1d1bc3
 
-# Debian packages. A point release replaces the files, so the pin is the suite and the upstream series,
-# and the archive's signature vouches for the bytes. `minimum` is the oldest version accepted from PATH;
-# docs/native.md says which have been run.
+# Debian packages, which a machine with a Debian mirror takes before the projects' own downloads. A point release
+# replaces the files, so the pin is the suite and the upstream series, and the archive's signature vouches for the bytes.
 debian:
   suite: trixie
   programs:
-    containerd: {package: containerd, series: "1.7", minimum: "1.7.0"}
-    etcd: {package: etcd-server, series: "3.5", minimum: "3.4.23"}
-    busybox: {package: busybox-static, series: "1.37", minimum: "1.30.0"}
+    containerd: {package: containerd, series: "1.7", folder: usr/bin}
+    etcd: {package: etcd-server, series: "3.5", folder: usr/bin}
+    busybox: {package: busybox-static, series: "1.37", folder: usr/bin}
     # Only on platforms that have no conda bundle of them. trixie's runc needs a newer glibc than Debian 12 has.
-    runc: {package: runc, series: "1.1", minimum: "1.1.0", suite: bookworm}
-    cni: {package: containernetworking-plugins, series: "1.1", minimum: "1.1.0", suite: bookworm}
+    runc: {package: runc, series: "1.1", folder: usr/sbin, suite: bookworm}
+    cni: {package: containernetworking-plugins, series: "1.1", folder: usr/lib/cni, suite: bookworm}

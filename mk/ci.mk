@@ -10,15 +10,12 @@ CI_BASE ?= reports/runs/ci/base
 CI_SUDO = $(if $(filter native,$(CI_BACKEND)),$(if $(filter 0,$(shell id -u)),,--sudo))
 CI_NAME = $(CI_BACKEND)-$(or $(CI_KUBERNETES),default)-$(subst /,of,$(CI_SHARD))
 
-.PHONY: lint-workflows ci-programs ci-versions ci-suites ci-report
+.PHONY: lint-workflows ci-versions ci-suites ci-report
 
 lint: lint-workflows
 
 lint-workflows: install
 	$(BIN)/python .github/scripts/lint.py
-
-ci-programs:
-	.github/scripts/install-programs.sh
 
 # The newest release of each minor version goes by the minor's name, for which kind has a published image.
 ci-versions: install

@@ -43,8 +43,6 @@ jobs:
       - uses: actions/checkout@v5
         with: {persist-credentials: false}
       - uses: ./.github/actions/set-up
-        with:
-          native: ${{ matrix.backend == 'native' }}
       - run: make ci-suites
         env:
           CI_KUBERNETES: ${{ matrix.kubernetes }}
@@ -70,7 +68,6 @@ jobs:
       - uses: actions/checkout@v5
         with: {persist-credentials: false}
       - uses: ./.github/actions/set-up
-        with: {native: "true"}
       - run: make mutants ARGS="--shard $CI_SHARD"
         env:
           CI_SHARD: ${{ matrix.shard }}
@@ -82,7 +79,6 @@ jobs:
       - uses: actions/checkout@v5
         with: {persist-credentials: false}
       - uses: ./.github/actions/set-up
-        with: {native: "true"}
       - run: make shapes ARGS="--jobs 2"
 
   chaos:
@@ -97,7 +93,6 @@ jobs:
       - uses: actions/checkout@v5
         with: {persist-credentials: false}
       - uses: ./.github/actions/set-up
-        with: {native: "true"}
       - run: make ci-suites ARGS="chaos --repeat 5"
         env:
           CI_KUBERNETES: ${{ matrix.kubernetes }}

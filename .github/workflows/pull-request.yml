@@ -15,12 +15,11 @@ concurrency:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
         with: {persist-credentials: false}
       - uses: ./.github/actions/set-up
-        with: {native: "true"}
       - run: make test
 
   action:

@@ -12,13 +12,15 @@ from dra_conformance.errors import UsageError
 app = typer.Typer(help="Build and list the images that clusters need.", no_args_is_help=True)
 
 _ENGINE_HELP = "Build the agent's image from its Dockerfile with docker or podman, in place of from packages."
+_PLATFORM_HELP = "The nodes' platform, such as linux/amd64. The default is Linux on this machine's architecture."
+_Platform = Annotated[str | None, typer.Option(metavar="OS/ARCH", help=_PLATFORM_HELP)]
 
 
 @app.command()
 def build(
     image_registry: flags.ImageRegistry = None,
     engine: Annotated[str | None, typer.Option(metavar="COMMAND", help=_ENGINE_HELP)] = None,
-    platform: Annotated[str | None, typer.Option(metavar="OS/ARCH", help="With --engine: the nodes' platform.")] = None,
+    platform: _Platform = None,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Copy the agent's archive to this file.")] = None,
     kubernetes: Annotated[str | None, typer.Option(metavar="VERSION", help="The version in the node image.")] = None,
 ) -> None:
@@ -28,30 +30,29 @@ def build(
     """
     from dra_conformance.cluster import agent_image
 
-    if platform and not engine:
-        raise UsageError("--platform goes with --engine. An image from packages is for this machine's platform.")
+    architecture = agent_image.architecture_of(platform) if platform else None
     if engine and save:
         raise UsageError("--save does not go with --engine, which keeps the image in its own store.")
-    if not (image_registry or engine or save):
+    if not (image_registry or engine or save or platform):
         from dra_conformance.cluster.kind import node_image
 
         print(node_image.build_from_packages(kubernetes))
     elif kubernetes:
         raise UsageError("--kubernetes is for the node image, and the other options are for the agent's alone.")
     if engine:
-        print(f"{agent_image.build_with_engine([engine], image_registry, platform)} is in {engine}'s store")
+        print(f"{agent_image.build_with_engine([engine], image_registry, architecture)} is in {engine}'s store")
         return
-    archive = agent_image.archive(image_registry)
+    archive = agent_image.archive(image_registry, architecture)
     try:
         archive = Path(shutil.copy(archive, save)) if save else archive
     except OSError as error:
         raise UsageError(f"Cannot write {save}: {error.strerror}.") from None
-    print(f"{agent_image.name(image_registry)} is in {archive}")
+    print(f"{agent_image.name(image_registry, architecture)} is in {archive}")
 
 
 @app.command("list")
-def list_images(image_registry: flags.ImageRegistry = None) -> None:
+def list_images(image_registry: flags.ImageRegistry = None, platform: _Platform = None) -> None:
     """Print each image that a run on an existing cluster needs, for mirroring. Its workloads use the agent's."""
     from dra_conformance.cluster import agent_image
 
-    print(agent_image.name(image_registry))
+    print(agent_image.name(image_registry, agent_image.architecture_of(platform) if platform else None))

@@ -1,11 +1,12 @@
 """An image archive that holds only busybox. It is both the workloads' image and the sandbox."""
 
 import hashlib
-import subprocess
+import re
 from pathlib import Path
 
 from dra_conformance.cluster import image_archive
 from dra_conformance.cluster.toolchain import cache
+from dra_conformance.errors import HarnessError
 
 NAME = "dra-conformance.test/busybox:local"
 
@@ -15,13 +16,21 @@ def archive(busybox: Path) -> Path:
     return cache.ensure(key, lambda folder: _build(busybox, folder / "image.tar")) / "image.tar"
 
 
+def applets(busybox: Path) -> list[str]:
+    """Read from the program's own table, which starts at `[`: one for another system cannot be asked."""
+    tables = re.findall(rb"\[\0\[\[\0(?:[\w.-]+\0)+", busybox.read_bytes())
+    names = max(tables, key=len, default=b"").decode().split("\0")[:-1]
+    if "sh" not in names:
+        raise HarnessError(f"{busybox} is no busybox with a shell.")
+    return [name for name in names if name != "busybox"]
+
+
 def _build(busybox: Path, target: Path) -> None:
-    applets = subprocess.run([busybox, "--list"], capture_output=True, text=True, check=True).stdout.split()
     layer = image_archive.layer(
         {"bin/busybox": busybox.read_bytes()},
         mode=0o755,
         folders={"bin": 0o755, "etc": 0o755, "tmp": 0o1777},
-        links={f"bin/{applet}": "busybox" for applet in sorted(set(applets) - {"busybox"})},
+        links={f"bin/{applet}": "busybox" for applet in applets(busybox)},
     )
     # A sandbox runs the default command, which must block.
     image_archive.write(target, NAME, [layer], env=["PATH=/bin"], command=["/bin/sleep", "2147483647"])

@@ -1,10 +1,8 @@
 """index.html in a real browser."""
 
-import os
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from support.browser import find
 from support.cli import CHECKOUT
 
 from dra_conformance.report import html, merge, stored
@@ -15,8 +13,8 @@ HOSTILE = "</pre></details>\"'><img src=x onerror=\"document.title='owned'\"><sc
 
 @pytest.fixture(scope="module")
 def browser():
-    program = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
-    assert program, "Install Chromium, or name it in CHROMIUM. `make browser` does so on Debian."
+    program = find()
+    assert program, "`make browser` installs Chromium, and CHROMIUM names another."
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=quiet)

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from dra_conformance.cluster import agent_image, agent_stream
+from dra_conformance.cluster import agent_image, agent_stream, workload_image
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.agent_stream import ProcessStream, StreamTransport
 from dra_conformance.errors import UsageError
@@ -98,6 +98,17 @@ def test_a_bad_registry_is_refused_and_not_quoted(registry):
     assert registry not in str(refused.value)
 
 
-def test_images_are_listed_under_the_registry(cli):
-    listed = cli("images", "list", "--image-registry=registry.example:5000/team/").expect(0).stdout
-    assert re.fullmatch(r"registry\.example:5000/team/agent:[0-9a-f]{12}\n", listed)
+@pytest.mark.parametrize(("platform", "ending"), [("linux/amd64", "amd64"), ("linux/arm64/v8", "arm64")])
+def test_images_are_listed_under_the_registry_and_for_the_nodes_architecture(cli, platform, ending):
+    listed = cli("images", "list", "--image-registry=registry.example:5000/team/", f"--platform={platform}").expect(0)
+    assert re.fullmatch(rf"registry\.example:5000/team/agent:[0-9a-f]{{12}}-{ending}\n", listed.stdout)
+
+
+def test_a_platform_that_no_node_can_have_is_refused(cli):
+    cli("images", "build", "--platform=darwin/arm64").expect_error(2, "such as linux/amd64")
+    cli("images", "build", "--platform=linux/s390x").expect_error(3, "pinned for s390x", "--engine docker")
+
+
+def test_applets_are_read_without_running_busybox(tmp_path):
+    (tmp_path / "busybox").write_bytes(b"\0[\0[[\0]]\0 [\0[[\0busybox\0mkfs.vfat\0run-init\0sh\0\0other\0")
+    assert workload_image.applets(tmp_path / "busybox") == ["[", "[[", "mkfs.vfat", "run-init", "sh"]

@@ -65,10 +65,10 @@ def test_a_state_folder_that_others_can_write_to_is_refused(command, state):
 def test_missing_parts_are_named_and_the_report_says_error(cli, tmp_path):
     bare = {"PATH": str(tmp_path), "DRA_CONFORMANCE_CACHE": str(tmp_path / "cache")}
 
-    cli.run("PREP-001", "--backend=native", env=bare).expect_error(3, "`unshare`", "etcd is not on PATH")
+    cli.run("PREP-001", "--backend=native", env=bare).expect_error(3, "`unshare`")
 
     assert cli.results().verdict == "error"
-    assert "etcd is not on PATH" in cli("doctor", env=bare).expect(3).stdout
+    assert "`unshare`" in cli("doctor", env=bare).expect(3).stdout
     assert not (tmp_path / "cache").exists()
 
 

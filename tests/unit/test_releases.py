@@ -1,28 +1,19 @@
 """Official downloads against a site on loopback, and builds against a module proxy in a folder."""
 
 import hashlib
-import io
 import platform
 import shutil
 import subprocess
-import tarfile
-import threading
 import zipfile
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from packaging.version import Version
+from support.release_site import checksum_line, publish_archive, publish_node_programs, serving
 
-from dra_conformance.cluster.toolchain import clients, kubernetes, pins, releases
+from dra_conformance.cluster.toolchain import clients, kubernetes, pins, programs, releases, runtime
 from dra_conformance.errors import HarnessError
 
 FOLDER = f"v1.37.2/bin/linux/{pins.go_architecture()}"
-
-
-class Quiet(SimpleHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
 
 
 def publish(file, checksum_suffix=".sha256", line="{}"):
@@ -37,14 +28,9 @@ def site(tmp_path, monkeypatch):
     """The folder that the site serves, with one release of Kubernetes in it."""
     for program in releases.KUBERNETES.programs:
         publish(tmp_path / "site" / FOLDER / program)
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=tmp_path / "site")) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        for project in (releases.KUBERNETES, releases.KIND, releases.HELM):
-            monkeypatch.setenv(project.mirror_variable, f"http://127.0.0.1:{server.server_port}/")
-        monkeypatch.setenv("DRA_CONFORMANCE_CACHE", str(tmp_path / "cache"))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield tmp_path / "site"
-        server.shutdown()
+    monkeypatch.setenv("DRA_CONFORMANCE_CACHE", str(tmp_path / "cache"))
+    with serving(tmp_path / "site", monkeypatch) as folder:
+        yield folder
 
 
 def output_of(program):
@@ -89,18 +75,8 @@ def test_a_release_that_cannot_be_verified_is_not_kept(site, tmp_path, file, con
     assert [path.suffix for path in (tmp_path / "cache").iterdir()] == [".lock"]
 
 
-def publish_archive(file, members):
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with tarfile.open(file, "w:gz") as archive:
-        for name, text in members.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(text)
-            archive.addfile(entry, io.BytesIO(text.encode()))
-    file.with_name(f"{file.name}.sha256sum").write_text(f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}")
-
-
 def saying(text):
-    return f"#!/bin/sh\necho '{text}'\n"
+    return f"#!/bin/sh\necho '{text}'\n".encode()
 
 
 @pytest.fixture
@@ -110,7 +86,7 @@ def on_path(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path / "path"))
 
     def write(name, says):
-        (tmp_path / "path" / name).write_text(saying(says))
+        (tmp_path / "path" / name).write_bytes(saying(says))
         (tmp_path / "path" / name).chmod(0o755)
 
     return write
@@ -127,13 +103,13 @@ def mac(monkeypatch):
 )
 def test_helm_comes_from_path_if_it_is_recent_and_else_from_its_release(site, mac, on_path, says, taken):
     on_path("helm", says)
-    publish_archive(site / "helm-v4.2.0-darwin-arm64.tar.gz", {"darwin-arm64/helm": saying("fetched"), "../x": ""})
+    publish_archive(site / "helm-v4.2.0-darwin-arm64.tar.gz", {"darwin-arm64/helm": saying("fetched"), "../x": b""})
 
     assert output_of(clients.helm()) == (says if taken else "fetched")
 
 
 def test_an_archive_without_the_program_is_named(site, mac, on_path):
-    publish_archive(site / "helm-v4.2.0-darwin-arm64.tar.gz", {"README": ""})
+    publish_archive(site / "helm-v4.2.0-darwin-arm64.tar.gz", {"README": b""})
 
     with pytest.raises(HarnessError, match=r"(?s)darwin-arm64/helm.*HELM_MIRROR.*3\.14\.0 or later on PATH"):
         clients.helm()
@@ -156,6 +132,67 @@ def test_a_mac_gets_its_own_kubectl_and_not_that_of_the_nodes(site, mac, on_path
 
     assert clients.kubectl() != for_nodes
     assert output_of(clients.kubectl()) == "kubectl"
+
+
+def test_the_programs_of_a_node_come_from_their_makers_unless_path_has_them(site, on_path, monkeypatch):
+    publish_node_programs(site, lambda name: saying(f"{name} 9.0.0"), monkeypatch)
+    on_path("etcd", "etcd Version: 3.5.1")
+    assert {name: found.version for name, found in programs.find_all().items()} == {
+        "containerd": "9.0.0",
+        "etcd": "3.5.1",
+        "busybox": "9.0.0",
+    }
+
+    on_path("etcd", "etcd Version: 3.3.0")
+    fetched = programs.find_all()
+    assert output_of(fetched["etcd"].path) == "etcd 9.0.0"
+    assert output_of(fetched["containerd"].path.with_name("ctr")) == "ctr 9.0.0"
+
+    shutil.rmtree(site)
+    assert programs.find_all() == fetched
+
+
+def test_a_busybox_that_is_not_the_pinned_one_is_refused(site, on_path, monkeypatch):
+    publish_node_programs(site, saying, monkeypatch).write_bytes(saying("another"))
+
+    with pytest.raises(HarnessError, match=r"(?s)busybox has SHA-256.*BUSYBOX_MIRROR.*on PATH"):
+        programs.busybox()
+
+
+def test_a_list_of_checksums_must_name_the_file(site, on_path, monkeypatch):
+    publish_node_programs(site, saying, monkeypatch)
+    listed = next(site.glob("*/SHA256SUMS"))
+    listed.write_text(listed.read_text().replace("-linux-", "-other-"))
+
+    with pytest.raises(HarnessError, match="holds no SHA-256 of etcd-"):
+        programs.find_all()
+
+
+@pytest.fixture
+def linux_on_arm(monkeypatch):
+    monkeypatch.setattr(platform, "system", lambda: "Linux")
+    monkeypatch.setattr(platform, "machine", lambda: "aarch64")
+
+
+def test_on_arm_runc_and_the_cni_plugins_come_from_their_makers(site, linux_on_arm):
+    plugins = {f"./{name}": saying(name) for name in ("bridge", "host-local", "loopback", "ptp")}
+    publish_archive(site / "v1.3.0/cni-plugins-linux-arm64-v1.3.0.tgz", plugins, ".sha256")
+    builds = [site / "v1.4.1" / name for name in ("runc.amd64", "runc.arm64")]
+    for build in builds:
+        publish(build)
+    signed = f"-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n{''.join(map(checksum_line, builds))}-----BEGIN"
+    (site / "v1.4.1/runc.sha256sum").write_text(signed)
+
+    assert (output_of(runtime.runc()), output_of(runtime.cni_folder() / "ptp")) == ("runc.arm64", "ptp")
+    assert runtime.is_cached()
+
+
+def test_what_cannot_be_fetched_is_said_with_no_word_of_apt(site, on_path, linux_on_arm):
+    (obstacle,) = programs.obstacles()
+
+    assert "busybox is not on PATH, and BusyBox publishes no build for arm64" in obstacle
+    assert "apt" not in obstacle
+    assert programs.obstacles("amd64") == []
 
 
 def serve_module(proxy, path, version, files):

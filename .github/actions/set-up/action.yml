@@ -1,11 +1,6 @@
 name: Set up
 description: Install the harness from the checkout, for this project's own workflows.
 
-inputs:
-  native:
-    description: Also install what the native backend needs.
-    default: "false"
-
 runs:
   using: composite
   steps:
@@ -16,6 +11,3 @@ runs:
         cache-dependency-path: constraints.txt
     - shell: bash
       run: make install
-    - if: inputs.native == 'true'
-      shell: bash
-      run: make ci-programs

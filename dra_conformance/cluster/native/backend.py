@@ -34,7 +34,7 @@ class NativeBackend(Backend):
     def obstacles(self) -> list[str]:
         # A mistake in the options is reported before anything about the machine.
         kubernetes.choose(self.options.kubernetes)
-        return host.obstacles(self.options.sudo) + programs.obstacles() + runtime.obstacles()
+        return host.obstacles(self.options.sudo) + programs.obstacles()
 
     def prepare(self) -> None:
         if host.needs_sudo(self.options.sudo):

@@ -18,7 +18,13 @@ def cached_bundle(name: str) -> Path | None:
 
 def bundle(name: str) -> Path:
     """A prefix, with `bin` and `lib`, that holds the bundle's packages."""
-    return cache.ensure(_key(name), lambda prefix: _install(_packages(name), prefix, cache_dir() / _key(name)))
+    key = _key(name)
+    return cache.ensure(key, lambda prefix: _install(_packages(name), pins.conda_platform(), prefix, cache_dir() / key))
+
+
+def unpack(name: str, architecture: str, prefix: Path) -> None:
+    """The bundle for Linux on that architecture, as it is: for an image, where nothing is moved afterwards."""
+    _install(pins.conda_bundles(architecture)[name], pins.conda_platform(architecture), prefix, None)
 
 
 def _packages(name: str) -> dict[str, str]:
@@ -32,7 +38,7 @@ def _key(name: str) -> str:
     return f"{name}-{hashlib.sha256(''.join(_packages(name).values()).encode()).hexdigest()[:8]}"
 
 
-def _install(packages: dict[str, str], prefix: Path, final_prefix: Path) -> None:
+def _install(packages: dict[str, str], platform: str, prefix: Path, final_prefix: Path | None) -> None:
     # Imported here: a warm cache needs neither.
     from rattler import Channel, package_streaming
 
@@ -40,10 +46,12 @@ def _install(packages: dict[str, str], prefix: Path, final_prefix: Path) -> None
 
     channel = Channel(os.environ.get("DRA_CONFORMANCE_CONDA_CHANNEL") or "conda-forge").base_url.rstrip("/")
     for file_name, sha256 in packages.items():
-        archive, unpacked = prefix / file_name, prefix / ".unpacked"
-        download(f"{channel}/{pins.conda_platform()}/{file_name}", sha256, archive)
+        archive, unpacked = prefix / Path(file_name).name, prefix / ".unpacked"
+        path = file_name if file_name.startswith("noarch/") else f"{platform}/{file_name}"
+        download(f"{channel}/{path}", sha256, archive)
         package_streaming.extract(archive, unpacked)
-        _relocate(unpacked, final_prefix)
+        if final_prefix:
+            _relocate(unpacked, final_prefix)
         shutil.rmtree(unpacked / "info")
         shutil.copytree(unpacked, prefix, symlinks=True, dirs_exist_ok=True, copy_function=os.rename)
         shutil.rmtree(unpacked)

@@ -18,17 +18,23 @@ KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 _MIRROR_VARIABLE = "DRA_CONFORMANCE_DEBIAN_MIRROR"
 
 
-@memoize
 def mirror() -> str | None:
     """The mirror that the user named, or else the one that this Debian machine installs from."""
-    if not (shutil.which("apt-get") and KEYRING.exists()):
+    chosen = os.environ.get(_MIRROR_VARIABLE)
+    if chosen == "none" or not (shutil.which("apt-get") and KEYRING.exists()):
         return None
-    if chosen := os.environ.get(_MIRROR_VARIABLE):
-        return chosen
-    release = platform.freedesktop_os_release()
-    if release.get("ID") != "debian":
+    return chosen or _own_mirror()
+
+
+def is_this_system() -> bool:
+    return KEYRING.exists() and platform.freedesktop_os_release().get("ID") == "debian"
+
+
+@memoize
+def _own_mirror() -> str | None:
+    if not is_this_system():
         return None
-    wanted = [f"Release: {release.get('VERSION_CODENAME')}", "Component: main"]
+    wanted = [f"Release: {platform.freedesktop_os_release().get('VERSION_CODENAME')}", "Component: main"]
     listed = _run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)", *wanted).split()
     return min(listed, key=lambda uri: not uri.rstrip("/").endswith("/debian"), default=None)
 
@@ -40,9 +46,9 @@ def cached_package(program: pins.DebianProgram) -> Path | None:
 def packages(programs: list[pins.DebianProgram]) -> list[Path]:
     """The unpacked tree of each program's package."""
     missing = [program for program in programs if not cached_package(program)]
-    for suite in sorted({program.suite for program in missing}):
-        with _private_apt(suite) as apt:
-            for program in (program for program in missing if program.suite == suite):
+    for source in sorted({(program.suite, program.architecture) for program in missing}):
+        with _private_apt(*source) as apt:
+            for program in (program for program in missing if (program.suite, program.architecture) == source):
                 cache.ensure(_key(program), _Unpacker(apt, program))
     return [cache.ensure(_key(program), lambda _: None) for program in programs]
 
@@ -50,7 +56,7 @@ def packages(programs: list[pins.DebianProgram]) -> list[Path]:
 def unpack_with_dependencies(names: list[str], target: Path) -> None:
     """Unpack the packages, and all that they depend on, into one tree. No package script runs."""
     with (
-        _private_apt(pins.debian_suite()) as apt,
+        _private_apt(pins.debian_suite(), pins.go_architecture()) as apt,
         tempfile.TemporaryDirectory(prefix="dra-conformance-debs-") as folder,
     ):
         wanted = ["install", "--download-only", "--no-install-recommends", "--yes", *names]
@@ -66,7 +72,7 @@ def upstream_series(debian_version: str) -> str:
 
 
 def _key(program: pins.DebianProgram) -> str:
-    return f"{program.package}-{program.series}-{program.suite}-{platform.machine()}"
+    return f"{program.package}-{program.series}-{program.suite}-{pins.machine(program.architecture)}"
 
 
 class _Unpacker:
@@ -103,12 +109,12 @@ class _Unpacker:
 
 
 @contextmanager
-def _private_apt(suite: str) -> Iterator[list[str]]:
+def _private_apt(suite: str, architecture: str) -> Iterator[list[str]]:
     with tempfile.TemporaryDirectory(prefix="dra-conformance-apt-") as folder:
         root = Path(folder)
         (root / "lists/partial").mkdir(parents=True)
         (root / "empty").mkdir()
-        (root / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror()} {suite} main\n")
+        (root / "sources.list").write_text(f"deb [arch={architecture} signed-by={KEYRING}] {mirror()} {suite} main\n")
         settings = {
             "Dir::Etc::SourceList": root / "sources.list",
             "Dir::Etc::SourceParts": root / "empty",
@@ -120,6 +126,7 @@ def _private_apt(suite: str) -> Iterator[list[str]]:
             "Acquire::Languages": "none",
             "Acquire::GzipIndexes": "false",
             "Acquire::Retries": "2",
+            "APT::Architecture": architecture,
             "APT::Default-Release": "",
             "APT::Sandbox::User": "root",
             "APT::Update::Error-Mode": "any",

@@ -19,7 +19,7 @@ from dra_conformance.errors import HarnessError
 T = TypeVar("T")
 
 _ATTEMPTS = 3
-_CHECKSUM_BYTES = 1000
+_CHECKSUM_BYTES = 1 << 16
 _SILENCE_SECONDS = 120
 
 
@@ -46,17 +46,19 @@ def download(url: str, sha256: str, target: Path) -> None:
         raise HarnessError(f"{target.name} has SHA-256 {found}, but {sha256} is pinned or published. It was discarded.")
 
 
-def published_sha256(url: str) -> str:
-    """From a file that holds a checksum, alone or as `sha256sum` writes it."""
+def published_sha256(url: str, file_name: str) -> str:
+    """From a file that holds one checksum, or a list of them as `sha256sum` writes it."""
 
     def read() -> bytes:
         with urllib.request.urlopen(url, timeout=_SILENCE_SECONDS) as reply:
             return bytes(reply.read(_CHECKSUM_BYTES))
 
-    found = re.match(rb"\s*([0-9a-fA-F]{64})(\s|$)", _persist(read, url))
-    if not found:
-        raise HarnessError(f"{url} holds no SHA-256.")
-    return found[1].decode().lower()
+    text = _persist(read, url).decode(errors="replace")
+    listed: list[tuple[str, str]] = re.findall(r"^\s*([0-9a-fA-F]{64})(?:[ \t]+\*?(\S+))?\s*?$", text, re.MULTILINE)
+    for checksum, name in listed:
+        if len(listed) == 1 or name.rpartition("/")[2] == file_name:
+            return checksum.lower()
+    raise HarnessError(f"{url} holds no SHA-256 of {file_name}.")
 
 
 def _persist(attempt: Callable[[], T], name: str) -> T:

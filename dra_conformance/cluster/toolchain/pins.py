@@ -9,15 +9,16 @@ from packaging.version import Version
 
 from dra_conformance.cluster.definitions import read_definition
 
-_CONDA_PLATFORMS = {("Linux", "x86_64"): "linux-64", ("Linux", "aarch64"): "linux-aarch64"}
-_GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+_CONDA_PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
+_MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 @dataclass(frozen=True)
 class OfficialSource:
     site: str
     path: str
-    checksum: str
+    checksum: str | None = None
+    sha256: dict[str, str] | None = None
     inside: str | None = None
 
 
@@ -26,8 +27,9 @@ class DebianProgram:
     name: str
     package: str
     series: str
-    minimum: str
+    folder: str
     suite: str
+    architecture: str
 
 
 @cache
@@ -35,14 +37,17 @@ def _table() -> Any:
     return read_definition("toolchain.yaml")
 
 
-def conda_platform() -> str:
-    system = (platform.system(), platform.machine())
-    return _CONDA_PLATFORMS.get(system, "-".join(system).lower())
+def conda_platform(architecture: str | None = None) -> str:
+    """This machine's, or that of Linux on the architecture."""
+    if architecture is None and platform.system() != "Linux":
+        return f"{platform.system().lower()}-{go_architecture()}"
+    architecture = architecture or go_architecture()
+    return _CONDA_PLATFORMS.get(architecture, f"linux-{architecture}")
 
 
-def conda_bundles() -> dict[str, dict[str, str]]:
-    """This platform's bundles, each a map of file name to SHA-256."""
-    return dict(_table()["conda"].get(conda_platform(), {}))
+def conda_bundles(architecture: str | None = None) -> dict[str, dict[str, str]]:
+    """The platform's bundles, each a map of file name to SHA-256."""
+    return dict(_table()["conda"].get(conda_platform(architecture), {}))
 
 
 def kubernetes_releases() -> list[Version]:
@@ -53,8 +58,15 @@ def default_release() -> Version:
     return Version(_table()["kubernetes"]["default"])
 
 
-def go_architecture() -> str:
-    return _GO_ARCHITECTURES.get(platform.machine(), platform.machine())
+def go_architecture(machine: str | None = None) -> str:
+    """That machine's or this one's, as Go, Kubernetes and images name it."""
+    machine = machine or platform.machine()
+    return next((name for name in _MACHINES if _MACHINES[name] == machine), machine)
+
+
+def machine(architecture: str) -> str:
+    """As Linux names it."""
+    return _MACHINES.get(architecture, architecture)
 
 
 def official_source(project: str) -> OfficialSource:
@@ -73,5 +85,6 @@ def debian_suite() -> str:
     return str(_table()["debian"]["suite"])
 
 
-def debian_program(name: str) -> DebianProgram:
-    return DebianProgram(name, **{"suite": debian_suite()} | _table()["debian"]["programs"][name])
+def debian_program(name: str, architecture: str | None = None) -> DebianProgram:
+    defaults = {"suite": debian_suite(), "architecture": architecture or go_architecture()}
+    return DebianProgram(name, **defaults | _table()["debian"]["programs"][name])

@@ -1,5 +1,6 @@
-"""containerd, etcd and busybox: from PATH when they will do, else from Debian."""
+"""containerd, etcd and busybox: from PATH when they will do, else fetched."""
 
+import platform
 import re
 import shutil
 import struct
@@ -9,14 +10,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from dra_conformance.cluster.toolchain import debian, pins
+from dra_conformance.cluster.toolchain import node_parts, pins, releases
 from dra_conformance.errors import HarnessError
 
-NAMES = ("containerd", "etcd", "busybox")
-CONTAINERD_COMPANIONS = ("ctr", "containerd-shim-runc-v2")
-_INSTALL_HINT = (
-    "On Ubuntu: apt install containerd etcd-server busybox-static. On Fedora: dnf install containerd etcd busybox."
-)
+_PROJECTS = (releases.CONTAINERD, releases.ETCD, releases.BUSYBOX)
+CONTAINERD_COMPANIONS = releases.CONTAINERD.programs[1:]
 _PT_INTERP = 3
 
 
@@ -40,11 +38,11 @@ def on_path(name: str) -> Program | str:
     found = shutil.which(name)
     if not found:
         return f"{name} is not on PATH"
-    path, minimum = Path(found).absolute(), pins.debian_program(name).minimum
+    path, minimum = Path(found).absolute(), pins.minimum(name)
     version = _version(name, path)
     if version is None:
         return f"{path} does not print a version"
-    if Version(version) < Version(minimum):
+    if Version(version) < minimum:
         return f"{path} is {version}, and {minimum} or later is needed"
     if name == "busybox" and not is_static(path):
         return f"{path} is not statically linked"
@@ -55,27 +53,50 @@ def on_path(name: str) -> Program | str:
     return Program(path, version)
 
 
-def obstacles() -> list[str]:
-    """Why `find_all` cannot succeed, without fetching anything."""
-    uncached = [name for name in NAMES if not debian.cached_package(pins.debian_program(name))]
-    reasons = [found for found in map(on_path, uncached) if isinstance(found, str)]
-    if not reasons or debian.mirror():
+def obstacles(architecture: str | None = None) -> list[str]:
+    """Why `find_all` or `busybox` cannot succeed, without fetching anything. The others are published for all."""
+    architecture = architecture or pins.go_architecture()
+    if node_parts.can_be_had(releases.BUSYBOX, architecture):
         return []
-    return [f"{'; '.join(reasons)}; and this machine has no Debian mirror to fetch from. {_INSTALL_HINT}"]
+    unpublished = f"BusyBox publishes no build for {architecture}"
+    if not is_this_machine(architecture):
+        return [f"{unpublished}."]
+    if isinstance(found := on_path("busybox"), Program):
+        return []
+    return [f"{found}, and {unpublished}. Install your system's package of a static busybox."]
 
 
 def find_all() -> dict[str, Program]:
-    if problems := obstacles():
-        raise HarnessError(problems[0])
-    programs = {name: found for name in NAMES if isinstance(found := on_path(name), Program)}
-    missing = [name for name in NAMES if name not in programs]
-    for name, tree in zip(missing, debian.packages([pins.debian_program(name) for name in missing]), strict=True):
-        path = tree / "usr/bin" / name
-        version = _version(name, path)
-        if version is None:
-            raise HarnessError(f"Debian's {name} does not run on this machine. {_INSTALL_HINT}")
+    _refuse_obstacles()
+    programs = {project.name: found for project in _PROJECTS if isinstance(found := on_path(project.name), Program)}
+    missing = [project for project in _PROJECTS if project.name not in programs]
+    for project, folder in zip(missing, node_parts.obtain(missing), strict=True):
+        name, path = project.name, folder / project.name
+        if (version := _version(name, path)) is None:
+            raise HarnessError(
+                f"{path} does not run on this machine. Put {name} {pins.minimum(name)} or later on PATH."
+            )
         programs[name] = Program(path, version)
     return programs
+
+
+def busybox(architecture: str | None = None) -> Path:
+    """A static one for Linux on that architecture, by default this machine's. It may not run here."""
+    architecture = architecture or pins.go_architecture()
+    _refuse_obstacles(architecture)
+    if is_this_machine(architecture) and isinstance(found := on_path("busybox"), Program):
+        return found.path
+    return node_parts.obtain([releases.BUSYBOX], architecture)[0] / "busybox"
+
+
+def is_this_machine(architecture: str) -> bool:
+    """Whether programs for Linux on that architecture run here."""
+    return (platform.system(), architecture) == ("Linux", pins.go_architecture())
+
+
+def _refuse_obstacles(architecture: str | None = None) -> None:
+    if problems := obstacles(architecture):
+        raise HarnessError(problems[0])
 
 
 def _version(name: str, path: Path) -> str | None:

@@ -13,8 +13,6 @@ from packaging.version import Version
 from dra_conformance.cluster.toolchain import cache, conda, go_modules, pins
 from dra_conformance.errors import HarnessError
 
-_BUILD = "`dra-conformance build VERSION` builds a release through a Go module proxy"
-
 
 @dataclass(frozen=True)
 class Project:
@@ -34,28 +32,37 @@ KUBERNETES = Project("kubernetes", (*COMPONENTS, "kube-proxy", "kubeadm", "kubec
 KIND = Project("kind", ("kind",), go_modules.kind)
 KUBECTL = Project("kubectl", ("kubectl",), published_by="kubernetes")
 HELM = Project("helm", ("helm",))
+CONTAINERD = Project("containerd", ("containerd", "ctr", "containerd-shim-runc-v2"))
+ETCD = Project("etcd", ("etcd",))
+BUSYBOX = Project("busybox", ("busybox",))
+RUNC = Project("runc", ("runc",))
+CNI = Project("cni", ("host-local", "loopback", "ptp"))
 
 
-def cached(project: Project, release: Version) -> Path | None:
-    """The folder that holds the programs, if nothing need be fetched."""
-    bundle = _conda_bundle(project, release)
+def cached(project: Project, release: Version, architecture: str | None = None) -> Path | None:
+    """The folder that holds the programs, if nothing need be fetched. By default they are for this machine."""
+    bundle = _conda_bundle(project, release, architecture)
     entry = conda.cached_bundle(bundle) if bundle else None
-    entry = entry or cache.lookup(_key(project, release, "official")) or cache.lookup(_key(project, release, "built"))
+    for origin in ("official", "built"):
+        entry = entry or cache.lookup(_key(project, release, origin, architecture))
     return entry and entry / "bin"
 
 
-def obtain(project: Project, release: Version) -> Path:
-    if found := cached(project, release):
+def is_published(project: Project, architecture: str) -> bool:
+    pinned = pins.official_source(project.name).sha256
+    return pinned is None or architecture in pinned
+
+
+def obtain(project: Project, release: Version, architecture: str | None = None) -> Path:
+    if found := cached(project, release, architecture):
         return found
-    if bundle := _conda_bundle(project, release):
+    if bundle := _conda_bundle(project, release, architecture):
         return conda.bundle(bundle) / "bin"
+    fetch = partial(_download, project, release, architecture or pins.go_architecture())
     try:
-        return cache.ensure(_key(project, release, "official"), partial(_download, project, release)) / "bin"
+        return cache.ensure(_key(project, release, "official", architecture), fetch) / "bin"
     except HarnessError as error:
-        other_way = (
-            f"{project.name} {pins.minimum(project.name)} or later on PATH will do" if not project.recipe else _BUILD
-        )
-        raise HarnessError(f"{error}\n{project.mirror_variable} chooses another site, and {other_way}.") from error
+        raise HarnessError(f"{error}\n{project.mirror_variable} chooses another site{_other_way(project)}.") from error
 
 
 def build(project: Project, release: Version) -> Path:
@@ -66,47 +73,64 @@ def build(project: Project, release: Version) -> Path:
     return cache.ensure(_key(project, release, "built"), compile_into) / "bin"
 
 
-def _conda_bundle(project: Project, release: Version) -> str | None:
+def _other_way(project: Project) -> str:
+    if project.recipe:
+        return ", and `dra-conformance build VERSION` builds a release through a Go module proxy"
+    return (
+        "" if project in (RUNC, CNI) else f", and {project.name} {pins.minimum(project.name)} or later on PATH will do"
+    )
+
+
+def _conda_bundle(project: Project, release: Version, architecture: str | None) -> str | None:
     name = f"{project.name}-{release}"
-    return name if name in pins.conda_bundles() else None
+    return name if architecture in (None, pins.go_architecture()) and name in pins.conda_bundles() else None
 
 
-def _key(project: Project, release: Version, origin: str) -> str:
-    return f"{project.name}-{release}-{origin}-{pins.go_architecture()}"
+def _key(project: Project, release: Version, origin: str, architecture: str | None = None) -> str:
+    return f"{project.name}-{release}-{origin}-{architecture or pins.go_architecture()}"
 
 
-def _download(project: Project, release: Version, entry: Path) -> None:
+def _download(project: Project, release: Version, architecture: str, entry: Path) -> None:
     from dra_conformance.cluster.toolchain.download import download, published_sha256
 
     source = pins.official_source(project.name)
     site = (os.environ.get(project.mirror_variable) or source.site).rstrip("/")
+    words = {"release": release, "system": platform.system().lower(), "architecture": architecture}
+    targets = {name: entry / "bin" / name for name in project.programs}
     (entry / "bin").mkdir()
-    words = {"release": release, "system": platform.system().lower(), "architecture": pins.go_architecture()}
 
     def fetch(path: str, target: Path) -> Path:
-        download(f"{site}/{path}", published_sha256(f"{site}/{path}{source.checksum}"), target)
+        if source.sha256:
+            sha256 = source.sha256[architecture]
+        else:
+            assert source.checksum
+            sha256 = published_sha256(f"{site}/{source.checksum.format(**words, path=path)}", Path(path).name)
+        download(f"{site}/{path}", sha256, target)
         return target
 
     if source.inside:
         path = source.path.format(**words)
-        members = {source.inside.format(**words, program=name): entry / "bin" / name for name in project.programs}
+        members = {source.inside.format(**words, program=name): target for name, target in targets.items()}
         _unpack(fetch(path, entry / Path(path).name), members)
     else:
-        for name in project.programs:
-            fetch(source.path.format(**words, program=name), entry / "bin" / name)
-    for name in project.programs:
-        (entry / "bin" / name).chmod(0o755)
+        for name, target in targets.items():
+            fetch(source.path.format(**words, program=name), target)
+    for target in targets.values():
+        target.chmod(0o755)
 
 
 def _unpack(archive: Path, members: dict[str, Path]) -> None:
     """Only these members are read, so the archive has no say in what is written where."""
+    missing = dict(members)
     try:
         with tarfile.open(archive) as tar:
-            for name, target in members.items():
-                if (content := tar.extractfile(name)) is None:
-                    raise KeyError(f"{name} is no file")
-                with target.open("wb") as file:
-                    shutil.copyfileobj(content, file)
-    except (tarfile.TarError, KeyError, EOFError) as error:
+            for member in tar:
+                target = missing.pop(member.name.removeprefix("./"), None) if member.isfile() else None
+                if target and (content := tar.extractfile(member)):
+                    with target.open("wb") as file:
+                        shutil.copyfileobj(content, file)
+    except (tarfile.TarError, EOFError) as error:
         raise HarnessError(f"Cannot unpack {archive.name}: {error}") from None
+    if missing:
+        raise HarnessError(f"{archive.name} holds no {', '.join(missing)}.")
     archive.unlink()

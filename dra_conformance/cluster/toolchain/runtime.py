@@ -1,16 +1,16 @@
-"""runc and the CNI plugins: from conda-forge where they are pinned, and on other platforms from Debian."""
+"""runc and the CNI plugins: from conda-forge where they are pinned, and else like the other parts of a node."""
 
 from pathlib import Path
 
-from dra_conformance.cluster.toolchain import conda, debian, pins, programs
+from dra_conformance.cluster.toolchain import conda, node_parts, pins, programs, releases
 from dra_conformance.errors import HarnessError
 
-# By part: where it is in the conda bundle, and in Debian's package.
-_PLACES = {"runc": ("bin/runc", "usr/sbin/runc"), "cni": ("lib/cni", "usr/lib/cni")}
+# The folder of each project's programs in its conda bundle.
+_FOLDERS = {releases.RUNC: "bin", releases.CNI: "lib/cni"}
 
 
 def runc() -> Path:
-    return _obtain("runc")
+    return _obtain(releases.RUNC) / "runc"
 
 
 def working_runc() -> Path:
@@ -22,24 +22,17 @@ def working_runc() -> Path:
 
 
 def cni_folder() -> Path:
-    return _obtain("cni")
+    return _obtain(releases.CNI)
 
 
 def is_cached() -> bool:
     return all(
-        conda.cached_bundle(part) if part in pins.conda_bundles() else debian.cached_package(pins.debian_program(part))
-        for part in _PLACES
+        conda.cached_bundle(project.name) if project.name in pins.conda_bundles() else node_parts.cached(project)
+        for project in _FOLDERS
     )
 
 
-def obstacles() -> list[str]:
-    if _PLACES.keys() <= pins.conda_bundles().keys() or is_cached() or debian.mirror():
-        return []
-    return [f"On {pins.conda_platform()}, runc and the CNI plugins come from a Debian mirror, and there is none."]
-
-
-def _obtain(part: str) -> Path:
-    in_conda, in_debian = _PLACES[part]
-    if part in pins.conda_bundles():
-        return conda.bundle(part) / in_conda
-    return debian.packages([pins.debian_program(part)])[0] / in_debian
+def _obtain(project: releases.Project) -> Path:
+    if project.name in pins.conda_bundles():
+        return conda.bundle(project.name) / _FOLDERS[project]
+    return node_parts.obtain([project])[0]
