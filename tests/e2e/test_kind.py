@@ -13,12 +13,14 @@ from support.cli import Cli
 
 from dra_conformance import Deadline, Needs, wait_for
 from dra_conformance.cluster import backends
-from dra_conformance.cluster.toolchain import kubernetes
+from dra_conformance.cluster.toolchain import debian, kubernetes
 from dra_conformance.kube import kinds
 from dra_conformance.testing import private_engine
 from node_agent.protocol import Cores
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="a private engine needs root")
+pytestmark = pytest.mark.skipif(
+    os.geteuid() != 0 or not debian.mirror(), reason="a private engine needs root and a Debian mirror"
+)
 
 OWN = ("kubelet", "kube-scheduler")
 

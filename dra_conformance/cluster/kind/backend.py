@@ -74,15 +74,17 @@ class KindBackend(Backend):
             raise UsageError(f"Kubernetes {self._image.version} refuses --feature-gates: {refused}")
         self._own_binaries = self._choice.own_hashes()
         self._kind = _kind_program(packages.kind_for(self._image.version))
-        self._agent_archive = None if self.options.image_registry else self._build_agent()
+        architecture = (self._engine.inspect_image(self._image.name) or {}).get("Architecture")
+        self._agent_image = agent_image.name(self.options.image_registry, architecture)
+        self._agent_archive = None if self.options.image_registry else self._build_agent(architecture)
 
-    def _build_agent(self) -> Path:
-        if not agent_image.obstacles():
-            return agent_image.archive()
+    def _build_agent(self, architecture: str | None) -> Path:
+        if not agent_image.obstacles(architecture):
+            return agent_image.archive(architecture=architecture)
 
         def build(folder: Path) -> None:
             print(f"Building {self._agent_image} with {self._engine.program}", file=sys.stderr)
-            image = agent_image.build_with_engine([self._engine.program])
+            image = agent_image.build_with_engine([self._engine.program], architecture=architecture)
             self._engine.run("save", f"--output={folder / 'image.tar'}", image, deadline=Deadline.CLUSTER_START)
 
         return cache.ensure(f"agent-built-{self._agent_image.rpartition(':')[2]}", build) / "image.tar"
