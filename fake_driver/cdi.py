@@ -2,11 +2,16 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from fake_driver.grants import Grant
 
 DEVICE_VARIABLE = "FAKE_DEVICE"
+# What every fake device really is.
+NULL_DEVICE = "/dev/null"
+_UID_MAP, _EVERY_UID = Path("/proc/self/uid_map"), ["0", "0", str(2**32 - 1)]
 
 # The runtime runs this on the node, which may have no Python, with the container's state on standard input.
 # It runs once for each device, and adds to the cores of those before.
@@ -18,7 +23,9 @@ if [ -f "$so_far" ]; then set -- "$(cat "$so_far"),$1"; fi
 echo "$1" > "$so_far"
 group=$(sed -n 's/^[0-9]*:cpuset://p' "/proc/$pid/cgroup")
 if [ -n "$group" ]; then group=/cpuset$group; else group=$(sed -n 's/^0:://p' "/proc/$pid/cgroup"); fi
-echo "$1" > "/sys/fs/cgroup$group/cpuset.cpus"
+cpus=/sys/fs/cgroup$group/cpuset.cpus
+[ -e "$cpus" ] || { echo "cannot pin the container: its cgroup lacks the cpuset controller" >&2; exit 1; }
+echo "$1" > "$cpus"
 """
 
 
@@ -49,6 +56,12 @@ def device_node(grant: Grant) -> str:
     return f"/dev/fake-{grant.device}"
 
 
+@cache
+def can_make_device_nodes() -> bool:
+    """In a user namespace, as on a rootless engine, the runtime can only mount the node's device of the same path."""
+    return not _UID_MAP.exists() or _UID_MAP.read_text().split() == _EVERY_UID
+
+
 def cpuset(grants: list[Grant]) -> str:
     return ",".join(map(str, sorted({core for grant in grants for core in grant.cores})))
 
@@ -63,10 +76,11 @@ def _own_variable(driver: str, device: str) -> str:
 
 
 def _edits(driver: str, grant: Grant) -> dict[str, Any]:
-    edits = {
-        "env": [f"{name}={value}" for name, value in variables(driver, grant).items()],
-        "deviceNodes": [{"path": device_node(grant), "hostPath": "/dev/null"}],
-    }
+    edits: dict[str, Any] = {"env": [f"{name}={value}" for name, value in variables(driver, grant).items()]}
+    if can_make_device_nodes():
+        edits["deviceNodes"] = [{"path": device_node(grant), "hostPath": NULL_DEVICE}]
+    else:
+        edits["mounts"] = [{"containerPath": device_node(grant), "hostPath": NULL_DEVICE, "options": ["bind"]}]
     pin = {
         "hookName": "createRuntime",
         "path": "/bin/sh",

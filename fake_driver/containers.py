@@ -69,8 +69,11 @@ def _adjustment(driver: str, grants: list[Grant]) -> nri_pb2.Adjustment:
     for key, value in {key: value for grant in grants for key, value in cdi.variables(driver, grant).items()}.items():
         adjustment.env.add(key=key, value=value)
     for path in dict.fromkeys(map(cdi.device_node, grants)):
-        # The numbers are those of /dev/null.
-        adjustment.linux.devices.add(path=path, type="c", major=1, minor=3, file_mode=nri_pb2.FileMode(value=0o666))
+        if cdi.can_make_device_nodes():
+            # The numbers are those of /dev/null.
+            adjustment.linux.devices.add(path=path, type="c", major=1, minor=3, file_mode=nri_pb2.FileMode(value=0o666))
+        else:
+            adjustment.mounts.add(destination=path, type="bind", source=cdi.NULL_DEVICE, options=["bind"])
     if cores := cdi.cpuset(grants):
         adjustment.linux.resources.cpu.cpus = cores
     return adjustment

@@ -120,7 +120,8 @@ class Ledger:
                 self._hooks.write(file, metadata.render(self._home.name, claim, request, grants))
         requests = {grant.cdi_name: grant.request for grant in grants}
         for device in spec["devices"]:
-            device["containerEdits"]["mounts"] = [metadata.mount(self._home, claim, requests[device["name"]])]
+            mount = metadata.mount(self._home, claim, requests[device["name"]])
+            device["containerEdits"].setdefault("mounts", []).insert(0, mount)
 
     def _remove_spec(self, uid: str) -> None:
         for file in (self._home.cdi_file(uid), *metadata.files_of(self._home, uid)):

@@ -73,6 +73,7 @@ class Agent:
         handlers = [
             p.Clock.handled_by(lambda _: time.time()),
             p.Cores.handled_by(lambda _: sorted(os.sched_getaffinity(0))),
+            p.HasCpuset.handled_by(lambda _: node_state.has_cpuset()),
             p.GetUptime.handled_by(lambda _: node_state.uptime()),
             p.RunCommand.handled_by(self._commands.run),
             p.KubeletCheckpoint.handled_by(lambda _: node_files.kubelet_checkpoint()),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from fake_driver.home import KUBELET_ROOT
-from fake_driver.node_root import IN_POD
+from fake_driver.node_root import IN_POD, on_node
 from node_agent import mounts, node_files, processes
 from node_agent.protocol import NodeState, Uptime
 
@@ -30,6 +30,11 @@ def uptime() -> Uptime:
     with suppress(FileNotFoundError):
         kubelet = (KUBELET_ROOT / "device-plugins" / "kubelet.sock").stat().st_mtime_ns
     return Uptime(node, f"{node}/{kubelet}")
+
+
+def has_cpuset() -> bool:
+    on_v2 = on_node("/sys/fs/cgroup/cgroup.controllers")
+    return "cpuset" in on_v2.read_text().split() if on_v2.exists() else on_v2.with_name("cpuset").exists()
 
 
 def snapshot(paths: list[str]) -> NodeState:

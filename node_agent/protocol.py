@@ -40,6 +40,10 @@ class Cores(Request[list[int]], frozen=True):
     pass
 
 
+class HasCpuset(Request[bool], frozen=True):
+    """Whether the node's cgroups can confine a container to some cores."""
+
+
 class Uptime(msgspec.Struct, frozen=True):
     """Opaque marks. Each changes when the node, or its kubelet, starts anew."""
 

@@ -15,7 +15,7 @@ from dra_conformance.kube.kinds import Object
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.workloads.namespace import Workloads
 from fake_driver.script import HEALTH_VERSIONS, Device, Script
-from node_agent.protocol import Cores
+from node_agent.protocol import Cores, HasCpuset
 
 P = TypeVar("P", bound=ScriptedProcess)
 
@@ -89,6 +89,11 @@ class Drivers:
         cores = self._nodes[0].agent.call(Cores())[:_MOST_CORES]
         if len(cores) < 2:
             raise CannotApply(SkipKind.NO_ROOM, f"{self._nodes[0].name} may use only one core, and two are needed")
+        if not self._nodes[0].agent.call(HasCpuset()):
+            raise CannotApply(
+                SkipKind.CLUSTER_SETTING,
+                f"{self._nodes[0].name} lacks the cpuset cgroup controller, which a rootless engine must be delegated",
+            )
         return cores
 
     def _mapping(self, spell: Callable[[Mapping[str, str], str], Object], resource: str) -> Object:

@@ -140,13 +140,27 @@ class LinuxAdjustment(_message.Message):
     resources: Resources
     def __init__(self, devices: _Optional[_Iterable[_Union[DeviceNode, _Mapping]]] = ..., resources: _Optional[_Union[Resources, _Mapping]] = ...) -> None: ...
 
+class Mount(_message.Message):
+    __slots__ = ("destination", "type", "source", "options")
+    DESTINATION_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    destination: str
+    type: str
+    source: str
+    options: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, destination: _Optional[str] = ..., type: _Optional[str] = ..., source: _Optional[str] = ..., options: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class Adjustment(_message.Message):
-    __slots__ = ("env", "linux")
+    __slots__ = ("mounts", "env", "linux")
+    MOUNTS_FIELD_NUMBER: _ClassVar[int]
     ENV_FIELD_NUMBER: _ClassVar[int]
     LINUX_FIELD_NUMBER: _ClassVar[int]
+    mounts: _containers.RepeatedCompositeFieldContainer[Mount]
     env: _containers.RepeatedCompositeFieldContainer[Variable]
     linux: LinuxAdjustment
-    def __init__(self, env: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., linux: _Optional[_Union[LinuxAdjustment, _Mapping]] = ...) -> None: ...
+    def __init__(self, mounts: _Optional[_Iterable[_Union[Mount, _Mapping]]] = ..., env: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., linux: _Optional[_Union[LinuxAdjustment, _Mapping]] = ...) -> None: ...
 
 class CreateContainerReply(_message.Message):
     __slots__ = ("adjust",)

@@ -12,7 +12,7 @@ import msgspec
 import pytest
 
 from dra_conformance import wait_for
-from fake_driver import dra_service, health_service
+from fake_driver import cdi, dra_service, health_service
 from fake_driver import home as homes
 from fake_driver.calls import CallLog, read_calls
 from fake_driver.checkpoint import read_checkpoint
@@ -125,6 +125,21 @@ def test_honest_work(fake, version):
     assert (fake.prepared(), fake.home.cdi_files()) == (set(), [])
     assert [call.ok for call in fake.calls()] == [True] * 3
     assert fake.calls()[0].api_version == version
+
+
+@pytest.mark.parametrize(
+    ("uid_map", "edit"), [("  0  0 4294967295\n", "deviceNodes"), ("0 1000 1\n1 100000 65536\n", "mounts")]
+)
+def test_in_a_user_namespace_the_device_is_mounted(fake, monkeypatch, tmp_path, uid_map, edit):
+    (tmp_path / "uid_map").write_text(uid_map)
+    monkeypatch.setattr(cdi, "_UID_MAP", tmp_path / "uid_map")
+    monkeypatch.setattr(cdi, "can_make_device_nodes", cdi.can_make_device_nodes.__wrapped__)
+
+    fake.errors("prepare", "a")
+
+    (device,) = json.loads(fake.home.cdi_file("a").read_text())["devices"]
+    assert device["containerEdits"].keys() == {"env", edit}
+    assert "/dev/fake-dev-0" in device["containerEdits"][edit][0].values()
 
 
 def test_a_device_that_is_held_or_unknown_is_refused(fake):
