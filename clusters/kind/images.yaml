@@ -8,9 +8,13 @@ published:
 
 # The release of kind that published those images, from each version of Kubernetes on.
 kind: {"1.34": "0.31.0", "1.35": "0.33.0"}
+# From each major version of Podman on. An older kind cannot list clusters there:
+# https://github.com/kubernetes-sigs/kind/issues/4201
+kind_for_podman: {6: "0.33.0"}
 
 # Debian packages, each with what it depends on.
 packages:
   node: [base-files, bash, busybox-static, containerd, coreutils, dash, etcd-server, grep, iproute2, iptables,
          mount, procps, sed, systemd, tar, util-linux]
   engine: [docker.io, docker-cli]
+  podman: [aardvark-dns, crun, nftables, podman]

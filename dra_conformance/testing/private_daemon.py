@@ -1,7 +1,5 @@
-"""The processes of a private engine: its janitor, its first process, and the proxy of each published port."""
+"""The processes of a private engine: its janitor, its first process, and Docker's or Podman's service."""
 
-import argparse
-import ctypes
 import json
 import os
 import select
@@ -11,16 +9,23 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
+SOCKET = "/var/lib/engine.sock"
 _MODULE = [sys.executable, "-m", "dra_conformance.testing.private_daemon"]
-_HOST_NETWORK = Path("/run/host-network")
 _TOOLS = Path("/run/tools")
-_CLONE_NEWNET = 0x40000000
 _POLL_SECONDS = 0.2
+_PODMAN_SETTINGS = """
+[containers]
+log_driver = "k8s-file"
+[engine]
+cgroup_manager = "cgroupfs"
+events_logger = "file"
+"""
 
 
-def keep(folder: Path, tree: str, runc: str) -> None:
+def keep(program: str, folder: Path, tree: str, runc: str) -> None:
     """Stays in the host's namespaces, and undoes all when its standard input closes."""
     from dra_conformance.cluster.native import cgroups
 
@@ -31,7 +36,7 @@ def keep(folder: Path, tree: str, runc: str) -> None:
         for group in groups.values():
             cgroups.create_cluster_group(Path(group))
         unshare = ["unshare", "--mount", "--pid", "--uts", "--ipc", "--kill-child", "--mount-proc"]
-        command = [*unshare, *_MODULE, "serve", str(folder), tree, runc, json.dumps(groups)]
+        command = [*unshare, *_MODULE, "serve", program, str(folder), tree, runc, json.dumps(groups)]
         inside = subprocess.Popen(command, stdin=subprocess.DEVNULL)
         while not select.select([0], [], [], _POLL_SECONDS)[0]:
             if inside.poll() is not None:
@@ -46,11 +51,12 @@ def keep(folder: Path, tree: str, runc: str) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def serve(folder: Path, tree: Path, runc: Path, groups: dict[str, str]) -> None:
-    """PID 1. dockerd gets a root like a native node's: the host's files to read, and none of its devices."""
+def serve(program: str, folder: Path, tree: Path, runc: Path, groups: dict[str, str]) -> None:
+    """PID 1. The engine gets a root like a native node's: the host's files to read, and none of its devices."""
     from pyroute2 import IPRoute
 
     from dra_conformance.cluster.native import cgroups, linux, node_root
+    from dra_conformance.testing import published_ports
 
     for group in groups.values():
         # On cgroup v2, a group that hands controllers down can hold no process.
@@ -59,11 +65,15 @@ def serve(folder: Path, tree: Path, runc: Path, groups: dict[str, str]) -> None:
     linux.unshare(linux.CLONE_NEWCGROUP)
     code = [Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[2]]
     node_root.enter(folder / "disk", [path.resolve() for path in (tree, runc.parents[1], *code)], list(groups))
-    linux.bind(Path("/proc/self/ns/net"), _HOST_NETWORK)
-    linux.unshare(_CLONE_NEWNET)
+    linux.bind(Path("/proc/self/ns/net"), published_ports.HOST_NETWORK)
+    linux.unshare(linux.CLONE_NEWNET)
     with IPRoute() as netlink:
         netlink.link("set", index=socket.if_nametoindex("lo"), state="up")
-    daemon = _start_dockerd(tree, runc)
+    if program == "podman":
+        daemon = _start_podman(tree)
+        threading.Thread(target=published_ports.mirror, daemon=True).start()
+    else:
+        daemon = _start_dockerd(tree, runc)
     while os.wait()[0] != daemon.pid:
         pass
 
@@ -75,7 +85,7 @@ def _start_dockerd(tree: Path, runc: Path) -> subprocess.Popen[bytes]:
     iptables = packages.command_in(tree, "usr/sbin/xtables-nft-multi")
     tools = {name: [*iptables, name] for name in ("iptables", "ip6tables")}
     # dockerd asks for kernel modules, which would be loaded into the host.
-    tools |= {"docker-proxy": [*_MODULE, "proxy"], "modprobe": ["true"]}
+    tools |= {"docker-proxy": [sys.executable, "-m", "dra_conformance.testing.published_ports"], "modprobe": ["true"]}
     for name, command in tools.items():
         (_TOOLS / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
         (_TOOLS / name).chmod(0o755)
@@ -91,7 +101,7 @@ def _start_dockerd(tree: Path, runc: Path) -> subprocess.Popen[bytes]:
     }
     flags = [
         f"--config-file={_TOOLS}/daemon.json",
-        "--host=unix:///var/lib/docker.sock",
+        f"--host=unix://{SOCKET}",
         "--group=root",
         "--bridge=none",
         "--exec-opt=native.cgroupdriver=cgroupfs",
@@ -100,40 +110,25 @@ def _start_dockerd(tree: Path, runc: Path) -> subprocess.Popen[bytes]:
     return subprocess.Popen([tree / "usr/sbin/dockerd", *flags], env=environment)
 
 
-def proxy(arguments: list[str]) -> None:
-    """Stands in for docker-proxy: listens on the host's loopback, and connects inside the engine's network."""
-    from dra_conformance.cluster.native import forwarder
-
-    parser = argparse.ArgumentParser()
-    for flag in ("-proto", "-host-ip", "-host-port", "-container-ip", "-container-port"):
-        parser.add_argument(flag, required=True)
-    asked = parser.parse_args(arguments)
-    # dockerd reads the outcome from descriptor 3.
-    with open(3, "w") as outcome, open("/proc/self/ns/net") as own, _HOST_NETWORK.open() as outside:
-        try:
-            if (asked.proto, asked.host_ip) != ("tcp", "127.0.0.1"):
-                raise OSError("a private engine publishes only TCP ports on 127.0.0.1")
-            _join_network(outside.fileno())
-            listener = socket.create_server((asked.host_ip, int(asked.host_port)), backlog=256)
-            _join_network(own.fileno())
-        except OSError as error:
-            outcome.write(f"1\n{error}")
-            return
-        outcome.write("0\n")
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    forwarder.forward(listener, (asked.container_ip, int(asked.container_port)))
-
-
-def _join_network(descriptor: int) -> None:
-    if ctypes.CDLL(None, use_errno=True).setns(descriptor, _CLONE_NEWNET):
-        raise OSError(ctypes.get_errno(), "setns")
+def _start_podman(tree: Path) -> subprocess.Popen[bytes]:
+    _TOOLS.mkdir()
+    (_TOOLS / "containers.conf").write_text(_PODMAN_SETTINGS)
+    # kind mounts this into every node, and Podman does not make what is missing.
+    (_TOOLS / "usr/lib/modules").mkdir(parents=True)
+    # Podman's programs start each other, and need the tree's C library, so the tree stands in for the host's /usr.
+    script = f"""
+        mkdir -p /etc/containers
+        mount --bind "$1/etc/containers" /etc/containers
+        mount -t overlay -o lowerdir="$1/usr":{_TOOLS}/usr overlay /usr
+        exec podman system service --time=0 unix://{SOCKET}
+    """
+    environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "CONTAINERS_CONF": f"{_TOOLS}/containers.conf"}
+    return subprocess.Popen(["unshare", "--mount", "sh", "-ec", script, "sh", tree], env=environment)
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["keep", folder, tree, runc]:
-            keep(Path(folder), tree, runc)
-        case ["serve", folder, tree, runc, groups]:
-            serve(Path(folder), Path(tree), Path(runc), json.loads(groups))
-        case ["proxy", *arguments]:
-            proxy(arguments)
+        case ["keep", program, folder, tree, runc]:
+            keep(program, Path(folder), tree, runc)
+        case ["serve", program, folder, tree, runc, groups]:
+            serve(program, Path(folder), Path(tree), Path(runc), json.loads(groups))

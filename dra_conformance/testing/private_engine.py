@@ -1,9 +1,9 @@
-"""A Docker engine for a Linux machine where none runs. It needs root, and cannot reach a registry.
+"""A container engine for a Linux machine where none runs. It needs root, and cannot reach a registry.
 
 It has mount, network and PID namespaces of its own and stays inside the caller's cgroups, so its bridges and firewall
 rules never reach the host. Only its socket and its containers' published ports, on loopback, can be seen from outside.
 
-    python -m dra_conformance.testing.private_engine COMMAND...
+    python -m dra_conformance.testing.private_engine [--podman] COMMAND...
 """
 
 import os
@@ -22,55 +22,65 @@ from dra_conformance.cluster.native import host
 from dra_conformance.cluster.toolchain import runtime
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+from dra_conformance.testing import private_daemon
 from dra_conformance.text import tail
 
-_DAEMON = "dra_conformance.testing.private_daemon"
+_PACKAGES = {"docker": "engine", "podman": "podman"}
+# These would lead a client to another engine, or spoil its connection to this one.
+_OVERRIDING_VARIABLES = {"docker": ("DOCKER_CONTEXT", "DOCKER_TLS_VERIFY"), "podman": ("CONTAINER_CONNECTION",)}
 
 
 @contextmanager
-def running() -> Iterator[dict[str, str]]:
+def running(program: str = "docker") -> Iterator[dict[str, str]]:
     """Yields the environment variables that lead to the engine. It ends with this process, however that ends."""
     if os.geteuid() != 0:
         raise HarnessError("A private engine needs root.")
     if obstacles := host.obstacles(sudo=False):
         raise HarnessError(f"A private engine cannot run here. {' '.join(obstacles)}")
-    tree, runc = packages.tree("engine"), runtime.working_runc()
+    tree, runc = packages.tree(_PACKAGES[program]), runtime.working_runc()
     folder = Path(tempfile.mkdtemp(prefix="dra-conformance-engine-", dir="/tmp"))
-    (folder / "bin").mkdir()
-    (folder / "bin/docker").symlink_to(tree / "usr/bin/docker")
+    client = folder / "bin" / program
+    client.parent.mkdir()
+    client.write_text(f'#!/bin/sh\nexec {shlex.join(_client_command(tree, program))} "$@"\n')
+    client.chmod(0o755)
     variables = {
-        "DOCKER_HOST": f"unix://{folder}/disk/var/lib/docker.sock",
-        "DOCKER_CONTEXT": "",
-        "DOCKER_TLS_VERIFY": "",
-        "PATH": f"{folder}/bin:{os.environ['PATH']}",
-        engine.PROVIDER_VARIABLE: "docker",
+        engine.HOST_VARIABLES[program]: f"unix://{folder}/disk{private_daemon.SOCKET}",
+        **dict.fromkeys(_OVERRIDING_VARIABLES[program], ""),
+        "PATH": f"{client.parent}:{os.environ['PATH']}",
+        engine.PROVIDER_VARIABLE: program,
         engine.PRIVATE_VARIABLE: "true",
     }
-    command = host.in_delegated_cgroup([sys.executable, "-m", _DAEMON, "keep", str(folder), str(tree), str(runc)])
+    keep = [sys.executable, "-m", private_daemon.__name__, "keep", program, str(folder), str(tree), str(runc)]
+    command = host.in_delegated_cgroup(keep)
     log_file = folder / "engine.log"
     with (
         log_file.open("wb") as log,
         # The janitor takes all down when its standard input closes.
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True) as janitor,
     ):
-        docker = engine.Engine("docker", variables)
+        started = engine.Engine(program, variables)
 
         def answers() -> bool:
             if janitor.poll() is not None or (folder / "ended").exists():
                 raise HarnessError(f"The private engine did not start: {tail(log_file)}")
-            return not docker.complaint()
+            return not started.complaint()
 
         with harness_duty():
             wait_for("the private engine", answers, deadline=Deadline.CLUSTER_START, describe=lambda _: tail(log_file))
         yield variables
 
 
-def main(command: list[str]) -> int:
+def _client_command(tree: Path, program: str) -> list[str]:
+    return packages.command_in(tree, "usr/bin/podman") if program == "podman" else [str(tree / "usr/bin/docker")]
+
+
+def main(arguments: list[str]) -> int:
+    program, command = ("podman", arguments[1:]) if arguments[:1] == ["--podman"] else ("docker", arguments)
     if not command or not shutil.which(command[0]):
         print(f"Give a command to run.\n{__doc__}", file=sys.stderr)
         return 2
     try:
-        with running() as variables:
+        with running(program) as variables:
             assignments = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
             print(
                 f"A private engine runs until the command ends. For another shell:\n  export {assignments}",

@@ -22,6 +22,8 @@ pytestmark = pytest.mark.skipif(
     os.geteuid() != 0 or not debian.mirror(), reason="a private engine needs root and a Debian mirror"
 )
 
+# `make test-podman` runs this file on the other engine.
+ENGINE = os.environ.get("TEST_ENGINE", "docker")
 OWN = ("kubelet", "kube-scheduler")
 
 
@@ -29,8 +31,9 @@ def host_state():
     # systemd raises these limits, and makes cgroups of these names, wherever it can reach.
     limits = [Path("/proc/sys/fs", name).read_text() for name in ("nr_open", "file-max")]
     units = sorted(Path("/sys/fs/cgroup").glob("*/*.s[cl]*e"))
-    made_by_docker = [path for path in ("/lib/modules", "/etc/docker", "/var/lib/docker") if os.path.exists(path)]
-    return host.snapshot() | {"limits": limits, "units": units, "paths": made_by_docker}
+    of_engines = [Path(top, name) for top in ("/etc", "/run", "/var/lib") for name in ("docker", "containers")]
+    made = [path for path in (Path("/lib/modules"), *of_engines) if path.exists()]
+    return host.snapshot() | {"limits": limits, "units": units, "paths": made}
 
 
 @pytest.fixture(scope="module")
@@ -38,14 +41,14 @@ def docker(tmp_path_factory):
     """Runs a command of the engine, to which the environment leads for the whole module."""
 
     def run(*arguments):
-        return subprocess.run(["docker", *arguments], capture_output=True, text=True, check=True).stdout.strip()
+        return subprocess.run([ENGINE, *arguments], capture_output=True, text=True, check=True).stdout.strip()
 
     before = host_state()
-    with private_engine.running() as variables, pytest.MonkeyPatch.context() as environment:
+    with private_engine.running(ENGINE) as variables, pytest.MonkeyPatch.context() as environment:
         for name, value in variables.items():
             environment.setenv(name, value)
         folder = tmp_path_factory.mktemp("images")
-        assert "is in docker's store" in Cli(folder, folder / "state")("images", "build").expect(0).stdout
+        assert f"is in {ENGINE}'s store" in Cli(folder, folder / "state")("images", "build").expect(0).stdout
         yield run
         assert host_state() == before
     engine_folder = Path(variables["PATH"].partition(":")[0]).parent
@@ -85,6 +88,7 @@ def test_a_kept_cluster_runs_a_contributors_binaries_and_its_death_is_reported(d
     assert handle.own_binaries == hashes
     for name in OWN:
         assert hashes[name] in docker("exec", control_plane, "sh", "-c", f"sha256sum /proc/$(pgrep -x {name})/exe")
+    assert int(docker("exec", worker, "systemctl", "show", "--property=DefaultTasksMax", "--value")) > 1000
     docker("exec", worker, "test", "-S", "/run/nri/nri.sock")
     with closing(backends.attach(handle, Needs(nodes=2))) as cluster:
         assert [bool(node.agent.call(Cores())) for node in cluster.nodes] == [True, True]

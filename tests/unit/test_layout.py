@@ -43,7 +43,8 @@ def test_pytest_kind_is_imported_in_one_place_at_most():
 
 def test_the_product_does_not_rest_on_its_test_scaffolding():
     users = {file for file, name in imports_in("dra_conformance") if name.startswith("dra_conformance.testing.")}
-    assert users == {"dra_conformance/cluster/kind/private_engine.py"}
+    outside = {file for file in users if not file.startswith("dra_conformance/testing/")}
+    assert outside == {"dra_conformance/cluster/kind/private_engine.py"}
 
 
 def test_ids_are_unique():

@@ -46,14 +46,16 @@ class KindBackend(Backend):
         self._wanted_image = self.options.node_image or node_image.published(self._choice.release, exactly=names_patch)
         try:
             self._engine = engine.find()
+            self._engine_info = self._engine.info()
         except engine.EngineError as error:
             return [str(error)]
-        return []
+        return self._engine_info.obstacles()
 
     def notes(self) -> list[str]:
         at_hand = node_image.at_hand(self._engine, self._choice.release, self._wanted_image, or_built=True)
         to_pull = f"{self._wanted_image}, which the first run must be able to pull"
-        return [f"engine: {self._engine.program}", f"node image: {at_hand or to_pull}"]
+        info = self._engine_info
+        return [f"engine: {info.describe()}", f"node image: {at_hand or to_pull}", *info.limits()]
 
     def prepare(self) -> None:
         self._image = node_image.obtain(
@@ -73,7 +75,7 @@ class KindBackend(Backend):
         ):
             raise UsageError(f"Kubernetes {self._image.version} refuses --feature-gates: {refused}")
         self._own_binaries = self._choice.own_hashes()
-        self._kind = _kind_program(packages.kind_for(self._image.version))
+        self._kind = _kind_program(packages.kind_for(self._image.version, self._engine_info))
         architecture = (self._engine.inspect_image(self._image.name) or {}).get("Architecture")
         self._agent_image = agent_image.name(self.options.image_registry, architecture)
         self._agent_archive = None if self.options.image_registry else self._build_agent(architecture)
@@ -91,15 +93,14 @@ class KindBackend(Backend):
 
     def start(self, folder: ClusterFolder, settings: Settings) -> Handle:
         began = time.monotonic()
-        cluster = plan.Plan(
-            f"dra-{secrets.token_hex(4)}", self._engine, str(self._kind), self._image.name, settings.nodes
-        )
-        write_private(
-            plan.config_file(folder), definition.render(settings, self._parts, folder.path / "scheduler.json")
-        )
+        image = node_image.with_files(self._engine, self._image.name, definition.node_files(settings))
+        cluster = plan.Plan(f"dra-{secrets.token_hex(4)}", self._engine, str(self._kind), image, settings.nodes)
+        write_private(plan.config_file(folder), definition.render(settings, self._parts))
         folder.publish(plan.plan_file(folder), msgspec.json.encode(cluster).decode())
         launch(folder, command_for(janitor.__name__, folder))
         _await(folder, "kind to create the cluster", plan.created_file(folder).exists, Deadline.KIND_CREATE)
+        for worker in cluster.workers:
+            self._engine.lift_task_limit(worker)
         with closing(Api(folder.kubeconfig, diagnose=folder.failure)) as api:
             agents = self._start_agents(api, folder, cluster)
             _await(folder, "Ready nodes", lambda: all(node_is_ready(api.get(kinds.NODE, n)) for n in cluster.workers))
@@ -125,6 +126,7 @@ class KindBackend(Backend):
             gates=self._gates,
             components={
                 "containerd": re.sub(r"^\w+://", "", runtime),
+                "engine": self._engine_info.describe(),
                 "kind": programs.version_of(Path(cluster.kind), "version") or "",
                 "node image": self._image.base,
             },

@@ -24,10 +24,11 @@ id=$(ctr containers list --quiet "$1" | grep -Fx "$(ctr tasks list --quiet)" | h
 shift
 exec ctr tasks exec --exec-id "relay-$(cat /proc/sys/kernel/random/uuid)" "$id" "$@"
 """
-# The published image picks its snapshotter as it boots, to suit the engine's file system.
+# The published image picks its snapshotter as it boots, to suit the engine's file system. Without --local, containerd 2
+# unpacks through its transfer service, which knows the default snapshotter only.
 _IMPORT_IMAGE = r"""
 snapshotter=$(sed -n 's/^ *snapshotter = .\([a-z-]*\).*/\1/p' /etc/containerd/config.toml | head -n 1)
-exec ctr --namespace=k8s.io images import --snapshotter="${snapshotter:-overlayfs}" -
+exec ctr --namespace=k8s.io images import --local --snapshotter="${snapshotter:-overlayfs}" -
 """
 
 
@@ -89,6 +90,7 @@ class KindNode(Node):
                     self._engine.run(verb, self.name, deadline=Deadline.NODE_START)
         finally:
             lock.release()
+        self._engine.lift_task_limit(self.name)
         self.connect_agent()
 
     @contextmanager

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -12,7 +11,6 @@ from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.cluster.kind.node_image import path_in_node
 from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.options import format_gates
-from dra_conformance.cluster.state import write_private
 
 _SCHEDULER_CONFIG, _SCHEDULER_KUBECONFIG = "/etc/scheduler.json", "/etc/kubernetes/scheduler.conf"
 _SECTIONS = {
@@ -33,18 +31,19 @@ class Parts:
     from_recipe: bool = False
 
 
-def render(settings: Settings, parts: Parts, scheduler_file: Path) -> str:
-    """`scheduler_file` is where to put the scheduler's configuration, if it needs one."""
+def node_files(settings: Settings) -> dict[str, bytes]:
+    """What the node image must hold for these settings. An engine may be unable to mount this machine's files."""
+    if not settings.binding_timeout:
+        return {}
+    config = scheduler_config.with_binding_timeout(settings.binding_timeout, _SCHEDULER_KUBECONFIG)
+    return {_SCHEDULER_CONFIG: config.encode()}
+
+
+def render(settings: Settings, parts: Parts) -> str:
     config = read_definition("kind/one-node.yaml")
     if settings.nodes > 1:
         control_plane, *_, worker = read_definition("kind/several-nodes.yaml")["nodes"]
         config["nodes"] = [control_plane, *(dict(worker) for _ in range(settings.nodes))]
-    if settings.binding_timeout:
-        write_private(
-            scheduler_file, scheduler_config.with_binding_timeout(settings.binding_timeout, _SCHEDULER_KUBECONFIG)
-        )
-        mount = {"hostPath": str(scheduler_file), "containerPath": _SCHEDULER_CONFIG, "readOnly": True}
-        config["nodes"][0]["extraMounts"] = [mount]
     if parts.from_recipe:
         config["kubeadmConfigPatches"] += read_definition("kind/built-image.yaml")["kubeadmConfigPatches"]
     config["runtimeConfig"] = dict.fromkeys(parts.apis, "true")

@@ -5,11 +5,13 @@ import shutil
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 import msgspec
 
+from dra_conformance.cluster.kind.engine_info import EngineInfo, parse_info
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube.waiting import Deadline
 from dra_conformance.text import tail
@@ -18,15 +20,15 @@ from dra_conformance.text import tail
 PROVIDER_VARIABLE = "KIND_EXPERIMENTAL_PROVIDER"
 # Set for an engine whose containers end with it.
 PRIVATE_VARIABLE = "DRA_CONFORMANCE_PRIVATE_ENGINE"
-_PROGRAMS = ("docker", "podman")
+HOST_VARIABLES = {"docker": "DOCKER_HOST", "podman": "CONTAINER_HOST"}
+_PROGRAMS = tuple(HOST_VARIABLES)
 # What leads a client to its engine. A cluster remembers them, so that any later shell reaches the same one.
 _ADDRESS_VARIABLES = (
-    "DOCKER_HOST",
+    *HOST_VARIABLES.values(),
     "DOCKER_CONTEXT",
     "DOCKER_CONFIG",
     "DOCKER_CERT_PATH",
     "DOCKER_TLS_VERIFY",
-    "CONTAINER_HOST",
     "CONTAINER_CONNECTION",
     "PATH",
     PRIVATE_VARIABLE,
@@ -74,8 +76,18 @@ class Engine(msgspec.Struct, frozen=True):
         return ""
 
     def is_gone_for_good(self) -> bool:
-        socket = Path(self.variables.get("DOCKER_HOST", "").removeprefix("unix://"))
+        socket = Path(self.variables.get(HOST_VARIABLES[self.program], "").removeprefix("unix://"))
         return PRIVATE_VARIABLE in self.variables and not socket.exists()
+
+    def info(self) -> EngineInfo:
+        return parse_info(self.run("info", "--format={{json .}}"))
+
+    def lift_task_limit(self, container: str) -> None:
+        """Podman allows a container 2048 threads, and a node's systemd gives 15 % of that to each of its own."""
+        if self.program == "podman":
+            # Before 4.3 there is no such command, and before 5.1 its effect ends with the container.
+            with suppress(EngineError):
+                self.run("update", "--pids-limit=-1", container)
 
     def inspect_image(self, image: str) -> dict[str, Any] | None:
         try:
@@ -122,9 +134,14 @@ def find() -> Engine:
     complaints = []
     for program in filter(shutil.which, [asked] if asked else _PROGRAMS):
         engine = Engine(program, variables)
-        if not (complaint := engine.complaint()):
+        if complaint := engine.complaint():
+            complaints.append(complaint)
+        elif program == "podman" or not engine.info().is_podman:
             return engine
-        complaints.append(complaint)
+        elif asked or not shutil.which("podman"):
+            # kind drives the two differently, and calls each by its own name.
+            advice = f"set {PROVIDER_VARIABLE} to podman" if asked else "put `podman` on PATH"
+            raise EngineError(f"`docker` is Podman under another name: {advice}.")
     if complaints:
         raise EngineError(f"No container engine answers: start Docker or Podman. {' '.join(complaints)}")
     raise EngineError(f"It needs {asked or 'Docker or Podman'}: install it, and put it on PATH.")

@@ -31,6 +31,10 @@ def sweep(folder: ClusterFolder) -> None:
         engine = cluster.engine
         if containers := engine.run("ps", "--all", "--quiet", f"--filter=label=io.x-k8s.kind.cluster={cluster.name}"):
             engine.run("rm", "--force", "--volumes", *containers.split())
+        # On Podman, kind makes a node's volume beforehand, so that it is no anonymous one.
+        for node in cluster.containers if engine.program == "podman" else ():
+            if volumes := engine.run("volume", "ls", "--quiet", f"--filter=label={node}"):
+                engine.run("volume", "rm", "--force", *volumes.split())
         if cluster.name in engine.run("network", "ls", "--format={{.Name}}").split():
             engine.run("network", "rm", cluster.name)
     folder.remove()

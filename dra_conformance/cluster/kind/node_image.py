@@ -4,6 +4,7 @@ import hashlib
 import re
 import sys
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -119,18 +120,27 @@ def _with_own_binaries(engine: Engine, base: str, choice: kubernetes.Choice) -> 
     for path in choice.own.values():
         if not path.is_file():
             raise UsageError(f"{path} is not a file.")
-    identity = repr([(engine.inspect_image(base) or {}).get("Id"), choice.own_hashes()])
-    image = f"dra-conformance.test/own-build:{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
-    if not engine.inspect_image(image):
-        container = engine.run("create", base).splitlines()[-1]
-        try:
-            with tempfile.TemporaryFile() as archive:
-                recipe.write_tar(archive, {path_in_node(name)[1:]: path for name, path in choice.own.items()})
+    return with_files(engine, base, {path_in_node(name): path for name, path in choice.own.items()})
+
+
+def with_files(engine: Engine, base: str, files: Mapping[str, Path | bytes]) -> str:
+    """An image that holds these files too, by absolute path. It is made once for each content."""
+    if not files:
+        return base
+    with tempfile.TemporaryFile() as archive:
+        recipe.write_tar(archive, {path.removeprefix("/"): files[path] for path in sorted(files)})
+        archive.seek(0)
+        identity = hashlib.file_digest(archive, "sha256")
+        identity.update(repr((engine.inspect_image(base) or {}).get("Id")).encode())
+        image = f"dra-conformance.test/node-with-files:{identity.hexdigest()[:12]}"
+        if not engine.inspect_image(image):
+            container = engine.run("create", base).splitlines()[-1]
+            try:
                 archive.seek(0)
                 engine.run("cp", "-", f"{container}:/", stdin=archive, deadline=Deadline.CLUSTER_START)
-            engine.run("commit", container, image, deadline=Deadline.CLUSTER_START)
-        finally:
-            engine.run("rm", "--volumes", container)
+                engine.run("commit", container, image, deadline=Deadline.CLUSTER_START)
+            finally:
+                engine.run("rm", "--volumes", container)
     return image
 
 

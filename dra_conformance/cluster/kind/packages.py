@@ -12,6 +12,7 @@ from typing import Any
 from packaging.version import Version
 
 from dra_conformance.cluster.definitions import read_definition
+from dra_conformance.cluster.kind.engine_info import EngineInfo
 from dra_conformance.cluster.toolchain import cache, debian, pins
 from dra_conformance.cluster.toolchain.programs import is_static
 from dra_conformance.errors import HarnessError
@@ -29,10 +30,12 @@ def published_images() -> dict[Version, str]:
     return {Version(release): image for release, image in _table()["published"].items()}
 
 
-def kind_for(version: str) -> Version:
-    """The release of kind that can start this version of Kubernetes."""
-    table = _table()["kind"]
-    return Version(table[max((minor for minor in table if Version(minor) <= Version(version)), key=Version)])
+def kind_for(version: str, engine: EngineInfo | None = None) -> Version:
+    """The release of kind that can start this version of Kubernetes on this engine."""
+    needed = [kind for minor, kind in _table()["kind"].items() if Version(minor) <= Version(version)]
+    if engine and engine.is_podman:
+        needed += [kind for major, kind in _table()["kind_for_podman"].items() if major <= engine.major_version]
+    return max(map(Version, needed))
 
 
 def key(name: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 MS_RDONLY, MS_NOSUID, MS_NODEV, MS_REMOUNT = 0x1, 0x2, 0x4, 0x20
 MS_BIND, MS_REC, MS_SHARED = 0x1000, 0x4000, 0x100000
-CLONE_NEWCGROUP = 0x02000000
+CLONE_NEWCGROUP, CLONE_NEWNET = 0x02000000, 0x40000000
 _MNT_DETACH = 2
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -68,6 +68,11 @@ def bind(source: Path, target: Path, *, read_only: bool = False) -> None:
 
 def unshare(flags: int) -> None:
     _checked(_libc.unshare(flags), "unshare")
+
+
+def join_network(namespace: int) -> None:
+    """Moves the calling thread alone."""
+    _checked(_libc.setns(namespace, CLONE_NEWNET), "setns")
 
 
 def pivot_root(new_root: Path) -> None:
