@@ -4,8 +4,29 @@ set -eu
 . /guest/settings
 export HOME=/root
 tree=/sys/fs/cgroup
+uid=4000
+
+add_user() {
+    echo "guest-user:x:$uid:$uid::/home/guest-user:/bin/sh" >>/etc/passwd
+    echo "guest-user:*:1::::::" >>/etc/shadow
+    echo "guest-user:x:$uid:" >>/etc/group
+    mkdir /home/guest-user
+    # Podman's storage is an overlay, and so cannot be on one.
+    mount -t tmpfs -o uid=$uid,gid=$uid,mode=755,size=6G tmpfs /home/guest-user
+    echo "127.0.0.1 $(hostname)" >>/etc/hosts
+    echo "$NEEDED_FOLDERS" | xargs -d '\n' chmod o+rx
+}
+
+as_user() {
+    setpriv --reuid=$uid --regid=$uid --clear-groups env HOME=/home/guest-user USER=guest-user "$@"
+}
 
 picture() {
+    if [ "$SITUATION" = rootless ]; then
+        # The user's cgroups are systemd's and Podman's business.
+        for list in "ps --all" "volume ls" "network ls"; do as_user podman $list --quiet; done
+        return
+    fi
     find $tree -type d | sort | while read -r group; do
         echo "$group hands down: $(cat "$group/cgroup.subtree_control")"
     done
@@ -54,7 +75,7 @@ inside:container)
     mount -t cgroup2 cgroup2 $tree
     run_checks
     ;;
-boot:systemd)
+boot:systemd | boot:rootless)
     # In a user's slice, like a login session. None of the host's own units start.
     mkdir -p /run/systemd/system
     cat >/run/systemd/system/checks.service <<UNIT
@@ -62,7 +83,7 @@ boot:systemd)
 DefaultDependencies=no
 FailureAction=poweroff-immediate
 [Service]
-Slice=user-1000.slice
+Slice=user-$uid.slice
 ExecStart=$0 inside
 StandardOutput=tty
 TTYPath=/dev/console
@@ -72,13 +93,41 @@ UNIT
     ;;
 inside:systemd)
     # As most people will: not root, with --sudo.
-    cp -r "$SUDO_PACKAGE/etc" "$SUDO_PACKAGE/usr" /
+    add_user
     chmod 4755 /usr/bin/sudo
-    useradd --no-log-init --create-home guest-user
     printf 'Defaults !fqdn\nguest-user ALL=(root) NOPASSWD: ALL\n' >/etc/sudoers
-    echo "127.0.0.1 $(hostname)" >>/etc/hosts
-    echo "$NEEDED_FOLDERS" | xargs -d '\n' chmod o+rx
-    RUN="setpriv --reuid=guest-user --regid=guest-user --clear-groups env HOME=/home/guest-user $RUN --sudo"
+    RUN="as_user $RUN --sudo"
+    run_checks
+    ;;
+inside:rootless)
+    add_user
+    echo guest-user:100000:65536 | tee /etc/subuid >/etc/subgid
+    chmod 4755 /usr/bin/newuidmap /usr/bin/newgidmap
+    # What udev and a login would do.
+    modprobe --all tun fuse
+    chmod 666 /dev/net/tun /dev/fuse
+    export XDG_RUNTIME_DIR=/run/user/$uid DBUS_SESSION_BUS_ADDRESS=unix:path=/run/user/$uid/bus
+    install -d -o $uid -g $uid -m 700 "$XDG_RUNTIME_DIR"
+    cat >/run/systemd/system/user@$uid.service <<UNIT
+[Unit]
+DefaultDependencies=no
+[Service]
+Type=notify
+User=guest-user
+Slice=user-$uid.slice
+Environment=XDG_RUNTIME_DIR=$XDG_RUNTIME_DIR
+ExecStart=/lib/systemd/systemd --user
+Delegate=cpu cpuset io memory pids
+TasksMax=infinity
+UNIT
+    systemctl start user@$uid.service
+    # Podman's network copies an interface and a route of the machine. These lead nowhere.
+    /guest/busybox ip link add nowhere type dummy
+    /guest/busybox ip address add 192.0.2.2/24 dev nowhere
+    /guest/busybox ip link set nowhere up
+    /guest/busybox ip route add default via 192.0.2.1
+    eval "as_user $DOCTOR"
+    RUN="as_user systemd-run --user --scope --quiet --property=Delegate=yes $RUN"
     run_checks
     ;;
 esac
