@@ -10,13 +10,15 @@ from dra_conformance.paths import cache_dir
 
 def doctor(sudo: flags.Sudo = False) -> None:
     """Say whether each backend can run here, and if not, what to do. Fetches and changes nothing."""
-    from dra_conformance.cluster import backends
+    from dra_conformance.cluster import backends, capacity
 
     usable = []
     for name in backends.AUTO_ORDER:
         backend = backends.backend_class(name)(ClusterOptions(sudo=sudo), run_id="")
         obstacles = backend.obstacles()
-        print(f"{name}: {'cannot run' if obstacles else 'ready'}", *(obstacles or backend.notes()), sep="\n  ")
+        room = None if obstacles else backend.room()
+        limits = capacity.describe(room, name, backend.most_clusters) if room else []
+        print(f"{name}: {'cannot run' if obstacles else 'ready'}", *(obstacles or backend.notes()), *limits, sep="\n  ")
         usable += [] if obstacles else [name]
     if sudo:
         usable = [name for name in usable if name == "native"]

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from dra_conformance.cluster import versions
 from dra_conformance.cluster.agent import AgentClient
+from dra_conformance.cluster.capacity import Room
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Feature, Needs, Settings
 from dra_conformance.cluster.options import ClusterOptions
@@ -183,6 +184,10 @@ class Backend(ABC):
     def notes(self) -> list[str]:
         """What `doctor` adds about a backend that has no obstacles."""
         return []
+
+    def room(self) -> Room | None:
+        """What the machine has free for clusters, if they take any of it and that can be told."""
+        return None
 
     @abstractmethod
     def prepare(self) -> None:

@@ -2,8 +2,10 @@
 
 import sys
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from dra_conformance.cluster import backends, versions
 from dra_conformance.cluster.base import Backend
@@ -28,9 +30,12 @@ class Slot:
     users: int = 0
     exclusive: bool = False
     retired: bool = False
+    # Until then it takes room on the machine.
+    stopped: bool = False
     # Counts its leases, so that one that came and went is noticed.
     leases: int = 0
     attempt: int = 1
+    stopping: threading.Lock = field(default_factory=threading.Lock)
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,11 @@ class Pool:
         # A kind of cluster that keeps failing to start is not tried again for each check.
         self._failures: dict[Settings, _Failure] = {}
         self._closed = False
+        self._room = backend.room()
+        self._told_of_room = False
+        # The leases that wait, by what they want, and how many of them come from a check that holds a cluster.
+        self._waiting: Counter[Settings] = Counter()
+        self._waiting_holders = 0
         self.handles: list[Handle] = [kept] if kept else []
 
     def lease(self, needs: Needs, *, second: bool = False) -> tuple[Slot, Handle]:
@@ -75,11 +85,19 @@ class Pool:
     def _await_slot(self, settings: Settings, exclusive: bool, second: bool) -> Slot:
         """A slot whose start is over. It has no handle if that failed."""
         with self._changed:
-            while not (claimed := self._claim_slot(settings, exclusive)):
-                if second and (failure := self._failures.get(settings)) and failure.final:
-                    # No more will be started, and the caller may be waiting for the very one that it holds.
-                    raise failure.error
-                self._changed.wait()
+            self._waiting[settings] += 1
+            self._waiting_holders += second
+            try:
+                while not (claimed := self._claim_slot(settings, exclusive, second)):
+                    if second and (failure := self._failures.get(settings)) and failure.final:
+                        # No more will be started, and the caller may be waiting for the very one that it holds.
+                        raise failure.error
+                    self._changed.wait()
+            finally:
+                self._waiting[settings] -= 1
+                self._waiting_holders -= second
+                # Another lease may have spared an idle cluster for this one's sake.
+                self._changed.notify_all()
         slot, is_new = claimed
         if is_new:
             self._start(slot)
@@ -109,18 +127,34 @@ class Pool:
                 timer.daemon = True
                 timer.start()
             self._changed.notify_all()
-        if unused and slot.folder:
-            backends.stop(slot.folder)
+        if unused:
+            self._stop(slot)
 
     def _stop_if_idle(self, slot: Slot, leases: int) -> None:
         """Few checks want unusual settings, and an idle cluster takes CPU from the rest of the run."""
         with self._changed:
-            if self._closed or slot.retired or slot.leases != leases or slot.folder is None:
-                return
-            slot.retired = True
-            # Its janitor takes it down, and `close` waits for that.
-            slot.folder.owner.release()
-            self._changed.notify_all()
+            if not (self._closed or slot.retired or slot.leases != leases):
+                self._give_up(slot)
+
+    def _give_up(self, slot: Slot) -> None:
+        """For a cluster that nobody uses. `close` reports one that does not stop."""
+
+        def stop() -> None:
+            with suppress(HarnessError):
+                self._stop(slot)
+
+        slot.retired = True
+        threading.Thread(target=stop, daemon=True).start()
+
+    def _stop(self, slot: Slot) -> None:
+        try:
+            with slot.stopping:
+                if slot.folder:
+                    backends.stop(slot.folder)
+        finally:
+            with self._changed:
+                slot.stopped = True
+                self._changed.notify_all()
 
     def owns(self, slot: Slot) -> bool:
         """Whether the cluster ends with the run."""
@@ -134,7 +168,7 @@ class Pool:
             self._closed = True
             self._changed.notify_all()
         with ThreadPoolExecutor(max_workers=8) as stopping:
-            list(stopping.map(backends.stop, [slot.folder for slot in self._slots if slot.folder]))
+            list(stopping.map(self._stop, self._slots))
 
     def _settings_for(self, needs: Needs) -> Settings:
         settings = self._backend.settings_for(needs)
@@ -145,13 +179,15 @@ class Pool:
         if first and (skip := versions.refusal(needs.features, first.kubernetes, first.features)):
             raise skip
 
-    def _claim_slot(self, settings: Settings, exclusive: bool) -> tuple[Slot, bool] | None:
+    def _claim_slot(self, settings: Settings, exclusive: bool, second: bool) -> tuple[Slot, bool] | None:
         if self._closed:
             raise HarnessError("The run is ending.")
         for slot in self._slots:
             # It may have died while idle, or under a check that has yet to notice.
             if slot.handle and slot.folder and self.owns(slot) and not slot.retired:
                 slot.retired = bool(slot.folder.breakdown())
+                if slot.retired and slot.users == 0:
+                    self._give_up(slot)
         alike = [slot for slot in self._slots if slot.settings == settings and not slot.retired]
         free = [slot for slot in alike if not slot.exclusive and not (exclusive and slot.users)]
         # Two clusters with the host's devices would each run a driver on the same hardware.
@@ -164,7 +200,7 @@ class Pool:
             slot = max(free, key=lambda slot: slot.users)
         elif failure and given_up and not alike:
             raise failure.error
-        elif len(alike) < most and not given_up:
+        elif len(alike) < most and not given_up and self._make_room(settings, second):
             slot = Slot(settings, backends.new_folder(self._backend), attempt=failure.attempts + 1 if failure else 1)
             self._slots.append(slot)
         else:
@@ -173,6 +209,29 @@ class Pool:
         slot.leases += 1
         slot.exclusive = exclusive
         return slot, not free
+
+    def _make_room(self, wanted: Settings, second: bool) -> bool:
+        """Whether another cluster may start now. If not, an idle one may have been told to stop for it."""
+        room, backend = self._room, self._backend.name
+        if room is None:
+            return True
+        present = [slot for slot in self._slots if self.owns(slot) and not slot.stopped]
+        if not (advice := room.advice(backend, [wanted, *(slot.settings for slot in present)])):
+            return True
+        if not self._told_of_room:
+            self._told_of_room = True
+            effect = "Checks wait: the machine has no room for more" if present else "The machine may have no room for"
+            print(f"{effect} clusters.", *advice, sep="\n  ", file=sys.stderr)
+        if any(slot.retired and not slot.users for slot in present):
+            return False
+        # A cluster that a waiting lease is about to take is not idle.
+        idle = [slot for slot in present if slot.handle and not slot.users and not self._waiting[slot.settings]]
+        if idle:
+            self._give_up(idle[0])
+            return False
+        # Where no cluster will ever be released, to try is better than to wait for good.
+        all_held = all(slot.users for slot in present) and sum(s.users for s in present) <= self._waiting_holders
+        return not present or (second and all_held)
 
     def _start(self, slot: Slot) -> None:
         assert slot.folder is not None
@@ -192,7 +251,7 @@ class Pool:
 
     def _note_failure(self, slot: Slot, error: HarnessError) -> None:
         with self._changed:
-            slot.retired = True
+            slot.retired = slot.stopped = True
             earlier = self._failures.get(slot.settings)
             running = any(
                 other.handle and other.settings == slot.settings and not other.retired for other in self._slots

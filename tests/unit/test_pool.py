@@ -1,5 +1,6 @@
 """Who gets which cluster."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 from support import stub_cluster
 
 from dra_conformance import Feature, Needs
-from dra_conformance.cluster import backends
+from dra_conformance.cluster import backends, capacity
 from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.pool import MOST_ATTEMPTS, Pool
@@ -221,3 +222,57 @@ def test_a_holder_never_waits_for_itself_once_clusters_fail_to_start(pool, backe
     for _ in range(2):
         with pytest.raises(HarnessError, match="out of memory"):
             pool.lease(ALONE, second=True)
+
+
+@pytest.fixture
+def small_pool(backend, threads, monkeypatch):
+    """Its machine has room for a control plane and two nodes, or for a little less than two clusters."""
+    monkeypatch.setattr(capacity, "_footprints", lambda _: (capacity.Amount(4, 1), capacity.Amount(16, 1)))
+    backend.room = lambda: capacity.Room(capacity.Amount(inotify=39, memory=100))
+    with closing(Pool(backend)) as opened:
+        yield opened
+
+
+def test_clusters_of_all_settings_share_the_room_and_an_idle_one_gives_way(small_pool, threads, capsys):
+    slot, first = small_pool.lease(SHARED)
+    other = threads.submit(small_pool.lease, Needs(nodes=2))
+    assert not wait([other], timeout=0.1).done
+
+    small_pool.release(slot, reusable=True)
+
+    assert other.result(30)[1].settings.nodes == 2
+    assert not Path(first.folder).exists()
+    assert capsys.readouterr().err.count("sudo sysctl fs.inotify.max_user_instances=1024") == 1
+
+
+def test_a_cluster_that_is_too_large_is_tried_alone(small_pool):
+    assert small_pool.lease(Needs(nodes=3))[1].settings.nodes == 3
+
+
+def test_a_holder_never_waits_for_the_room_that_it_takes_itself(small_pool):
+    assert small_pool.lease(ALONE)[1] != small_pool.lease(ALONE, second=True)[1]
+
+
+def test_a_dead_cluster_and_a_failed_start_leave_their_room(small_pool, backend):
+    slot, dead = small_pool.lease(SHARED)
+    small_pool.release(slot, reusable=True)
+    slot.folder.record_failure("etcd exited")
+    backend.mishaps = [HarnessError("port taken")]
+
+    assert small_pool.lease(SHARED)[1] != dead
+
+
+def test_any_mix_of_checks_gets_through_one_cluster_at_a_time(small_pool, state):
+    kinds = [SHARED, ALONE, Needs(nodes=2), Needs(stock_sync=True, alone=True)]
+
+    def check(needs):
+        slot, _ = small_pool.lease(needs)
+        running = len(list(state.glob("run-*")))
+        small_pool.release(slot, reusable=not needs.stock_sync)
+        return running
+
+    with ThreadPoolExecutor(8) as workers:
+        try:
+            assert set(workers.map(check, random.Random(1).choices(kinds, k=40), timeout=120)) == {1}
+        finally:
+            small_pool.close()

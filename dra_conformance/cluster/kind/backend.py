@@ -7,12 +7,13 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import msgspec
 from packaging.version import Version
 
-from dra_conformance.cluster import agent_image, versions
+from dra_conformance.cluster import agent_image, capacity, versions
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.base import Backend, Cluster, node_is_ready
 from dra_conformance.cluster.handle import Handle
@@ -56,6 +57,13 @@ class KindBackend(Backend):
         to_pull = f"{self._wanted_image}, which the first run must be able to pull"
         info = self._engine_info
         return [f"engine: {info.describe()}", f"node image: {at_hand or to_pull}", *info.limits()]
+
+    def room(self) -> capacity.Room | None:
+        if sys.platform == "linux":
+            return capacity.of_this_machine()
+        # The limits are those of the engine's virtual machine, which only a container can read.
+        image = node_image.at_hand(self._engine, self._choice.release, self._wanted_image, or_built=True)
+        return capacity.of_virtual_machine(partial(self._engine.run_in_image, image, "cat")) if image else None
 
     def prepare(self) -> None:
         self._image = node_image.obtain(

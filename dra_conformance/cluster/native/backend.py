@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from dra_conformance.cluster import versions, workload_image
+from dra_conformance.cluster import capacity, versions, workload_image
 from dra_conformance.cluster.base import Backend, Cluster, node_is_ready
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.janitor import launch
@@ -30,19 +30,21 @@ _REFUSED_GATE = re.compile(r"unrecognized feature gate: \w+|cannot set feature g
 
 class NativeBackend(Backend):
     name = "native"
+    # Each check of a driver has a cluster to itself, and a sweep mostly waits.
+    most_clusters = 7
 
     def obstacles(self) -> list[str]:
         # A mistake in the options is reported before anything about the machine.
         kubernetes.choose(self.options.kubernetes)
         return host.obstacles(self.options.sudo) + programs.obstacles()
 
+    def room(self) -> capacity.Room:
+        return capacity.of_this_machine(host.instances_held_by_root(self.options.sudo))
+
     def prepare(self) -> None:
         if host.needs_sudo(self.options.sudo):
             host.ask_for_sudo()
             host.keep_sudo_ticket()
-        if host.has_room_for_many_clusters():
-            # Each check of a driver has a cluster to itself, and a sweep mostly waits.
-            self.most_clusters = 7
         self.fetch()
 
     def fetch(self) -> None:

@@ -9,6 +9,7 @@ import threading
 import time
 from pathlib import Path
 
+from dra_conformance.cluster import capacity, inotify
 from dra_conformance.errors import HarnessError
 
 _CAP_SYS_ADMIN = 21
@@ -103,7 +104,9 @@ def _has_capability(number: int) -> bool:
     return bool(int(status["CapEff"], 16) >> number & 1)
 
 
-def has_room_for_many_clusters() -> bool:
-    """Each takes about a dozen inotify instances and 1 GB."""
-    instances = int(Path("/proc/sys/fs/inotify/max_user_instances").read_text())
-    return instances >= 512 and os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >= 14 << 30
+def instances_held_by_root(sudo: bool) -> int:
+    """Nodes run as root, whose inotify instances no other user can see."""
+    if not needs_sudo(sudo):
+        return inotify.held_by(0)
+    done = subprocess.run(as_root([sys.executable, "-I", inotify.__file__]), capture_output=True, check=False)
+    return capacity.UNSEEN_INSTANCES if done.returncode else int(done.stdout)
