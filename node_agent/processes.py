@@ -15,7 +15,7 @@ from node_agent.protocol import ProcessFacts
 
 _NRI_SOCKET = "/nri/nri.sock"
 # The same on every architecture that Kubernetes runs on.
-_SYS_PIDFD_GETFD = 438
+_SYS_PIDFD_OPEN, _SYS_PIDFD_GETFD = 434, 438
 _POD_CGROUP = re.compile(r"pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){4}[0-9a-f]{8}|[0-9a-f]{32})")
 
 
@@ -101,7 +101,7 @@ def _processes_of_driver(pid: int, session: int, launched: Collection[int]) -> s
 
 def _is_connected_to_nri(pid: int) -> bool:
     try:
-        process = os.pidfd_open(pid)
+        process = _open_pidfd(pid)
         try:
             return any(_peer(process, number).endswith(_NRI_SOCKET) for number in _socket_descriptors(pid))
         finally:
@@ -112,6 +112,14 @@ def _is_connected_to_nri(pid: int) -> bool:
     # Before Linux 5.6, or where tracing is forbidden. The runtime's end of a connection is listed in the plugin's
     # network namespace, so this errs only if another plugin shares that.
     return any(found.path.endswith(_NRI_SOCKET) and not found.listens for found in _unix_sockets(pid))
+
+
+def _open_pidfd(pid: int) -> int:
+    # A Python that was built for old kernels, as that of the agent's image is, has no os.pidfd_open.
+    descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(_SYS_PIDFD_OPEN, pid, 0)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 def _peer(process: int, number: int) -> str:
