@@ -20,6 +20,9 @@ kube-apiserver:
   kubelet-preferred-address-types: InternalIP
   enable-priority-and-fairness: "false"
   profiling: "false"
+  # It calls a webhook's pod itself, and leaves port 443 of a Service's address to that Service.
+  enable-aggregator-routing: "true"
+  permit-port-sharing: "true"
 
 kube-scheduler:
   leader-elect: "false"

@@ -11,19 +11,55 @@ from dra_conformance.errors import UsageError
 from dra_conformance.text import printable
 
 _EXAMPLE = "gpu.example.com"
+_LAUNCH = """\
+# How to start the driver: one of command, manifests and helm. Without launch, it is already installed.
+# launch:
+#   command: [./bin/kubeletplugin, --node-name=$(NODE_NAME)]   # NODE_NAME and KUBECONFIG are set
+#   env: {LOG_LEVEL: debug}
+#   companions: [{command: [./bin/controller]}]
+#
+#   manifests: [./deploy]             # files, folders or kustomize folders
+#
+#   helm:
+#     chart: ./charts/driver
+#     values: {image: {tag: dev}}
+#
+#   namespace: dra-driver
+#   before: [./prerequisites.yaml]    # objects to create first
+#   binaries: {example.com/driver: [./bin/kubeletplugin]}   # makes the image that the pods name
+#   images: [example.com/driver:dev]  # from the local engine, or archives"""
 
 
 def init(
     file: Annotated[Path, typer.Argument(help="Where to write it; - prints it.")] = Path("profile.yaml"),
-    driver_name: Annotated[str, typer.Option(metavar="NAME", help="The driver's name.")] = _EXAMPLE,
+    driver_name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The driver's name.", show_default=_EXAMPLE)
+    ] = None,
     device_class: Annotated[str | None, typer.Option(metavar="NAME", help="Its class, if named otherwise.")] = None,
+    chart: Annotated[
+        Path | None, typer.Option("--from-chart", metavar="DIR", help="Fill in what this Helm chart tells.")
+    ] = None,
+    values: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Values for that chart.")] = None,
 ) -> None:
     """Write a commented profile to start from."""
     from dra_conformance.under_test.profile import reading
 
+    launch, next_step = _LAUNCH, "Say in it how to launch the driver"
+    if chart:
+        from dra_conformance.under_test.profile import from_chart
+
+        facts = from_chart.read(chart, values or [])
+        if not (driver_name := driver_name or facts.classes.get(device_class or "") or facts.driver()):
+            raise UsageError(f"No DeviceClass of {chart} names its driver. Give the name with --driver-name.")
+        device_class = device_class or facts.class_of(driver_name)
+        launch = from_chart.launch_section(facts, chart, values or [], file.parent)
+        next_step = "See that its `binaries` or `images` give the node what the chart runs"
+    elif values:
+        raise UsageError("--values goes with --from-chart.")
+    driver_name = driver_name or _EXAMPLE
     profile = reading.of_installed_driver(driver_name, device_class or driver_name.lower()).profile
     template = Template(Path(reading.__file__).with_name("template.yaml").read_text())
-    text = template.substitute(driver=profile.driver, device_class=profile.device_class)
+    text = template.substitute(driver=profile.driver, device_class=profile.device_class, launch=launch)
     if file == Path("-"):
         print(text, end="")
         return
@@ -34,7 +70,7 @@ def init(
         raise UsageError(f"{file} exists, and is left as it is. Name another file.") from None
     except OSError as error:
         raise UsageError(f"Cannot write {file}: {error.strerror}.") from None
-    print(f"Wrote {file}. Say in it how to launch the driver, then: dra-conformance run --driver {file}")
+    print(f"Wrote {file}. {next_step}, then: dra-conformance run --driver {file}")
 
 
 def validate(
@@ -54,7 +90,9 @@ def validate(
     loaded = reading.load(file)
     profile = loaded.profile
     for launch in filter(None, (profile.launch, profile.previous)):
-        manifests.from_files(loaded, [*launch.before, *(launch.manifests or [])])
+        manifests.from_files(loaded, launch.before)
+        if launch.manifests:
+            manifests.of_driver(loaded, launch.manifests)
     if as_json:
         print(profile.model_dump_json(indent=1, exclude_defaults=True))
     else:

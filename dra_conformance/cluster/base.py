@@ -71,6 +71,9 @@ class Node(ABC):
             raise HarnessError(f"Node {self.name} is gone.")
         return found
 
+    def architecture(self) -> str:
+        return str(self.object()["status"]["nodeInfo"]["architecture"])
+
     def close(self) -> None:  # noqa: B027
         """Let go of connections to the node."""
 
@@ -151,8 +154,15 @@ class Cluster(ABC):
         self.api.raw("GET", "/version")
 
     def load_image(self, archive: Path) -> None:
-        """Put the image in a `docker save` archive onto each of `nodes`."""
+        """Put the image in a `docker save` archive onto every node, since a controller may run on any."""
         raise HarnessError(f"The {self.handle.backend} backend cannot load {archive.name}: push it to a registry.")
+
+    def serve_services(self) -> None:  # noqa: B027
+        """Have Services work from now on, on a cluster that has no kube-proxy."""
+
+    def owner_of_run(self) -> Object | None:
+        """An owner reference for what must go with the run, even a killed one. None if the cluster is the run's own."""
+        return None
 
     def close(self) -> None:
         for node in self.nodes:

@@ -25,12 +25,15 @@ def applets(busybox: Path) -> list[str]:
     return [name for name in names if name != "busybox"]
 
 
-def _build(busybox: Path, target: Path) -> None:
-    layer = image_archive.layer(
+def layer(busybox: Path) -> bytes:
+    return image_archive.layer(
         {"bin/busybox": busybox.read_bytes()},
         mode=0o755,
         folders={"bin": 0o755, "etc": 0o755, "tmp": 0o1777},
         links={f"bin/{applet}": "busybox" for applet in applets(busybox)},
     )
+
+
+def _build(busybox: Path, target: Path) -> None:
     # A sandbox runs the default command, which must block.
-    image_archive.write(target, NAME, [layer], env=["PATH=/bin"], command=["/bin/sleep", "2147483647"])
+    image_archive.write(target, NAME, [layer(busybox)], env=["PATH=/bin"], command=["/bin/sleep", "2147483647"])

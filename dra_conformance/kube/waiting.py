@@ -38,6 +38,7 @@ class Deadline(Enum):
     SETTLE = (2, "work that goes on in the background to show")
     DRIVER_REACTION = (20, "a vendor's driver to get over an error, or to finish what it began")
     LEAK = (5, "a driver to refuse a health stream that it does not serve")
+    SET_UP = (5, "Kubernetes to get over what keeps a driver's pod from being made or started")
     UNPREPARE = (40, "a pod to go, with a failed unprepare retried")
     REACTION = (40, "a component to react to a change")
     POD_START = (60, "a pod to start")

@@ -30,14 +30,13 @@ class ApiProxy:
         self._installation.assert_survived()
         self._undo.keep_alive()
         journal.note("faults", "Launch the driver behind the API proxy")
-        in_pods = bool(launch.manifests or launch.helm)
-        host = self._node_address() if in_pods else "127.0.0.1"
+        host = self._node_address() if launch.in_pods else "127.0.0.1"
         with tempfile.TemporaryDirectory() as folder:
             authority = Authority(Path(folder))
             identity = "".join(file.read_text() for file in authority.issue("proxy", "api-proxy", hosts=(host,)))
             certificate = authority.certificate.read_text()
         # Only on loopback, where no pod can borrow the agent's rights.
-        port = client.call(protocol.OpenApiProxy(host, identity, as_agent=not in_pods))
+        port = client.call(protocol.OpenApiProxy(host, identity, as_agent=not launch.in_pods))
         self.is_open = True
         self._installation.reroute(ApiRoute(host, port, certificate))
 

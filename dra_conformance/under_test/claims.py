@@ -1,7 +1,8 @@
 """Claims for the driver's devices."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from dra_conformance.errors import HarnessError, UsageError
@@ -9,11 +10,13 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, wait_for
+from dra_conformance.skips import DRIVER_REFUSES, CannotApply, SkipKind
 from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
 from dra_conformance.under_test.claim_specs import ClaimSize, as_prioritized_list, claim_spec, copy_name
 from dra_conformance.under_test.discovered import Discovered
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.scheduling import Scheduling
+from dra_conformance.workloads import admission
 from dra_conformance.workloads.claim import Claim, ClaimTemplate
 from dra_conformance.workloads.namespace import Workloads
 from dra_conformance.workloads.pod import Pod
@@ -21,6 +24,18 @@ from dra_conformance.workloads.pod import Pod
 OTHER_DRIVER = "other.dra-conformance.test"
 # A request for that driver's devices.
 FOREIGN_REQUEST = "foreign"
+
+
+class ClaimDenied(UsageError):
+    """By an admission webhook or policy. A driver may refuse a claim there, before its plugin ever sees it."""
+
+
+@contextmanager
+def _optional(what: str) -> Iterator[None]:
+    try:
+        yield
+    except ClaimDenied as denial:
+        raise CannotApply(SkipKind.NOT_OFFERED, f"{DRIVER_REFUSES}{what}: {denial}") from None
 
 
 class Claims:
@@ -45,7 +60,8 @@ class Claims:
 
     def prioritized(self) -> Claim:
         """The smallest claim, as the second choice of a prioritized list."""
-        return self._create(as_prioritized_list(self._smallest_spec()), ())
+        with _optional("a prioritized list"):
+            return self._create(as_prioritized_list(self._smallest_spec()), ())
 
     def template(self) -> ClaimTemplate:
         self.expect_claim()
@@ -94,9 +110,10 @@ class Claims:
         """As `successor`, for a pod that only watches over the devices."""
         requests = [one | {"exactly": one["exactly"] | {"adminAccess": True}} for one in of.spec["devices"]["requests"]]
         results = tuple(result | {"adminAccess": True} for result in of.results)
-        return self.successor(
-            replace(of, spec={"devices": of.spec["devices"] | {"requests": requests}}, results=results)
-        )
+        with _optional("admin access"):
+            return self.successor(
+                replace(of, spec={"devices": of.spec["devices"] | {"requests": requests}}, results=results)
+            )
 
     def twin(self, of: ClaimRef, *, with_foreign_devices: bool = False) -> ClaimRef:
         """A held claim for the very same devices, as the scheduler makes one after a forced deletion."""
@@ -236,6 +253,8 @@ class Claims:
         try:
             created = self._workloads.create(kinds.CLAIM, spec=spec)["metadata"]
         except ApiError as error:
+            if admission.is_denial(error):
+                raise ClaimDenied(f"The cluster refuses a claim shaped by the profile: {error}") from None
             if error.status in (400, 422):
                 raise UsageError(f"The cluster refuses a claim shaped by the profile: {error}") from None
             raise

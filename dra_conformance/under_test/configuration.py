@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from dra_conformance.kube.kinds import Object
 from dra_conformance.under_test.claim_ref import ClaimRef
-from dra_conformance.under_test.claims import FOREIGN_REQUEST, Claims
+from dra_conformance.under_test.claims import FOREIGN_REQUEST, ClaimDenied, Claims
 from dra_conformance.under_test.delivery import DeliveryOracle
 from dra_conformance.under_test.discovered import Discovered
 from dra_conformance.under_test.profile.model import Configs
@@ -20,6 +20,8 @@ class Effect(NamedTuple):
     refusal: str | None
     # By main request.
     edits: dict[str, Signs]
+    # The refusal is that of an admission webhook, which shows nothing of what the plugin reads.
+    is_denied: bool = False
 
 
 class Configuration:
@@ -42,7 +44,7 @@ class Configuration:
         place = f"for the requests {', '.join(requests)}" if requests else "in the DeviceClass"
         for config in self._candidates():
             usual = self._effect(claim, config)
-            if not usual.refusal and (usual == plain or not edits_are_steady):
+            if usual.is_denied or (not usual.refusal and (usual == plain or not edits_are_steady)):
                 continue
             seen = self._effect(claim, config, requests, source)
             assert seen.refusal or not usual.refusal, (
@@ -68,7 +70,12 @@ class Configuration:
     def _effect(
         self, of: ClaimRef, config: Object | None, requests: Sequence[str] = (), source: Source = "FromClaim"
     ) -> Effect:
-        claim = self._claims.quick_twin(of, [config] if config else [], requests, source)
+        try:
+            claim = self._claims.quick_twin(of, [config] if config else [], requests, source)
+        except ClaimDenied as denial:
+            if config is None:
+                raise
+            return Effect(str(denial), {}, is_denied=True)
         self._claims.wait_for_binding_conditions(claim)
         answer = self._wire.prepare_unless_refused(claim)
         effect = Effect(

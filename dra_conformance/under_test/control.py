@@ -25,6 +25,8 @@ def excuse(subject: Subject, client: NodeClient) -> str | None:
     except (AssertionError, HarnessError) as error:
         return f"The cluster does not run a pod without a claim either. {error}"
     with suppress(HarnessError):
+        if unmet := subject.installation.unmet_set_up():
+            return f"A part of the driver has never been run. {unmet}"
         return dropped_fields(subject, client)
     return None
 

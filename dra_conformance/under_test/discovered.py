@@ -46,7 +46,7 @@ def stated_features(profile: Profile) -> dict[DriverFeature, bool]:
     """What the profile says. It overrides what discovery sees."""
     launch = profile.launch
     stated = {
-        DriverFeature.RUNS_IN_POD: bool(not launch or launch.manifests or launch.helm),
+        DriverFeature.RUNS_IN_POD: not launch or launch.in_pods,
         DriverFeature.SHARED_CLAIMS: profile.sharing is not False,
         DriverFeature.VALID_CONFIGS: bool(profile.configs.valid),
         DriverFeature.TWO_VALID_CONFIGS: len(profile.configs.valid) > 1,

@@ -10,6 +10,7 @@ import msgspec
 
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
+from dra_conformance.under_test.launch import binary_images
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.profile.model import LoadedProfile
 from dra_conformance.under_test.profile.reading import program_of
@@ -44,7 +45,8 @@ def identify(loaded: LoadedProfile, client: NodeClient | None) -> Identity:
             found = of_command(loaded, launch.command)
         elif client and (running := client.registration()):
             pods = client.api.all(kinds.POD, fields=f"spec.nodeName={client.node.name}")
-            found = next((of_pod(pod) for pod in pods if pod["metadata"]["uid"] == running.pod), found)
+            pod = next(pod for pod in pods if pod["metadata"]["uid"] == running.pod)
+            found = _of_binary(loaded, pod) or of_pod(pod)
     return msgspec.structs.replace(found, version=loaded.profile.version or found.version)
 
 
@@ -83,9 +85,19 @@ def go_version(program: bytes) -> str | None:
     return None
 
 
-def of_pod(pod: Object) -> Identity:
-    """Of the container that registers with the kubelet, and not of a sidecar."""
-    spec, status = pod["spec"], pod.get("status", {})
+def _of_binary(loaded: LoadedProfile, pod: Object) -> Identity | None:
+    """The tag of an image that the run has made says nothing of the program in it."""
+    launch = loaded.profile.launch
+    for container in _plugin_containers(pod["spec"]):
+        if launch and (entries := binary_images.entries_for(launch, container["image"])):
+            layout = binary_images.Layout.of(loaded, entries)
+            program = layout.program_for(container, applets=["sh", "env"]) or layout.programs[0]
+            return of_command(loaded, [str(layout.files[program])])
+    return None
+
+
+def _plugin_containers(spec: Object) -> list[Object]:
+    """Those that register with the kubelet, and not sidecars."""
     restartable = [one for one in spec.get("initContainers", []) if one.get("restartPolicy") == "Always"]
     containers = [*spec["containers"], *restartable]
     host_paths = {one["name"]: one["hostPath"]["path"] for one in spec.get("volumes", []) if "hostPath" in one}
@@ -94,7 +106,11 @@ def of_pod(pod: Object) -> Identity:
         for container in containers
         if any("plugins_registry" in host_paths.get(mount["name"], "") for mount in container.get("volumeMounts", []))
     ]
-    candidates = registering or containers
+    return registering or containers
+
+
+def of_pod(pod: Object) -> Identity:
+    candidates, status = _plugin_containers(pod["spec"]), pod.get("status", {})
     if len({container["image"] for container in candidates}) != 1:
         return Identity()
     name, image = candidates[0]["name"], candidates[0]["image"]

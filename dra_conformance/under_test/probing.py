@@ -7,6 +7,7 @@ from dra_conformance.cluster.needs import Feature
 from dra_conformance.driver_features import DriverFeature as Has
 from dra_conformance.skips import SkipKind
 from dra_conformance.under_test import claim_specs, slice_rules
+from dra_conformance.under_test.claims import ClaimDenied
 from dra_conformance.under_test.inventory import Inventory
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.subject import Subject
@@ -96,7 +97,10 @@ def largest_claim(subject: Subject) -> dict[Has, bool]:
 def refused_config(subject: Subject) -> dict[Has, bool]:
     """Looks for a configuration that makes prepare fail."""
     config = (subject.profile.configs.invalid or [STRAY_FIELD])[0]
-    claim = subject.claims.held(configs=[config])
+    try:
+        claim = subject.claims.held(configs=[config])
+    except ClaimDenied:
+        return {Has.FAILING_PREPARE: subject.has(Has.CDI_SPEC_PER_CLAIM)}
     answer = subject.wire.prepare(claim)
     assert not answer.timed_out, f"NodePrepareResources with the configuration {config}: {answer}"
     subject.assert_survived()

@@ -13,6 +13,7 @@ from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.kube.waiting import Deadline, Signal, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.workloads.admission import once_webhooks_answer
 from dra_conformance.workloads.claim import Claim, ClaimTemplate
 from dra_conformance.workloads.controller import OWNER_LABEL, Controller
 from dra_conformance.workloads.other_clients import DriverAccount, claim_names_dropped
@@ -46,7 +47,8 @@ class Workloads:
     ) -> Object:
         """Any object, labelled as this run's and removed after the check."""
         name = name or self._new_name(kind)
-        created = self._api.create(kind, kind.new(name, self.namespace, self.labels | (labels or {}), **body))
+        wanted = kind.new(name, self.namespace, self.labels | (labels or {}), **body)
+        created = once_webhooks_answer(lambda: self._api.create(kind, wanted))
         if not kind.namespaced:
             self._cluster_wide.append((kind, name))
         return created

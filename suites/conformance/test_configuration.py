@@ -2,6 +2,7 @@
 
 from dra_conformance import ConformanceFeature, DriverFeature, Needs, Subject, check, sources
 from dra_conformance.kube.kinds import Object
+from dra_conformance.under_test.claims import ClaimDenied
 from dra_conformance.under_test.probing import STRAY_FIELD
 from dra_conformance.under_test.signs import Signs, listed, masked
 
@@ -10,7 +11,11 @@ SERVES = ("LIFE-005",)
 
 
 def assert_refused(subject: Subject, config: Object) -> None:
-    claim = subject.held_claim(configs=[config])
+    try:
+        claim = subject.held_claim(configs=[config])
+    except ClaimDenied:
+        # The driver's admission webhook has refused it, so no pod can come to depend on it.
+        return
 
     answer = subject.wire.prepare(claim)
 

@@ -1,11 +1,11 @@
 """A vendor's driver: each way to launch it, each way to fail to, and the verdict."""
 
-import json
 import shutil
 import signal
 
 import pytest
-from support.cli import BIN, CHECKOUT, DRA_NATIVE, NATIVE, Cli
+from support.cli import BIN, CHECKOUT, DRA_NATIVE
+from support.kept import driver_option, kept_cluster, on_kept
 
 from dra_conformance import wait_for
 from dra_conformance.cluster import agent_image
@@ -16,9 +16,7 @@ PROGRAM = [str(BIN / "python"), "-m", "fake_driver", "serve", f"--name={NAME}"]
 
 
 def profile(cli, **fields):
-    file = cli.folder / "profile.yaml"
-    file.write_text(json.dumps({"driver": NAME, "deviceClass": NAME, **fields}))
-    return f"--driver={file}"
+    return driver_option(cli, NAME, **fields)
 
 
 def script(cli, text):
@@ -31,15 +29,8 @@ def script(cli, text):
 @pytest.fixture(scope="module")
 def kept(tmp_path_factory):
     """One cluster for the tests that need no fresh one, which also shows that each run removes its driver."""
-    folder = tmp_path_factory.mktemp("k")
-    cli = Cli(folder, folder / "s")
-    cli("cluster", "up", *NATIVE).expect(0)
-    yield cli
-    cli.close()
-
-
-def on_kept(kept, *arguments):
-    return kept.run("--cluster=dev", "-n0", *arguments)
+    with kept_cluster(tmp_path_factory.mktemp("k")) as cli:
+        yield cli
 
 
 def test_the_smallest_profile_with_one_device_and_no_writes_to_the_host(kept):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support.cli import CHECKOUT
 
 from dra_conformance.errors import UsageError
-from dra_conformance.under_test.launch.program import built_for
+from dra_conformance.under_test.launch.executables import built_for
 from dra_conformance.under_test.profile import model, reading
 
 HEAD = "driver: gpu.example.com\ndeviceClass: gpu.example.com\n"
@@ -133,8 +133,8 @@ def test_init_writes_a_valid_profile_and_never_overwrites(cli):
     cli("init").expect_error(2, "exists")
 
 
-def test_inits_comments_mention_every_field():
-    template = (CHECKOUT / "dra_conformance/under_test/profile/template.yaml").read_text()
+def test_inits_comments_mention_every_field(cli):
+    template = cli("init", "-").expect(0).stdout
     for part in (model.Profile, model.ClaimShape, model.Configs, model.Probe, model.Hooks):
         assert [field.alias for field in part.model_fields.values() if f"{field.alias}:" not in template] == []
 

@@ -13,6 +13,8 @@ from dra_conformance.cluster.existing.nodes import tolerations_for
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Feature, Needs
 from dra_conformance.errors import ClusterDown, HarnessError
+from dra_conformance.kube import kinds
+from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
 
@@ -112,6 +114,12 @@ class ExistingCluster(Cluster):
 
     def taint_rule_apis(self) -> list[str]:
         return discovery.taint_rule_apis(self.api)
+
+    def owner_of_run(self) -> Object | None:
+        found = self.api.get(kinds.NAMESPACE, self._agents.namespace)
+        return found and {key: found[key] for key in ("apiVersion", "kind")} | {
+            key: found["metadata"][key] for key in ("name", "uid")
+        }
 
     def logs(self) -> dict[str, str]:
         """Only the agents' own: the logs of the kubelet and the control plane tell of other people's workloads."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing, suppress
 
+from dra_conformance.cluster import node_labels
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.agent_pod import HOMES, AgentPods
 from dra_conformance.cluster.existing.discovery import taint_rule_apis
@@ -35,6 +36,7 @@ def remove_run(api: Api, run_id: str, *, last_try: bool = False) -> None:
         failures = removal.undo_damage()
         try:
             removal.remove_workloads()
+            node_labels.remove(api, run_id)
             if last_try or not failures:
                 removal.remove_the_rest()
         except HarnessError as error:

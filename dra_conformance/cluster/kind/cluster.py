@@ -111,7 +111,7 @@ class KindCluster(Cluster):
         return self.folder.breakdown()
 
     def load_image(self, archive: Path) -> None:
-        load_image(self._plan.engine, [node.name for node in self.nodes], archive)
+        load_image(self._plan.engine, self._plan.containers, archive)
 
     def logs(self) -> dict[str, str]:
         if not self.folder.failure():

@@ -56,15 +56,23 @@ class NativeCluster(Cluster):
         return False
 
     def load_image(self, archive: Path) -> None:
-        for node in self.nodes:
-            socket = plan.node_socket(self.folder.path, node.name)
+        for node in self.handle.nodes:
+            socket = plan.node_socket(self.folder.path, node)
             try:
                 loaded = rpc.call(socket, "load_image", Deadline.NODE_START.seconds, archive=str(archive.resolve()))
             except (OSError, rpc.RemoteError) as error:
-                raise ClusterDown(f"Cannot load an image on {node.name}: {self.diagnose() or error}") from None
+                raise ClusterDown(f"Cannot load an image on {node}: {self.diagnose() or error}") from None
             if not loaded:
-                why = tail(self.folder.logs / f"{node.name}-containerd.log", 3)
-                raise HarnessError(f"Cannot load {archive} on {node.name}: {why}")
+                why = tail(self.folder.logs / f"{node}-containerd.log", 3)
+                raise HarnessError(f"Cannot load {archive} on {node}: {why}")
+
+    def serve_services(self) -> None:
+        try:
+            # A cluster that an earlier release has kept has no such method, and no Services.
+            with suppress(rpc.RemoteError):
+                rpc.call(plan.control_plane_socket(self.folder.path), "serve_services", Deadline.API_CALL.seconds)
+        except OSError as error:
+            raise ClusterDown(f"Cannot reach the control plane: {self.diagnose() or error}") from None
 
     def diagnose(self) -> str:
         return self.folder.breakdown()

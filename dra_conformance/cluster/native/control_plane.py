@@ -40,6 +40,7 @@ class ControlPlane:
         }
         self._services = Supervisor(self._plan.environment, self._logs, self._service_died)
         self._rebooting: set[str] = set()
+        self._services_unserved = threading.Lock()
 
     def start(self, outside: socket.socket) -> None:
         for group in self._groups.values():
@@ -64,9 +65,15 @@ class ControlPlane:
             self._watch(node, partial(self._node_answers, node))
         self._watch("etcd", partial(watchdog.is_not_hung, *_ETCD_PROBE, self._plan.silence_seconds))
         self._watch("kube-apiserver", lambda: _answers(api, "/livez/ping"))
-        rpc.serve(
-            self._listen(plan.control_plane_socket(self._folder.path)), {"reboot": self._reboot, "ping": lambda: None}
-        )
+        methods: rpc.Methods = {"reboot": self._reboot, "serve_services": self._serve_services, "ping": lambda: None}
+        rpc.serve(self._listen(plan.control_plane_socket(self._folder.path)), methods)
+
+    def _serve_services(self) -> None:
+        """Only on request: most clusters have no Service, and need not look for one every second."""
+        from dra_conformance.cluster.native.services import Services
+
+        if self._services_unserved.acquire(blocking=False):
+            Services().start()
 
     def _watch(self, name: str, answers: Callable[[], bool]) -> None:
         watchdog.watch(answers, self._plan.silence_seconds, partial(self._service_died, name))

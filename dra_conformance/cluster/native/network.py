@@ -9,6 +9,7 @@ from pyroute2 import IPRoute
 from dra_conformance.cluster.native import plan
 
 _BRIDGE = "nodes"
+_LOCAL_TABLE = 255
 
 
 def set_up_control_plane() -> None:
@@ -17,6 +18,13 @@ def set_up_control_plane() -> None:
         _bring_up(netlink, "lo", plan.API_SERVICE_ADDRESS, 32)
         _bring_up(netlink, _BRIDGE, plan.CONTROL_PLANE_ADDRESS, 24)
     _forward_packets()
+
+
+def receive_for_services() -> None:
+    """In the control plane: every address of a Service is its own."""
+    with IPRoute() as netlink:
+        loopback = socket.if_nametoindex("lo")
+        netlink.route("add", dst=plan.SERVICE_RANGE, type="local", oif=loopback, table=_LOCAL_TABLE, scope="host")
 
 
 def plug_in(node: plan.NodePlan, pid: int) -> None:

@@ -11,6 +11,7 @@ SERVICE_RANGE = "10.96.0.0/24"
 # The API server listens on its Service's address itself, so pods reach it with no kube-proxy.
 API_SERVICE_ADDRESS = "10.96.0.1"
 API_PORT = 443
+CLUSTER_DOMAIN = "cluster.local"
 NODE_LINK = "eth0"
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
 # Fewer collections: a cluster is short-lived, and CPU is scarcer than memory.

@@ -144,6 +144,7 @@ class Planner:
     def _kubelet_config(self, node: str, identity: tuple[Path, Path]) -> Path:
         config = read_definition("native/kubelet.yaml")
         config["authentication"]["x509"] = {"clientCAFile": str(self._authority.certificate)}
+        config["clusterDNS"], config["clusterDomain"] = [plan.CONTROL_PLANE_ADDRESS], plan.CLUSTER_DOMAIN
         config["tlsCertFile"], config["tlsPrivateKeyFile"] = map(str, identity)
         # Raising the hard limit takes CAP_SYS_RESOURCE, which containers often lack.
         config["maxOpenFiles"] = min(1_000_000, resource.getrlimit(resource.RLIMIT_NOFILE)[1])

@@ -16,6 +16,9 @@ class Launcher(ABC):
         # Where `install` has the driver look for the API server, if not in the usual place.
         self.api_route: ApiRoute | None = None
 
+    def provide_first(self) -> None:  # noqa: B027
+        """What a version needs once, before its first `install`."""
+
     @abstractmethod
     def install(self) -> None: ...
 
@@ -41,6 +44,33 @@ class Launcher(ABC):
 
     @abstractmethod
     def output(self) -> str: ...
+
+    def take_over_from(self, other: "Launcher") -> None:
+        """Replace the version that `other` runs."""
+        other.uninstall(for_good=False)
+        self.install()
+
+    def reroute(self, route: ApiRoute | None) -> None:
+        self.uninstall(for_good=False)
+        self.api_route = route
+        self.install()
+
+    def watch_set_up(self) -> None:  # noqa: B027
+        """For each look at a first start. Raises UsageError once it is clear that the driver is never run."""
+
+    def wait_until_ready(self) -> None:  # noqa: B027
+        """For what else the driver has, once its plugin has registered."""
+
+    def unmet_set_up(self) -> str | None:
+        """Why a part of the driver, such as its controller, has never been run."""
+        return None
+
+    def companion_report(self) -> str | None:
+        """Which companion has failed, how, and with what output."""
+        return None
+
+    def companion_output(self) -> str:
+        return ""
 
     def is_leaving(self, found: Registration) -> bool:
         """Whether `revive` has doomed this process, so that it is not the one to wait for."""

@@ -8,12 +8,16 @@ from pathlib import Path
 from dra_conformance.cluster import agent_image
 from dra_conformance.errors import UsageError
 from dra_conformance.under_test.node_client import NodeClient
+from dra_conformance.under_test.profile.model import Launch
 
 
-def load(client: NodeClient, images: list[str]) -> None:
-    if images and not client.cluster.dedicated:
-        raise UsageError("launch.images cannot be loaded onto an existing cluster. Push them to a registry it can use.")
-    for image in images:
+def load(client: NodeClient, launch: Launch) -> None:
+    if (launch.images or launch.binaries) and not client.cluster.dedicated:
+        field = "images" if launch.images else "binaries"
+        raise UsageError(
+            f"launch.{field} cannot be loaded onto an existing cluster. Push images to a registry it can use."
+        )
+    for image in launch.images:
         if client.loaded.path(image).is_file():
             client.cluster.load_image(client.loaded.path(image))
         else:

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from dra_conformance.audit import inventory
+from dra_conformance.cluster import node_labels
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import DriverDidNotStart, DriverFault, UsageError
@@ -17,11 +18,12 @@ from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.under_test import slice_rules
-from dra_conformance.under_test.launch import images, manifests
 from dra_conformance.under_test.launch.base import Launcher
+from dra_conformance.under_test.launch.chart import ChartLauncher
 from dra_conformance.under_test.launch.objects import InstalledObjects
+from dra_conformance.under_test.launch.packaged import ManifestLauncher
 from dra_conformance.under_test.launch.pod_copy import PodCopyLauncher
-from dra_conformance.under_test.launch.pods import InstalledLauncher, ManifestLauncher
+from dra_conformance.under_test.launch.pods import InstalledLauncher
 from dra_conformance.under_test.launch.program import ProgramLauncher, grace_seconds
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.profile.model import Launch
@@ -110,6 +112,8 @@ class Installation:
         """The process that was serving still is."""
         if self._running and not self.is_running():
             raise self._death_report()
+        if failure := self._launcher.companion_report():
+            raise DriverFault(failure)
 
     def assert_registered(self) -> None:
         """As the kubelet sees it. Where no call may be made, that is all that is looked at."""
@@ -162,11 +166,10 @@ class Installation:
 
     def launcher_of_copy(self, client: NodeClient) -> Launcher:
         """For another instance, on the node of `client`."""
-        launch = self._client.profile.launch
-        if launch is None:
+        if self._client.profile.launch is None:
             raise CannotApply(SkipKind.CLUSTER_SETTING, "the run starts no copy of a driver that it did not launch")
-        if not (launch.manifests or launch.helm):
-            return ProgramLauncher(client, launch, self._objects, is_copy=client.node is self._client.node)
+        if isinstance(self._launcher, ProgramLauncher):
+            return self._launcher.copy_on(client)
         if (pod := self.pod()) is None:
             raise CannotApply(SkipKind.UNVERIFIABLE, "the driver's process is in no pod that could be copied")
         return PodCopyLauncher(client, pod)
@@ -184,7 +187,6 @@ class Installation:
             return
         self._launcher = first.launcher_of_copy(client)
         self._set_node_up()
-        images.load(client, launch.images)
         self._launcher.install()
         try:
             try:
@@ -196,6 +198,7 @@ class Installation:
         finally:
             self._launcher.uninstall(for_good=True)
             self._remove_slices()
+            node_labels.remove(client.api, client.run_id, client.node.name)
             self._marker.unlink()
 
     def come_back(self, *, after_reboot: bool = False, wait_for_nri: bool = True) -> None:
@@ -218,10 +221,12 @@ class Installation:
 
     def switch_to(self, launch: Launch, *, is_previous: bool) -> None:
         """Replace the running version with another, which takes over its state."""
-        self._launcher.uninstall(for_good=False)
+        other = self._launcher
         self._launcher, self._is_previous = self._launcher_for(launch), False
         try:
-            self._launch(launch)
+            self._launcher.provide_first()
+            self._launcher.take_over_from(other)
+            self._wait_for_launch()
         except DriverDidNotStart:
             # The version before need not use NRI.
             if not (is_previous and self.is_running()):
@@ -231,9 +236,7 @@ class Installation:
 
     def reroute(self, route: ApiRoute | None) -> None:
         """Launch it anew, on the state that it has."""
-        self._launcher.uninstall(for_good=False)
-        self._launcher.api_route = route
-        self._launcher.install()
+        self._launcher.reroute(route)
         self._wait_for_new_process()
         self.wait_for_nri()
 
@@ -245,8 +248,10 @@ class Installation:
     def remove(self) -> None:
         client = self._client
         self._undo_damage()
-        self._launcher.uninstall(for_good=True)
+        for launch in filter(None, [client.profile.launch, client.profile.previous]):
+            self._launcher_for(launch).uninstall(for_good=True)
         self._objects.remove()
+        node_labels.remove(client.api, client.run_id, client.node.name)
         if client.profile.launch:
             self._remove_slices()
         self._marker.unlink()
@@ -263,10 +268,13 @@ class Installation:
         return self._refusals_ever() - int(self._earlier_refusals.read_text())
 
     def output(self) -> str:
-        return self._launcher.output()
+        return self._launcher.companion_output() + self._launcher.output()
+
+    def unmet_set_up(self) -> str | None:
+        return self._launcher.unmet_set_up()
 
     def log_tail(self) -> str:
-        lines = self.output().splitlines()
+        lines = self._launcher.output().splitlines()
         # A Go panic says what happened first, and then lists every goroutine.
         start = next((n for n in reversed(range(len(lines))) if lines[n].startswith(("panic:", "fatal error:"))), None)
         shown = lines[-_OUTPUT_LINES:] if start is None else lines[start : start + _OUTPUT_LINES]
@@ -289,7 +297,9 @@ class Installation:
             self._launcher.install()
         self._set_node_up()
         if launch:
-            self._launch(launch)
+            self._launcher.provide_first()
+            self._launcher.install()
+            self._wait_for_launch()
         if client.api.get(kinds.DEVICE_CLASS, client.profile.device_class) is None:
             selectors = [{"cel": {"expression": f'device.driver == "{client.name}"'}}]
             self._objects.apply(
@@ -316,9 +326,14 @@ class Installation:
             )
 
     def _set_node_up(self) -> None:
+        client = self._client
         self._marker.write_bytes(msgspec.json.encode(_Marker(self._uptime())))
-        if script := self._client.profile.hooks.set_up:
-            self._client.hook("setUp", script)
+        if labels := client.profile.node_labels:
+            node_labels.add(
+                client.api, client.node.object(), client.run_id, labels, may_replace=client.cluster.dedicated
+            )
+        if script := client.profile.hooks.set_up:
+            client.hook("setUp", script)
 
     def _uptime(self) -> Uptime:
         return self._client.call(protocol.GetUptime())
@@ -331,14 +346,12 @@ class Installation:
             msgspec.json.encode(_Marker(self._uptime(), self._running.pid if self._running else None))
         )
 
-    def _launch(self, launch: Launch) -> None:
-        images.load(self._client, launch.images)
-        self._objects.apply(manifests.from_files(self._client.loaded, launch.before), launch.namespace)
-        self._launcher.install()
-        self._wait_for_new_process()
+    def _wait_for_launch(self) -> None:
+        self._wait_for_new_process(self._launcher.watch_set_up)
+        self._launcher.wait_until_ready()
         self.wait_for_nri()
 
-    def _wait_for_new_process(self) -> None:
+    def _wait_for_new_process(self, watch: Callable[[], None] = lambda: None) -> None:
         client, old = self._client, self._running
         watches_others = client.cluster.dedicated and not old
         others = {entry.socket for entry in client.registrations()} if watches_others else set()
@@ -348,6 +361,9 @@ class Installation:
             is_old = found and old and (found.pid, found.since) == (old.pid, old.since)
             if found and not is_old and not self._launcher.is_leaving(found):
                 return found
+            watch()
+            if failure := self._launcher.companion_report():
+                raise DriverDidNotStart(failure)
             if ended := self._launcher.exit_report():
                 raise DriverDidNotStart(f"The driver {ended} before it registered. {self.log_tail()}")
             for entry in client.registrations() if watches_others else ():
@@ -370,6 +386,8 @@ class Installation:
     def _launcher_for(self, launch: Launch | None) -> Launcher:
         if launch is None:
             return InstalledLauncher(self._client)
-        if launch.manifests or launch.helm:
+        if launch.helm:
+            return ChartLauncher(self._client, launch, launch.helm, self._objects)
+        if launch.manifests:
             return ManifestLauncher(self._client, launch, self._objects)
         return ProgramLauncher(self._client, launch, self._objects)

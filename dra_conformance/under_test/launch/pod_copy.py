@@ -7,7 +7,8 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
-from dra_conformance.under_test.launch.pods import InstalledLauncher, container_statuses
+from dra_conformance.under_test.launch.pod_templates import container_statuses
+from dra_conformance.under_test.launch.pods import InstalledLauncher
 from dra_conformance.under_test.node_client import NodeClient
 
 

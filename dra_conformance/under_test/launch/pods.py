@@ -1,24 +1,17 @@
-"""A driver that runs as pods: installed already, or by the run from manifests or a chart."""
+"""A driver that runs as pods, which Kubernetes restarts."""
 
-import json
 from contextlib import suppress
 
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import kinds, objects
-from dra_conformance.kube.api import ApiError
+from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
-from dra_conformance.under_test.launch import images, manifests, routing
+from dra_conformance.kube.waiting import Deadline
 from dra_conformance.under_test.launch.base import Launcher
-from dra_conformance.under_test.launch.objects import InstalledObjects
-from dra_conformance.under_test.node_client import NodeClient
-from dra_conformance.under_test.profile.model import FAKE_IMAGE_VARIABLE, Launch
-from dra_conformance.workloads.specs import affinity_to
+from dra_conformance.under_test.launch.pod_templates import container_statuses
 from node_agent import protocol
 from node_agent.protocol import Registration
 
-_DRIVER_POD_LABEL = "dra-conformance.test/driver-of-run"
-_WORKLOADS = ("DaemonSet", "Deployment", "StatefulSet", "Job")
 _LOG_LINES = 1000
 
 
@@ -65,16 +58,7 @@ class InstalledLauncher(Launcher):
         return last and f"exited with {last['exitCode']}"
 
     def output(self) -> str:
-        parts = []
-        for pod in self._pods():
-            parts.append(f"==> {objects.describe_pod(pod)}")
-            path = f"{kinds.POD.path(pod['metadata']['namespace'], pod['metadata']['name'])}/log"
-            for container in container_statuses(pod):
-                for previous in (True, False) if container.get("restartCount") else (False,):
-                    with suppress(ApiError):
-                        query = {"container": container["name"], "previous": previous, "tailLines": _LOG_LINES}
-                        parts.append(self.client.api.raw("GET", path, query=query).decode(errors="replace"))
-        return "\n".join(parts)
+        return output_of(self.client.api, self._pods())
 
     def _pods(self) -> list[Object]:
         running = self.client.registration()
@@ -89,70 +73,14 @@ class InstalledLauncher(Launcher):
         return next((pod for pod in pods if pod["metadata"].get("ownerReferences")), None)
 
 
-class ManifestLauncher(InstalledLauncher):
-    def __init__(self, client: NodeClient, launch: Launch, installed: InstalledObjects) -> None:
-        super().__init__(client)
-        self._launch, self._objects = launch, installed
-
-    def install(self) -> None:
-        client, launch = self.client, self._launch
-        if launch.helm:
-            groups = client.api.request("GET", "/apis")["groups"]
-            apis = [version["groupVersion"] for group in groups for version in group["versions"]]
-            bodies = manifests.from_chart(
-                client.loaded, launch.helm, launch.namespace, client.cluster.handle.kubernetes, apis
-            )
-        else:
-            bodies = manifests.from_files(client.loaded, launch.manifests or [])
-        if FAKE_IMAGE_VARIABLE in (text := json.dumps(bodies)):
-            bodies = json.loads(text.replace(FAKE_IMAGE_VARIABLE, images.provide_fake_driver(client)))
-        for body in bodies:
-            if body["kind"] in _WORKLOADS or body["kind"] == "Pod":
-                self._mark(body if body["kind"] == "Pod" else body.get("spec", {}).get("template", {}), body["kind"])
-        self._objects.apply(bodies, launch.namespace)
-
-    def uninstall(self, *, for_good: bool) -> None:
-        self._objects.remove(lambda kind: kind.name in (*_WORKLOADS, "Pod"))
-        with harness_duty():
-            wait_for(
-                "the driver's pods to go", lambda: len(self._pods()), lambda count: not count, Deadline.CLUSTER_START
-            )
-
-    def exit_report(self) -> str | None:
-        for pod in self._pods():
-            for container in container_statuses(pod):
-                waiting = container["state"].get("waiting", {})
-                if waiting.get("reason") in objects.IMAGE_FAILURES:
-                    raise UsageError(f"The node cannot get the image {container['image']}. Name it in launch.images.")
-                if waiting.get("reason") == "CrashLoopBackOff" and container["restartCount"] > 1:
-                    return f"keeps exiting, in container {container['name']}"
-        return None
-
-    def _pods(self) -> list[Object]:
-        return self.client.api.all(kinds.POD, labels=f"{_DRIVER_POD_LABEL}={self.client.run_id}")
-
-    def _mark(self, pod: Object, owner_kind: str) -> None:
-        metadata = pod["metadata"] = pod.get("metadata") or {}
-        metadata["labels"] = (
-            (metadata.get("labels") or {}) | self.client.labels | {_DRIVER_POD_LABEL: self.client.run_id}
-        )
-        if owner_kind == "DaemonSet" and "spec" in pod:
-            _keep_to_node(pod["spec"], self.client.node.name)
-        # Not its controllers, whose requests would be taken for the node plugin's.
-        if owner_kind in ("DaemonSet", "Pod") and "spec" in pod and self.api_route:
-            routing.route_through(self.api_route, pod)
-
-
-def _keep_to_node(spec: Object, node: str) -> None:
-    """Narrow the pod's own affinity, so that the driver stays off the nodes that were not chosen."""
-    required = "requiredDuringSchedulingIgnoredDuringExecution"
-    ours = affinity_to([node])["nodeAffinity"][required]["nodeSelectorTerms"][0]
-    affinity = spec["affinity"] = spec.get("affinity") or {}
-    terms = affinity.setdefault("nodeAffinity", {}).setdefault(required, {}).setdefault("nodeSelectorTerms", [{}])
-    for term in terms:
-        term["matchFields"] = [*term.get("matchFields", []), *ours["matchFields"]]
-
-
-def container_statuses(pod: Object) -> list[Object]:
-    status = pod.get("status", {})
-    return [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
+def output_of(api: Api, pods: list[Object], lines: int = _LOG_LINES) -> str:
+    parts = []
+    for pod in pods:
+        parts.append(f"==> {objects.describe_pod(pod)}")
+        path = f"{kinds.POD.path(pod['metadata']['namespace'], pod['metadata']['name'])}/log"
+        for container in container_statuses(pod):
+            for previous in (True, False) if container.get("restartCount") else (False,):
+                with suppress(ApiError):
+                    query = {"container": container["name"], "previous": previous, "tailLines": lines}
+                    parts.append(api.raw("GET", path, query=query).decode(errors="replace"))
+    return "\n".join(parts)

@@ -2,32 +2,24 @@
 
 import hashlib
 import os
-import struct
 from pathlib import Path
 
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.waiting import timeout_scale
+from dra_conformance.under_test.launch import executables
 from dra_conformance.under_test.launch.base import Launcher
 from dra_conformance.under_test.launch.objects import InstalledObjects
+from dra_conformance.under_test.launch.supplies import Supplies
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.profile.model import Launch
 from dra_conformance.under_test.profile.reading import program_of
 from node_agent import protocol
-from node_agent.protocol import Registration
+from node_agent.protocol import ApiRoute, Registration
 
+_COMPANION_LINES = 15
 _CHUNK_BYTES = 2 << 20
-_ELF_MACHINES = {62: "amd64", 183: "arm64", 21: "ppc64le", 22: "s390x"}
-_OTHER_SYSTEMS = {b"\xcf\xfa\xed\xfe": "macOS", b"\xca\xfe\xba\xbe": "macOS", b"MZ": "Windows"}
 _TOKEN_SECONDS = 24 * 3600
-
-
-def built_for(header: bytes) -> str | None:
-    """The system that a program with these first bytes is for. None for a script."""
-    if header.startswith(b"\x7fELF") and len(header) >= 20:
-        (machine,) = struct.unpack_from("<H" if header[5] == 1 else ">H", header, 18)
-        return f"linux/{_ELF_MACHINES.get(machine, machine)}"
-    return next((system for magic, system in _OTHER_SYSTEMS.items() if header.startswith(magic)), None)
 
 
 def grace_seconds() -> float:
@@ -36,11 +28,21 @@ def grace_seconds() -> float:
 
 
 class ProgramLauncher(Launcher):
-    def __init__(self, client: NodeClient, launch: Launch, objects: InstalledObjects, *, is_copy: bool = False) -> None:
+    def __init__(self, client: NodeClient, launch: Launch, objects: InstalledObjects) -> None:
         super().__init__(client)
-        self._launch, self._objects, self._name = launch, objects, client.name + "+2" * is_copy
+        self._launch, self._objects, self._name = launch, objects, client.name
+        self._companions = {f"{client.name}+companion-{n}": one for n, one in enumerate(launch.companions, 1)}
         # Kept, since a sweep starts the program a hundred times.
         self._root: str | None = None
+
+    def copy_on(self, client: NodeClient) -> "ProgramLauncher":
+        """For a second instance. The companions of the first serve it too."""
+        copy = ProgramLauncher(client, self._launch.model_copy(update={"companions": []}), self._objects)
+        copy._name += "+2" * (client.node is self.client.node)
+        return copy
+
+    def provide_first(self) -> None:
+        Supplies(self.client, self._launch, self._objects).provide_first()
 
     def install(self) -> None:
         client, command = self.client, self._launch.command
@@ -50,32 +52,32 @@ class ProgramLauncher(Launcher):
             return
         if not client.cluster.dedicated:
             raise UsageError("launch.command is for clusters that the run starts. Here, use manifests or helm.")
-        program = program_of(client.loaded, command[0])
-        if program is None or not program.is_file():
-            raise UsageError(f"The driver's program {command[0]} is gone.")
         if self._root is None:
-            self._refuse_foreign(program)
+            programs = [self._program(one) for one in (command, *(one.command for one in self._companions.values()))]
+            for program in programs:
+                executables.refuse_foreign(program, client.node.architecture())
             files = (Path(os.path.abspath(client.loaded.path(name))) for name in self._launch.files)
-            self._root = self._root_with([program, *files])
-        root = self._root
-        client.call(
-            protocol.StartProgram(
-                name=self._name,
-                command=[f"{root}{program}", *command[1:]],
-                environment=self._launch.env,
-                folder=f"{root}{client.loaded.folder}",
-                token=None if client.cluster.agent_has_kubeconfig else self._admin_token(),
-                api_route=self.api_route,
-            )
-        )
+            self._root = self._root_with([*programs, *files])
+        for name, companion in self._companions.items():
+            state = client.call(protocol.GetProgramState(name))
+            if state is None or state.exit_code:
+                self._start(name, companion.command, companion.env, None)
+        self._start(self._name, command, self._launch.env, self.api_route)
 
     def uninstall(self, *, for_good: bool) -> None:
-        self.client.call(protocol.StopProgram(self._name, False, grace_seconds()))
+        for name in (self._name, *self._companions):
+            self.client.call(protocol.StopProgram(name, False, grace_seconds()))
+            if for_good:
+                self.client.call(protocol.RemoveProgram(name))
         if for_good:
             self._root = None
-            self.client.call(protocol.RemoveProgram(self._name))
             if self._launch.fake is not None:
                 self.client.call(protocol.RemoveFake(self.client.name))
+
+    def reroute(self, route: ApiRoute | None) -> None:
+        self.client.call(protocol.StopProgram(self._name, False, grace_seconds()))
+        self.api_route = route
+        self.install()
 
     def stop(self, running: Registration, *, kill: bool) -> None:
         self.client.call(protocol.StopProgram(self._name, kill, grace_seconds()))
@@ -84,24 +86,48 @@ class ProgramLauncher(Launcher):
         self.install()
 
     def exit_report(self) -> str | None:
-        state = self.client.call(protocol.GetProgramState(self._name))
+        return self._ending(self._name)
+
+    def companion_report(self) -> str | None:
+        for name, companion in self._companions.items():
+            # One that only sets something up ends well.
+            if (ending := self._ending(name)) not in (None, "exited with 0"):
+                tail = self.client.call(protocol.ProgramOutput(name)).splitlines()[-_COMPANION_LINES:]
+                return "\n".join([f"The driver's companion {companion.command[0]} {ending}. Its output:", *tail])
+        return None
+
+    def output(self) -> str:
+        return self.client.call(protocol.ProgramOutput(self._name))
+
+    def companion_output(self) -> str:
+        outputs = {name: self.client.call(protocol.ProgramOutput(name)) for name in self._companions}
+        return "".join(f"==> companion {self._companions[name].command[0]}\n{text}\n" for name, text in outputs.items())
+
+    def _ending(self, name: str) -> str | None:
+        state = self.client.call(protocol.GetProgramState(name))
         code = state.exit_code if state else None
         if code is None:
             return None
         return f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
 
-    def output(self) -> str:
-        return self.client.call(protocol.ProgramOutput(self._name))
+    def _program(self, command: list[str]) -> Path:
+        program = program_of(self.client.loaded, command[0])
+        if program is None or not program.is_file():
+            raise UsageError(f"The driver's program {command[0]} is gone.")
+        return program
 
-    def _refuse_foreign(self, program: Path) -> None:
-        architecture = self.client.node.object()["status"]["nodeInfo"]["architecture"]
-        with program.open("rb") as file:
-            system = built_for(file.read(20))
-        if system not in (None, f"linux/{architecture}"):
-            raise UsageError(
-                f"{program} is built for {system}, and the node is linux/{architecture}. "
-                f"With Go: CGO_ENABLED=0 GOOS=linux GOARCH={architecture} go build"
+    def _start(self, name: str, command: list[str], environment: dict[str, str], route: ApiRoute | None) -> None:
+        client = self.client
+        client.call(
+            protocol.StartProgram(
+                name=name,
+                command=[f"{self._root}{self._program(command)}", *command[1:]],
+                environment=environment,
+                folder=f"{self._root}{client.loaded.folder}",
+                token=None if client.cluster.agent_has_kubeconfig else self._admin_token(),
+                api_route=route,
             )
+        )
 
     def _root_with(self, paths: list[Path]) -> str:
         """The folder under which the node has these files: none, if it sees the host's own, or else that of copies."""

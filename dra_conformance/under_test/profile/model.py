@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 from pydantic.alias_generators import to_camel
 
 # In manifests and chart values, this stands for the image that holds the fake driver.
@@ -30,10 +30,29 @@ def _absolute(path: str) -> str:
     return path
 
 
+def _matching(pattern: str, what: str) -> AfterValidator:
+    def validate(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{text!r} is not {what}")
+        return text
+
+    return AfterValidator(validate)
+
+
+_LABEL_WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_IMAGE_NAME = r"([A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]+)?/)?[a-z0-9][-a-z0-9._]*(/[a-z0-9][-a-z0-9._]*)*(:\w[-\w.]{0,127})?"
+
 Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
 Words = Annotated[str, StringConstraints(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 Command = Annotated[list[Text], Field(min_length=1)]
 Raw = dict[str, Any]
+Environment = dict[Annotated[str, StringConstraints(pattern=r"^[^=\x00]+$")], Text]
+ImageName = Annotated[str, _matching(_IMAGE_NAME, "an image's name, such as example.com/driver or driver:dev")]
+OneOrMore = Annotated[
+    list[Words], Field(min_length=1), BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+]
+LabelKey = Annotated[str, _matching(rf"([a-z0-9][-a-z0-9.]{{0,252}}/)?{_LABEL_WORD}", "a label's key")]
+LabelValue = Annotated[str, _matching(f"({_LABEL_WORD})?", "a label's value")]
 
 
 class Part(BaseModel):
@@ -46,6 +65,12 @@ class Helm(Part):
     release: Words = Field(default="dra-driver", description="The release's name.")
     values: Raw = Field(default={}, description="Values, laid over those of valuesFiles.")
     values_files: list[Words] = Field(default=[], description="Files of values.")
+    plain_http: bool = Field(default=False, description="Reach the registry of an oci:// chart without TLS.")
+
+
+class Companion(Part):
+    command: Command = Field(description="A program that runs beside the driver, such as its controller.")
+    env: Environment = Field(default={}, description="More environment variables for it.")
 
 
 class Launch(Part):
@@ -54,14 +79,15 @@ class Launch(Part):
         description="A program to run on the node, with NODE_NAME and KUBECONFIG set. "
         "$(NODE_NAME), $(KUBECONFIG) and $(POD_UID) are filled in within arguments and env.",
     )
-    env: dict[Annotated[str, StringConstraints(pattern=r"^[^=\x00]+$")], Text] = Field(
-        default={}, description="More environment variables for the command."
+    env: Environment = Field(default={}, description="More environment variables for the command.")
+    companions: list[Companion] = Field(
+        default=[], description="Programs that start before the command, and run on while it is restarted."
     )
     files: list[Words] = Field(
         default=[], description="Files that the command reads, to copy to a node that lacks them."
     )
     manifests: Annotated[list[Words], Field(min_length=1)] | None = Field(
-        default=None, description="Files or folders of Kubernetes objects that install the driver."
+        default=None, description="Files, folders or kustomize folders of the objects that install the driver."
     )
     helm: Helm | None = Field(default=None, description="A chart that installs the driver.")
     fake: list[Text] | None = Field(default=None, description="Run the fake driver, with these arguments.")
@@ -72,6 +98,11 @@ class Launch(Part):
     images: list[Words] = Field(
         default=[], description="Image archives, or images of the local engine, to load onto nodes."
     )
+    binaries: dict[ImageName, OneOrMore] = Field(
+        default={},
+        description="For an image that the pods name, the programs to make it from. Without a tag, it stands for any. "
+        "FILE:/PATH puts a file or folder at that path.",
+    )
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -81,7 +112,15 @@ class Launch(Part):
             raise ValueError(f"give exactly one of command, manifests and helm; {found}")
         if (self.env or self.files) and not self.command:
             raise ValueError("env and files go with command")
+        if self.companions and not self.command:
+            raise ValueError("companions go with command")
+        if self.binaries and not (self.in_pods or self.before):
+            raise ValueError("binaries go with manifests, helm or before")
         return self
+
+    @property
+    def in_pods(self) -> bool:
+        return bool(self.manifests or self.helm)
 
 
 class ClaimShape(Part):
@@ -161,6 +200,9 @@ class Profile(Part):
     previous: Launch | None = Field(
         default=None, description="How to start the version before, for upgrade and rollback."
     )
+    node_labels: dict[LabelKey, LabelValue] = Field(
+        default={}, description="Labels that the node has during the run, for a driver that selects its nodes."
+    )
     claim: ClaimShape = Field(default=ClaimShape(), description="What the checks' claims ask for.")
     tolerations: list[Raw] = Field(default=[], description="Tolerations for the checks' pods.")
     configs: Configs = Field(default=Configs(), description="Opaque configurations to try.")
@@ -203,11 +245,19 @@ class LoadedProfile(BaseModel):
         return self.folder / Path(written).expanduser()
 
 
+def source_and_path(entry: str) -> tuple[str, str | None]:
+    """An entry of `binaries`: the file as it is written, and its path in the image if it gives one."""
+    source, colon, path = entry.rpartition(":/")
+    return (source, f"/{path}") if colon else (entry, None)
+
+
 def json_schema() -> dict[str, Any]:
     schema = Profile.model_json_schema()
     # As typed, `8` and `true` are not text to an editor, though they are read as text.
     scalar = {"type": ["string", "number", "boolean"]}
-    launch = schema["$defs"]["Launch"]["properties"]
-    launch["env"] = {"type": "object", "additionalProperties": scalar, "description": launch["env"]["description"]}
-    launch["command"]["anyOf"][0]["items"] = schema["$defs"]["Probe"]["properties"]["command"]["items"] = scalar
+    launch, companion, probe = (schema["$defs"][name]["properties"] for name in ("Launch", "Companion", "Probe"))
+    for fields, name in ((launch, "env"), (companion, "env"), (schema["properties"], "nodeLabels")):
+        fields[name] = {"type": "object", "additionalProperties": scalar, "description": fields[name]["description"]}
+    launch["command"]["anyOf"][0]["items"] = companion["command"]["items"] = probe["command"]["items"] = scalar
+    launch["binaries"]["additionalProperties"]["type"] = ["array", "string"]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -1,7 +1,9 @@
 """From a file to a checked profile. Every mistake gets its file, its line and a suggestion."""
 
 import os
+import re
 import shutil
+import tarfile
 import typing
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,12 +16,15 @@ from dra_conformance.errors import UsageError
 from dra_conformance.text import suggestion
 from dra_conformance.under_test.profile import document
 from dra_conformance.under_test.profile.document import Place
-from dra_conformance.under_test.profile.model import Launch, LoadedProfile, Profile
+from dra_conformance.under_test.profile.model import Launch, LoadedProfile, Profile, source_and_path
 
 Mistake = tuple[Place, str]
 
 _MOST_SHOWN = 10
 _RAW_FIELDS = ("values", "template", "tolerations", "valid", "invalid")
+_NAMED_BY_USER = ("env", "nodeLabels", "binaries")
+# No image's name starts like a path.
+_ARCHIVE = re.compile(r"^[./~]|\.(tar|tar\.gz|tgz)$")
 _WORDING = {
     "list_type": "must be a list, such as [first, second]",
     "dict_type": "must be a mapping, such as {key: value}",
@@ -60,18 +65,20 @@ def of_installed_driver(driver: str, device_class: str) -> LoadedProfile:
 
 
 def _is_raw(place: Place) -> bool:
-    return "env" not in place[:2] and any(part in _RAW_FIELDS for part in place[:3])
+    return not set(place[:2]) & set(_NAMED_BY_USER) and any(part in _RAW_FIELDS for part in place[:3])
 
 
 def _is_text(place: Place) -> bool:
-    return not _is_raw(place) and place not in (("sharing",), ("pinsCpus",))
+    return not _is_raw(place) and place not in (("sharing",), ("pinsCpus",)) and place[1:] != ("helm", "plainHttp")
 
 
 def _without_empty_fields(value: object, place: Place) -> object:
     """A key whose lines are all commented out reads as null, and means the default."""
+    if isinstance(value, list) and place[1:] == ("companions",):
+        return [_without_empty_fields(inner, (*place, index)) for index, inner in enumerate(value)]
     if not isinstance(value, dict) or _is_raw(place):
         return value
-    if place[1:] == ("env",):
+    if place and place[-1] in ("env", "nodeLabels"):
         return {name: "" if text is None else text for name, text in value.items()}
     kept = {key: _without_empty_fields(inner, (*place, key)) for key, inner in value.items()}
     return {key: inner for key, inner in kept.items() if inner is not None or key not in _fields_at(place)}
@@ -125,18 +132,32 @@ def _missing_files(loaded: LoadedProfile) -> Iterator[Mistake]:
             continue
         if launch.command and (problem := _program_problem(loaded, launch.command[0])):
             yield (section, "command", 0), problem
+        for index, companion in enumerate(launch.companions):
+            if problem := _program_problem(loaded, companion.command[0]):
+                yield (section, "companions", index, "command", 0), problem
+        for index, image in enumerate(launch.images):
+            if os.path.isfile(loaded.path(image)) and not _is_archive(loaded.path(image)):
+                hint = "To make an image from a program, give `binaries: {IMAGE: [PROGRAM]}`."
+                yield (section, "images", index), f"{loaded.path(image)} is not an image archive. {hint}"
         named: dict[Place, list[str]] = {
             (name,): getattr(launch, name) or [] for name in ("files", "manifests", "before")
         }
         if launch.helm:
             named["helm", "valuesFiles"] = launch.helm.values_files
             named["helm", "chart"] = [] if "://" in launch.helm.chart else [launch.helm.chart]
-        named["images",] = [image if image.endswith((".tar", ".tar.gz", ".tgz")) else "." for image in launch.images]
+        named["images",] = [image if _ARCHIVE.search(image) else "." for image in launch.images]
+        for image, entries in launch.binaries.items():
+            named["binaries", image] = [source_and_path(entry)[0] for entry in entries]
         for place, paths in named.items():
             for index, written in enumerate(paths):
                 if not os.path.exists(loaded.path(written)):
                     where = (section, *place) if place[-1] == "chart" else (section, *place, index)
                     yield where, f"{loaded.path(written)} does not exist. Paths are relative to the profile."
+
+
+def _is_archive(file: Path) -> bool:
+    # containerd also reads zstd, and tarfile does not.
+    return file.suffix in (".zst", ".zstd") or not os.access(file, os.R_OK) or tarfile.is_tarfile(file)
 
 
 def program_of(loaded: LoadedProfile, written: str) -> Path | None:

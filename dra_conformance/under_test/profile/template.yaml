@@ -8,22 +8,12 @@ deviceClass: $device_class
 # For the conformance statement, if neither the program's build info nor the image's tag gives it.
 # version: v1.0.0
 
-# How to start the driver: one of command, manifests and helm. Without launch, it is already installed.
-# launch:
-#   command: [./bin/kubeletplugin, --node-name=$$(NODE_NAME)]   # NODE_NAME and KUBECONFIG are set
-#   env: {LOG_LEVEL: debug}
-#
-#   manifests: [./deploy]
-#
-#   helm:
-#     chart: ./charts/driver
-#     values: {image: {tag: dev}}
-#
-#   namespace: dra-driver
-#   before: [./prerequisites.yaml]    # objects to create first
-#   images: [example.com/driver:dev]  # from the local engine, or archives
+$launch
 
 # All that follows is optional. Each field adds checks or fits them to the driver.
+
+# Labels for the node, if the driver's pods select their nodes.
+# nodeLabels: {example.com/gpu.present: "true"}
 
 # The version before, in the same form as launch. Adds upgrade and rollback.
 # previous:

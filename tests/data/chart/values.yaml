@@ -1,0 +1,4 @@
+driverName: whole.dra-conformance.test
+nodeSelector: {}
+hooks: []
+hookScript: "true"

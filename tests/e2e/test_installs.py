@@ -1,0 +1,96 @@
+"""A driver as its vendor ships it: a chart, a kustomization, or several programs."""
+
+import shutil
+from contextlib import closing
+
+import pytest
+from support import whole_chart
+from support.cli import BIN, CHECKOUT
+from support.kept import driver_option, kept_cluster, on_kept
+
+from dra_conformance import wait_for
+from dra_conformance.kube import kinds
+from dra_conformance.kube.api import Api
+
+PACKAGED = "packaged.dra-conformance.test"
+LABELS = {"example.test/gpu": "true"}
+# By the Service's name, on the port that the API server has too.
+REACH_SERVICE = "for _ in {1..60}; do wget -O- http://plain:443 2>&1 | grep 501 && exit; sleep 1; done; false"
+
+
+@pytest.fixture(scope="module")
+def kept(tmp_path_factory):
+    with kept_cluster(tmp_path_factory.mktemp("k")) as cli:
+        yield cli
+
+
+@pytest.fixture
+def api(kept):
+    """Also shows that the run leaves nothing that it installed."""
+    with closing(Api(kept.state / "dev/kubeconfig")) as client:
+        before = whole_chart.installed(client)
+        yield client
+        wait_for("the cluster to be as it was", lambda: whole_chart.installed(client) ^ before, lambda left: not left)
+
+
+def test_a_chart_is_installed_upgraded_and_removed_by_helm(kept, api):
+    hooks = ["post-install", "pre-upgrade", "pre-delete"]
+    launch = whole_chart.launch(hooks=hooks, hookScript=REACH_SERVICE, nodeSelector=LABELS)
+    fields = {"launch": launch, "previous": launch, "nodeLabels": LABELS, "configs": whole_chart.CONFIGS}
+    wanted = ["INV-001", "RPC-020", "REC-007", "REC-012"]
+
+    on_kept(kept, *wanted, "REQ-002", driver_option(kept, whole_chart.NAME, **fields)).expect(0)
+
+    results = kept.results()
+    assert results.outcomes == dict.fromkeys(wanted, "passed") | {"REQ-002": "skipped"}
+    assert results.checks["REQ-002"]["skipKind"] == "not-offered"
+    assert "denied the request: not here" in results.checks["REQ-002"]["reason"]
+    assert results.checks["INV-001"]["measurements"][0]["value"] == 3
+    completed = api.all(kinds.EVENT, "default", fields="reason=Completed")
+    assert {event["involvedObject"]["name"] for event in completed} == set(hooks)
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ({"nodeSelector": LABELS}, ["DaemonSet default/dra-driver gets no pod", "example.test/gpu", "nodeLabels"]),
+        ({"hooks": ["pre-install"], "hookScript": "echo no licence server; sleep 2; false"}, ["no licence server"]),
+    ],
+    ids=["selects-no-node", "hook-fails"],
+)
+def test_a_chart_that_gets_no_pod_is_a_problem_of_set_up(kept, api, values, words):
+    profile = driver_option(kept, whole_chart.NAME, launch=whole_chart.launch(**values))
+
+    on_kept(kept, "REG-001", profile).expect_error(2, *words)
+
+
+def test_a_kustomization_runs_unless_its_namespace_refuses_the_pod(kept, api, tmp_path):
+    shutil.copy(CHECKOUT / "examples/fake-driver/manifests.yaml", tmp_path)
+    (tmp_path / "kustomization.yaml").write_text("namespace: made\nresources: [manifests.yaml, namespace.yaml]\n")
+    manifests = (tmp_path / "manifests.yaml").read_text().replace("namespace: dra-driver", "namespace: default")
+    (tmp_path / "manifests.yaml").write_text(manifests)
+    namespace = (
+        "apiVersion: v1\nkind: Namespace\nmetadata: {name: made, labels: {pod-security.kubernetes.io/enforce: %s}}"
+    )
+    profile = driver_option(kept, PACKAGED, launch={"manifests": [str(tmp_path)]})
+
+    (tmp_path / "namespace.yaml").write_text(namespace % "baseline")
+    on_kept(kept, "REG-001", profile).expect_error(2, "DaemonSet made/fake-driver", "FailedCreate", "PodSecurity")
+
+    (tmp_path / "namespace.yaml").write_text(namespace % "privileged")
+    on_kept(kept, "LIFE-003", profile).expect(0)
+    assert kept.results().outcomes == {"LIFE-003": "passed"}
+
+
+def test_a_companion_outlives_the_drivers_restarts_and_its_failure_is_named(kept):
+    def profile(companion):
+        serve = f"exec {BIN}/python -m fake_driver serve --name={PACKAGED}"
+        command = ["sh", "-c", f'until [ -s /run/starts ]; do sleep 0.1; done; [ "$(cat /run/starts)" = x ] && {serve}']
+        companions = [{"command": ["sh", "-c", companion], "env": {"MARK": "x"}}]
+        return driver_option(kept, PACKAGED, launch={"command": command, "companions": companions})
+
+    on_kept(kept, "REG-001", profile("echo no lease; exit 3")).expect(1)
+    assert "companion sh exited with 3. Its output:\nno lease" in kept.results().checks["REG-001"]["reason"]
+
+    on_kept(kept, "REC-001", profile("printf $MARK >>/run/starts; exec sleep 600")).expect(0)
+    assert kept.results().outcomes == {"REC-001": "passed"}
