@@ -1,7 +1,6 @@
 """Manifests as kubectl reads them, images made from programs, and what a chart tells."""
 
 import base64
-import io
 import json
 import shutil
 import tarfile
@@ -135,8 +134,8 @@ def test_a_dynamically_linked_program_brings_its_libraries(folder_with, tmp_path
 
     binary_images.write(tmp_path / "image.tar", "a:b", layout, b"", pins.go_architecture())
 
-    with tarfile.open(tmp_path / "image.tar") as image:
-        names = tarfile.open(fileobj=io.BytesIO(image.extractfile("layer-1.tar").read())).getnames()
+    with tarfile.open(tmp_path / "image.tar") as image, tarfile.open(fileobj=image.extractfile("layer-1.tar")) as top:
+        names = top.getnames()
     assert [part for part in ("usr/local/bin/bash", "/libc.so", "/ld-") if not any(part in one for one in names)] == []
     with pytest.raises(UsageError, match="built for macOS"):
         binary_images.write(tmp_path / "image.tar", "a:b", Layout.of(folder_with({}), ["bin/mac"]), b"", "amd64")
@@ -161,7 +160,8 @@ def test_mistakes_in_a_launch(folder_with, launch, words):
 
 
 def test_labels_and_a_companions_variables_stay_as_typed(folder_with):
-    text = "nodeLabels: {a/b: true, values: 010, c: }\nlaunch: {command: [sh], companions: [{command: [sh], env: {A: no}}]}"
+    text = "nodeLabels: {a/b: true, values: 010, c: }\n"
+    text += "launch: {command: [sh], companions: [{command: [sh], env: {A: no}}]}"
 
     profile = reading.load(folder_with({"p.yaml": HEAD + text}).folder / "p.yaml").profile
 

@@ -178,4 +178,6 @@ def write(target: Path, name: str, layout: Layout, base: bytes, architecture: st
     )
     folders = ":".join(sorted({os.path.normpath(library.parent) for library in libraries}))
     environment = [_PATH, *([f"LD_LIBRARY_PATH={folders}"] if folders else [])]
-    image_archive.write(target, name, [base, top], env=environment, command=layout.programs[:1], architecture=architecture)
+    image_archive.write(
+        target, name, [base, top], env=environment, command=layout.programs[:1], architecture=architecture
+    )
