@@ -1,16 +1,18 @@
 """A driver as its vendor ships it: a chart, a kustomization, or several programs."""
 
+import os
 import shutil
+import signal
 from contextlib import closing
 
 import pytest
 from support import whole_chart
 from support.cli import BIN, CHECKOUT
-from support.kept import driver_option, kept_cluster, on_kept
+from support.kept import as_existing, attach, driver_option, kept_cluster, on_kept
 
-from dra_conformance import wait_for
+from dra_conformance import Deadline, wait_for
+from dra_conformance.cluster import agent_image
 from dra_conformance.kube import kinds
-from dra_conformance.kube.api import Api
 
 PACKAGED = "packaged.dra-conformance.test"
 LABELS = {"example.test/gpu": "true"}
@@ -27,10 +29,12 @@ def kept(tmp_path_factory):
 @pytest.fixture
 def api(kept):
     """Also shows that the run leaves nothing that it installed."""
-    with closing(Api(kept.state / "dev/kubeconfig")) as client:
-        before = whole_chart.installed(client)
-        yield client
-        wait_for("the cluster to be as it was", lambda: whole_chart.installed(client) ^ before, lambda left: not left)
+    with closing(attach(kept)) as cluster:
+        before = whole_chart.installed(cluster.api)
+        yield cluster.api
+        wait_for(
+            "all to go", lambda: whole_chart.installed(cluster.api) ^ before, lambda left: not left, Deadline.POD_GC
+        )
 
 
 def test_a_chart_is_installed_upgraded_and_removed_by_helm(kept, api):
@@ -62,6 +66,20 @@ def test_a_chart_that_gets_no_pod_is_a_problem_of_set_up(kept, api, values, word
     profile = driver_option(kept, whole_chart.NAME, launch=whole_chart.launch(**values))
 
     on_kept(kept, "REG-001", profile).expect_error(2, *words)
+
+
+def test_a_killed_run_leaves_nothing_of_its_chart_in_an_existing_cluster(kept, api):
+    with closing(attach(kept)) as cluster:
+        cluster.load_image(agent_image.archive())
+    profile = driver_option(kept, whole_chart.NAME, launch=whole_chart.launch(nodeSelector=LABELS), nodeLabels=LABELS)
+    run = kept.start("run", "LIFE-003", profile, *as_existing(kept), f"--out={kept.out}")
+
+    wait_for("the driver", lambda: api.all(kinds.SLICE) or run.poll() is not None, deadline=Deadline.CLUSTER_START)
+    assert run.poll() is None, kept.finish(run)
+    os.killpg(run.pid, signal.SIGKILL)
+    kept.finish(run)
+
+    wait_for("its slices to go", lambda: api.all(kinds.SLICE), lambda left: not left, Deadline.CLUSTER_START)
 
 
 def test_a_kustomization_runs_unless_its_namespace_refuses_the_pod(kept, api, tmp_path):

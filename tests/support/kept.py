@@ -3,6 +3,9 @@
 import json
 from contextlib import contextmanager
 
+from dra_conformance.cluster import backends
+from dra_conformance.cluster.needs import Needs
+from dra_conformance.cluster.state import ClusterFolder
 from support.cli import NATIVE, Cli
 
 
@@ -10,12 +13,22 @@ from support.cli import NATIVE, Cli
 def kept_cluster(folder):
     cli = Cli(folder, folder / "s")
     cli("cluster", "up", *NATIVE).expect(0)
-    yield cli
-    cli.close()
+    try:
+        yield cli
+    finally:
+        cli.close()
 
 
 def on_kept(kept, *arguments):
     return kept.run("--cluster=dev", "-n0", *arguments)
+
+
+def attach(kept):
+    return backends.attach(backends.read_handle(ClusterFolder(kept.state / "dev")), Needs())
+
+
+def as_existing(kept):
+    return ["--backend=existing", f"--kubeconfig={kept.state / 'dev/kubeconfig'}", "--node=node-1"]
 
 
 def driver_option(cli, name, **fields):
