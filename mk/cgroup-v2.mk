@@ -1,8 +1,12 @@
-# The native backend on cgroup v2, in an emulated machine. It takes minutes, so `make test` leaves it out.
-# Any of: root container systemd
+# cgroup v2, in an emulated machine. It takes minutes, so `make test` leaves it out.
+# For the native backend, any of: root container systemd
 SITUATIONS ?=
 
-.PHONY: test-cgroup-v2
+.PHONY: test-cgroup-v2 test-rootless
 
 test-cgroup-v2: install
 	$(BIN)/python tests/cgroup_v2/boot.py $(SITUATIONS)
+
+# The kind backend on rootless Podman, which needs cgroup v2.
+test-rootless: install
+	$(BIN)/python tests/cgroup_v2/boot.py rootless

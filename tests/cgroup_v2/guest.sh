@@ -121,13 +121,15 @@ Delegate=cpu cpuset io memory pids
 TasksMax=infinity
 UNIT
     systemctl start user@$uid.service
+    # As in a desktop's terminal. From anywhere else, only the system's bus could move a process into the user's scopes.
+    echo $$ >$tree/user.slice/user-$uid.slice/user@$uid.service/init.scope/cgroup.procs
     # Podman's network copies an interface and a route of the machine. These lead nowhere.
     /guest/busybox ip link add nowhere type dummy
     /guest/busybox ip address add 192.0.2.2/24 dev nowhere
     /guest/busybox ip link set nowhere up
     /guest/busybox ip route add default via 192.0.2.1
     eval "as_user $DOCTOR"
-    RUN="as_user systemd-run --user --scope --quiet --property=Delegate=yes $RUN"
+    RUN="as_user $RUN"
     run_checks
     ;;
 esac
