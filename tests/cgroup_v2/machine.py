@@ -78,7 +78,8 @@ def boot(settings: dict[str, str], out: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         machine = [
             ("-accel", "tcg,thread=multi"),
-            ("-cpu", "Nehalem"),
+            # Go hashes and encrypts with these instructions, which cost QEMU less than the code that stands in for them.
+            ("-cpu", "Westmere,+avx,+xsave,+sha-ni"),
             ("-smp", "2"),
             ("-m", "8G"),
             ("-nic", "none"),
