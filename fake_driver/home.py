@@ -15,6 +15,8 @@ from fake_driver.script import Script
 
 HOMES = Path(os.environ.get("FAKE_DRIVER_HOMES", "/var/lib/dra-conformance"))
 KUBELET_ROOT = Path(os.environ.get("KUBELET_ROOT", "/var/lib/kubelet"))
+# The kubelet's --root-dir does not move this one.
+DEVICE_PLUGIN_ROOT = Path(os.environ.get("DEVICE_PLUGIN_ROOT", "/var/lib/kubelet/device-plugins"))
 CDI_ROOT = Path(os.environ.get("CDI_ROOT", "/var/run/cdi"))
 
 
@@ -46,7 +48,7 @@ class Home:
         self.output_file = self.folder / "output.log"
         self._registration = KUBELET_ROOT / "plugins_registry" / f"{name}{instance}-reg"
         self.dra_socket = self.plugin_folder / f"dra{instance}.sock"
-        self.device_plugin_socket = KUBELET_ROOT / "device-plugins" / f"{name}.sock"
+        self.device_plugin_socket = DEVICE_PLUGIN_ROOT / f"{name}.sock"
 
     def script(self) -> Script:
         return msgspec.json.decode(self.script_file.read_bytes(), type=Script)

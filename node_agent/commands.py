@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 
+from fake_driver.home import KUBELET_ROOT
 from fake_driver.node_root import IN_POD
 from node_agent.protocol import CommandResult, RunCommand
 from node_agent.supervisor import Supervisor, tail
@@ -18,7 +19,7 @@ def as_node_process(command: list[str], folder: str) -> list[str]:
 
 
 def node_environment() -> dict[str, str]:
-    return {"PATH": _PATH, "NODE_NAME": os.environ["NODE_NAME"]}
+    return {"PATH": _PATH, "NODE_NAME": os.environ["NODE_NAME"], "KUBELET_ROOT": str(KUBELET_ROOT)}
 
 
 class Commands:

@@ -5,9 +5,10 @@ import socket
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
-from fake_driver.home import KUBELET_ROOT
-from fake_driver.node_root import IN_POD, on_node
+from fake_driver.home import DEVICE_PLUGIN_ROOT, KUBELET_ROOT
+from fake_driver.node_root import IN_POD, on_node, real_kubelet_root
 from node_agent import mounts, node_files, processes
 from node_agent.protocol import NodeState, Uptime
 
@@ -28,7 +29,7 @@ def uptime() -> Uptime:
     node, kubelet = f"{processes.boot_id(node_pid())}/{first and first.started_ticks}", 0
     # The kubelet makes this socket anew at each start, whatever its process is called.
     with suppress(FileNotFoundError):
-        kubelet = (KUBELET_ROOT / "device-plugins" / "kubelet.sock").stat().st_mtime_ns
+        kubelet = (DEVICE_PLUGIN_ROOT / "kubelet.sock").stat().st_mtime_ns
     return Uptime(node, f"{node}/{kubelet}")
 
 
@@ -39,7 +40,13 @@ def has_cpuset() -> bool:
 
 def snapshot(paths: list[str]) -> NodeState:
     files = {path: status.st_size for path, status in node_files.regular_files(paths).items()}
-    return NodeState(files, sorted(mount.path for mount in mounts.table(node_pid())), sorted(_links()))
+    return NodeState(files, sorted(_as_named(mount.path) for mount in mounts.table(node_pid())), sorted(_links()))
+
+
+def _as_named(mount: str) -> str:
+    """The kernel lists a mount by its real path, and the harness may know the kubelet's folder by a link."""
+    real = real_kubelet_root()
+    return str(KUBELET_ROOT / Path(mount).relative_to(real)) if Path(mount).is_relative_to(real) else mount
 
 
 def _links() -> Iterator[str]:

@@ -24,6 +24,8 @@ rules:
   - {apiGroups: [resource.k8s.io], resources: [resourceclaimtemplates], verbs: [create]}
   - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, create, update, delete]}
   - {apiGroups: [resource.k8s.io], resources: [deviceclasses, devicetaintrules], verbs: [get, list, create, delete]}
+  # Only OpenShift has this, so a run does not ask for it first.
+  - {apiGroups: [security.openshift.io], resources: [securitycontextconstraints], resourceNames: [privileged], verbs: [use]}
 ---
 # Optional: reading feature gates and the kubelet's pace. Checks that rest on what cannot be read are skipped.
 apiVersion: rbac.authorization.k8s.io/v1

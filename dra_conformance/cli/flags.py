@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dra_conformance.cluster.options import HELP, TIMEOUT_SCALE_VARIABLE
+from dra_conformance.cluster.options import HELP, KUBELET_ROOT_VARIABLE, TIMEOUT_SCALE_VARIABLE
 
 
 def flag(name: str, metavar: str | None = None, **settings: Any) -> Any:
@@ -23,3 +23,4 @@ NodeImage = Annotated[str | None, flag("node-image", "IMAGE")]
 ImageRegistry = Annotated[str | None, flag("image-registry", "HOST/PATH")]
 Kubeconfig = Annotated[Path | None, flag("kubeconfig", "FILE")]
 Context = Annotated[str | None, flag("context", "NAME")]
+KubeletRootDir = Annotated[str | None, flag("kubelet-root-dir", "DIR", envvar=KUBELET_ROOT_VARIABLE)]

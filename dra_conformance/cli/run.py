@@ -73,6 +73,7 @@ def run(
     kubeconfig: flags.Kubeconfig = None,
     context: flags.Context = None,
     node: Annotated[list[str] | None, flags.flag("node", "NAME")] = None,
+    kubelet_root_dir: flags.KubeletRootDir = None,
     allow_disruptive: Annotated[bool, flags.flag("allow-disruptive")] = False,
 ) -> None:
     """Run suites or single checks. With none named, run all but chaos, or for a driver the conformance suite."""
@@ -94,6 +95,7 @@ def run(
             nodes=tuple(node or ()),
             allow_disruptive=allow_disruptive,
             host_devices=host_devices,
+            kubelet_root_dir=kubelet_root_dir,
         ),
         out=(out or Path("reports/runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")).absolute(),
         expect_closed=tuple(expect_closed or ()),

@@ -1,16 +1,18 @@
 """The agent as a pod on each chosen node, in a namespace of its own. It listens on no port."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 
 from dra_conformance.cluster import agent_image, versions
 from dra_conformance.cluster.agent_stream import ExecStream, StreamTransport
 from dra_conformance.cluster.handle import RUN_LABEL
 from dra_conformance.cluster.needs import Feature
+from dra_conformance.cluster.options import STOCK_KUBELET_ROOT
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube import kinds, objects
-from dra_conformance.kube.api import Api
-from dra_conformance.kube.kinds import Object
+from dra_conformance.kube.api import Api, ApiError
+from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 
 CONTAINER = "agent"
@@ -18,13 +20,6 @@ CONTAINER = "agent"
 SOCKET = "/tmp/agent.sock"
 RELAY = ["python", "-m", "node_agent", "relay", SOCKET]
 HOMES = "/var/lib/dra-conformance"
-_NODE_FOLDERS = {
-    "plugins": "/var/lib/kubelet/plugins",
-    "plugins-registry": "/var/lib/kubelet/plugins_registry",
-    "device-plugins": "/var/lib/kubelet/device-plugins",
-    "cdi": "/var/run/cdi",
-    "homes": HOMES,
-}
 RULES = [
     {"apiGroups": ["resource.k8s.io"], "resources": ["resourceslices"], "verbs": ["list", "create", "update"]},
     {"apiGroups": ["resource.k8s.io"], "resources": ["resourceclaims"], "verbs": ["get"]},
@@ -36,6 +31,26 @@ DEVICE_STATUS_RULE = {
     "verbs": ["associated-node:update"],
 }
 _CANNOT_START = ("CrashLoopBackOff", "CreateContainerError", "RunContainerError")
+# The kubelet's event, when a folder cannot be made on a node whose file system is read-only.
+_NO_KUBELET_FOLDER = re.compile(r'failed for volume "plugins(-registry)?"')
+
+
+def _node_folders(kubelet_root: str) -> dict[str, str]:
+    return {
+        "plugins": f"{kubelet_root}/plugins",
+        "plugins-registry": f"{kubelet_root}/plugins_registry",
+        # The kubelet's --root-dir does not move this one.
+        "device-plugins": f"{STOCK_KUBELET_ROOT}/device-plugins",
+        "cdi": "/var/run/cdi",
+        "homes": HOMES,
+    }
+
+
+def _last_message(pod: Object) -> str:
+    """What the container left when it last ended."""
+    statuses = pod["status"].get("containerStatuses", [])
+    ends = (status.get(when, {}).get("terminated", {}) for status in statuses for when in ("state", "lastState"))
+    return next((str(end["message"]).strip() for end in ends if end.get("message")), "")
 
 
 class AgentPods:
@@ -55,6 +70,7 @@ class AgentPods:
         kubernetes: str,
         environment: Mapping[str, str] | None = None,
         annotations: Mapping[str, str] | None = None,
+        kubelet_root: str = STOCK_KUBELET_ROOT,
     ) -> None:
         """Make the agents. `environment` adds to the agent's own; `annotations` go on the namespace."""
         labels = {RUN_LABEL: self._run_id}
@@ -65,7 +81,7 @@ class AgentPods:
         }
         namespace = kinds.NAMESPACE.new(self.namespace, labels=labels | privileged)
         namespace["metadata"]["annotations"] = dict(annotations or {})
-        self._api.create(kinds.NAMESPACE, namespace)
+        self._create_privileged(kinds.NAMESPACE, namespace)
         self._api.create(kinds.SERVICE_ACCOUNT, kinds.SERVICE_ACCOUNT.new(CONTAINER, self.namespace, labels))
         # Nobody may grant a right that they lack, and users of older versions have no cause to hold this one.
         granular = Feature.CLAIM_STATUS_PERMISSION in versions.requirements(kubernetes)
@@ -75,8 +91,8 @@ class AgentPods:
             kinds.CLUSTER_ROLE_BINDING, kinds.CLUSTER_ROLE_BINDING.new(self.namespace, None, labels, **binding)
         )
         for node in nodes:
-            spec = self._spec(node, image, environment or {})
-            self._api.create(kinds.POD, kinds.POD.new(self.pod_name(node), self.namespace, labels, spec=spec))
+            spec = self._spec(node, image, environment or {}, kubelet_root)
+            self._create_privileged(kinds.POD, kinds.POD.new(self.pod_name(node), self.namespace, labels, spec=spec))
 
     def wait_until_running(self, nodes: Sequence[str]) -> None:
         """An image that cannot be had, or an agent that cannot start, ends the wait at once."""
@@ -106,10 +122,25 @@ class AgentPods:
             except HarnessError as error:
                 if (pod := self.pod(node)) is None or objects.has_ended(pod):
                     raise ClusterDown(f"The agent on {node} has ended: {objects.describe_pod(pod)}") from None
+                # Such a container counts as running for a moment.
+                self._refuse_other_architecture(pod)
                 raise ConnectionError(str(error)) from None
             return ExecStream(client)
 
         return StreamTransport(open_stream)
+
+    def _create_privileged(self, kind: Kind, body: Object) -> None:
+        try:
+            self._api.create(kind, body)
+        except ApiError as error:
+            # Admission refuses with any of these.
+            if error.status not in (400, 403, 422):
+                raise
+            raise HarnessError(
+                f"The cluster refuses the agent's privileged {kind.name}: {error}\n"
+                "Pod Security and any policy engine must let privileged pods into namespaces named dra-agent-*. "
+                "On OpenShift, the role in clusters/existing/rbac.yaml grants the privileged SCC."
+            ) from None
 
     def _has_started(self, pod: Object | None) -> bool:
         if pod is None or objects.has_ended(pod):
@@ -120,20 +151,44 @@ class AgentPods:
         if waiting.get("reason") in objects.IMAGE_FAILURES:
             raise HarnessError(
                 f"Node {node} cannot get the image {image}: {waiting.get('message', waiting['reason'])}. "
-                "`dra-conformance images build` makes it, and --image-registry names the registry that holds it."
+                f"{self._how_to_build(node)}, and --image-registry names the registry that holds it."
             )
+        self._refuse_other_architecture(pod)
         if waiting.get("reason") in _CANNOT_START:
-            ended = pod["status"]["containerStatuses"][0].get("lastState", {}).get("terminated", {})
-            raise HarnessError(f"The agent cannot start on {node}: {ended.get('message') or waiting.get('message')}")
+            raise HarnessError(f"The agent cannot start on {node}: {_last_message(pod) or waiting.get('message')}")
+        if "running" not in state:
+            self._refuse_missing_folder(pod)
         return "running" in state
+
+    def _refuse_other_architecture(self, pod: Object) -> None:
+        if "exec format error" in (message := _last_message(pod)):
+            node, image = pod["spec"]["nodeName"], pod["spec"]["containers"][0]["image"]
+            raise HarnessError(
+                f"The image {image} is for another architecture than {node}: {message}. {self._how_to_build(node)}."
+            )
+
+    def _how_to_build(self, node: str) -> str:
+        architecture = (self._api.get(kinds.NODE, node) or {})["status"]["nodeInfo"]["architecture"]
+        return f"`dra-conformance images build --platform linux/{architecture}` makes it for this node"
+
+    def _refuse_missing_folder(self, pod: Object) -> None:
+        selector = f"reason=FailedMount,involvedObject.uid={pod['metadata']['uid']}"
+        for event in self._api.all(kinds.EVENT, self.namespace, fields=selector):
+            if _NO_KUBELET_FOLDER.search(event.get("message", "")):
+                raise HarnessError(
+                    f"The agent cannot mount the kubelet's folder on {pod['spec']['nodeName']}: {event['message']}. "
+                    "--kubelet-root-dir names the kubelet's --root-dir."
+                )
 
     def _describe(self, pod: Object | None) -> str:
         events = map(objects.describe_event, self._api.all(kinds.EVENT, self.namespace))
         return "\n  ".join([objects.describe_pod(pod), *events])
 
-    def _spec(self, node: str, image: str, environment: Mapping[str, str]) -> Object:
+    def _spec(self, node: str, image: str, environment: Mapping[str, str], kubelet_root: str) -> Object:
+        folders = _node_folders(kubelet_root)
         # Homes of its own, so that an agent that removes all its drivers spares those of another run.
         variables = {"NODE_NAME": node, "NODE_ROOT": "/proc/1/root", "FAKE_DRIVER_HOMES": f"{HOMES}/{self._run_id}"}
+        variables["KUBELET_ROOT"] = kubelet_root
         container = {
             "name": CONTAINER,
             "image": image,
@@ -142,7 +197,7 @@ class AgentPods:
             "env": [{"name": name, "value": value} for name, value in {**variables, **environment}.items()],
             "securityContext": {"privileged": True},
             "terminationMessagePolicy": "FallbackToLogsOnError",
-            "volumeMounts": [{"name": name, "mountPath": path} for name, path in _NODE_FOLDERS.items()],
+            "volumeMounts": [{"name": name, "mountPath": path} for name, path in folders.items()],
         }
         return {
             "nodeName": node,
@@ -156,6 +211,6 @@ class AgentPods:
             "containers": [container],
             "volumes": [
                 {"name": name, "hostPath": {"path": path, "type": "DirectoryOrCreate"}}
-                for name, path in _NODE_FOLDERS.items()
+                for name, path in folders.items()
             ],
         }

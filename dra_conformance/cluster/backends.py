@@ -11,7 +11,7 @@ import msgspec
 from dra_conformance.cluster.base import Backend, Cluster
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs, Settings
-from dra_conformance.cluster.options import ClusterOptions
+from dra_conformance.cluster.options import STOCK_KUBELET_ROOT, ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder, locked_folder, state_root, write_private
 from dra_conformance.errors import HarnessError, Unavailable, UsageError
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
@@ -58,7 +58,8 @@ def _candidates(options: ClusterOptions) -> tuple[str, ...]:
         return (options.backend,)
     if options.node_image:
         return ("kind",)
-    return ("native",) if options.sudo or options.host_devices else AUTO_ORDER
+    only_native = options.sudo or options.host_devices or options.kubelet_root != STOCK_KUBELET_ROOT
+    return ("native",) if only_native else AUTO_ORDER
 
 
 def _options_of_kept(options: ClusterOptions, handle: Handle) -> ClusterOptions:

@@ -3,6 +3,7 @@
 import msgspec
 
 from dra_conformance.cluster.needs import Feature, Settings
+from dra_conformance.cluster.options import STOCK_KUBELET_ROOT
 
 # On every object that the harness makes. The value names the run.
 RUN_LABEL = "dra-conformance.test/run"
@@ -29,6 +30,7 @@ class Handle(msgspec.Struct, frozen=True, kw_only=True):
     # Each feature that is on, with its API version if it has one of its own.
     features: dict[Feature, str | None]
     workload_image: str
+    kubelet_root: str = STOCK_KUBELET_ROOT
     start_seconds: float
     # What only the backend understands.
     details: dict[str, str] = {}

@@ -4,13 +4,16 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from dra_conformance.errors import UsageError
 from dra_conformance.text import suggestion
 
 BACKENDS = ("auto", "native", "kind", "existing")
 TIMEOUT_SCALE_VARIABLE = "DRA_CONFORMANCE_TIMEOUT_SCALE"
+KUBELET_ROOT_VARIABLE = "DRA_CONFORMANCE_KUBELET_ROOT_DIR"
+STOCK_KUBELET_ROOT = "/var/lib/kubelet"
+_FOLDER = re.compile(r"(/(?!\.\.(/|$))[\w.+@-]+)+/?", re.ASCII)
 
 # For `--NAME` on the commands and `--dra-NAME` on pytest.
 HELP = {
@@ -26,6 +29,7 @@ HELP = {
     "kubeconfig": "existing: the cluster's kubeconfig.",
     "context": "existing: the context to use in place of the kubeconfig's current one.",
     "node": "existing: a node that checks may use. Repeat it for more.",
+    "kubelet-root-dir": f"existing, native: the --root-dir of the nodes' kubelet, if it is not {STOCK_KUBELET_ROOT}.",
     "allow-disruptive": "existing: also run checks that restart a kubelet, book a node full, or call or kill a driver.",
     "driver": "Put the driver that this profile describes under test.",
     "driver-name": "Put this driver, which is already installed, under test.",
@@ -59,6 +63,7 @@ class ClusterOptions:
     nodes: tuple[str, ...] = ()
     allow_disruptive: bool = False
     host_devices: bool = False
+    kubelet_root_dir: str | None = None
 
     def __post_init__(self) -> None:
         if self.backend not in BACKENDS:
@@ -66,6 +71,12 @@ class ClusterOptions:
             raise UsageError(f"--backend takes {choices}; got {self.backend!r}.{suggestion(self.backend, BACKENDS)}")
         if not (math.isfinite(self.timeout_scale) and self.timeout_scale > 0):
             raise UsageError(f"--timeout-scale takes a number above 0; got {self.timeout_scale}.")
+        if self.kubelet_root_dir and not _FOLDER.fullmatch(self.kubelet_root_dir):
+            raise UsageError(
+                "--kubelet-root-dir takes an absolute path on the nodes, of letters, digits and . _ - + @; "
+                f"got {self.kubelet_root_dir!r}."
+            )
+        moved = {"--kubelet-root-dir": self.kubelet_root != STOCK_KUBELET_ROOT}
         for_existing = {"--kubeconfig": self.kubeconfig, "--context": self.context, "--node": self.nodes}
         for_started = {"--kubernetes": self.kubernetes, "--feature-gates": self.feature_gates}
         for_kind, for_native = (
@@ -84,11 +95,17 @@ class ClusterOptions:
             _refuse(for_kind, "goes with --backend kind")
         if self.backend == "kind" or self.node_image:
             _refuse(for_native, "goes with --backend native")
+            _refuse(moved, "goes with --backend existing or native")
         if self.kept:
+            _refuse(moved, "does not go with --cluster")
             _refuse(
                 {**for_started, **for_kind, "--host-devices": self.host_devices},
                 "is fixed by `cluster up`, and does not go with --cluster",
             )
+
+    @property
+    def kubelet_root(self) -> str:
+        return str(PurePosixPath(self.kubelet_root_dir or STOCK_KUBELET_ROOT))
 
     @property
     def starts_clusters(self) -> bool:
@@ -106,6 +123,7 @@ class ClusterOptions:
             "image-registry": self.image_registry,
             "kubeconfig": self.kubeconfig,
             "context": self.context,
+            "kubelet-root-dir": self.kubelet_root_dir,
         }
         switches = {"sudo": self.sudo, "host-devices": self.host_devices, "allow-disruptive": self.allow_disruptive}
         flags = [f"--{name}={value}" for name, value in values.items() if value]

@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING
 import pytest
 
 from dra_conformance import checks
-from dra_conformance.cluster.options import HELP, TIMEOUT_SCALE_VARIABLE, ClusterOptions, parse_gates
+from dra_conformance.cluster.options import (
+    HELP,
+    KUBELET_ROOT_VARIABLE,
+    TIMEOUT_SCALE_VARIABLE,
+    ClusterOptions,
+    parse_gates,
+)
 from dra_conformance.errors import UsageError
 
 if TYPE_CHECKING:
@@ -87,6 +93,7 @@ def add_to(parser: pytest.Parser) -> None:
     add("kubeconfig", type=Path, metavar="FILE")
     add("context", metavar="NAME")
     add("node", action="append", default=[], metavar="NAME")
+    add("kubelet-root-dir", default=os.environ.get(KUBELET_ROOT_VARIABLE), metavar="DIR")
     add("allow-disruptive", action="store_true")
     add("out", type=Path, metavar="DIR")
     add("expect-closed", action="append", default=[], metavar="ID")
@@ -116,6 +123,7 @@ def read_from(config: pytest.Config) -> RunOptions:
         nodes=tuple(given.dra_node),
         allow_disruptive=given.dra_allow_disruptive,
         host_devices=given.dra_host_devices,
+        kubelet_root_dir=given.dra_kubelet_root_dir,
     )
     out = given.dra_out and given.dra_out.absolute()
     driver = driver_from(given.dra_driver, given.dra_driver_name, given.dra_device_class)

@@ -10,7 +10,6 @@ from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.metrics import samples
 from dra_conformance.kube.waiting import Deadline, wait_for
 from dra_conformance.under_test.profile.model import LoadedProfile
-from fake_driver.home import KUBELET_ROOT
 from node_agent import protocol
 from node_agent.protocol import CommandResult, Registration
 
@@ -23,7 +22,7 @@ class NodeClient:
         self.call = self.node.agent.call
         # On a cluster that people use, a call that the kubelet did not make needs the user's permission.
         self.may_call = cluster.dedicated or cluster.needs.touches_driver
-        self.state_paths = self.profile.state_paths or [str(KUBELET_ROOT / "plugins" / self.name)]
+        self.state_paths = self.profile.state_paths or [f"{cluster.handle.kubelet_root}/plugins/{self.name}"]
 
     def require_calls(self) -> None:
         if not self.may_call:

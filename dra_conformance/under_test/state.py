@@ -75,7 +75,8 @@ class StateOracle:
         marks = {claims.namespace, *claims.uids}.union(*(claim.share_ids for claim in claims.allocated.values()))
         marks -= {mark for claim in beside for mark in (claim.namespace, claim.uid, *claim.share_ids)}
         changing = (found.changing_attributes, found.changing_inspect_lines)
-        comparison = Comparison(marks, self._client.cluster.dedicated, repeated, *changing, self.litter)
+        cluster = self._client.cluster
+        comparison = Comparison(marks, cluster.dedicated, repeated, *changing, self.litter, cluster.handle.kubelet_root)
         seen: list[dict[str, list[str]]] = [{}]
 
         def look() -> set[str]:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from dra_conformance.audit.inventory import wrong_slice_counts
+from dra_conformance.cluster.options import STOCK_KUBELET_ROOT
 from dra_conformance.kube.kinds import Object
 from dra_conformance.under_test.cdi import Specs
 from dra_conformance.under_test.claim_ref import DeviceId
 
 PARTS = ("CDI specs", "files", "mounts", "links", "hooks.inspect", "ResourceSlices")
 SPECS, FILES, MOUNTS, LINKS, INSPECT, SLICES = PARTS
-_OF_KUBERNETES = ("/var/lib/kubelet/pods/", "/run/containerd/", "/var/lib/containerd/", "/run/netns/")
+_OF_KUBERNETES = ("/run/containerd/", "/var/lib/containerd/", "/run/netns/")
 _LOG = re.compile(r"\.log(\.|$)")
 # What a process leaves when it is killed in mid-write does no harm.
 _TEMPORARY = re.compile(r"/\.[^/]*$|\.(tmp|temp)[^/]*$")
@@ -41,6 +42,7 @@ class Comparison:
     changing_inspect_lines: Collection[str] = ()
     # After injected faults: the names of files that are only litter. So is then any file that names no claim.
     litter: Collection[str] | None = None
+    kubelet_root: str = STOCK_KUBELET_ROOT
 
     def differences(self, before: Snapshot, now: Snapshot) -> dict[str, list[str]]:
         """By part of the node. Both snapshots are of a time when none of the check's claims is prepared."""
@@ -80,8 +82,9 @@ class Comparison:
         return self._is_marked(path) and not is_litter
 
     def _mounts(self, before: Snapshot, now: Snapshot) -> Iterator[str]:
+        of_kubernetes = (f"{self.kubelet_root}/pods/", *_OF_KUBERNETES)
         for path in now.mounts - before.mounts:
-            if not path.startswith(_OF_KUBERNETES) and (self._counts_growth or self._is_marked(path)):
+            if not path.startswith(of_kubernetes) and (self._counts_growth or self._is_marked(path)):
                 yield f"{path} is still mounted"
 
     def _links(self, before: Snapshot, now: Snapshot) -> Iterator[str]:

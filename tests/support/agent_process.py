@@ -34,6 +34,7 @@ class Node:
             "KUBECONFIG": "none",
             "FAKE_DRIVER_HOMES": str(self.homes),
             "KUBELET_ROOT": str(folder),
+            "DEVICE_PLUGIN_ROOT": str(folder / "device-plugins"),
             "CDI_ROOT": str(folder / "cdi"),
         }
         self.call = AgentClient("node", self._transport, str).call

@@ -18,23 +18,17 @@ from dra_conformance.kube.waiting import Deadline, wait_for
 from dra_conformance.workloads.namespace import Workloads
 
 _WATCHED = (kinds.NAMESPACE, kinds.POD, kinds.CLAIM, kinds.SLICE, kinds.DEVICE_CLASS, kinds.DEPLOYMENT)
-_NODE_FOLDERS = (
-    "/var/lib/dra-conformance",
-    "/var/lib/kubelet/plugins",
-    "/var/lib/kubelet/plugins_registry",
-    "/run/cdi",
-)
 
 
 @contextmanager
-def shared_cluster(path):
-    """Two nodes, of which only node-1 has the agent's image."""
-    backend = backends.choose(ClusterOptions("native", sudo=os.geteuid() != 0), "shared")
+def shared_cluster(path, kubelet_root=None, nodes_with_image=1):
+    """Two nodes, of which by default only node-1 has the agent's image."""
+    backend = backends.choose(ClusterOptions("native", sudo=os.geteuid() != 0, kubelet_root_dir=kubelet_root), "shared")
     folder = ClusterFolder(path / "shared")
     folder.create(backend.name)
     handle = backends.start(backend, folder, Needs(nodes=2, stock_sync=True).settings)
     try:
-        with closing(backends.attach(handle, Needs())) as cluster:
+        with closing(backends.attach(handle, Needs(nodes=nodes_with_image))) as cluster:
             yield SharedCluster(cluster)
     finally:
         backends.stop(folder)
@@ -43,11 +37,13 @@ def shared_cluster(path):
 class SharedCluster:
     def __init__(self, cluster):
         self.api, self._folder = cluster.api, cluster.folder
+        self.load_image, root = cluster.load_image, cluster.handle.kubelet_root
+        self._node_folders = ("/var/lib/dra-conformance", f"{root}/plugins", f"{root}/plugins_registry", "/run/cdi")
         self._rules = kinds.taint_rule_kind(cluster.handle.features[Feature.TAINT_RULES])
         cluster.load_image(agent_image.archive())
         # A window on the node's files. It carries a run's label, but is not the existing backend's.
         self._observer = AgentPods(self.api, "observer")
-        self._observer.deploy(["node-1"], agent_image.name(), cluster.handle.kubernetes)
+        self._observer.deploy(["node-1"], agent_image.name(), cluster.handle.kubernetes, kubelet_root=root)
 
         workloads = Workloads(cluster, "bystander", "")
         workloads.labels = {}
@@ -74,7 +70,7 @@ class SharedCluster:
         assert self._driver.unprepare_calls(self._pod) == []
 
     def node_files(self):
-        command = ["find", *(f"/proc/1/root{folder}" for folder in _NODE_FOLDERS), "!", "-name", "*.draft"]
+        command = ["find", *(f"/proc/1/root{folder}" for folder in self._node_folders), "!", "-name", "*.draft"]
         return self.api.exec(self._observer.namespace, self._observer.pod_name("node-1"), CONTAINER, command)[1].split()
 
     def on_node(self, script):

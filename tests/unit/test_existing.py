@@ -20,8 +20,8 @@ GPU = {"key": "gpu", "value": "yes", "effect": "NoSchedule"}
 SECRET = "hunter2hunter2"
 
 
-def node(name, *, ready="True", labels=None, system="linux", kubelet="v1.34.3-gke.1", **spec):
-    info = {"operatingSystem": system, "kubeletVersion": kubelet}
+def node(name, *, ready="True", labels=None, system="linux", kubelet="v1.34.3-gke.1", architecture="amd64", **spec):
+    info = {"operatingSystem": system, "kubeletVersion": kubelet, "architecture": architecture}
     status = {"conditions": [{"type": "Ready", "status": ready}], "nodeInfo": info}
     return {"metadata": {"name": name, "labels": labels or {}}, "spec": spec, "status": status}
 
@@ -35,6 +35,13 @@ def test_the_default_is_two_open_workers():
     assert chosen(listed) == ["x", "y"]
     assert chosen(listed[3:]) == ["a"]
     assert chosen(listed, "b", "a", "b") == ["b", "a"]
+
+
+def test_the_nodes_of_a_run_have_one_architecture():
+    listed = [node("a", architecture="arm64"), node("b"), node("c", architecture="arm64")]
+    assert chosen(listed) == ["a", "c"]
+    with pytest.raises(UsageError, match="amd64 and arm64"):
+        chosen(listed, "a", "b")
 
 
 @pytest.mark.parametrize(

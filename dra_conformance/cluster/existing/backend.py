@@ -6,11 +6,11 @@ from contextlib import closing
 from pathlib import Path
 
 from dra_conformance.cluster import agent_image, versions
-from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.base import Backend, Cluster
 from dra_conformance.cluster.existing import discovery, janitor, nodes, permissions, runs
 from dra_conformance.cluster.existing.cluster import NO_REBOOTS, NO_STOPS, ExistingCluster
+from dra_conformance.cluster.existing.smoke import SmokeTest
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.state import ClusterFolder
@@ -19,7 +19,6 @@ from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.text import printable, tail
-from node_agent.protocol import Clock
 
 
 def connect(kubeconfig: Path, context: str | None) -> Api:
@@ -67,12 +66,14 @@ class ExistingBackend(Backend):
     def prepare(self) -> None:
         assert self.options.kubeconfig is not None
         self._kubeconfig = self.options.kubeconfig.absolute()
-        self._image = agent_image.name(self.options.image_registry)
+        # A mistake in the options is reported before anything about the cluster.
+        agent_image.name(self.options.image_registry)
         with closing(connect(self._kubeconfig, self.options.context)) as api:
             self._version: str = api.request("GET", "/version")["gitVersion"]
             permissions.require(api, versions.requirements(self._version))
-            chosen = nodes.choose(api.all(kinds.NODE), self.options.nodes)
-            self._node_info = {node["metadata"]["name"]: node["status"]["nodeInfo"] for node in chosen}
+            self._nodes = nodes.choose(api.all(kinds.NODE), self.options.nodes)
+            self._image = agent_image.name(self.options.image_registry, nodes.architecture(self._nodes[0]))
+            self._node_info = {node["metadata"]["name"]: node["status"]["nodeInfo"] for node in self._nodes}
             self._run = runs.Run(self.run_id, list(self._node_info), self.options.allow_disruptive)
             runs.refuse_clash(api, self._run)
             kubelets = (info["kubeletVersion"] for info in self._node_info.values())
@@ -103,14 +104,18 @@ class ExistingBackend(Backend):
         )
         with closing(Api(self._kubeconfig, options.context)) as api:
             agents = AgentPods(api, self.run_id)
-            agents.deploy(self._run.nodes, self._image, self._version, annotations=self._run.annotations())
+            agents.deploy(
+                self._run.nodes,
+                self._image,
+                self._version,
+                annotations=self._run.annotations(),
+                kubelet_root=options.kubelet_root,
+            )
             runs.create_lease(api, self.run_id)
             # Again, now that the others can see this run: two may have started at once.
             runs.refuse_clash(api, self._run)
             agents.wait_until_running(self._run.nodes)
-            for node in self._run.nodes:
-                with closing(agents.transport(node)) as transport:
-                    AgentClient(node, transport, str).call(Clock())
+            SmokeTest(api, self.run_id, self._image, options.kubelet_root).run(self._nodes)
         return Handle(
             backend=self.name,
             folder=str(folder.path),
@@ -127,6 +132,7 @@ class ExistingBackend(Backend):
             features=self._found.features,
             # It has a shell, and is on the nodes by now: there is no second image to mirror or to fail to pull.
             workload_image=self._image,
+            kubelet_root=options.kubelet_root,
             start_seconds=time.monotonic() - began,
             details={"run": self.run_id, "oldest_kubelet": self._oldest_kubelet},
         )

@@ -21,6 +21,10 @@ def choose(nodes: Sequence[Object], asked: Sequence[str]) -> list[Object]:
             raise UsageError(f"--node: the cluster has no node {name!r}.{suggestion(name, by_name)}")
         if why := _unfit(by_name[name]):
             raise HarnessError(f"Node {name} cannot be used: {why}.")
+    if len(architectures := {architecture(by_name[name]) for name in asked}) > 1:
+        raise UsageError(
+            f"--node: the nodes of a run share one image, and these are {' and '.join(sorted(architectures))}."
+        )
     if asked:
         return [by_name[name] for name in dict.fromkeys(asked)]
     open_to_all = [node for _, node in sorted(by_name.items()) if not _unfit(node) and not tolerations_for(node)]
@@ -30,7 +34,12 @@ def choose(nodes: Sequence[Object], asked: Sequence[str]) -> list[Object]:
             "The cluster has no Ready, untainted Linux node with a kubelet that is new enough. "
             "Name one with --node: its taints are then tolerated."
         )
-    return (workers or open_to_all)[:_DEFAULT_COUNT]
+    candidates = workers or open_to_all
+    return [node for node in candidates if architecture(node) == architecture(candidates[0])][:_DEFAULT_COUNT]
+
+
+def architecture(node: Object) -> str:
+    return str(node["status"]["nodeInfo"]["architecture"])
 
 
 def tolerations_for(node: Object) -> list[Object]:

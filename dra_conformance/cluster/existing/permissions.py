@@ -12,13 +12,14 @@ from dra_conformance.paths import data_dir
 
 # Versions without the claim-status permission never ask for these.
 _GRANULAR = ("resourceclaims/binding", "resourceclaims/driver")
+_OPENSHIFT = "security.openshift.io"
 ROLES_FILE = data_dir("clusters") / "existing/rbac.yaml"
 
 
 def needed(features: Collection[Feature]) -> Iterator[tuple[str, str, str]]:
     """Each API group, resource and verb."""
     for rule in next(yaml.safe_load_all(ROLES_FILE.read_text()))["rules"]:
-        for resource in rule["resources"]:
+        for resource in rule["resources"] if rule["apiGroups"] != [_OPENSHIFT] else ():
             if resource not in _GRANULAR or Feature.CLAIM_STATUS_PERMISSION in features:
                 yield from ((rule["apiGroups"][0], resource, verb) for verb in rule["verbs"])
 

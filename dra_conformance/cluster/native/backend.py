@@ -65,6 +65,7 @@ class NativeBackend(Backend):
             gates=kubernetes.gates_by_component(self._gates, self._choice),
             apis=versions.apis_for(self._version, self._gates),
             host_devices=self.options.host_devices,
+            kubelet_root=self.options.kubelet_root,
         )
 
     def start(self, folder: ClusterFolder, settings: Settings) -> Handle:
@@ -96,6 +97,7 @@ class NativeBackend(Backend):
             own_binaries=self._own_binaries,
             features={feature: needed.api for feature, needed in self._features.items()},
             workload_image=workload_image.NAME,
+            kubelet_root=self.options.kubelet_root,
             start_seconds=time.monotonic() - began,
             gates=self._gates,
             components=self._program_versions,

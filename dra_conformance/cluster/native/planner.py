@@ -34,6 +34,7 @@ class Parts:
     image_archive: Path
     gates: dict[str, dict[str, bool]]
     apis: list[str]
+    kubelet_root: str
     host_devices: bool = False
 
 
@@ -127,6 +128,7 @@ class Planner:
             "config": self._kubelet_config(name, identity),
             "kubeconfig": self._authority.kubeconfig(self._files / f"{name}.kubeconfig", _INNER_SERVER, identity),
             "node-ip": address,
+            "root-dir": self._parts.kubelet_root,
             "v": 2,
         }
         containerd = self._parts.binaries["containerd"]
@@ -138,7 +140,11 @@ class Planner:
             containerd=[str(containerd), f"--config={self._containerd_config(name, pod_range)}"],
             import_image=[*ctr, "images", "import", "--local", str(self._parts.image_archive)],
             kubelet=self._command("kubelet", kubelet_flags),
-            agent_environment={"NODE_NAME": name, "KUBECONFIG": str(self._inner_kubeconfig)},
+            agent_environment={
+                "NODE_NAME": name,
+                "KUBELET_ROOT": self._parts.kubelet_root,
+                "KUBECONFIG": str(self._inner_kubeconfig),
+            },
         )
 
     def _kubelet_config(self, node: str, identity: tuple[Path, Path]) -> Path:

@@ -3,12 +3,11 @@
 from pathlib import Path
 
 from dra_conformance.under_test.profile.model import LoadedProfile, Profile
-from fake_driver.home import KUBELET_ROOT
 
 
 def fake_driver_fields(name: str, arguments: list[str], *, nri: bool = True, pins: bool = True) -> dict[str, object]:
     """It fills in every field that adds a check. `arguments` go to the present version, not the previous one."""
-    home = KUBELET_ROOT / "plugins" / name
+    home = f"$KUBELET_ROOT/plugins/{name}"
     always = ["--pin-cores"] * pins + ["--nri"] * nri
     return {
         "driver": name,
