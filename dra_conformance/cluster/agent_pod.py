@@ -1,6 +1,7 @@
 """The agent as a pod on each chosen node, in a namespace of its own. It listens on no port."""
 
 import hashlib
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 
@@ -116,14 +117,17 @@ class AgentPods:
     def transport(self, node: str) -> StreamTransport:
         """Through the API server and the kubelet. For another way in, give StreamTransport a stream to RELAY."""
 
+        streams = itertools.count()
+
         def open_stream() -> ExecStream:
+            # Such a container counts as running for a moment, and then each stream to it ends at once.
+            if next(streams) and (found := self.pod(node)):
+                self._refuse_other_architecture(found)
             try:
                 client = self._api.open_exec(self.namespace, self.pod_name(node), CONTAINER, RELAY, stdin=True)
             except HarnessError as error:
                 if (pod := self.pod(node)) is None or objects.has_ended(pod):
                     raise ClusterDown(f"The agent on {node} has ended: {objects.describe_pod(pod)}") from None
-                # Such a container counts as running for a moment.
-                self._refuse_other_architecture(pod)
                 raise ConnectionError(str(error)) from None
             return ExecStream(client)
 
