@@ -81,9 +81,8 @@ conda:
       cni-plugins-1.3.0-ha8f183a_0.conda: 0bc7985c802700112d0e6de90bebf300518a7bf68d2767b5654ce7f90bc98245
     kubectl-1.34.3:
       kubernetes-client-1.34.3-h6950dcc_0.conda: 1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e
-    helm-4.2.0: &helm
+    helm-4.2.0:
       kubernetes-helm-4.2.0-h519d9b9_0.conda: 3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b
-    helm: *helm
     kind-0.31.0:
       kubernetes-kind-0.31.0-ha770c72_0.conda: 141b8dc353e84caa5e2d5bcf7ab82f72b984c0f2cd71cb7ba153376843b9a914
     linters:
