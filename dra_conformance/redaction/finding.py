@@ -35,7 +35,7 @@ _SECRET_WORD = re.compile(
 _REFERRING_WORD = re.compile(r"name|namespace|file|path|dir|ref|type|mode|method|enabled|url|server|seconds|cpus")
 # Under these fields stand Kubernetes' own words, and names that its objects show anyway.
 _KUBERNETES_FIELD = re.compile(
-    r"tolerations|affinity|nodeSelector|resources|\w*[iI]mage|imagePullSecrets|\w*[pP]ullPolicy|\w*[sS]ecurityContext"
+    r"tolerations|affinity|\w*[sS]elector|resources|\w*[iI]mage|imagePullSecrets|\w*[pP]ullPolicy|\w*[sS]ecurityContext"
     r"|\w*[sS]trategy|\w*[lL]abels|priorityClassName|\w*[nN]ameOverride|namespaceOverride|valueFrom|\w+Ref|volumes"
     r"|volumeMounts"
 )

@@ -16,9 +16,10 @@ _COMMON = re.compile(
     re.IGNORECASE,
 )
 _NO_SECRET = re.compile(r"true|false|yes|no|on|off|none|null|\d?|\W*", re.IGNORECASE)
-_OPAQUE = re.compile(r"[\w+/=.-]{16,}")
 # A piece of a token is found from _ANCHOR characters of it, and redacted if it has _SHORTEST_PIECE.
 _ANCHOR, _SHORTEST_PIECE = 8, 12
+_OPAQUE = re.compile(rf"[\w+/=.-]{{{_SHORTEST_PIECE},}}")
+_ORDINARY = re.compile(r"[a-z./-]*|(.)\1*")
 
 
 class _Span(NamedTuple):
@@ -34,6 +35,8 @@ class Redactor:
         self._spellings: dict[str, str] = {}
         self._patterns: dict[re.Pattern[str], str] = {}
         self._tokens: dict[str, str] = {}
+        # Where each short run of characters stands in the tokens.
+        self._anchors: dict[str, list[tuple[str, int]]] = {}
         self._kept: set[str] = set()
 
     def keep(self, public: Iterable[str]) -> None:
@@ -54,7 +57,7 @@ class Redactor:
         # Base64 of any text starts alike where the text does, so only what is random is looked for in pieces.
         if tokens := [run for run in _OPAQUE.findall(value) if looks_generated(run)]:
             for token in [*tokens, *(part for one in tokens if one == value for part in encoded)]:
-                self._tokens.setdefault(token, mark)
+                self._add_token(token, mark)
         return True
 
     def redact(self, text: str) -> str:
@@ -69,13 +72,37 @@ class Redactor:
                 done = span.end
         return "".join([*parts, text[done:]])
 
+    def _add_token(self, token: str, mark: str) -> None:
+        if token not in self._tokens:
+            self._tokens[token] = mark
+            # This close together, every piece holds a whole anchor.
+            for offset in range(0, len(token) - _ANCHOR + 1, _SHORTEST_PIECE - _ANCHOR):
+                self._anchors.setdefault(token[offset : offset + _ANCHOR], []).append((token, offset))
+
     def _spans(self, text: str) -> Iterator[_Span]:
         for spelling, mark in self._spellings.items():
-            yield from (_Span(start, start + len(spelling), mark) for start in _places(spelling, text))
+            if spelling in text:
+                yield from (_Span(start, start + len(spelling), mark) for start in _places(spelling, text))
         for pattern, mark in self._patterns.items():
             yield from (_Span(*found.span(1), mark) for found in pattern.finditer(text))
-        for token, mark in self._tokens.items():
-            yield from (_Span(start, end, mark) for start, end in _pieces(token, text))
+        if self._anchors:
+            yield from self._pieces(text)
+
+    def _pieces(self, text: str) -> Iterator[_Span]:
+        """What is left of tokens in text that was cut or wrapped."""
+        reached: dict[tuple[str, int], int] = {}
+        for place in (place for run in _OPAQUE.finditer(text) for place in range(run.start(), run.end() - _ANCHOR + 1)):
+            for token, offset in self._anchors.get(text[place : place + _ANCHOR], ()):
+                shift, start, end = place - offset, place, place + _ANCHOR
+                if end <= reached.get((token, shift), 0):
+                    continue
+                while start > max(shift, 0) and text[start - 1] == token[start - 1 - shift]:
+                    start -= 1
+                while end < min(len(text), shift + len(token)) and text[end] == token[end - shift]:
+                    end += 1
+                reached[token, shift] = end
+                if end - start >= _SHORTEST_PIECE and not _ORDINARY.fullmatch(text[start:end]):
+                    yield _Span(start, end, self._tokens[token])
 
 
 def _is_word(value: str) -> bool:
@@ -116,23 +143,6 @@ def _in_base64(value: str) -> Iterator[str]:
         for shift, shared in enumerate((0, 2, 3)):
             found.append(encode(bytes(shift) + raw).decode()[shared : (shift + len(raw)) * 4 // 3])
         yield from (spelling for spelling in found if len(spelling) >= 8)
-
-
-def _pieces(token: str, text: str) -> Iterator[tuple[int, int]]:
-    """What is left of a token in text that was cut or wrapped."""
-    reached: dict[int, int] = {}
-    for offset in [*range(0, len(token) - _ANCHOR, _ANCHOR // 2), len(token) - _ANCHOR]:
-        for place in _places(token[offset : offset + _ANCHOR], text):
-            shift, start, end = place - offset, place, place + _ANCHOR
-            if end <= reached.get(shift, 0):
-                continue
-            while start > max(shift, 0) and text[start - 1] == token[start - 1 - shift]:
-                start -= 1
-            while end < min(len(text), shift + len(token)) and text[end] == token[end - shift]:
-                end += 1
-            reached[shift] = end
-            if end - start >= _SHORTEST_PIECE and not re.fullmatch(r"[a-z./-]*|(.)\1*", text[start:end]):
-                yield start, end
 
 
 def _places(part: str, text: str) -> Iterator[int]:
