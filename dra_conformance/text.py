@@ -6,11 +6,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_CI_COMMAND = re.compile(r"(^[^\S\n]*:(?=:[\w-]+(?: .*)?::)|#(?=#(?:vso|teamcity)?\[))(.)", re.MULTILINE)
 
 
 def printable(text: str) -> str:
     """Spell out control characters, which could steer a terminal or break XML."""
-    return _CONTROL.sub(lambda found: found.group().encode("unicode_escape").decode(), text)
+    return without_ci_commands(_CONTROL.sub(lambda found: found.group().encode("unicode_escape").decode(), text))
+
+
+def without_ci_commands(text: str) -> str:
+    """CI systems obey lines of a log such as `::error::`, also indented ones."""
+    return _CI_COMMAND.sub(lambda found: f"{found[1]}\\x{ord(found[2]):02x}", text)
 
 
 def one_line(text: str) -> str:

@@ -1,11 +1,14 @@
 """The little that the rules need of each object, so that a large cluster is never held whole in memory."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple
 
 from dra_conformance.audit.booking import pod_request
+from dra_conformance.errors import HarnessError
 from dra_conformance.kube import objects
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.quantity import parse_quantity
@@ -15,6 +18,16 @@ REJECTED = "UnexpectedAdmissionError"
 _BARRING_EFFECTS = ("NoSchedule", "NoExecute")
 
 Amounts = dict[str, Decimal]
+
+
+@contextmanager
+def of_known_shape() -> Iterator[None]:
+    """For code that reads the server's objects as Kubernetes defines them."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError) as error:
+        what = f"the field {error} is missing" if isinstance(error, KeyError) else str(error)[:200]
+        raise HarnessError(f"The server sent an object that is not as Kubernetes defines it: {what}.") from None
 
 
 def moment(stamp: str | None) -> float:

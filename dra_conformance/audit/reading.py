@@ -16,6 +16,7 @@ _FAILED_PREPARE = "FailedPrepareDynamicResources"
 _PAST_PREPARE = ("FailedCreatePodSandBox", "Pulling", "Pulled", "Created", "Started", "BackOff")
 
 
+@facts.of_known_shape()
 def read(api: Api) -> Snapshot:
     seen = Snapshot(taken_at=time.time())
 

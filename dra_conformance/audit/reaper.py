@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
 
-from dra_conformance.audit.facts import full_name, rejected_at
+from dra_conformance.audit.facts import full_name, of_known_shape, rejected_at
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds
-from dra_conformance.kube.api import Api, ApiError
+from dra_conformance.kube.api import Api, ApiError, Throttled
 from dra_conformance.kube.kinds import Object
 
 _MIRROR_POD = "kubernetes.io/config.mirror"
@@ -41,18 +41,28 @@ def is_due(pod: Object, now: float, grace: float) -> bool:
 
 
 def reap_once(api: Api, namespace: str | None, grace: float, archive: Path | None) -> Iterator[Step]:
-    """Without an archive, this is a dry run."""
+    """Without an archive, this is a dry run. One page of pods is in memory at a time."""
+    with of_known_shape():
+        for pod in _due(api, namespace, grace):
+            if archive is None:
+                yield Step(full_name(pod), "would-delete", pod["status"].get("message", ""))
+            else:
+                yield _remove(api, pod, archive)
+
+
+def _due(api: Api, namespace: str | None, grace: float) -> Iterator[Object]:
     now = time.time()
     try:
-        due = [pod for pod in api.each(kinds.POD, namespace, fields="status.phase=Failed") if is_due(pod, now, grace)]
+        for pod in api.each(kinds.POD, namespace, fields="status.phase=Failed"):
+            if is_due(pod, now, grace):
+                # Without these the deletion would go to a collection, or be of whichever pod has the name.
+                for field in ("namespace", "name", "uid", "resourceVersion"):
+                    if not pod["metadata"][field]:
+                        raise KeyError(field)
+                yield pod
     except ApiError as error:
         _stop_if_refused(error, f"list pods {f'in {namespace}' if namespace else 'across the cluster'}")
         raise
-    for pod in due:
-        if archive is None:
-            yield Step(full_name(pod), "would-delete", pod["status"].get("message", ""))
-        else:
-            yield _remove(api, pod, archive)
 
 
 def _remove(api: Api, pod: Object, archive: Path) -> Step:
@@ -64,9 +74,13 @@ def _remove(api: Api, pod: Object, archive: Path) -> Step:
     # The UID spares a new pod of the same name. The version makes sure that the copy is of the pod's last state.
     options = {"preconditions": {"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]}}
     try:
-        api.raw("DELETE", kinds.POD.path(metadata["namespace"], metadata["name"]), options)
+        api.request("DELETE", kinds.POD.path(metadata["namespace"], metadata["name"]), options)
     except ApiError as error:
-        if error.status in (404, 409):
+        # Every other pod would meet the same.
+        if isinstance(error, Throttled) or error.status == 401:
+            raise
+        # A proxy's page says nothing about the pod.
+        if error.status in (404, 409) and error.body:
             return Step(name, "left", "it changed or went meanwhile")
         # A 403 may be one namespace's policy, so the other pods are still tried.
         return Step(name, "failed", str(error))

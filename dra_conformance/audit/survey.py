@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from dra_conformance.audit import overbooking, rules
-from dra_conformance.audit.facts import Snapshot
+from dra_conformance.audit.facts import Snapshot, of_known_shape
 from dra_conformance.audit.findings import Criteria, Finding
 from dra_conformance.audit.reading import TAINT_RULES
 from dra_conformance.kube import kinds
@@ -54,6 +54,7 @@ class Survey:
     counts: dict[str, int]
 
 
+@of_known_shape()
 def judge(seen: Snapshot, criteria: Criteria) -> Survey:
     findings, not_checked = {}, {}
     for name, rule in RULES.items():

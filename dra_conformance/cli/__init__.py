@@ -1,14 +1,34 @@
 """The `dra-conformance` command. Each subcommand imports what it needs, so that `--help` stays quick."""
 
+import os
 import signal
 import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
 
 import typer
 
-from dra_conformance.cli import audit, build, catalogue, clean, cluster, doctor, images, profiles, reap, report, run
-from dra_conformance.errors import INTERRUPTED, HarnessError
+from dra_conformance.cli import (
+    audit,
+    build,
+    catalogue,
+    clean,
+    cluster,
+    doctor,
+    images,
+    profiles,
+    reap,
+    report,
+    run,
+    streams,
+)
+from dra_conformance.errors import INTERRUPTED, ExitCode, HarnessError
 from dra_conformance.redaction import redact
 from dra_conformance.text import printable
+
+_PACKAGE = f"{Path(__file__).parents[1]}/"
 
 app = typer.Typer(
     help="Test Kubernetes Dynamic Resource Allocation on real clusters.",
@@ -34,10 +54,31 @@ app.add_typer(images.app, name="images")
 def main() -> None:
     # CI systems cancel with TERM. It ends a run as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    streams.write_utf8()
     try:
-        app(prog_name="dra-conformance")
-    except HarnessError as error:
-        print(f"Error: {printable(redact(str(error)))}", file=sys.stderr)
-        sys.exit(error.exit_code)
+        try:
+            app(prog_name="dra-conformance")
+        except SystemExit as ending:
+            # typer and rich exit with 1 here, which would mean a finding.
+            if isinstance(ending.__context__, BrokenPipeError):
+                raise ending.__context__ from None
+            print(end="", flush=True)
+            raise
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        sys.exit(128 + signal.SIGPIPE)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+    except HarnessError as error:
+        _fail(str(error), error.exit_code)
+    except Exception as error:
+        # Python would exit with 1, and its traceback is not redacted.
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _PACKAGE in frame.filename]
+        place = f"{frames[-1].filename.removeprefix(_PACKAGE)}:{frames[-1].lineno}"
+        _fail(f"Unexpected {type(error).__name__} at {place}: {error}", ExitCode.ENVIRONMENT)
+
+
+def _fail(message: str, code: ExitCode) -> NoReturn:
+    with suppress(OSError):
+        print(f"Error: {printable(redact(message))}", file=sys.stderr)
+    sys.exit(code)

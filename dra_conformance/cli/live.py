@@ -3,22 +3,19 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from json import JSONDecodeError
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dra_conformance.errors import HarnessError, UsageError
+from dra_conformance.errors import UsageError
 from dra_conformance.text import printable
 
 if TYPE_CHECKING:
     from dra_conformance.kube.api import Api
 
-Kubeconfig = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="The cluster. The default kubeconfig is never read.", show_default=False),
-]
+_KUBECONFIG = "The cluster: a file, or a list of them as in $KUBECONFIG. The default kubeconfig is never read."
+Kubeconfig = Annotated[Path | None, typer.Option(metavar="FILE", help=_KUBECONFIG, show_default=False)]
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _REORDERING = re.compile("[\n\t\u2028-\u202e\u2066-\u2069]")
@@ -49,7 +46,4 @@ def connection(command: str, kubeconfig: Path | None, context: str | None) -> It
     if context == "":
         raise UsageError("--context is empty. Leave it out to use the kubeconfig's current context.")
     with closing(connect(kubeconfig, context)) as api:
-        try:
-            yield api
-        except JSONDecodeError:
-            raise HarnessError(f"The server in {kubeconfig} does not answer in JSON. Is it Kubernetes?") from None
+        yield api

@@ -3,6 +3,7 @@
 import re
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -45,38 +46,44 @@ def reap(
             _require_namespace(api, namespace)
         archive = _open_archive(save_to) if delete and save_to else None
         # A controller's first pass is as strict as a single one, so that a wrong set-up shows at once.
-        steps = _tell(reap_once(api, namespace, wait, archive))
-        if failed := sum(step.result == "failed" for step in steps):
-            raise HarnessError(f"{failed} of {len(steps)} rejected pods could not be deleted.")
-        if not steps:
+        told: set[int] = set()
+        results = _tell(reap_once(api, namespace, wait, archive), told)
+        if results["failed"]:
+            raise HarnessError(f"{results['failed']} of {results.total()} rejected pods could not be deleted.")
+        if not results:
             print(f"No rejected pod is older than {grace}.", flush=True)
         if not delete:
             print("This is a dry run. To delete, add --delete --save-to DIR.", flush=True)
         if interval:
             print(f"Looking again every {every}.", flush=True)
-            _keep_reaping(lambda: reap_once(api, namespace, wait, archive), interval, steps)
+            _keep_reaping(lambda: reap_once(api, namespace, wait, archive), interval, told)
 
 
-def _keep_reaping(one_pass: Callable[[], Iterable["Step"]], interval: float, last: list["Step"]) -> None:
+def _keep_reaping(one_pass: Callable[[], Iterable["Step"]], interval: float, told: set[int]) -> None:
     from dra_conformance.audit.reaper import NotAllowed
 
     while True:
         time.sleep(interval)
         try:
-            last = _tell(one_pass(), but=frozenset(last))
+            _tell(one_pass(), told)
         except NotAllowed:
             raise
         except HarnessError as error:
             print(live.one_line(f"Will try again: {error}"), file=sys.stderr, flush=True)
 
 
-def _tell(steps: Iterable["Step"], but: frozenset["Step"] = frozenset()) -> list["Step"]:
-    taken = []
+def _tell(steps: Iterable["Step"], told: set[int]) -> Counter[str]:
+    """Counts the results. `told` holds the hashes of the last pass's steps, which are not printed again."""
+    results: Counter[str] = Counter()
+    taken = set()
     for step in steps:
-        taken.append(step)
-        if step not in but:
+        results[step.result] += 1
+        taken.add(hash(step))
+        if hash(step) not in told:
             print(live.one_line(f"{_VERBS[step.result]} {step.pod}: {step.detail}"), flush=True)
-    return taken
+    told.clear()
+    told.update(taken)
+    return results
 
 
 def _require_namespace(api: "Api", namespace: str) -> None:

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from dra_conformance.cli import flags
+from dra_conformance.cli import flags, streams
 from dra_conformance.cluster.options import ClusterOptions, parse_gates
 from dra_conformance.errors import UsageError
 
@@ -78,8 +78,10 @@ def run(
 ) -> None:
     """Run suites or single checks. With none named, run all but chaos, or for a driver the conformance suite."""
     from dra_conformance.cli.session import run_checks, selection_for
+    from dra_conformance.kube.kubeconfig import absolute
     from dra_conformance.plugin.options import RunOptions, driver_from, seed_from
 
+    streams.outlast_the_reader()
     options = RunOptions(
         cluster=ClusterOptions(
             backend=backend,
@@ -90,7 +92,7 @@ def run(
             sudo=sudo,
             node_image=node_image,
             image_registry=image_registry,
-            kubeconfig=kubeconfig and kubeconfig.absolute(),
+            kubeconfig=kubeconfig and absolute(kubeconfig),
             context=context,
             nodes=tuple(node or ()),
             allow_disruptive=allow_disruptive,

@@ -6,15 +6,18 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, Protocol
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Protocol
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from dra_conformance.kube.waiting import Deadline
 from node_agent import rpc
 from node_agent.protocol import Clock
+
+if TYPE_CHECKING:
+    from dra_conformance.kube.exec_channels import ExecChannels
 
 # Proxies and restarts cut streams without a word, so one that has been quiet is tried before it is trusted.
 _TRUSTED_SECONDS = 1
@@ -132,37 +135,22 @@ class ProcessStream:
 class ExecStream:
     """An exec through the API server, as `Api.open_exec` gives it. It passes through the kubelet, and ends with it."""
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
+    def __init__(self, channels: "ExecChannels") -> None:
+        self._channels = channels
 
     def send(self, content: bytes) -> None:
-        with _as_os_errors():
-            self._client.write_stdin(content)
+        self._channels.send(content)
 
     def receive(self, seconds: float) -> bytes:
-        with _as_os_errors():
-            content: bytes = self._client.read_stdout(timeout=seconds)
-            if not content and not self._client.is_open():
-                raise ConnectionError(_last_words(self._client.read_channel(2) or self._client.read_channel(3)))
-        return content
+        from dra_conformance.kube.exec_channels import STATUS, STDERR, STDOUT
+
+        self._channels.wait(seconds)
+        if not self._channels.is_open:
+            raise ConnectionError(_last_words(self._channels.take(STDERR) or self._channels.take(STATUS)))
+        return self._channels.take(STDOUT)
 
     def close(self) -> None:
-        with _as_os_errors():
-            try:
-                self._client.close_channel(0)
-                self._client.sock.send_close()
-            finally:
-                self._client.sock.shutdown()
-
-
-@contextmanager
-def _as_os_errors() -> Iterator[None]:
-    from websocket import WebSocketException
-
-    try:
-        yield
-    except WebSocketException as error:
-        raise ConnectionError(str(error)) from None
+        self._channels.close()
 
 
 def _last_words(output: bytes) -> str:

@@ -1,34 +1,62 @@
-"""A thin layer over the official client. Its models drop fields they do not know, so objects stay plain dicts."""
+"""The API server. Objects stay plain dicts: the official client's models drop fields that they do not know."""
 
-import copy
 import json
-import logging
+import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlencode
 
-from dra_conformance.errors import ClusterDown, HarnessError, UsageError
+from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube import exec_errors, go_json
 from dra_conformance.kube.kinds import POD, Kind, Object
 from dra_conformance.kube.waiting import Deadline
 
+if TYPE_CHECKING:
+    from dra_conformance.kube.exec_channels import ExecChannels
+    from dra_conformance.kube.transport import Reply
+
 _PAGE_SIZE = 500
+_MOST_EXPIRIES_IN_A_ROW = 3
 
 
 class ApiError(HarnessError):
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, body: Object | None = None) -> None:
+        """`body` is None unless the server answered in JSON."""
         super().__init__(message)
-        self.status = status
+        self.status, self.body = status, body
+
+
+class Throttled(ApiError):
+    """The server asks for more patience than the client has."""
+
+
+class StrangeReply(HarnessError):
+    def __init__(self, request: str, what: str) -> None:
+        super().__init__(f"The reply to {request} {what}. Is the server Kubernetes?")
 
 
 class Api:
-    def __init__(self, kubeconfig: Path, context: str | None = None, diagnose: Callable[[], str] = str) -> None:
-        """`diagnose` says why the cluster may have stopped answering."""
-        self._client = _client(kubeconfig, context)
+    def __init__(
+        self, kubeconfig: Path, context: str | None = None, diagnose: Callable[[], str] = str, *, attended: bool = False
+    ) -> None:
+        """`diagnose` says why the cluster may have stopped answering. If `attended`, a credential plugin may prompt."""
+        # Imported here: `list` and unrelated pytest runs should not pay for the libraries.
+        from dra_conformance.kube.transport import Transport
+
+        self._transport = Transport(kubeconfig, context, attended=attended)
         self._diagnose = diagnose
 
     def close(self) -> None:
-        self._client.close()
+        self._transport.close()
+
+    def require_unattended(self) -> None:
+        """Raises unless processes without a terminal can get credentials too."""
+        try:
+            self._transport.credentials.require_unattended()
+        except HarnessError as error:
+            raise HarnessError(f"{error}\nA run's workers and its janitor cannot prompt. Give it a token.") from None
 
     def raw(
         self,
@@ -39,27 +67,24 @@ class Api:
         content_type: str = "application/json",
         headers: Mapping[str, str] | None = None,
     ) -> bytes:
-        from urllib3 import Timeout
-        from urllib3.exceptions import HTTPError
+        from dra_conformance.kube.transport import Unreachable
 
         sent = {"Content-Type": content_type, **(headers or {})}
-        _, url, sent, plain, *_ = self._serialize(method, path, list((query or {}).items()), sent, body)
-        encoded = plain if plain is None or isinstance(plain, bytes) else go_json.encode(plain)
+        if "Impersonate-User" in sent and self._transport.impersonation:
+            # It would take the rights of the user behind `as`.
+            raise ApiError(403, "A user who is impersonated cannot impersonate another.")
+        encoded = body if body is None or isinstance(body, bytes) else go_json.encode(body)
         try:
-            # Past the client's own call, which would encode the body in Python's way.
-            reply = self._client.rest_client.pool_manager.request(
-                method, url, body=encoded, headers=sent, timeout=Timeout(total=Deadline.API_CALL.seconds)
-            )
-            content: bytes = reply.data
-        except (HTTPError, OSError) as error:
-            cause = self._diagnose() or str(getattr(error, "reason", error))
-            raise ClusterDown(f"The API server does not answer: {cause}") from None
+            reply = self._transport.request(method, _target(path, query or {}), sent, encoded)
+        except Unreachable as error:
+            raise ClusterDown(f"The API server does not answer: {self._diagnose() or error}") from None
         if reply.status >= 300:
-            raise ApiError(reply.status, f"{method} {path} gave {reply.status}: {_message(content)}")
-        return content
+            kind = ApiError if reply.retry_after is None else Throttled
+            raise kind(reply.status, f"{method} {path} gave {reply.status}: {_message(reply)}", _object(reply.content))
+        return reply.content
 
     def request(self, method: str, path: str, body: object = None, **query: object) -> Any:
-        return json.loads(self.raw(method, path, body, query))
+        return _decoded(method, path, self.raw(method, path, body, query))
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
         try:
@@ -71,13 +96,31 @@ class Api:
         return found
 
     def each(self, kind: Kind, namespace: str | None = None, *, labels: str = "", fields: str = "") -> Iterator[Object]:
-        query: dict[str, object] = {"labelSelector": labels, "fieldSelector": fields, "limit": _PAGE_SIZE}
+        """Each object once, a page at a time. A list that expires meanwhile goes on in the cluster's newer state."""
+        path, query = kind.path(namespace), {"labelSelector": labels, "fieldSelector": fields, "limit": _PAGE_SIZE}
+        seen: set[int] = set()
+        tokens: set[str] = set()
+        token, expiries, began_again = "", 0, False
         while True:
-            page = self.request("GET", kind.path(namespace), **query)
-            yield from page.get("items") or []
-            query["continue"] = page["metadata"].get("continue")
-            if not query["continue"]:
+            try:
+                page = self.request("GET", path, **query, **({"continue": token} if token else {}))
+            except ApiError as error:
+                if error.status != 410 or not token or (expiries := expiries + 1) > _MOST_EXPIRIES_IN_A_ROW:
+                    raise
+                # The server usually says where to go on.
+                token, began_again = _continuation(error.body or {}), True
+                tokens.clear()
+                continue
+            for item in _items(path, page):
+                if (identity := _identity(item)) not in seen or not began_again:
+                    seen.add(identity)
+                    expiries = 0
+                    yield item
+            if not (token := _continuation(page)):
                 return
+            if token in tokens:
+                raise StrangeReply(f"GET {path}", "leads to a page that was already read")
+            tokens.add(token)
 
     def all(self, kind: Kind, namespace: str | None = None, *, labels: str = "", fields: str = "") -> list[Object]:
         return list(self.each(kind, namespace, labels=labels, fields=fields))
@@ -90,8 +133,7 @@ class Api:
 
     def patch(self, kind: Kind, name: str, namespace: str | None, changes: Object, subresource: str = "") -> Object:
         path = kind.path(namespace, name) + (f"/{subresource}" if subresource else "")
-        patched: Object = json.loads(self.raw("PATCH", path, changes, content_type="application/merge-patch+json"))
-        return patched
+        return _decoded("PATCH", path, self.raw("PATCH", path, changes, content_type="application/merge-patch+json"))
 
     def delete(self, kind: Kind, name: str, namespace: str | None = None, **options: object) -> None:
         """Delete the object if it is there. `options` are fields of DeleteOptions."""
@@ -101,45 +143,45 @@ class Api:
             if error.status != 404:
                 raise
 
-    def open_exec(self, namespace: str, pod: str, container: str, command: list[str], *, stdin: bool = False) -> Any:
-        """A `kubernetes.stream` WSClient, in binary mode, on a command that runs in the container."""
-        from kubernetes.stream.ws_client import WSClient
-        from websocket import WebSocketException
+    def open_exec(
+        self, namespace: str, pod: str, container: str, command: list[str], *, stdin: bool = False
+    ) -> "ExecChannels":
+        from dra_conformance.kube.exec_channels import ExecChannels
+        from dra_conformance.kube.transport import Unreachable
 
-        query: list[tuple[str, object]] = [("container", container), ("stdout", True), ("stderr", True)]
-        query += [("stdin", stdin), *(("command", word) for word in command)]
-        _, url, headers, *_ = self._serialize("GET", f"{POD.path(namespace, pod)}/exec", query, {}, None)
-        settings = _for_websockets(self._client.configuration)
+        query = {"container": container, "stdout": True, "stderr": True, "stdin": stdin, "command": command}
+        kind = HarnessError
         try:
-            return WSClient(settings, "ws" + url.removeprefix("http"), headers, False, binary=True)
-        except (WebSocketException, OSError) as error:
-            if failure := self._diagnose():
-                raise ClusterDown(f"Cannot run a command in pod {pod}: {failure}") from None
-            said = _message(getattr(error, "resp_body", None) or b"")
-            kind = HarnessError if getattr(error, "status_code", 0) in (401, 403) else exec_errors.error_for(said)
-            raise kind(f"Cannot run a command in pod {pod}: {said or error}") from None
+            reply = self._transport.upgrade(_target(f"{POD.path(namespace, pod)}/exec", query))
+        except Unreachable as error:
+            said = str(error)
+        else:
+            if reply.stream:
+                return ExecChannels(reply.stream, reply.headers.get("sec-websocket-protocol", ""))
+            said = f"{_message(reply)} ({reply.status})"
+            kind = HarnessError if reply.status in (401, 403) else exec_errors.error_for(said)
+        if failure := self._diagnose():
+            raise ClusterDown(f"Cannot run a command in pod {pod}: {failure}")
+        raise kind(f"Cannot run a command in pod {pod}: {said}")
 
     def exec(self, namespace: str, pod: str, container: str, command: list[str]) -> tuple[int, str]:
         """The command's exit code, and its output followed by its error output.
 
         Raises ContainerNotRunning if the path to the container is sound and nothing is there to run the command.
         """
-        from websocket import WebSocketException
+        from dra_conformance.kube.exec_channels import STATUS, STDERR, STDOUT
 
-        stream = self.open_exec(namespace, pod, container, command)
-        try:
-            stream.run_forever(timeout=Deadline.API_CALL.seconds)
-            cut = not stream.is_open()
-            output = stream.read_channel(1) + stream.read_channel(2)
-            status = json.loads(stream.read_channel(3) or "{}")
-        except (WebSocketException, OSError):
-            cut, output, status = True, b"", {}
-        finally:
-            stream.close()
+        with closing(self.open_exec(namespace, pod, container, command)) as channels:
+            give_up = time.monotonic() + Deadline.API_CALL.seconds
+            while channels.is_open and (left := give_up - time.monotonic()) > 0:
+                channels.wait(left)
+            cut = not channels.is_open
+        output = (channels.take(STDOUT) + channels.take(STDERR)).decode(errors="replace")
+        status = _object(channels.take(STATUS)) or {}
         if status.get("status") == "Success":
-            return 0, output.decode(errors="replace")
+            return 0, output
         if status.get("reason") == "NonZeroExitCode":
-            return int(status["details"]["causes"][0]["message"]), output.decode(errors="replace")
+            return int(status["details"]["causes"][0]["message"]), output
         if cut and not status:
             # A kubelet that ends takes its streams along. So does an API server, and then this raises.
             self.raw("GET", "/version")
@@ -149,76 +191,61 @@ class Api:
         said = status.get("message", "")
         raise exec_errors.error_for(said)(f"Cannot run {command} in pod {pod}: {said}")
 
-    def _serialize(
-        self, method: str, path: str, query: list[tuple[str, object]], headers: dict[str, str], body: object
-    ) -> Any:
-        request = self._client.param_serialize(
-            method, path, query_params=query, header_params=headers, body=body, auth_settings=["BearerToken"]
-        )
-        # The HTTP library would refuse such a header too, but quote it.
-        if not all(str(value).isascii() and str(value).isprintable() for value in request[2].values()):
-            raise UsageError("The kubeconfig's token holds a line break or another character that cannot be sent.")
-        return request
-
 
 def load_client() -> None:
-    """Import the client now. That makes loggers, which another thread must not do while pytest walks over them."""
-    import kubernetes.config
-    import kubernetes.stream.ws_client
-
-    kubernetes.client.ApiClient(kubernetes.client.Configuration()).close()
+    """Import the libraries now. That makes loggers, which another thread must not do while pytest walks over them."""
+    import dra_conformance.kube.transport  # noqa: F401
 
 
-def _client(kubeconfig: Path, context: str | None) -> Any:
-    # Imported here: it takes a third of a second, which `list` and unrelated pytest runs should not pay.
-    import yaml
-    from kubernetes import client, config
-    from kubernetes.client.rest import should_bypass_proxies
-    from urllib3.util import Retry, parse_url
-
-    if not kubeconfig.is_file():
-        raise UsageError(f"The kubeconfig {kubeconfig} does not exist.")
-    settings = client.Configuration()
-    logging.getLogger().addFilter(_hide_what_credential_plugins_say)
-    try:
-        config.load_kube_config(str(kubeconfig), context, settings, persist_config=False)
-        host = parse_url(settings.host).host
-    except yaml.YAMLError as error:
-        # The parser's own message quotes the file, credentials and all.
-        line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
-        raise UsageError(f"The kubeconfig {kubeconfig} is not valid YAML, at line {line}.") from None
-    except config.ConfigException as error:
-        raise UsageError(f"Cannot use the kubeconfig {kubeconfig}: {error}") from None
-    except (OSError, ValueError, TypeError, AttributeError) as error:
-        raise UsageError(f"Cannot use the kubeconfig {kubeconfig}: {type(error).__name__}") from None
-    settings.retries = Retry(total=1, respect_retry_after_header=False)
-    if host in ("127.0.0.1", "localhost", "[::1]") or should_bypass_proxies(settings.host, settings.no_proxy or ""):
-        settings.proxy = None
-    return client.ApiClient(settings)
+def _target(path: str, query: Mapping[str, object]) -> str:
+    words = {name: str(value).lower() if isinstance(value, bool) else value for name, value in query.items()}
+    return f"{path}?{urlencode(words, doseq=True, quote_via=quote)}" if query else path
 
 
-def _for_websockets(settings: Any) -> Any:
-    """The websocket library reads the proxy variables itself, unless it is given both a proxy and exceptions."""
-    from urllib3.util import parse_url
-
-    decided = copy.copy(settings)
-    if settings.proxy:
-        proxy = parse_url(settings.proxy)
-        decided.proxy, decided.no_proxy = proxy._replace(port=proxy.port or 80).url, "no-host.invalid"
-    else:
-        decided.proxy, decided.no_proxy = "http://unused.invalid:80", "*"
-    return decided
+def _object(content: bytes) -> Object | None:
+    with suppress(ValueError, RecursionError):
+        if isinstance(found := json.loads(content), dict):
+            return found
+    return None
 
 
-def _hide_what_credential_plugins_say(record: logging.LogRecord) -> bool:
-    """The client logs the output of a plugin that fails, and pytest would put that into the report."""
-    if record.module == "kube_config":
-        record.msg, record.args = "The kubeconfig's credential plugin failed. kubectl shows why.", ()
-    return True
+def _decoded(method: str, path: str, content: bytes) -> Object:
+    found = _object(content)
+    if found is None:
+        raise StrangeReply(f"{method} {path}", f"is not a whole object in JSON: {_excerpt(content)}")
+    if not found and method == "GET":
+        raise StrangeReply(f"{method} {path}", "is an empty object")
+    return found
 
 
-def _message(content: bytes) -> str:
-    try:
-        return str(json.loads(content)["message"])
-    except (ValueError, KeyError, TypeError):
-        return content.decode(errors="replace")[:500]
+def _items(path: str, page: Object) -> list[Object]:
+    """Anything else must not be taken for a list of nothing."""
+    items = [] if page.get("items", False) is None else page.get("items")
+    is_list = isinstance(items, list) and all(isinstance(item, dict) for item in items)
+    if not (is_list and isinstance(page.get("metadata"), dict)):
+        raise StrangeReply(f"GET {path}", "is not a list of objects")
+    return list(items or [])
+
+
+def _continuation(page: Object) -> str:
+    metadata = page.get("metadata")
+    return str(metadata.get("continue") or "") if isinstance(metadata, dict) else ""
+
+
+def _identity(item: Object) -> int:
+    metadata = item.get("metadata")
+    return hash(
+        str([metadata.get(key) for key in ("namespace", "name", "uid")] if isinstance(metadata, dict) else item)
+    )
+
+
+def _message(reply: "Reply") -> str:
+    if 300 <= reply.status < 400:
+        return "a redirect, which is not followed"
+    body = _object(reply.content) or {}
+    said = str(body["message"]) if "message" in body else _excerpt(reply.content)
+    return said if reply.retry_after is None else f"{said} (it still asks to wait {reply.retry_after:g} s)"
+
+
+def _excerpt(content: bytes) -> str:
+    return " ".join(content[:500].decode(errors="replace").split()) or "nothing"

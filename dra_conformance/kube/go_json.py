@@ -7,6 +7,7 @@ server-side apply encodes the claim anew, so any other spelling reads as a chang
 import json
 import math
 import re
+from datetime import date
 from decimal import Decimal
 
 _ESCAPED = re.compile("[<>&\u2028\u2029]")
@@ -26,8 +27,15 @@ def _text(value: object) -> str:
         return "[" + ",".join(map(_text, value)) + "]"
     if isinstance(value, float) and math.isfinite(value):
         return _number(value)
-    text = _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False))
+    text = _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False, default=_as_string))
     return _ESCAPED.sub(lambda found: f"\\u{ord(found.group()):04x}", text)
+
+
+def _as_string(value: object) -> str:
+    """For quantities and times."""
+    if not isinstance(value, Decimal | date):
+        raise TypeError(f"{type(value).__name__} has no form in JSON")
+    return value.isoformat() if isinstance(value, date) else str(value)
 
 
 def _number(value: float) -> str:

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 
 def parse_quantity(quantity: str | int | Decimal) -> Decimal:
-    # Imported here: see `api`.
+    # Imported here: it takes a third of a second.
     from kubernetes.utils.quantity import parse_quantity as parse
 
     return Decimal(parse(quantity))

@@ -30,6 +30,8 @@ class Deadline(Enum):
     """How long each kind of step may take before it counts as not having happened."""
 
     API_CALL = (30, "one call to the API server or a node")
+    THROTTLING = (120, "an API server to stop asking for patience, or to finish a long reply")
+    CREDENTIAL = (180, "a credential plugin that has no terminal, but may wait for a login in a browser")
     CLUSTER_START = (120, "a cluster to start")
     NODE_START = (90, "a kubelet or a node to come back")
     DRIVER_START = (60, "a driver to register and publish")

@@ -104,6 +104,12 @@ def add_to(parser: pytest.Parser) -> None:
     add("steps", metavar="N|STEP,...")
 
 
+def _absolute(kubeconfig: Path) -> Path:
+    from dra_conformance.kube.kubeconfig import absolute
+
+    return absolute(kubeconfig)
+
+
 def read_from(config: pytest.Config) -> RunOptions:
     given = config.option
     for name in given.dra_feature:
@@ -118,7 +124,7 @@ def read_from(config: pytest.Config) -> RunOptions:
         sudo=given.dra_sudo,
         node_image=given.dra_node_image,
         image_registry=given.dra_image_registry,
-        kubeconfig=given.dra_kubeconfig and given.dra_kubeconfig.absolute(),
+        kubeconfig=given.dra_kubeconfig and _absolute(given.dra_kubeconfig),
         context=given.dra_context,
         nodes=tuple(given.dra_node),
         allow_disruptive=given.dra_allow_disruptive,

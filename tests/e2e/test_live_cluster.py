@@ -43,6 +43,14 @@ class Live:
         findings = json.loads(finished.expect(code).stdout)["findings"]
         return {(found["kind"], found["subject"].rpartition("/")[2]): found["details"] for found in findings}
 
+    def administrator_as(self, account):
+        """The option for a kubeconfig that impersonates this service account."""
+        config = json.loads(self.cluster.folder.kubeconfig.read_text())
+        config["users"][0]["user"]["as"] = f"system:serviceaccount:default:{account}"
+        file = self.cli.folder / f"as-{account}.kubeconfig"
+        file.write_text(json.dumps(config))
+        return f"--kubeconfig={file}"
+
     def reap(self, *options):
         return self.cli("reap", f"--kubeconfig={self.reaper}", *options)
 
@@ -159,10 +167,15 @@ def test_what_a_reboot_leaves_is_found_and_reaped(live, context):
     live.reap(*for_real).expect(0)
     live.reap("--grace=0", "--namespace=default", *for_real).expect(0)
     live.cli("reap", f"--kubeconfig={live.auditor}", "--grace=0", *for_real).expect_error(3, "could not be deleted")
+    as_auditor, as_reaper = live.administrator_as("auditor"), live.administrator_as("reaper")
+    refused = live.cli("reap", as_auditor, "--grace=0", *for_real).expect(3)
+    assert 'User "system:serviceaccount:default:auditor" cannot delete' in refused.stdout
+    live.cli("audit", as_reaper).expect_error(3, "no permission to list events")
+    assert pod.name in live.cli("audit", as_auditor, "--older-than=0", "--settle=0").expect(1).stdout
     assert not pod.is_being_deleted()
     status = pod.status()
 
-    live.reap("--grace=0", *for_real).expect(0)
+    live.cli("reap", as_reaper, "--grace=0", *for_real).expect(0)
 
     assert pod.object() is None
     assert not crashed.is_being_deleted()

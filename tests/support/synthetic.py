@@ -77,6 +77,8 @@ class Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         query, plural = dict(parse_qsl(url.query)), url.path.rpartition("/")[2]
         self.server.requests.append(("GET", url.path, query))
+        if mishap := self._mishap(plural, query):
+            return self._reply(*mishap)
         if plural in self.server.refusals:
             return self._reply(self.server.refusals[plural], {"message": "refused"})
         if "limit" not in query:
@@ -90,12 +92,16 @@ class Handler(BaseHTTPRequestHandler):
     def do_DELETE(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(("DELETE", self.path, body))
-        self._reply(self.server.refusals.get("DELETE", 200), {"message": "refused"})
+        self._reply(*self._mishap("DELETE", {}) or (self.server.refusals.get("DELETE", 200), {"message": "refused"}))
 
-    def _reply(self, status, body):
-        content = json.dumps(body).encode()
+    def _mishap(self, what, query):
+        return next(self.server.mishaps.get("later page" if "continue" in query else what, iter(())), None)
+
+    def _reply(self, status, body, headers=None):
+        content = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
-        self.send_header("Content-Length", str(len(content)))
+        for name, value in ({"Content-Length": str(len(content))} | (headers or {})).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
 
@@ -105,9 +111,13 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def serving(folder, handler=Handler, **lists):
-    """`refusals` maps a plural, or DELETE, to the status that it gets."""
+    """`refusals` maps a plural, or DELETE, to the status that it gets.
+
+    `mishaps` maps those, or "later page", to an iterator of the next replies: status, body and perhaps headers.
+    """
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         server.lists, server.refusals, server.requests, server.kubeconfig = lists, {}, [], folder / "kubeconfig"
+        server.mishaps = {}
         config = {
             "clusters": [{"name": "it", "cluster": {"server": f"http://127.0.0.1:{server.server_port}"}}],
             "users": [{"name": "it", "user": {}}],

@@ -1,14 +1,18 @@
 """What `audit` and `reap` send and say, against a loopback server that can be made to refuse."""
 
 import json
+import os
 import signal
 import stat
+import subprocess
 import sys
 import time
+import tracemalloc
+from itertools import repeat
 
 import pytest
 from support import synthetic as made
-from support.cli import Finished
+from support.cli import BIN, Finished
 
 from dra_conformance import cli as command_line
 from dra_conformance.audit import reaper
@@ -140,3 +144,122 @@ def test_the_controller_outlasts_an_outage_but_not_its_permission(call, server, 
 
     finished.expect_error(3, "Will try again", "No permission to list pods")
     assert finished.stdout.count("Would delete team/old") == 1
+
+
+BOTH = pytest.mark.parametrize(("arguments", "code"), [(["audit", "--settle=0"], 1), (["reap"], 0)])
+HTML = b"<html>\n<h1>Sign in</h1></html>"
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    taken = []
+    monkeypatch.setattr(time, "sleep", taken.append)
+    return taken
+
+
+@BOTH
+def test_throttling_is_ridden_out(call, server, pauses, arguments, code):
+    server.mishaps["pods"] = iter([(429, {}, {"Retry-After": "7"}), (429, HTML), (503, {}, {"Retry-After": "2"})])
+
+    assert "team/old" in call(*arguments).expect(code).stdout
+    assert pauses[:3] == [7, 1, 2]
+
+
+@pytest.mark.parametrize(("seconds", "tries"), [("1", 11), ("3600", 1)])
+def test_endless_throttling_ends_the_pass(call, server, pauses, seconds, tries):
+    server.lists["pods"] = [made.rejected_pod("a"), made.rejected_pod("b")]
+    server.mishaps["DELETE"] = repeat((429, {"message": "slow down"}, {"Retry-After": seconds}))
+
+    call("reap", "--delete", "--save-to=saved").expect_error(3, "429", "slow down")
+    assert len(deletions(server)) == tries
+
+
+@BOTH
+@pytest.mark.parametrize("status", [{"message": "too old"}, {"metadata": {"continue": "500"}}])
+def test_an_expired_page_loses_and_doubles_nothing(call, server, arguments, code, status):
+    server.lists["pods"] = [made.rejected_pod(f"p{number}") for number in range(600)]
+    server.mishaps["later page"] = iter([(410, status)] * 2)
+
+    assert call(*arguments).expect(code).stdout.count("team/p") == 600
+
+
+def test_pages_that_always_expire_end_the_command(call, server):
+    server.lists["pods"] = [made.pod(f"p{number}") for number in range(600)]
+    server.mishaps["later page"] = repeat((410, {"message": "too old"}))
+
+    call("reap").expect_error(3, "410", "too old")
+
+
+@pytest.mark.parametrize("command", ["audit", "reap"])
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ((200, {}), "empty object"),
+        ((200, HTML), "Sign in"),
+        ((200, b""), "nothing"),
+        ((200, []), "not a whole object"),
+        ((200, b"\xff" + b"[" * 100_000), "not a whole object"),
+        ((200, b'{"items": ['), "not a whole object"),
+        ((200, b'{"items": [', {"Content-Length": "99"}), "cut short"),
+        ((200, b"9\r\n{", {"Transfer-Encoding": "chunked"}), "cut short"),
+        ((200, {"kind": "Status", "metadata": {}}), "not a list"),
+        ((200, {"metadata": {}, "items": [1]}), "not a list"),
+        ((200, {"metadata": {}, "items": [{}]}), "'metadata' is missing"),
+        ((200, {"metadata": {}, "items": [made.rejected_pod("p", startTime="soon")]}), "soon"),
+        ((200, {"metadata": {"continue": ""}, "items": [made.pod("p") | {"status": 1}]}), "not as Kubernetes"),
+        ((302, HTML, {"Location": "/elsewhere"}), "redirect"),
+        ((502, HTML), "502"),
+    ],
+)
+def test_a_strange_reply_is_told_with_its_cause(call, server, command, reply, cause):
+    server.mishaps["pods"] = repeat(reply)
+
+    call(command).expect_error(3, cause)
+    assert "/elsewhere" not in [path for _, path, _ in server.requests]
+
+
+def test_a_list_that_goes_in_a_circle_ends(call, server):
+    server.mishaps["pods"] = server.mishaps["later page"] = repeat((200, {"metadata": {"continue": "1"}, "items": []}))
+
+    call("reap").expect_error(3, "already read")
+
+
+@pytest.mark.parametrize("status", [200, 404])
+def test_a_proxys_page_is_no_deletion(call, server, status):
+    server.mishaps["DELETE"] = repeat((status, HTML))
+
+    finished = call("reap", "--delete", "--save-to=saved").expect(3)
+
+    assert not finished.stdout.startswith(("Deleted", "Left"))
+
+
+def test_a_pod_without_a_name_is_no_reason_to_delete_all(call, server):
+    server.lists["pods"] = [made.rejected_pod("")]
+
+    call("reap", "--delete", "--save-to=saved").expect_error(3, "name")
+    assert deletions(server) == []
+
+
+def test_reap_holds_one_page_of_pods_at_a_time(call, server):
+    def peak(count):
+        server.lists["pods"] = [made.rejected_pod(f"p{number}", podIP="x" * 5000) for number in range(count)]
+        tracemalloc.start()
+        call("reap").expect(0)
+        try:
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(2500) < 1.5 * peak(1000)
+
+
+@pytest.mark.parametrize("command", [["reap"], ["audit", "--settle=0"]])
+def test_a_reader_that_has_gone_is_no_finding(server, command):
+    gone, output = os.pipe()
+    os.close(gone)
+    arguments = [BIN / "dra-conformance", *command, f"--kubeconfig={server.kubeconfig}"]
+
+    done = subprocess.run(arguments, stdout=output, stderr=subprocess.PIPE, check=False)
+
+    os.close(output)
+    assert (done.returncode, done.stderr) == (141, b"")

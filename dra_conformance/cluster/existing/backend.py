@@ -23,7 +23,7 @@ from dra_conformance.text import printable, tail
 
 def connect(kubeconfig: Path, context: str | None) -> Api:
     """A client that the cluster has been seen to accept."""
-    api = Api(kubeconfig, context)
+    api = Api(kubeconfig, context, attended=True)
     try:
         api.raw("GET", "/api")
     except ApiError as error:
@@ -69,6 +69,7 @@ class ExistingBackend(Backend):
         # A mistake in the options is reported before anything about the cluster.
         agent_image.name(self.options.image_registry)
         with closing(connect(self._kubeconfig, self.options.context)) as api:
+            api.require_unattended()
             self._version: str = api.request("GET", "/version")["gitVersion"]
             permissions.require(api, versions.requirements(self._version))
             self._nodes = nodes.choose(api.all(kinds.NODE), self.options.nodes)
