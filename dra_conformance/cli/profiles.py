@@ -79,6 +79,7 @@ def validate(
     schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of profiles, for editors.")] = False,
 ) -> None:
     """Check a profile. Needs no cluster."""
+    from dra_conformance.plugin import profile_secrets
     from dra_conformance.under_test.launch import manifests
     from dra_conformance.under_test.profile import model, reading
 
@@ -89,6 +90,7 @@ def validate(
         raise UsageError("Name the profile to check.")
     loaded = reading.load(file)
     profile = loaded.profile
+    profile_secrets.register(loaded)
     for launch in filter(None, (profile.launch, profile.previous)):
         manifests.from_files(loaded, launch.before)
         if launch.manifests:

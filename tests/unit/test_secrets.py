@@ -13,10 +13,12 @@ from hypothesis import strategies as st
 from support.cli import CHECKOUT, Results
 
 from dra_conformance import redaction
+from dra_conformance.errors import UsageError
 from dra_conformance.plugin import profile_secrets
 from dra_conformance.redaction import redact
 from dra_conformance.redaction.finding import Secret
 from dra_conformance.redaction.redactor import Redactor
+from dra_conformance.under_test.profile import reading
 from dra_conformance.under_test.profile.model import LoadedProfile, Profile
 
 TOKEN = "ghp_4Fz81LqWm0Xc7Rt2Vb9Ns5Kd3Hy6Pa1Ju8Ge"
@@ -257,3 +259,24 @@ def test_no_file_and_no_line_of_a_run_has_a_secret(pytester, state, monkeypatch,
     texts = {str(file): file.read_text() for file in files} | {"terminal": done.stdout.str() + done.stderr.str()}
     assert any(name.endswith("-attachment.txt") for name in texts)
     assert [(name, value) for name, text in texts.items() for value in hidden if value in text] == []
+
+
+@pytest.mark.parametrize("typed", ["*hunter2", "!hunter2", "!hunter2!x", "!!int hunter2", "hunter2: x"])
+def test_a_mistake_in_a_profile_does_not_quote_the_value(tmp_path, typed):
+    (tmp_path / "p.yaml").write_text(f"launch:\n  helm:\n    values:\n      password: {typed}\n")
+
+    with pytest.raises(UsageError, match=r"p\.yaml:4") as refusal:
+        reading.load(tmp_path / "p.yaml")
+
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_companion_is_recorded_as_the_driver_is(register):
+    fields = command()
+    fields["launch"]["companions"] = [command("--unlock=open-sesame", DB_PASS="hunter2")["launch"]]
+    register(fields)
+
+    shown = profile_secrets.recorded(profile(**fields))["launch"]["companions"]
+
+    assert shown == [command("--unlock=***", DB_PASS="***")["launch"]]
+    assert redact("./driver open-sesame hunter2").count("[redacted: ") == 2

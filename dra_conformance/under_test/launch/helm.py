@@ -14,6 +14,7 @@ from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.toolchain import clients
 from dra_conformance.errors import UsageError
 from dra_conformance.kube.kinds import Object
+from dra_conformance.kube.kubeconfig import files_of
 from dra_conformance.kube.waiting import timeout_scale
 from dra_conformance.under_test.launch import manifests
 from dra_conformance.under_test.profile.model import Helm, LoadedProfile
@@ -75,7 +76,10 @@ class Release:
     def __init__(self, handle: Handle, name: str, namespace: str, on_wait: Callable[[], None]) -> None:
         """`on_wait` is called every second while Helm works. It may raise, which ends Helm."""
         self._name, self._on_wait = name, on_wait
-        self._options = [f"--kubeconfig={handle.kubeconfig}", f"--namespace={namespace}"]
+        # Helm takes a list of files only from the environment.
+        self._variables = {"KUBECONFIG": handle.kubeconfig}
+        self._options = [f"--kubeconfig={handle.kubeconfig}"] * (len(files_of(Path(handle.kubeconfig))) == 1)
+        self._options.append(f"--namespace={namespace}")
         self._options += [f"--kube-context={handle.context}"] * bool(handle.context)
         self._options.append(f"--timeout={_HOOK_SECONDS * timeout_scale():.0f}s")
 
@@ -116,17 +120,18 @@ class Release:
             _run(
                 ["upgrade", *self._options, *options, "--", self._name, str(chart)],
                 f"install {chart}",
-                {"HELM_PLUGINS": str(plugin.parent)} if _has_post_render_plugins() else {},
+                self._variables | ({"HELM_PLUGINS": str(plugin.parent)} if _has_post_render_plugins() else {}),
                 _at_intervals(answer_post_renderer, self._on_wait),
             )
 
     def hooks(self) -> list[Object]:
-        printed = _run(["get", "hooks", *self._options[:-1], "--", self._name], f"read the hooks of {self._name}")
+        arguments = ["get", "hooks", *self._options[:-1], "--", self._name]
+        printed = _run(arguments, f"read the hooks of {self._name}", self._variables)
         return manifests.from_text(printed, f"the hooks of {self._name}")
 
     def uninstall(self, *, with_hooks: bool) -> None:
         arguments = ["uninstall", *self._options, *["--no-hooks"] * (not with_hooks), "--", self._name]
-        _run(arguments, f"uninstall {self._name}", on_wait=_at_intervals(lambda: None, self._on_wait))
+        _run(arguments, f"uninstall {self._name}", self._variables, _at_intervals(lambda: None, self._on_wait))
 
 
 def _as_yaml(body: Object) -> str:

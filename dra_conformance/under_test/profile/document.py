@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -55,7 +56,9 @@ def read(file: Path, is_text: Callable[[Place], bool]) -> Document:
         if (pasted := text.find("\N{NO-BREAK SPACE}")) >= 0:
             line = text.count("\n", 0, pasted) + 1
             hint += f" Line {line} has a no-break space; type a plain one."
-        raise document.mistake(mark.line + 1 if mark else 1, f"not valid YAML: {error.problem}.{hint}") from None
+        # An unquoted password that begins with * or ! would be named.
+        problem = re.sub(r"(alias|handle) '.*", r"\1", str(error.problem))
+        raise document.mistake(mark.line + 1 if mark else 1, f"not valid YAML: {problem}.{hint}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise document.mistake(line, f"a control character, U+{error.character:04X}, cannot be in a profile") from None
@@ -143,4 +146,4 @@ class _Builder:
         if kind in ("null", "int", "float", "bool"):
             with suppress(ValueError, KeyError):
                 return self._scalars.construct_object(node)
-        raise self._document.mistake(node.start_mark.line + 1, f"cannot read {node.value[:40]!r} as {kind}; quote it")
+        raise self._document.mistake(node.start_mark.line + 1, "cannot read the value with this tag; quote it")
