@@ -19,6 +19,9 @@ def run_build(build, options, folder):
     profile = {name: example[name] for name in ("driver", "deviceClass", "launch")}
     profile["launch"]["command"][0] = str(options.folder.resolve() / build.program)
     profile["launch"]["command"] += build.flags
+    if build.companion:
+        program, *arguments = build.companion
+        profile["launch"]["companions"] = [{"command": [str(options.folder.resolve() / program), *arguments]}]
     if stand_in := example.get("hooks", {}).get("setUp"):
         profile["hooks"] = {"setUp": stand_in}
     if "claim" in example:
@@ -56,7 +59,7 @@ def main():
     parser.add_argument("--out", type=Path, help="keep each run's results here")
     options = parser.parse_args()
     wanted = [build for build in BUILDS if not options.only or any(part in build.name for part in options.only)]
-    found = [build for build in wanted if (options.folder / build.program).is_file()]
+    found = [build for build in wanted if all((options.folder / name).is_file() for name in build.programs)]
     if not found:
         parser.error(f"{options.folder} holds none of: {', '.join(build.program for build in wanted)}")
     differing = 0

@@ -18,10 +18,16 @@ class Build:
     # More arguments, which turn features on, and a word for them.
     flags: tuple = ()
     variant: str = ""
+    # A program in the folder that runs beside it, and its arguments.
+    companion: tuple = ()
     # Whether the profile keeps its `configs`.
     has_configs: bool = False
     # The version to run on, if the default cannot take its slices.
     kubernetes: str | None = None
+
+    @property
+    def programs(self):
+        return [self.program, *self.companion[:1]]
 
     @property
     def name(self):
@@ -43,6 +49,7 @@ EVERY_CPU_BUILD = {"LIFE-015": STAYS_PENDING, "REC-011": "still holds"}
 FORGETS = {"ORD-001": "After prepare-a, kill:"}
 LOST_METADATA = {"FILE-001": "no mount in the CDI edits"}
 EMPTY_SHARED_POOL = {"CPU-002": "to keep off the claimed cores"}
+IGNORES_SIGTERM = {"REC-013": "killed by signal 15"}
 NOT_PREPARED = "is not prepared by this driver"
 
 EXAMPLE = ("dra-example-driver-v0.4.0", "dra-example-driver")
@@ -60,6 +67,7 @@ BUILDS = [
         EVERY_CPU_BUILD
         | EMPTY_SHARED_POOL
         | LOST_SLICE
+        | IGNORES_SIGTERM
         | {"RPC-001": "changed the CDI edits", "RPC-022": "not enough cpus", "FILE-001": "not enough cpus"},
         LATE_NRI,
     ),
@@ -71,6 +79,7 @@ BUILDS = [
         | FORGETS
         | CDI_DRAFTS
         | LOST_SLICE
+        | IGNORES_SIGTERM
         | {"CPU-003": "went to a second claim", "ORD-002": "After prepare-a, restart-container:"},
         LATE_NRI,
     ),
@@ -90,7 +99,7 @@ BUILDS = [
     Build(*EXAMPLE, EXAMPLE_FAILS | MISSES_SUBREQUEST, variant="configs", has_configs=True),
     Build(
         *EXAMPLE,
-        EXAMPLE_FAILS,
+        EXAMPLE_FAILS | {"PART-003": "was not refused"},
         flags=("--gpu-partitions=2", "--gpu-device-status", "--pod-uid=$(POD_UID)"),
         variant="partitions",
         kubernetes="1.37",
@@ -106,6 +115,13 @@ BUILDS = [
         EXAMPLE_FAILS | OVERBOOKS,
         flags=("--device-profile=cpu", "--driver-name=gpu.example.com"),
         variant="cpu",
+    ),
+    Build(
+        *EXAMPLE,
+        EXAMPLE_FAILS,
+        flags=("--binding-conditions",),
+        variant="binding",
+        companion=("dra-example-controller-v0.4.0", "--enable-plugin=BindingConditions"),
     ),
     Build(
         "dranet-v1.4.0",

@@ -69,12 +69,14 @@ class ChartLauncher(ManifestLauncher):
 
     def uninstall(self, *, for_good: bool) -> None:
         if for_good and any(map(self.objects.is_ours, self._revisions())):
+            hooks = self._release.hooks()
             try:
                 self._release.uninstall(with_hooks=True)
             except UsageError:
                 # A hook that fails must not keep the driver in the cluster.
                 with suppress(helm.HelmError):
                     self._release.uninstall(with_hooks=False)
+            self._adopt_hooks(hooks)
         super().uninstall(for_good=for_good)
 
     def _post_render(self, rendered: list[Object]) -> list[Object]:
@@ -107,14 +109,19 @@ class ChartLauncher(ManifestLauncher):
         revisions = self._revisions()
         for entry in new_definitions:
             self.objects.adopt(entry)
-        for body in self._release.hooks() if revisions else ():
-            metadata, kind = body["metadata"], self.objects.kind_of(body)
-            if kind and "name" in metadata and metadata["annotations"][HOOK] != "test":
-                self.objects.adopt(Entry(kind, metadata["name"], metadata.get("namespace") or self._namespace))
+        self._adopt_hooks(self._release.hooks() if revisions else [])
         for revision in revisions:
             marks: Object = {}
             self.objects.mark(marks)
             self.client.api.patch(_SECRET, revision["metadata"]["name"], self._namespace, marks)
+
+    def _adopt_hooks(self, hooks: list[Object]) -> None:
+        for body in hooks:
+            if (kind := self.objects.kind_of(body)) and (name := body["metadata"].get("name")):
+                entry = Entry(kind, name, body["metadata"].get("namespace") or self._namespace)
+                # Somebody else's object may have the name of a hook that has not run.
+                if (found := self.client.api.get(*entry)) and _is_hook(found):
+                    self.objects.adopt(entry)
 
     def _revisions(self) -> list[Object]:
         return self.client.api.all(_SECRET, self._namespace, labels=f"owner=helm,name={self._helm.release}")

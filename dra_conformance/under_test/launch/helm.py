@@ -81,7 +81,7 @@ class Release:
         self._options = [f"--kubeconfig={handle.kubeconfig}"] * (len(files_of(Path(handle.kubeconfig))) == 1)
         self._options.append(f"--namespace={namespace}")
         self._options += [f"--kube-context={handle.context}"] * bool(handle.context)
-        self._options.append(f"--timeout={_HOOK_SECONDS * timeout_scale():.0f}s")
+        self._timeout = f"--timeout={_HOOK_SECONDS * timeout_scale():.0f}s"
 
     def install_or_upgrade(
         self,
@@ -98,7 +98,7 @@ class Release:
             (plugin / "post-render").write_text(_POST_RENDER)
             (plugin / "post-render").chmod(0o700)
             # The API server judges the objects, as it does those of `manifests`.
-            options = ["--install", "--reset-values", "--disable-openapi-validation"]
+            options = ["--install", self._timeout, "--reset-values", "--disable-openapi-validation"]
             options += [f"--labels={key}={value}" for key, value in labels.items()]
             for number, (name, content) in enumerate(values, 1):
                 (file := Path(scratch, f"{number}-{name}")).write_bytes(content)
@@ -125,12 +125,12 @@ class Release:
             )
 
     def hooks(self) -> list[Object]:
-        arguments = ["get", "hooks", *self._options[:-1], "--", self._name]
+        arguments = ["get", "hooks", *self._options, "--", self._name]
         printed = _run(arguments, f"read the hooks of {self._name}", self._variables)
         return manifests.from_text(printed, f"the hooks of {self._name}")
 
     def uninstall(self, *, with_hooks: bool) -> None:
-        arguments = ["uninstall", *self._options, *["--no-hooks"] * (not with_hooks), "--", self._name]
+        arguments = ["uninstall", *self._options, self._timeout, *["--no-hooks"] * (not with_hooks), "--", self._name]
         _run(arguments, f"uninstall {self._name}", self._variables, _at_intervals(lambda: None, self._on_wait))
 
 
