@@ -46,7 +46,7 @@ class Room:
 
     def advice(self, backend: str, clusters: Sequence[Settings]) -> list[str]:
         """What to raise so that these clusters can run at once. Empty if they can."""
-        needed, lines, running = footprint(backend, clusters), [], f"Running {len(clusters)} takes"
+        needed, lines, running = footprint(backend, clusters), [], f"Running {len(clusters)} at once takes"
         if (lacking := needed.inotify - self.free.inotify) > 0:
             free, ample = max(0, self.free.inotify), max(_AMPLE_INSTANCES, 2 * (self.instances + lacking))
             remedy = f"sudo sysctl {self.sysctl}={ample}"
