@@ -78,7 +78,7 @@ def boot(settings: dict[str, str], out: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         machine = [
             ("-accel", "tcg,thread=multi"),
-            # Go hashes and encrypts with these instructions, which cost QEMU less than the code that stands in for them.
+            # Go hashes and encrypts with these instructions, which cost QEMU less than Go's own fallback.
             ("-cpu", "Westmere,+avx,+xsave,+sha-ni"),
             ("-smp", "2"),
             ("-m", "8G"),

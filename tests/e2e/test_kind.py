@@ -8,8 +8,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import host
+from support import host, whole_chart
 from support.cli import Cli
+from support.kept import driver_option
 
 from dra_conformance import Deadline, Needs, wait_for
 from dra_conformance.cluster import backends
@@ -104,6 +105,16 @@ def test_a_kept_cluster_runs_a_contributors_binaries_and_its_death_is_reported(d
     assert f"{worker} ended with exit code 137" in cli.results().checks["ADM-012"]["reason"]
     assert any("Started kubelet" in log.read_text() for log in (state / "dev/logs").glob("worker-kubelet.log"))
     cli("cluster", "down").expect(0)
+    assert remains(docker, state) == []
+
+
+def test_a_charts_webhook_is_served_also_after_a_reboot(docker, cli, state):
+    launch = whole_chart.launch(hooks=["pre-install"])
+    profile = driver_option(cli, whole_chart.NAME, launch=launch, configs=whole_chart.CONFIGS)
+
+    cli.run("RPC-020", "REC-004", profile, "--backend=kind", "-n0").expect(0)
+
+    assert cli.results().outcomes == {"RPC-020": "passed", "REC-004": "passed"}
     assert remains(docker, state) == []
 
 

@@ -54,7 +54,8 @@ def test_a_chart_and_its_images_are_pulled(chart_reference, short_tmp):
         call(protocol.StartProgram("registry", command, {}, "/", None))
         cluster.load_image(agent_image.archive(ON_NODE))
         # Its layers go from the node too, so that they must be pulled.
-        script = f"ctr images push --plain-http {image} >/dev/null; ctr images rm --sync $(ctr images ls -q | grep -v busybox)"
+        remove = "ctr images rm --sync $(ctr images ls -q | grep -v busybox)"
+        script = f"ctr images push --plain-http {image} >/dev/null; {remove}"
         path = f"{programs.find_all()['containerd'].path.parent}:{os.defpath}"
         variables = {"CONTAINERD_NAMESPACE": "k8s.io", "PATH": path}
         pushed = call(protocol.RunCommand(["sh", "-ec", script], variables, "/", 120))
