@@ -4,7 +4,7 @@ kubernetes:
   # What a run uses unless `--kubernetes` says otherwise.
   default: "1.34.3"
   # `--kubernetes 1.35` takes the newest of these in 1.35.
-  releases: ["1.34.0", "1.34.3", "1.35.4", "1.36.3", "1.37.2"]
+  releases: ["1.34.0", "1.34.3", "1.35.12", "1.36.8", "1.37.3", "1.38.0-rc.0"]
 
 # The projects' own downloads, for what conda-forge has no package of.
 #   checksum  where the site publishes the SHA-256 of `path`

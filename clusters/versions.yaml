@@ -52,6 +52,7 @@ versions:
         per-capacity: nodeAllocatableResources.*.mapping.capacityMultiplier
         per-device: nodeAllocatableResources.*.mapping.deviceMultiplier
         amounts: mapping
+  "1.38": {}
 
 # Wanted behaviour that Kubernetes lacks, and the releases that lack it.
 # In `open_in` the gap must show, or its check fails. In `unsure_in`, which holds releases that were not run and may
@@ -128,3 +129,39 @@ gaps:
     link: https://github.com/kubernetes/kubernetes/issues/139772
     open_in: *fixed-in-1-37
     unsure_in: [">1.34.3,<1.37.0"]
+  unprepare-needs-checkpoint:
+    summary: A kubelet that has lost its DRA checkpoint never unprepares the claims of the pods that were running
+    link: https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go
+    open_in: []
+    unsure_in: [">=1.34.0"]
+  extended-resources-escape-eviction:
+    summary: A NoExecute taint does not evict a pod that got the device as an extended resource
+    link: https://github.com/kubernetes/kubernetes/issues/141290
+    open_in: []
+    unsure_in: [">=1.34.0"]
+  finished-pod-reserved-again:
+    summary: The claim controller puts a finished pod back into the reservedFor of a claim that is still in use
+    link: https://github.com/kubernetes/kubernetes/issues/141274
+    open_in: []
+    unsure_in: [">=1.34.0"]
+  shares-consume-no-counters:
+    summary: The scheduler forgets the counters of a device that is allocated in shares
+    link: https://github.com/kubernetes/kubernetes/issues/139034
+    open_in: []
+    unsure_in: [">=1.34.0"]
+  all-devices-with-counters:
+    summary: "The scheduler panics on allocationMode: All with a device that consumes counters"
+    link: https://github.com/kubernetes/kubernetes/pull/138885
+    open_in: []
+    unsure_in: [">=1.35.0,<1.35.12", ">=1.36.0,<1.36.8"]
+  allocated-claim-breaks-scoring:
+    summary: The scheduler fails to score a pod that has both an allocated claim and an unallocated one
+    link: https://github.com/kubernetes/kubernetes/pull/139363
+    open_in: []
+    unsure_in: [">=1.35.0,<1.35.12", ">=1.36.0,<1.36.8"]
+  device-allocated-twice:
+    summary: In a burst of pods, a race in the scheduler can give one device to two claims
+    link: https://github.com/kubernetes/kubernetes/pull/136269
+    # The race is too rare to be required.
+    open_in: []
+    unsure_in: [">=1.34.0,<1.34.5", ">=1.35.0,<1.35.2"]

@@ -22,7 +22,7 @@ Level = Literal["must", "should"]
 
 CONFORMANCE = "conformance"
 CHAOS = "chaos"
-DEFAULT_SUITES = ("prepare", "health", "admission", "accounting", CONFORMANCE)
+DEFAULT_SUITES = ("prepare", "health", "admission", "accounting", "cleanup", CONFORMANCE)
 SUITES = (*DEFAULT_SUITES, CHAOS)
 # The order of the conformance suite: what others rest on comes first.
 _GROUPS = (

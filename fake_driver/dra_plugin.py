@@ -10,12 +10,12 @@ from fake_driver.api import ApiError
 from fake_driver.calls import CallLog
 from fake_driver.claim_status import ConditionWriter
 from fake_driver.dra_service import DraService
+from fake_driver.endpoint import Endpoint
 from fake_driver.health_service import HealthService
 from fake_driver.home import StandaloneHome
 from fake_driver.hooks import Hooks
 from fake_driver.ledger import Ledger
 from fake_driver.registration import Registration
-from fake_driver.serving import serve
 from fake_driver.slices import SlicePublisher
 
 _REPUBLISH_SECONDS = 1
@@ -27,12 +27,13 @@ def run(hooks: Hooks, stopping: threading.Event, on_tick: Callable[[], None] = l
     # One that follows a script does only what the kubelet tells it to.
     if hooks.drops_deleted_claims and isinstance(home, StandaloneHome):
         Ledger(hooks).drop_deleted_claims()
-    server = serve(home.dra_socket, {**DraService(hooks, log).services(), **HealthService(hooks, log).services()})
+    endpoint = Endpoint(home.dra_socket, {**DraService(hooks, log).services(), **HealthService(hooks, log).services()})
     registration, publisher = Registration(hooks, log), SlicePublisher(hooks, log)
     conditions = ConditionWriter(api, log)
     digested, digest, inventory, checked_at = None, "", None, 0.0
     while not stopping.is_set():
         script = home.script()
+        endpoint.offer(script.service)
         registration.offer(script.registered)
         if script is not digested:
             digested, digest = script, script.inventory_digest()
@@ -49,5 +50,5 @@ def run(hooks: Hooks, stopping: threading.Event, on_tick: Callable[[], None] = l
         hooks.on_tick()
         ticks.wait()
     registration.offer(False)
-    server.stop(None).wait()
+    endpoint.offer("absent")
     hooks.on_stop()

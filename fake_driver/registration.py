@@ -30,9 +30,11 @@ class Registration:
             self._server.stop(None).wait()
             self._server = None
 
-    def _get_info(self, _: registration_pb2.Empty, __: grpc.ServicerContext) -> registration_pb2.PluginInfo:
-        self._log.note("GetInfo")
+    def _get_info(self, _: registration_pb2.Empty, context: grpc.ServicerContext) -> registration_pb2.PluginInfo:
         script = self._home.script()
+        self._log.note("GetInfo", error=script.info_error or None)
+        if script.info_error:
+            context.abort(grpc.StatusCode.INTERNAL, script.info_error)
         versions = [f"{version}.DRAPlugin" for version in script.api_versions]
         info = registration_pb2.PluginInfo(
             type="DRAPlugin",

@@ -9,6 +9,8 @@ Health = Literal["Healthy", "Unhealthy", "Unknown"]
 Effect = Literal["NoSchedule", "NoExecute"]
 Method = Literal["prepare", "unprepare"]
 FaultKind = Literal["error", "permanent-error", "grpc-error", "delay", "hang", "crash", "omit-claim", "extra-claim"]
+# What is at the endpoint that the driver registers: a mute one takes connections and never says a word.
+Service = Literal["served", "mute", "absent"]
 TapAction = Literal["refuse", "drop-reply", "repeat", "hold-call", "kill-in-call", "kill-before-reply"]
 
 GRPC_METHODS = {"prepare": "NodePrepareResources", "unprepare": "NodeUnprepareResources"}
@@ -92,6 +94,9 @@ class Script(msgspec.Struct):
     # Names the registration socket. After a reboot the kubelet is still dialling the dead one, and would register a
     # driver that took its place twice, cancelling any call in between.
     reboots: int = 0
+    # GetInfo fails with this, if it is set.
+    info_error: str = ""
+    service: Service = "served"
 
     @property
     def process_name(self) -> str:
@@ -103,6 +108,12 @@ class Script(msgspec.Struct):
                 return device
         names = [device.name for device in self.devices]
         raise LookupError(f"{self.name} has no device {name!r}, only {names[:16]}{' and more' if names[16:] else ''}")
+
+    def healed(self) -> "Script":
+        """Without whatever would keep a pod from ending."""
+        return msgspec.structs.replace(
+            self, faults=[], claim_conditions=[], registered=True, info_error="", service="served"
+        )
 
     def inventory_digest(self) -> str:
         """Changes whenever the published slices must."""

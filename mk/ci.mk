@@ -21,7 +21,7 @@ lint-workflows: install
 ci-versions: install
 	@$(BIN)/python -c 'import json; from dra_conformance.cluster.toolchain import pins; \
 		pinned = pins.kubernetes_releases(); newest = {release.minor: release for release in pinned}; \
-		print(json.dumps([f"1.{one.minor}" if one == newest[one.minor] else str(one) for one in pinned]))'
+		print(json.dumps([f"1.{one.minor}" if one == newest[one.minor] and not one.pre else str(one) for one in pinned]))'
 
 ci-suites: install
 	$(BIN)/dra-conformance run --slow --strict --backend $(CI_BACKEND) $(CI_SUDO) --shard $(CI_SHARD) \

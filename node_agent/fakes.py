@@ -4,8 +4,6 @@ import os
 import shutil
 import sys
 
-import msgspec
-
 from fake_driver import ticks
 from fake_driver.checkpoint import read_checkpoint
 from fake_driver.home import HOMES, Home
@@ -60,7 +58,7 @@ class Fakes:
         for name in _names():
             home = Home(name)
             if (script := home.script()).kind == "dra":
-                home.write_script(msgspec.structs.replace(script, faults=[], claim_conditions=[], registered=True))
+                home.write_script(script.healed())
                 if not self.is_running(name):
                     self.start(name)
 

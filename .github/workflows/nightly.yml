@@ -39,6 +39,9 @@ jobs:
         kubernetes: ${{ fromJSON(needs.versions.outputs.pinned) }}
         backend: [native, kind]
         shard: [1/3, 2/3, 3/3]
+        # kind publishes no image of a pre-release.
+        exclude:
+          - {backend: kind, kubernetes: 1.38.0-rc.0}
     steps:
       - uses: actions/checkout@v5
         with: {persist-credentials: false}

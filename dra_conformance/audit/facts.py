@@ -1,5 +1,6 @@
 """The little that the rules need of each object, so that a large cluster is never held whole in memory."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from dra_conformance.kube.quantity import parse_quantity
 
 RESOURCES = ("cpu", "memory")
 REJECTED = "UnexpectedAdmissionError"
+_HOSTNAME = "kubernetes.io/hostname"
 _BARRING_EFFECTS = ("NoSchedule", "NoExecute")
 
 Amounts = dict[str, Decimal]
@@ -54,6 +56,16 @@ def rejected_at(pod: Object) -> float | None:
     return max(map(moment, stamps))
 
 
+def last_write(subject: Object) -> float:
+    metadata = subject["metadata"]
+    stamps = [metadata.get("creationTimestamp"), *(write.get("time") for write in metadata.get("managedFields", []))]
+    return max(map(moment, stamps))
+
+
+def _counters(counter_set: str, counters: Object) -> Amounts:
+    return {f"{counter_set}/{name}": parse_quantity(counter["value"]) for name, counter in counters.items()}
+
+
 def _containers(pod: Object) -> list[Object]:
     status = pod.get("status", {})
     return [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
@@ -88,6 +100,8 @@ class PodFacts:
     ended: bool
     # When the grace period of its deletion ends.
     due_to_go: float | None
+    # Its deletion waits for the kubelet, and not merely for a finalizer.
+    awaits_kubelet: bool
     rejected_at: float | None
     message: str
     last_start: float
@@ -120,6 +134,7 @@ class PodFacts:
             node=pod["spec"].get("nodeName"),
             ended=objects.has_ended(pod),
             due_to_go=moment(metadata.get("deletionTimestamp")) or None,
+            awaits_kubelet=metadata.get("deletionGracePeriodSeconds") != 0,
             rejected_at=rejected_at(pod),
             message=status.get("message", ""),
             last_start=max(map(moment, starts), default=0),
@@ -135,6 +150,13 @@ class Share(NamedTuple):
     # None where the claim has the whole device.
     consumed: Amounts | None
     admin_access: bool
+    # What it takes of each capacity, by the device's names for them. None unless it is one of several shares.
+    portions: Amounts | None
+
+
+def _portions(result: Object) -> Amounts | None:
+    consumed = result.get("consumedCapacity") or {}
+    return {name: parse_quantity(one) for name, one in consumed.items()} if consumed or result.get("shareID") else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +176,7 @@ class ClaimFacts:
                 DeviceId(result["driver"], result["pool"], result["device"]),
                 _amounts(result["consumedCapacity"]) if result.get("consumedCapacity") else None,
                 bool(result.get("adminAccess")),
+                _portions(result),
             )
             for result in objects.allocation_results(claim)
         )
@@ -169,17 +192,64 @@ class DeviceFacts:
     node: str | None
     capacity: Amounts
     tainted: bool
+    # Every capacity, if claims take portions of them.
+    shared_capacity: Amounts
+    # What it consumes, by set/counter.
+    counters: Amounts
 
     @classmethod
     def of(cls, device: Object, node: str | None) -> "DeviceFacts":
-        capacity = _amounts({name: found["value"] for name, found in (device.get("capacity") or {}).items()})
-        return cls(device.get("nodeName", node), capacity, any(map(bars_new_pods, device.get("taints") or [])))
+        capacity = {name: found["value"] for name, found in (device.get("capacity") or {}).items()}
+        shared = capacity if device.get("allowMultipleAllocations") else {}
+        consumed = (_counters(one["counterSet"], one["counters"]) for one in device.get("consumesCounters") or [])
+        return cls(
+            device.get("nodeName", node),
+            _amounts(capacity),
+            any(map(bars_new_pods, device.get("taints") or [])),
+            {name: parse_quantity(amount) for name, amount in shared.items()},
+            {name: amount for counters in consumed for name, amount in counters.items()},
+        )
+
+
+@dataclass(slots=True)
+class PoolFacts:
+    """The slices of one generation."""
+
+    generation: int
+    node: str | None
+    created_at: float
+    written_at: float = 0
+    slices: int = 0
+    stated_counts: set[int] = field(default_factory=set)
+    devices: dict[str, DeviceFacts] = field(default_factory=dict)
+    # By set/counter.
+    counters: Amounts = field(default_factory=dict)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.stated_counts == {self.slices}
+
+    def add(self, resource_slice: Object) -> None:
+        spec = resource_slice["spec"]
+        self.slices += 1
+        self.written_at = max(self.written_at, last_write(resource_slice))
+        self.stated_counts.add(spec["pool"]["resourceSliceCount"])
+        self.devices |= {one["name"]: DeviceFacts.of(one, spec.get("nodeName")) for one in spec.get("devices") or []}
+        for counter_set in spec.get("sharedCounters") or []:
+            self.counters |= _counters(counter_set["name"], counter_set["counters"])
 
 
 @dataclass(frozen=True, slots=True)
 class NodeFacts:
     allocatable: Amounts
     capacity: Amounts
+    is_ready: bool
+    # The control plane hears nothing from it. A node that says that it is not ready is not lost.
+    is_lost: bool
+    ready_changed_at: float
+    # Its instance type, its number of CPUs and the keys of its taints.
+    shape: tuple[str | None, Decimal | None, frozenset[str]]
+    labels: frozenset[str]
 
     @classmethod
     def of(cls, node: Object) -> "NodeFacts":
@@ -187,7 +257,18 @@ class NodeFacts:
             listed = node.get("status", {}).get(field, {})
             return {name: parse_quantity(listed[name]) for name in RESOURCES if name in listed}
 
-        return cls(own("allocatable"), own("capacity"))
+        ready, labels = objects.condition(node, "Ready"), node["metadata"].get("labels") or {}
+        taints = frozenset(taint["key"] for taint in node.get("spec", {}).get("taints") or [])
+        return cls(
+            own("allocatable"),
+            own("capacity"),
+            is_ready=ready.get("status") == "True",
+            is_lost=ready.get("status") == "Unknown",
+            ready_changed_at=moment(ready.get("lastTransitionTime")),
+            shape=(labels.get("node.kubernetes.io/instance-type"), own("capacity").get("cpu"), taints),
+            # Interned, since thousands of nodes have the same few.
+            labels=frozenset(sys.intern(f"{key}={value}") for key, value in labels.items() if key != _HOSTNAME),
+        )
 
 
 class Failures(NamedTuple):
@@ -213,6 +294,8 @@ class Snapshot:
     # Allocated claims only.
     claims: dict[str, ClaimFacts] = field(default_factory=dict)
     devices: dict[DeviceId, DeviceFacts] = field(default_factory=dict)
+    # By driver and name.
+    pools: dict[tuple[str, str], PoolFacts] = field(default_factory=dict)
     nodes: dict[str, NodeFacts] = field(default_factory=dict)
     # The selectors of the taint rules that keep new pods off.
     taint_selectors: list[Object] = field(default_factory=list)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Criteria:
-    # Seconds for which a pod must have been stuck, rejected or overdue.
+    # Seconds for which a pod, a pool or a node must have been in its state.
     older_than: float = 300
     # Drivers that hand out the node's own CPUs or memory, where their slices do not show it.
     cpu_drivers: frozenset[str] = frozenset()

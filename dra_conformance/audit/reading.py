@@ -1,11 +1,10 @@
 """Takes a snapshot of a cluster, page by page, with nothing but GET."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from dra_conformance.audit import facts
-from dra_conformance.audit.facts import ClaimFacts, DeviceFacts, DeviceId, Failures, NodeFacts, PodFacts, Snapshot
+from dra_conformance.audit.facts import ClaimFacts, DeviceId, Failures, NodeFacts, PodFacts, PoolFacts, Snapshot
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.kinds import Kind, Object
@@ -42,7 +41,8 @@ def read(api: Api) -> Snapshot:
             uid = event["involvedObject"].get("uid")
             if uid in seen.failures and event.get("reason") in _PAST_PREPARE:
                 seen.progress[uid] = max(seen.progress.get(uid, 0), Failures.of(event).last)
-    seen.devices = published_devices(each(kinds.SLICE))
+    seen.pools = newest_pools(each(kinds.SLICE))
+    seen.devices = {DeviceId(*key, name): one for key, pool in seen.pools.items() for name, one in pool.devices.items()}
     seen.nodes = {node["metadata"]["name"]: NodeFacts.of(node) for node in each(kinds.NODE)}
     if rule_kind := _taint_rule_kind(api):
         rules = (rule["spec"] for rule in each(rule_kind) if facts.bars_new_pods(rule["spec"]["taint"]))
@@ -51,15 +51,19 @@ def read(api: Api) -> Snapshot:
     return seen
 
 
-def published_devices(slices: Iterable[Object]) -> dict[DeviceId, DeviceFacts]:
+def newest_pools(slices: Iterable[Object]) -> dict[tuple[str, str], PoolFacts]:
     """The scheduler reads only a pool's highest generation."""
-    pools: dict[tuple[str, str], dict[int, dict[DeviceId, DeviceFacts]]] = defaultdict(dict)
-    for spec in (found["spec"] for found in slices):
-        pool = (spec["driver"], spec["pool"]["name"])
-        listed = pools[pool].setdefault(spec["pool"].get("generation", 0), {})
-        for device in spec.get("devices") or []:
-            listed[DeviceId(*pool, device["name"])] = DeviceFacts.of(device, spec.get("nodeName"))
-    return {name: device for pool in pools.values() for name, device in pool[max(pool)].items()}
+    pools: dict[tuple[str, str], PoolFacts] = {}
+    for found in slices:
+        spec = found["spec"]
+        key, generation = (spec["driver"], spec["pool"]["name"]), spec["pool"].get("generation", 0)
+        if key not in pools or pools[key].generation < generation:
+            pools[key] = PoolFacts(
+                generation, spec.get("nodeName"), facts.moment(found["metadata"].get("creationTimestamp"))
+            )
+        if pools[key].generation == generation:
+            pools[key].add(found)
+    return pools
 
 
 def _taint_rule_kind(api: Api) -> Kind | None:

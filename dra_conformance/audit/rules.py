@@ -96,6 +96,37 @@ def leaked_claims(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
         yield Finding(name, node, summary, details, (claim.uid, *sorted(users)))
 
 
+def stuck_terminating(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
+    """A failing unprepare leaves no event, and the kubelet withholds the pod's final phase until it has succeeded."""
+    for pod in seen.pods:
+        node = seen.nodes.get(pod.node or "")
+        if not (pod.claims and pod.due_to_go and pod.awaits_kubelet and node and node.is_ready) or pod.ended:
+            continue
+        if (age := seen.taken_at - max(pod.due_to_go, node.ready_changed_at)) >= criteria.older_than:
+            held = (share for name in pod.claims if name in seen.claims for share in seen.claims[name].shares)
+            drivers = sorted({share.device.driver for share in held})
+            summary = f"Should have gone {span(age)} ago, and has claims of {', '.join(drivers) or 'no known driver'}."
+            details = {"seconds": int(age), "claims": list(pod.claims), "drivers": drivers}
+            yield Finding(pod.name, pod.node, summary, details, (pod.uid,))
+
+
+def claims_on_lost_nodes(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
+    lost_for = {name: seen.taken_at - node.ready_changed_at for name, node in seen.nodes.items() if node.is_lost}
+    stranded = {pod.uid: pod for pod in seen.pods if pod.node in lost_for and not pod.ended}
+    for name, claim in seen.claims.items():
+        for node in sorted({str(stranded[uid].node) for uid in claim.reserved_for if uid in stranded}):
+            if lost_for[node] >= criteria.older_than:
+                users = sorted(
+                    user for uid, user in claim.reserved_for.items() if uid in stranded and stranded[uid].node == node
+                )
+                devices = [str(share.device) for share in claim.shares]
+                summary = (
+                    f"Holds {', '.join(devices)} for {', '.join(users)}, on a node lost {span(lost_for[node])} ago."
+                )
+                details = {"devices": devices, "reservedFor": users, "seconds": int(lost_for[node])}
+                yield Finding(name, node, summary, details, (claim.uid, node))
+
+
 def _fate(pod: PodFacts | None, seen: Snapshot) -> str:
     if pod is None:
         return "is gone"

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from dra_conformance.audit import overbooking, rules
+from dra_conformance.audit import allocations, overbooking, pools, rules
 from dra_conformance.audit.facts import Snapshot, of_known_shape
 from dra_conformance.audit.findings import Criteria, Finding
 from dra_conformance.audit.reading import TAINT_RULES
 from dra_conformance.kube import kinds
 
-_PODS, _CLAIMS, _SLICES = kinds.POD.plural, kinds.CLAIM.plural, kinds.SLICE.plural
+_PODS, _CLAIMS, _SLICES, _NODES = (kind.plural for kind in (kinds.POD, kinds.CLAIM, kinds.SLICE, kinds.NODE))
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,39 @@ RULES = {
     "rejected-pod": Rule(rules.rejected_pods, (_PODS,), "`dra-conformance reap` removes these."),
     "overbooked-node": Rule(
         overbooking.overbooked_nodes,
-        (_PODS, _CLAIMS, _SLICES, kinds.NODE.plural),
+        (_PODS, _CLAIMS, _SLICES, _NODES),
         "The scheduler counts requests and claims apart. Mirror each claim in its pod's requests.",
     ),
     "leaked-claim": Rule(
         rules.leaked_claims,
         (_PODS, _CLAIMS),
         "If a pod cannot go, see why unprepare fails on its node. Otherwise delete the claim.",
+    ),
+    "stuck-terminating": Rule(
+        rules.stuck_terminating,
+        (_PODS, _CLAIMS, _NODES),
+        "See in the kubelet's log why unprepare fails. A forced deletion frees the device while it is prepared.",
+    ),
+    "claim-on-lost-node": Rule(
+        rules.claims_on_lost_nodes,
+        (_PODS, _CLAIMS, _NODES),
+        "If the machine is off, taint its Node with node.kubernetes.io/out-of-service.",
+    ),
+    "double-allocation": Rule(
+        allocations.double_allocations,
+        (_CLAIMS, _SLICES),
+        "Only the driver keeps these claims apart. Delete the pods of all but one.",
+    ),
+    "empty-pool": Rule(pools.empty_pools, (_SLICES,), "The driver runs, and has found no hardware."),
+    "incomplete-pool": Rule(
+        pools.incomplete_pools,
+        (_SLICES,),
+        "From 1.35 the scheduler allocates nothing from such a pool. See why the driver cannot publish.",
+    ),
+    "missing-slices": Rule(
+        pools.missing_slices,
+        (_SLICES, _NODES),
+        "The kubelet wipes the slices of a driver that is gone. See whether the driver runs on the node.",
     ),
 }
 

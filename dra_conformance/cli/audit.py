@@ -12,7 +12,7 @@ from dra_conformance.errors import ExitCode, HarnessError
 if TYPE_CHECKING:
     from dra_conformance.audit.survey import Survey
 
-_OLDER_THAN = "How long a pod must have been stuck, rejected or overdue."
+_OLDER_THAN = "How long a pod, a pool or a node must have been in its state."
 _SETTLE = "The wait before the second look, which a finding must survive."
 _CPU_DRIVER = "A driver whose devices are each one of the node's CPUs. Repeat it for more."
 _MEMORY_DRIVER = "A driver whose `memory` capacity is the node's own. Repeat it for more."
@@ -27,7 +27,7 @@ def audit(
     cpu_driver: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_CPU_DRIVER)] = None,
     memory_driver: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_MEMORY_DRIVER)] = None,
 ) -> None:
-    """Find stuck and rejected pods, unhealthy devices, overbooked nodes and leaked claims. Changes nothing."""
+    """Find stuck pods, unhealthy devices, leaked claims, overbooking and broken pools. Changes nothing."""
     from dra_conformance.audit import reading, survey
     from dra_conformance.audit.findings import Criteria
 

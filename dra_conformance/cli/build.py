@@ -6,7 +6,7 @@ import typer
 
 
 def build(
-    versions: Annotated[list[str], typer.Argument(metavar="VERSION...", help="Such as 1.37 or 1.37.2.")],
+    versions: Annotated[list[str], typer.Argument(metavar="VERSION...", help="Such as 1.37 or 1.38.0-rc.0.")],
     kind: Annotated[bool, typer.Option("--kind", help="Also build the release of kind that starts each.")] = False,
 ) -> None:
     """Build releases of Kubernetes from their Go modules, into the cache. `--kubernetes` then finds them."""

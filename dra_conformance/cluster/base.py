@@ -6,100 +6,19 @@ from pathlib import Path
 from typing import ClassVar
 
 from dra_conformance.cluster import versions
-from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.capacity import Room
+from dra_conformance.cluster.control_plane import ControlPlane
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Feature, Needs, Settings
+from dra_conformance.cluster.node import Node as Node
+from dra_conformance.cluster.node import node_is_ready as node_is_ready
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube import journal, kinds
-from dra_conformance.kube.api import Api, ApiError
+from dra_conformance.kube.api import Api
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, harness_duty, timeout_scale, wait_for
+from dra_conformance.kube.waiting import timeout_scale
 from dra_conformance.skips import CannotApply, SkipKind
-
-
-def node_is_ready(node: Object | None) -> bool:
-    """Ready, and past the taints that a starting node carries."""
-    if node is None:
-        return False
-    conditions = {condition["type"]: condition["status"] for condition in node["status"].get("conditions", [])}
-    taints = {taint["key"] for taint in node["spec"].get("taints", [])}
-    starting = {"node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"}
-    return conditions.get("Ready") == "True" and not taints & starting
-
-
-class Node(ABC):
-    agent: AgentClient
-
-    def __init__(self, cluster: "Cluster", name: str) -> None:
-        self.cluster, self.name = cluster, name
-        self.kubelet_stopped = False
-        self.reboots = 0
-        # What a pod needs to be let onto this node.
-        self.tolerations: list[Object] = []
-
-    def stop_kubelet(self) -> None:
-        """Containers and drivers keep running."""
-        self._require("restarts_kubelet")
-        self.kubelet_stopped = True
-        journal.note("faults", f"Stop the kubelet of {self.name}")
-        self._stop_kubelet()
-
-    def start_kubelet(self) -> None:
-        self._start_kubelet()
-        self.kubelet_stopped = False
-        self._wait_until_back()
-
-    def restart_kubelet(self) -> None:
-        self.stop_kubelet()
-        self.start_kubelet()
-
-    def reboot(self) -> None:
-        """Containers die, /run is lost and /var/lib stays. Drivers stay down until they are started."""
-        self._require("reboots")
-        journal.note("faults", f"Reboot {self.name}")
-        self._reboot()
-        self.reboots += 1
-        self.kubelet_stopped = False
-        self._wait_until_back()
-
-    def object(self) -> Object:
-        found = self.cluster.api.get(kinds.NODE, self.name)
-        if found is None:
-            raise HarnessError(f"Node {self.name} is gone.")
-        return found
-
-    def architecture(self) -> str:
-        return str(self.object()["status"]["nodeInfo"]["architecture"])
-
-    def close(self) -> None:  # noqa: B027
-        """Let go of connections to the node."""
-
-    def _require(self, need: str) -> None:
-        if not getattr(self.cluster.needs, need):
-            raise HarnessError(f"A check that does this to a node must declare Needs({need}=True).")
-
-    def _wait_until_back(self) -> None:
-        def back() -> bool:
-            try:
-                self.cluster.api.raw("GET", f"{kinds.NODE.path(name=self.name)}/proxy/healthz")
-            except ApiError:
-                return False
-            return node_is_ready(self.object())
-
-        with harness_duty():
-            wait_for(f"the kubelet of {self.name} to be back", back, deadline=Deadline.NODE_START)
-
-    @abstractmethod
-    def _stop_kubelet(self) -> None: ...
-
-    @abstractmethod
-    def _start_kubelet(self) -> None: ...
-
-    @abstractmethod
-    def _reboot(self) -> None: ...
 
 
 class Cluster(ABC):
@@ -109,6 +28,25 @@ class Cluster(ABC):
         self.handle, self.needs = handle, needs
         self.folder = ClusterFolder(Path(handle.folder))
         self.api = Api(Path(handle.kubeconfig), handle.context, self.diagnose)
+        self.control_plane = ControlPlane(self)
+        # False once a check has done something whose effects outlast it.
+        self.reusable = True
+
+    def require(self, need: str) -> None:
+        if not getattr(self.needs, need):
+            raise HarnessError(f"A check that does this to a cluster must declare Needs({need}=True).")
+
+    def bring_within_reach(self) -> None:
+        """Start the API server and the nodes, if the check has stopped them, so that evidence can be gathered."""
+        self.control_plane.bring_within_reach()
+        for node in self.nodes:
+            node.bring_within_reach()
+
+    def restore(self) -> None:
+        """Bring back whatever the check has stopped or replaced."""
+        self.control_plane.restore()
+        for node in self.nodes:
+            node.restore()
 
     @property
     def retries_by_itself(self) -> bool:

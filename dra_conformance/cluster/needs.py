@@ -33,6 +33,8 @@ class Settings(msgspec.Struct, frozen=True):
     stock_sync: bool = False
     pod_gc_threshold: int | None = None
     binding_timeout: int | None = None
+    # It also has the binaries of the minor version before its own.
+    upgrades: bool = False
 
     def covers(self, wanted: "Settings") -> bool:
         """Spare nodes do no harm: a check sees only as many as it asked for."""
@@ -50,6 +52,13 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
     fills_node: bool = False
     restarts_kubelet: bool = False
     reboots: bool = False
+    # It stops the container runtime or a component of the control plane, or may make one crash.
+    outages: bool = False
+    # It cordons a node, or marks it out of service.
+    drains: bool = False
+    deletes_node: bool = False
+    # It moves components between the run's minor version and the one before.
+    upgrades: bool = False
     # It calls, taps, restarts or damages the driver under test.
     touches_driver: bool = False
     # The kubelet keeps its stock syncFrequency in place of 1 s.
@@ -60,7 +69,12 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def disruptive(self) -> bool:
-        return self.fills_node or self.restarts_kubelet or self.reboots or self.touches_driver
+        return self.fills_node or self.restarts_kubelet or self.reboots or self.touches_driver or self.own_cluster
+
+    @property
+    def own_cluster(self) -> bool:
+        """Only a cluster that the harness has started can give it."""
+        return self.outages or self.drains or self.deletes_node or self.upgrades
 
     @property
     def exclusive(self) -> bool:
@@ -68,4 +82,4 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def settings(self) -> Settings:
-        return Settings(self.nodes, self.stock_sync, self.pod_gc_threshold, self.binding_timeout)
+        return Settings(self.nodes, self.stock_sync, self.pod_gc_threshold, self.binding_timeout, self.upgrades)

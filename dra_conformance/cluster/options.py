@@ -18,7 +18,7 @@ _FOLDER = re.compile(r"(/(?!\.\.(/|$))[\w.+@-]+)+/?", re.ASCII)
 # For `--NAME` on the commands and `--dra-NAME` on pytest.
 HELP = {
     "backend": "auto (the default), native, kind or existing.",
-    "kubernetes": "A version such as 1.37 or 1.37.2, or a folder of your own binaries to lay over a release.",
+    "kubernetes": "A version such as 1.37, 1.38.0-rc.0 or latest, or a folder of your own binaries to lay over one.",
     "feature": "Of the conformance suite, only the checks of this feature, or of `core`. Repeat it for more.",
     "feature-gates": "Gates to set over those that the suites turn on.",
     "cluster": "Use this cluster, kept by `cluster up`, for every check that it can serve.",

@@ -27,6 +27,11 @@ class Gap:
     def is_open_in(self, version: str, features: Collection[Feature] = ()) -> bool:
         return self.closed_by not in features and _within(version, self.open_in)
 
+    def was_ever_open_by(self, version: str) -> bool:
+        """Whether this release, or one before it, is recorded as having the gap."""
+        firsts = (bound for ranges in self.open_in for bound in SpecifierSet(ranges) if bound.operator == ">=")
+        return any(Version(first.version) <= release_of(version) for first in firsts)
+
     def may_be_open_in(self, version: str, features: Collection[Feature] = ()) -> bool:
         return self.closed_by not in features and _within(version, [*self.open_in, *self.unsure_in])
 
@@ -94,6 +99,11 @@ def gates_for(version: str, asked: dict[str, bool]) -> dict[str, bool]:
     needs = [needed.gates for needed in requirements(version).values()]
     wanted = {gate for gates in needs if all(asked.get(gate, True) for gate in gates) for gate in gates}
     return {gate: gate in wanted for gates in needs for gate in gates} | asked
+
+
+def without_dropped(gates: dict[str, bool], asked: dict[str, bool], known: Collection[str]) -> dict[str, bool]:
+    """A gate is removed some releases after its feature became stable, and naming it then stops a component."""
+    return {gate: on for gate, on in gates.items() if gate in known or gate in asked}
 
 
 def features_with(version: str, gates: dict[str, bool]) -> dict[Feature, Requirement]:

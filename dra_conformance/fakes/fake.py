@@ -7,6 +7,7 @@ from typing import TypedDict, Unpack
 
 import msgspec
 
+from dra_conformance.audit.inventory import wrong_slice_counts
 from dra_conformance.cluster.base import Node
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import HarnessError
@@ -41,6 +42,8 @@ class Request(TypedDict, total=False):
     # Left out, any device will do.
     device: str
     count: int
+    # `allocationMode: All`, in place of a count.
+    every_device: bool
     capacity: Amounts
     # Seconds for which the driver's own NoExecute taint is tolerated.
     tolerate_for: int
@@ -54,8 +57,8 @@ class FakeDriver(ScriptedProcess):
 
     # Claims
 
-    def claim(self, **request: Unpack[Request]) -> Claim:
-        return self._workloads.claim(self._claim_spec(request))
+    def claim(self, *, name: str | None = None, **request: Unpack[Request]) -> Claim:
+        return self._workloads.claim(self._claim_spec(request), name)
 
     def allocated_claim(self, **request: Unpack[Request]) -> Claim:
         """A claim for the named device that is allocated here and now, without the scheduler."""
@@ -79,6 +82,12 @@ class FakeDriver(ScriptedProcess):
         spec = self._claim_spec({})
         spec["devices"]["requests"].append(other._claim_spec({})["devices"]["requests"][0] | {"name": "other"})
         return self._workloads.claim_template(spec)
+
+    def as_extended_resource(self) -> Amounts:
+        """Give its class an extended resource's name. Returns a container's limits for one device."""
+        resource = f"{self.name}/device"
+        self._api.patch(kinds.DEVICE_CLASS, self.name, None, {"spec": {"extendedResourceName": resource}})
+        return {resource: 1}
 
     # Faults in prepare and unprepare
 
@@ -118,6 +127,12 @@ class FakeDriver(ScriptedProcess):
         self._script.registered = True
         self._send_script()
         self._wait_until_known()
+
+    def mend_registration(self) -> None:
+        """For a driver started with `info_error` or `service`."""
+        journal.note("faults", "Answer the kubelet from now on")
+        self._script.info_error, self._script.service = "", "served"
+        self._send_script()
 
     def double_book_cpus(self) -> None:
         """From now on, give every claim the first cores, whoever holds them."""
@@ -212,11 +227,12 @@ class FakeDriver(ScriptedProcess):
     def slice_uids(self) -> set[str]:
         return {found["metadata"]["uid"] for found in self.slices()}
 
-    def wait_until_slices_replaced(self, old_uids: set[str]) -> None:
+    def wait_until_slices_replaced(self, old_uids: set[str], deadline: Deadline = Deadline.REACTION) -> None:
         wait_for(
             f"the slices of {self} to be wiped and made anew",
             self.slice_uids,
             lambda uids: uids and not uids & old_uids,
+            deadline,
         )
 
     # What the kubelet asked, and what came of it
@@ -241,10 +257,15 @@ class FakeDriver(ScriptedProcess):
     def prepared_claims(self) -> list[str]:
         return self.holdings()["claims"]
 
-    def wait_for_call(self, pod: Pod, method: Method = "prepare") -> None:
-        """Until a call for the pod has begun."""
+    def wait_until_nothing_is_prepared(self, deadline: Deadline = Deadline.REACTION) -> None:
+        wait_for(f"{self} to have unprepared every claim", self.prepared_claims, lambda held: not held, deadline)
+
+    def wait_for_call(self, pod: Pod, method: Method = "prepare", *, hurried: bool = False) -> None:
+        """Until a call for the pod has begun. If `hurried`, a pod sync is forced at each look."""
 
         def look() -> list[Call]:
+            if hurried:
+                pod.force_sync()
             pod.prompt_kubelet()
             return self._calls_for(method, pod)
 
@@ -269,7 +290,7 @@ class FakeDriver(ScriptedProcess):
     # Clean-up
 
     def heal(self) -> None:
-        self._script = msgspec.structs.replace(self._script, faults=[], claim_conditions=[], registered=True)
+        self._script = self._script.healed()
         if self.is_running():
             self._send_script()
         elif self.prepared_claims() or self.calls(GRPC_METHODS["prepare"]):
@@ -287,6 +308,8 @@ class FakeDriver(ScriptedProcess):
 
     def _claim_spec(self, request: Request) -> Object:
         exactly: Object = {"deviceClassName": self.name, "count": request.get("count", 1)}
+        if request.get("every_device"):
+            exactly = {"deviceClassName": self.name, "allocationMode": "All"}
         if "device" in request:
             device = self._script.device(request["device"]).name
             exactly["selectors"] = [{"cel": {"expression": f'device.attributes["{self.name}"].name == "{device}"'}}]
@@ -304,16 +327,19 @@ class FakeDriver(ScriptedProcess):
     def _confirm_fields_were_kept(self) -> None:
         """The API server drops a field that it does not know, and says nothing."""
         wanted = {device.name: device.fields for device in self._script.devices if device.fields}
-        for listed in (listed for found in (self.slices() if wanted else []) for listed in found["spec"]["devices"]):
+        for listed in (
+            listed for found in (self.slices() if wanted else []) for listed in found["spec"].get("devices") or []
+        ):
             if dropped := [name for name, value in wanted.get(listed["name"], {}).items() if listed.get(name) != value]:
                 raise HarnessError(f"The API server did not keep {', '.join(dropped)} as {self} published it: {listed}")
 
     def _is_published(self) -> bool:
-        digests = [found["metadata"]["annotations"][scripts.INVENTORY_ANNOTATION] for found in self.slices()]
-        return digests == [self._script.inventory_digest()]
+        slices = self.slices()
+        digests = {found["metadata"]["annotations"][scripts.INVENTORY_ANNOTATION] for found in slices}
+        return digests == {self._script.inventory_digest()} and not wrong_slice_counts(slices)
 
     def _wait_until_known(self) -> None:
-        if self._script.registered:
+        if self._script.registered and not self._script.info_error:
             self._await_own_step("to be registered", lambda: self._called_since_start("NotifyRegistrationStatus"))
         self._await_own_step("to publish its slice", self._is_published)
         self._confirm_fields_were_kept()

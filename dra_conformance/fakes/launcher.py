@@ -14,7 +14,7 @@ from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.workloads.namespace import Workloads
-from fake_driver.script import HEALTH_VERSIONS, Device, Script
+from fake_driver.script import HEALTH_VERSIONS, Device, Script, Service
 from node_agent.protocol import Cores, HasCpuset
 
 P = TypeVar("P", bound=ScriptedProcess)
@@ -37,16 +37,28 @@ class Drivers:
         registered: bool = True,
         api_versions: Sequence[str] = ("v1", "v1beta1"),
         health_versions: Sequence[str] = HEALTH_VERSIONS,
+        info_error: str = "",
+        service: Service = "served",
     ) -> FakeDriver:
         """A driver on the first node, with a device class of the same name. Devices are dev-0, dev-1 and so on."""
         listed = _numbered(devices) if isinstance(devices, int) else list(devices)
         script = Script(self._new_class(), devices=listed, registered=registered, api_versions=list(api_versions))
-        script.health_versions = list(health_versions)
+        script.health_versions, script.info_error, script.service = list(health_versions), info_error, service
         return self._start_driver(self._nodes[0], script)
 
-    def start_successor(self, old: FakeDriver) -> FakeDriver:
+    def start_successor(self, old: FakeDriver, *, info_error: str = "") -> FakeDriver:
         """A second instance of the driver beside the first, as in a rolling update."""
-        return self._start_driver(old.node, old.script_of_successor())
+        script = old.script_of_successor()
+        script.info_error = info_error
+        return self._start_driver(old.node, script)
+
+    def start_with_partitions(self, *, shareable: bool = False) -> FakeDriver:
+        """One card as the devices whole, left and right. Two claims can share each, if they are shareable."""
+        parts = {"whole": ["left", "right"], "left": ["left"], "right": ["right"]}
+        capacity = {"slots": "2"} if shareable else {}
+        return self.start(
+            [Device(name, capacity=capacity, counter_set="card", counters=used) for name, used in parts.items()]
+        )
 
     def start_with_health_timeout(self, seconds: int) -> FakeDriver:
         """dev-0 states this time-out in its reports, and dev-1 states none."""
@@ -61,6 +73,17 @@ class Drivers:
         """One driver name, with an instance on each node that is faulted on its own."""
         name = self._new_class()
         return [self._start_driver(node, Script(name, devices=_numbered(devices))) for node in self._nodes]
+
+    def start_with_device_for_all_nodes(self) -> list[FakeDriver]:
+        """Each node has dev-0 and dev-1, and a pool that every node reaches has the device `fabric`."""
+        name = self._new_class()
+        fabric = {"name": "fabric", "attributes": {"name": {"string": "fabric"}}}
+        pool = {"name": "all-nodes", "generation": 1, "resourceSliceCount": 1}
+        self._workloads.create(kinds.SLICE, spec={"driver": name, "pool": pool, "allNodes": True, "devices": [fabric]})
+        return [
+            self._start_driver(node, Script(name, devices=[*_numbered(2), Device("fabric", published=False)]))
+            for node in self._nodes
+        ]
 
     def start_per_core(self, *, mapped: bool = False) -> FakeDriver:
         """The CPU personality with one device for each core: cpu-0, cpu-1 and so on."""

@@ -16,6 +16,8 @@ class ScriptedProcess(ABC):
     def __init__(self, node: Node, script: Script) -> None:
         self.node, self.name, self._script = node, script.name, script
         self._calls_before_start = 0
+        # Set by a check that judges for itself whether a claim is left prepared.
+        self.may_keep_claims = False
 
     def __repr__(self) -> str:
         return f"{self.process_name} on {self.node.name}"

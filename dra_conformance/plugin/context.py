@@ -14,7 +14,6 @@ from dra_conformance.fakes.launcher import Drivers
 from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import WaitTimeout, wait_for
 from dra_conformance.workloads.namespace import Workloads
-from node_agent.protocol import RemoveDeadRegistrations
 
 if TYPE_CHECKING:
     from dra_conformance.under_test.discovered import Discovered
@@ -57,12 +56,7 @@ class CheckContext:
 
     def clear(self) -> None:
         """Lift the faults, delete the pods and claims, and assert that nothing of them stays."""
-        for node in self.cluster.nodes:
-            if node.kubelet_stopped:
-                node.start_kubelet()
-            if node.reboots:
-                # The driver under test died in the reboot too, and stays down until a check wants it.
-                node.agent.call(RemoveDeadRegistrations())
+        self.cluster.restore()
         for driver in self.drivers.started:
             driver.heal()
         if self.subject:
@@ -72,9 +66,11 @@ class CheckContext:
         try:
             self.workloads.clear()
             for driver in self.drivers.started:
-                wait_for(f"{driver} to hold nothing", driver.holdings, lambda held: not any(held.values()))
+                if not driver.may_keep_claims:
+                    wait_for(f"{driver} to hold nothing", driver.holdings, lambda held: not any(held.values()))
         except WaitTimeout as timeout:
             raise Leak(f"Clean-up found a leak. {timeout}") from None
+        self.cluster.control_plane.restart_those_that_may_exit()
 
     def close(self) -> None:
         """Remove what is left. Each step runs even if an earlier one fails."""
@@ -103,6 +99,9 @@ class CheckContext:
     def breakage(self) -> str | None:
         """What broke under the check, if anything did. Its failure then says nothing about Kubernetes."""
         try:
+            # What the check itself has stopped did not break.
+            if not self.cluster.diagnose():
+                self.cluster.bring_within_reach()
             self.cluster.confirm_alive()
             for driver in self.drivers.started:
                 driver.confirm_no_accident()

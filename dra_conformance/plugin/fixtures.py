@@ -76,7 +76,7 @@ def dra_context(request: pytest.FixtureRequest) -> Iterator[CheckContext]:
                 context.abandon()
             else:
                 with closing(context):
-                    lease.reusable = _clean_up(context, record)
+                    lease.reusable = _clean_up(context, record) and cluster.reusable
         finally:
             record.context = None
 

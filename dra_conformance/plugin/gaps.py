@@ -17,7 +17,7 @@ class KnownGap:
         self._gap, self._handle, self._record, self._expect_closed = gap, handle, record, expect_closed
 
     def __enter__(self) -> None:
-        pass
+        self._record.reached_gap_block = True
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         __tracebackhide__ = True
@@ -27,7 +27,8 @@ class KnownGap:
             self._wanted_behaviour_missing(error)
 
     def _wanted_behaviour_held(self) -> None:
-        self._note("closed")
+        if self._gap.was_ever_open_by(self._handle.kubernetes):
+            self._note("closed")
         if self._gap.is_open_in(self._handle.kubernetes, self._handle.features) and not self._handle.own_binaries:
             raise AssertionError(
                 f"The wanted behaviour held, but {self._handle.kubernetes} is recorded as having the gap "

@@ -32,7 +32,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         if reason := context.subject.delivery.unverifiable:
             raise CannotApply(SkipKind.UNVERIFIABLE, reason)
     declared = check_of(item)
-    if declared and declared.wants and record_of(item).gap is None:
+    if declared and declared.wants and not record_of(item).reached_gap_block:
         raise HarnessError(f"{declared.id} wants {declared.wants} closed, and has no `with gap:` block.")
 
 

@@ -32,6 +32,7 @@ class Record:
     judgement: Judgement = field(default_factory=Judgement)
     # With --setup-only or --setup-plan, pytest never calls the check.
     called: bool = False
+    reached_gap_block: bool = False
     gap: dict[str, str] | None = None
     measurements: list[dict[str, object]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

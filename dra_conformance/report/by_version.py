@@ -16,11 +16,14 @@ _WORDS = {"passed": "holds", "known-gap": "**gap**"}
 def render(runs: list[Report]) -> str:
     """A check that holds in every run has no row of its own."""
     for run in runs:
-        if run.verdict != "passed":
+        # A run of the behaviour suites alone is partial.
+        if run.verdict not in ("passed", "partial"):
             raise UsageError(
                 f"The run of {run.environment.label} is {run.verdict}, so it shows no version's behaviour."
             )
     by_id = [{result.id: result for result in run.checks} for run in runs]
+    if any(results.keys() != by_id[0].keys() for results in by_id):
+        raise UsageError("The runs do not have the same checks.")
     rows = [["Check", "Behaviour", *(str(run.environment.kubernetes).removeprefix("v") for run in runs)]]
     rows.append(["---"] * len(rows[0]))
     for check in runs[0].checks:

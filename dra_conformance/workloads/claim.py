@@ -1,8 +1,10 @@
 """Claims and claim templates."""
 
+import json
 import time
 from dataclasses import dataclass, replace
 
+from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api
 from dra_conformance.kube.kinds import Object
@@ -16,6 +18,11 @@ class AllocatedDevice:
     driver: str
     pool: str
     name: str
+
+
+def devices_of(claim: Object) -> list[AllocatedDevice]:
+    results = objects.allocation_results(claim)
+    return [AllocatedDevice(result["driver"], result["pool"], result["device"]) for result in results]
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,9 @@ class Claim:
     def object(self) -> Object | None:
         return self.api.get(kinds.CLAIM, self.name, self.namespace)
 
+    def delete(self) -> None:
+        self.api.delete(kinds.CLAIM, self.name, self.namespace)
+
     def allocate(
         self,
         results: list[Object],
@@ -74,11 +84,28 @@ class Claim:
 
     def devices(self) -> list[AllocatedDevice]:
         """Empty unless the claim is allocated."""
-        results = objects.allocation_results(self.object() or {})
-        return [AllocatedDevice(result["driver"], result["pool"], result["device"]) for result in results]
+        return devices_of(self.object() or {})
 
     def reserved_for(self) -> list[str]:
         return [user["name"] for user in self._status().get("reservedFor", [])]
+
+    def revision(self) -> str:
+        return str((self.object() or {})["metadata"]["resourceVersion"])
+
+    def reservations_since(self, revision: str) -> list[list[str]]:
+        """`reservedFor` after each later write, however short-lived."""
+        query = {
+            "watch": True,
+            "resourceVersion": revision,
+            "timeoutSeconds": 1,
+            "fieldSelector": f"metadata.name={self.name}",
+        }
+        events = [
+            json.loads(line) for line in self.api.raw("GET", kinds.CLAIM.path(self.namespace), query=query).splitlines()
+        ]
+        if errors := [event["object"] for event in events if event["type"] == "ERROR"]:
+            raise HarnessError(f"Cannot watch {self}: {errors[0].get('message')}")
+        return [[user["name"] for user in event["object"].get("status", {}).get("reservedFor", [])] for event in events]
 
     def device_conditions(self) -> dict[str, str]:
         """What drivers wrote into `status.devices`: the status of each condition, by type."""
@@ -87,6 +114,15 @@ class Claim:
 
     def wait_until_allocated(self) -> list[AllocatedDevice]:
         return wait_for(f"claim {self.name} to be allocated", self.devices)
+
+    def wait_until_reserved_for(self, pods: list[str]) -> str:
+        """Returns the revision at which it was."""
+        found = wait_for(
+            f"{self} to be reserved for {', '.join(pods)} alone",
+            lambda: self.object() or {},
+            lambda claim: [user["name"] for user in claim.get("status", {}).get("reservedFor", [])] == pods,
+        )
+        return str(found["metadata"]["resourceVersion"])
 
     def wait_until_released(self) -> None:
         """Until it is neither allocated nor reserved, or is gone."""

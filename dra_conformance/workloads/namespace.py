@@ -14,7 +14,7 @@ from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.kube.waiting import Deadline, Signal, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.workloads.admission import once_webhooks_answer
-from dra_conformance.workloads.claim import Claim, ClaimTemplate
+from dra_conformance.workloads.claim import AllocatedDevice, Claim, ClaimTemplate, devices_of
 from dra_conformance.workloads.controller import OWNER_LABEL, Controller
 from dra_conformance.workloads.other_clients import DriverAccount, claim_names_dropped
 from dra_conformance.workloads.pod import FINALIZER, Pod
@@ -66,8 +66,12 @@ class Workloads:
     def pod(self, **options: Unpack[PodOptions]) -> Pod:
         return self.pod_from(self.pod_spec(**options))
 
-    def pod_from(self, spec: Object) -> Pod:
-        return Pod(self.cluster, self.create(kinds.POD, spec=spec))
+    def pod_from(self, spec: Object, name: str | None = None) -> Pod:
+        return Pod(self.cluster, self.create(kinds.POD, name, spec=spec))
+
+    def gated_pod(self, **options: Unpack[PodOptions]) -> Pod:
+        """The scheduler leaves it alone until `lift_scheduling_gates`."""
+        return self.pod_from(self.pod_spec(**options) | {"schedulingGates": [{"name": "dra-conformance.test/wait"}]})
 
     def running_pod(self, **options: Unpack[PodOptions]) -> Pod:
         pod = self.pod(**options)
@@ -82,6 +86,13 @@ class Workloads:
 
     def job(self, *, retries: int = 100, **options: Unpack[PodOptions]) -> Controller:
         return self._controller(kinds.JOB, self.pod_spec(**options) | {"restartPolicy": "Never"}, backoffLimit=retries)
+
+    def claim_names(self) -> list[str]:
+        return [claim["metadata"]["name"] for claim in self._api.each(kinds.CLAIM, self.namespace)]
+
+    def allocated_devices(self) -> list[AllocatedDevice]:
+        """Of all its claims, at one instant."""
+        return [device for claim in self._api.each(kinds.CLAIM, self.namespace) for device in devices_of(claim)]
 
     def driver_account(self) -> DriverAccount:
         return DriverAccount(self)

@@ -144,6 +144,15 @@ class Pod:
         self.object()
         self._api.delete(kinds.POD, self.name, self.namespace, **({"gracePeriodSeconds": 0} if force else {}))
 
+    def lift_scheduling_gates(self) -> None:
+        self._api.patch(kinds.POD, self.name, self.namespace, {"spec": {"schedulingGates": None}})
+
+    def evict(self) -> None:
+        """As `kubectl drain` does."""
+        self.object()
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": self.name}}
+        self._api.raw("POST", f"{kinds.POD.path(self.namespace, self.name)}/eviction", eviction)
+
     def restart_container(self) -> None:
         """End the container's first process, and wait for the kubelet to start another."""
         # /tmp goes with the container.

@@ -11,6 +11,7 @@ from dra_conformance import (
     Node,
     Workloads,
     check,
+    wait_for,
 )
 
 KEP = "https://github.com/kubernetes/enhancements/issues/4381"
@@ -128,3 +129,26 @@ def test_status_after_reboot(node: Node, driver: FakeDriver, workloads: Workload
     later_pod = workloads.pod()
     with gap:
         pod.wait_until_restarted(container, before=later_pod.start())
+
+
+@check(
+    "ADM-016",
+    "A finished pod stays out of the reservedFor of a claim that another pod still uses",
+    source="https://github.com/kubernetes/kubernetes/issues/141274",
+    wants="finished-pod-reserved-again",
+    takes=10,
+)
+def test_finished_pod_is_not_reserved_again(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
+    claim = driver.claim()
+    user = workloads.running_pod(claim=claim)
+    finished = workloads.pod(claim=claim, script="true")
+    finished.wait_until_succeeded()
+    revision = claim.wait_until_reserved_for([user.name])
+
+    # Any change to the pod has the controller look at it again. A later pod's claim shows that it has done so.
+    finished.force_sync()
+    wait_for("a claim for a later pod", workloads.gated_pod(claim=driver.template()).claims)
+
+    reservations = claim.reservations_since(revision)
+    with gap:
+        assert not any(finished.name in users for users in reservations), reservations[:6]

@@ -148,3 +148,23 @@ def test_rule_in_each_api(drivers: Drivers, workloads: Workloads, measure: Measu
         neighbour.stays_running(until=pod.deletion())
     measure("API versions", len(apis))
     assert pods
+
+
+@check(
+    "HLTH-030",
+    "NoExecute evicts a pod that got its device as an extended resource",
+    source="https://github.com/kubernetes/kubernetes/issues/141290",
+    needs=Needs(features=(Feature.DEVICE_TAINTS, Feature.EXTENDED_RESOURCES)),
+    wants="extended-resources-escape-eviction",
+    takes=10,
+)
+def test_no_execute_on_extended_resource(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
+    control = workloads.running_pod(claim=driver.claim(device="dev-0"))
+    pod = workloads.running_pod(limits=driver.as_extended_resource())
+    assert pod.allocated_device().name == "dev-1"
+
+    driver.taint("NoExecute", "dev-0", "dev-1")
+
+    control.wait_until_being_deleted()
+    with gap:
+        pod.wait_until_being_deleted(before=control.disappearance())

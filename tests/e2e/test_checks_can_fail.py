@@ -1,13 +1,17 @@
-"""On a cluster that really behaves otherwise, a check of each suite fails, and at its behavioural assertion."""
+"""When Kubernetes or the fault is changed under it, a check of each file fails, and at the line that it should."""
 
 import hashlib
 import shlex
+import shutil
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
-from support import junit
+from support import changed_faults, junit
 from support.cli import NATIVE, Cli
 
+from dra_conformance import checks
 from dra_conformance.cluster.toolchain import kubernetes
 
 # With a configuration file, the scheduler ignores --kubeconfig.
@@ -36,16 +40,22 @@ FAILING_LINES = {
     "ADM-002": "pod.stays_present(until=collected)",
     "ACCT-010": 'second.wait_until_unschedulable("Insufficient cpu")',
 }
+# tests/versions has the one that takes two versions.
+WITH_CHANGED_FAULTS = [check.id for check in checks.select(list(changed_faults.CHANGES)) if not check.needs.upgrades]
+
+
+def wrap(build, name, preamble, flags=""):
+    build.mkdir(exist_ok=True)
+    real = kubernetes.choose(None).binaries()[name]
+    (build / name).write_text(f'#!/bin/sh\n{preamble}\nexec {shlex.quote(str(real))} "$@" {flags}\n')
+    (build / name).chmod(0o755)
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    folder, real = tmp_path_factory.mktemp("altered"), kubernetes.choose(None).binaries()
-    (folder / "build").mkdir()
+    folder = tmp_path_factory.mktemp("altered")
     for name, (preamble, flags) in ALTERATIONS.items():
-        wrapper = folder / "build" / name
-        wrapper.write_text(f'#!/bin/sh\n{preamble}\nexec {shlex.quote(str(real[name]))} "$@" {flags}\n')
-        wrapper.chmod(0o755)
+        wrap(folder / "build", name, preamble, flags)
     with closing(Cli(folder, folder / "state")) as cli:
         options = [*NATIVE, "--kubernetes=build", "--expect-closed=KEP-5322", "--timeout-scale=0.6"]
         finished = cli.run(*FAILING_LINES, "PREP-001", "PREP-004", *options)
@@ -78,3 +88,41 @@ def test_the_report_has_the_hashes_of_the_build(run):
     build = run.folder.with_name("build")
     hashes = {name: hashlib.sha256((build / name).read_bytes()).hexdigest() for name in ALTERATIONS}
     assert (run.verdict, run.report["environment"]["ownBinaries"]) == ("failed", hashes)
+
+
+@pytest.fixture(scope="module")
+def run_with_changed_faults(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("changed")
+    with closing(Cli(folder, folder / "state")) as cli:
+        options = [*NATIVE, "--timeout-scale=0.6", *changed_faults.OPTIONS]
+        print(cli.run(*WITH_CHANGED_FAULTS, *options, env=changed_faults.ENVIRONMENT))
+        yield cli.results()
+
+
+@pytest.mark.parametrize("check_id", WITH_CHANGED_FAULTS)
+def test_fails_when_its_fault_is_changed(run_with_changed_faults, check_id):
+    changed_faults.assert_failed_at_its_line(run_with_changed_faults, check_id)
+
+
+def test_each_file_of_the_behaviour_suites_has_such_a_check():
+    def files(chosen):
+        return {check.location.partition("::")[0] for check in chosen}
+
+    behaviour = [suite for suite in checks.DEFAULT_SUITES if suite != checks.CONFORMANCE]
+    assert files(checks.select([*FAILING_LINES, *changed_faults.CHANGES])) == files(checks.select(behaviour, slow=True))
+
+
+def test_a_kubelet_that_fails_the_pod_as_kep_5322_proposes_closes_the_gap(tmp_path):
+    build = tmp_path / "build"
+    stand_in = shlex.join([sys.executable, "-B", str(build / "stand_in.py")])
+    wrap(build, "kubelet", f'case "$*" in *--kubeconfig=*) {stand_in} "$@" & ;; esac')
+    shutil.copy(Path(__file__).with_name("scenarios") / "permanent_errors_fail_pods.py", build / "stand_in.py")
+
+    with closing(Cli(tmp_path, tmp_path / "state")) as cli:
+        options = [*NATIVE, "--kubernetes=build", "--expect-closed=KEP-5322"]
+        finished = cli.run("PREP-001", "PREP-003", "PREP-004", *options).expect(0)
+        results = cli.results()
+
+    assert results.outcomes == {"PREP-001": "passed", "PREP-003": "skipped", "PREP-004": "passed"}
+    assert results.checks["PREP-003"]["skipKind"] == "superseded"
+    assert "Closed gap KEP-5322" in finished.stdout

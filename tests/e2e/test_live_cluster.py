@@ -3,7 +3,8 @@
 import json
 import os
 import time
-from contextlib import closing
+import uuid
+from contextlib import closing, contextmanager
 
 import pytest
 import yaml
@@ -16,10 +17,11 @@ from dra_conformance.cluster.needs import Needs
 from dra_conformance.cluster.options import TIMEOUT_SCALE_VARIABLE, ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.kube import kinds
-from dra_conformance.kube.waiting import set_timeout_scale, wait_for
+from dra_conformance.kube.waiting import Deadline, set_timeout_scale, wait_for
 from dra_conformance.plugin.context import CheckContext
 
 NEEDS = Needs(reboots=True)
+TWO_NODES = Needs(nodes=2, reboots=True)
 REJECTED = "UnexpectedAdmissionError"
 
 
@@ -55,19 +57,24 @@ class Live:
         return self.cli("reap", f"--kubeconfig={self.reaper}", *options)
 
 
-@pytest.fixture(scope="module")
-def live(tmp_path_factory):
-    path = tmp_path_factory.mktemp("live")
+@contextmanager
+def live_cluster(path, needs):
     set_timeout_scale(float(os.environ.get(TIMEOUT_SCALE_VARIABLE, 1)))
     backend = backends.choose(ClusterOptions("native", sudo=os.geteuid() != 0), "live")
     folder = ClusterFolder(path / "cluster")
     folder.create(backend.name)
-    handle = backends.start(backend, folder, NEEDS.settings)
+    handle = backends.start(backend, folder, needs.settings)
     try:
-        with closing(backends.attach(handle, NEEDS)) as cluster, closing(Cli(path, path / "state")) as cli:
+        with closing(backends.attach(handle, needs)) as cluster, closing(Cli(path, path / "state")) as cli:
             yield Live(cluster, cli)
     finally:
         backends.stop(folder)
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    with live_cluster(tmp_path_factory.mktemp("live"), NEEDS) as started:
+        yield started
 
 
 @pytest.fixture
@@ -131,6 +138,7 @@ def test_each_fault_of_a_driver_is_found(live, context):
 
     assert "firmware \x1b[2Jbusy" in findings.pop(("stuck-prepare", stuck.name))["message"]
     assert findings.pop(("overbooked-node", node))["excess"] == 1
+    assert findings.pop(("stuck-terminating", leaving.name))["drivers"] == [driver.name]
     users, pool = [f"{sick.namespace}/{sick.name}"], f"{driver.name}/{node}"
     assert findings == {
         ("unhealthy-device", "dev-3"): {"inUseBy": users, "allocatable": True},
@@ -184,3 +192,83 @@ def test_what_a_reboot_leaves_is_found_and_reaped(live, context):
 
 def test_a_missing_permission_is_no_clean_bill(live):
     live.cli("audit", f"--kubeconfig={live.reaper}").expect_error(3, "no permission to list events", "devicetaintrules")
+
+
+def test_what_is_allocated_twice_is_found_and_what_is_shared_is_not(live, context):
+    workloads, node = context.workloads, live.cluster.nodes[0].name
+    plain, card = context.drivers.start(), context.drivers.start_with_partitions(shareable=True)
+    first = plain.claim(device="dev-0")
+    shares = [card.claim(device=device, capacity={"slots": 1}) for device in ("left", "right")]
+    for claim in (first, *shares):
+        workloads.running_pod(claim=claim)
+
+    def allocated_share(device):
+        claim = card.claim(device=device, capacity={"slots": 1})
+        result = {"request": "device", "driver": card.name, "pool": node, "device": device}
+        claim.allocate([result | {"shareID": str(uuid.uuid4()), "consumedCapacity": {"slots": "1"}}], node)
+        workloads.gated_pod(claim=claim)
+        return claim
+
+    shares.append(allocated_share("left"))
+    assert live.audit(0) == {}
+
+    second, third_share, whole = (
+        plain.allocated_claim(device="dev-0"),
+        allocated_share("left"),
+        allocated_share("whole"),
+    )
+    workloads.gated_pod(claim=second)
+
+    def over(claims, allocated, available):
+        names = sorted(f"{claim.namespace}/{claim.name}" for claim in claims)
+        return {"claims": names, "allocated": allocated, "available": available}
+
+    on_left = [shares[0], shares[2], third_share]
+    assert live.audit(1) == {
+        ("double-allocation", "dev-0"): over([first, second], 2, 1),
+        ("double-allocation", "slots"): over(on_left, 3, 2),
+        ("double-allocation", "left"): over([*on_left, whole], 2, 1),
+        ("double-allocation", "right"): over([shares[1], whole], 2, 1),
+    }
+
+
+def test_an_empty_pool_and_an_incomplete_one_are_found(live, context):
+    driver, node = context.drivers.start(), live.cluster.nodes[0].name
+    pool = {"name": "half", "generation": 1, "resourceSliceCount": 2}
+    spec = {"driver": "half.test", "pool": pool, "nodeName": node}
+    context.workloads.create(kinds.SLICE, spec=spec | {"devices": [{"name": "one"}]})
+    driver.publish_only()
+
+    findings = live.audit(1)
+
+    assert findings.pop(("empty-pool", node))["slices"] == 1
+    assert findings == {("incomplete-pool", "half"): {"generation": 1, "slices": 1, "resourceSliceCount": [2]}}
+
+    context.workloads.create(kinds.SLICE, spec=spec | {"devices": []})
+    driver.publish_only("dev-0")
+
+    assert live.audit(0) == {}
+
+
+def test_a_node_without_its_driver_and_the_claims_of_a_lost_node_are_found(tmp_path):
+    with (
+        live_cluster(tmp_path, TWO_NODES) as live,
+        closing(CheckContext(live.cluster, "live", "live", lasting=False)) as context,
+    ):
+        context.workloads.open()
+        sound, failing = context.drivers.start_on_every_node()
+        claim = failing.claim()
+        pod = context.workloads.running_pod(claim=claim, node=failing.node)
+        assert live.audit(0) == {}
+
+        failing.stop()
+        failing.wait_until_slices_wiped(Deadline.KUBELET_GRACE)
+
+        assert live.audit(1) == {("missing-slices", failing.node.name): {"driver": sound.name, "peers": 1}}
+
+        failing.node.power_off()
+        failing.node.wait_until_lost()
+
+        [(subject, details)] = live.audit(1).items()
+        assert (subject, details["reservedFor"]) == (("claim-on-lost-node", claim.name), [pod.name])
+        failing.node.power_on()

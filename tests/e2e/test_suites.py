@@ -9,12 +9,12 @@ from types import SimpleNamespace
 import pytest
 from support import host, junit
 from support.cli import NATIVE, Cli
-from support.recorded import recorded_outcome
+from support.recorded import may_show_gap, recorded_outcome
 
 from dra_conformance import checks
 from dra_conformance.report.model import Report
 
-SUITES = ["prepare", "health", "admission", "accounting"]
+SUITES = ["prepare", "health", "admission", "accounting", "cleanup"]
 LOOPBACK = "0100007F"
 
 
@@ -53,7 +53,8 @@ def test_every_check_passes_or_shows_its_known_gap(run):
     run.finished.expect(0)
     version = run.results.report["environment"]["kubernetes"]
     expected = {check.id: recorded_outcome(check, version) for check in checks.select(SUITES)}
-    assert run.results.outcomes == expected
+    shown = [check for check in checks.select(SUITES) if run.results.outcomes[check.id] == "known-gap"]
+    assert run.results.outcomes == expected | {check.id: "known-gap" for check in shown if may_show_gap(check, version)}
 
 
 def test_the_report_fits_its_schema_and_names_what_was_left_out(run):

@@ -186,3 +186,72 @@ def test_claims_that_are_awaited_unallocated_or_held_by_something_else_are_not_l
 def test_only_what_both_looks_see_is_found(first, second):
     looks = (snapshot(resourceclaims=[made.claim("c", users=[gone])] if gone else []) for gone in (first, second))
     assert bool(survey.audit(lambda: next(looks), CRITERIA, settle=0).findings) == (first == second is not None)
+
+
+def node_with(name, ready="True", since=LONG_AGO, cpu="8", taints=(), **labels):
+    node = made.node(name, cpu)
+    node["metadata"]["labels"] = {"kubernetes.io/hostname": name} | labels
+    node["spec"] = {"taints": [{"key": key} for key in taints]}
+    node["status"]["conditions"] = [{"type": "Ready", "status": ready, "lastTransitionTime": made.stamp(since)}]
+    return node
+
+
+@given(ages, st.sampled_from(["True", "False", "Unknown"]), st.sampled_from(["Running", "Failed"]), st.booleans())
+def test_a_pod_is_stuck_terminating_only_on_a_ready_node_and_with_claims(age, ready, phase, has_claims):
+    pod = made.pod("p", claims=["c"] * has_claims, phase=phase, due_to_go=NOW - age)
+    stuck = found("stuck-terminating", pods=[pod], nodes=[node_with("node", ready)])
+    assert bool(stuck) == (age >= 300 and (ready, phase, has_claims) == ("True", "Running", True))
+
+
+@given(ages, st.sampled_from(["True", "False", "Unknown"]), st.sampled_from(["node", "other"]))
+def test_a_claim_is_on_a_lost_node_once_its_pods_node_has_been_silent_for_long_enough(age, ready, place):
+    lists = {"pods": [made.pod("p", node=place, claims=["c"])], "resourceclaims": [made.claim("c", users=["p"])]}
+    held = found("claim-on-lost-node", nodes=[node_with("node", ready, NOW - age), node_with("other")], **lists)
+    assert bool(held) == (age >= 300 and (ready, place) == ("Unknown", "node"))
+
+
+@given(st.lists(st.tuples(st.sampled_from(["gpu-0", "gpu-1"]), st.booleans()), max_size=4))
+def test_a_device_in_two_claims_is_found_unless_one_has_admin_access(holders):
+    claims = [made.claim(f"c{n}", [device], adminAccess=admin) for n, (device, admin) in enumerate(holders)]
+    twice = {device for device, _ in holders if holders.count((device, False)) > 1}
+    assert {one.subject.rpartition("/")[2] for one in found("double-allocation", resourceclaims=claims)} == twice
+
+
+@given(st.lists(st.integers(1, 600), min_size=1, max_size=4))
+def test_shares_are_found_only_beyond_the_capacity(portions):
+    device = {"name": "gpu-0", "allowMultipleAllocations": True, "capacity": {"memory": {"value": "1Gi"}}}
+    claims = [
+        made.claim(f"c{n}", shareID=str(n), consumedCapacity={"memory": f"{one}Mi"}) for n, one in enumerate(portions)
+    ]
+    over = found("double-allocation", resourceclaims=claims, resourceslices=[made.resource_slice([device])])
+    assert bool(over) == (sum(portions) > 1024)
+
+
+@given(ages, st.integers(1, 3), st.integers(1, 3), st.booleans())
+def test_a_pool_is_judged_by_its_newest_generation_once_it_has_settled(age, slices, stated, has_devices):
+    newest = [made.resource_slice([{"name": f"gpu-{n}"}] * has_devices, generation=2) for n in range(slices)]
+    for one in newest:
+        one["spec"]["pool"]["resourceSliceCount"] = stated
+    newest[0]["metadata"]["managedFields"] = [{"time": made.stamp(NOW - age)}]
+    listed = [made.resource_slice([{"name": "old"}]), *newest, made.resource_slice([])]
+
+    assert bool(found("incomplete-pool", resourceslices=listed)) == (age >= 300 and slices != stated)
+    assert bool(found("empty-pool", resourceslices=listed)) == (age >= 300 and slices == stated and not has_devices)
+
+
+@pytest.mark.parametrize(
+    ("others", "lacking"),
+    [
+        ([node_with("c", pool="gpu", zone="3")], ["c"]),
+        ([node_with("c", pool="cpu", zone="1")], []),
+        ([node_with("c", pool="gpu", cpu="4")], []),
+        ([node_with("c", pool="gpu", taints=["node-role.kubernetes.io/control-plane"])], []),
+        ([node_with("c", "Unknown", pool="gpu")], []),
+        ([node_with("c", since=NOW - 10, pool="gpu")], []),
+        ([node_with(name, pool="gpu") for name in "cde"], []),
+    ],
+)
+def test_only_a_node_like_those_that_have_the_driver_lacks_its_slices(others, lacking):
+    nodes = [node_with("a", pool="gpu", zone="1"), node_with("b", pool="gpu", zone="2"), *others]
+    slices = [made.resource_slice([{"name": "gpu-0"}], node=name) for name in "ab"]
+    assert [one.node for one in found("missing-slices", nodes=nodes, resourceslices=slices)] == lacking

@@ -9,7 +9,7 @@ from support.recorded import recorded_outcome
 from dra_conformance import Feature, checks
 from dra_conformance.cluster import versions
 from dra_conformance.cluster.kind import node_image, packages
-from dra_conformance.cluster.toolchain import pins
+from dra_conformance.cluster.toolchain import kubernetes, pins
 from dra_conformance.errors import UsageError
 from dra_conformance.fakes import mappings
 from dra_conformance.report import by_version
@@ -67,7 +67,7 @@ def test_a_mapping_is_spelt_as_each_version_has_it():
     }
 
 
-@pytest.mark.parametrize("release", pins.kubernetes_releases(), ids=str)
+@pytest.mark.parametrize("release", [one for one in pins.kubernetes_releases() if not one.is_prerelease], ids=str)
 def test_kind_has_an_image_and_a_release_for_each_minor_version(release):
     assert f":v{release.major}.{release.minor}." in node_image.published(release, exactly=False)
     assert packages.kind_for(str(release))
@@ -82,13 +82,41 @@ def test_the_docs_show_of_real_runs_what_the_table_records():
     generated = (CHECKOUT / "docs/versions.md").read_text().partition(by_version.BEGIN)[2].partition(by_version.END)[0]
     head, _, *rows, _ = (line.strip("| ").split(" | ") for line in generated.strip().splitlines())
     words = {"passed": "holds", "known-gap": "**gap**", "skipped": "-"}
-    expected = {
-        check.id: [words[recorded_outcome(check, version)] for version in head[2:]] for check in checks.select([])
-    }
+    behaviour = [check for check in checks.select([], slow=True) if check.suite != checks.CONFORMANCE]
+    expected = {check.id: [words[recorded_outcome(check, version)] for version in head[2:]] for check in behaviour}
 
+    assert head[2:] == [str(kubernetes.release_named(f"1.{minor}")) for minor in range(34, 34 + len(head[2:]))]
     assert {row[0]: row[2:] for row in rows} == {id: row for id, row in expected.items() if set(row) != {"holds"}}
 
 
 def test_a_run_that_failed_makes_no_table():
     with pytest.raises(UsageError, match="is failed"):
         by_version.render([Report(verdict="failed", environment=Environment(), checks=[])])
+
+
+@pytest.mark.parametrize(
+    ("asked", "release"),
+    [("1.38", "1.38.0-rc.0"), ("v1.39.0-alpha.2", "1.39.0-alpha.2"), ("1.35", "1.35.12"), ("latest", "1.37.3")],
+)
+def test_a_minor_version_may_stand_for_a_pre_release_and_latest_never_does(asked, release):
+    assert kubernetes.choose(asked).as_option() == release
+
+
+def test_a_gate_that_a_newer_version_has_dropped_is_left_out_unless_the_user_named_it():
+    gates = {"Dropped": True, "Kept": True, "Misspelt": True}
+    known = kubernetes.gates_listed_in("kube:Kept=true|false (BETA - default=true)")
+
+    assert versions.without_dropped(gates, {"Misspelt": True}, known) == {"Kept": True, "Misspelt": True}
+
+
+@pytest.mark.parametrize(("version", "had"), [("v1.34.3", False), ("v1.35.0", True), ("v1.38.0-rc.0", True)])
+def test_only_a_version_from_the_gaps_first_on_can_have_closed_it(version, had):
+    assert versions.gaps()["health-of-named-claims"].was_ever_open_by(version) == had
+
+
+def test_an_upgrade_comes_from_the_newest_release_of_the_minor_version_before():
+    assert [str(kubernetes.release_before(one)) for one in ("v1.34.3", "v1.35.2", "v1.38.0-rc.0")] == [
+        "None",
+        "1.34.3",
+        "1.37.3",
+    ]

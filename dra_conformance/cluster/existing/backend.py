@@ -40,6 +40,8 @@ def refusal(needs: Needs, *, node_count: int, stock_sync: bool, may_disrupt: boo
         return CannotApply(SkipKind.NO_NODE_CONTROL, NO_REBOOTS)
     if needs.stops_kubelet:
         return CannotApply(SkipKind.NO_NODE_CONTROL, NO_STOPS)
+    if needs.own_cluster:
+        return CannotApply(SkipKind.NO_NODE_CONTROL, "an existing cluster's components and Nodes are left alone")
     if needs.pod_gc_threshold is not None:
         return CannotApply(SkipKind.CLUSTER_SETTING, "the pod garbage collector's threshold cannot be set")
     if needs.binding_timeout is not None:

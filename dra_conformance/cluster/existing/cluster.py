@@ -38,7 +38,7 @@ class ExistingNode(Node):
         return int(output) or None if code == 0 and output.strip().isdecimal() else None
 
     def restart_kubelet(self) -> None:
-        self._require("restarts_kubelet")
+        self.cluster.require("restarts_kubelet")
         before, refusal = self.kubelet_process(), ""
         self.close()
         # The answer passes through the kubelet that is ending, and may be lost.

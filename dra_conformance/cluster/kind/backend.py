@@ -23,11 +23,12 @@ from dra_conformance.cluster.kind.cluster import KindCluster, load_image
 from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.options import format_gates
 from dra_conformance.cluster.state import ClusterFolder, write_private
-from dra_conformance.cluster.toolchain import cache, programs, releases
+from dra_conformance.cluster.toolchain import cache, kubernetes, programs, releases
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.text import tail
 
 _API_PORT = "6443"
@@ -43,7 +44,7 @@ class KindBackend(Backend):
         # A mistake in the options is reported before anything about the machine.
         self._choice = node_image.read_choice(self.options.kubernetes, self.options.node_image)
         self._agent_image = agent_image.name(self.options.image_registry)
-        names_patch = bool(re.fullmatch(r"v?\d+\.\d+\.\d+", self.options.kubernetes or ""))
+        names_patch = kubernetes.names_one_release(self.options.kubernetes or "")
         self._wanted_image = self.options.node_image or node_image.published(self._choice.release, exactly=names_patch)
         try:
             self._engine = engine.find()
@@ -71,6 +72,9 @@ class KindBackend(Backend):
         )
         self._gates = versions.gates_for(self._image.version, self.options.feature_gates)
         self._features = versions.features_with(self._image.version, self._gates)
+        if versions.newer_than_table(self._image.version):
+            known = node_image.gates_known_to(self._engine, self._image)
+            self._gates = versions.without_dropped(self._gates, self.options.feature_gates, known)
         self.offer = self._image.version, self._features
         self._parts = definition.Parts(
             gates=node_image.gates_by_component(self._engine, self._image, self._choice, self._gates),
@@ -98,6 +102,13 @@ class KindBackend(Backend):
             self._engine.run("save", f"--output={folder / 'image.tar'}", image, deadline=Deadline.CLUSTER_START)
 
         return cache.ensure(f"agent-built-{self._agent_image.rpartition(':')[2]}", build) / "image.tar"
+
+    def settings_for(self, needs: Needs) -> Settings:
+        if needs.upgrades:
+            raise CannotApply(SkipKind.NO_NODE_CONTROL, "a node image holds one version; the native backend has two")
+        if needs.deletes_node:
+            raise CannotApply(SkipKind.NO_NODE_CONTROL, "on kind, the agent's pod would go with the Node")
+        return super().settings_for(needs)
 
     def start(self, folder: ClusterFolder, settings: Settings) -> Handle:
         began = time.monotonic()

@@ -11,8 +11,10 @@ from dra_conformance.cluster.agent_stream import ProcessStream, StreamTransport
 from dra_conformance.cluster.base import Cluster, Node
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.kind import logs, plan
+from dra_conformance.cluster.kind.control_plane import KindControlPlane
 from dra_conformance.cluster.kind.engine import Engine, EngineError
 from dra_conformance.cluster.needs import Needs
+from dra_conformance.cluster.state import Lock
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 
@@ -49,6 +51,7 @@ class KindNode(Node):
     def __init__(self, cluster: Cluster, name: str, engine: Engine) -> None:
         super().__init__(cluster, name)
         self._engine = engine
+        self._down: Lock | None = None
         self._transport = StreamTransport(self._open_relay)
         self.agent = AgentClient(name, self._transport, cluster.diagnose)
 
@@ -58,6 +61,12 @@ class KindNode(Node):
 
     def close(self) -> None:
         self._transport.close()
+        self._expect_to_be_up()
+
+    def _expect_to_be_up(self) -> None:
+        if self._down:
+            self._down.release()
+        self._down = None
 
     def _open_relay(self) -> ProcessStream:
         if failure := self.cluster.diagnose():
@@ -79,17 +88,47 @@ class KindNode(Node):
         with self._doing("start the kubelet"):
             self._engine.run("exec", self.name, "systemctl", "start", "kubelet", deadline=Deadline.NODE_START)
 
-    def _reboot(self) -> None:
+    def _start_kubelet_that_may_exit(self) -> None:
+        self._start_kubelet()
+
+    def _last_line_of_exited_kubelet(self) -> str | None:
+        """systemd starts it again and again."""
+        with self._doing("look at the kubelet"):
+            if (
+                self._engine.run("exec", self.name, "systemctl", "show", "--property=NRestarts", "--value", "kubelet")
+                == "0"
+            ):
+                return None
+            log = self._engine.run("exec", self.name, "journalctl", "--output=cat", "--lines=300", "--unit=kubelet")
+        return next((line for line in reversed(log.splitlines()) if "command failed" in line), log.rpartition("\n")[2])
+
+    def _stop_runtime(self) -> None:
+        with self._doing("stop containerd"):
+            self._engine.run("exec", self.name, "systemctl", "stop", "containerd", deadline=Deadline.NODE_START)
+        self._transport.close()
+
+    def _start_runtime(self) -> None:
+        with self._doing("start containerd"):
+            self._engine.run("exec", self.name, "systemctl", "start", "containerd", deadline=Deadline.NODE_START)
+        self.connect_agent()
+
+    def _power_off(self) -> None:
         """As in a power cut: nothing shuts down. /run is a tmpfs of the container, and /var a volume."""
         self._transport.close()
-        lock = plan.reboot_lock(self.cluster.folder, self.name)
-        lock.take()
+        self._down = plan.reboot_lock(self.cluster.folder, self.name)
+        self._down.take()
+        with self._doing("cut the power"):
+            for verb in ("kill", "wait"):
+                self._engine.run(verb, self.name, deadline=Deadline.NODE_START)
+
+    def _reboot(self) -> None:
         try:
+            if self._down is None:
+                self._power_off()
             with self._doing("reboot"):
-                for verb in ("kill", "wait", "start"):
-                    self._engine.run(verb, self.name, deadline=Deadline.NODE_START)
+                self._engine.run("start", self.name, deadline=Deadline.NODE_START)
         finally:
-            lock.release()
+            self._expect_to_be_up()
         self._engine.lift_task_limit(self.name)
         self.connect_agent()
 
@@ -106,6 +145,7 @@ class KindCluster(Cluster):
         super().__init__(handle, needs)
         self._plan = plan.read_plan(self.folder)
         self.nodes = [KindNode(self, name, self._plan.engine) for name in handle.nodes[: needs.nodes]]
+        self.control_plane = KindControlPlane(self, self._plan)
 
     def diagnose(self) -> str:
         return self.folder.breakdown()

@@ -39,7 +39,7 @@ def path_in_node(component: str) -> str:
 def read_choice(asked: str | None, image: str | None) -> kubernetes.Choice:
     if image and not _REFERENCE.fullmatch(image):
         raise UsageError("--node-image takes an image's name, such as kindest/node:v1.34.3.")
-    if image and asked and re.fullmatch(r"v?\d+(\.\d+){1,2}", asked):
+    if image and asked and kubernetes.is_version(asked):
         raise UsageError("--node-image decides the version, so --kubernetes can only add a folder of binaries to it.")
     return kubernetes.choose(asked, runs_here=False)
 
@@ -164,6 +164,10 @@ def gates_by_component(
     stock = engine.run_in_image(image.base, path_in_node("kubelet"), "--help")
     own = {name: engine.run_in_image(image.name, path_in_node(name), "--help") for name in choice.own}
     return kubernetes.split_gates(gates, dict.fromkeys(kubernetes.COMPONENTS, stock) | own)
+
+
+def gates_known_to(engine: Engine, image: NodeImage) -> set[str]:
+    return kubernetes.gates_listed_in(engine.run_in_image(image.name, path_in_node("kubelet"), "--help"))
 
 
 def refused_gate(engine: Engine, image: NodeImage, gates: str) -> str | None:

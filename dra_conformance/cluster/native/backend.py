@@ -5,6 +5,7 @@ import re
 import subprocess
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import msgspec
 
@@ -22,6 +23,7 @@ from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.text import tail
 
 _JANITOR = "dra_conformance.cluster.native.janitor"
@@ -57,6 +59,10 @@ class NativeBackend(Backend):
         self._version = self._choice.version()
         self._gates = versions.gates_for(self._version, self.options.feature_gates)
         self._features = versions.features_with(self._version, self._gates)
+        if versions.newer_than_table(self._version):
+            self._gates = versions.without_dropped(
+                self._gates, self.options.feature_gates, kubernetes.gates_known_to(self._choice)
+            )
         self.offer = self._version, self._features
         self._parts = Parts(
             binaries=binaries | {"runc": runtime.working_runc()},
@@ -68,9 +74,30 @@ class NativeBackend(Backend):
             kubelet_root=self.options.kubelet_root,
         )
 
+    def settings_for(self, needs: Needs) -> Settings:
+        if needs.upgrades and not kubernetes.release_before(self._version):
+            raise CannotApply(
+                SkipKind.NOT_IN_VERSION, f"no minor version before {self._version} has resource.k8s.io/v1"
+            )
+        return super().settings_for(needs)
+
+    def _parts_of_previous_minor(self) -> Parts:
+        choice = kubernetes.Choice(kubernetes.release_before(self._version) or self._choice.release)
+        version = choice.version()
+        known = kubernetes.gates_known_to(choice)
+        gates = versions.gates_for(
+            version, {gate: on for gate, on in self.options.feature_gates.items() if gate in known}
+        )
+        return replace(
+            self._parts,
+            binaries=self._parts.binaries | choice.binaries(),
+            gates=kubernetes.gates_by_component(gates, choice),
+            apis=versions.apis_for(version, gates),
+        )
+
     def start(self, folder: ClusterFolder, settings: Settings) -> Handle:
         began = time.monotonic()
-        planner = Planner(folder, self._parts, settings)
+        planner = Planner(folder, self._parts, settings, self._parts_of_previous_minor() if settings.upgrades else None)
         cluster_plan = planner.build()
         nodes = [node.name for node in cluster_plan.nodes]
         write_private(plan.plan_file(folder.path), msgspec.json.encode(cluster_plan))

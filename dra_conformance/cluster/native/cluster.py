@@ -6,6 +6,7 @@ from typing import Any
 
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.base import Cluster, Node
+from dra_conformance.cluster.control_plane import Component, ControlPlane
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.native import plan
 from dra_conformance.cluster.needs import Needs
@@ -27,25 +28,59 @@ class NativeNode(Node):
         return rpc.call(plan.agent_socket(self._folder, self.name), method, seconds, **arguments)
 
     def _stop_kubelet(self) -> None:
-        self._control(plan.node_socket(self._folder, self.name), "stop_kubelet")
+        self._tell_node("stop_kubelet")
 
     def _start_kubelet(self) -> None:
-        self._control(plan.node_socket(self._folder, self.name), "start_kubelet")
+        # The node of a cluster that an earlier release has kept takes no arguments.
+        self._tell_node("start_kubelet", **({"previous_minor": True} if self._runs_previous_minor else {}))
+
+    def _start_kubelet_that_may_exit(self) -> None:
+        self._tell_node("start_kubelet", may_exit=True, previous_minor=self._runs_previous_minor)
+
+    def _last_line_of_exited_kubelet(self) -> str | None:
+        log = self.cluster.folder.logs / f"{self.name}-kubelet.log"
+        return None if self._tell_node("kubelet_is_running") else tail(log, 1)
+
+    def _stop_runtime(self) -> None:
+        self._tell_node("stop_runtime")
+
+    def _start_runtime(self) -> None:
+        self._tell_node("start_runtime")
 
     def _reboot(self) -> None:
-        self._control(plan.control_plane_socket(self._folder), "reboot", node=self.name)
+        _control(self.cluster, plan.control_plane_socket(self._folder), self.name, "reboot", node=self.name)
 
-    def _control(self, socket: Path, method: str, **arguments: object) -> None:
-        try:
-            rpc.call(socket, method, Deadline.NODE_START.seconds, **arguments)
-        except (OSError, rpc.RemoteError) as error:
-            raise ClusterDown(f"{method} failed on {self.name}: {self.cluster.diagnose() or error}") from None
+    def _power_off(self) -> None:
+        _control(self.cluster, plan.control_plane_socket(self._folder), self.name, "power_off", node=self.name)
+
+    def _tell_node(self, method: str, **arguments: object) -> Any:
+        return _control(self.cluster, plan.node_socket(self._folder, self.name), self.name, method, **arguments)
+
+
+class NativeControlPlane(ControlPlane):
+    def _stop(self, component: Component) -> None:
+        self._tell("stop_component", name=component)
+
+    def _start(self, component: Component, *, may_exit: bool, previous_minor: bool) -> None:
+        self._tell("start_component", name=component, may_exit=may_exit, previous_minor=previous_minor)
+
+    def _tell(self, method: str, **arguments: object) -> None:
+        socket = plan.control_plane_socket(self._cluster.folder.path)
+        _control(self._cluster, socket, "the control plane", method, **arguments)
+
+
+def _control(cluster: Cluster, socket: Path, place: str, method: str, **arguments: object) -> Any:
+    try:
+        return rpc.call(socket, method, Deadline.NODE_START.seconds, **arguments)
+    except (OSError, rpc.RemoteError) as error:
+        raise ClusterDown(f"{method} failed on {place}: {cluster.diagnose() or error}") from None
 
 
 class NativeCluster(Cluster):
     def __init__(self, handle: Handle, needs: Needs) -> None:
         super().__init__(handle, needs)
         self.nodes = [NativeNode(self, name) for name in handle.nodes[: needs.nodes]]
+        self.control_plane = NativeControlPlane(self)
 
     @property
     def agent_has_kubeconfig(self) -> bool:

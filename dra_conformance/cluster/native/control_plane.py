@@ -39,7 +39,8 @@ class ControlPlane:
             for node in self._nodes
         }
         self._services = Supervisor(self._plan.environment, self._logs, self._service_died)
-        self._rebooting: set[str] = set()
+        # The nodes and components that a check has taken down, whose silence is no failure.
+        self._down: set[str] = set()
         self._services_unserved = threading.Lock()
 
     def start(self, outside: socket.socket) -> None:
@@ -64,8 +65,15 @@ class ControlPlane:
             self._start_kubelet(node)
             self._watch(node, partial(self._node_answers, node))
         self._watch("etcd", partial(watchdog.is_not_hung, *_ETCD_PROBE, self._plan.silence_seconds))
-        self._watch("kube-apiserver", lambda: _answers(api, "/livez/ping"))
-        methods: rpc.Methods = {"reboot": self._reboot, "serve_services": self._serve_services, "ping": lambda: None}
+        self._watch("kube-apiserver", lambda: "kube-apiserver" in self._down or _answers(api, "/livez/ping"))
+        methods: rpc.Methods = {
+            "reboot": self._reboot,
+            "power_off": self._power_off,
+            "stop_component": self._stop_component,
+            "start_component": partial(self._restart_component, api),
+            "serve_services": self._serve_services,
+            "ping": lambda: None,
+        }
         rpc.serve(self._listen(plan.control_plane_socket(self._folder.path)), methods)
 
     def _serve_services(self) -> None:
@@ -81,16 +89,31 @@ class ControlPlane:
     def _node_answers(self, node: str) -> bool:
         # A short wait, so that a reboot that begins meanwhile is seen in time.
         seconds = self._plan.silence_seconds / 4
-        return node in self._rebooting or watchdog.answers_ping(plan.node_socket(self._folder.path, node), seconds)
+        return node in self._down or watchdog.answers_ping(plan.node_socket(self._folder.path, node), seconds)
+
+    def _power_off(self, node: str) -> None:
+        if node not in self._down:
+            self._down.add(node)
+            self._services.stop(node)
+            for group in self._groups.values():
+                cgroups.remove(group / node)
 
     def _reboot(self, node: str) -> None:
-        self._rebooting.add(node)
-        self._services.stop(node)
-        for group in self._groups.values():
-            cgroups.remove(group / node)
+        self._power_off(node)
         self._boot(node)
         self._start_kubelet(node)
-        self._rebooting.discard(node)
+        self._down.discard(node)
+
+    def _stop_component(self, name: str) -> None:
+        self._down.add(name)
+        self._services.stop(name)
+
+    def _restart_component(self, api: Api, name: str, *, may_exit: bool, previous_minor: bool) -> None:
+        commands = self._plan.previous_control_plane if previous_minor else self._plan.control_plane
+        self._services.start(name, commands[name], plan.GO_RUNTIME, may_end=may_exit)
+        if name == "kube-apiserver":
+            self._await("the API server to be ready", lambda: _answers(api, "/readyz"))
+        self._down.discard(name)
 
     def _boot(self, node: str) -> None:
         for group in self._groups.values():

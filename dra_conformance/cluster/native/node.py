@@ -59,12 +59,24 @@ def main(boot: Boot) -> None:
     network.set_up_node(node)
 
     services = Supervisor(cluster.environment, boot.logs, _service_died)
+
+    def await_containerd() -> None:
+        is_up = partial(accepts_connections, socket.AF_UNIX, plan.CONTAINERD_SOCKET)
+        await_true("containerd", is_up, cluster.patience_seconds)
+
+    def start_runtime() -> None:
+        services.start("containerd", node.containerd, plan.GO_RUNTIME)
+        await_containerd()
+
+    def start_kubelet(*, may_exit: bool = False, previous_minor: bool = False) -> None:
+        services.start(
+            "kubelet", node.previous_kubelet if previous_minor else node.kubelet, plan.GO_RUNTIME, may_end=may_exit
+        )
+
     services.start("containerd", node.containerd, plan.GO_RUNTIME)
     agent = plan.python_module("node_agent", "serve", "--fd", boot.agent_socket)
     services.start("agent", agent, node.agent_environment, (boot.agent_socket,))
-    await_true(
-        "containerd", lambda: accepts_connections(socket.AF_UNIX, plan.CONTAINERD_SOCKET), cluster.patience_seconds
-    )
+    await_containerd()
     imported = Path("/var/lib/containerd/.image-imported")
     if not imported.exists():
         if not services.run("containerd", node.import_image):
@@ -76,7 +88,10 @@ def main(boot: Boot) -> None:
         watchdog.watch(answers, cluster.silence_seconds, partial(_service_died, name))
     methods: rpc.Methods = {
         "ping": lambda: None,
-        "start_kubelet": lambda: services.start("kubelet", node.kubelet, plan.GO_RUNTIME),
+        "start_kubelet": start_kubelet,
+        "kubelet_is_running": lambda: services.is_running("kubelet"),
+        "start_runtime": start_runtime,
+        "stop_runtime": lambda: services.stop("containerd", signal.SIGTERM),
         "stop_kubelet": lambda: services.stop("kubelet", signal.SIGTERM),
         "load_image": lambda archive: services.run("containerd", [*node.import_image[:-1], archive]),
     }

@@ -27,6 +27,8 @@ class NodePlan(msgspec.Struct):
     import_image: list[str]
     kubelet: list[str]
     agent_environment: dict[str, str]
+    # The same of the minor version before, in a cluster for upgrades.
+    previous_kubelet: list[str] = []
 
 
 class Plan(msgspec.Struct):
@@ -41,6 +43,7 @@ class Plan(msgspec.Struct):
     host_devices: bool
     # A part that answers nothing for this long is frozen.
     silence_seconds: float
+    previous_control_plane: dict[str, list[str]] = {}
 
 
 def plan_file(folder: Path) -> Path:

@@ -39,8 +39,9 @@ class Parts:
 
 
 class Planner:
-    def __init__(self, folder: ClusterFolder, parts: Parts, settings: Settings) -> None:
-        self._folder, self._parts, self._settings = folder, parts, settings
+    def __init__(self, folder: ClusterFolder, parts: Parts, settings: Settings, previous: Parts | None = None) -> None:
+        """`previous` has the minor version before, for a cluster that moves between the two."""
+        self._folder, self._parts, self._settings, self._previous = folder, parts, settings, previous
         self._files = folder.path / "config"
         self._files.mkdir(mode=0o700)
         self._authority = Authority(self._files)
@@ -59,10 +60,13 @@ class Planner:
         sources = [str(Path(fake_driver.__file__).parents[1]), *filter(None, sys.path)]
         needed = [self._folder.path, self._parts.cni_folder, self._parts.image_archive.parent, Path(sys.prefix)]
         needed += [Path(sys.base_prefix), binaries["runc"].parents[1], *(path.parent for path in binaries.values())]
+        needed += [self._previous.binaries["kubelet"].parent] if self._previous else []
+        flags = self._control_plane_flags()
         return plan.Plan(
             cgroup=f"dra-conformance-{secrets.token_hex(4)}",
             environment={"PATH": ":".join([*runtime_path, _SYSTEM_PATH])} | host.python_environment(),
-            control_plane=self._control_plane(),
+            control_plane=_commands(self._parts, flags),
+            previous_control_plane=_commands(self._previous, flags) if self._previous else {},
             nodes=[self._node(number) for number in range(1, self._settings.nodes + 1)],
             needed_paths=sorted(
                 {os.path.realpath(path) for path in [*map(str, needed), *sources] if os.path.isdir(path)}
@@ -73,12 +77,7 @@ class Planner:
             silence_seconds=Deadline.API_CALL.seconds * 2 / 3,
         )
 
-    def _command(self, name: str, flags: dict[str, object]) -> list[str]:
-        if gates := self._parts.gates.get(name):
-            flags = flags | {"feature-gates": format_gates(gates)}
-        return [str(self._parts.binaries[name]), *(f"--{flag}={value}" for flag, value in flags.items())]
-
-    def _control_plane(self) -> dict[str, list[str]]:
+    def _control_plane_flags(self) -> dict[str, dict[str, object]]:
         hosts = (
             "127.0.0.1",
             plan.CONTROL_PLANE_ADDRESS,
@@ -103,7 +102,6 @@ class Planner:
                 "kubelet-client-key": self._admin[1],
                 "service-account-key-file": token_key,
                 "service-account-signing-key-file": token_key,
-                "runtime-config": ",".join(f"{api}=true" for api in self._parts.apis),
             },
             "kube-scheduler": {"kubeconfig": self._inner_kubeconfig},
             "kube-controller-manager": {
@@ -119,7 +117,7 @@ class Planner:
         if seconds := self._settings.binding_timeout:
             config = scheduler_config.with_binding_timeout(seconds, str(self._inner_kubeconfig))
             of_this_cluster["kube-scheduler"]["config"] = write_private(self._files / "scheduler.json", config)
-        return {name: self._command(name, defined[name] | flags) for name, flags in of_this_cluster.items()}
+        return {name: defined[name] | flags for name, flags in of_this_cluster.items()}
 
     def _node(self, number: int) -> plan.NodePlan:
         name, address, pod_range = f"node-{number}", f"10.200.0.{10 + number}", f"10.244.{number}.0/24"
@@ -139,7 +137,8 @@ class Planner:
             pod_range=pod_range,
             containerd=[str(containerd), f"--config={self._containerd_config(name, pod_range)}"],
             import_image=[*ctr, "images", "import", "--local", str(self._parts.image_archive)],
-            kubelet=self._command("kubelet", kubelet_flags),
+            kubelet=_command(self._parts, "kubelet", kubelet_flags),
+            previous_kubelet=_command(self._previous, "kubelet", kubelet_flags) if self._previous else [],
             agent_environment={
                 "NODE_NAME": name,
                 "KUBELET_ROOT": self._parts.kubelet_root,
@@ -167,6 +166,18 @@ class Planner:
         values = {"cni_plugins": self._parts.cni_folder, "cni_networks": networks, "image": workload_image.NAME}
         write_private(networks / "pods.conflist", _fill("pods.conflist", {"pod_range": pod_range}))
         return write_private(self._files / f"{node}-containerd.toml", _fill("containerd.toml", values))
+
+
+def _commands(parts: Parts, flags: dict[str, dict[str, object]]) -> dict[str, list[str]]:
+    return {name: _command(parts, name, own) for name, own in flags.items()}
+
+
+def _command(parts: Parts, name: str, flags: dict[str, object]) -> list[str]:
+    if name == "kube-apiserver":
+        flags = flags | {"runtime-config": ",".join(f"{api}=true" for api in parts.apis)}
+    if gates := parts.gates.get(name):
+        flags = flags | {"feature-gates": format_gates(gates)}
+    return [str(parts.binaries[name]), *(f"--{flag}={value}" for flag, value in flags.items())]
 
 
 def _fill(template: str, values: dict[str, object]) -> str:

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -36,20 +37,26 @@ class Supervisor:
         command: list[str],
         environment: dict[str, str] | None = None,
         pass_fds: tuple[int, ...] = (),
+        *,
+        may_end: bool = False,
     ) -> int:
-        if self._find(name):
+        if self.is_running(name):
             raise RuntimeError(f"{name} is already running")
-        return self._spawn(name, name, command, environment or {}, pass_fds).process.pid
+        return self._spawn(name, name, command, environment or {}, pass_fds, may_end).process.pid
+
+    def is_running(self, name: str) -> bool:
+        return self._find(name) is not None
 
     def run(self, log: str, command: list[str]) -> bool:
-        child = self._spawn("", log, command, {}, ())
+        child = self._spawn("", log, command, {}, (), may_end=True)
         child.ended.wait()
         return child.process.returncode == 0
 
     def stop(self, name: str, how: signal.Signals = signal.SIGKILL, grace: float = 10) -> None:
         if child := self._find(name):
             child.may_end = True
-            os.kill(child.process.pid, how)
+            with suppress(ProcessLookupError):
+                os.kill(child.process.pid, how)
             if not child.ended.wait(grace):
                 os.kill(child.process.pid, signal.SIGKILL)
                 child.ended.wait()
@@ -59,7 +66,13 @@ class Supervisor:
             return next((child for child in self._children.values() if child.name == name), None)
 
     def _spawn(
-        self, name: str, log: str, command: list[str], environment: dict[str, str], pass_fds: tuple[int, ...]
+        self,
+        name: str,
+        log: str,
+        command: list[str],
+        environment: dict[str, str],
+        pass_fds: tuple[int, ...],
+        may_end: bool,
     ) -> _Child:
         with self._lock:
             process = subprocess.Popen(
@@ -71,7 +84,7 @@ class Supervisor:
                 stderr=self._logs[log],
                 pass_fds=pass_fds,
             )
-            child = self._children[process.pid] = _Child(name, process, may_end=not name)
+            child = self._children[process.pid] = _Child(name, process, may_end)
         self._spawned.set()
         return child
 

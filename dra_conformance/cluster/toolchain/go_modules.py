@@ -55,7 +55,7 @@ def kubernetes(release: Version, programs: Sequence[str], go: Go) -> list[str]:
     go(
         *("mod", "edit", f"-go={theirs['Go']}", f"-require={_KUBERNETES}@v{release}"),
         *(f"-godebug={setting['Key']}={setting['Value']}" for setting in theirs.get("GoDebug") or []),
-        *(f"-replace={path}={path}@v0.{release.minor}.{release.micro}" for path in staged),
+        *(f"-replace={path}={path}@v0.{str(release).partition('.')[2]}" for path in staged),
     )
     stamps = {"gitVersion": f"v{release}", "gitMajor": release.major, "gitMinor": release.minor}
     linking = [f"-X {package}.{name}={value}" for package in _VERSION_PACKAGES for name, value in stamps.items()]

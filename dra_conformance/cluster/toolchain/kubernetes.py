@@ -8,12 +8,14 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from dra_conformance.cluster import versions
 from dra_conformance.cluster.toolchain import pins, releases
 from dra_conformance.cluster.toolchain.programs import version_of
 from dra_conformance.cluster.toolchain.releases import COMPONENTS as COMPONENTS
 from dra_conformance.errors import UsageError
 
-_VERSION = re.compile(r"v?[0-9]{1,4}\.[0-9]{1,4}(\.[0-9]{1,4})?")
+_VERSION = re.compile(r"v?[0-9]{1,4}\.[0-9]{1,4}(\.[0-9]{1,4}(-(alpha|beta|rc)\.[0-9]{1,4})?)?")
+LATEST = "latest"
 
 
 @dataclass(frozen=True)
@@ -52,24 +54,42 @@ def choose(asked: str | None, *, runs_here: bool = True) -> Choice:
     """
     if asked is None:
         return Choice(pins.default_release())
-    if _VERSION.fullmatch(asked):
+    if is_version(asked):
         return Choice(release_named(asked))
     own = _own_binaries(Path(asked).expanduser().absolute(), runs_here)
     return Choice(_release_beneath(own), own)
 
 
 def release_named(asked: str) -> Version:
-    """A minor version stands for its newest pinned release. A patch release need not be pinned."""
+    """A minor version stands for its newest pinned release. A patch release or a pre-release need not be pinned."""
     pinned = pins.kubernetes_releases()
-    if _VERSION.fullmatch(asked) and (wanted := Version(asked)) >= pinned[0]:
+    if asked == LATEST:
+        return max(release for release in pinned if not release.is_prerelease)
+    if _VERSION.fullmatch(asked) and (wanted := pins.Release(asked)) >= pinned[0]:
         if len(wanted.release) == 3:
             return wanted
         if matching := [release for release in pinned if release.release[:2] == wanted.release]:
             return matching[-1]
     raise UsageError(
-        f"Kubernetes {asked} is not pinned. Choose {', '.join(map(str, pinned))}, "
+        f"Kubernetes {asked} is not pinned. Choose {', '.join(map(str, pinned))}, {LATEST}, "
         "a later release by its full number, or a folder of binaries."
     )
+
+
+def release_before(version: str) -> Version | None:
+    """The newest pinned release of the minor version before this one."""
+    minor = versions.release_of(version).minor - 1
+    return max((release for release in pins.kubernetes_releases() if release.minor == minor), default=None)
+
+
+def is_version(asked: str) -> bool:
+    """As opposed to a folder of binaries."""
+    return asked == LATEST or bool(_VERSION.fullmatch(asked))
+
+
+def names_one_release(asked: str) -> bool:
+    """As opposed to a minor version, or `latest`."""
+    return bool(_VERSION.fullmatch(asked)) and asked.count(".") >= 2
 
 
 def _release_beneath(own: dict[str, Path]) -> Version:
@@ -103,12 +123,22 @@ def split_gates(gates: dict[str, bool], help_texts: dict[str, str]) -> dict[str,
 
     A gate that no component lists is either stable or misspelt. It goes to all, and they judge.
     """
-    known = {name: set(re.findall(r"(\w+)=true\|false", text)) for name, text in help_texts.items()}
+    known = {name: gates_listed_in(text) for name, text in help_texts.items()}
     known_to_any = set().union(*known.values())
     return {
         name: {gate: on for gate, on in gates.items() if gate in known[name] or gate not in known_to_any}
         for name in COMPONENTS
     }
+
+
+def gates_known_to(choice: Choice) -> set[str]:
+    binaries = choice.binaries()
+    return gates_listed_in("".join(_help_of(binaries[name]) for name in COMPONENTS))
+
+
+def gates_listed_in(help_text: str) -> set[str]:
+    """The alpha and beta gates. A stable one is on, and is not listed."""
+    return set(re.findall(r"(\w+)=true\|false", help_text))
 
 
 def _help_of(binary: Path) -> str:

@@ -11,6 +11,15 @@ from dra_conformance.cluster.definitions import read_definition
 
 _CONDA_PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
 _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+_STAGES = {"a": "alpha", "b": "beta", "rc": "rc"}
+
+
+class Release(Version):
+    """A version that prints as Kubernetes spells it: 1.38.0-rc.0, where Python has 1.38.0rc0."""
+
+    def __str__(self) -> str:
+        stage = f"-{_STAGES[self.pre[0]]}.{self.pre[1]}" if self.pre else ""
+        return ".".join(map(str, self.release)) + stage
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,7 @@ def conda_bundles(architecture: str | None = None) -> dict[str, dict[str, str]]:
 
 
 def kubernetes_releases() -> list[Version]:
-    return sorted(map(Version, _table()["kubernetes"]["releases"]))
+    return sorted(map(Release, _table()["kubernetes"]["releases"]))
 
 
 def default_release() -> Version:

@@ -1,0 +1,189 @@
+"""The kubelet restarts while a prepare or an unprepare is failing or in flight, or is down while pods come and go."""
+
+from dra_conformance import Deadline, Drivers, FakeDriver, Needs, Node, Workloads, check, wait_for
+
+KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
+RESTARTS = Needs(restarts_kubelet=True)
+STOPS = Needs(restarts_kubelet=True, stops_kubelet=True)
+
+
+@check("CLEAN-001", "A failing prepare is retried after a kubelet restart", source=KUBELET, needs=RESTARTS, takes=12)
+def test_restart_while_prepare_fails(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    fault = driver.fail_prepare("firmware busy")
+    pod = workloads.pod(claim=driver.claim())
+    pod.wait_for_event("FailedPrepareDynamicResources", containing="firmware busy")
+
+    node.restart_kubelet()
+
+    pod.stays_pending(until=driver.retries(pod, 2))
+
+    driver.lift(fault)
+
+    pod.wait_until_container_answers()
+    assert driver.devices_seen_by(pod) == [pod.allocated_device().name]
+
+
+@check("CLEAN-002", "A prepare that a kubelet restart cuts off is sent again", source=KUBELET, needs=RESTARTS, takes=10)
+def test_restart_in_mid_prepare(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    driver.inject("hang", times=1)
+    pod = workloads.pod(claim=driver.claim())
+    driver.wait_for_call(pod)
+
+    node.restart_kubelet()
+
+    pod.wait_until_container_answers()
+    assert [call.error for call in driver.prepare_calls(pod)] == ["the caller gave up", None]
+    assert driver.devices_seen_by(pod) == [pod.allocated_device().name]
+
+
+@check(
+    "CLEAN-003",
+    "A failing unprepare is retried after a kubelet restart, and holds the pod meanwhile",
+    source=KUBELET,
+    needs=RESTARTS,
+    takes=14,
+)
+def test_restart_while_unprepare_fails(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    claim = driver.claim()
+    pod = workloads.running_pod(claim=claim)
+    fault = driver.fail_unprepare("device still mapped")
+    pod.delete()
+    driver.wait_for_call(pod, "unprepare")
+
+    node.restart_kubelet()
+
+    pod.stays_present(until=driver.retries(pod, 2, "unprepare"))
+    assert (driver.prepared_claims(), claim.reserved_for()) == ([claim.name], [pod.name])
+
+    driver.lift(fault)
+    pod.force_sync()
+
+    pod.wait_until_gone()
+    assert driver.prepared_claims() == []
+
+
+@check(
+    "CLEAN-004", "An unprepare that a kubelet restart cuts off is sent again", source=KUBELET, needs=RESTARTS, takes=14
+)
+def test_restart_in_mid_unprepare(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    pod = workloads.running_pod(claim=driver.claim())
+    driver.inject("hang", "unprepare", times=1)
+    pod.delete()
+    driver.wait_for_call(pod, "unprepare")
+
+    node.restart_kubelet()
+
+    pod.wait_until_gone()
+    assert [call.error for call in driver.unprepare_calls(pod)] == ["the caller gave up", None]
+    assert driver.prepared_claims() == []
+
+
+@check(
+    "CLEAN-005",
+    "After a kubelet restart, both drivers unprepare a claim that only one of them had prepared",
+    source=KUBELET,
+    needs=RESTARTS,
+    takes=16,
+)
+def test_restart_with_one_of_two_prepared(node: Node, drivers: Drivers, workloads: Workloads) -> None:
+    sound, failing = drivers.start(), drivers.start()
+    failing.fail_prepare("firmware busy")
+    pod = workloads.pod(claim=sound.template_shared_with(failing))
+    # The kubelet calls the drivers in a random order, and stops at the first that fails.
+    sound.wait_for_call(pod, hurried=True)
+    pod.wait_for_event("FailedPrepareDynamicResources", containing="firmware busy")
+    wait_for(f"{sound} to have prepared", sound.prepared_claims)
+
+    node.restart_kubelet()
+    pod.delete()
+
+    pod.wait_until_gone()
+    assert (sound.prepared_claims(), failing.prepared_claims()) == ([], [])
+    assert sound.unprepare_calls(pod)[-1].ok
+    assert failing.unprepare_calls(pod)[-1].ok
+
+
+@check(
+    "CLEAN-006",
+    "After a kubelet restart, the one of two drivers whose unprepare fails is still called",
+    source=KUBELET,
+    needs=RESTARTS,
+    takes=16,
+)
+def test_restart_with_one_of_two_unprepared(node: Node, drivers: Drivers, workloads: Workloads) -> None:
+    sound, failing = drivers.start(), drivers.start()
+    pod = workloads.running_pod(claim=sound.template_shared_with(failing))
+    fault = failing.fail_unprepare("device still mapped")
+    pod.delete()
+    failing.wait_for_call(pod, "unprepare")
+
+    node.restart_kubelet()
+
+    pod.stays_present(until=failing.retries(pod, 2, "unprepare"))
+    assert failing.prepared_claims() == [pod.claims()[0].name]
+
+    failing.lift(fault)
+    pod.force_sync()
+
+    pod.wait_until_gone()
+    assert (sound.prepared_claims(), failing.prepared_claims()) == ([], [])
+
+
+@check(
+    "CLEAN-007",
+    "A pod made while the kubelet is down is prepared when it is back",
+    source=KUBELET,
+    needs=STOPS,
+    takes=9,
+)
+def test_pod_made_meanwhile(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    node.stop_kubelet()
+    pod = workloads.pod(claim=driver.template())
+    wait_for(f"{pod} to be bound", pod.node_name)
+    assert driver.prepare_calls(pod) == []
+
+    node.start_kubelet()
+
+    pod.wait_until_running()
+    assert [call.ok for call in driver.prepare_calls(pod)] == [True]
+    assert driver.devices_seen_by(pod) == [pod.allocated_device().name]
+
+
+@check(
+    "CLEAN-008",
+    "A pod deleted while the kubelet is down is unprepared when it is back",
+    source=KUBELET,
+    needs=STOPS,
+    takes=14,
+)
+def test_pod_deleted_meanwhile(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    claim = driver.claim()
+    pod = workloads.running_pod(claim=claim)
+    node.stop_kubelet()
+    pod.delete()
+    assert (driver.prepared_claims(), claim.reserved_for()) == ([claim.name], [pod.name])
+
+    node.start_kubelet()
+
+    pod.wait_until_gone()
+    assert driver.prepared_claims() == []
+    claim.wait_until_released()
+
+
+@check(
+    "CLEAN-009",
+    "A pod and its claim that vanish while the kubelet is down are unprepared when it is back",
+    source=KUBELET,
+    needs=STOPS,
+    takes=70,
+)
+def test_pod_force_deleted_meanwhile(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    pod = workloads.running_pod(claim=driver.template())
+    node.stop_kubelet()
+    pod.delete(force=True)
+    pod.claims()[0].wait_until_gone()
+    assert driver.prepared_claims() == [pod.claims()[0].name]
+
+    node.start_kubelet()
+
+    driver.wait_until_nothing_is_prepared(Deadline.RECONCILE)

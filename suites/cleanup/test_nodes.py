@@ -1,0 +1,154 @@
+"""A node is lost, deleted or drained under prepared claims."""
+
+from dra_conformance import Deadline, Drivers, FakeDriver, Needs, Node, Workloads, check, wait_for
+
+SHUTDOWN = "https://kubernetes.io/docs/concepts/cluster-administration/node-shutdown/#non-graceful-node-shutdown"
+POD_GC = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/controller/podgc/gc_controller.go"
+ADMINS = "https://kubernetes.io/docs/concepts/cluster-administration/dra/"
+
+
+# With every node lost, the node controller suspects itself and evicts nothing. So these have a second node.
+@check(
+    "CLEAN-016",
+    "A lost node keeps its slices and its pods' claims, and unprepares them when it is back",
+    source=SHUTDOWN,
+    needs=Needs(nodes=2, reboots=True),
+    takes=75,
+)
+def test_lost_node(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    claim = driver.claim()
+    leaves_at_once = {"key": "node.kubernetes.io/unreachable", "operator": "Exists", "effect": "NoExecute"}
+    spec = workloads.pod_spec(claim=claim)
+    pod = workloads.pod_from(spec | {"tolerations": [leaves_at_once | {"tolerationSeconds": 0}]})
+    pod.wait_until_running()
+    slices = driver.slice_uids()
+
+    node.power_off()
+
+    node.wait_until_lost()
+    pod.wait_until_being_deleted()
+    pod.stays_present(until=workloads.pod().start())
+    assert (claim.reserved_for(), driver.slice_uids()) == ([pod.name], slices)
+
+    node.power_on()
+    driver.start()
+    pod.force_sync()
+
+    pod.wait_until_gone()
+    assert driver.prepared_claims() == []
+    claim.wait_until_released()
+
+
+@check(
+    "CLEAN-017",
+    "Marking a lost node out of service frees its claims for another node, and it unprepares them when it is back",
+    source=SHUTDOWN,
+    needs=Needs(nodes=2, reboots=True, drains=True),
+    takes=140,
+    slow=True,
+)
+def test_out_of_service(drivers: Drivers, workloads: Workloads) -> None:
+    lost, other = drivers.start_on_every_node()
+    claim = lost.claim()
+    pod = workloads.running_pod(claim=claim, node=lost.node)
+    lost.node.power_off()
+    lost.node.wait_until_lost()
+    successor = workloads.pod(claim=claim)
+    successor.wait_until_unschedulable("resourceclaim not available on the node")
+
+    lost.node.mark_out_of_service()
+
+    pod.wait_until_gone(Deadline.POD_GC)
+    successor.wait_until_running()
+    assert claim.devices()[0].pool == other.node.name
+
+    lost.node.power_on()
+    lost.node.return_to_service()
+    assert lost.prepared_claims() == [claim.name]
+    lost.start()
+
+    lost.wait_until_nothing_is_prepared(Deadline.RECONCILE)
+    assert other.prepared_claims() == [claim.name]
+
+
+@check(
+    "CLEAN-018",
+    "A pod and its claim outlast a Node that is deleted and made anew",
+    source=POD_GC,
+    needs=Needs(restarts_kubelet=True, stops_kubelet=True, deletes_node=True),
+    takes=14,
+)
+def test_node_made_anew(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    claim = driver.claim()
+    pod = workloads.running_pod(claim=claim)
+    old_node, old_slices = node.object()["metadata"]["uid"], driver.slice_uids()
+
+    node.stop_kubelet()
+    node.delete_object()
+    node.start_kubelet()
+
+    assert node.object()["metadata"]["uid"] != old_node
+    driver.wait_until_slices_replaced(old_slices)
+    later = workloads.pod(claim=driver.claim())
+    pod.stays_running(until=later.start())
+    assert later.allocated_device() != pod.allocated_device()
+
+    pod.delete()
+
+    pod.wait_until_gone()
+    assert [call.ok for call in driver.unprepare_calls(pod)] == [True]
+
+
+@check(
+    "CLEAN-019",
+    "The claims of a deleted Node are released, and unprepared if the machine returns",
+    source=POD_GC,
+    needs=Needs(restarts_kubelet=True, stops_kubelet=True, deletes_node=True),
+    takes=140,
+    slow=True,
+)
+def test_node_deleted(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    claim = driver.claim()
+    pod = workloads.running_pod(claim=claim)
+    slices = driver.slice_uids()
+    node.stop_kubelet()
+
+    node.delete_object()
+
+    pod.wait_until_gone(Deadline.ORPHAN_GC)
+    claim.wait_until_released()
+    assert driver.prepared_claims() == [claim.name]
+    # Only an owner reference to the Node would take them along, and these have none.
+    assert driver.slice_uids() == slices
+
+    node.start_kubelet()
+
+    driver.wait_until_nothing_is_prepared(Deadline.RECONCILE)
+
+
+@check(
+    "CLEAN-020",
+    "A drain that stops the driver before its pods cannot finish until the driver is back",
+    source=ADMINS,
+    needs=Needs(drains=True),
+    takes=14,
+)
+def test_drain_in_the_wrong_order(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    claim = driver.claim()
+    pod, without_claims = workloads.running_pod(claim=claim), workloads.running_pod()
+    node.cordon()
+    driver.stop()
+
+    pod.evict()
+
+    wait_for(f"the container of {pod} to stop", lambda: not pod.container_answers())
+    without_claims.evict()
+    pod.stays_present(until=without_claims.disappearance())
+    assert (driver.prepared_claims(), claim.reserved_for()) == ([claim.name], [pod.name])
+
+    driver.start()
+    pod.force_sync()
+
+    pod.wait_until_gone()
+    assert driver.prepared_claims() == []
+    claim.wait_until_released()

@@ -1,0 +1,90 @@
+"""Kubernetes changes its minor version under a prepared claim. The driver runs throughout."""
+
+from dra_conformance import Cluster, FakeDriver, Needs, Node, Pod, Workloads, check, wait_for
+
+SKEW = "https://kubernetes.io/releases/version-skew-policy/"
+UPGRADES = Needs(upgrades=True)
+
+
+def assert_minor_versions(cluster: Cluster, *, control_plane: int, kubelet: int) -> None:
+    assert cluster.control_plane.minor_version() == control_plane
+    wait_for("the Node to show its kubelet's version", cluster.nodes[0].kubelet_minor_version, kubelet.__eq__)
+
+
+def assert_runs_on_and_is_unprepared(pod: Pod, driver: FakeDriver, workloads: Workloads) -> None:
+    later = workloads.pod(claim=driver.template())
+    pod.stays_running(until=later.start())
+    assert later.allocated_device() != pod.allocated_device()
+
+    pod.delete()
+
+    pod.wait_until_gone()
+    assert [call.ok for call in driver.prepare_calls(pod) + driver.unprepare_calls(pod)] == [True, True]
+    assert driver.prepared_claims() == [later.claims()[0].name]
+    pod.claims()[0].wait_until_gone()
+
+
+@check(
+    "CLEAN-029",
+    "A claim prepared on the previous minor version is unprepared after an upgrade",
+    source=SKEW,
+    needs=UPGRADES,
+    slow=True,
+    takes=50,
+)
+def test_upgrade(cluster: Cluster, node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    minor = cluster.control_plane.minor_version()
+    node.downgrade_kubelet()
+    cluster.control_plane.downgrade()
+    assert_minor_versions(cluster, control_plane=minor - 1, kubelet=minor - 1)
+    pod = workloads.running_pod(claim=driver.template())
+
+    cluster.control_plane.upgrade()
+    node.upgrade_kubelet()
+
+    assert_minor_versions(cluster, control_plane=minor, kubelet=minor)
+    assert_runs_on_and_is_unprepared(pod, driver, workloads)
+
+
+@check(
+    "CLEAN-030",
+    "A prepared claim is unprepared after a downgrade to the previous minor version",
+    source=SKEW,
+    needs=UPGRADES,
+    slow=True,
+    takes=45,
+)
+def test_downgrade(cluster: Cluster, node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    minor = cluster.control_plane.minor_version()
+    pod = workloads.running_pod(claim=driver.template())
+
+    node.downgrade_kubelet()
+    cluster.control_plane.downgrade()
+
+    assert_minor_versions(cluster, control_plane=minor - 1, kubelet=minor - 1)
+    assert_runs_on_and_is_unprepared(pod, driver, workloads)
+
+
+@check(
+    "CLEAN-031",
+    "A kubelet one minor version behind the control plane retries, prepares and unprepares",
+    source=SKEW,
+    needs=UPGRADES,
+    slow=True,
+    takes=25,
+)
+def test_older_kubelet(cluster: Cluster, node: Node, driver: FakeDriver, workloads: Workloads) -> None:
+    minor, slices = cluster.control_plane.minor_version(), driver.slice_uids()
+    node.downgrade_kubelet()
+    assert_minor_versions(cluster, control_plane=minor, kubelet=minor - 1)
+    driver.wait_until_slices_replaced(slices)
+    driver.fail_prepare("firmware busy", times=1)
+
+    pod = workloads.running_pod(claim=driver.template())
+
+    assert [call.ok for call in driver.prepare_calls(pod)] == [False, True]
+    assert driver.devices_seen_by(pod) == [pod.allocated_device().name]
+    pod.delete()
+    pod.wait_until_gone()
+    assert driver.prepared_claims() == []
+    pod.claims()[0].wait_until_gone()
