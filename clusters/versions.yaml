@@ -52,7 +52,15 @@ versions:
         per-capacity: nodeAllocatableResources.*.mapping.capacityMultiplier
         per-device: nodeAllocatableResources.*.mapping.deviceMultiplier
         amounts: mapping
-  "1.38": {}
+  "1.38":
+    node-allocatable:
+      gates: [DRANodeAllocatableResources]
+      names:
+        capacity-key: nodeAllocatableResources.*.mapping.capacityKey
+        per-capacity: nodeAllocatableResources.*.mapping.capacityMultiplier
+        per-device: nodeAllocatableResources.*.mapping.deviceMultiplier
+        # A pod's status has no entry for each claim, only totals in extraNodeAllocatableResources.
+        amounts: ""
 
 # Wanted behaviour that Kubernetes lacks, and the releases that lack it.
 # In `open_in` the gap must show, or its check fails. In `unsure_in`, which holds releases that were not run and may

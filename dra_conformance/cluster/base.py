@@ -38,6 +38,8 @@ class Cluster(ABC):
 
     def bring_within_reach(self) -> None:
         """Start the API server and the nodes, if the check has stopped them, so that evidence can be gathered."""
+        if self.diagnose():
+            return
         self.control_plane.bring_within_reach()
         for node in self.nodes:
             node.bring_within_reach()

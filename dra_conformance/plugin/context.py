@@ -100,8 +100,7 @@ class CheckContext:
         """What broke under the check, if anything did. Its failure then says nothing about Kubernetes."""
         try:
             # What the check itself has stopped did not break.
-            if not self.cluster.diagnose():
-                self.cluster.bring_within_reach()
+            self.cluster.bring_within_reach()
             self.cluster.confirm_alive()
             for driver in self.drivers.started:
                 driver.confirm_no_accident()

@@ -111,6 +111,10 @@ class Pod:
         """What its status says that its claims take of the node's own resources: by claim, then by resource."""
         return pod_status.claimed_amounts(self._present(), self._cluster.names(Feature.NODE_ALLOCATABLE)["amounts"])
 
+    def claimed_total(self) -> dict[str, Decimal]:
+        """The same for all its claims together, by resource. From 1.38 its status has only this."""
+        return pod_status.claimed_total(self._present(), self._cluster.names(Feature.NODE_ALLOCATABLE)["amounts"])
+
     def events(self) -> list[Object]:
         return self._api.all(kinds.EVENT, self.namespace, fields=f"involvedObject.uid={self.uid}")
 

@@ -39,6 +39,16 @@ def claimed_amounts(pod: Object, field: str) -> dict[str, dict[str, Decimal]]:
     return claimed
 
 
+def claimed_total(pod: Object, field: str) -> dict[str, Decimal]:
+    """By resource. Where `field` is empty, the version states only the total, in the entry of no container."""
+    if field:
+        by_claim = claimed_amounts(pod, field).values()
+        return {name: sum((one.get(name, 0) for one in by_claim), Decimal()) for name in set().union(*by_claim)}
+    entries = pod.get("status", {}).get("extraNodeAllocatableResources", [])
+    requests = next((entry.get("requests", {}) for entry in entries if not entry.get("containerName")), {})
+    return {name: parse_quantity(amount) for name, amount in requests.items()}
+
+
 def _devices(pod: Object) -> Iterator[Object]:
     for container in pod.get("status", {}).get("containerStatuses", []):
         for claim in container.get("allocatedResourcesStatus", []):

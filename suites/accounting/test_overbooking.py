@@ -113,4 +113,6 @@ def test_status_shows_amounts(drivers: Drivers, workloads: Workloads) -> None:
 
     pod = workloads.running_pod(claims=[core, memory, unmapped])
 
-    assert pod.claimed_amounts() == {core.name: {"cpu": 1}, memory.name: {"memory": PORTION["memory"]}}
+    assert pod.claimed_total() == {"cpu": 1, "memory": PORTION["memory"]}
+    if workloads.cluster.names(Feature.NODE_ALLOCATABLE)["amounts"]:
+        assert pod.claimed_amounts() == {core.name: {"cpu": 1}, memory.name: {"memory": PORTION["memory"]}}

@@ -23,7 +23,7 @@ def test_mapping(subject: Subject) -> None:
 
     devices = (subject.inventory.known[device] for device in subject.claims.of(pod).device_names)
     subject.offers(any(map(slice_rules.capacity_keys, devices)), "the profile has a claim that gets no mapped device")
-    (amounts,) = wait_for(f"the status of {pod} to say what its claim takes of the node", pod.claimed_amounts).values()
+    amounts = wait_for(f"the status of {pod} to say what its claim takes of the node", pod.claimed_total)
     if "cpu" in amounts and subject.has(DriverFeature.CPU_PINNING):
         cores = sorted(pod.allowed_cores())
         assert len(cores) == amounts["cpu"], f"The claim is booked as {amounts['cpu']} CPUs, and has the cores {cores}"

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 from dra_conformance.cluster import backends
 from dra_conformance.cluster.base import Backend
+from dra_conformance.cluster.control_plane import ControlPlane
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import HarnessError
@@ -65,6 +66,13 @@ class StubCluster:
 
     def __init__(self, handle):
         self.handle, self.nodes, self.api = handle, [], None
+        self.control_plane, self.reusable = ControlPlane(self), True
+
+    def bring_within_reach(self):
+        pass
+
+    def restore(self):
+        pass
 
     def confirm_alive(self):
         if self.death:

@@ -13,7 +13,7 @@ from support.release_site import checksum_line, publish_archive, publish_node_pr
 from dra_conformance.cluster.toolchain import clients, kubernetes, pins, programs, releases, runtime
 from dra_conformance.errors import HarnessError
 
-FOLDER = f"v1.37.2/bin/linux/{pins.go_architecture()}"
+FOLDER = f"v1.37.3/bin/linux/{pins.go_architecture()}"
 
 
 def publish(file, checksum_suffix=".sha256", line="{}"):
@@ -216,7 +216,7 @@ def proxy(site, tmp_path, monkeypatch):
         "replace k8s.io/component-base => ./staging/src/k8s.io/component-base\n"
     )
     files = {f"cmd/{name}/main.go": program for name in releases.KUBERNETES.programs}
-    serve_module(tmp_path / "proxy", "k8s.io/kubernetes", "v1.36.3", files | {"go.mod": go_mod})
+    serve_module(tmp_path / "proxy", "k8s.io/kubernetes", "v1.36.8", files | {"go.mod": go_mod})
     settings = {"GOPROXY": (tmp_path / "proxy").as_uri(), "GOSUMDB": "off", "GOTOOLCHAIN": "local"}
     for name, value in (settings | {"GOMODCACHE": str(tmp_path / "modules"), "GOFLAGS": "-modcacherw"}).items():
         monkeypatch.setenv(name, value)
@@ -226,16 +226,16 @@ def proxy(site, tmp_path, monkeypatch):
 def test_a_built_release_is_stamped_and_takes_the_place_of_the_download(proxy):
     version = "package version\nvar gitVersion string\nfunc Get() string { return gitVersion }\n"
     files = {"go.mod": "module k8s.io/component-base\ngo 1.21\n", "version/version.go": version}
-    serve_module(proxy, "k8s.io/component-base", "v0.36.3", files)
+    serve_module(proxy, "k8s.io/component-base", "v0.36.8", files)
 
-    releases.build(releases.KUBERNETES, Version("1.36.3"))
+    releases.build(releases.KUBERNETES, Version("1.36.8"))
 
     kubelet = kubernetes.choose("1.36").binaries()["kubelet"]
-    assert "panic: v1.36.3" in subprocess.run([kubelet], capture_output=True, text=True).stderr
+    assert "panic: v1.36.8" in subprocess.run([kubelet], capture_output=True, text=True).stderr
 
 
 def test_a_module_that_the_proxy_lacks_is_named(proxy):
     with pytest.raises(HarnessError, match=r"k8s\.io/component-base@v0\.36\.3"):
-        releases.build(releases.KUBERNETES, Version("1.36.3"))
+        releases.build(releases.KUBERNETES, Version("1.36.8"))
 
-    assert releases.cached(releases.KUBERNETES, Version("1.36.3")) is None
+    assert releases.cached(releases.KUBERNETES, Version("1.36.8")) is None

@@ -189,7 +189,7 @@ def test_a_debian_point_release_stays_in_its_series(version):
 
 @pytest.mark.parametrize(
     ("asked", "release"),
-    [(None, "1.34.3"), ("1.34", "1.34.3"), ("v1.34.0", "1.34.0"), ("1.36", "1.36.3"), ("1.38.1", "1.38.1")],
+    [(None, "1.34.3"), ("1.34", "1.34.3"), ("v1.34.0", "1.34.0"), ("1.36", "1.36.8"), ("1.38.1", "1.38.1")],
 )
 def test_choosing_a_release(asked, release):
     assert kubernetes.choose(asked) == kubernetes.Choice(Version(release))
@@ -202,7 +202,7 @@ def test_a_release_that_is_too_old_or_cannot_be_known_is_refused(asked):
 
 
 @pytest.mark.parametrize(
-    ("built", "beneath"), [("1.34.1", "1.34.3"), ("1.36.0", "1.36.3"), ("1.99.0", "1.37.2"), ("0.0.0", "1.34.3")]
+    ("built", "beneath"), [("1.34.1", "1.34.3"), ("1.36.0", "1.36.8"), ("1.99.0", "1.38.0-rc.0"), ("0.0.0", "1.34.3")]
 )
 def test_a_lone_kubelet_is_laid_over_the_nearest_release_and_alone_gets_its_new_gate(
     install, tmp_path, monkeypatch, built, beneath
