@@ -54,7 +54,11 @@ class _Connection(HTTPConnection):
     route: Route
 
     def connect(self) -> None:
-        self.sock = self.route.dial(Deadline.API_CALL.seconds, tunnel=not self.route.is_forwarded)
+        try:
+            self.sock = self.route.dial(Deadline.API_CALL.seconds, tunnel=not self.route.is_forwarded)
+        except OSError as error:
+            # urllib3 takes a reset for a server that has answered early, and would read from no socket.
+            raise urllib3.exceptions.ProtocolError("Cannot connect", error) from error
 
 
 class Transport:

@@ -1,6 +1,7 @@
 """What goes to the API server, by which path, and what its refusals of `exec` mean."""
 
 import base64
+import errno
 import hashlib
 import json
 import socket
@@ -8,6 +9,7 @@ import subprocess
 import sys
 from contextlib import closing
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -17,6 +19,7 @@ from support import synthetic
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube import go_json, kinds
 from dra_conformance.kube.api import Api
+from dra_conformance.kube.route import Route
 from dra_conformance.workloads.pod import Pod
 
 NOT_RUNNING = [
@@ -163,6 +166,16 @@ def test_an_api_server_that_is_down_is_an_error(server, dead_port):
         pod_at(server).container_answers()
     with pytest.raises(ClusterDown, match="etcd exited"):
         pod_at(server, lambda: "etcd exited").container_answers()
+
+
+@pytest.mark.parametrize(
+    "error", [ConnectionResetError(errno.ECONNRESET, "reset"), BrokenPipeError(errno.EPIPE, "pipe")]
+)
+def test_a_connection_that_breaks_in_its_handshake_is_an_error(server, monkeypatch, error):
+    monkeypatch.setattr(Route, "dial", Mock(side_effect=error))
+
+    with closing(Api(server.kubeconfig)) as api, pytest.raises(ClusterDown, match=error.strerror):
+        api.raw("GET", "/version")
 
 
 @pytest.mark.parametrize("sound_calls", [1, 2])
