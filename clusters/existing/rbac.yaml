@@ -43,6 +43,7 @@ metadata:
   name: dra-conformance-other-clients
 rules:
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [watch]}
   - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [driver], verbs: [impersonate]}
   - {apiGroups: [authentication.k8s.io], resources: [userextras/authentication.kubernetes.io/node-name], verbs: [impersonate]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims/driver], verbs: ["associated-node:patch"]}

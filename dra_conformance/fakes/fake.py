@@ -84,9 +84,9 @@ class FakeDriver(ScriptedProcess):
         return self._workloads.claim_template(spec)
 
     def as_extended_resource(self) -> Amounts:
-        """Give its class an extended resource's name. Returns a container's limits for one device."""
-        resource = f"{self.name}/device"
-        self._api.patch(kinds.DEVICE_CLASS, self.name, None, {"spec": {"extendedResourceName": resource}})
+        """Make a class that offers its devices as an extended resource. Returns a container's limits for one."""
+        resource, selectors = f"{self.name}/device", [{"cel": {"expression": f'device.driver == "{self.name}"'}}]
+        self._workloads.create(kinds.DEVICE_CLASS, spec={"selectors": selectors, "extendedResourceName": resource})
         return {resource: 1}
 
     # Faults in prepare and unprepare

@@ -9,6 +9,7 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import wait_for
+from dra_conformance.workloads.rights import with_optional_right
 
 _SCHEDULERS_FINALIZER = "resource.kubernetes.io/delete-protection"
 
@@ -100,9 +101,9 @@ class Claim:
             "timeoutSeconds": 1,
             "fieldSelector": f"metadata.name={self.name}",
         }
-        events = [
-            json.loads(line) for line in self.api.raw("GET", kinds.CLAIM.path(self.namespace), query=query).splitlines()
-        ]
+        with with_optional_right("watch resourceclaims"):
+            lines = self.api.raw("GET", kinds.CLAIM.path(self.namespace), query=query).splitlines()
+        events = list(map(json.loads, lines))
         if errors := [event["object"] for event in events if event["type"] == "ERROR"]:
             raise HarnessError(f"Cannot watch {self}: {errors[0].get('message')}")
         return [[user["name"] for user in event["object"].get("status", {}).get("reservedFor", [])] for event in events]

@@ -116,6 +116,15 @@ class Workloads:
             )
         return free
 
+    def require_room(self, *, pods: int) -> None:
+        """On the first node. Without it, the check cannot apply."""
+        node = self.cluster.nodes[0]
+        present = sum(
+            not objects.has_ended(pod) for pod in self._api.each(kinds.POD, fields=f"spec.nodeName={node.name}")
+        )
+        if (free := int(node.object()["status"]["allocatable"]["pods"]) - present) < pods:
+            raise CannotApply(SkipKind.NO_ROOM, f"the node has room for {free} more pods, and {pods} are needed")
+
     def pod_gc_pass(self) -> Signal:
         """Fires once the pod garbage collector has gone through all pods that exist now.
 

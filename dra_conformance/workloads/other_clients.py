@@ -9,9 +9,9 @@ from dra_conformance.kube import journal, kinds, objects
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import harness_duty, wait_for
-from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.workloads.claim import Claim
 from dra_conformance.workloads.pod import Pod
+from dra_conformance.workloads.rights import with_optional_right
 
 if TYPE_CHECKING:
     from dra_conformance.workloads.namespace import Workloads
@@ -19,16 +19,6 @@ if TYPE_CHECKING:
 _GROUP = "resource.k8s.io"
 _RBAC = "rbac.authorization.k8s.io"
 _NODE_OF_THE_POD = "Impersonate-Extra-authentication.kubernetes.io%2Fnode-name"
-
-
-@contextmanager
-def _with_optional_right(what: str) -> Iterator[None]:
-    try:
-        yield
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        raise CannotApply(SkipKind.CLUSTER_SETTING, f"the kubeconfig's user may not {what}") from None
 
 
 @contextmanager
@@ -40,7 +30,7 @@ def claim_names_dropped(api: Api, pod: Pod) -> Iterator[None]:
 
     names = pod.status()["resourceClaimStatuses"]
     journal.note("faults", f"Drop the claims' names from the status of {pod}")
-    with _with_optional_right("patch pods/status"):
+    with with_optional_right("patch pods/status"):
         write(None)
     try:
         yield
@@ -84,7 +74,7 @@ class DriverAccount:
         rule = {"apiGroups": [_GROUP], "resources": [f"resourceclaims/{subresource}"], "verbs": [verb]}
         asked = {"group": _GROUP, "resource": "resourceclaims", "subresource": subresource, "verb": verb, "name": name}
         review = {"spec": {"resourceAttributes": asked | {"namespace": self._workloads.namespace}}}
-        with _with_optional_right("grant rights to a service account and impersonate it"):
+        with with_optional_right("grant rights to a service account and impersonate it"):
             role = self._workloads.create(kinds.CLUSTER_ROLE, rules=[rule | {"resourceNames": [name] if name else []}])
             self._workloads.create(
                 kinds.CLUSTER_ROLE_BINDING,

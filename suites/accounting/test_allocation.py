@@ -79,6 +79,7 @@ def test_shared_claim_beside_own(drivers: Drivers, workloads: Workloads, gap: Kn
     takes=12,
 )
 def test_burst(drivers: Drivers, workloads: Workloads, gap: KnownGap) -> None:
+    workloads.require_room(pods=BURST)
     # With no driver to prepare for them, the pods cost the node no containers.
     template = drivers.start(devices=DEVICES_FOR_BURST, registered=False).template()
     pods = [workloads.gated_pod(claim=template) for _ in range(BURST)]

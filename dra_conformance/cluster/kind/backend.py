@@ -72,12 +72,13 @@ class KindBackend(Backend):
         )
         self._gates = versions.gates_for(self._image.version, self.options.feature_gates)
         self._features = versions.features_with(self._image.version, self._gates)
+        gates = self._gates
         if versions.newer_than_table(self._image.version):
             known = node_image.gates_known_to(self._engine, self._image)
-            self._gates = versions.without_dropped(self._gates, self.options.feature_gates, known)
+            gates = versions.without_dropped(gates, self.options.feature_gates, known)
         self.offer = self._image.version, self._features
         self._parts = definition.Parts(
-            gates=node_image.gates_by_component(self._engine, self._image, self._choice, self._gates),
+            gates=node_image.gates_by_component(self._engine, self._image, self._choice, gates),
             apis=versions.apis_for(self._image.version, self._gates),
             own_binaries=self._choice.own,
             from_recipe=self._image.from_recipe,

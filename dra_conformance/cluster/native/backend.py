@@ -59,16 +59,15 @@ class NativeBackend(Backend):
         self._version = self._choice.version()
         self._gates = versions.gates_for(self._version, self.options.feature_gates)
         self._features = versions.features_with(self._version, self._gates)
+        gates = self._gates
         if versions.newer_than_table(self._version):
-            self._gates = versions.without_dropped(
-                self._gates, self.options.feature_gates, kubernetes.gates_known_to(self._choice)
-            )
+            gates = versions.without_dropped(gates, self.options.feature_gates, kubernetes.gates_known_to(self._choice))
         self.offer = self._version, self._features
         self._parts = Parts(
             binaries=binaries | {"runc": runtime.working_runc()},
             cni_folder=runtime.cni_folder(),
             image_archive=workload_image.archive(binaries["busybox"]),
-            gates=kubernetes.gates_by_component(self._gates, self._choice),
+            gates=kubernetes.gates_by_component(gates, self._choice),
             apis=versions.apis_for(self._version, self._gates),
             host_devices=self.options.host_devices,
             kubelet_root=self.options.kubelet_root,
