@@ -43,9 +43,9 @@ def claimed_total(pod: Object, field: str) -> dict[str, Decimal]:
     """By resource. Where `field` is empty, the version states only the total, in the entry of no container."""
     if field:
         by_claim = claimed_amounts(pod, field).values()
-        return {name: sum((one.get(name, 0) for one in by_claim), Decimal()) for name in set().union(*by_claim)}
+        return {name: sum((one.get(name, Decimal()) for one in by_claim), Decimal()) for name in set().union(*by_claim)}
     entries = pod.get("status", {}).get("extraNodeAllocatableResources", [])
-    requests = next((entry.get("requests", {}) for entry in entries if not entry.get("containerName")), {})
+    requests: Object = next((entry.get("requests", {}) for entry in entries if not entry.get("containerName")), {})
     return {name: parse_quantity(amount) for name, amount in requests.items()}
 
 

@@ -5,17 +5,21 @@ from contextlib import closing
 
 from support.cli import NATIVE, Cli
 
-from dra_conformance.cluster.toolchain import kubernetes
+from dra_conformance.cluster.toolchain import kubernetes, pins
+
+WRAPPER = """#!/bin/sh
+[ "$1" != --version ] || exec echo Kubernetes v1.99.0
+case "$*" in *DRAAdminAccess*) echo "unrecognized feature gate: DRAAdminAccess" >&2; exit 1;; esac
+exec {real} "$@"
+"""
 
 
-def test_it_starts_although_it_lacks_some_of_our_gates(tmp_path):
-    """The default release stands for it, since that refuses the gates of all later ones."""
+def test_it_starts_although_it_has_dropped_one_of_our_gates(tmp_path):
+    newest = kubernetes.Choice(pins.kubernetes_releases()[-1]).binaries()
     (tmp_path / "build").mkdir()
     for name in kubernetes.COMPONENTS:
-        real = shlex.quote(str(kubernetes.choose(None).binaries()[name]))
-        wrapper = tmp_path / "build" / name
-        wrapper.write_text(f'#!/bin/sh\n[ "$1" != --version ] || exec echo Kubernetes v1.99.0\nexec {real} "$@"\n')
-        wrapper.chmod(0o755)
+        (tmp_path / "build" / name).write_text(WRAPPER.format(real=shlex.quote(str(newest[name]))))
+        (tmp_path / "build" / name).chmod(0o755)
 
     with closing(Cli(tmp_path, tmp_path / "state")) as cli:
         cli.run("PREP-001", *NATIVE, "--kubernetes=build").expect(0)
