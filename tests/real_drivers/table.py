@@ -99,7 +99,7 @@ BUILDS = [
     Build(*EXAMPLE, EXAMPLE_FAILS | MISSES_SUBREQUEST, variant="configs", has_configs=True),
     Build(
         *EXAMPLE,
-        EXAMPLE_FAILS | {"PART-003": "was not refused"},
+        EXAMPLE_FAILS | {"PART-003": "was not refused", "FILE-003": "serialize.lock"},
         flags=("--gpu-partitions=2", "--gpu-device-status", "--pod-uid=$(POD_UID)"),
         variant="partitions",
         kubernetes="1.37",
