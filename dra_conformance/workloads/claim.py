@@ -54,6 +54,14 @@ class Claim:
     def object(self) -> Object | None:
         return self.api.get(kinds.CLAIM, self.name, self.namespace)
 
+    def copy_for(self, pod: str, uid: str) -> "Claim":
+        """Of a claim that the controller made from a template: what it would make for another pod."""
+        model = self.object() or {}
+        metadata = {key: model["metadata"][key] for key in ("namespace", "labels", "annotations")}
+        metadata["ownerReferences"] = [model["metadata"]["ownerReferences"][0] | {"name": pod, "uid": uid}]
+        copy = kinds.CLAIM.new("", spec=model["spec"]) | {"metadata": metadata | {"generateName": f"{pod}-"}}
+        return replace(self, name=self.api.create(kinds.CLAIM, copy)["metadata"]["name"])
+
     def delete(self) -> None:
         self.api.delete(kinds.CLAIM, self.name, self.namespace)
 

@@ -134,18 +134,19 @@ def test_pod_goes_without_controllers(cluster: Cluster, drivers: Drivers, worklo
     takes=12,
 )
 def test_claim_made_but_not_recorded(cluster: Cluster, driver: FakeDriver, workloads: Workloads) -> None:
-    pod = workloads.gated_pod(claim=driver.template())
-    [made] = wait_for(f"a claim for {pod}", pod.claims)
+    template = driver.template()
+    [model] = wait_for("the controller to make a claim", workloads.gated_pod(claim=template).claims)
     cluster.control_plane.stop("kube-controller-manager")
-    # This is the state between the controller's two writes.
-    with workloads.claim_names_dropped(pod):
-        pod.lift_scheduling_gates()
-        assert "resourceClaimStatuses" not in pod.status()
+    pod = workloads.pod(claim=template)
+    # This is the state between the controller's two writes, which are too close for a kill to come between.
+    made = model.copy_for(pod.name, pod.uid)
+    assert pod.claims() == []
 
-        cluster.control_plane.start("kube-controller-manager")
+    cluster.control_plane.start("kube-controller-manager")
 
-        pod.wait_until_running()
-        assert workloads.claim_names() == [made.name]
+    pod.wait_until_running()
+    assert pod.claims() == [made]
+    assert sorted(workloads.claim_names()) == sorted([model.name, made.name])
 
 
 @check(
