@@ -65,13 +65,13 @@ versions:
 # Wanted behaviour that Kubernetes lacks, and the releases that lack it.
 # In `open_in` the gap must show, or its check fails. In `unsure_in`, which holds releases that were not run and may
 # have the fix, either result is accepted. In any other release, and wherever the feature in `closed_by` is on,
-# the wanted behaviour must hold.
+# the wanted behaviour must hold. A pre-release counts as its release.
 gaps:
   KEP-5322:
     summary: The kubelet retries a prepare that can never succeed
     link: https://github.com/kubernetes/enhancements/issues/5322
-    open_in: [">=1.34.0,<1.38.0"]
-    unsure_in: [">=1.38.0"]
+    open_in: [">=1.34.0,<=1.38.0"]
+    unsure_in: [">1.38.0"]
   KEP-5517:
     summary: Resources given out by claims and by requests are counted apart
     link: https://github.com/kubernetes/enhancements/issues/5517
@@ -80,8 +80,8 @@ gaps:
   rejected-pods-stay:
     summary: Nothing removes a pod that failed with UnexpectedAdmissionError
     link: https://github.com/kubernetes/kubernetes/issues/125579
-    open_in: [">=1.34.0,<1.38.0"]
-    unsure_in: [">=1.38.0"]
+    open_in: [">=1.34.0,<=1.38.0"]
+    unsure_in: [">1.38.0"]
   health-of-template-claims:
     summary: Pod status shows no health for a claim made from a template
     link: https://github.com/kubernetes/kubernetes/pull/134875
@@ -90,17 +90,17 @@ gaps:
   health-of-named-claims:
     summary: Pod status shows no health for a claim that the pod names directly
     link: https://github.com/kubernetes/kubernetes/issues/140036
-    open_in: [">=1.35.0,<=1.35.4"]
-    unsure_in: [">1.35.4,<1.36.0"]
+    open_in: [">=1.35.0,<=1.35.12"]
+    unsure_in: [">1.35.12,<1.36.0"]
   health-of-renamed-claims:
     summary: Pod status shows no health for a claim that the pod calls by another name
     link: https://github.com/kubernetes/kubernetes/pull/134875
-    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.4"]
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12"]
     unsure_in: [">1.34.3,<1.36.0"]
   health-outlives-its-report:
     summary: Pod status keeps a device's health after the report has expired, until the pod's next resync
     link: https://github.com/kubernetes/kubernetes/issues/140819
-    open_in: &never-fixed [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.4", ">=1.36.0,<=1.36.3", ">=1.37.0,<=1.37.2"]
+    open_in: &never-fixed [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12", ">=1.36.0,<=1.36.8", ">=1.37.0,<=1.37.3", ">=1.38.0,<=1.38.0"]
     unsure_in: [">1.34.3"]
   health-from-the-old-instance:
     summary: In a rolling update, the driver's old instance overwrites or clears the health that the new one reports
@@ -116,16 +116,16 @@ gaps:
     summary: A claim that is prepared again lists its devices twice, and the API server then refuses the pod's status
     link: https://github.com/kubernetes/kubernetes/pull/140274
     open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.4"]
-    unsure_in: [">1.34.3,<1.36.3"]
+    unsure_in: [">1.34.3,<1.35.12", ">=1.36.0,<1.36.3"]
   cdi-ids-doubled-by-retry:
     summary: After a prepare that partly failed, the kubelet holds the CDI ids of the good claim twice
     link: https://github.com/kubernetes/kubernetes/pull/140274
-    open_in: &fixed-in-1-37 [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.4", ">=1.36.0,<=1.36.3"]
-    unsure_in: [">1.34.3,<1.37.0"]
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.4", ">=1.36.0,<=1.36.3"]
+    unsure_in: [">1.34.3,<1.35.12", ">=1.36.0,<1.36.8"]
   shared-claim-unprepared-early:
     summary: Deleting a pod that never got as far as prepare unprepares a claim under another pod
     link: https://github.com/kubernetes/kubernetes/pull/140212
-    open_in: *fixed-in-1-37
+    open_in: &fixed-in-1-37 [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12", ">=1.36.0,<=1.36.8"]
     unsure_in: [">1.34.3,<1.37.0"]
   claim-joined-in-mid-unprepare:
     summary: A pod that joins a claim while it is being unprepared runs unprepared
@@ -140,23 +140,23 @@ gaps:
   unprepare-needs-checkpoint:
     summary: A kubelet that has lost its DRA checkpoint never unprepares the claims of the pods that were running
     link: https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go
-    open_in: []
-    unsure_in: [">=1.34.0"]
+    open_in: *never-fixed
+    unsure_in: [">1.34.3"]
   extended-resources-escape-eviction:
     summary: A NoExecute taint does not evict a pod that got the device as an extended resource
     link: https://github.com/kubernetes/kubernetes/issues/141290
-    open_in: []
-    unsure_in: [">=1.34.0"]
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12", ">=1.36.0,<=1.36.8"]
+    unsure_in: [">1.34.3,<1.37.3"]
   finished-pod-reserved-again:
     summary: The claim controller puts a finished pod back into the reservedFor of a claim that is still in use
     link: https://github.com/kubernetes/kubernetes/issues/141274
-    open_in: []
-    unsure_in: [">=1.34.0"]
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12", ">=1.36.0,<=1.36.8", ">=1.37.0,<=1.37.3"]
+    unsure_in: [">1.34.3,<1.38.0"]
   shares-consume-no-counters:
     summary: The scheduler forgets the counters of a device that is allocated in shares
     link: https://github.com/kubernetes/kubernetes/issues/139034
-    open_in: []
-    unsure_in: [">=1.34.0"]
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12"]
+    unsure_in: [">1.34.3,<1.36.8"]
   all-devices-with-counters:
     summary: "The scheduler panics on allocationMode: All with a device that consumes counters"
     link: https://github.com/kubernetes/kubernetes/pull/138885

@@ -96,5 +96,7 @@ def test_burst(drivers: Drivers, workloads: Workloads, gap: KnownGap) -> None:
     for pod in pods:
         pod.wait_for_scheduler("cannot allocate all claims")
     devices = workloads.allocated_devices()
+    # The harness's own clean-up would first register the driver, and all the pods would start.
+    workloads.clear()
     with gap:
         assert len(set(devices)) == len(devices) == DEVICES_FOR_BURST, sorted(device.name for device in devices)

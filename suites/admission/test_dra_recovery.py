@@ -146,8 +146,9 @@ def test_finished_pod_is_not_reserved_again(driver: FakeDriver, workloads: Workl
     revision = claim.wait_until_reserved_for([user.name])
 
     # Any change to the pod has the controller look at it again. A later pod's claim shows that it has done so.
-    finished.force_sync()
-    wait_for("a claim for a later pod", workloads.gated_pod(claim=driver.template()).claims)
+    for _ in range(3):
+        finished.force_sync()
+        wait_for("a claim for a later pod", workloads.gated_pod(claim=driver.template()).claims)
 
     reservations = claim.reservations_since(revision)
     with gap:
