@@ -1,4 +1,4 @@
-.PHONY: mutants shapes real-drivers catalogue
+.PHONY: mutants shapes real-drivers steps catalogue
 
 # Each conformance check against the defect that it must catch. ARGS="RPC --whole" narrows or widens it.
 mutants: install
@@ -11,6 +11,11 @@ shapes: install
 # The builds in the folder DRIVERS, against the outcomes in tests/real_drivers/table.py.
 real-drivers: install
 	PYTHONPATH=tests $(BIN)/python -m real_drivers "$(or $(DRIVERS),$(error Name the folder: make real-drivers DRIVERS=DIR))" $(ARGS)
+
+# Records what `explain` prints as the steps of each check, or of those in ARGS.
+steps: install
+	$(BIN)/dra-conformance run --backend native --slow --kubernetes latest --out reports/runs/steps $(ARGS)
+	$(BIN)/python -m dra_conformance.report.steps reports/runs/steps
 
 catalogue: install
 	$(BIN)/dra-conformance list --markdown > docs/checks.md

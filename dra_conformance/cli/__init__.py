@@ -17,6 +17,7 @@ from dra_conformance.cli import (
     clean,
     cluster,
     doctor,
+    explain,
     images,
     profiles,
     reap,
@@ -39,6 +40,7 @@ app = typer.Typer(
 )
 app.command("run", cls=run.WithPytestArguments)(run.run)
 app.command("list")(catalogue.list_checks)
+app.command("explain")(explain.explain)
 app.command("init")(profiles.init)
 app.command("validate")(profiles.validate)
 app.command("report")(report.report)

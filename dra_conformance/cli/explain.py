@@ -1,0 +1,60 @@
+"""`explain`: one check's rule, steps, source and usual fix."""
+
+import textwrap
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dra_conformance.errors import UsageError
+from dra_conformance.text import suggestion
+
+if TYPE_CHECKING:
+    from dra_conformance.checks import Check
+
+_SWEEP = "It plays many cases. A failure names each that went wrong, with a command that replays it alone."
+_LABEL_WIDTH, _WIDTH = 12, 110
+
+
+def explain(check_id: Annotated[str, typer.Argument(metavar="CHECK-ID", help="Such as RPC-001.")]) -> None:
+    """Print a check's rule, its steps, where the rule comes from, and the usual fix. Needs no cluster."""
+    from dra_conformance.checks import catalogue
+
+    by_id = {check.id: check for check in catalogue()}
+    if (check := by_id.get(check_id.upper())) is None:
+        close = suggestion(check_id.upper(), by_id)
+        raise UsageError(f"No check is named {check_id!r}.{close} `dra-conformance list` shows them all.")
+    print(f"{check.id} ({check.level.upper()})  {check.title}\n")
+    for label, lines in _facts(check).items():
+        for number, line in enumerate(filter(None, lines)):
+            first, rest = f"  {'' if number else label:<{_LABEL_WIDTH}}", " " * (_LABEL_WIDTH + 2)
+            print(
+                textwrap.fill(
+                    line,
+                    _WIDTH,
+                    initial_indent=first,
+                    subsequent_indent=rest,
+                    break_long_words=False,
+                    break_on_hyphens=False,
+                )
+            )
+
+
+def _facts(check: "Check") -> dict[str, list[str]]:
+    from dra_conformance.checks import CONFORMANCE
+    from dra_conformance.cluster import versions
+    from dra_conformance.report import steps
+
+    gap = versions.gaps().get(check.wants or check.describes or "")
+    driver = " --driver PROFILE" * (check.suite == CONFORMANCE)
+    return {
+        "suite": [check.suite + (f", feature {check.feature}" if check.feature else "")],
+        "source": [check.source],
+        "applies to": [f"a driver that has {', '.join(check.requires)}" if check.requires else ""],
+        "needs": [f"a cluster that has {', '.join(check.needs.features)}" if check.needs.features else ""],
+        "rests on": [", ".join(check.after)],
+        "known gap": [f"{gap.id}: {gap.summary}", gap.link] if gap else [],
+        "steps": [f"{number}. {step}" for number, step in enumerate(steps.recorded().get(check.id, []), 1)],
+        "cases": [_SWEEP if check.is_sweep else ""],
+        "usual fix": [check.hint],
+        "run": [f"dra-conformance run{driver} {check.id}"],
+    }

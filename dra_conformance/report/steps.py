@@ -1,0 +1,71 @@
+"""What each check does, taken from the timelines of real runs. `make steps` records it, and `explain` prints it."""
+
+import json
+import re
+import sys
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+
+from dra_conformance.checks import catalogue
+from dra_conformance.paths import data_dir
+from dra_conformance.report import stored
+from dra_conformance.report.model import CheckResult
+
+_MOST_STEPS = 30
+# Waits that most checks have, and that say nothing of this one.
+_SET_UP = re.compile(
+    r"Wait for (the namespace's default service account|.* to publish (its slice|devices for .*)"
+    r"|.*: the scheduler to bind it|the scheduler to decide on .*|NodePrepareResources to succeed for .*"
+    r"|the kubelet to register the tap)"
+)
+# Names that differ from run to run.
+_NAMES = (
+    (r"dra-[a-z]+-\d+-[0-9a-f]{6}-([a-z])\.test", r"driver-\1"),
+    (r"fake\.dra-conformance\.test", "the driver"),
+    (r"dra-[a-z]+-\d+-[0-9a-f]{6}[-/]?", ""),
+    (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "UID"),
+    (r"\b((?:deployment|job|daemonset)-\d+)(-[a-z0-9]{5,10})+", r"\1-*"),
+    (r"\b(claimtemplate-\d+)-[a-z0-9]{5}\b", r"\1-*"),
+    (r"^(\w+\([^)]*\)).*", r"\1"),
+    (r"^Wait for a device for (.*)", r"Have the scheduler allocate a claim for \1"),
+    (r"\bpod (pod-\d+)", r"\1"),
+    (r"\bclaim (claim-\d+)", r"\1"),
+)
+
+
+def of_result(result: CheckResult) -> list[str]:
+    lanes = ("faults", "steps", *(["calls"] if result.suite == "conformance" else []))
+    labels = (mark.label for mark in result.timeline if mark.lane in lanes and not _SET_UP.fullmatch(mark.label))
+    counted = ((step, len(list(repeats))) for step, repeats in groupby(map(_without_names, labels)))
+    steps = [f"{step}, {times} times" if times > 1 else step for step, times in counted]
+    return steps if len(steps) <= _MOST_STEPS else [*steps[:_MOST_STEPS], "And so on"]
+
+
+@cache
+def recorded() -> dict[str, list[str]]:
+    steps: dict[str, list[str]] = json.loads(_file().read_text())
+    return steps
+
+
+def _without_names(label: str) -> str:
+    for pattern, replacement in _NAMES:
+        label = re.sub(pattern, replacement, label)
+    return label
+
+
+def _file() -> Path:
+    return data_dir("suites") / "steps.json"
+
+
+def _record(folders: list[str]) -> None:
+    """The checks that these runs lack, or did not play to their end, keep the steps that they have."""
+    results = (result for folder in folders for result in stored.load(Path(folder)).report.checks)
+    sweeps = {check.id for check in catalogue() if check.is_sweep}
+    played = (one for one in results if one.outcome in ("passed", "known-gap") and one.id not in sweeps)
+    steps = recorded() | {one.id: of_result(one) for one in played}
+    _file().write_text(json.dumps(steps, indent=1, sort_keys=True) + "\n")
+
+
+if __name__ == "__main__":
+    _record(sys.argv[1:])
