@@ -1,6 +1,7 @@
 """Helpers for text that goes into messages."""
 
 import difflib
+import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -35,3 +36,8 @@ def tail(path: Path, lines: int = 15) -> str:
             return "\n".join(file.read().decode(errors="replace").splitlines()[-lines:])
     except OSError:
         return ""
+
+
+def as_json(value: object) -> str:
+    """For a message. Its reader knows JSON from kubectl and grpcurl, and need not know Python."""
+    return json.dumps(value, ensure_ascii=False)

@@ -41,7 +41,7 @@ def repeat(run_once: Callable[[RunOptions], int], options: RunOptions, times: in
             break
     whole = _publish(rounds, output)
     console.print("\nAll rounds", style="bold")
-    console.print(terminal.summary(whole))
+    console.print(terminal.summary(whole, details=options.details))
     console.print(f"Report: {options.out / PAGE_FILE}{output.badge_note(whole)}", markup=False)
     if INTERRUPTED in codes:
         return INTERRUPTED

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from dra_conformance.cli import flags
 from dra_conformance.errors import UsageError
 from dra_conformance.text import printable
 
@@ -16,6 +17,7 @@ def report(
     badge: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the badge, as SVG, to this file.")] = None,
     compare: Annotated[Path | None, typer.Option(metavar="DIR", help="List what changed since this run.")] = None,
     as_markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a CI summary.")] = False,
+    details: flags.Details = False,
     schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of conformance.json.")] = False,
 ) -> None:
     """Show earlier results again. The exit code follows their verdict."""
@@ -49,7 +51,7 @@ def report(
     if as_markdown:
         print(markdown.render(whole, changes), end="")
     else:
-        Console(highlight=False, soft_wrap=True).print(terminal.summary(whole))
+        Console(highlight=False, soft_wrap=True).print(terminal.summary(whole, details=details))
         if changes is not None:
             print(
                 printable(

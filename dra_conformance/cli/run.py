@@ -55,6 +55,7 @@ def run(
     ] = "1/1",
     slow: Annotated[bool, flags.flag("slow")] = False,
     strict: Annotated[bool, flags.flag("strict")] = False,
+    details: flags.Details = False,
     repeat: Annotated[
         int | None,
         typer.Option(
@@ -103,6 +104,7 @@ def run(
         expect_closed=tuple(expect_closed or ()),
         slow=slow,
         strict=strict,
+        details=details,
         shard=_parse_shard(shard),
         driver=driver_from(driver, driver_name, device_class),
         allow_partial=allow_partial,

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Sequence
 from contextlib import closing
-from itertools import count
 
 import pytest
 from rich.console import Console
 
 from dra_conformance import checks
 from dra_conformance.checks import Check
+from dra_conformance.cli.progress import Progress
 from dra_conformance.errors import INTERRUPTED, HarnessError, UsageError
 from dra_conformance.kube.api import load_client
 from dra_conformance.paths import data_dir
@@ -60,16 +60,16 @@ def _explores(selected: list[Check]) -> bool:
 
 
 def run_checks(selected: list[Check], workers: int | None, pytest_arguments: list[str], options: RunOptions) -> int:
-    console, finished = Console(highlight=False, soft_wrap=True), count(1)
+    console = Console(highlight=False, soft_wrap=True)
     if _explores(selected) or options.shuffle:
         console.print(f"Seed: {options.seed}")
-    with closing(Controller(options)) as controller:
+    # With arguments, pytest may itself write to the terminal.
+    progress = Progress(console, {check.id: check.takes for check in selected}, live=not pytest_arguments)
+    with closing(Controller(options)) as controller, closing(progress):
         controller.summarises = False
         controller.asked_for_all = set(checks.select([checks.CONFORMANCE])) <= set(selected)
-        controller.on_result = lambda result: console.print(
-            terminal.progress_line(result, next(finished), controller.collected)
-        )
-        controller.on_discovery = lambda found: console.print(terminal.discovery(found))
+        controller.on_result = lambda result: progress.add(result, controller.collected)
+        controller.on_discovery = lambda found: progress.console.print(terminal.discovery(found), soft_wrap=True)
         controller.open()
         try:
             controller.lease_server.pool()
@@ -92,7 +92,7 @@ def run_checks(selected: list[Check], workers: int | None, pytest_arguments: lis
     if unusable:
         raise UsageError(unusable)
     console.print()
-    console.print(terminal.summary(report, with_discovery=False))
+    console.print(terminal.summary(report, with_discovery=False, details=options.details))
     note = OutputFolder(options.out).badge_note(report) if options.out else ""
     console.print(f"Report: {options.out}/{PAGE_FILE}, and {REPORT_FILE} beside it{note}", markup=False)
     return INTERRUPTED if controller.problem == INTERRUPTION else controller.exit_code(report)

@@ -39,6 +39,7 @@ HELP = {
     "out": "Where to write the results.",
     "expect-closed": "Fail if this known gap, named by its id or its check's, remains.",
     "slow": "Also run the checks marked slow, and longer sweeps.",
+    "details": "List the known gaps, skips and measurements, which the summary otherwise counts.",
     "strict": "Let a failed SHOULD fail the run.",
     "shuffle": "Start the checks in a random order.",
     "seed": "Repeat the random order, or the chaos suite's steps, of the run that printed this seed.",

@@ -111,14 +111,16 @@ class FakeDriver(ScriptedProcess):
         claim = scope["claim"].name if "claim" in scope else None
         device = self._script.device(scope["device"]).name if "device" in scope else None
         fault = Fault(next(self._ids), kind, method, message, code, seconds, claim, device, scope.get("times"))
-        journal.note("faults", f"Inject {kind} into {method}: {message} {scope or ''}".strip())
+        limits = [f"{name} {value}" for name, value in (("claim", claim), ("device", device)) if value]
+        limits += [f"{fault.times} time{'s' * (fault.times > 1)}"] if fault.times else []
+        journal.note("faults", ", ".join([f"Inject {kind} into {GRPC_METHODS[method]}: {message}", *limits]))
         self._script.faults.append(fault)
         self._send_script()
         return fault
 
     def lift(self, fault: Fault) -> None:
         """Also lets a call that hangs on this fault go on."""
-        journal.note("faults", f"Lift {fault.kind} from {fault.method}")
+        journal.note("faults", f"Lift {fault.kind} from {GRPC_METHODS[fault.method]}")
         self._script.faults.remove(fault)
         self._send_script()
 

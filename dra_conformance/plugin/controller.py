@@ -214,7 +214,7 @@ class Controller:
             from dra_conformance.report import terminal
 
             terminalreporter.section("dra-conformance")
-            terminalreporter.write_line(terminal.summary(self.report).plain)
+            terminalreporter.write_line(terminal.summary(self.report, details=self._options.details).plain)
 
     @staticmethod
     def _stop(session: pytest.Session, why: str) -> None:

@@ -74,10 +74,12 @@ def _at_face_value(
         return Judgement("known-gap", error.msg, "kubernetes", gap=gap)
     if isinstance(error, pytest.skip.Exception | pytest.xfail.Exception):
         return skipped(SkipKind.OTHER, error.msg or "")
+    # A vendor reads Go, and is shown no line of Python.
+    file_and_line = place.partition(": ")[0]
     if isinstance(error, DriverFault):
-        return Judgement("failed", f"{error}{place}", "driver", hint=error.hint, blocks=error.blocks)
+        return Judgement("failed", f"{error}{file_and_line}", "driver", hint=error.hint, blocks=error.blocks)
     if isinstance(error, AssertionError | pytest.fail.Exception) and not in_fixture:
-        reason = f"{_own_words(error)}{_whose_limit(error)}{place}" if of_driver else f"{error}{place}"
+        reason = f"{_own_words(error)}{_whose_limit(error)}{file_and_line}" if of_driver else f"{error}{place}"
         return Judgement("failed", reason, "driver" if of_driver else "kubernetes", gap=gap)
     text = str(error) if isinstance(error, HarnessError | UsageError) else f"{type(error).__name__}: {error}{place}"
     return Judgement("error", text, "environment")

@@ -29,6 +29,7 @@ class RunOptions:
     expect_closed: tuple[str, ...] = ()
     slow: bool = False
     strict: bool = False
+    details: bool = False
     # The driver under test. Without one, the conformance suite tests the fake driver.
     driver: "LoadedProfile | None" = None
     allow_partial: bool = False
@@ -99,6 +100,7 @@ def add_to(parser: pytest.Parser) -> None:
     add("expect-closed", action="append", default=[], metavar="ID")
     add("slow", action="store_true")
     add("strict", action="store_true")
+    add("details", action="store_true")
     add("shuffle", action="store_true")
     add("seed", type=int, metavar="N")
     add("steps", metavar="N|STEP,...")
@@ -139,6 +141,7 @@ def read_from(config: pytest.Config) -> RunOptions:
         expect_closed=tuple(given.dra_expect_closed),
         slow=given.dra_slow,
         strict=given.dra_strict,
+        details=given.dra_details,
         driver=driver,
         allow_partial=given.dra_allow_partial,
         seed=seed_from(given.dra_seed),

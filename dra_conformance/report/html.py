@@ -11,13 +11,13 @@ import jinja2
 from markupsafe import Markup
 
 from dra_conformance.report import feature_table, stability
-from dra_conformance.report.model import OUTCOMES, Booking, Report
+from dra_conformance.report.model import OUTCOMES, Booking, CheckResult, Report
 from dra_conformance.text import printable
 
-LANES = ("faults", "calls", "pods", "health", "events", "steps")
 _PARTS = Path(__file__).with_name("page")
 _MOST_CHARACTERS = 40_000
-_TICKS = 6
+_MOST_LISTED = 20
+_TICKS = 5
 
 
 def render(report: Report, read_evidence: Callable[[str], str]) -> bytes:
@@ -34,10 +34,11 @@ def render(report: Report, read_evidence: Callable[[str], str]) -> bytes:
         report=report,
         counts=Counter(result.outcome for result in report.checks),
         outcomes=OUTCOMES,
-        suites=list(dict.fromkeys(result.suite for result in report.checks)),
+        problems=[result for result in report.checks if _went_wrong(result)],
+        most_listed=_MOST_LISTED,
+        suites=_by_suite(report),
         stability=stability.lines(report),
         feature_table=feature_table,
-        lanes=LANES,
         evidence=lambda name: _cut(read_evidence(name), name),
         ticks=ticks,
         amount=_amount,
@@ -46,6 +47,18 @@ def render(report: Report, read_evidence: Callable[[str], str]) -> bytes:
         style=Markup(style),
     )
     return page.encode()
+
+
+def _went_wrong(result: CheckResult) -> bool:
+    return result.outcome in ("failed", "error")
+
+
+def _by_suite(report: Report) -> dict[str, list[CheckResult]]:
+    """Each with its failures first."""
+    suites: dict[str, list[CheckResult]] = {result.suite: [] for result in report.checks}
+    for result in sorted(report.checks, key=lambda result: not _went_wrong(result)):
+        suites[result.suite].append(result)
+    return suites
 
 
 def ticks(seconds: float) -> list[float]:

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from dra_conformance.report import feature_table, stability
 from dra_conformance.report.model import OUTCOMES, STATUSES, CheckResult, Discovery, Report, Statement
+from dra_conformance.report.verdict import leaves_must_open
 from dra_conformance.text import one_line, printable
 
 _STYLES = {
@@ -24,6 +25,7 @@ _STYLES = {
     "not-tested": "yellow",
 }
 _REASON_LINES = 20
+_FAULTS_SHOWN = 4
 
 
 def progress_line(result: CheckResult, done: int, total: int) -> Text:
@@ -45,16 +47,17 @@ def discovery(discovery: Discovery, heading: str = "Discovered") -> Text:
     return Text.assemble((printable(heading), "bold"), printable("\n".join(["", *lines]))) if lines else Text()
 
 
-def summary(report: Report, with_discovery: bool = True) -> Text:
+def summary(report: Report, with_discovery: bool = True, *, details: bool = False) -> Text:
+    """It ends with the failures and the verdict. Without `details`, gaps, skips and measurements are only counted."""
     blocks = [
         *(discovery(found, heading) for heading, found in report.discoveries if with_discovery),
-        *_problems(report),
-        _notes(report),
-        _table(report),
+        _notes(report) if details else Text(),
+        Text("\n").join(filter(None, [_table(report), Text() if details else _folded_notes(report)])),
         Text(printable("\n".join(stability.lines(report)))),
         _runs(report),
         _features_by_run(report.statements) if len(report.statements) > 1 else Text(),
         _statement(report.statements[0]) if len(report.statements) == 1 else Text(),
+        *_problems(report),
         _verdict(report),
     ]
     return Text("\n\n").join(block for block in blocks if block)
@@ -72,10 +75,12 @@ def _problems(report: Report) -> Iterator[Text]:
         heading = f"{first.id} ({first.level.upper()})  {first.title}" if len(results) == 1 else ", ".join(ids)
         facts = {
             "on": first.ran_on or "",
+            "done": _what_was_done(first) if first.outcome == "failed" else "",
             "seen": _shortened(first.reason or ""),
             "rule": first.source if first.outcome == "failed" else "",
             "fault": first.blamed,
             "hint": first.hint if first.outcome == "failed" else "",
+            "explain": f"dra-conformance explain {first.id}" if first.outcome == "failed" and first.feature else "",
             "evidence": first.evidence[0].rpartition("/")[0] if first.evidence else "",
             "rerun": " ".join([first.rerun, *ids[1:]]) if first.rerun else "",
         }
@@ -83,22 +88,55 @@ def _problems(report: Report) -> Iterator[Text]:
         yield Text.assemble((first.outcome, _STYLES[first.outcome]), printable("\n".join([f" {heading}", *lines])))
 
 
+def _what_was_done(result: CheckResult) -> str:
+    faults = [mark.label for mark in result.timeline if mark.lane == "faults"]
+    return _shortened("\n".join(["..."] * (len(faults) > _FAULTS_SHOWN) + faults[-_FAULTS_SHOWN:]))
+
+
 def _shortened(reason: str) -> str:
-    lines = [line if len(line) <= 500 else f"{line[:500]} [cut]" for line in reason.splitlines()]
+    lines = []
+    for line, repeats in groupby(reason.splitlines()):
+        times = len(list(repeats)) if line.strip() else 1
+        lines.append((line if len(line) <= 500 else f"{line[:500]} [cut]") + (f" [{times} times]" if times > 1 else ""))
     left_out = len(lines) - _REASON_LINES
     return "\n".join(lines[:_REASON_LINES] + ([f"[{left_out} more lines in the report]"] if left_out > 0 else []))
 
 
-def _notes(report: Report) -> Text:
+def _folded_notes(report: Report) -> Text:
+    """What makes the verdict partial is never folded, and nor is a gap that the user's own build has closed."""
+
+    def stands_out(result: CheckResult) -> bool:
+        is_closed = result.gap is not None and result.gap.state == "closed"
+        return leaves_must_open(result) or (is_closed and bool(report.environment.own_binaries))
+
+    lines = _notes_by_kind(filter(stands_out, report.checks))
+    rest = [result for result in report.checks if not stands_out(result)]
+    counts = {
+        "known gap": len({one.gap.id for one in rest if one.gap and one.gap.state == "open"}),
+        "closed gap": len({one.gap.id for one in rest if one.gap and one.gap.state == "closed"}),
+        "skip": sum(one.outcome == "skipped" for one in rest),
+        "measurement": sum(len(one.measurements) for one in report.checks),
+        "note": sum(len(one.notes) for one in report.checks),
+    }
+    if counted := [f"{count} {what}{'s' * (count > 1)}" for what, count in counts.items() if count]:
+        lines.append(f"--details lists {', '.join(counted)}.")
+    return Text(printable("\n".join(lines)))
+
+
+def _notes_by_kind(results: Iterable[CheckResult]) -> list[str]:
     notes: dict[str, list[str]] = {}
-    for result in report.checks:
+    for result in results:
         if result.gap:
             state = "Known gap" if result.gap.state == "open" else "Closed gap"
             notes.setdefault(f"{state} {result.gap.id} ({result.gap.link})", []).append(result.id)
         if result.outcome == "skipped":
             reason = (result.reason or "").partition("\n")[0]
             notes.setdefault(f"Skipped, {result.skip_kind}: {reason}", []).append(result.id)
-    lines = [f"{note}: {', '.join(ids)}" for note, ids in notes.items()]
+    return [f"{note}: {', '.join(ids)}" for note, ids in notes.items()]
+
+
+def _notes(report: Report) -> Text:
+    lines = _notes_by_kind(report.checks)
     lines += [
         f"{result.id}  {'; '.join(map(str, result.measurements))}" for result in report.checks if result.measurements
     ]
@@ -140,7 +178,7 @@ def _statement(statement: Statement) -> Text:
     for status in STATUSES:
         by_reason: dict[str | None, list[str]] = {}
         for feature in (feature for feature in statement.features if feature.status == status):
-            # The skips above have already said what the driver lacks.
+            # The skips say what the driver lacks.
             by_reason.setdefault(None if status == "not-supported" else feature.reason, []).append(feature.name)
         for reason, names in by_reason.items():
             label = (f"  {status.replace('-', ' '):<15}", _STYLES[status])

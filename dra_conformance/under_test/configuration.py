@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from dra_conformance.kube.kinds import Object
+from dra_conformance.text import as_json
 from dra_conformance.under_test.claim_ref import ClaimRef
 from dra_conformance.under_test.claims import FOREIGN_REQUEST, ClaimDenied, Claims
 from dra_conformance.under_test.delivery import DeliveryOracle
@@ -48,15 +49,16 @@ class Configuration:
                 continue
             seen = self._effect(claim, config, requests, source)
             assert seen.refusal or not usual.refusal, (
-                f"The configuration {config} is refused in a claim's entry for all requests, and {place} it is "
-                f"ignored. The refusal: {usual.refusal}"
+                f"The configuration {as_json(config)} is refused in a claim's entry for all requests, "
+                f"and {place} it is ignored. The refusal: {usual.refusal}"
             )
             for request, edits in seen.edits.items():
                 applies = not requests or request in {name.partition("/")[0] for name in requests}
                 wanted = (usual if applies else plain).edits[request]
                 assert edits == wanted, (
-                    f"The configuration {config} {place} {'does not reach' if applies else 'also changes'} the devices "
-                    f"of the request {request}. They lack {listed(wanted - edits)}, and have {listed(edits - wanted)}"
+                    f"The configuration {as_json(config)} {place} "
+                    f"{'does not reach' if applies else 'also changes'} the devices of the request {request}. "
+                    f"They lack {listed(wanted - edits)}, and have {listed(edits - wanted)}"
                 )
             if not usual.refusal:
                 yield seen.refusal

@@ -6,6 +6,7 @@ from dra_conformance.cluster import versions
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.driver_features import DriverFeature as Has
 from dra_conformance.skips import SkipKind
+from dra_conformance.text import as_json
 from dra_conformance.under_test import claim_specs, slice_rules
 from dra_conformance.under_test.claims import ClaimDenied
 from dra_conformance.under_test.inventory import Inventory
@@ -102,7 +103,7 @@ def refused_config(subject: Subject) -> dict[Has, bool]:
     except ClaimDenied:
         return {Has.FAILING_PREPARE: subject.has(Has.CDI_SPEC_PER_CLAIM)}
     answer = subject.wire.prepare(claim)
-    assert not answer.timed_out, f"NodePrepareResources with the configuration {config}: {answer}"
+    assert not answer.timed_out, f"NodePrepareResources with the configuration {as_json(config)}: {answer}"
     subject.assert_survived()
     subject.free(claim)
     subject.discovered.refused_config = config if answer.refuses(claim) else None

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from dra_conformance.kube import journal
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, timeout_scale, wait_for
+from dra_conformance.text import as_json
 from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
 from dra_conformance.under_test.kubelet_checkpoint import PreparedDevice
 from dra_conformance.under_test.launch.installation import Installation
@@ -79,7 +80,7 @@ class Answer:
     def __repr__(self) -> str:
         if self.timed_out:
             return f"{self.code}: no answer within {self.seconds:.3g} s"
-        return f"{self.code}: {self.message}" if self.code else repr(self.entries)
+        return f"{self.code}: {self.message}" if self.code else as_json({"claims": self.entries})
 
 
 class Wire:

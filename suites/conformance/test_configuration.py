@@ -2,6 +2,7 @@
 
 from dra_conformance import ConformanceFeature, DriverFeature, Needs, Subject, check, sources
 from dra_conformance.kube.kinds import Object
+from dra_conformance.text import as_json
 from dra_conformance.under_test.claims import ClaimDenied
 from dra_conformance.under_test.probing import STRAY_FIELD
 from dra_conformance.under_test.signs import Signs, listed, masked
@@ -19,7 +20,7 @@ def assert_refused(subject: Subject, config: Object) -> None:
 
     answer = subject.wire.prepare(claim)
 
-    assert answer.refuses(claim), f"The configuration {config} was not refused: {answer}"
+    assert answer.refuses(claim), f"The configuration {as_json(config)} was not refused: {answer}"
     subject.free(claim)
 
 
@@ -60,7 +61,7 @@ def fail_by_config(subject: Subject, config: Object) -> None:
     claim = subject.held_claim(configs=[config])
     for _ in range(3):
         answer = subject.wire.prepare(claim)
-        assert answer.refuses(claim), f"The configuration {config} was refused before, and now got {answer}"
+        assert answer.refuses(claim), f"The configuration {as_json(config)} was refused before, and now got {answer}"
     subject.wire.unprepare_with_retries(claim)
     subject.claims.delete(claim)
 

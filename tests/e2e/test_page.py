@@ -41,7 +41,9 @@ def test_it_loads_nothing_and_its_filters_timelines_and_bars_work(browser, sampl
     shown = page.locator(".check:visible")
 
     assert sample.report.verdict in page.inner_text("h1")
-    assert shown.count() == len(checks)
+    failed = [check for check in checks if check.outcome == "failed"]
+    assert page.locator(".problems a").all_inner_texts() == [check.id for check in failed] != []
+    assert shown.count() == sum(check.suite == failed[0].suite for check in checks) < len(checks)
     page.uncheck("input[value=passed]")
     assert shown.count() == sum(check.outcome != "passed" for check in checks)
     page.check("input[value=passed]")
@@ -51,8 +53,8 @@ def test_it_loads_nothing_and_its_filters_timelines_and_bars_work(browser, sampl
 
     page.fill("input[type=search]", "prep-001")
     shown.locator("summary").first.click()
-    assert shown.locator(".timeline > span").all_inner_texts()[:-1] == list(html.LANES)
-    assert shown.locator(".lane i.calls.bad").count() == 2
+    failed_calls = shown.locator(".row.bad:has(i.calls) p").all_inner_texts()
+    assert ["firmware busy" in text for text in failed_calls] == [True, True]
 
     page.fill("input[type=search]", "ACCT-001")
     shown.locator("summary").first.click()
@@ -75,7 +77,7 @@ def test_a_drivers_text_stays_text_and_a_huge_log_is_cut(browser, sample, tmp_pa
     assert (page.locator("img, a[href^=javascript]").count(), page.locator("script").count()) == (0, 1)
     first = page.locator(".check").first
     assert first.locator("dd pre").inner_text() == HOSTILE
-    assert first.locator(".lane i").get_attribute("title").endswith(HOSTILE)
+    assert first.locator(".row p").inner_text().endswith(HOSTILE)
     assert "earlier characters were cut" in first.locator(".inner pre").text_content()
     assert (tmp_path / "index.html").stat().st_size < 1_000_000
 

@@ -11,7 +11,16 @@ from rich.console import Console
 from support.junit import marks
 
 from dra_conformance.report import html, junit, markdown, terminal, verdict
-from dra_conformance.report.model import OUTCOMES, CheckResult, Discovery, Environment, Report
+from dra_conformance.report.model import (
+    OUTCOMES,
+    CheckResult,
+    Discovery,
+    Environment,
+    GapResult,
+    Mark,
+    Measurement,
+    Report,
+)
 from dra_conformance.report.output import OutputFolder
 
 HOSTILE = "\x1b[2J\x07\x00\r\x9b[bold red]x[/nope] ]]> </failure><a href='x'>&amp; \ufffe"
@@ -174,3 +183,26 @@ def test_a_doctored_list_of_results_removes_nothing_outside(tmp_path):
     OutputFolder(out).open()
 
     assert precious.exists()
+
+
+def test_the_summary_ends_with_the_failures_and_only_counts_what_costs_nothing():
+    gap = GapResult(id="slow-gap", link="https://example.com/gap", state="open")
+    report = report_of(
+        result(
+            "failed", id="T-1", reason="refused\n" * 3, timeline=[Mark(lane="faults", label="Kill the driver", at=1)]
+        ),
+        result("known-gap", id="T-2", gap=gap, measurements=[Measurement(name="wasted calls", value=5)]),
+        result("skipped", id="T-3", skip_kind="not-offered", reason="it has no taints"),
+        result("skipped", id="T-4", skip_kind="too-few-nodes", reason="it needs 2 nodes"),
+    )
+
+    folded, whole = terminal.summary(report).plain, terminal.summary(report, details=True).plain
+
+    *_, failure, verdict = folded.split("\n\n")
+    assert failure.startswith("failed T-1")
+    assert "done      Kill the driver\n  seen      refused [3 times]" in failure
+    assert verdict.startswith("Verdict: ")
+    assert "--details lists 1 known gap, 1 skip, 1 measurement." in folded
+    listed = ("slow-gap", "wasted calls", "no taints", "2 nodes")
+    assert [words for words in listed if words in folded] == ["2 nodes"]
+    assert all(words in whole for words in listed)

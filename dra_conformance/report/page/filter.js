@@ -9,6 +9,11 @@ function filter() {
     const named = check.querySelector("summary").textContent.toLowerCase().includes(words);
     check.hidden = !(named && outcomes.includes(check.dataset.outcome) && (!suite || suite === check.dataset.suite));
   }
+  const isNarrowed = checks.some((check) => check.hidden);
+  for (const section of document.querySelectorAll(".suite")) {
+    section.hidden = !section.querySelector(".check:not([hidden])");
+    section.open ||= isNarrowed && !section.hidden;
+  }
   form.querySelector("output").value = `${checks.filter((check) => !check.hidden).length} of ${checks.length} shown`;
 }
 
@@ -16,7 +21,7 @@ function filter() {
 function openLinked() {
   const linked = checks.find((check) => `#${check.dataset.id}` === location.hash);
   if (linked) {
-    linked.open = true;
+    linked.open = linked.parentElement.open = true;
     linked.scrollIntoView();
   }
 }
