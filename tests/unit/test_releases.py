@@ -235,7 +235,7 @@ def test_a_built_release_is_stamped_and_takes_the_place_of_the_download(proxy):
 
 
 def test_a_module_that_the_proxy_lacks_is_named(proxy):
-    with pytest.raises(HarnessError, match=r"k8s\.io/component-base@v0\.36\.3"):
+    with pytest.raises(HarnessError, match=r"k8s\.io/component-base@v0\.36\.8"):
         releases.build(releases.KUBERNETES, Version("1.36.8"))
 
     assert releases.cached(releases.KUBERNETES, Version("1.36.8")) is None
