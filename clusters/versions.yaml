@@ -173,3 +173,8 @@ gaps:
     # The race is too rare to be required.
     open_in: []
     unsure_in: [">=1.34.0,<1.34.5", ">=1.35.0,<1.35.2"]
+  second-choice-is-not-all:
+    summary: "A later choice of a prioritized list gets one device, though it has allocationMode: All"
+    link: https://github.com/kubernetes/enhancements/issues/4816
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12"]
+    unsure_in: [">1.34.3,<1.36.8"]

@@ -91,14 +91,16 @@ def copy_name(request: str, number: int) -> str:
 
 
 def as_prioritized_list(spec: Object) -> Object:
-    """Each request gets a first choice that no device meets."""
+    """Each request gets another choice, which no device meets."""
     requests = []
     for request in spec["devices"]["requests"]:
         if exactly := request.get("exactly"):
             never = [{"cel": {"expression": 'device.driver == ""'}}]
             first = {"name": "unmet", "deviceClassName": exactly["deviceClassName"], "selectors": never}
             fallback = {"name": "fallback"} | {key: value for key, value in exactly.items() if key != "adminAccess"}
-            request = {"name": request["name"], "firstAvailable": [first, fallback]}
+            # Before 1.36 the scheduler gives a later choice for all devices just one, which the driver may rightly refuse.
+            choices = [fallback, first] if exactly.get("allocationMode") == "All" else [first, fallback]
+            request = {"name": request["name"], "firstAvailable": choices}
         requests.append(request)
     return {"devices": spec["devices"] | {"requests": requests}}
 

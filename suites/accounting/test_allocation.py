@@ -71,6 +71,26 @@ def test_shared_claim_beside_own(drivers: Drivers, workloads: Workloads, gap: Kn
 
 
 @check(
+    "ACCT-020",
+    "allocationMode: All takes every device also as the second choice of a prioritized list",
+    source="https://github.com/kubernetes/enhancements/issues/4816",
+    needs=Needs(features=(Feature.PRIORITIZED_LIST,)),
+    wants="second-choice-is-not-all",
+)
+def test_all_devices_as_second_choice(drivers: Drivers, workloads: Workloads, gap: KnownGap) -> None:
+    driver = drivers.start(devices=3)
+    unmet = {"name": "unmet", "deviceClassName": driver.name, "selectors": [{"cel": {"expression": "false"}}]}
+    every = {"name": "every", "deviceClassName": driver.name, "allocationMode": "All"}
+    claim = workloads.claim({"devices": {"requests": [{"name": "device", "firstAvailable": [unmet, every]}]}})
+
+    workloads.pod(claim=claim)
+
+    devices = claim.wait_until_allocated()
+    with gap:
+        assert sorted(device.name for device in devices) == driver.devices
+
+
+@check(
     "ACCT-019",
     "A burst of pods gets distinct devices, and those beyond the last device stay Pending",
     source=f"{_UPSTREAM}/pull/136269",

@@ -207,3 +207,9 @@ def test_a_claim_for_another_device_has_a_share_only_if_that_device_allows_one()
     assert for_device(CLAIM, ("node", "b"), {}).is_exclusive
     shareable = {"allowMultipleAllocations": True, "capacity": {"memory": {"value": "1Gi"}}}
     assert for_device(CLAIM, ("node", "b"), shareable).results[0]["consumedCapacity"] == {"memory": "1Gi"}
+
+
+def test_a_request_for_all_devices_is_the_first_choice_of_its_list():
+    spec = {"devices": {"requests": [{"name": "main", "exactly": {"deviceClassName": "gpu", "allocationMode": "All"}}]}}
+    [request] = as_prioritized_list(spec)["devices"]["requests"]
+    assert [choice.get("allocationMode") for choice in request["firstAvailable"]] == ["All", None]
