@@ -70,6 +70,10 @@ def serve(program: str, folder: Path, tree: Path, runc: Path, groups: dict[str, 
     with IPRoute() as netlink:
         netlink.link("set", index=socket.if_nametoindex("lo"), state="up")
     if program == "podman":
+        # Podman would masquerade what one node sends to another's pods, and this namespace has no route for that.
+        # The setting is the namespace's own.
+        if (filtering := Path("/proc/sys/net/bridge/bridge-nf-call-iptables")).exists():
+            filtering.write_text("0")
         daemon = _start_podman(tree)
         threading.Thread(target=published_ports.mirror, daemon=True).start()
     else:

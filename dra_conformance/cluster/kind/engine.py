@@ -113,7 +113,7 @@ def _watch_pull(process: subprocess.Popen[bytes], log: Path) -> None:
     while True:
         try:
             if process.wait(0.2):
-                raise EngineError(tail(log, 1))
+                raise EngineError(tail(log, 1).removeprefix("Error: "))
             return
         except subprocess.TimeoutExpired:
             pass
