@@ -98,7 +98,7 @@ def as_prioritized_list(spec: Object) -> Object:
             never = [{"cel": {"expression": 'device.driver == ""'}}]
             first = {"name": "unmet", "deviceClassName": exactly["deviceClassName"], "selectors": never}
             fallback = {"name": "fallback"} | {key: value for key, value in exactly.items() if key != "adminAccess"}
-            # Before 1.36 the scheduler gives a later choice for all devices just one, which the driver may rightly refuse.
+            # Before 1.36, a later choice for all devices gets just one, which the driver may rightly refuse.
             choices = [fallback, first] if exactly.get("allocationMode") == "All" else [first, fallback]
             request = {"name": request["name"], "firstAvailable": choices}
         requests.append(request)
