@@ -24,6 +24,7 @@ class Progress:
         self._console, self._takes, self._began = console, takes, time.monotonic()
         self._done: set[str] = set()
         self._finished = self._failed = 0
+        self._left_and_when: tuple[float | None, float] = (None, 0)
         self._live: Live | None = None
         if live and console.is_terminal and not console.is_dumb_terminal and os.isatty(console.file.fileno()):
             # pytest takes over the standard output while it collects, so the bar keeps a descriptor of its own.
@@ -42,9 +43,11 @@ class Progress:
         self._done.add(result.id)
         self._finished += 1
         self._failed += result.outcome in ("failed", "error")
+        elapsed = time.monotonic() - self._began
+        self._left_and_when = (seconds_left(self._takes, self._done, elapsed), elapsed)
         # Not sooner: downloads have bars of their own.
         if self._live:
-            self._live.start()
+            self._live.start(refresh=True)
         self.console.print(terminal.progress_line(result, self._finished, total), soft_wrap=True)
 
     @property
@@ -59,7 +62,8 @@ class Progress:
 
     def _bar(self) -> Table:
         elapsed = time.monotonic() - self._began
-        left = seconds_left(self._takes, self._done, elapsed)
+        estimate, made_at = self._left_and_when
+        left = None if estimate is None else max(estimate - (elapsed - made_at), 1)
         facts = [f"{len(self._done)} of {len(self._takes)} checks", *([f"{self._failed} failed"] * bool(self._failed))]
         facts += [f"{_clock(elapsed)} so far", *([f"about {_clock(left)} left"] if left is not None else [])]
         row = Table.grid(padding=(0, 1))
