@@ -160,12 +160,12 @@ gaps:
   all-devices-with-counters:
     summary: "The scheduler panics on allocationMode: All with a device that consumes counters"
     link: https://github.com/kubernetes/kubernetes/pull/138885
-    open_in: []
+    open_in: [">=1.35.4,<=1.35.4"]
     unsure_in: [">=1.35.0,<1.35.12", ">=1.36.0,<1.36.8"]
   allocated-claim-breaks-scoring:
     summary: The scheduler fails to score a pod that has both an allocated claim and an unallocated one
     link: https://github.com/kubernetes/kubernetes/pull/139363
-    open_in: []
+    open_in: [">=1.35.4,<=1.35.4"]
     unsure_in: [">=1.35.0,<1.35.12", ">=1.36.0,<1.36.8"]
   device-allocated-twice:
     summary: In a burst of pods, a race in the scheduler can give one device to two claims
