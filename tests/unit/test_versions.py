@@ -13,7 +13,7 @@ from dra_conformance.cluster.toolchain import kubernetes, pins
 from dra_conformance.errors import UsageError
 from dra_conformance.fakes import mappings
 from dra_conformance.report import by_version
-from dra_conformance.report.model import Environment, Report
+from dra_conformance.report.model import CheckResult, Environment, Report
 from dra_conformance.skips import SkipKind
 
 
@@ -87,6 +87,12 @@ def test_the_docs_show_of_real_runs_what_the_table_records():
 
     assert head[2:] == [str(kubernetes.release_named(f"1.{minor}")) for minor in range(34, 34 + len(head[2:]))]
     assert {row[0]: row[2:] for row in rows} == {id: row for id, row in expected.items() if set(row) != {"holds"}}
+
+
+def test_a_run_that_skipped_a_must_makes_no_table():
+    skip = CheckResult(id="T-1", suite="health", title="", level="must", outcome="skipped", skip_kind="missing-feature")
+    with pytest.raises(UsageError, match="is partial"):
+        by_version.render([Report(verdict="partial", environment=Environment(), checks=[skip])])
 
 
 def test_a_run_that_failed_makes_no_table():
