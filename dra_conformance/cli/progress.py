@@ -42,7 +42,7 @@ class Progress:
     def add(self, result: CheckResult, total: int) -> None:
         self._done.add(result.id)
         self._finished += 1
-        self._failed += result.outcome in ("failed", "error")
+        self._failed += result.went_wrong
         elapsed = time.monotonic() - self._began
         self._left_and_when = (seconds_left(self._takes, self._done, elapsed), elapsed)
         # Not sooner: downloads have bars of their own.

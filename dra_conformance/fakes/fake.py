@@ -85,8 +85,8 @@ class FakeDriver(ScriptedProcess):
 
     def as_extended_resource(self) -> Amounts:
         """Make a class that offers its devices as an extended resource. Returns a container's limits for one."""
-        resource, selectors = f"{self.name}/device", [{"cel": {"expression": f'device.driver == "{self.name}"'}}]
-        self._workloads.create(kinds.DEVICE_CLASS, spec={"selectors": selectors, "extendedResourceName": resource})
+        resource = f"{self.name}/device"
+        self._workloads.device_class(self.name, extendedResourceName=resource)
         return {resource: 1}
 
     # Faults in prepare and unprepare

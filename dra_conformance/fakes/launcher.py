@@ -128,8 +128,7 @@ class Drivers:
 
     def _new_class(self) -> str:
         name = self._new_name()
-        selectors = [{"cel": {"expression": f'device.driver == "{name}"'}}]
-        self._workloads.create(kinds.DEVICE_CLASS, name, spec={"selectors": selectors})
+        self._workloads.device_class(name, name)
         return name
 
     def _start_driver(self, node: Node, script: Script) -> FakeDriver:

@@ -34,7 +34,7 @@ def render(report: Report, read_evidence: Callable[[str], str]) -> bytes:
         report=report,
         counts=Counter(result.outcome for result in report.checks),
         outcomes=OUTCOMES,
-        problems=[result for result in report.checks if _went_wrong(result)],
+        problems=[result for result in report.checks if result.went_wrong],
         most_listed=_MOST_LISTED,
         suites=_by_suite(report),
         stability=stability.lines(report),
@@ -49,14 +49,10 @@ def render(report: Report, read_evidence: Callable[[str], str]) -> bytes:
     return page.encode()
 
 
-def _went_wrong(result: CheckResult) -> bool:
-    return result.outcome in ("failed", "error")
-
-
 def _by_suite(report: Report) -> dict[str, list[CheckResult]]:
     """Each with its failures first."""
     suites: dict[str, list[CheckResult]] = {result.suite: [] for result in report.checks}
-    for result in sorted(report.checks, key=lambda result: not _went_wrong(result)):
+    for result in sorted(report.checks, key=lambda result: not result.went_wrong):
         suites[result.suite].append(result)
     return suites
 

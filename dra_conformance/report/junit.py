@@ -26,7 +26,7 @@ def render(report: Report) -> bytes:
 
 
 def _failed_if_unstable(result: CheckResult) -> CheckResult:
-    if not result.unstable or result.outcome in ("failed", "error"):
+    if not result.unstable or result.went_wrong:
         return result
     return result.model_copy(update={"outcome": "failed", "skip_kind": None, "reason": stability.describe(result)})
 

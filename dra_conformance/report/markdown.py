@@ -32,7 +32,7 @@ def render(report: Report, changes: list[Change] | None = None) -> str:
     blocks += map(_inline, stability.lines(report))
     if changes is not None:
         blocks += ["### Changes", "\n".join(f"- {_inline(str(change))}" for change in changes) or "None."]
-    bad = [result for result in report.checks if result.outcome in ("failed", "error")]
+    bad = [result for result in report.checks if result.went_wrong]
     for result in bad[:_MOST_FAILURES]:
         blocks += _failure(result)
     blocks += [f"{len(bad) - _MOST_FAILURES} more are in the report."] if len(bad) > _MOST_FAILURES else []

@@ -98,6 +98,10 @@ class CheckResult(Model):
     """With `--repeat`: its outcome in each round, or null where it did not run. `outcome` is the worst."""
 
     @property
+    def went_wrong(self) -> bool:
+        return self.outcome in ("failed", "error")
+
+    @property
     def unstable(self) -> bool:
         return len(set(self.rounds) - {None}) > 1
 

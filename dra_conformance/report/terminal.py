@@ -67,7 +67,7 @@ def _problems(report: Report) -> Iterator[Text]:
     # One cause, such as a cluster that did not start, is told once.
     by_cause: dict[tuple[str, str], list[CheckResult]] = {}
     for result in report.checks:
-        if result.outcome in ("failed", "error"):
+        if result.went_wrong:
             cause = (result.reason or "") if result.outcome == "error" else f"{result.id}{result.title}{result.ran_on}"
             by_cause.setdefault((result.outcome, cause), []).append(result)
     for results in by_cause.values():

@@ -53,6 +53,11 @@ class Workloads:
             self._cluster_wide.append((kind, name))
         return created
 
+    def device_class(self, driver: str, name: str | None = None, **spec: object) -> None:
+        """For all devices of the driver."""
+        selectors = [{"cel": {"expression": f'device.driver == "{driver}"'}}]
+        self.create(kinds.DEVICE_CLASS, name, spec={"selectors": selectors, **spec})
+
     def claim(self, spec: Object, name: str | None = None) -> Claim:
         return Claim(self._api, self.namespace, self.create(kinds.CLAIM, name, spec=spec)["metadata"]["name"])
 

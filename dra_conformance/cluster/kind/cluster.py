@@ -81,12 +81,10 @@ class KindNode(Node):
         return ProcessStream(command, self._engine.environment())
 
     def _stop_kubelet(self) -> None:
-        with self._doing("stop the kubelet"):
-            self._engine.run("exec", self.name, "systemctl", "stop", "kubelet", deadline=Deadline.NODE_START)
+        self._systemctl("stop", "kubelet")
 
     def _start_kubelet(self) -> None:
-        with self._doing("start the kubelet"):
-            self._engine.run("exec", self.name, "systemctl", "start", "kubelet", deadline=Deadline.NODE_START)
+        self._systemctl("start", "kubelet")
 
     def _start_kubelet_that_may_exit(self) -> None:
         self._start_kubelet()
@@ -103,13 +101,11 @@ class KindNode(Node):
         return next((line for line in reversed(log.splitlines()) if "command failed" in line), log.rpartition("\n")[2])
 
     def _stop_runtime(self) -> None:
-        with self._doing("stop containerd"):
-            self._engine.run("exec", self.name, "systemctl", "stop", "containerd", deadline=Deadline.NODE_START)
+        self._systemctl("stop", "containerd")
         self._transport.close()
 
     def _start_runtime(self) -> None:
-        with self._doing("start containerd"):
-            self._engine.run("exec", self.name, "systemctl", "start", "containerd", deadline=Deadline.NODE_START)
+        self._systemctl("start", "containerd")
         self.connect_agent()
 
     def _power_off(self) -> None:
@@ -131,6 +127,10 @@ class KindNode(Node):
             self._expect_to_be_up()
         self._engine.lift_task_limit(self.name)
         self.connect_agent()
+
+    def _systemctl(self, verb: str, unit: str) -> None:
+        with self._doing(f"{verb} {unit}"):
+            self._engine.run("exec", self.name, "systemctl", verb, unit, deadline=Deadline.NODE_START)
 
     @contextmanager
     def _doing(self, what: str) -> Iterator[None]:
