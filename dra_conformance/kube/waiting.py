@@ -11,6 +11,7 @@ from tenacity import RetryCallState, Retrying, retry_if_not_result, stop_after_d
 
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal
+from dra_conformance.text import shown
 
 T = TypeVar("T")
 
@@ -109,7 +110,7 @@ def wait_for(
     accept: Callable[[T], object] = bool,
     deadline: Deadline | None = None,
     *,
-    describe: Callable[[T], str] = repr,
+    describe: Callable[[T], str] = shown,
     before: Signal | None = None,
 ) -> T:
     """Observe until `accept` agrees, and return what was seen.
@@ -145,7 +146,7 @@ def hold(
     accept: Callable[[T], object] = bool,
     *,
     until: Signal,
-    describe: Callable[[T], str] = repr,
+    describe: Callable[[T], str] = shown,
 ) -> T:
     """Assert that `accept` agrees at every look, the last of them after the signal."""
     __tracebackhide__ = True

@@ -24,7 +24,7 @@ def test_a_wait_returns_what_it_accepted():
 
 
 def test_a_time_out_says_what_was_awaited_and_last_seen(impatient):
-    with pytest.raises(WaitTimeout, match=r"Waited 0.04 s \(REACTION\) for a start.\nLast seen: 'Pending'"):
+    with pytest.raises(WaitTimeout, match=r"Waited 0.04 s \(REACTION\) for a start.\nLast seen: Pending"):
         wait_for("a start", lambda: "Pending", lambda phase: phase == "Running")
 
 
