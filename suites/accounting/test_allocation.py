@@ -1,6 +1,7 @@
 """The scheduler must give out each device and each counter once, and must give out what is free."""
 
 from dra_conformance import Cluster, Drivers, Feature, KnownGap, Needs, Workloads, check, wait_for
+from dra_conformance.text import expected
 
 _UPSTREAM = "https://github.com/kubernetes/kubernetes"
 BURST, DEVICES_FOR_BURST = 48, 40
@@ -44,7 +45,8 @@ def test_all_devices_with_counters(cluster: Cluster, drivers: Drivers, workloads
     workloads.pod(claim=claim)
 
     with gap:
-        assert sorted(device.name for device in claim.wait_until_allocated()) == ["left", "right"]
+        names = sorted(device.name for device in claim.wait_until_allocated())
+        assert names == ["left", "right"], expected(f"{claim} to be allocated left and right", names)
 
 
 @check(
@@ -65,9 +67,15 @@ def test_shared_claim_beside_own(drivers: Drivers, workloads: Workloads, gap: Kn
 
     wait_for(f"the scheduler to try {second}", lambda: second.condition("PodScheduled"))
     with gap:
-        assert "running Score plugins" not in second.condition("PodScheduled").get("message", "")
+        message = second.condition("PodScheduled").get("message", "")
+        assert "running Score plugins" not in message, expected(
+            f"the scheduler to score the nodes for {second} without an error", message
+        )
         second.wait_until_running()
-        assert sorted(shared.reserved_for()) == sorted([first.name, second.name])
+        users = shared.reserved_for()
+        assert sorted(users) == sorted([first.name, second.name]), expected(
+            f"{shared} to be reserved for {first} and {second}", users
+        )
 
 
 @check(
@@ -87,7 +95,8 @@ def test_all_devices_as_second_choice(drivers: Drivers, workloads: Workloads, ga
 
     devices = claim.wait_until_allocated()
     with gap:
-        assert sorted(device.name for device in devices) == driver.devices
+        names = sorted(device.name for device in devices)
+        assert names == driver.devices, expected(f"{claim} to be allocated all three devices", names)
 
 
 @check(
@@ -119,4 +128,6 @@ def test_burst(drivers: Drivers, workloads: Workloads, gap: KnownGap) -> None:
     # The harness's own clean-up would first register the driver, and all the pods would start.
     workloads.clear()
     with gap:
-        assert len(set(devices)) == len(devices) == DEVICES_FOR_BURST, sorted(device.name for device in devices)
+        assert len(set(devices)) == len(devices) == DEVICES_FOR_BURST, expected(
+            f"{DEVICES_FOR_BURST} devices, each allocated once", sorted(device.name for device in devices)
+        )

@@ -1,6 +1,7 @@
 """Each ledger is sound on its own, which shows that overbooking comes from having two."""
 
 from dra_conformance import Drivers, Feature, Needs, Workloads, check
+from dra_conformance.text import expected
 
 CAPACITY_KEP = "https://github.com/kubernetes/enhancements/issues/5075"
 ACCOUNTING_KEP = "https://github.com/kubernetes/enhancements/issues/5517"
@@ -26,7 +27,8 @@ def test_two_claims(drivers: Drivers, workloads: Workloads) -> None:
     first.delete()
 
     second.wait_until_running()
-    assert workloads.booking("cpu").claimed == 2
+    claimed = workloads.booking("cpu").claimed
+    assert claimed == 2, expected("claims to hold 2 CPUs", claimed)
 
 
 @check(
@@ -46,7 +48,8 @@ def test_two_requests(workloads: Workloads) -> None:
     first.delete()
 
     second.wait_until_running()
-    assert workloads.booking("cpu").excess == 0
+    excess = workloads.booking("cpu").excess
+    assert excess == 0, expected("the node to be overbooked by 0 CPUs", excess)
 
 
 @check(

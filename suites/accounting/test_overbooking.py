@@ -5,6 +5,7 @@ The remedy takes both a feature of Kubernetes and a mapping in the driver's slic
 """
 
 from dra_conformance import Drivers, Feature, KnownGap, Measure, Needs, Pod, Workloads, check
+from dra_conformance.text import expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/5517"
 FULL_NODE = Needs(features=(Feature.CONSUMABLE_CAPACITY,), fills_node=True)
@@ -34,7 +35,7 @@ def test_cpu_request_then_claim(drivers: Drivers, workloads: Workloads, measure:
 
     excess = workloads.booking("cpu").excess
     measure("overbooked by", excess, "CPU")
-    assert excess == PORTION["cpu"]
+    assert excess == PORTION["cpu"], expected(f"the node to be overbooked by {PORTION['cpu']} CPU", excess)
 
 
 @check("ACCT-002", "With no mapping, a request gets CPUs that a claim already holds", source=KEP, needs=FULL_NODE)
@@ -43,7 +44,7 @@ def test_cpu_claim_then_request(drivers: Drivers, workloads: Workloads, measure:
 
     excess = workloads.booking("cpu").excess
     measure("overbooked by", excess, "CPU")
-    assert excess == PORTION["cpu"]
+    assert excess == PORTION["cpu"], expected(f"the node to be overbooked by {PORTION['cpu']} CPU", excess)
 
 
 @check("ACCT-003", "With no mapping, a claim gets memory that requests already hold", source=KEP, needs=FULL_NODE)
@@ -52,7 +53,7 @@ def test_memory_request_then_claim(drivers: Drivers, workloads: Workloads, measu
 
     excess = workloads.booking("memory").excess
     measure("overbooked by", excess / MEBIBYTE, "MiB")
-    assert excess == PORTION["memory"]
+    assert excess == PORTION["memory"], expected(f"the node to be overbooked by {PORTION['memory']} bytes", excess)
 
 
 @check("ACCT-004", "With no mapping, a request gets memory that a claim already holds", source=KEP, needs=FULL_NODE)
@@ -61,7 +62,7 @@ def test_memory_claim_then_request(drivers: Drivers, workloads: Workloads, measu
 
     excess = workloads.booking("memory").excess
     measure("overbooked by", excess / MEBIBYTE, "MiB")
-    assert excess == PORTION["memory"]
+    assert excess == PORTION["memory"], expected(f"the node to be overbooked by {PORTION['memory']} bytes", excess)
 
 
 @check("ACCT-005", "A claim for CPUs that requests hold stays Pending", source=KEP, needs=FULL_NODE, wants="KEP-5517")
@@ -113,6 +114,12 @@ def test_status_shows_amounts(drivers: Drivers, workloads: Workloads) -> None:
 
     pod = workloads.running_pod(claims=[core, memory, unmapped])
 
-    assert pod.claimed_total() == {"cpu": 1, "memory": PORTION["memory"]}
+    total = pod.claimed_total()
+    assert total == {"cpu": 1, "memory": PORTION["memory"]}, expected(
+        f"the status of {pod} to show 1 CPU and {PORTION['memory']} bytes in all", total
+    )
     if workloads.cluster.names(Feature.NODE_ALLOCATABLE)["amounts"]:
-        assert pod.claimed_amounts() == {core.name: {"cpu": 1}, memory.name: {"memory": PORTION["memory"]}}
+        amounts = pod.claimed_amounts()
+        assert amounts == {core.name: {"cpu": 1}, memory.name: {"memory": PORTION["memory"]}}, expected(
+            f"1 CPU for {core}, {PORTION['memory']} bytes for {memory}, and no more", amounts
+        )

@@ -1,6 +1,7 @@
 """The CPU personality pins containers, so a core that is handed out twice can be seen from inside them."""
 
 from dra_conformance import Drivers, Feature, Measure, Needs, Workloads, check, shared_cores
+from dra_conformance.text import expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/5517"
 
@@ -13,8 +14,11 @@ def test_disjoint_cores(drivers: Drivers, workloads: Workloads) -> None:
 
     cores = {pod.name: pod.allowed_cores() for pod in pods}
     for pod in pods:
-        assert [f"cpu-{core}" for core in cores[pod.name]] == [pod.allocated_device().name]
-    assert shared_cores(cores) == {}
+        allocated = pod.allocated_device().name
+        assert [f"cpu-{core}" for core in cores[pod.name]] == [allocated], expected(
+            f"{pod} to run on the core of {allocated} alone", cores[pod.name]
+        )
+    assert shared_cores(cores) == {}, expected("the pods to run on different cores", cores)
 
 
 @check(
@@ -26,10 +30,15 @@ def test_core_given_twice(drivers: Drivers, workloads: Workloads, measure: Measu
 
     first, second = (workloads.running_pod(claim=driver.claim()) for _ in range(2))
 
-    assert first.allocated_device() != second.allocated_device()
+    device = first.allocated_device()
+    assert device != second.allocated_device(), (
+        f"Expected different devices for {first} and {second}, but both have {device.name}."
+    )
     shared = shared_cores({pod.name: pod.allowed_cores() for pod in (first, second)})
     measure("cores held twice", len(shared))
-    assert shared == {drivers.cores()[0]: [first.name, second.name]}
+    assert shared == {drivers.cores()[0]: [first.name, second.name]}, expected(
+        "both pods to run on the first core, and to share no other", shared
+    )
 
 
 @check(
@@ -44,6 +53,8 @@ def test_portions_are_pinned(drivers: Drivers, workloads: Workloads) -> None:
 
     first, second = (workloads.running_pod(claim=driver.claim(capacity={"cpu": 1})).allowed_cores() for _ in range(2))
 
-    assert (len(first), len(second)) == (1, 1)
-    assert first != second
-    assert first | second <= workloads.running_pod().allowed_cores()
+    assert len(first) == 1, expected("the first pod to run on one core", first)
+    assert len(second) == 1, expected("the second pod to run on one core", second)
+    assert first != second, expected("the pods to run on different cores", [first, second])
+    plain = workloads.running_pod().allowed_cores()
+    assert first | second <= plain, expected("a pod without a claim to run on the claimed cores too", plain)

@@ -13,6 +13,7 @@ from dra_conformance import (
     check,
     wait_for,
 )
+from dra_conformance.text import expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/4381"
 CLAIM_CONTROLLER = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/controller/resourceclaim/controller.go"
@@ -28,13 +29,19 @@ def test_reboot_with_late_driver(node: Node, driver: FakeDriver, workloads: Work
     node.reboot()
 
     pod.wait_for_event("FailedPrepareDynamicResources", containing="is not registered")
-    assert driver.holdings()["cdi_files"] == []
+    files = driver.holdings()["cdi_files"]
+    assert files == [], expected("no CDI spec after the reboot", files)
 
     driver.start()
 
     pod.wait_until_container_answers()
-    assert [call.ok for call in driver.prepare_calls(pod)] == [True, True]
-    assert pod.env()["FAKE_DEVICE"] == pod.allocated_device().name
+    calls = driver.prepare_calls(pod)
+    assert [call.ok for call in calls] == [True, True], expected(
+        "NodePrepareResources to succeed once before the reboot, and once after", calls
+    )
+    device = pod.env()["FAKE_DEVICE"]
+    allocated = pod.allocated_device().name
+    assert device == allocated, expected(f"FAKE_DEVICE to be {allocated}, as allocated", device)
 
 
 @check("ADM-010", "A finished pod's claims are released, though the pod stays", source=CLAIM_CONTROLLER, takes=6)
@@ -46,9 +53,12 @@ def test_finished_pod_releases_claims(driver: FakeDriver, workloads: Workloads) 
     named, generated = pod.claims()
     named.wait_until_released()
     generated.wait_until_gone()
-    assert named.object() is not None
-    assert [call.ok for call in driver.unprepare_calls(pod)] == [True]
-    assert not pod.is_being_deleted()
+    assert named.object() is not None, f"Expected {named} to stay, but it is deleted."
+    calls = driver.unprepare_calls(pod)
+    assert [call.ok for call in calls] == [True], expected(
+        f"one NodeUnprepareResources for {pod}, which succeeds", calls
+    )
+    assert not pod.is_being_deleted(), f"Expected {pod} to stay, but it is deleted."
 
 
 @check(
@@ -63,7 +73,8 @@ def test_rejected_pod_releases_claim(
 ) -> None:
     claim = driver.claim()
     pod = workloads.running_pod(claim=claim, limits=device_plugin.one_device)
-    assert claim.reserved_for() == [pod.name]
+    users = claim.reserved_for()
+    assert users == [pod.name], expected(f"{claim} to be reserved for {pod} alone", users)
 
     node.reboot()
     pod.wait_for_event("UnexpectedAdmissionError")
@@ -74,7 +85,8 @@ def test_rejected_pod_releases_claim(
 
     pod.wait_until_failed("UnexpectedAdmissionError")
     claim.wait_until_released()
-    assert driver.prepared_claims() == []
+    prepared = driver.prepared_claims()
+    assert prepared == [], expected("no claim to be prepared", prepared)
 
 
 @check("ADM-012", "A lost driver's slices are wiped after 30 s, and come back with it", source=PLUGIN_MANAGER, takes=36)
@@ -84,7 +96,7 @@ def test_slices_of_a_lost_driver(driver: FakeDriver, workloads: Workloads, measu
     driver.wait_until_slices_wiped(Deadline.KUBELET_GRACE)
     absence = driver.seconds_since(driver.calls("NotifyRegistrationStatus")[-1])
     measure("wiped after", absence, "s")
-    assert absence >= 29
+    assert absence >= 29, expected("the ResourceSlices to be wiped only after 30 s", f"{absence:.1f} s")
     pod = workloads.pod(claim=driver.claim())
     pod.wait_until_unschedulable()
 
@@ -107,7 +119,9 @@ def test_slices_after_kubelet_restart(node: Node, driver: FakeDriver, workloads:
 
     driver.wait_until_slices_replaced(before)
     pod = workloads.running_pod(claim=driver.claim())
-    assert pod.env()["FAKE_DEVICE"] == pod.allocated_device().name
+    device = pod.env()["FAKE_DEVICE"]
+    allocated = pod.allocated_device().name
+    assert device == allocated, expected(f"FAKE_DEVICE to be {allocated}, as allocated", device)
 
 
 @check(
@@ -152,4 +166,6 @@ def test_finished_pod_is_not_reserved_again(driver: FakeDriver, workloads: Workl
 
     reservations = claim.reservations_since(revision)
     with gap:
-        assert not any(finished.name in users for users in reservations), reservations[:6]
+        assert not any(finished.name in users for users in reservations), expected(
+            f"{finished} to be in none of the later versions of reservedFor", reservations[:6]
+        )

@@ -10,6 +10,7 @@ import pytest
 
 from dra_conformance import Deadline, DevicePlugin, Needs, Node, Workloads, check, wait_for
 from dra_conformance.errors import HarnessError
+from dra_conformance.text import expected
 
 ISSUE = "https://github.com/kubernetes/kubernetes/issues/125579"
 REJECTED = "UnexpectedAdmissionError"
@@ -59,7 +60,10 @@ def test_reaper(node: Node, device_plugin: DevicePlugin, workloads: Workloads, r
 
     pod.wait_until_being_deleted()
     crashed.stays_present(until=workloads.pod().start())
-    assert not crashed.is_being_deleted()
+    assert not crashed.is_being_deleted(), f"Expected {crashed} to stay, but it is deleted."
     saved = {copy["metadata"]["uid"]: copy for copy in (json.loads(file.read_text()) for file in reaped.glob("*.json"))}
-    assert pod.uid in saved
-    assert {copy["status"].get("reason") for copy in saved.values()} == {REJECTED}
+    assert pod.uid in saved, expected(
+        f"the reaper to have saved {pod}", [copy["metadata"]["name"] for copy in saved.values()]
+    )
+    reasons = {copy["status"].get("reason") for copy in saved.values()}
+    assert reasons == {REJECTED}, expected(f"each pod that the reaper saved to have the reason {REJECTED}", reasons)

@@ -1,6 +1,7 @@
 """A node reboots, its device plugin is late, and the kubelet rejects the pods that had its devices."""
 
 from dra_conformance import DevicePlugin, KnownGap, Measure, Needs, Node, Pod, Workloads, check
+from dra_conformance.text import expected
 
 ISSUE = "https://github.com/kubernetes/kubernetes/issues/125579"
 DEVICE_MANAGER = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/devicemanager/manager.go"
@@ -17,14 +18,18 @@ REJECTED = "UnexpectedAdmissionError"
 )
 def test_reboot_rejects_the_pod(node: Node, device_plugin: DevicePlugin, workloads: Workloads) -> None:
     pod = workloads.running_pod(limits=device_plugin.one_device)
-    assert pod.env()["FAKE_DEVICE"] in device_plugin.devices
+    device = pod.env()["FAKE_DEVICE"]
+    assert device in device_plugin.devices, expected("FAKE_DEVICE to be one of the device plugin's devices", device)
     pod.wait_for_log("started")
 
     node.reboot()
 
     pod.wait_until_failed(REJECTED)
-    assert not device_plugin.is_running()
-    assert "no healthy devices present" in pod.status()["message"]
+    assert not device_plugin.is_running(), "Expected the device plugin to be down, but it runs."
+    message = pod.status()["message"]
+    assert "no healthy devices present" in message, expected(
+        f"the status of {pod} to say that no healthy devices are present", message
+    )
     pod.wait_until_logs_are_gone()
 
 
@@ -50,7 +55,8 @@ def test_replaced_and_left(node: Node, device_plugin: DevicePlugin, workloads: W
         owner.wait_for_running_pod(other_than=pods)
     for pod in pods:
         pod.stays_present(until=collected)
-        assert pod.status()["reason"] == REJECTED
+        reason = pod.status()["reason"]
+        assert reason == REJECTED, expected(f"{pod} to keep the reason {REJECTED}", reason)
 
 
 @check(
@@ -98,7 +104,7 @@ def test_reboots_pile_up(node: Node, device_plugin: DevicePlugin, workloads: Wor
     deployment.wait_for_running_pod(other_than=rejected)
     pile = deployment.pods(phase="Failed")
     measure("failed pods after three reboots", len(pile))
-    assert set(rejected) <= set(pile)
+    assert set(rejected) <= set(pile), expected("all three rejected pods to stay as Failed", pile)
 
 
 @check(
@@ -117,5 +123,6 @@ def test_kubelet_restart(node: Node, device_plugin: DevicePlugin, workloads: Wor
 
     # The kubelet admits the pods that it finds before any that come later.
     pod.stays_running(until=workloads.pod().start())
-    assert not device_plugin.is_running()
-    assert pod.env()["FAKE_DEVICE"] in device_plugin.devices
+    assert not device_plugin.is_running(), "Expected the device plugin to be down, but it runs."
+    device = pod.env()["FAKE_DEVICE"]
+    assert device in device_plugin.devices, expected("FAKE_DEVICE to be one of the device plugin's devices", device)

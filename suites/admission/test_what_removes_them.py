@@ -1,6 +1,7 @@
 """The few things that do remove a pod that failed with UnexpectedAdmissionError."""
 
 from dra_conformance import DevicePlugin, Needs, Node, Workloads, check, hold
+from dra_conformance.text import expected
 
 TTL = "https://kubernetes.io/docs/concepts/workloads/controllers/ttlafterfinished/"
 POD_GC = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/controller/podgc/gc_controller.go"
@@ -50,7 +51,8 @@ def test_pod_gc_threshold(node: Node, device_plugin: DevicePlugin, workloads: Wo
     def survivors() -> int:
         return sum(not pod.is_being_deleted() for pod in pods)
 
-    assert hold("one rejected pod to survive", survivors, until=workloads.pod_gc_pass()) == 1
+    left = hold("one rejected pod to survive", survivors, until=workloads.pod_gc_pass())
+    assert left == 1, expected("the pod garbage collector to leave one rejected pod", left)
 
 
 @check("ADM-006", "A DaemonSet removes its own rejected pod", source=DAEMON_SETS, needs=Needs(reboots=True), takes=9)

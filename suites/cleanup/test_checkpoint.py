@@ -1,6 +1,7 @@
 """The kubelet's own record of prepared claims is damaged or lost."""
 
 from dra_conformance import FakeDriver, KnownGap, Needs, Node, Workloads, check
+from dra_conformance.text import expected
 
 CHECKPOINT = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/claiminfo.go"
 STOPS = Needs(restarts_kubelet=True, stops_kubelet=True)
@@ -23,8 +24,11 @@ def test_damaged_checkpoint(node: Node, driver: FakeDriver, workloads: Workloads
     last_line = node.try_to_start_kubelet()
 
     assert last_line is not None, "The kubelet came up."
-    assert "dra_manager_state" in last_line
-    assert (driver.prepared_claims(), driver.unprepare_calls(pod)) == ([claim.name], [])
+    assert "dra_manager_state" in last_line, expected("the kubelet's last line to name dra_manager_state", last_line)
+    prepared = driver.prepared_claims()
+    assert prepared == [claim.name], expected(f"{claim} to be prepared, and no other", prepared)
+    calls = driver.unprepare_calls(pod)
+    assert calls == [], expected(f"no NodeUnprepareResources for {pod}", calls)
 
 
 @check(
@@ -51,4 +55,5 @@ def test_lost_checkpoint(node: Node, driver: FakeDriver, workloads: Workloads, g
     pod.wait_until_gone()
     claim.wait_until_released()
     with gap:
-        assert claim.name not in driver.prepared_claims(), "The claim is released, and its device is still prepared."
+        prepared = driver.prepared_claims()
+        assert claim.name not in prepared, expected(f"{claim}, which is released, to be prepared no longer", prepared)

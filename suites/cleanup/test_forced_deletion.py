@@ -1,6 +1,7 @@
 """A pod is deleted with no grace period, so the API server forgets it before the kubelet has unprepared it."""
 
 from dra_conformance import Deadline, Drivers, FakeDriver, Workloads, check, wait_for
+from dra_conformance.text import expected
 
 KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
 FAILED_PREPARE = "FailedPrepareDynamicResources"
@@ -38,7 +39,8 @@ def test_forced_deletion_in_mid_prepare(driver: FakeDriver, workloads: Workloads
         lambda calls: any(call.ok for call in calls),
         Deadline.RECONCILE,
     )
-    assert driver.prepared_claims() == []
+    prepared = driver.prepared_claims()
+    assert prepared == [], expected("no claim to be prepared", prepared)
 
 
 @check(
@@ -60,13 +62,18 @@ def test_same_names(driver: FakeDriver, workloads: Workloads) -> None:
     new = workloads.pod_from(workloads.pod_spec(claim=driver.claim(name="same", device="dev-1")), name="same")
 
     new.wait_for_event(FAILED_PREPARE)
-    assert len(driver.prepare_calls(new)) == 1, "The new claim was prepared beside the old one."
+    calls = driver.prepare_calls(new)
+    assert len(calls) == 1, expected("no NodePrepareResources for the new claim while the old one is prepared", calls)
 
     driver.lift(barrier)
 
     new.wait_until_running()
-    assert driver.devices_seen_by(new) == ["dev-1"]
-    assert (driver.prepared_claims(), len(driver.holdings()["cdi_files"])) == (["same"], 1)
+    devices = driver.devices_seen_by(new)
+    assert devices == ["dev-1"], expected(f"the container of {new} to have dev-1", devices)
+    prepared = driver.prepared_claims()
+    assert prepared == ["same"], expected("one prepared claim, named same", prepared)
+    files = driver.holdings()["cdi_files"]
+    assert len(files) == 1, expected("one CDI spec", files)
 
 
 @check(
@@ -86,7 +93,8 @@ def test_failing_unprepare(drivers: Drivers, workloads: Workloads) -> None:
 
     # Only the driver stands between the two claims.
     new.wait_for_event(FAILED_PREPARE, containing="already prepared for another claim")
-    assert not any(call.ok for call in driver.unprepare_calls(old))
+    calls = driver.unprepare_calls(old)
+    assert not any(call.ok for call in calls), expected(f"every NodeUnprepareResources for {old} to fail", calls)
 
     driver.lift(fault)
 

@@ -1,6 +1,7 @@
 """The kubelet restarts while a prepare or an unprepare is failing or in flight, or is down while pods come and go."""
 
 from dra_conformance import Deadline, Drivers, FakeDriver, Needs, Node, Workloads, check, wait_for
+from dra_conformance.text import expected
 
 KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
 RESTARTS = Needs(restarts_kubelet=True)
@@ -20,7 +21,9 @@ def test_restart_while_prepare_fails(node: Node, driver: FakeDriver, workloads: 
     driver.lift(fault)
 
     pod.wait_until_container_answers()
-    assert driver.devices_seen_by(pod) == [pod.allocated_device().name]
+    devices = driver.devices_seen_by(pod)
+    allocated = pod.allocated_device().name
+    assert devices == [allocated], expected(f"the container of {pod} to have {allocated}, as allocated", devices)
 
 
 @check("CLEAN-002", "A prepare that a kubelet restart cuts off is sent again", source=KUBELET, needs=RESTARTS, takes=10)
@@ -32,8 +35,13 @@ def test_restart_in_mid_prepare(node: Node, driver: FakeDriver, workloads: Workl
     node.restart_kubelet()
 
     pod.wait_until_container_answers()
-    assert [call.error for call in driver.prepare_calls(pod)] == ["the caller gave up", None]
-    assert driver.devices_seen_by(pod) == [pod.allocated_device().name]
+    calls = driver.prepare_calls(pod)
+    assert [call.error for call in calls] == ["the caller gave up", None], expected(
+        "one NodePrepareResources that the kubelet gave up, and then one more", calls
+    )
+    devices = driver.devices_seen_by(pod)
+    allocated = pod.allocated_device().name
+    assert devices == [allocated], expected(f"the container of {pod} to have {allocated}, as allocated", devices)
 
 
 @check(
@@ -53,13 +61,17 @@ def test_restart_while_unprepare_fails(node: Node, driver: FakeDriver, workloads
     node.restart_kubelet()
 
     pod.stays_present(until=driver.retries(pod, 2, "unprepare"))
-    assert (driver.prepared_claims(), claim.reserved_for()) == ([claim.name], [pod.name])
+    prepared = driver.prepared_claims()
+    assert prepared == [claim.name], expected(f"{claim} to be prepared, and no other", prepared)
+    users = claim.reserved_for()
+    assert users == [pod.name], expected(f"{claim} to be reserved for {pod} alone", users)
 
     driver.lift(fault)
     pod.force_sync()
 
     pod.wait_until_gone()
-    assert driver.prepared_claims() == []
+    prepared = driver.prepared_claims()
+    assert prepared == [], expected("no claim to be prepared", prepared)
 
 
 @check(
@@ -74,8 +86,12 @@ def test_restart_in_mid_unprepare(node: Node, driver: FakeDriver, workloads: Wor
     node.restart_kubelet()
 
     pod.wait_until_gone()
-    assert [call.error for call in driver.unprepare_calls(pod)] == ["the caller gave up", None]
-    assert driver.prepared_claims() == []
+    calls = driver.unprepare_calls(pod)
+    assert [call.error for call in calls] == ["the caller gave up", None], expected(
+        "one NodeUnprepareResources that the kubelet gave up, and then one more", calls
+    )
+    prepared = driver.prepared_claims()
+    assert prepared == [], expected("no claim to be prepared", prepared)
 
 
 @check(
@@ -98,9 +114,14 @@ def test_restart_with_one_of_two_prepared(node: Node, drivers: Drivers, workload
     pod.delete()
 
     pod.wait_until_gone()
-    assert (sound.prepared_claims(), failing.prepared_claims()) == ([], [])
-    assert sound.unprepare_calls(pod)[-1].ok
-    assert failing.unprepare_calls(pod)[-1].ok
+    prepared = sound.prepared_claims()
+    assert prepared == [], expected(f"no claim to be prepared by {sound}", prepared)
+    prepared = failing.prepared_claims()
+    assert prepared == [], expected(f"no claim to be prepared by {failing}", prepared)
+    last = sound.unprepare_calls(pod)[-1]
+    assert last.ok, expected(f"the last NodeUnprepareResources of {sound} to succeed", last)
+    last = failing.unprepare_calls(pod)[-1]
+    assert last.ok, expected(f"the last NodeUnprepareResources of {failing} to succeed", last)
 
 
 @check(
@@ -120,13 +141,17 @@ def test_restart_with_one_of_two_unprepared(node: Node, drivers: Drivers, worklo
     node.restart_kubelet()
 
     pod.stays_present(until=failing.retries(pod, 2, "unprepare"))
-    assert failing.prepared_claims() == [pod.claims()[0].name]
+    prepared = failing.prepared_claims()
+    assert prepared == [pod.claims()[0].name], expected(f"the claim of {pod} to be prepared, and no other", prepared)
 
     failing.lift(fault)
     pod.force_sync()
 
     pod.wait_until_gone()
-    assert (sound.prepared_claims(), failing.prepared_claims()) == ([], [])
+    prepared = sound.prepared_claims()
+    assert prepared == [], expected(f"no claim to be prepared by {sound}", prepared)
+    prepared = failing.prepared_claims()
+    assert prepared == [], expected(f"no claim to be prepared by {failing}", prepared)
 
 
 @check(
@@ -140,13 +165,17 @@ def test_pod_made_meanwhile(node: Node, driver: FakeDriver, workloads: Workloads
     node.stop_kubelet()
     pod = workloads.pod(claim=driver.template())
     wait_for(f"{pod} to be bound", pod.node_name)
-    assert driver.prepare_calls(pod) == []
+    calls = driver.prepare_calls(pod)
+    assert calls == [], expected(f"no NodePrepareResources for {pod}", calls)
 
     node.start_kubelet()
 
     pod.wait_until_running()
-    assert [call.ok for call in driver.prepare_calls(pod)] == [True]
-    assert driver.devices_seen_by(pod) == [pod.allocated_device().name]
+    calls = driver.prepare_calls(pod)
+    assert [call.ok for call in calls] == [True], expected(f"one NodePrepareResources for {pod}, which succeeds", calls)
+    devices = driver.devices_seen_by(pod)
+    allocated = pod.allocated_device().name
+    assert devices == [allocated], expected(f"the container of {pod} to have {allocated}, as allocated", devices)
 
 
 @check(
@@ -161,12 +190,16 @@ def test_pod_deleted_meanwhile(node: Node, driver: FakeDriver, workloads: Worklo
     pod = workloads.running_pod(claim=claim)
     node.stop_kubelet()
     pod.delete()
-    assert (driver.prepared_claims(), claim.reserved_for()) == ([claim.name], [pod.name])
+    prepared = driver.prepared_claims()
+    assert prepared == [claim.name], expected(f"{claim} to be prepared, and no other", prepared)
+    users = claim.reserved_for()
+    assert users == [pod.name], expected(f"{claim} to be reserved for {pod} alone", users)
 
     node.start_kubelet()
 
     pod.wait_until_gone()
-    assert driver.prepared_claims() == []
+    prepared = driver.prepared_claims()
+    assert prepared == [], expected("no claim to be prepared", prepared)
     claim.wait_until_released()
 
 
@@ -182,7 +215,8 @@ def test_pod_force_deleted_meanwhile(node: Node, driver: FakeDriver, workloads: 
     node.stop_kubelet()
     pod.delete(force=True)
     pod.claims()[0].wait_until_gone()
-    assert driver.prepared_claims() == [pod.claims()[0].name]
+    prepared = driver.prepared_claims()
+    assert prepared == [pod.claims()[0].name], expected(f"the claim of {pod} to be prepared, and no other", prepared)
 
     node.start_kubelet()
 

@@ -1,6 +1,7 @@
 """A node is lost, deleted or drained under prepared claims."""
 
 from dra_conformance import Deadline, Drivers, FakeDriver, Needs, Node, Workloads, check, wait_for
+from dra_conformance.text import expected, shown
 
 SHUTDOWN = "https://kubernetes.io/docs/concepts/cluster-administration/node-shutdown/#non-graceful-node-shutdown"
 POD_GC = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/controller/podgc/gc_controller.go"
@@ -28,14 +29,18 @@ def test_lost_node(node: Node, driver: FakeDriver, workloads: Workloads) -> None
     node.wait_until_lost()
     pod.wait_until_being_deleted()
     pod.stays_present(until=workloads.pod().start())
-    assert (claim.reserved_for(), driver.slice_uids()) == ([pod.name], slices)
+    users = claim.reserved_for()
+    assert users == [pod.name], expected(f"{claim} to be reserved for {pod} alone", users)
+    uids = driver.slice_uids()
+    assert uids == slices, expected(f"the ResourceSlices to stay, with the UIDs {shown(slices)}", uids)
 
     node.power_on()
     driver.start()
     pod.force_sync()
 
     pod.wait_until_gone()
-    assert driver.prepared_claims() == []
+    prepared = driver.prepared_claims()
+    assert prepared == [], expected("no claim to be prepared", prepared)
     claim.wait_until_released()
 
 
@@ -60,15 +65,18 @@ def test_out_of_service(drivers: Drivers, workloads: Workloads) -> None:
 
     pod.wait_until_gone(Deadline.POD_GC)
     successor.wait_until_running()
-    assert claim.devices()[0].pool == other.node.name
+    pool = claim.devices()[0].pool
+    assert pool == other.node.name, expected(f"{claim} to be allocated from the pool {other.node.name}", pool)
 
     lost.node.power_on()
     lost.node.return_to_service()
-    assert lost.prepared_claims() == [claim.name]
+    prepared = lost.prepared_claims()
+    assert prepared == [claim.name], expected(f"{lost} to have {claim} prepared, and no other", prepared)
     lost.start()
 
     lost.wait_until_nothing_is_prepared(Deadline.RECONCILE)
-    assert other.prepared_claims() == [claim.name]
+    prepared = other.prepared_claims()
+    assert prepared == [claim.name], expected(f"{other} to have {claim} prepared, and no other", prepared)
 
 
 @check(
@@ -87,16 +95,22 @@ def test_node_made_anew(node: Node, driver: FakeDriver, workloads: Workloads) ->
     node.delete_object()
     node.start_kubelet()
 
-    assert node.object()["metadata"]["uid"] != old_node
+    assert node.object()["metadata"]["uid"] != old_node, f"Expected a new Node, but it has the old UID {old_node}."
     driver.wait_until_slices_replaced(old_slices)
     later = workloads.pod(claim=driver.claim())
     pod.stays_running(until=later.start())
-    assert later.allocated_device() != pod.allocated_device()
+    device = later.allocated_device()
+    assert device != pod.allocated_device(), (
+        f"Expected different devices for {later} and {pod}, but both have {device.name}."
+    )
 
     pod.delete()
 
     pod.wait_until_gone()
-    assert [call.ok for call in driver.unprepare_calls(pod)] == [True]
+    calls = driver.unprepare_calls(pod)
+    assert [call.ok for call in calls] == [True], expected(
+        f"one NodeUnprepareResources for {pod}, which succeeds", calls
+    )
 
 
 @check(
@@ -117,9 +131,11 @@ def test_node_deleted(node: Node, driver: FakeDriver, workloads: Workloads) -> N
 
     pod.wait_until_gone(Deadline.ORPHAN_GC)
     claim.wait_until_released()
-    assert driver.prepared_claims() == [claim.name]
+    prepared = driver.prepared_claims()
+    assert prepared == [claim.name], expected(f"{claim} to be prepared, and no other", prepared)
     # Only an owner reference to the Node would take them along, and these have none.
-    assert driver.slice_uids() == slices
+    uids = driver.slice_uids()
+    assert uids == slices, expected(f"the ResourceSlices to stay, with the UIDs {shown(slices)}", uids)
 
     node.start_kubelet()
 
@@ -144,11 +160,15 @@ def test_drain_in_the_wrong_order(node: Node, driver: FakeDriver, workloads: Wor
     wait_for(f"the container of {pod} to stop", lambda: not pod.container_answers())
     without_claims.evict()
     pod.stays_present(until=without_claims.disappearance())
-    assert (driver.prepared_claims(), claim.reserved_for()) == ([claim.name], [pod.name])
+    prepared = driver.prepared_claims()
+    assert prepared == [claim.name], expected(f"{claim} to be prepared, and no other", prepared)
+    users = claim.reserved_for()
+    assert users == [pod.name], expected(f"{claim} to be reserved for {pod} alone", users)
 
     driver.start()
     pod.force_sync()
 
     pod.wait_until_gone()
-    assert driver.prepared_claims() == []
+    prepared = driver.prepared_claims()
+    assert prepared == [], expected("no claim to be prepared", prepared)
     claim.wait_until_released()

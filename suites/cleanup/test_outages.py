@@ -3,6 +3,7 @@
 import time
 
 from dra_conformance import Cluster, Drivers, FakeDriver, Feature, Needs, Node, Workloads, check, wait_for
+from dra_conformance.text import expected
 
 _SOURCE = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg"
 KUBELET = f"{_SOURCE}/kubelet/cm/dra/manager.go"
@@ -31,8 +32,10 @@ def test_api_server_away_in_prepare(cluster: Cluster, driver: FakeDriver, worklo
     wait_for("the driver to prepare", driver.prepared_claims)
     cluster.control_plane.start("kube-apiserver")
     pod.wait_until_running()
-    assert [call.ok for call in driver.prepare_calls(pod)] == [True]
-    assert claim.reserved_for() == [pod.name]
+    calls = driver.prepare_calls(pod)
+    assert [call.ok for call in calls] == [True], expected(f"one NodePrepareResources for {pod}, which succeeds", calls)
+    users = claim.reserved_for()
+    assert users == [pod.name], expected(f"{claim} to be reserved for {pod} alone", users)
 
 
 @check(
@@ -75,10 +78,14 @@ def test_scheduler_restarts_before_binding(cluster: Cluster, drivers: Drivers, w
     cluster.control_plane.restart("kube-scheduler")
 
     workloads.pod(claim=driver.claim(device="dev-0")).wait_until_unschedulable()
-    assert pod.node_name() is None
+    bound_to = pod.node_name()
+    assert bound_to is None, expected(f"{pod} to be bound to no node", bound_to)
     driver.set_claim_condition(claim, "Attached", True, reason="Attached")
     pod.wait_until_running()
-    assert all(users == [pod.name] for users in claim.reservations_since(revision))
+    reservations = claim.reservations_since(revision)
+    assert all(users == [pod.name] for users in reservations), expected(
+        f"each later version of reservedFor to have {pod} alone", reservations
+    )
 
 
 @check(
@@ -94,12 +101,16 @@ def test_scheduler_dies_before_binding(cluster: Cluster, drivers: Drivers, workl
     pod = workloads.pod(claim=claim)
     claim.wait_until_allocated()
     cluster.control_plane.stop("kube-scheduler")
-    assert (pod.node_name(), claim.reserved_for()) == (None, [pod.name])
+    bound_to = pod.node_name()
+    assert bound_to is None, expected(f"{pod} to be bound to no node", bound_to)
+    users = claim.reserved_for()
+    assert users == [pod.name], expected(f"{claim} to be reserved for {pod} alone", users)
 
     pod.delete()
 
     claim.wait_until_released()
-    assert driver.prepare_calls(pod) == []
+    calls = driver.prepare_calls(pod)
+    assert calls == [], expected(f"no NodePrepareResources for {pod}", calls)
 
 
 @check(
@@ -117,7 +128,8 @@ def test_pod_goes_without_controllers(cluster: Cluster, drivers: Drivers, worklo
     deleted.delete()
     pod.delete()
     pod.wait_until_gone()
-    assert [claim.reserved_for() for claim in pod.claims()] == [[pod.name]] * 3
+    reservations = [claim.reserved_for() for claim in pod.claims()]
+    assert reservations == [[pod.name]] * 3, expected(f"all three claims to be still reserved for {pod}", reservations)
 
     cluster.control_plane.start("kube-controller-manager")
 
@@ -140,13 +152,18 @@ def test_claim_made_but_not_recorded(cluster: Cluster, driver: FakeDriver, workl
     pod = workloads.pod(claim=template)
     # This is the state between the controller's two writes, which are too close for a kill to come between.
     made = model.copy_for(pod.name, pod.uid)
-    assert pod.claims() == []
+    claims = pod.claims()
+    assert claims == [], expected(f"the status of {pod} to name no claim yet", claims)
 
     cluster.control_plane.start("kube-controller-manager")
 
     pod.wait_until_running()
-    assert pod.claims() == [made]
-    assert sorted(workloads.claim_names()) == sorted([model.name, made.name])
+    claims = pod.claims()
+    assert claims == [made], expected(f"{pod} to use {made}, which was there already", claims)
+    names = workloads.claim_names()
+    assert sorted(names) == sorted([model.name, made.name]), expected(
+        f"no claims but {model.name} and {made.name}", names
+    )
 
 
 @check(
@@ -164,8 +181,15 @@ def test_runtime_restarts(node: Node, driver: FakeDriver, workloads: Workloads) 
     node.start_runtime()
 
     pod.stays_running(until=workloads.pod(claim=driver.claim()).start())
-    assert (pod.container_id(), driver.devices_seen_by(pod)) == (container, [pod.allocated_device().name])
-    assert (len(driver.prepare_calls(pod)), driver.unprepare_calls(pod)) == (1, [])
+    now = pod.container_id()
+    assert now == container, expected(f"{pod} to keep its container {container}", now)
+    devices = driver.devices_seen_by(pod)
+    allocated = pod.allocated_device().name
+    assert devices == [allocated], expected(f"the container of {pod} to have {allocated}, as allocated", devices)
+    calls = driver.prepare_calls(pod)
+    assert len(calls) == 1, expected(f"one NodePrepareResources for {pod}", calls)
+    calls = driver.unprepare_calls(pod)
+    assert calls == [], expected(f"no NodeUnprepareResources for {pod}", calls)
 
 
 @check(
@@ -183,7 +207,8 @@ def test_pod_deleted_without_runtime(node: Node, driver: FakeDriver, workloads: 
     pod.delete()
 
     pod.stays_present(until=node.report_of_runtime_outage())
-    assert claim.reserved_for() == [pod.name]
+    users = claim.reserved_for()
+    assert users == [pod.name], expected(f"{claim} to be reserved for {pod} alone", users)
 
     outage_ended = time.monotonic()
     node.start_runtime()

@@ -1,26 +1,37 @@
 """Kubernetes changes its minor version under a prepared claim. The driver runs throughout."""
 
 from dra_conformance import Cluster, FakeDriver, Needs, Node, Pod, Workloads, check, wait_for
+from dra_conformance.text import expected
 
 SKEW = "https://kubernetes.io/releases/version-skew-policy/"
 UPGRADES = Needs(upgrades=True)
 
 
 def assert_minor_versions(cluster: Cluster, *, control_plane: int, kubelet: int) -> None:
-    assert cluster.control_plane.minor_version() == control_plane
+    minor = cluster.control_plane.minor_version()
+    assert minor == control_plane, expected(f"the control plane to have the minor version {control_plane}", minor)
     wait_for("the Node to show its kubelet's version", cluster.nodes[0].kubelet_minor_version, kubelet.__eq__)
 
 
 def assert_runs_on_and_is_unprepared(pod: Pod, driver: FakeDriver, workloads: Workloads) -> None:
     later = workloads.pod(claim=driver.template())
     pod.stays_running(until=later.start())
-    assert later.allocated_device() != pod.allocated_device()
+    device = later.allocated_device()
+    assert device != pod.allocated_device(), (
+        f"Expected different devices for {later} and {pod}, but both have {device.name}."
+    )
 
     pod.delete()
 
     pod.wait_until_gone()
-    assert [call.ok for call in driver.prepare_calls(pod) + driver.unprepare_calls(pod)] == [True, True]
-    assert driver.prepared_claims() == [later.claims()[0].name]
+    calls = driver.prepare_calls(pod) + driver.unprepare_calls(pod)
+    assert [call.ok for call in calls] == [True, True], expected(
+        "one NodePrepareResources and one NodeUnprepareResources, which succeed", calls
+    )
+    prepared = driver.prepared_claims()
+    assert prepared == [later.claims()[0].name], expected(
+        f"the claim of {later} to be prepared, and no other", prepared
+    )
     pod.claims()[0].wait_until_gone()
 
 
@@ -82,9 +93,15 @@ def test_older_kubelet(cluster: Cluster, node: Node, driver: FakeDriver, workloa
 
     pod = workloads.running_pod(claim=driver.template())
 
-    assert [call.ok for call in driver.prepare_calls(pod)] == [False, True]
-    assert driver.devices_seen_by(pod) == [pod.allocated_device().name]
+    calls = driver.prepare_calls(pod)
+    assert [call.ok for call in calls] == [False, True], expected(
+        "NodePrepareResources to fail once, and then to succeed", calls
+    )
+    devices = driver.devices_seen_by(pod)
+    allocated = pod.allocated_device().name
+    assert devices == [allocated], expected(f"the container of {pod} to have {allocated}, as allocated", devices)
     pod.delete()
     pod.wait_until_gone()
-    assert driver.prepared_claims() == []
+    prepared = driver.prepared_claims()
+    assert prepared == [], expected("no claim to be prepared", prepared)
     pod.claims()[0].wait_until_gone()

@@ -1,6 +1,7 @@
 """A device that must be made ready before its pod is bound, and that may never be (KEP-5007)."""
 
 from dra_conformance import Drivers, Feature, Needs, Workloads, check
+from dra_conformance.text import expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/5007"
 BINDING = Needs(features=(Feature.BINDING_CONDITIONS,))
@@ -19,12 +20,14 @@ def test_condition_holds_the_pod_back(drivers: Drivers, workloads: Workloads) ->
     driver.set_claim_condition(claim, READY, False, reason="Attaching")
 
     pod.stays_unbound(until=workloads.pod(claim=driver.claim(device="dev-1")).start())
-    assert driver.prepare_calls(pod) == []
+    calls = driver.prepare_calls(pod)
+    assert calls == [], expected(f"no NodePrepareResources for {pod}", calls)
 
     driver.set_claim_condition(claim, READY, True, reason="Attached")
 
     pod.wait_until_running()
-    assert pod.env()["FAKE_DEVICE"] == "dev-0"
+    device = pod.env()["FAKE_DEVICE"]
+    assert device == "dev-0", expected(f"FAKE_DEVICE to be dev-0 in {pod}", device)
 
 
 @check("HLTH-027", "When a binding fails, the claim is allocated anew", source=KEP, needs=BINDING, takes=14)
@@ -33,15 +36,18 @@ def test_failed_binding(drivers: Drivers, workloads: Workloads) -> None:
     driver.publish_only("dev-0")
     claim = driver.claim()
     pod = workloads.pod(claim=claim)
-    assert [device.name for device in claim.wait_until_allocated()] == ["dev-0"]
+    names = [device.name for device in claim.wait_until_allocated()]
+    assert names == ["dev-0"], expected(f"{claim} to be allocated dev-0", names)
     driver.publish_only("dev-1")
 
     driver.set_claim_condition(claim, FAILED, True, reason="FabricDown")
 
     pod.wait_for_event("FailedScheduling", containing="binding failed")
     pod.wait_until_running()
-    assert [result.devices for call in driver.prepare_calls(pod) for result in call.claims] == [["dev-1"]]
-    assert claim.device_conditions() == {}
+    devices = [result.devices for call in driver.prepare_calls(pod) for result in call.claims]
+    assert devices == [["dev-1"]], expected("one NodePrepareResources, for dev-1", devices)
+    conditions = claim.device_conditions()
+    assert conditions == {}, expected("no condition in the claim's status.devices", conditions)
 
 
 @check(
@@ -59,9 +65,13 @@ def test_binding_times_out(drivers: Drivers, workloads: Workloads) -> None:
     pod = workloads.pod(claim=claim)
 
     pod.wait_for_event("FailedScheduling", containing="binding timeout")
-    assert (pod.node_name(), driver.prepare_calls(pod)) == (None, [])
+    bound_to = pod.node_name()
+    assert bound_to is None, expected(f"{pod} to be bound to no node", bound_to)
+    calls = driver.prepare_calls(pod)
+    assert calls == [], expected(f"no NodePrepareResources for {pod}", calls)
 
     driver.publish_only("dev-1")
 
     pod.wait_until_running()
-    assert pod.env()["FAKE_DEVICE"] == "dev-1"
+    device = pod.env()["FAKE_DEVICE"]
+    assert device == "dev-1", expected(f"FAKE_DEVICE to be dev-1 in {pod}", device)

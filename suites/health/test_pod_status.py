@@ -1,6 +1,7 @@
 """Device health on its way from the driver into pod status (KEP-4680)."""
 
 from dra_conformance import Deadline, FakeDriver, Feature, KnownGap, Measure, Needs, Workloads, check
+from dra_conformance.text import expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/4680"
 HEALTH = Needs(features=(Feature.DEVICE_HEALTH,))
@@ -23,9 +24,12 @@ def test_each_change_shows(driver: FakeDriver, workloads: Workloads) -> None:
         driver.set_health(health, "dev-0")
 
         pod.wait_for_health("dev-0", health)
-        assert driver.health_reports("dev-0")[-1] == health
-        assert list(neighbour.device_health().values()) == ["Healthy"]
-        assert list(pod.device_health().values()) == [health]
+        reported = driver.health_reports("dev-0")[-1]
+        assert reported == health, expected(f"the driver's last report to have dev-0 as {health}", reported)
+        shows = neighbour.device_health()
+        assert list(shows.values()) == ["Healthy"], expected(f"the one device of {neighbour} to stay Healthy", shows)
+        shows = pod.device_health()
+        assert list(shows.values()) == [health], expected(f"the one device of {pod} to be {health}", shows)
 
 
 @check("HLTH-002", "A fast flap settles on its last state", source=KEP, needs=HEALTH, takes=8)
@@ -38,7 +42,8 @@ def test_flap_settles(driver: FakeDriver, workloads: Workloads) -> None:
 
     pod.wait_for_health("dev-0", "Unhealthy")
     pod.keeps_health("dev-0", "Unhealthy", until=driver.next_health_report())
-    assert driver.health_reports("dev-0").count("Unknown") == 20
+    count = driver.health_reports("dev-0").count("Unknown")
+    assert count == 20, expected("20 reports with dev-0 as Unknown", count)
 
 
 @check(
@@ -57,8 +62,11 @@ def test_silence_turns_unknown(driver: FakeDriver, workloads: Workloads, measure
     pod.wait_for_health("dev-0", "Unknown", Deadline.KUBELET_GRACE)
     silence = driver.seconds_since(driver.calls("HealthReport")[-1])
     measure("Unknown after", silence, "s")
-    assert silence >= 30
-    assert [stream.ended for stream in driver.calls("NodeWatchResources")] == [None]
+    assert silence >= 30, expected("Unknown only after 30 s without a report", f"{silence:.1f} s")
+    streams = driver.calls("NodeWatchResources")
+    assert [stream.ended for stream in streams] == [None], expected(
+        "one NodeWatchResources stream, still open", streams
+    )
 
     driver.silence_health(False)
 
@@ -74,7 +82,10 @@ def test_dropped_stream_reconnects(driver: FakeDriver, workloads: Workloads) -> 
     driver.set_health("Unhealthy", "dev-0")
 
     pod.wait_for_health("dev-0", "Unhealthy")
-    assert [stream.error for stream in driver.calls("NodeWatchResources")] == ["dropped the stream", None]
+    streams = driver.calls("NodeWatchResources")
+    assert [stream.error for stream in streams] == ["dropped the stream", None], expected(
+        "the NodeWatchResources stream that was dropped, and one new one", streams
+    )
 
 
 @check(
@@ -92,7 +103,8 @@ def test_template_claim(driver: FakeDriver, workloads: Workloads, gap: KnownGap)
     # Both changes came in one report and go into one status, so the first claim shows that the kubelet has acted.
     pod.wait_for_health("dev-0", "Unhealthy")
     with gap:
-        assert pod.health_of("dev-1") == "Unhealthy"
+        health = pod.health_of("dev-1")
+        assert health == "Unhealthy", expected(f"the status of {pod} to show dev-1 as Unhealthy", health)
 
 
 @check(
@@ -111,7 +123,8 @@ def test_renamed_claim(driver: FakeDriver, workloads: Workloads, gap: KnownGap) 
 
     pod.wait_for_health("dev-0", "Unhealthy")
     with gap:
-        assert pod.health_of("dev-1") == "Unhealthy"
+        health = pod.health_of("dev-1")
+        assert health == "Unhealthy", expected(f"the status of {pod} to show dev-1 as Unhealthy", health)
 
 
 @check(
@@ -128,4 +141,5 @@ def test_named_claim(driver: FakeDriver, workloads: Workloads, gap: KnownGap) ->
 
     pod.wait_for_health("dev-0", "Unhealthy")
     with gap:
-        assert pod.health_of("dev-1") == "Unhealthy"
+        health = pod.health_of("dev-1")
+        assert health == "Unhealthy", expected(f"the status of {pod} to show dev-1 as Unhealthy", health)

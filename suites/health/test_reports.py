@@ -1,6 +1,7 @@
 """What a health report may carry, which service carries it, and how long it is believed (KEP-4680)."""
 
 from dra_conformance import Deadline, Drivers, FakeDriver, Feature, KnownGap, Measure, Needs, Workloads, check
+from dra_conformance.text import expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/4680"
 LONGEST_MESSAGE = 1024
@@ -22,7 +23,8 @@ def test_service_versions(drivers: Drivers, workloads: Workloads) -> None:
 
         pod.wait_for_health("dev-0", "Unhealthy")
         pod.wait_for_health_message("dev-0", "link down")
-        assert [stream.api_version for stream in driver.calls("NodeWatchResources")] == [chosen]
+        versions = [stream.api_version for stream in driver.calls("NodeWatchResources")]
+        assert versions == [chosen], expected(f"one NodeWatchResources stream, over {chosen}", versions)
 
 
 @check(
@@ -40,7 +42,8 @@ def test_message(driver: FakeDriver, workloads: Workloads) -> None:
         driver.set_health("Unhealthy", "dev-0", message=sent)
 
         pod.wait_for_health_message("dev-0", shown)
-        assert pod.health_of("dev-0") == "Unhealthy"
+        health = pod.health_of("dev-0")
+        assert health == "Unhealthy", expected(f"the status of {pod} to show dev-0 as Unhealthy", health)
 
 
 @check(
@@ -59,10 +62,11 @@ def test_own_timeout(drivers: Drivers, workloads: Workloads, measure: Measure) -
 
     pod.wait_for_health("dev-0", "Unknown", Deadline.KUBELET_GRACE)
     # One report told of both, so with the same time-out they would have turned in the same status.
-    assert pod.health_of("dev-1") == "Healthy"
+    health = pod.health_of("dev-1")
+    assert health == "Healthy", expected(f"the status of {pod} to show dev-1 as Healthy", health)
     silence = driver.seconds_since(driver.calls("HealthReport")[-1])
     measure("Unknown after", silence, "s")
-    assert silence >= 8
+    assert silence >= 8, expected("Unknown only after 8 s without a report", f"{silence:.1f} s")
 
 
 @check(
@@ -85,4 +89,5 @@ def test_expiry_is_pushed(driver: FakeDriver, workloads: Workloads, gap: KnownGa
     witness.wait_for_health("dev-0", "Unknown", Deadline.KUBELET_GRACE, prompting=True)
     workloads.running_pod()
     with gap:
-        assert pod.health_of("dev-1") == "Unknown"
+        health = pod.health_of("dev-1")
+        assert health == "Unknown", expected(f"the status of {pod} to show dev-1 as Unknown", health)

@@ -1,6 +1,7 @@
 """What the scheduler and the eviction controller make of a device's state, taints aside."""
 
 from dra_conformance import Drivers, FakeDriver, Feature, Needs, Workloads, check
+from dra_conformance.text import expected
 
 HEALTH_KEP = "https://github.com/kubernetes/enhancements/issues/4680"
 DRA_KEP = "https://github.com/kubernetes/enhancements/issues/4381"
@@ -50,7 +51,8 @@ def test_unhealthy_is_still_allocated(drivers: Drivers, workloads: Workloads) ->
 def test_withdrawn_device(driver: FakeDriver, workloads: Workloads) -> None:
     driver.publish_only("dev-1")
     # Both devices would do for this pod, and the allocator prefers the first.
-    assert workloads.running_pod(claim=driver.claim()).allocated_device().name == "dev-1"
+    allocated = workloads.running_pod(claim=driver.claim()).allocated_device().name
+    assert allocated == "dev-1", expected("a new pod to be allocated dev-1", allocated)
 
     pod = workloads.pod(claim=driver.claim())
 
@@ -59,7 +61,8 @@ def test_withdrawn_device(driver: FakeDriver, workloads: Workloads) -> None:
     driver.publish_only("dev-0", "dev-1")
 
     pod.wait_until_running()
-    assert pod.allocated_device().name == "dev-0"
+    allocated = pod.allocated_device().name
+    assert allocated == "dev-0", expected(f"{pod} to be allocated dev-0", allocated)
 
 
 @check(
@@ -75,11 +78,15 @@ def test_vendor_condition(driver: FakeDriver, workloads: Workloads) -> None:
 
     driver.set_claim_condition(claim, "Ready", False, reason="LinkDown")
 
-    assert claim.device_conditions() == {"Ready": "False"}
+    conditions = claim.device_conditions()
+    assert conditions == {"Ready": "False"}, expected("only Ready=False in the claim's status.devices", conditions)
     second = workloads.pod(claim=claim)
     first.stays_running(until=second.start())
-    assert second.env()["FAKE_DEVICE"] == first.env()["FAKE_DEVICE"]
-    assert claim.device_conditions() == {"Ready": "False"}
+    device = second.env()["FAKE_DEVICE"]
+    other = first.env()["FAKE_DEVICE"]
+    assert device == other, expected(f"FAKE_DEVICE to be {other} in {second}, as in {first}", device)
+    conditions = claim.device_conditions()
+    assert conditions == {"Ready": "False"}, expected("only Ready=False in the claim's status.devices", conditions)
 
 
 @check(
@@ -93,11 +100,20 @@ def test_claim_status_permission(driver: FakeDriver, workloads: Workloads) -> No
     account = workloads.driver_account()
     account.allow_own_node("another.dra-conformance.test")
 
-    assert "resourceclaims/driver" in str(account.write_device_status(claim, from_node=node))
+    refusal = account.write_device_status(claim, from_node=node)
+    assert "resourceclaims/driver" in str(refusal), expected(
+        "a refusal that names resourceclaims/driver, with a permission for another driver", refusal
+    )
 
     account.allow_own_node(driver.name)
 
-    assert "resourceclaims/driver" in str(account.write_device_status(claim, from_node="another-node"))
-    assert claim.device_conditions() == {}
-    assert account.write_device_status(claim, from_node=node) is None
-    assert claim.device_conditions() == {"Ready": "True"}
+    refusal = account.write_device_status(claim, from_node="another-node")
+    assert "resourceclaims/driver" in str(refusal), expected(
+        "a refusal that names resourceclaims/driver, for a write from another node", refusal
+    )
+    conditions = claim.device_conditions()
+    assert conditions == {}, expected("no condition in the claim's status.devices", conditions)
+    refusal = account.write_device_status(claim, from_node=node)
+    assert refusal is None, expected("the write from the claim's own node to be allowed", refusal)
+    conditions = claim.device_conditions()
+    assert conditions == {"Ready": "True"}, expected("only Ready=True in the claim's status.devices", conditions)

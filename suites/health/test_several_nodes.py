@@ -1,6 +1,7 @@
 """One driver on two nodes, and the devices of one of them break."""
 
 from dra_conformance import Drivers, Feature, Needs, Workloads, check
+from dra_conformance.text import expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/5055"
 
@@ -18,7 +19,8 @@ def test_replacement_changes_node(drivers: Drivers, workloads: Workloads) -> Non
     occupant = workloads.running_pod(claim=healthy.claim(count=2), node=healthy.node)
     deployment = workloads.deployment(claim=broken.template())
     evicted = deployment.wait_for_running_pod()
-    assert evicted.node_name() == broken.node.name
+    bound_to = evicted.node_name()
+    assert bound_to == broken.node.name, expected(f"{evicted} to be on {broken.node.name}", bound_to)
 
     broken.taint("NoExecute", "dev-0", "dev-1")
 
@@ -29,6 +31,12 @@ def test_replacement_changes_node(drivers: Drivers, workloads: Workloads) -> Non
     occupant.delete()
 
     replacement.wait_until_running()
-    assert replacement.node_name() == healthy.node.name
-    assert healthy.devices_seen_by(replacement) == [replacement.allocated_device().name]
-    assert broken.prepare_calls(replacement) == []
+    bound_to = replacement.node_name()
+    assert bound_to == healthy.node.name, expected(f"{replacement} to be on {healthy.node.name}", bound_to)
+    devices = healthy.devices_seen_by(replacement)
+    allocated = replacement.allocated_device().name
+    assert devices == [allocated], expected(
+        f"the container of {replacement} to have {allocated}, as allocated", devices
+    )
+    calls = broken.prepare_calls(replacement)
+    assert calls == [], expected(f"no NodePrepareResources for {replacement} to reach the broken driver", calls)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from dra_conformance import Claim, Drivers, FakeDriver, Feature, KnownGap, Measure, Needs, Pod, Workloads, check
+from dra_conformance.text import expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/5055"
 TAINTS = Needs(features=(Feature.DEVICE_TAINTS,))
@@ -18,14 +19,16 @@ def test_no_schedule(drivers: Drivers, workloads: Workloads) -> None:
 
     driver.taint("NoSchedule", "dev-0", "dev-1")
 
-    assert workloads.running_pod(claim=driver.claim()).allocated_device().name == "dev-2"
+    allocated = workloads.running_pod(claim=driver.claim()).allocated_device().name
+    assert allocated == "dev-2", expected("a new pod to be allocated dev-2", allocated)
     waiting = workloads.pod(claim=driver.claim())
     waiting.wait_until_unschedulable()
 
     driver.untaint("dev-1")
 
     sitting.stays_running(until=waiting.start())
-    assert waiting.allocated_device().name == "dev-1"
+    allocated = waiting.allocated_device().name
+    assert allocated == "dev-1", expected(f"{waiting} to be allocated dev-1", allocated)
 
 
 @check("HLTH-010", "NoExecute evicts the device's pod, and no other", source=KEP, needs=TAINTS, takes=7)
@@ -37,9 +40,12 @@ def test_no_execute(driver: FakeDriver, workloads: Workloads) -> None:
     driver.taint("NoExecute", "dev-0")
 
     pod.wait_until_being_deleted()
-    assert pod.condition("DisruptionTarget").get("reason") == "DeletionByDeviceTaintManager"
+    reason = pod.condition("DisruptionTarget").get("reason")
+    assert reason == "DeletionByDeviceTaintManager", expected(
+        "DisruptionTarget to have the reason DeletionByDeviceTaintManager", reason
+    )
     driver.wait_for_call(pod, "unprepare")
-    assert neighbour.is_running()
+    assert neighbour.is_running(), expected(f"{neighbour} to be running", neighbour.describe(neighbour.object()))
 
 
 def flap_under(driver: FakeDriver, workloads: Workloads, tolerant_claim: Callable[..., Claim]) -> tuple[Pod, Pod]:
@@ -69,7 +75,7 @@ def test_toleration_rides_out_a_flap(drivers: Drivers, workloads: Workloads) -> 
 
     rider, outlasted = flap_under(driver, workloads, driver.allocated_claim)
 
-    assert outlasted.is_running()
+    assert outlasted.is_running(), expected(f"{outlasted} to be running", outlasted.describe(outlasted.object()))
     # The pod whose taint stays tolerates it for longer, so when it goes the rider's own time is past.
     rider.stays_running(until=outlasted.disappearance())
 
@@ -96,7 +102,8 @@ def test_lifting_the_rule(drivers: Drivers, workloads: Workloads) -> None:
     driver = drivers.start(devices=3)
     rules = [driver.admin_taint("NoSchedule", device) for device in ("dev-0", "dev-1")]
     driver.taint("NoSchedule", "dev-0")
-    assert workloads.running_pod(claim=driver.claim()).allocated_device().name == "dev-2"
+    allocated = workloads.running_pod(claim=driver.claim()).allocated_device().name
+    assert allocated == "dev-2", expected("a new pod to be allocated dev-2", allocated)
     control = workloads.pod(claim=driver.claim(device="dev-1"))
     control.wait_until_unschedulable()
 
@@ -117,7 +124,8 @@ def test_lifting_the_taint(drivers: Drivers, workloads: Workloads) -> None:
     driver = drivers.start(devices=3)
     rule = driver.admin_taint("NoSchedule", "dev-0")
     driver.taint("NoSchedule", "dev-0", "dev-1")
-    assert workloads.running_pod(claim=driver.claim()).allocated_device().name == "dev-2"
+    allocated = workloads.running_pod(claim=driver.claim()).allocated_device().name
+    assert allocated == "dev-2", expected("a new pod to be allocated dev-2", allocated)
     control = workloads.pod(claim=driver.claim(device="dev-1"))
     control.wait_until_unschedulable()
 
@@ -141,13 +149,13 @@ def test_rule_in_each_api(drivers: Drivers, workloads: Workloads, measure: Measu
     *pods, neighbour = (workloads.running_pod(claim=driver.claim(device=device)) for device in driver.devices)
 
     for api, device, pod in zip(apis, driver.devices, pods, strict=False):
-        assert pod.is_running()
+        assert pod.is_running(), expected(f"{pod} to be running", pod.describe(pod.object()))
 
         driver.admin_taint("NoExecute", device, api)
 
         neighbour.stays_running(until=pod.deletion())
     measure("API versions", len(apis))
-    assert pods
+    assert pods, "Expected an API version that serves DeviceTaintRules, but there is none."
 
 
 @check(
@@ -161,7 +169,8 @@ def test_rule_in_each_api(drivers: Drivers, workloads: Workloads, measure: Measu
 def test_no_execute_on_extended_resource(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
     control = workloads.running_pod(claim=driver.claim(device="dev-0"))
     pod = workloads.running_pod(limits=driver.as_extended_resource())
-    assert pod.allocated_device().name == "dev-1"
+    allocated = pod.allocated_device().name
+    assert allocated == "dev-1", expected(f"{pod} to be allocated dev-1", allocated)
 
     driver.taint("NoExecute", "dev-0", "dev-1")
 

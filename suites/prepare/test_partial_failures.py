@@ -1,6 +1,7 @@
 """One part of what a pod or a cluster needs cannot be prepared."""
 
 from dra_conformance import Drivers, FakeDriver, Feature, KnownGap, Needs, Pod, Workloads, check
+from dra_conformance.text import expected
 
 KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
 FAILED_PREPARE = "FailedPrepareDynamicResources"
@@ -12,7 +13,10 @@ def started_at_the_second_try(driver: FakeDriver, workloads: Workloads) -> Pod:
     driver.inject("omit-claim", device="dev-1", times=1)
     pod = workloads.pod(claims=[driver.watched_claim(device=device) for device in driver.devices])
     pod.wait_until_container_answers()
-    assert [call.ok for call in driver.prepare_calls(pod)] == [False, True]
+    calls = driver.prepare_calls(pod)
+    assert [call.ok for call in calls] == [False, True], expected(
+        "NodePrepareResources to fail once, and then to succeed", calls
+    )
     return pod
 
 
@@ -26,12 +30,16 @@ def test_one_of_two_claims_fails(driver: FakeDriver, workloads: Workloads) -> No
     pod.wait_for_event(FAILED_PREPARE, containing=f"{bad.name}: bad configuration")
     pod.stays_pending(until=driver.retries(pod, 2))
     for call in driver.prepare_calls(pod)[:3]:
-        assert {result.name: result.error for result in call.claims} == {good.name: None, bad.name: "bad configuration"}
+        errors = {result.name: result.error for result in call.claims}
+        assert errors == {good.name: None, bad.name: "bad configuration"}, expected(
+            f"each call to have both claims, and an error for {bad} alone", errors
+        )
 
     driver.lift(fault)
 
     pod.wait_until_container_answers()
-    assert driver.devices_seen_by(pod) == ["dev-0", "dev-1"]
+    devices = driver.devices_seen_by(pod)
+    assert devices == ["dev-0", "dev-1"], expected(f"the container of {pod} to have dev-0 and dev-1", devices)
 
 
 @check("PREP-013", "One failing driver of two holds the pod back, and both are unprepared", source=KUBELET, takes=12)
@@ -47,12 +55,18 @@ def test_one_of_two_drivers_fails(drivers: Drivers, workloads: Workloads) -> Non
     bad.lift(fault)
 
     pod.wait_until_container_answers()
-    assert (good.devices_seen_by(pod), bad.devices_seen_by(pod)) == (["dev-0"], ["dev-0"])
+    devices = good.devices_seen_by(pod)
+    assert devices == ["dev-0"], expected(f"the container of {pod} to have dev-0 of {good}", devices)
+    devices = bad.devices_seen_by(pod)
+    assert devices == ["dev-0"], expected(f"the container of {pod} to have dev-0 of {bad}", devices)
 
     pod.delete()
 
     pod.wait_until_gone()
-    assert (good.prepared_claims(), bad.prepared_claims()) == ([], [])
+    prepared = good.prepared_claims()
+    assert prepared == [], expected(f"no claim to be prepared by {good}", prepared)
+    prepared = bad.prepared_claims()
+    assert prepared == [], expected(f"no claim to be prepared by {bad}", prepared)
 
 
 @check(
@@ -83,9 +97,9 @@ def test_cdi_ids_after_partial_failure(driver: FakeDriver, workloads: Workloads,
 
     held = driver.cdi_ids_held_by_kubelet(pod)
 
-    assert len(set(held)) == 2
+    assert len(set(held)) == 2, expected("the kubelet to hold two different CDI ids", held)
     with gap:
-        assert len(held) == 2, held
+        assert len(held) == 2, expected("the kubelet to hold each CDI id once", held)
 
 
 @check("PREP-023", "A pod whose one claim failed in one of its two drivers can be deleted", source=KUBELET, takes=7)
@@ -98,5 +112,10 @@ def test_deleting_after_one_driver_failed(drivers: Drivers, workloads: Workloads
     pod.delete()
 
     pod.wait_until_gone()
-    assert [[call.ok for call in driver.unprepare_calls(pod)] for driver in (good, bad)] == [[True], [True]]
-    assert good.prepared_claims() == []
+    for driver in (good, bad):
+        calls = driver.unprepare_calls(pod)
+        assert [call.ok for call in calls] == [True], expected(
+            f"one NodeUnprepareResources to {driver}, which succeeds", calls
+        )
+    prepared = good.prepared_claims()
+    assert prepared == [], expected(f"no claim to be prepared by {good}", prepared)

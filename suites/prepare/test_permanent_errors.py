@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 from dra_conformance import Deadline, Drivers, FakeDriver, Feature, KnownGap, Measure, Needs, Workloads, check
+from dra_conformance.text import expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/5322"
 TAINTS_KEP = "https://github.com/kubernetes/enhancements/issues/5055"
@@ -27,9 +28,12 @@ def test_permanent_error_is_retried(drivers: Drivers, workloads: Workloads, meas
     pod.wait_for_event(FAILED_PREPARE, containing="device fell off the bus")
     pod.stays_pending(until=driver.retries(pod, 5))
     workloads.pod(claim=driver.claim()).wait_until_unschedulable()
-    assert claim.reserved_for() == [pod.name]
+    users = claim.reserved_for()
+    assert users == [pod.name], expected(f"{claim} to be reserved for {pod} alone", users)
     answered = [call for call in driver.prepare_calls(pod) if call.ended]
-    assert all(result.permanent for call in answered for result in call.claims)
+    assert all(result.permanent for call in answered for result in call.claims), expected(
+        "each reply to mark its error as permanent", answered
+    )
     measure("wasted prepare calls", len(answered) - 1)
     measure("over", answered[-1].started - answered[0].started, "s")
 
@@ -41,7 +45,8 @@ def test_permanent_error_fails_the_pod(driver: FakeDriver, workloads: Workloads,
     pod = workloads.pod(claim=driver.claim())
 
     pod.wait_for_event(FAILED_PREPARE, containing="device fell off the bus")
-    assert driver.prepare_calls(pod)[0].claims[0].permanent
+    first = driver.prepare_calls(pod)[0]
+    assert first.claims[0].permanent, expected("the first reply to mark its error as permanent", first)
     with gap:
         # The kubelet never prepares for a pod that has ended, so failing before the retries is also their end.
         pod.wait_until_failed(before=driver.retries(pod, 3))
@@ -66,7 +71,8 @@ def test_taint_is_the_remedy(driver: FakeDriver, workloads: Workloads) -> None:
 
     stuck.wait_until_gone()
     replacement = deployment.wait_for_running_pod(other_than=[stuck])
-    assert replacement.env()["FAKE_DEVICE"] == "dev-1"
+    device = replacement.env()["FAKE_DEVICE"]
+    assert device == "dev-1", expected(f"FAKE_DEVICE to be dev-1 in {replacement}", device)
 
 
 @check("PREP-006", "Without a taint, the next pod gets the broken device and fails too", source=KEP, takes=8)
@@ -81,8 +87,10 @@ def test_broken_device_is_given_out_again(driver: FakeDriver, workloads: Workloa
     second = workloads.pod(claim=driver.claim())
 
     second.wait_for_event(FAILED_PREPARE, containing="device fell off the bus")
-    assert second.allocated_device().name == "dev-0"
-    assert not driver.prepare_calls(second)[0].ok
+    allocated = second.allocated_device().name
+    assert allocated == "dev-0", expected(f"{second} to be allocated dev-0", allocated)
+    call = driver.prepare_calls(second)[0]
+    assert not call.ok, expected(f"the first NodePrepareResources for {second} to fail", call)
 
 
 @check(
@@ -104,4 +112,4 @@ def test_stock_retry_period(driver: FakeDriver, workloads: Workloads, measure: M
     periods = [later.started - earlier.started for earlier, later in pairwise(driver.prepare_calls(pod))]
     measure("retry period", periods[-1], "s")
     # The kubelet looks at its queue once a second, and a busy machine adds a little.
-    assert 60 <= periods[-1] <= 95, periods
+    assert 60 <= periods[-1] <= 95, expected("60 to 95 s before the last retry", f"{periods[-1]:.1f} s")

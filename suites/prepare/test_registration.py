@@ -1,6 +1,7 @@
 """A driver, or a new instance of it, fails to register or does not serve what it has registered."""
 
 from dra_conformance import Deadline, Drivers, FakeDriver, Workloads, check, wait_for
+from dra_conformance.text import expected
 
 PLUGIN_MANAGER = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/plugin/dra_plugin_manager.go"
 FAILED_PREPARE = "FailedPrepareDynamicResources"
@@ -8,7 +9,8 @@ FAILED_PREPARE = "FailedPrepareDynamicResources"
 
 def wait_for_failed_get_info(driver: FakeDriver, times: int) -> None:
     wait_for(f"{times} calls of GetInfo", lambda: driver.calls("GetInfo"), lambda calls: len(calls) >= times)
-    assert not any(call.ok for call in driver.calls("GetInfo"))
+    calls = driver.calls("GetInfo")
+    assert not any(call.ok for call in calls), expected("every GetInfo to fail", calls)
 
 
 @check("PREP-027", "A failing GetInfo is retried until the driver registers", source=PLUGIN_MANAGER, takes=10)
@@ -21,7 +23,8 @@ def test_get_info_fails(drivers: Drivers, workloads: Workloads) -> None:
     driver.mend_registration()
 
     pod.wait_until_running()
-    assert [call.ok for call in driver.prepare_calls(pod)] == [True]
+    calls = driver.prepare_calls(pod)
+    assert [call.ok for call in calls] == [True], expected(f"one NodePrepareResources for {pod}, which succeeds", calls)
 
 
 @check(
@@ -55,7 +58,8 @@ def test_never_answers(driver: FakeDriver, drivers: Drivers, workloads: Workload
 
     stuck.stays_pending(until=workloads.pod(claim=driver.claim()).start())
     stuck.wait_for_event(FAILED_PREPARE, containing="NodePrepareResources", deadline=Deadline.CALL_TIMEOUT)
-    assert mute.prepare_calls(stuck) == []
+    calls = mute.prepare_calls(stuck)
+    assert calls == [], expected(f"no NodePrepareResources for {stuck} to reach the mute driver", calls)
 
     mute.mend_registration()
 
@@ -74,7 +78,10 @@ def test_new_instance_cannot_register(driver: FakeDriver, drivers: Drivers, work
 
     pod = workloads.running_pod(claim=driver.claim())
 
-    assert ([call.ok for call in driver.prepare_calls(pod)], new.prepare_calls(pod)) == ([True], [])
+    calls = driver.prepare_calls(pod)
+    assert [call.ok for call in calls] == [True], expected(f"one NodePrepareResources for {pod}, which succeeds", calls)
+    calls = new.prepare_calls(pod)
+    assert calls == [], expected(f"no NodePrepareResources for {pod} to reach the new instance", calls)
 
 
 @check(
@@ -86,14 +93,20 @@ def test_new_instance_cannot_register(driver: FakeDriver, drivers: Drivers, work
 def test_new_instance_crashes(driver: FakeDriver, drivers: Drivers, workloads: Workloads) -> None:
     new = drivers.start_successor(driver)
     pod = workloads.running_pod(claim=driver.claim())
-    assert (driver.prepare_calls(pod), len(new.prepare_calls(pod))) == ([], 1)
+    calls = driver.prepare_calls(pod)
+    assert calls == [], expected(f"no NodePrepareResources for {pod} to reach the old instance", calls)
+    calls = new.prepare_calls(pod)
+    assert len(calls) == 1, expected("the new instance to get one NodePrepareResources", calls)
 
     # Its sockets stay behind, so it is still registered.
     new.stop(kill=True)
     pod.delete()
 
     pod.wait_until_gone()
-    assert [call.ok for call in driver.unprepare_calls(pod)] == [True]
+    calls = driver.unprepare_calls(pod)
+    assert [call.ok for call in calls] == [True], expected(
+        f"one NodeUnprepareResources for {pod}, which succeeds", calls
+    )
 
 
 @check(
@@ -109,9 +122,11 @@ def test_new_instance_fails_calls(driver: FakeDriver, drivers: Drivers, workload
     pod.wait_for_event(FAILED_PREPARE, containing="bad release")
 
     pod.stays_pending(until=new.retries(pod, 2))
-    assert driver.prepare_calls(pod) == []
+    calls = driver.prepare_calls(pod)
+    assert calls == [], expected(f"no NodePrepareResources for {pod} to reach the old instance", calls)
 
     new.stop()
 
     pod.wait_until_running()
-    assert [call.ok for call in driver.prepare_calls(pod)] == [True]
+    calls = driver.prepare_calls(pod)
+    assert [call.ok for call in calls] == [True], expected(f"one NodePrepareResources for {pod}, which succeeds", calls)

@@ -1,6 +1,7 @@
 """Prepare goes wrong for a while, and the pod starts once it stops going wrong."""
 
 from dra_conformance import Deadline, Drivers, FakeDriver, Measure, Workloads, check
+from dra_conformance.text import expected
 
 KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
 PLUGIN = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/plugin/dra_plugin.go"
@@ -15,8 +16,13 @@ def test_transient_error_clears(driver: FakeDriver, workloads: Workloads) -> Non
 
     pod.wait_for_event(FAILED_PREPARE, containing="firmware busy")
     pod.wait_until_running()
-    assert [call.ok for call in driver.prepare_calls(pod)] == [False, False, True]
-    assert pod.env()["FAKE_DEVICE"] == pod.allocated_device().name
+    calls = driver.prepare_calls(pod)
+    assert [call.ok for call in calls] == [False, False, True], expected(
+        "NodePrepareResources to fail twice, and then to succeed", calls
+    )
+    device = pod.env()["FAKE_DEVICE"]
+    allocated = pod.allocated_device().name
+    assert device == allocated, expected(f"FAKE_DEVICE to be {allocated}, as allocated", device)
 
 
 @check("PREP-002", "A pod starts once a gRPC error clears, whatever its code", source=KUBELET, takes=9)
@@ -27,7 +33,10 @@ def test_grpc_error_clears(driver: FakeDriver, workloads: Workloads) -> None:
 
     pod.wait_for_event(FAILED_PREPARE, containing="InvalidArgument desc = bus reset")
     pod.wait_until_running()
-    assert [call.ok for call in driver.prepare_calls(pod)] == [False, False, True]
+    calls = driver.prepare_calls(pod)
+    assert [call.ok for call in calls] == [False, False, True], expected(
+        "NodePrepareResources to fail twice, and then to succeed", calls
+    )
 
 
 @check("PREP-007", "A prepare that hangs is given up after 45 s and tried again", source=PLUGIN, takes=52)
@@ -39,10 +48,14 @@ def test_hang_times_out(driver: FakeDriver, workloads: Workloads, measure: Measu
     pod.wait_for_event(FAILED_PREPARE, containing="DeadlineExceeded", deadline=Deadline.CALL_TIMEOUT)
     pod.wait_until_running()
     calls = driver.prepare_calls(pod)
-    assert [call.ok for call in calls] == [False, True]
+    assert [call.ok for call in calls] == [False, True], expected(
+        "NodePrepareResources to fail once, and then to succeed", calls
+    )
     measure("the kubelet waited", calls[0].seconds, "s")
-    assert calls[0].time_allowed is not None
-    assert 35 < calls[0].time_allowed <= 45.5
+    assert calls[0].time_allowed is not None, "The kubelet's NodePrepareResources had no deadline."
+    assert 35 < calls[0].time_allowed <= 45.5, expected(
+        "NodePrepareResources to have a deadline of about 45 s", f"{calls[0].time_allowed:.1f} s"
+    )
 
 
 @check("PREP-008", "A reply that leaves out a claim is a failure, and is retried", source=KUBELET, takes=7)
@@ -53,7 +66,10 @@ def test_claim_missing_from_reply(driver: FakeDriver, workloads: Workloads) -> N
 
     pod.wait_for_event(FAILED_PREPARE, containing="skipped 1 ResourceClaims")
     pod.wait_until_running()
-    assert [call.ok for call in driver.prepare_calls(pod)] == [False, True]
+    calls = driver.prepare_calls(pod)
+    assert [call.ok for call in calls] == [False, True], expected(
+        "NodePrepareResources to fail once, and then to succeed", calls
+    )
 
 
 @check("PREP-009", "A reply with a claim that was not asked for is a failure, and is retried", source=KUBELET, takes=7)
@@ -65,7 +81,10 @@ def test_extra_claim_in_reply(driver: FakeDriver, workloads: Workloads) -> None:
     pod.wait_for_event(FAILED_PREPARE, containing="unknown claim UID")
     # Not by status: if the kubelet read the real claim before the extra one, the fault of PREP-020 freezes it.
     pod.wait_until_container_answers()
-    assert [call.ok for call in driver.prepare_calls(pod)] == [False, True]
+    calls = driver.prepare_calls(pod)
+    assert [call.ok for call in calls] == [False, True], expected(
+        "NodePrepareResources to fail once, and then to succeed", calls
+    )
 
 
 @check("PREP-010", "A driver that crashes in mid-call is asked again once it is back", source=KUBELET, takes=8)
@@ -76,13 +95,19 @@ def test_crash_in_mid_call(driver: FakeDriver, workloads: Workloads) -> None:
 
     pod.wait_for_event(FAILED_PREPARE, containing="rpc error")
     driver.wait_until_exited()
-    assert pod.phase() == "Pending"
+    phase = pod.phase()
+    assert phase == "Pending", expected(f"{pod} to be Pending", phase)
 
     driver.start()
 
     pod.wait_until_running()
-    assert [call.ended is not None for call in driver.prepare_calls(pod)] == [False, True]
-    assert pod.env()["FAKE_DEVICE"] == pod.allocated_device().name
+    calls = driver.prepare_calls(pod)
+    assert [call.ended is not None for call in calls] == [False, True], expected(
+        "one NodePrepareResources without an answer, and then one with", calls
+    )
+    device = pod.env()["FAKE_DEVICE"]
+    allocated = pod.allocated_device().name
+    assert device == allocated, expected(f"FAKE_DEVICE to be {allocated}, as allocated", device)
 
 
 @check("PREP-011", "A pod waits for a driver that has not registered yet", source=KUBELET, takes=7)
@@ -92,13 +117,16 @@ def test_driver_registers_late(drivers: Drivers, workloads: Workloads) -> None:
     pod = workloads.pod(claim=driver.claim())
 
     pod.wait_for_event(FAILED_PREPARE, containing=f"{driver.name} is not registered")
-    assert pod.phase() == "Pending"
-    assert driver.prepare_calls(pod) == []
+    phase = pod.phase()
+    assert phase == "Pending", expected(f"{pod} to be Pending", phase)
+    calls = driver.prepare_calls(pod)
+    assert calls == [], expected(f"no NodePrepareResources for {pod}", calls)
 
     driver.register()
 
     pod.wait_until_running()
-    assert [call.ok for call in driver.prepare_calls(pod)] == [True]
+    calls = driver.prepare_calls(pod)
+    assert [call.ok for call in calls] == [True], expected(f"one NodePrepareResources for {pod}, which succeeds", calls)
 
 
 @check("PREP-017", "A slow prepare is waited for, and not repeated", source=PLUGIN, takes=9)
@@ -108,8 +136,10 @@ def test_slow_prepare(driver: FakeDriver, workloads: Workloads) -> None:
     pod = workloads.running_pod(claim=driver.claim())
 
     calls = driver.prepare_calls(pod)
-    assert [call.ok for call in calls] == [True]
-    assert calls[0].seconds >= 4
+    assert [call.ok for call in calls] == [True], expected("one NodePrepareResources, which succeeds", calls)
+    assert calls[0].seconds >= 4, expected(
+        "the kubelet to wait the 4 s that the call takes", f"{calls[0].seconds:.1f} s"
+    )
 
 
 @check("PREP-018", "A driver that serves only v1beta1 is retried and unprepared alike", source=PLUGIN, takes=8)
@@ -121,8 +151,13 @@ def test_v1beta1_driver(drivers: Drivers, workloads: Workloads) -> None:
     pod.delete()
 
     pod.wait_until_gone()
-    assert [(call.api_version, call.ok) for call in driver.prepare_calls(pod)] == [
-        ("v1beta1", False),
-        ("v1beta1", True),
-    ]
-    assert [(call.api_version, call.ok) for call in driver.unprepare_calls(pod)] == [("v1beta1", True)]
+    tried = [(call.api_version, call.ok) for call in driver.prepare_calls(pod)]
+    assert tried == [("v1beta1", False), ("v1beta1", True)], expected(
+        "NodePrepareResources over v1beta1 to fail once, and then to succeed",
+        [f"{version} {'succeeded' if ok else 'failed'}" for version, ok in tried],
+    )
+    tried = [(call.api_version, call.ok) for call in driver.unprepare_calls(pod)]
+    assert tried == [("v1beta1", True)], expected(
+        "one NodeUnprepareResources over v1beta1, which succeeds",
+        [f"{version} {'succeeded' if ok else 'failed'}" for version, ok in tried],
+    )

@@ -1,6 +1,7 @@
 """What happens to claims and devices when pods go."""
 
 from dra_conformance import Drivers, FakeDriver, KnownGap, Workloads, check, wait_for
+from dra_conformance.text import expected
 
 KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
 FAILED_PREPARE = "FailedPrepareDynamicResources"
@@ -12,14 +13,18 @@ def test_deleting_a_failing_pod(driver: FakeDriver, workloads: Workloads) -> Non
     claim = driver.claim()
     pod = workloads.pod(claim=claim)
     pod.wait_for_event(FAILED_PREPARE, containing="firmware busy")
-    assert claim.devices()
+    assert claim.devices(), f"Expected {claim} to be allocated, but it is not."
 
     pod.delete()
 
     pod.wait_until_gone()
     claim.wait_until_released()
-    assert not any(call.ok for call in driver.prepare_calls(pod))
-    assert [call.ok for call in driver.unprepare_calls(pod)] == [True]
+    calls = driver.prepare_calls(pod)
+    assert not any(call.ok for call in calls), expected(f"every NodePrepareResources for {pod} to fail", calls)
+    calls = driver.unprepare_calls(pod)
+    assert [call.ok for call in calls] == [True], expected(
+        f"one NodeUnprepareResources for {pod}, which succeeds", calls
+    )
 
 
 @check("PREP-015", "A failing unprepare holds the pod and its device until it clears", source=KUBELET, takes=14)
@@ -34,14 +39,17 @@ def test_failing_unprepare(drivers: Drivers, workloads: Workloads) -> None:
 
     pod.stays_present(until=driver.retries(pod, 3, "unprepare"))
     successor.wait_until_unschedulable()
-    assert not any(call.ok for call in driver.unprepare_calls(pod))
-    assert claim.reserved_for() == [pod.name]
+    calls = driver.unprepare_calls(pod)
+    assert not any(call.ok for call in calls), expected(f"every NodeUnprepareResources for {pod} to fail", calls)
+    users = claim.reserved_for()
+    assert users == [pod.name], expected(f"{claim} to be reserved for {pod} alone", users)
 
     driver.lift(fault)
 
     pod.wait_until_gone()
     successor.wait_until_running()
-    assert driver.unprepare_calls(pod)[-1].ok
+    last = driver.unprepare_calls(pod)[-1]
+    assert last.ok, expected(f"the last NodeUnprepareResources of {driver} to succeed", last)
 
 
 @check("PREP-016", "A shared claim is prepared once, and unprepared only after its last pod", source=KUBELET, takes=9)
@@ -49,21 +57,31 @@ def test_shared_claim(driver: FakeDriver, workloads: Workloads) -> None:
     claim = driver.claim()
     first = workloads.running_pod(claim=claim)
     second = workloads.running_pod(claim=claim)
-    assert first.env()["FAKE_DEVICE"] == second.env()["FAKE_DEVICE"]
-    assert [call.ok for call in driver.prepare_calls(second)] == [True]
+    device = first.env()["FAKE_DEVICE"]
+    other = second.env()["FAKE_DEVICE"]
+    assert device == other, expected(f"FAKE_DEVICE to be {other} in {first}, as in {second}", device)
+    calls = driver.prepare_calls(second)
+    assert [call.ok for call in calls] == [True], expected(
+        f"one NodePrepareResources for {second}, which succeeds", calls
+    )
 
     first.delete()
 
     # The kubelet lets a pod go only after it has unprepared whatever it was going to.
     first.wait_until_gone()
-    assert driver.unprepare_calls(first) == []
-    assert driver.prepared_claims() == [claim.name]
+    calls = driver.unprepare_calls(first)
+    assert calls == [], expected(f"no NodeUnprepareResources for {first}", calls)
+    prepared = driver.prepared_claims()
+    assert prepared == [claim.name], expected(f"{claim} to be prepared, and no other", prepared)
 
     second.delete()
 
     second.wait_until_gone()
     claim.wait_until_released()
-    assert [call.ok for call in driver.unprepare_calls(second)] == [True]
+    calls = driver.unprepare_calls(second)
+    assert [call.ok for call in calls] == [True], expected(
+        f"one NodeUnprepareResources for {second}, which succeeds", calls
+    )
 
 
 @check(
@@ -84,9 +102,10 @@ def test_deleting_a_pod_that_never_joined(
     stranger.delete()
 
     stranger.wait_until_gone()
-    assert user.is_running()
+    assert user.is_running(), expected(f"{user} to be running", user.describe(user.object()))
     with gap:
-        assert driver.prepared_claims() == [claim.name], driver.unprepare_calls(user)
+        prepared = driver.prepared_claims()
+        assert prepared == [claim.name], expected(f"{claim} to be prepared, and no other", prepared)
 
 
 @check(
@@ -114,7 +133,8 @@ def test_joining_in_mid_unprepare(driver: FakeDriver, workloads: Workloads, gap:
     leaver.wait_until_gone()
     joiner.wait_until_running()
     with gap:
-        assert driver.prepared_claims() == [claim.name], driver.calls()[-3:]
+        prepared = driver.prepared_claims()
+        assert prepared == [claim.name], expected(f"{claim} to be prepared, and no other", prepared)
 
 
 @check(
