@@ -122,7 +122,7 @@ class CallCase:
         with self.injector.armed():
             method, answer = self._call(claim)
             fired = self.injector.has_fired()
-        assert not answer.timed_out, f"{method} hangs: {answer}"
+        assert not answer.timed_out, f"{method} hangs.\n{answer}"
         if fired and self.disturbance.effect == "kill":
             expected.subject.disruptions.come_back()
         else:

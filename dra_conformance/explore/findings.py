@@ -5,6 +5,8 @@ import shlex
 import textwrap
 from dataclasses import dataclass, field
 
+from dra_conformance.under_test.wire import REPLY, REQUEST
+
 _PARTICULARS = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9]+(\.[0-9]+)?|\([A-Z_]+\)")
 _LIST = re.compile(r"\b([\w*-]+)(, \1)+")
 _MOST_NAMED = 6
@@ -12,8 +14,17 @@ _MOST_NAMED = 6
 
 def cause_of(seen: str) -> str:
     """The same for two failures that differ only in their claims, devices and times."""
-    lines = _PARTICULARS.sub("*", seen).partition("Its output:")[0].splitlines()
+    lines = _PARTICULARS.sub("*", _without(seen, REQUEST)).partition("Its output:")[0].splitlines()
     return "\n".join(_LIST.sub(r"\1", re.split("; | {", line)[0]) for line in lines[:2])
+
+
+def blames_claim(seen: str, uid: str) -> bool:
+    """A call names its claim whichever claim's remains made it fail."""
+    return uid in _without(seen, REQUEST, REPLY)
+
+
+def _without(seen: str, *starts: str) -> str:
+    return "\n".join(line for line in seen.splitlines() if not line.lstrip().startswith(starts))
 
 
 @dataclass

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube import objects
 from dra_conformance.kube.kinds import Object
+from dra_conformance.text import shown
 from dra_conformance.under_test.delivery_rules import Rule
 from dra_conformance.under_test.subject import Subject
 from dra_conformance.workloads.pod import Pod
@@ -50,7 +51,7 @@ def assert_safe(subject: Subject, claims: Collection[Object], running: Collectio
     with upholding(SURVIVES):
         subject.assert_survived()
     if twice := devices_held_twice(claims):
-        raise Violation(HELD_ONCE, f"Allocated twice: {twice}")
+        raise Violation(HELD_ONCE, f"Allocated twice: {shown(twice)}")
     for pod in running:
         with unless_evicted(pod):
             _assert_prepared(subject, pod)

@@ -12,6 +12,7 @@ from dra_conformance.fakes.taint_rule import TaintRule
 from dra_conformance.kube import journal, kinds
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
+from dra_conformance.text import shown
 from dra_conformance.under_test.subject import Subject
 from dra_conformance.workloads.namespace import Workloads
 from dra_conformance.workloads.pod import Pod
@@ -68,7 +69,7 @@ class Player:
                 lambda: usable_before - self._usable_devices(),
                 lambda lost: not lost,
                 Deadline.REPUBLISH,
-                describe=lambda lost: f"withdrawn or tainted: {sorted(lost)}",
+                describe=lambda lost: f"withdrawn or tainted: {shown(lost)}",
             )
             self._subject.state.assert_as_before()
             self._subject.state.assert_all_free()

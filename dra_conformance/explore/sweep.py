@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
 from dra_conformance.errors import UsageError
-from dra_conformance.explore.findings import Findings
+from dra_conformance.explore.findings import Findings, blames_claim
 from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline, passing_of, timeout_scale, wait_for
 from dra_conformance.skips import CannotApply
@@ -134,7 +134,7 @@ class Sweep:
 
     def _add(self, case: Case | None, seen: str) -> None:
         """What is left of an earlier case's claim is that case's doing."""
-        case = next((earlier for uid, earlier in self._case_of_claim.items() if uid in seen), case)
+        case = next((earlier for uid, earlier in self._case_of_claim.items() if blames_claim(seen, uid)), case)
         self._findings.add(case and case.id, case.words if case else "After the last case", seen)
 
     def _note_what_was_left_out(self) -> None:

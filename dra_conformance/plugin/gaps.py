@@ -7,6 +7,7 @@ import pytest
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.versions import Gap
 from dra_conformance.kube.waiting import NoSignal
+from dra_conformance.plugin.judgement import own_words
 from dra_conformance.plugin.record import Record
 
 
@@ -37,10 +38,11 @@ class KnownGap:
 
     def _wanted_behaviour_missing(self, error: AssertionError) -> None:
         self._note("open")
+        seen = own_words(error) if self._record.shipped else str(error)
         if self._expect_closed:
-            raise AssertionError(f"The gap {self._gap.id} was expected to be closed, and remains.\n{error}") from None
+            raise AssertionError(f"The gap {self._gap.id} was expected to be closed, and remains.\n{seen}") from None
         if self._gap.may_be_open_in(self._handle.kubernetes, self._handle.features):
-            pytest.xfail(f"{self._gap.summary} ({self._gap.link}).\n{error}")
+            pytest.xfail(f"{self._gap.summary} ({self._gap.link}).\n{seen}")
 
     def _note(self, state: str) -> None:
         self._record.gap = {"id": self._gap.id, "link": self._gap.link, "state": state}

@@ -5,8 +5,11 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 import pytest
 
+from dra_conformance import causes, redaction
+from dra_conformance.causes import Cause
 from dra_conformance.errors import DriverFault, HarnessError, MetKnownGap, UsageError
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.text import without_repeats
 
 if TYPE_CHECKING:
     from dra_conformance.plugin.context import CheckContext
@@ -22,6 +25,8 @@ class Judgement(msgspec.Struct):
     gap: dict[str, str] | None = None
     # In place of the check's own.
     hint: str | None = None
+    # Without `hint`, it may have one that fits better than the check's own.
+    cause: Cause | None = None
     # Whether a failure makes the results of the checks that rest on this one meaningless.
     blocks: bool = True
     # Text, by file name.
@@ -43,9 +48,29 @@ def judge(
     place: str = "",
     in_fixture: bool = False,
     gap: dict[str, str] | None = None,
+    shipped: bool = False,
 ) -> Judgement:
-    """`place` is the line of the check at which it stopped, and `gap` the known gap that it tried."""
-    first = _at_face_value(error, place, in_fixture, gap, of_driver=bool(context and context.subject))
+    """`place` is the line of the check at which it stopped, and `gap` the known gap that it tried.
+
+    A `shipped` check is one of the suites', whose every assertion has a message.
+    """
+    first = _at_face_value(error, place, in_fixture, gap, of_driver=bool(context and context.subject), shipped=shipped)
+    final = _in_context(first, context)
+    if final.reason and final.outcome in ("failed", "known-gap"):
+        # A secret of several lines would not be recognised once some of them are gone.
+        final.reason = without_repeats(redaction.redact(final.reason))
+    return final
+
+
+def own_words(error: BaseException) -> str:
+    """Without pytest's account of the values, which a message has already put into words."""
+    message = str(error).rpartition("\nassert ")[0]
+    # pytest indents a message's further lines. Where they are not, the "assert" is in a driver's text.
+    is_from_pytest = message and message.count("\n") == message.count("\n  ")
+    return message.replace("\n  ", "\n") if is_from_pytest else str(error)
+
+
+def _in_context(first: Judgement, context: "CheckContext | None") -> Judgement:
     if context is None or (first.outcome == "skipped" and not context.subject):
         return first
     from dra_conformance.plugin import evidence
@@ -60,7 +85,7 @@ def judge(
 
 
 def _at_face_value(
-    error: BaseException, place: str, in_fixture: bool, gap: dict[str, str] | None, *, of_driver: bool
+    error: BaseException, place: str, in_fixture: bool, gap: dict[str, str] | None, *, of_driver: bool, shipped: bool
 ) -> Judgement:
     if isinstance(error, CannotApply):
         return skipped(error.kind, error.reason)
@@ -76,18 +101,17 @@ def _at_face_value(
         return skipped(SkipKind.OTHER, error.msg or "")
     # A vendor reads Go, and is shown no line of Python.
     file_and_line = place.partition(": ")[0]
+    hint, cause = causes.hint_of(error), causes.cause_of(error)
     if isinstance(error, DriverFault):
-        return Judgement("failed", f"{error}{file_and_line}", "driver", hint=error.hint, blocks=error.blocks)
+        return Judgement("failed", f"{error}{file_and_line}", "driver", hint=hint, cause=cause, blocks=error.blocks)
     if isinstance(error, AssertionError | pytest.fail.Exception) and not in_fixture:
-        reason = f"{_own_words(error)}{_whose_limit(error)}{file_and_line}" if of_driver else f"{error}{place}"
-        return Judgement("failed", reason, "driver" if of_driver else "kubernetes", gap=gap)
+        if of_driver:
+            reason = f"{own_words(error)}{_whose_limit(error)}{file_and_line}"
+            return Judgement("failed", reason, "driver", gap=gap, hint=hint, cause=cause)
+        reason = f"{own_words(error)}{file_and_line}" if shipped else f"{error}{place}"
+        return Judgement("failed", reason, "kubernetes", gap=gap)
     text = str(error) if isinstance(error, HarnessError | UsageError) else f"{type(error).__name__}: {error}{place}"
     return Judgement("error", text, "environment")
-
-
-def _own_words(error: BaseException) -> str:
-    """Without pytest's account of the values, which a message has already put into words."""
-    return str(error).rpartition("\nassert ")[0] or str(error)
 
 
 def _whose_limit(error: BaseException) -> str:
@@ -102,8 +126,27 @@ def _after_looking(first: Judgement, context: "CheckContext") -> Judgement:
     if breakage := context.breakage():
         return Judgement("error", breakage, "environment")
     death = context.death_of_subject()
-    if not death or death in str(first.reason) or "before it registered" in str(first.reason):
-        return first
+    if not death or "before it registered" in str(first.reason):
+        return _with_cause(first, context)
+    if death in str(first.reason):
+        return _with_cause(first, context, Cause.EXITED)
     if first.outcome == "failed":
-        return msgspec.structs.replace(first, reason=f"{first.reason}\n{death}")
-    return Judgement("failed", f"{death}\nThe check had seen: {first.reason}", "driver")
+        return _with_cause(msgspec.structs.replace(first, reason=f"{first.reason}\n{death}"), context, Cause.EXITED)
+    return Judgement("failed", f"{death}\nThe check had seen: {first.reason}", "driver", cause=Cause.EXITED)
+
+
+def _with_cause(judged: Judgement, context: "CheckContext", cause: Cause | None = None) -> Judgement:
+    """A driver that died, or a call that got no answer, explains whichever assertion then failed."""
+    if judged.outcome != "failed" or not context.subject:
+        return judged
+    from dra_conformance.under_test.subject import SET_UP_FAILED
+
+    reason = judged.reason or ""
+    if cause := cause or context.subject.wire.cause_in(reason):
+        judged = msgspec.structs.replace(judged, hint=None, cause=cause)
+    if reason.startswith(SET_UP_FAILED) and not judged.hint:
+        # The check never came to what its own hint is about.
+        return msgspec.structs.replace(
+            judged, hint=causes.HINTS[judged.cause].text if judged.cause else causes.IN_SET_UP
+        )
+    return judged

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from dra_conformance.causes import hint_for
 from dra_conformance.checks import Check, declared_on
 from dra_conformance.errors import DriverDidNotStart, HarnessError, MetKnownGap
 from dra_conformance.plugin.judgement import Judgement, skipped
@@ -101,7 +102,7 @@ def _result(declared: Check, variant: str, record: Record) -> dict[str, object]:
         # For the controller only.
         "usage_error": record.usage_error,
         "failure_of": record.failure_of if judgement.outcome == "failed" else None,
-        "fitting_hint": judgement.hint,
+        "fitting_hint": judgement.hint or hint_for(judgement.cause, record.failure_of or declared.id),
         "blocks": judgement.blocks,
     }
 

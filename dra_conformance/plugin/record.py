@@ -9,6 +9,7 @@ import pytest
 
 from dra_conformance.checks import REGISTRATION
 from dra_conformance.errors import DriverDidNotStart, UsageError
+from dra_conformance.paths import data_dir
 from dra_conformance.plugin.judgement import Judgement, judge
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ class RunCannotGoOn(UsageError):
 
 @dataclass
 class Record:
+    # It is one of the suites' checks, and not a user's own.
+    shipped: bool = False
     judgement: Judgement = field(default_factory=Judgement)
     # With --setup-only or --setup-plan, pytest never calls the check.
     called: bool = False
@@ -54,7 +57,9 @@ class Record:
         if isinstance(error, DecidedEarlier):
             self.judgement, self.failure_of, self.timeline = error.judgement, error.check_id, error.timeline
             return
-        self.judgement = judge(error, self.context, place=place, in_fixture=in_fixture, gap=self.gap)
+        self.judgement = judge(
+            error, self.context, place=place, in_fixture=in_fixture, gap=self.gap, shipped=self.shipped
+        )
         self.usage_error = str(error) if isinstance(error, RunCannotGoOn) else None
         if isinstance(error, DriverDidNotStart) and in_fixture:
             self.failure_of = REGISTRATION
@@ -81,4 +86,6 @@ _RECORD = pytest.StashKey[Record]()
 
 
 def record_of(item: pytest.Item) -> Record:
-    return item.stash.setdefault(_RECORD, Record())
+    if _RECORD not in item.stash:
+        item.stash[_RECORD] = Record(shipped=item.path.resolve().is_relative_to(data_dir("suites").resolve()))
+    return item.stash[_RECORD]

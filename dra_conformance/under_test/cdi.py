@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from dra_conformance.text import as_json, shown
 from dra_conformance.under_test.signs import DEVICE_NODE, MOUNT, OTHER_EDIT, VARIABLE, Sign, Signs
 
 _NAME = r"[A-Za-z]([\w.-]*[A-Za-z0-9])?"
@@ -27,13 +28,13 @@ class Specs:
 
     def problem_with(self, cdi_id: str) -> str | None:
         if not _ID.fullmatch(cdi_id):
-            return f"{cdi_id!r} is not of the form vendor/class=name"
+            return f"{as_json(cdi_id)} is not of the form vendor/class=name"
         files = self.files_defining(cdi_id)
         if not files:
-            return f"{cdi_id} is in none of the spec files {list(self.texts)}"
+            return f"{cdi_id} is in none of the spec files: {shown(list(self.texts))}"
         # The runtime lets /run/cdi override /etc/cdi, and gives up on a tie.
         folders = [file.rpartition("/")[0] for file in files]
-        return f"{cdi_id} is defined more than once, in {files}" if folders.count(max(folders)) > 1 else None
+        return f"{cdi_id} is defined more than once, in {shown(files)}" if folders.count(max(folders)) > 1 else None
 
     def files_defining(self, cdi_id: str) -> list[str]:
         return [path for path, _, _ in self._definitions(cdi_id)]

@@ -1,10 +1,11 @@
 """A claim as a call names it, with what was allocated to it."""
 
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 from dra_conformance.kube.kinds import Object
+from dra_conformance.text import shown
 
 # A pool and a name in it.
 DeviceId = tuple[str, str]
@@ -54,6 +55,10 @@ class ClaimRef:
 
     def with_another_uid(self) -> "ClaimRef":
         return ClaimRef(self.namespace, self.name)
+
+
+def with_pools(devices: Iterable[DeviceId]) -> str:
+    return shown(sorted(f"{pool}/{name}" for pool, name in devices))
 
 
 def main_request(result: Object) -> str:

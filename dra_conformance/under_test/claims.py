@@ -11,6 +11,7 @@ from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, wait_for
 from dra_conformance.skips import DRIVER_REFUSES, CannotApply, SkipKind
+from dra_conformance.text import shown
 from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
 from dra_conformance.under_test.claim_specs import ClaimSize, as_prioritized_list, claim_spec, copy_name
 from dra_conformance.under_test.discovered import Discovered
@@ -272,7 +273,7 @@ class Claims:
         found, driver = self._present(claim.name), self._client.name
         uid, allocated = found["metadata"]["uid"], objects.allocation_results(found)
         results = tuple(result for result in allocated if result["driver"] == driver)
-        assert results, f"The class gave {claim} no device of {driver}: {allocated}"
+        assert results, f"The class gave {claim} no device of {driver}: {shown(allocated)}"
         config = tuple(found["status"]["allocation"]["devices"].get("config") or ())
         added = self._added_configs.get(uid, ())
         reference = ClaimRef(claim.namespace, claim.name, uid, results, found["spec"], config, added)

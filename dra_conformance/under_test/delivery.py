@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from dra_conformance.causes import Cause, caused_by
 from dra_conformance.cluster import versions
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.driver_features import DriverFeature
@@ -85,7 +86,7 @@ class DeliveryOracle:
         edits = {}
         for request in claim.requests:
             found, problems = self._edits_of(_given_to([request], answer.devices_for(claim)))
-            self.raise_for(problems, f"Prepared claim {claim.name}")
+            self.raise_for(problems, f"Prepared claim {claim.name}", answer)
             unnamed = self._delivery(claim, (), {EDITS: found}).signs[EDITS]
             edits[request] = signs.masked(unnamed, self._discovered.baseline.changing or ())
         return edits
@@ -97,13 +98,14 @@ class DeliveryOracle:
 
     def assert_prepared(self, answer: Answer, claim: ClaimRef) -> Delivery:
         """A success on the socket must be a real one."""
-        error = answer.error_for(claim)
-        assert not error, f"NodePrepareResources failed for {claim.name}: {error}"
+        if answer.error_for(claim):
+            failure = AssertionError(f"NodePrepareResources failed for {claim.name}: {answer.failure_for(claim)}")
+            raise caused_by(Cause.PREPARE_FAILED, failure)
         reply = answer.devices_for(claim)
         edits, problems = self._edits_of(reply)
         delivery = self._delivery(claim, reply, {EDITS: edits})
         problems += self._judge(delivery, self._wire.stays_prepared(claim))
-        self.raise_for(problems, f"Prepared claim {claim.name}")
+        self.raise_for(problems, f"Prepared claim {claim.name}", answer)
         return delivery
 
     def examine_container(
@@ -134,9 +136,9 @@ class DeliveryOracle:
         shown = (sign for earlier, _ in self._earlier for sign in earlier.signs.get(CONTAINER, ()))
         self._renewed_keys = frozenset(sign.key for sign in shown if sign.kind == signs.LINK)
 
-    def raise_for(self, problems: Iterable[Problem], what: str) -> None:
+    def raise_for(self, problems: Iterable[Problem], what: str, answer: Answer | None = None) -> None:
         if new := [problem for problem in problems if problem.rule not in self._discovered.baseline.broken_rules]:
-            raise fault(new, what)
+            raise fault(new, what, answer)
 
     def assert_told_apart(self, first: Delivery, second: Delivery) -> None:
         """Of two claims on different devices. Elsewhere the oracle demands this only if discovery saw it hold."""
@@ -177,7 +179,13 @@ class DeliveryOracle:
             pod.wait_until_gone()
             return
         # Its last status cannot be written while the claim is prepared, so it stays in the API. LIFE-003 says why.
-        wait_for(f"the container of {pod} to end", pod.container_answers, lambda runs: not runs, Deadline.POD_END)
+        wait_for(
+            f"the container of {pod} to end",
+            pod.container_answers,
+            lambda runs: not runs,
+            Deadline.POD_END,
+            describe=lambda _: "it still runs",
+        )
         wait_for(f"the kubelet to be done with {pod}", passing_of(Deadline.SETTLE.seconds).fired)
         # The kubelet may never make a status for it that the API server takes.
         pod.delete(force=True)
@@ -223,10 +231,15 @@ class DeliveryOracle:
     def _edits_of(self, reply: Iterable[PreparedDevice]) -> tuple[Signs, list[Problem]]:
         ids = list(dict.fromkeys(cdi_id for device in reply for cdi_id in device.cdi_ids))
         specs = self.specs() if ids else Specs({})
-        problems = [f"a CDI id does not resolve: {text}" for text in map(specs.problem_with, ids) if text]
+        problems = [
+            Problem(Rule.DELIVERED, f"a CDI id does not resolve: {text}", Cause.UNRESOLVED_CDI_ID)
+            for text in filter(None, map(specs.problem_with, ids))
+        ]
         if not ids and self._discovered.has(DriverFeature.CDI) and not self._discovered.baseline.has_cdi_ids:
-            problems.append("the reply has no CDI id, and the profile's `delivery` says that it has")
-        return specs.edits(ids), [Problem(Rule.DELIVERED, text) for text in problems]
+            problems.append(
+                Problem(Rule.DELIVERED, "the reply has no CDI id, and the profile's `delivery` says that it has")
+            )
+        return specs.edits(ids), problems
 
     def _delivery(
         self,
@@ -299,6 +312,10 @@ def _adds_nothing(earlier: Delivery, is_still_held: Callable[[], bool], now: Del
     return earlier == now or (one == other and CONTAINER not in now.signs and not is_still_held())
 
 
-def fault(problems: list[Problem], what: str) -> DriverFault:
+def fault(problems: list[Problem], what: str, answer: Answer | None = None) -> DriverFault:
     texts = "\n".join(f"  {text}" for text in dict.fromkeys(problem.text for problem in problems))
-    return DriverFault(f"{what} does not have what was allocated:\n{texts}", hint=rules.HINTS.get(problems[0].rule))
+    message = f"{what} does not have what was allocated:\n{texts}" + (f"\n{answer}" if answer else "")
+    first = problems[0]
+    # What is given twice is delivered, and the checks that provoke it say more.
+    cause = first.cause if first.rule == Rule.DELIVERED else None
+    return caused_by(cause, DriverFault(message, hint=rules.HINTS.get(first.rule)))

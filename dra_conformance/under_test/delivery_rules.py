@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
+from dra_conformance.causes import Cause
 from dra_conformance.kube.kinds import Object
+from dra_conformance.text import shown
 from dra_conformance.under_test.baseline import CONTAINER, EDITS, Baseline, Delivery, Place
 from dra_conformance.under_test.claim_ref import DeviceId
 from dra_conformance.under_test.signs import CORES, DEVICE_NODE, Sign, Signs, devices_named, kinds_of, listed, masked
@@ -21,9 +23,10 @@ class Rule(StrEnum):
 class Problem(NamedTuple):
     rule: Rule
     text: str
+    cause: Cause = Cause.NOT_DELIVERED
 
 
-# For a rule that can break in any check. With none, the check's own hint fits.
+# For a rule that can break in any check. With none, the problem's cause decides.
 HINTS = {
     Rule.EVERY_DEVICE: "Prepare each of the driver's results in the allocation, not only the first.",
     Rule.OWN_DEVICE: "Deliver the device that status.allocation names. The scheduler chooses it, not the driver.",
@@ -62,9 +65,9 @@ def against_allocation(now: Delivery, published: Mapping[DeviceId, Object]) -> I
     nodes = [sign for sign in signs if sign.kind == DEVICE_NODE]
     suspects = [sign for sign in nodes if not devices_named([sign], own)] if named else list(signs)
     if wrong := devices_named(suspects, others):
-        shown = listed(sign for sign in suspects if devices_named([sign], wrong))
+        seen = listed(sign for sign in suspects if devices_named([sign], wrong))
         yield Problem(
-            Rule.OWN_DEVICE, f"it was allocated {', '.join(sorted(own))}, and got {', '.join(sorted(wrong))}: {shown}"
+            Rule.OWN_DEVICE, f"it was allocated {', '.join(sorted(own))}, and got {', '.join(sorted(wrong))}: {seen}"
         )
     ids = {name: {one for device in now.reply if device.name == name for one in device.cdi_ids} for name in own}
     ids_of_named = {one for name in named for one in ids[name]}
@@ -85,7 +88,7 @@ def against_earlier(
         return first.uid != second.uid and is_still_held()
 
     if baseline.cores_apart and (shared := now.cores & earlier.cores) and held_at_once():
-        yield Problem(Rule.GIVEN_ONCE, f"it runs on the cores {sorted(shared)}, which {first.name} still holds")
+        yield Problem(Rule.GIVEN_ONCE, f"it runs on the cores {shown(shared)}, which {first.name} still holds")
     if first.added_configs != second.added_configs or {now.device_type, earlier.device_type} != {baseline.device_type}:
         return
     for place in sorted(now.signs.keys() & earlier.signs.keys()):

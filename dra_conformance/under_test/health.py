@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.text import as_json
 from dra_conformance.under_test.claim_ref import DeviceId
 from dra_conformance.under_test.inventory import Inventory
 from dra_conformance.under_test.launch.installation import Installation
@@ -124,7 +125,7 @@ class Health:
         heard = self._client.call(
             protocol.WatchHealth(self._installation.registration.endpoint, service, reports, seconds)
         )
-        self.transcript.append(f"{service}: {heard.code} {heard.message} {str(heard.reports)[:2000]}")
+        self.transcript.append(f"{service}: {heard.code} {heard.message} {as_json(heard.reports)[:2000]}")
         if heard.code == "UNAVAILABLE":
             self._installation.assert_survived()
         return heard

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from dra_conformance.under_test.claim_ref import ClaimRef
+from dra_conformance.text import as_json
+from dra_conformance.under_test.claim_ref import ClaimRef, with_pools
 
 FOLDER = "/kubernetes.io/dra-device-attributes/"
 _VERSION = re.compile(r"metadata\.resource\.k8s\.io/v([0-9]+)(?:(alpha|beta)([0-9]+))?")
@@ -30,10 +31,10 @@ def problems_with(text: str, claim: ClaimRef) -> list[str]:
     except (ValueError, KeyError, TypeError, RecursionError):
         versions = []
     if not versions or any(version.get("kind") != "DeviceMetadata" for version in versions):
-        return [f"it is no JSON stream of DeviceMetadata with devices: {text[:300]!r}"]
+        return [f"it is no JSON stream of DeviceMetadata with devices: {as_json(text[:300])}"]
     problems = [] if ranks == sorted(ranks, reverse=True) else ["its newest version does not come first"]
     wrong = next((devices for devices in named if devices != claim.device_names), None)
-    return problems + ([] if wrong is None else [f"it names {sorted(wrong)}, not {sorted(claim.device_names)}"])
+    return problems + ([] if wrong is None else [f"it names {with_pools(wrong)}, not {with_pools(claim.device_names)}"])
 
 
 def _json_stream(text: str) -> Iterator[Any]:

@@ -1,14 +1,16 @@
 """Real pods, through the scheduler and the kubelet."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
+from dra_conformance.causes import Cause, caused_by
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, Signal, WaitTimeout, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.text import as_json
 from dra_conformance.under_test.claim_specs import MOST_DEVICES, ONE_DEVICE, ClaimSize, is_shareable, whole_device
 from dra_conformance.under_test.claims import Claims
 from dra_conformance.under_test.container import ContainerView, parse_view, view_command
@@ -25,6 +27,12 @@ _AFTER_PREPARE = ("FailedCreatePodSandBox", "Pulling", "Pulled", "Created", "Sta
 # The kubelet has yet to reach the driver, or to be allowed to read the claim.
 _NOT_YET = ("is not registered", "no relationship found between node")
 _NO_ANSWER = ("DeadlineExceeded", "deadline exceeded", "code = Unavailable", "unresolvable CDI")
+# As Go spells them.
+_GRPC_CODES = {
+    "DeadlineExceeded": Cause.TIMED_OUT,
+    "Unavailable": Cause.UNAVAILABLE,
+    "Unimplemented": Cause.UNIMPLEMENTED,
+}
 # One error may be a passing one.
 _ERRORS_OF_A_REFUSAL = 3
 _MOST_PODS = 64
@@ -130,17 +138,19 @@ class Pods:
             pod.prompt_kubelet()
             return any(event.get("reason") in _AFTER_PREPARE for event in pod.events())
 
-        wait_for(
-            f"NodePrepareResources to succeed for {pod}",
-            is_past_prepare,
-            describe=lambda _: pod.describe(pod.object()),
-            before=self._lasting_errors(pod),
-        )
+        with _cause_from_events(pod):
+            wait_for(
+                f"NodePrepareResources to succeed for {pod}",
+                is_past_prepare,
+                describe=lambda _: pod.describe(pod.object()),
+                before=self._lasting_errors(pod),
+            )
 
     def wait_until_started(self, pod: Pod, container: str = CONTAINER) -> None:
         """Until a command runs in the container. Errors that do not clear end the wait early."""
         self._wait_until_bound(pod)
-        pod.wait_until_container_answers(container, before=self._lasting_errors(pod))
+        with _cause_from_events(pod):
+            pod.wait_until_container_answers(container, before=self._lasting_errors(pod))
 
     def refusal_of(self, pod: Pod, container: str = CONTAINER) -> str | None:
         """Wait until the pod starts, and return None; or until the driver has said no, and return its words."""
@@ -153,13 +163,14 @@ class Pods:
                 one["message"] for one in refusals for _ in range(one.get("count") or 1)
             ]
 
-        started, refusals = wait_for(
-            f"{pod} to start, or to be refused",
-            look,
-            lambda seen: seen[0] or len(seen[1]) >= _ERRORS_OF_A_REFUSAL,
-            describe=lambda _: pod.describe(pod.object()),
-            before=self._lasting_errors(pod),
-        )
+        with _cause_from_events(pod):
+            started, refusals = wait_for(
+                f"{pod} to start, or to be refused",
+                look,
+                lambda seen: seen[0] or len(seen[1]) >= _ERRORS_OF_A_REFUSAL,
+                describe=lambda _: pod.describe(pod.object()),
+                before=self._lasting_errors(pod),
+            )
         return None if started else refusals[-1]
 
     def refusal_of_second_user(self, pod: Pod) -> str | None:
@@ -176,7 +187,7 @@ class Pods:
         try:
             return parse_view(output)
         except ValueError:
-            raise HarnessError(f"Cannot look into {pod}: its shell printed {output[-300:]!r}") from None
+            raise HarnessError(f"Cannot look into {pod}: its shell printed {as_json(output[-300:])}") from None
 
     def release(self, *pods: Pod) -> None:
         """Delete the pods, and assert that they go. The kubelet lets one go only once unprepare has succeeded."""
@@ -184,7 +195,11 @@ class Pods:
         for pod in pods:
             pod.delete()
         for pod in pods:
-            pod.wait_until_gone(Deadline.UNPREPARE)
+            try:
+                pod.wait_until_gone(Deadline.UNPREPARE)
+            except WaitTimeout as timeout:
+                caused_by(Cause.UNPREPARE_FAILED if claims else None, timeout)
+                raise
         with harness_duty():
             for claim in claims:
                 claim.wait_until_released()
@@ -208,6 +223,29 @@ class Pods:
             return last - first > enough / 2 and time.monotonic() - first > enough
 
         return Signal(f"its errors had lasted {Deadline.DRIVER_REACTION}", fired, Deadline.CALL_TIMEOUT)
+
+
+def cause_in(events: list[Object]) -> Cause | None:
+    """Why a pod does not start, by its last error. The earlier ones may have cleared."""
+    errors = sorted(filter(_is_node_error, events), key=lambda event: event.get("lastTimestamp") or "")
+    if not errors:
+        return None
+    reason, message = errors[-1].get("reason"), errors[-1].get("message", "")
+    if "unresolvable CDI" in message:
+        return Cause.UNRESOLVED_CDI_ID
+    if reason != "FailedPrepareDynamicResources":
+        return Cause.RUNTIME_FAILED if reason in ("Failed", "FailedCreatePodSandBox") else None
+    return next((cause for code, cause in _GRPC_CODES.items() if f"code = {code}" in message), Cause.PREPARE_FAILED)
+
+
+@contextmanager
+def _cause_from_events(pod: Pod) -> Iterator[None]:
+    try:
+        yield
+    except AssertionError as error:
+        with suppress(HarnessError):
+            caused_by(cause_in(pod.events()), error)
+        raise
 
 
 def _is_node_error(event: Object) -> bool:

@@ -79,7 +79,7 @@ def largest_claim(subject: Subject) -> dict[Has, bool]:
     if claim := subject.claims.held_if_it_fits(size=size):
         subject.claims.wait_for_binding_conditions(claim)
         answer = subject.wire.prepare(claim)
-        assert not answer.timed_out, f"NodePrepareResources for {(size or found.smallest).description}: {answer}"
+        assert not answer.timed_out, f"NodePrepareResources for {(size or found.smallest).description} hangs.\n{answer}"
         if claim.is_exclusive and not answer.errors:
             twin = subject.claims.twin(claim)
             found.refuses_overlap = subject.wire.prepare(twin).refuses(twin)
@@ -103,7 +103,7 @@ def refused_config(subject: Subject) -> dict[Has, bool]:
     except ClaimDenied:
         return {Has.FAILING_PREPARE: subject.has(Has.CDI_SPEC_PER_CLAIM)}
     answer = subject.wire.prepare(claim)
-    assert not answer.timed_out, f"NodePrepareResources with the configuration {as_json(config)}: {answer}"
+    assert not answer.timed_out, f"NodePrepareResources with the configuration {as_json(config)} hangs.\n{answer}"
     subject.assert_survived()
     subject.free(claim)
     subject.discovered.refused_config = config if answer.refuses(claim) else None

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.quantity import parse_quantity
+from dra_conformance.text import as_json
 from dra_conformance.under_test.claim_ref import DeviceId
 from dra_conformance.under_test.inventory import devices_in
 
@@ -37,7 +38,7 @@ def malformed_standard_attributes(slices: list[Object]) -> list[str]:
                 kind, pattern, words = _STANDARD_FORMS[attribute]
                 values = [value[kind]] if kind in value else value.get(f"{kind}s")
                 if not (values and all(re.fullmatch(pattern, str(one)) for one in values)):
-                    problems.append(f"{STANDARD_PREFIX}{attribute} of {name} is {value}, and not {words}")
+                    problems.append(f"{STANDARD_PREFIX}{attribute} of {name} is {as_json(value)}, and not {words}")
     return problems
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from dra_conformance.causes import Cause, caused_by
 from dra_conformance.driver_features import DriverFeature
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, passing_of, wait_for
@@ -105,7 +106,11 @@ class StateOracle:
         found = self.differences(before, repeated=repeated, hopeless=hopeless, beside=beside)
         found = {part: lines for part, lines in found.items() if part not in ignored}
         prepared = f"only {', '.join(claim.name for claim in beside)}" if beside else "nothing"
-        assert not found, f"With {prepared} prepared, the node is not as it was:{state_rules.in_words(found)}"
+        if found:
+            failure = AssertionError(
+                f"With {prepared} prepared, the node is not as it was:{state_rules.in_words(found)}"
+            )
+            raise caused_by(state_rules.cause_of(found), failure)
 
     def assert_same_inventory(self, before: list[Object], deadline: Deadline) -> None:
         """The slices come to offer what they offered."""
@@ -195,7 +200,7 @@ class StateOracle:
         answer = self._wire.prepare(twin)
         assert answer.refuses(twin), (
             f"{held.name} still holds {held.devices_in_words}. The driver refused a second claim for a held device "
-            f"before, and now it does not: {answer}"
+            f"before, and now it does not.\n{answer}"
         )
         self._wire.unprepare(twin)
 
@@ -211,7 +216,7 @@ class StateOracle:
             try:
                 answer = self._wire.prepare_with_retries(claim)
             except WaitTimeout as timeout:
-                raise WaitTimeout(f"{otherwise} {timeout}") from None
+                raise caused_by(Cause.STILL_HELD, WaitTimeout(f"{otherwise} {timeout}")) from None
             self._delivery.assert_prepared(answer, claim)
         for claim in claims:
             self._wire.unprepare_with_retries(claim)

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from dra_conformance.audit.inventory import wrong_slice_counts
+from dra_conformance.causes import Cause
 from dra_conformance.cluster.options import STOCK_KUBELET_ROOT
 from dra_conformance.kube.kinds import Object
+from dra_conformance.text import as_json, shown
 from dra_conformance.under_test.cdi import Specs
 from dra_conformance.under_test.claim_ref import DeviceId
 
@@ -99,7 +101,7 @@ class Comparison:
             for one in (before, now)
         )
         if was != has:
-            yield f"it printed {before.inspect[-1000:]!r} before, and now {now.inspect[-1000:]!r}"
+            yield f"it printed {as_json(before.inspect[-1000:])} before, and now {as_json(now.inspect[-1000:])}"
 
     def _slices(self, before: Snapshot, now: Snapshot) -> Iterator[str]:
         yield from (f"{name} is no longer published" for _, name in before.devices.keys() - now.devices.keys())
@@ -110,7 +112,9 @@ class Comparison:
             was, has = (lasting_facts(one.devices[device], self.changing_attributes) for one in (before, now))
             # A taint that has gone was the driver's start-up, or the device's recovery.
             changed = [name for name in was | has if was.get(name) != has.get(name) and not _is_lifted(name, has)]
-            yield from (f"{name} of {device[1]} was {was.get(name)}, and is {has.get(name)}" for name in changed)
+            yield from (
+                f"{name} of {device[1]} was {shown(was.get(name))}, and is {shown(has.get(name))}" for name in changed
+            )
 
 
 def _is_lifted(name: str, facts: Object) -> bool:
@@ -137,7 +141,8 @@ def listing(slices: list[Object], changing: Collection[str]) -> list[list[tuple[
 def listing_difference(was: list[list[tuple[str, Object]]], now: list[list[tuple[str, Object]]]) -> str | None:
     before, after = ({name: facts for devices in one for name, facts in devices} for one in (was, now))
     if changed := sorted(name for name in before | after if before.get(name) != after.get(name)):
-        return f"{changed[0]} was {before.get(changed[0], 'absent')}, and is {after.get(changed[0], 'absent')}"
+        old, new = (shown(one.get(changed[0], "absent")) for one in (before, after))
+        return f"{changed[0]} was {old}, and is {new}"
     first, second = ([[name for name, _ in devices] for devices in one] for one in (was, now))
     moved = next(((one, other) for one, other in zip_longest(first, second, fillvalue=()) if one != other), None)
     return moved and f"the order of the devices was {_some(moved[0])}, and is {_some(moved[1])}"
@@ -171,6 +176,12 @@ def changing_lines(first: str, second: str) -> frozenset[str]:
 
 def _form(line: str) -> str:
     return re.sub(r"[0-9]+", "0", line)
+
+
+def cause_of(differences: Collection[str]) -> Cause:
+    """Of the parts that differ."""
+    alone = {SPECS: Cause.CDI_SPEC_LEFT, FILES: Cause.FILE_LEFT, MOUNTS: Cause.MOUNT_LEFT}
+    return next((cause for part, cause in alone.items() if set(differences) == {part}), Cause.STATE_LEFT)
 
 
 def in_words(differences: dict[str, list[str]]) -> str:

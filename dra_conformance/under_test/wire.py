@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from dra_conformance.causes import Cause, caused_by
 from dra_conformance.kube import journal
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, timeout_scale, wait_for
-from dra_conformance.text import as_json
+from dra_conformance.kube.waiting import Deadline, WaitTimeout, timeout_scale, wait_for
+from dra_conformance.text import as_json, shown
 from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
 from dra_conformance.under_test.kubelet_checkpoint import PreparedDevice
 from dra_conformance.under_test.launch.installation import Installation
@@ -20,6 +21,8 @@ PREPARE, UNPREPARE = "NodePrepareResources", "NodeUnprepareResources"
 KUBELET_CALL_SECONDS = 45
 # The driver never judged the claim: it hung, it went away, or it lacks the method.
 _NO_ANSWER = ("DEADLINE_EXCEEDED", "CANCELLED", "UNAVAILABLE", "UNIMPLEMENTED")
+_CAUSES = {"DEADLINE_EXCEEDED": Cause.TIMED_OUT, "UNAVAILABLE": Cause.UNAVAILABLE, "UNIMPLEMENTED": Cause.UNIMPLEMENTED}
+REQUEST, REPLY = "Request: ", "Reply: "
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Answer:
     message: str
     # By claim UID.
     entries: dict[str, Object]
+    method: str = PREPARE
 
     @property
     def timed_out(self) -> bool:
@@ -38,7 +42,7 @@ class Answer:
 
     def error_for(self, claim: ClaimRef) -> str | None:
         if self.code:
-            return repr(self)
+            return self.reply
         return self.entries[claim.uid].get("error") if claim.uid in self.entries else "it is missing from the reply"
 
     def refuses(self, claim: ClaimRef) -> bool:
@@ -77,10 +81,22 @@ class Answer:
     def cdi_ids(self) -> list[str]:
         return [cdi_id for device in self.devices for cdi_id in device.get("cdi_device_ids", [])]
 
-    def __repr__(self) -> str:
+    @property
+    def request(self) -> str:
+        return f"{self.method} {as_json({'claims': list(map(_as_named, self.asked))})}"
+
+    @property
+    def reply(self) -> str:
         if self.timed_out:
             return f"{self.code}: no answer within {self.seconds:.3g} s"
         return f"{self.code}: {self.message}" if self.code else as_json({"claims": self.entries})
+
+    def failure_for(self, claim: ClaimRef) -> str:
+        """The error comes first, and as the driver wrote it."""
+        return f"{self.error_for(claim)}\n{REQUEST}{self.request}"
+
+    def __repr__(self) -> str:
+        return f"{REQUEST}{self.request}\n{REPLY}{self.reply}"
 
 
 class Wire:
@@ -92,6 +108,12 @@ class Wire:
         self.retry_deadline = Deadline.DRIVER_REACTION
         self._unprepare_calls: Counter[str] = Counter()
         self._instance: protocol.Registration | None = None
+        # By the reply, in words.
+        self._unanswered: dict[str, Cause] = {}
+
+    def cause_in(self, failure: str) -> Cause | None:
+        """Why a call that the failure quotes got no answer. Others may have been given up on purpose."""
+        return next((cause for reply, cause in self._unanswered.items() if reply in failure), None)
 
     @contextmanager
     def to_instance(self, instance: protocol.Registration) -> Iterator[None]:
@@ -111,7 +133,7 @@ class Wire:
         """A success, or a refusal that was repeated. One error may be a passing one, and a hang is no refusal."""
         answer = self.prepare(claim)
         answer = self.prepare(claim) if answer.refuses(claim) else answer
-        assert not answer.errors or answer.refuses(claim), f"{PREPARE} gave no answer for {claim.name}: {answer}"
+        assert not answer.errors or answer.refuses(claim), f"{PREPARE} gave no answer for {claim.name}.\n{answer}"
         return answer
 
     def stays_prepared(self, claim: ClaimRef) -> Callable[[], bool]:
@@ -164,13 +186,17 @@ class Wire:
                 self._installation.assert_survived()
             return answer
 
-        return wait_for(
-            f"{method} to succeed for {claim.name} ({claim.devices_in_words})",
-            attempt,
-            lambda answer: not answer.errors,
-            self.retry_deadline,
-            describe=lambda answer: str(answer.error_for(claim)),
-        )
+        try:
+            return wait_for(
+                f"{method} to succeed for {claim.name} ({claim.devices_in_words})",
+                attempt,
+                lambda answer: not answer.errors,
+                self.retry_deadline,
+                describe=lambda answer: answer.failure_for(claim),
+            )
+        except WaitTimeout as timeout:
+            caused_by(Cause.PREPARE_FAILED if method == PREPARE else Cause.UNPREPARE_FAILED, timeout)
+            raise
 
     def _at_once(
         self,
@@ -191,13 +217,15 @@ class Wire:
         ]
         self.outstanding |= {claim.uid: claim for method, claims in calls if method == PREPARE for claim in claims}
         running = self._instance or self._installation.registration
-        assert running.dra_versions, f"The driver lists no DRA service: {running.supported_versions}"
+        assert running.dra_versions, f"The driver lists no DRA service: {shown(running.supported_versions)}"
         began = time.time()
         replies = self._client.call(protocol.CallDriver(running.endpoint, version or running.dra_versions[0], requests))
         answers = []
         for (method, claims), reply in zip(calls, replies, strict=True):
-            answer = Answer(claims, reply.seconds, reply.code, reply.message, reply.claims)
-            line = f"{method}({', '.join(claim.name for claim in claims)}) {answer.seconds:.3f} s: {answer}"
+            answer = Answer(claims, reply.seconds, reply.code, reply.message, reply.claims, method)
+            if answer.code in _CAUSES:
+                self._unanswered[answer.reply] = _CAUSES[answer.code]
+            line = f"{method}({', '.join(claim.name for claim in claims)}) {answer.seconds:.3f} s: {answer.reply}"
             self.transcript.append(line)
             journal.add(journal.Entry("calls", line, began, began + answer.seconds, bool(answer.errors)))
             for claim in claims if method == UNPREPARE else ():

@@ -32,7 +32,7 @@ def test_concurrent_calls(subject: Subject) -> None:
         for claim in claims:
             subject.delivery.assert_prepared(subject.wire.prepare_with_retries(claim), claim)
         hung = [answer for answer in subject.wire.unprepare_at_once(claims * 4) if answer.timed_out]
-        assert not hung, f"Concurrent unprepare calls hang: {hung[0]}"
+        assert not hung, f"Concurrent unprepare calls hang.\n{hung[0]}"
         for claim in claims:
             subject.wire.unprepare_with_retries(claim)
     subject.state.assert_all_free()
@@ -59,7 +59,7 @@ def test_overlap(subject: Subject) -> None:
 
     answer = subject.wire.prepare(twin)
 
-    assert answer.refuses(twin), f"A second claim for {claim.devices_in_words} was not refused: {answer}"
+    assert answer.refuses(twin), f"A second claim for {claim.devices_in_words} was not refused.\n{answer}"
 
 
 @check(

@@ -13,6 +13,7 @@ from dra_conformance import (
     sources,
     wait_for,
 )
+from dra_conformance.causes import hinting
 from dra_conformance.driver_features import ABSENCE
 from dra_conformance.kube.waiting import WaitTimeout
 from dra_conformance.under_test import status_rules
@@ -51,15 +52,16 @@ def test_status_is_true(subject: Subject) -> None:
     )
     subject.offers(entries, ABSENCE[DriverFeature.CLAIM_STATUS])
     delivers_links = LINK in subject.discovered.baseline.kinds[CONTAINER]
-    wait_for(
-        "networkData to be that of the pod's link",
-        lambda: status_rules.untrue_network_data(
-            subject.claims.own_statuses(claim), subject.pods.view(pod).links, delivers_links=delivers_links
-        ),
-        lambda problems: not problems,
-        Deadline.DRIVER_REACTION,
-        describe="; ".join,
-    )
+    with hinting("Write into networkData the name and the address that the link has inside the pod."):
+        wait_for(
+            "networkData to be that of the pod's link",
+            lambda: status_rules.untrue_network_data(
+                subject.claims.own_statuses(claim), subject.pods.view(pod).links, delivers_links=delivers_links
+            ),
+            lambda problems: not problems,
+            Deadline.DRIVER_REACTION,
+            describe="; ".join,
+        )
 
 
 @check(

@@ -20,7 +20,7 @@ def assert_refused(subject: Subject, config: Object) -> None:
 
     answer = subject.wire.prepare(claim)
 
-    assert answer.refuses(claim), f"The configuration {as_json(config)} was not refused: {answer}"
+    assert answer.refuses(claim), f"The configuration {as_json(config)} was not refused.\n{answer}"
     subject.free(claim)
 
 
@@ -61,7 +61,9 @@ def fail_by_config(subject: Subject, config: Object) -> None:
     claim = subject.held_claim(configs=[config])
     for _ in range(3):
         answer = subject.wire.prepare(claim)
-        assert answer.refuses(claim), f"The configuration {as_json(config)} was refused before, and now got {answer}"
+        assert answer.refuses(claim), (
+            f"The configuration {as_json(config)} was refused before, and now it is not.\n{answer}"
+        )
     subject.wire.unprepare_with_retries(claim)
     subject.claims.delete(claim)
 

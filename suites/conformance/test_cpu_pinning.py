@@ -11,6 +11,8 @@ from dra_conformance import (
     sources,
     wait_for,
 )
+from dra_conformance.causes import hinting
+from dra_conformance.text import shown
 from dra_conformance.under_test.subject import set_up
 
 PINS = (DriverFeature.CPU_PINNING,)
@@ -31,7 +33,7 @@ def assert_keeps_off(plain: Pod, claimed: frozenset[int]) -> None:
         plain.allowed_cores,
         claimed.isdisjoint,
         Deadline.DRIVER_REACTION,
-        describe=lambda cores: f"it runs on {sorted(cores)}",
+        describe=lambda cores: f"it runs on {shown(cores)}",
     )
 
 
@@ -52,7 +54,7 @@ def test_claims_are_pinned_apart(subject: Subject) -> None:
     subject.pods.wait_until_started(second)
 
     shared = shared_cores({pod.name: pod.allowed_cores() for pod in (first, second)})
-    assert not shared, f"Two claims' containers run on the same cores: {shared}"
+    assert not shared, f"Two claims' containers run on the same cores. By core: {shown(shared)}"
 
 
 @check(
@@ -97,10 +99,12 @@ def test_pin_survives_restart(subject: Subject) -> None:
 
     pod.restart_container()
 
-    assert pod.allowed_cores() == cores, "The restarted container runs on other cores"
+    now = pod.allowed_cores()
+    with hinting("Pin each container of the claim as it is created, and not only the first."):
+        assert now == cores, f"The restarted container runs on other cores: {shown(now)}, and not {shown(cores)}"
     # Where two claims never get different cores, CPU-001 says so.
     if subject.discovered.baseline.cores_apart:
         second = subject.pod()
         subject.pods.wait_until_started(second)
         taken = sorted(cores & second.allowed_cores())
-        assert not taken, f"After its container restarted, the claim's cores {taken} went to a second claim"
+        assert not taken, f"After its container restarted, the claim's cores {shown(taken)} went to a second claim"

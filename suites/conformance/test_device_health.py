@@ -3,7 +3,10 @@
 from contextlib import ExitStack, suppress
 
 from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
+from dra_conformance.causes import hinting
 from dra_conformance.kube.waiting import WaitTimeout, passing_of
+from dra_conformance.text import shown
+from dra_conformance.under_test.claim_ref import with_pools
 from dra_conformance.under_test.slice_rules import taint_times
 
 LISTENS = Needs(touches_driver=True)
@@ -29,7 +32,7 @@ def test_full_list(subject: Subject) -> None:
     first = subject.health.reports(1)[0]
 
     missing = sorted(published - set(first.states))
-    assert not missing, f"The health report leaves out {len(missing)} published devices: {missing[:10]}"
+    assert not missing, f"The health report leaves out {len(missing)} published devices: {with_pools(missing[:10])}"
 
 
 @check(
@@ -94,7 +97,8 @@ def test_break_and_heal(subject: Subject) -> None:
     with subject.disruptions.broken_device(device[1]):
         wait_for(f"{device[1]} to be marked", new_marks, deadline=Deadline.DRIVER_START)
 
-    wait_for("the mark to clear", new_marks, lambda marks: not marks, Deadline.DRIVER_START)
+    with hinting("Go on watching a broken device, and take the mark back when it recovers, without a restart."):
+        wait_for("the mark to clear", new_marks, lambda marks: not marks, Deadline.DRIVER_START)
 
 
 @check(
@@ -153,6 +157,8 @@ def test_taint_keeps_its_time(subject: Subject) -> None:
         subject.require(not subject.inventory.is_outdated(), "the driver does not write a slice that is out of date")
         after = taint_times(subject.slices())
         moved = [
-            f"{taint}: {time}, then {after[taint]}" for taint, time in before.items() if after.get(taint, time) != time
+            f"{taint}: {shown(time)}, then {shown(after[taint])}"
+            for taint, time in before.items()
+            if after.get(taint, time) != time
         ]
         assert not moved, f"timeAdded has changed for {'; '.join(moved[:10])}"

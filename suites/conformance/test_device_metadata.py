@@ -1,6 +1,7 @@
 """For drivers that tell a container, in a file, which devices it has."""
 
 from dra_conformance import ConformanceFeature, DriverFeature, Pod, Subject, check, sources
+from dra_conformance.causes import hinting
 from dra_conformance.under_test import metadata
 from dra_conformance.workloads.pod import CONTAINER
 
@@ -23,7 +24,8 @@ def assert_has_metadata(subject: Subject, pod: Pod) -> list[str]:
         state = state_of(path, pod)
         assert state == "read-only", f"In the container, {path} is {state}"
         problems = metadata.problems_with(pod.exec("cat", path), claim.of_requests([request]))
-        assert not problems, f"{path} is wrong: {'; '.join(problems)}"
+        with hinting("Write a DeviceMetadata for each version, newest first, with just the devices of that request."):
+            assert not problems, f"{path} is wrong: {'; '.join(problems)}"
     return list(paths.values())
 
 
@@ -43,7 +45,8 @@ def test_metadata(subject: Subject) -> None:
     paths = assert_has_metadata(subject, named)
     subject.pods.wait_until_started(named, "sibling")
     leaked = [path for path in paths if state_of(path, named, "sibling") != "missing"]
-    assert not leaked, f"A container without the claim has {', '.join(leaked)}"
+    with hinting("Mount the file through the CDI ids of its request, and not into what the pod's containers share."):
+        assert not leaked, f"A container without the claim has {', '.join(leaked)}"
     subject.release(named)
 
     assert_has_metadata(subject, subject.pod(subject.claims.template()))

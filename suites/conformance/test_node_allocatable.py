@@ -1,6 +1,8 @@
 """For drivers whose devices stand for the node's own resources."""
 
 from dra_conformance import ConformanceFeature, DriverFeature, Subject, check, sources, wait_for
+from dra_conformance.causes import hinting
+from dra_conformance.text import shown
 from dra_conformance.under_test import slice_rules
 
 
@@ -17,7 +19,8 @@ from dra_conformance.under_test import slice_rules
 def test_mapping(subject: Subject) -> None:
     subject.published()
     problems = slice_rules.dangling_capacity_keys(subject.slices())
-    assert not problems, "; ".join(problems[:10])
+    with hinting("A mapping's capacityKey must name one of the same device's capacities."):
+        assert not problems, "; ".join(problems[:10])
 
     pod = subject.running_pod()
 
@@ -26,4 +29,6 @@ def test_mapping(subject: Subject) -> None:
     amounts = wait_for(f"the status of {pod} to say what its claim takes of the node", pod.claimed_total)
     if "cpu" in amounts and subject.has(DriverFeature.CPU_PINNING):
         cores = sorted(pod.allowed_cores())
-        assert len(cores) == amounts["cpu"], f"The claim is booked as {amounts['cpu']} CPUs, and has the cores {cores}"
+        assert len(cores) == amounts["cpu"], (
+            f"The claim is booked as {shown(amounts['cpu'])} CPUs, and has the cores {shown(cores)}"
+        )

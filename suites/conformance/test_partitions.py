@@ -1,6 +1,7 @@
 """For drivers whose devices draw on shared counters."""
 
 from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
+from dra_conformance.text import shown
 from dra_conformance.under_test import slice_rules
 from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
 from dra_conformance.under_test.claims import for_device
@@ -16,7 +17,7 @@ def part_and_whole(subject: Subject) -> tuple[DeviceId, DeviceId]:
     subject.published()
     pair = slice_rules.overlapping_partitions(subject.slices())
     subject.offers(pair, "the counters allow any two devices at once")
-    assert pair is not None
+    assert pair is not None, "The check is skipped without a pair."
     return pair
 
 
@@ -85,7 +86,7 @@ def test_overlapping_partition(subject: Subject) -> None:
     answer = subject.wire.prepare(whole)
 
     assert answer.refuses(whole), (
-        f"{whole.devices_in_words} overlaps {part.devices_in_words}, and was not refused: {answer}"
+        f"{whole.devices_in_words} overlaps {part.devices_in_words}, and was not refused.\n{answer}"
     )
 
 
@@ -119,4 +120,10 @@ def test_broken_whole(subject: Subject) -> None:
             describe=lambda names: f"{', '.join(names)} can still be allocated as sound",
         )
 
-    wait_for("the marks to clear", unmarked, lambda names: len(names) == len(usual), Deadline.DRIVER_START)
+    wait_for(
+        "the marks to clear",
+        unmarked,
+        lambda names: len(names) == len(usual),
+        Deadline.DRIVER_START,
+        describe=lambda names: f"still marked: {shown({name for _, name in usual} - set(names))}",
+    )

@@ -128,7 +128,7 @@ def test_damaged_checkpoint(subject: Subject) -> None:
             for call in (subject.wire.prepare, subject.wire.unprepare):
                 answer = call(claim)
                 subject.assert_survived()
-                assert not answer.timed_out, f"With {', '.join(files)} damaged, the driver hangs: {answer}"
+                assert not answer.timed_out, f"With {', '.join(files)} damaged, the driver hangs.\n{answer}"
 
 
 @check(
@@ -222,7 +222,7 @@ def test_nri_comes_first(subject: Subject) -> None:
         subject.disruptions.restart(kill=True, wait_for_nri=False)
 
         answer, connected = subject.wire.prepare(claim), subject.installation.facts().connected_to_nri
-        assert answer.errors or connected, "Prepare succeeded before the driver had connected to NRI"
+        assert answer.errors or connected, f"Prepare succeeded before the driver had connected to NRI.\n{answer}"
         subject.installation.wait_for_nri()
         subject.unprepared(claim)
 
@@ -269,7 +269,13 @@ def test_pod_deleted_during_outage(subject: Subject) -> None:
 
     with subject.disruptions.outage():
         pod.delete()
-        wait_for(f"the container of {pod} to end", pod.container_answers, lambda runs: not runs, Deadline.POD_END)
+        wait_for(
+            f"the container of {pod} to end",
+            pod.container_answers,
+            lambda runs: not runs,
+            Deadline.POD_END,
+            describe=lambda _: "it still runs",
+        )
         wait_for("the kubelet to miss the driver", passing_of(Deadline.SETTLE.seconds).fired)
 
     subject.release(pod)

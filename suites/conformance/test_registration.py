@@ -2,6 +2,7 @@
 
 from dra_conformance import Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
 from dra_conformance.kube import objects
+from dra_conformance.text import shown
 
 ASKS_DRIVER = Needs(touches_driver=True)
 
@@ -32,11 +33,11 @@ def test_registers(subject: Subject) -> None:
 def test_both_versions(subject: Subject) -> None:
     listed = subject.registration.dra_versions
 
-    assert sorted(listed) == ["v1", "v1beta1"], f"It lists only {listed}"
+    assert sorted(listed) == ["v1", "v1beta1"], f"It lists only {shown(listed)}"
     for version in listed:
         claim = subject.claims.unknown()
         answer = subject.wire.unprepare(claim, version=version)
-        assert not answer.code or answer.refuses(claim), f"It lists {version}, and does not serve it: {answer}"
+        assert not answer.code or answer.refuses(claim), f"It lists {version}, and does not serve it.\n{answer}"
 
 
 @check(

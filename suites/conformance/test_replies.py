@@ -1,7 +1,10 @@
 """What the driver answers when its socket is called as the kubelet would call it."""
 
 from dra_conformance import Deadline, DriverFeature, Measure, Needs, Subject, check, hold, sources
+from dra_conformance.causes import hinting
 from dra_conformance.kube.waiting import passing_of
+from dra_conformance.text import shown
+from dra_conformance.under_test.claim_ref import with_pools
 from dra_conformance.under_test.signs import listed
 from dra_conformance.under_test.wire import KUBELET_CALL_SECONDS
 
@@ -29,9 +32,13 @@ def test_prepare_is_idempotent(subject: Subject) -> None:
     for _ in range(3):
         repeat = subject.wire.prepare(claim)
 
-        assert not repeat.errors, f"A repeated prepare failed: {repeat}"
-        assert repeat.device_names == first.device_names, f"A repeated prepare gave other devices: {repeat}"
-        assert set(repeat.cdi_ids) == set(first.cdi_ids), f"A repeated prepare gave other CDI ids: {repeat}"
+        assert not repeat.errors, f"A repeated prepare failed.\n{repeat}"
+        assert repeat.device_names == first.device_names, (
+            f"A repeated prepare gave other devices.\n{repeat}\nFirst reply: {first.reply}"
+        )
+        assert set(repeat.cdi_ids) == set(first.cdi_ids), (
+            f"A repeated prepare gave other CDI ids.\n{repeat}\nFirst reply: {first.reply}"
+        )
         now = subject.delivery.specs().edits(repeat.cdi_ids)
         assert now == edits, f"A repeated prepare changed the CDI edits {listed(edits - now)} to {listed(now - edits)}"
 
@@ -53,7 +60,7 @@ def test_unprepare_is_idempotent(subject: Subject) -> None:
     for _ in range(3):
         answer = subject.wire.unprepare(claim)
 
-        assert not answer.errors, f"A repeated unprepare failed: {answer}"
+        assert not answer.errors, f"A repeated unprepare failed.\n{answer}"
 
 
 @check(
@@ -69,8 +76,8 @@ def test_unprepare_unknown(subject: Subject) -> None:
     never_prepared = subject.wire.unprepare(subject.held_claim())
     unknown = subject.wire.unprepare(subject.claims.unknown())
 
-    assert not never_prepared.errors, f"Unpreparing a claim that was never prepared failed: {never_prepared}"
-    assert not unknown.errors, f"Unpreparing an unknown claim failed: {unknown}"
+    assert not never_prepared.errors, f"Unpreparing a claim that was never prepared failed.\n{never_prepared}"
+    assert not unknown.errors, f"Unpreparing an unknown claim failed.\n{unknown}"
 
 
 @check(
@@ -89,7 +96,7 @@ def test_unprepare_deleted(subject: Subject) -> None:
 
     answer = subject.wire.unprepare(claim)
 
-    assert not answer.errors, f"Unpreparing a deleted claim failed: {answer}"
+    assert not answer.errors, f"Unpreparing a deleted claim failed.\n{answer}"
 
 
 @check(
@@ -111,8 +118,11 @@ def test_batches(subject: Subject) -> None:
         asked = {claim.uid for claim in answer.asked}
         # The Go helper fails the whole call when it cannot read one of the claims.
         fails_as_a_whole = answer.code and unknown in answer.asked and answer.refuses(unknown)
-        assert fails_as_a_whole or set(answer.entries) == asked, f"Asked for {sorted(asked)}, and got {answer}"
-    assert not answers[0].errors, f"A call for {len(real)} good claims failed: {answers[0]}"
+        assert fails_as_a_whole or set(answer.entries) == asked, (
+            f"Asked for {len(asked)} claims, and did not get one entry for each.\n{answer}"
+        )
+    with hinting("The kubelet sends all of a pod's claims in one call. Prepare each of them, as if it came alone."):
+        assert not answers[0].errors, f"A call for {len(real)} good claims failed.\n{answers[0]}"
 
 
 @check(
@@ -129,7 +139,7 @@ def test_empty_call(subject: Subject) -> None:
     for call in (subject.wire.prepare, subject.wire.unprepare):
         answer = call()
 
-        assert not any([answer.code, answer.entries]), f"An empty call got {answer}"
+        assert not any([answer.code, answer.entries]), f"An empty call got an error or entries.\n{answer}"
 
 
 @check(
@@ -146,7 +156,7 @@ def test_prepare_unknown(subject: Subject) -> None:
 
     answer = subject.wire.prepare(claim)
 
-    assert answer.refuses(claim), f"An unknown claim was not refused: {answer}"
+    assert answer.refuses(claim), f"An unknown claim was not refused.\n{answer}"
 
 
 @check(
@@ -167,7 +177,7 @@ def test_prepare_replaced(subject: Subject) -> None:
 
     answer = subject.wire.prepare(replaced)
 
-    assert answer.refuses(replaced), f"A replaced claim was not refused: {answer}"
+    assert answer.refuses(replaced), f"A replaced claim was not refused.\n{answer}"
 
 
 @check(
@@ -185,10 +195,16 @@ def test_devices_in_reply(subject: Subject) -> None:
 
     answer = subject.wire.prepare_with_retries(claim)
 
-    assert set(answer.device_names) == claim.device_names, f"{sorted(claim.device_names)} was allocated: {answer}"
+    assert set(answer.device_names) == claim.device_names, (
+        f"The reply has other devices than what was allocated: {with_pools(claim.device_names)}.\n{answer}"
+    )
     allocated = {(result["pool"], result["device"], result["request"].partition("/")[0]) for result in claim.results}
     named = {(device.pool, device.name, request) for device in answer.devices_for(claim) for request in device.requests}
-    assert named <= allocated, f"The reply gives devices to other requests than {sorted(allocated)}: {answer}"
+    in_words = shown({f"{pool}/{name} for {request}" for pool, name, request in allocated})
+    with hinting("Put into request_names the request of the device's own result, without any subrequest."):
+        assert named <= allocated, (
+            f"The reply gives devices to other requests than the allocation: {in_words}.\n{answer}"
+        )
 
 
 @check(
@@ -204,9 +220,10 @@ def test_devices_in_reply(subject: Subject) -> None:
 def test_cdi_ids_resolve(subject: Subject) -> None:
     answer = subject.wire.prepare_with_retries(subject.held_claim())
 
-    assert answer.cdi_ids, f"The reply has no CDI id: {answer}"
+    with hinting("Return each device's CDI ids in cdi_device_ids. Without them the runtime applies no spec."):
+        assert answer.cdi_ids, f"The reply has no CDI id.\n{answer}"
     problems = list(filter(None, map(subject.delivery.specs().problem_with, answer.cdi_ids)))
-    assert not problems, f"CDI ids do not resolve: {'; '.join(problems)}"
+    assert not problems, f"CDI ids do not resolve: {'; '.join(dict.fromkeys(problems))}\n{answer}"
 
 
 @check(
@@ -228,7 +245,7 @@ def test_cdi_names_are_fresh(subject: Subject) -> None:
     second = subject.prepared(subject.claims.twin(claim)).cdi_ids
 
     # Ids for edits that all claims have in common may stay.
-    assert set(second) - set(first), f"Both claims got the same CDI ids: {second}"
+    assert set(second) - set(first), f"Both claims got the same CDI ids: {shown(second)}"
 
 
 @check(
@@ -246,9 +263,9 @@ def test_foreign_devices(subject: Subject) -> None:
 
     answer = subject.wire.prepare_with_retries(mixed)
 
-    assert "foreign" not in answer.request_names, f"The reply has a device for another driver's request: {answer}"
+    assert "foreign" not in answer.request_names, f"The reply has a device for another driver's request.\n{answer}"
     assert "foreign-device" not in [name for _, name in answer.device_names], (
-        f"The reply has another driver's device: {answer}"
+        f"The reply has another driver's device.\n{answer}"
     )
     subject.delivery.assert_prepared(answer, mixed)
 
@@ -293,5 +310,5 @@ def test_prepare_in_time(subject: Subject, measure: Measure) -> None:
     answer = subject.wire.prepare(claim, seconds=KUBELET_CALL_SECONDS)
 
     measure("prepare took", answer.seconds, "s")
-    assert not answer.timed_out, "Prepare did not answer within 45 s"
-    subject.require(not answer.errors, f"prepare failed, so the time of its work is not known: {answer}")
+    assert not answer.timed_out, f"Prepare did not answer within 45 s.\n{answer}"
+    subject.require(not answer.errors, f"prepare failed, so the time of its work is not known: {answer.reply}")

@@ -1,6 +1,8 @@
 """The forms of request that any user can turn on a driver."""
 
 from dra_conformance import ConformanceFeature, DriverFeature, Feature, Needs, Subject, check, sources
+from dra_conformance.text import shown
+from dra_conformance.under_test.claim_ref import with_pools
 from dra_conformance.workloads.pod import CONTAINER
 
 DELIVERS = ("LIFE-004", "LIFE-005")
@@ -89,6 +91,8 @@ def test_pod_resources(subject: Subject) -> None:
         listed = subject.delivery.listed_by_kubelet(pod, method)
 
         named = {(device.pool, device.name) for device in listed}
-        assert named == claim.device_names, f"{method} gives {sorted(named)}, not {sorted(claim.device_names)}"
+        assert named == claim.device_names, f"{method} gives {with_pools(named)}, not {with_pools(claim.device_names)}"
         shares = {device.share_id for device in listed if device.share_id}
-        assert shares <= set(claim.share_ids), f"{method} gives the shares {sorted(shares)}, not {claim.share_ids}"
+        assert shares <= set(claim.share_ids), (
+            f"{method} gives the shares {shown(shares)}, not {shown(claim.share_ids)}"
+        )

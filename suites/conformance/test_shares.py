@@ -1,6 +1,8 @@
 """For drivers whose devices have consumable capacity."""
 
 from dra_conformance import ConformanceFeature, DriverFeature, Needs, Subject, check, sources
+from dra_conformance.causes import hinting
+from dra_conformance.text import shown
 from dra_conformance.under_test.baseline import EDITS
 from dra_conformance.under_test.claim_ref import ClaimRef
 from dra_conformance.under_test.signs import listed
@@ -20,7 +22,10 @@ def require_one_device(subject: Subject, first: ClaimRef, second: ClaimRef) -> N
 def assert_names_its_shares(answer: Answer, claim: ClaimRef) -> None:
     allocated = {(result["device"], result.get("shareID")) for result in claim.results}
     named = {(device.get("device_name"), device["share_id"]) for device in answer.devices if device.get("share_id")}
-    assert named <= allocated, f"The reply has other share ids than the allocation's {claim.share_ids}: {answer}"
+    with hinting("Return in share_id the shareID of the device's own result, or leave it out."):
+        assert named <= allocated, (
+            f"The reply has other share ids than the allocation's {shown(claim.share_ids)}.\n{answer}"
+        )
 
 
 @check(
@@ -43,7 +48,7 @@ def test_shares_apart(subject: Subject) -> None:
 
     # A spec that is written once, for the device itself, serves every share.
     same = set(answers[0].cdi_ids) == set(answers[1].cdi_ids) and subject.state.specs_written_for(answers[1])
-    assert not same, f"Two shares of {claims[0].devices_in_words} got the same CDI ids: {answers[0].cdi_ids}"
+    assert not same, f"Two shares of {claims[0].devices_in_words} got the same CDI ids: {shown(answers[0].cdi_ids)}"
     for claim, answer in zip(claims, answers, strict=True):
         assert_names_its_shares(answer, claim)
         subject.delivery.assert_prepared(answer, claim)
@@ -112,4 +117,4 @@ def test_not_overbooked(subject: Subject) -> None:
 
     answer = subject.wire.prepare(twin)
 
-    assert answer.refuses(twin), f"All of {claim.devices_in_words} is prepared, and more was not refused: {answer}"
+    assert answer.refuses(twin), f"All of {claim.devices_in_words} is prepared, and more was not refused.\n{answer}"

@@ -2,6 +2,7 @@
 
 from dra_conformance import Needs, check, sources
 from dra_conformance.explore.soak import Soak
+from dra_conformance.text import shown
 
 
 @check(
@@ -32,4 +33,4 @@ def test_cycles(dra_soak: Soak) -> None:
 def test_idle(dra_soak: Soak) -> None:
     moments = dra_soak.rewrites_while_idle()
 
-    assert not moments, f"With no claim, the driver rewrote its ResourceSlices after {moments} s"
+    assert not moments, f"With no claim, the driver rewrote its ResourceSlices after {shown(moments)} s"

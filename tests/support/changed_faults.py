@@ -1,12 +1,14 @@
 """A pytest plugin that changes the fault under one check of each file, and the line at which each must then fail."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
 
 from dra_conformance import Drivers, FakeDriver, Node, checks
 from dra_conformance.cluster.control_plane import ControlPlane
+from dra_conformance.paths import data_dir
 from dra_conformance.workloads.controller import Controller
 from fake_driver.script import Device
 
@@ -58,7 +60,7 @@ def twice_the_portion(real, self, *, capacity):
     return real(self, capacity={name: 2 * amount for name, amount in capacity.items()})
 
 
-# By check: what is changed and how, and how the check's reason ends.
+# By check: what is changed and how, and a part of the line at which the check stops.
 CHANGES = {
     "PREP-001": (FakeDriver, "fail_prepare", with_options(times=3), "== [False, False, True]"),
     "PREP-012": (FakeDriver, "fail_prepare", with_options(times=1), "stays_pending(until=driver.retries(pod, 2))"),
@@ -80,21 +82,33 @@ CHANGES = {
     "ADM-013": (Node, "restart_kubelet", not_at_all, "driver.wait_until_slices_replaced(before)"),
     "ADM-015": (Node, "reboot", not_at_all, "pod.wait_until_failed(REJECTED)"),
     "ACCT-001": (FakeDriver, "claim", twice_the_portion, 'assert excess == PORTION["cpu"]'),
-    "ACCT-012": (Drivers, "start_per_core", followed_by(FakeDriver.double_book_cpus), "allocated_device().name]"),
+    "ACCT-012": (
+        Drivers,
+        "start_per_core",
+        followed_by(FakeDriver.double_book_cpus),
+        "cores[pod.name]] == [allocated]",
+    ),
     "ACCT-017": (Drivers, "start_with_partitions", overlapping_halves, '== ["left", "right"]'),
-    "CLEAN-008": (Node, "start_kubelet", loses_checkpoint, "assert driver.prepared_claims() == []"),
+    "CLEAN-008": (Node, "start_kubelet", loses_checkpoint, "assert prepared == []"),
     "CLEAN-010": (Node, "damage_checkpoint", not_at_all, '"The kubelet came up."'),
     "CLEAN-012": (FakeDriver, "lift", not_at_all, "driver.wait_until_nothing_is_prepared()"),
-    "CLEAN-018": (Node, "delete_object", followed_by(Node.remove_checkpoint), "unprepare_calls(pod)] == [True]"),
+    "CLEAN-018": (Node, "delete_object", followed_by(Node.remove_checkpoint), "for call in calls] == [True]"),
     "CLEAN-024": (ControlPlane, "stop", with_the_controllers, "claim.wait_until_released()"),
     "CLEAN-030": (Node, "downgrade_kubelet", loses_checkpoint, "== [True, True]"),
 }
 
 
+def failing_line(check):
+    """The reason names its place, and quotes no Python."""
+    place = re.search(r"\nAt (\w+\.py):(\d+)$", check["reason"])
+    assert place, check["reason"]
+    return (data_dir("suites") / check["suite"] / place[1]).read_text().splitlines()[int(place[2]) - 1]
+
+
 def assert_failed_at_its_line(results, check_id):
     check = results.checks[check_id]
     assert check["outcome"] == "failed", check["reason"]
-    assert CHANGES[check_id][3] in check["reason"].rpartition("\n")[2], check["reason"]
+    assert CHANGES[check_id][3] in failing_line(check), check["reason"]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -61,6 +61,18 @@ def test_every_test_in_the_suites_is_in_the_catalogue():
     assert sorted(defined) == sorted(check.location for check in checks.catalogue())
 
 
+def test_every_assertion_in_the_suites_has_a_message():
+    """A failure of theirs shows nothing else."""
+    bare = [
+        f"{file.relative_to(CHECKOUT)}:{node.lineno}"
+        for file in (CHECKOUT / "suites").rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_text()))
+        if isinstance(node, ast.Assert)
+        and not isinstance(node.msg, ast.Constant | ast.JoinedStr | ast.Call | ast.BinOp)
+    ]
+    assert bare == []
+
+
 def test_every_check_names_its_source():
     assert [check.id for check in checks.catalogue() if not check.source] == []
 

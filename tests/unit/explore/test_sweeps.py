@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from dra_conformance.errors import UsageError
 from dra_conformance.explore import growth
 from dra_conformance.explore.file_sweep import drafts_among
-from dra_conformance.explore.findings import cause_of
+from dra_conformance.explore.findings import blames_claim, cause_of
 from dra_conformance.explore.sequences import Group, sequences
 from dra_conformance.explore.sweep import Case, Sweep
 from dra_conformance.kube.waiting import Deadline
@@ -110,6 +110,14 @@ def test_a_replay_plays_one_case_and_an_unknown_one_is_refused():
 @given(st.uuids(), st.integers(0), st.floats(0, 1000))
 def test_a_cause_does_not_depend_on_claims_or_times(uid, number, seconds):
     assert cause_of(f"{seconds:.1f} s (SETTLE), claim-{number}, {uid}") == cause_of(f"2 s (REACTION), claim-1, {UID}")
+
+
+def test_a_calls_request_neither_hides_its_error_nor_blames_its_claim():
+    busy, gone = (f"It failed.\nRequest: NodePrepareResources {UID}\nReply: {error}" for error in ("busy", "gone"))
+
+    assert cause_of(busy) != cause_of(gone)
+    assert not blames_claim(busy, UID)
+    assert blames_claim(f"{UID}.json is left", UID)
 
 
 def every(group, length=3, configs=0, *, two_claims=True):

@@ -74,6 +74,29 @@ def test_outcomes(run, body, outcome, code, reason):
     assert reason in (results.checks["T-1"]["reason"] or "")
 
 
+@pytest.fixture
+def shipped(pytester, monkeypatch):
+    monkeypatch.setattr("dra_conformance.plugin.record.data_dir", lambda _: pytester.path)
+
+
+def test_a_users_bare_assertion_keeps_pytests_account(run):
+    _, results = run(a_check("seen = 1; assert seen == 2"), "--assert=rewrite")
+
+    assert results.checks["T-1"]["reason"] == "assert 1 == 2\nAt test_made_up.py:8: seen = 1; assert seen == 2"
+
+
+def test_a_shipped_check_shows_its_message_and_its_place(run, shipped):
+    _, results = run(a_check(r"seen = 1; assert seen == 2, 'Expected 2.\nSeen: 1'"), "--assert=rewrite")
+
+    assert results.checks["T-1"]["reason"] == "Expected 2.\nSeen: 1\nAt test_made_up.py:8"
+
+
+def test_a_shipped_checks_known_gap_shows_its_message_alone(run, shipped):
+    _, results = run(a_check(MISSING, WANTS), "--assert=rewrite", "--dra-kubernetes=v1.34.3")
+
+    assert results.checks["T-1"]["reason"].endswith(").\nno health")
+
+
 def test_evidence_and_measurements_reach_the_report(run):
     _, results = run(a_check("measure('calls', 5); assert False"))
 

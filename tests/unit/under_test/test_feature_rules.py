@@ -159,7 +159,7 @@ def metadata_file(*versions, device="a"):
 def test_device_metadata_has_its_newest_version_first_and_names_the_allocated_devices():
     assert metadata.problems_with(metadata_file("v1", "v1beta2", "v1beta1", "v1alpha1"), CLAIM) == []
     assert "newest version" in metadata.problems_with(metadata_file("v1alpha1", "v1beta1"), CLAIM)[0]
-    assert "it names [('node', 'b')]" in metadata.problems_with(metadata_file("v1beta1", device="b"), CLAIM)[0]
+    assert "it names node/b" in metadata.problems_with(metadata_file("v1beta1", device="b"), CLAIM)[0]
 
 
 @given(st.text() | st.builds(lambda end: metadata_file("v1beta1")[:end], st.integers(0, 100)))

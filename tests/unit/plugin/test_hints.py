@@ -1,0 +1,139 @@
+"""What a driver's failure says, and that its hint fits the cause that was seen."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from dra_conformance import causes, checks
+from dra_conformance.causes import HINTS, Cause, caused_by, hint_for, hinting
+from dra_conformance.errors import DriverFault
+from dra_conformance.kube import waiting
+from dra_conformance.kube.waiting import WaitTimeout
+from dra_conformance.plugin.judgement import judge, own_words
+from dra_conformance.under_test import delivery, pods, state_rules
+from dra_conformance.under_test.claim_ref import ClaimRef
+from dra_conformance.under_test.delivery_rules import Problem, Rule
+from dra_conformance.under_test.subject import SET_UP_FAILED
+from dra_conformance.under_test.wire import Wire
+
+CLAIM = ClaimRef("ns", "claim-1", "uid-1")
+REQUEST = '{"claims": [{"namespace": "ns", "name": "claim-1", "uid": "uid-1"}]}'
+DEATH = "The driver exited with 2. Its output:\npanic: nil map"
+
+
+def wire_that_gets(code=None, error=None):
+    reply = SimpleNamespace(seconds=45, code=code, message="no", claims={} if code else {CLAIM.uid: {"error": error}})
+    client = SimpleNamespace(require_calls=lambda: None, call=lambda _: [reply])
+    registration = SimpleNamespace(endpoint="", dra_versions=["v1"])
+    return Wire(client, SimpleNamespace(registration=registration, assert_survived=lambda: None))
+
+
+@pytest.fixture
+def hint(monkeypatch):
+    """None stands for the check's own."""
+    monkeypatch.setattr("dra_conformance.plugin.evidence.gather", lambda *_, **__: {})
+
+    def of(error, check_id="RPC-008", *, wire=None, death=""):
+        context = SimpleNamespace(
+            subject=SimpleNamespace(wire=wire or wire_that_gets()),
+            breakage=lambda: None,
+            death_of_subject=lambda: death,
+            excuse_for_driver=lambda: None,
+        )
+        judged = judge(error, context)
+        assert (judged.outcome, judged.blame) == ("failed", "driver")
+        return judged.hint or hint_for(judged.cause, check_id)
+
+    return of
+
+
+def test_each_cause_has_a_hint_whose_exceptions_are_checks():
+    ids = [check.id for check in checks.catalogue()]
+
+    assert set(HINTS) == set(Cause)
+    assert [
+        start for one in HINTS.values() for start in one.except_in if not any(id.startswith(start) for id in ids)
+    ] == []
+
+
+def test_an_answer_shows_its_request_and_its_reply():
+    assert str(wire_that_gets(error="busy").unprepare(CLAIM)).splitlines() == [
+        f"Request: NodeUnprepareResources {REQUEST}",
+        'Reply: {"claims": {"uid-1": {"error": "busy"}}}',
+    ]
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("DEADLINE_EXCEEDED", Cause.TIMED_OUT),
+        ("UNAVAILABLE", Cause.UNAVAILABLE),
+        ("UNIMPLEMENTED", Cause.UNIMPLEMENTED),
+    ],
+)
+def test_a_call_without_an_answer_counts_only_where_the_failure_quotes_it(hint, code, cause):
+    wire = wire_that_gets(code)
+    answer = wire.prepare(CLAIM)
+
+    assert hint(AssertionError(f"It was not refused.\n{answer}"), wire=wire) == HINTS[cause].text
+    assert hint(AssertionError("Something else."), wire=wire) is None
+
+
+@pytest.mark.parametrize(("call", "cause"), [("prepare", Cause.PREPARE_FAILED), ("unprepare", Cause.UNPREPARE_FAILED)])
+def test_an_error_that_outlasts_the_retries(hint, monkeypatch, call, cause):
+    monkeypatch.setattr(waiting, "_scale", 0.0001)
+
+    with pytest.raises(WaitTimeout, match="Last seen: busy\nRequest: Node") as raised:
+        getattr(wire_that_gets(error="busy"), f"{call}_with_retries")(CLAIM)
+
+    assert hint(raised.value) == HINTS[cause].text
+
+
+@pytest.mark.parametrize("error", [DriverFault(DEATH), DriverFault("Wrong device.", hint="Other"), KeyError("x")])
+def test_a_death_explains_whatever_failed(hint, error):
+    assert hint(error, death=DEATH) == HINTS[Cause.EXITED].text
+    assert hint(error, "REC-006", death=DEATH) is None
+
+
+def test_a_check_that_provokes_the_cause_keeps_its_hint_except_in_set_up(hint):
+    fault = delivery.fault([Problem(Rule.DELIVERED, "no spec", Cause.UNRESOLVED_CDI_ID)], "The claim")
+    in_set_up = caused_by(Cause.UNRESOLVED_CDI_ID, AssertionError(f"{SET_UP_FAILED}no spec"))
+
+    assert hint(fault, "REC-005") is None
+    assert hint(fault, "RPC-012") == hint(in_set_up, "REC-005") == HINTS[Cause.UNRESOLVED_CDI_ID].text
+    assert hint(AssertionError(f"{SET_UP_FAILED}no devices")) == causes.IN_SET_UP
+
+
+def test_an_assertion_may_have_a_hint_of_its_own(hint):
+    with pytest.raises(AssertionError) as raised, hinting("Return the share's id."):
+        raise AssertionError("Other share ids.")
+
+    assert hint(raised.value) == "Return the share's id."
+
+
+@pytest.mark.parametrize(
+    ("reason", "message", "cause"),
+    [
+        ("FailedPrepareDynamicResources", "no firmware", Cause.PREPARE_FAILED),
+        ("FailedPrepareDynamicResources", "rpc error: code = DeadlineExceeded desc = ", Cause.TIMED_OUT),
+        ("Failed", "CDI device injection failed: unresolvable CDI devices a/b=c", Cause.UNRESOLVED_CDI_ID),
+        ("Failed", "error running createContainer hook", Cause.RUNTIME_FAILED),
+        ("FailedMount", "no such volume", None),
+    ],
+)
+def test_a_pods_last_error_is_why_it_does_not_start(reason, message, cause):
+    earlier = {"reason": "FailedPrepareDynamicResources", "message": "code = Unavailable", "lastTimestamp": "1"}
+    last = {"reason": reason, "message": message, "lastTimestamp": "2"}
+
+    assert pods.cause_in([{"type": "Warning"} | event for event in (last, earlier)]) == cause
+
+
+def test_what_is_left_decides():
+    assert state_rules.cause_of([state_rules.MOUNTS]) == Cause.MOUNT_LEFT
+    assert state_rules.cause_of([state_rules.MOUNTS, state_rules.SPECS]) == Cause.STATE_LEFT
+
+
+def test_a_drivers_text_is_not_taken_for_pytests():
+    text = "It exited. Its output:\nstarting\nassert failed: no device"
+
+    assert own_words(AssertionError(text)) == text
