@@ -45,7 +45,7 @@ HINTS = {
     ),
     Cause.TIMED_OUT: Hint(
         "The call was not answered in time. Look for a lock that is never released, or a wait that ignores the "
-        "call's context. In Go, SIGQUIT prints where each goroutine is.",
+        "call's context. A dump of the goroutines shows where it waits.",
         ("RPC-006", "RPC-007", "RPC-014", "RPC-017", "RPC-018", "FILE-003"),
     ),
     Cause.UNAVAILABLE: Hint(

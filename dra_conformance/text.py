@@ -55,7 +55,8 @@ def shown(value: object) -> str:
         return "none"
     if isinstance(plain, list) and not any(isinstance(item, list | dict) for item in plain):
         items = list(map(shown, plain))
-        return ("\n  " if any(": " in item or ", " in item for item in items) else ", ").join(items)
+        needs_lines = len(items) > 1 and any(": " in item or ", " in item for item in items)
+        return "".join(f"\n  {item}" for item in items) if needs_lines else ", ".join(items)
     return plain if isinstance(plain, str) else as_json(plain)
 
 
@@ -75,7 +76,7 @@ def without_repeats(text: str) -> str:
             lines += [first, *others]
             continue
         if first.strip() not in counts:
-            lines.append(first)
+            lines.append(first.rstrip())
         counts[first.strip()] = counts.get(first.strip(), 0) + 1 + len(others)
     return "\n".join(f"{line} [{n} times]" if (n := counts.get(line.strip(), 1)) > 1 else line for line in lines)
 

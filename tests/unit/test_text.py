@@ -23,12 +23,18 @@ from fake_driver.calls import Call, ClaimResult
         ([Claim(None, "ns", "one"), Claim(None, "ns", "two")], "claim one, claim two"),
         (
             [Call(1, "GetInfo", 0, 1, error="busy"), Call(2, "GetInfo", 2, 3)],
-            "00:00:00.000 GetInfo(): busy\n  00:00:02.000 GetInfo(): ok",
+            "\n  00:00:00.000 GetInfo(): busy\n  00:00:02.000 GetInfo(): ok",
         ),
     ],
 )
 def test_no_value_is_shown_as_python(value, text):
     assert shown(value) == text
+
+
+def test_calls_that_end_alike_are_counted():
+    calls = [Call(number, "GetInfo", number, 9, error="busy") for number in range(3)]
+
+    assert without_repeats(expected("ok", calls)) == "Expected ok.\nSeen:\n  00:00:00.000 GetInfo(): busy [3 times]"
 
 
 def test_a_struct_is_shown_as_json():
