@@ -43,6 +43,8 @@ class Damage:
 
     def make_read_only(self, request: MakeReadOnly) -> None:
         folder, pid = on_node(request.folder), request.pid
+        # A driver may make it in its first prepare, and this node may not have had one yet.
+        folder.mkdir(parents=True, exist_ok=True)
         if not (paths := mounts.paths_to(folder, pid)):
             raise ValueError(f"process {pid} does not see {request.folder}")
         # A Bidirectional volume passes the mount on to the node, where it would outlive the driver's container.
