@@ -1,4 +1,4 @@
-"""The fake driver's commands. Each imports only what it needs, since a driver starts for every check."""
+"""The fake driver's commands. Each imports only what it needs."""
 
 import argparse
 import logging

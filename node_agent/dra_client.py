@@ -16,6 +16,7 @@ from fake_driver.node_root import on_node
 from fake_driver.protos import dra_pb2, health_pb2, registration_pb2
 from node_agent.protocol import CallDriver, DraCall, DraReply, HealthHeard, WatchHealth
 
+_GRPC_CANNOT_CONNECT = "failed to connect to all addresses"
 _REPLY_TYPES: dict[str, Any] = {
     "NodePrepareResources": dra_pb2.PrepareReply,
     "NodeUnprepareResources": dra_pb2.UnprepareReply,
@@ -57,11 +58,15 @@ def get_info(socket: str, seconds: float) -> dict[str, Any] | None:
 
 def call_driver(request: CallDriver, is_stalled: Callable[[], bool] = bool) -> list[DraReply]:
     endpoints = [call.endpoint or request.endpoint for call in request.calls]
+    if _is_plain(request):
+        with dial(endpoints[0]) as channel:
+            reply = _call(channel, request.version, request.calls[0], is_stalled)
+        return [_no_connection(endpoints[0]) if reply.message.startswith(_GRPC_CANNOT_CONNECT) else reply]
     channels = {endpoint: dial(endpoint) for endpoint in dict.fromkeys(endpoints)}
 
     def make(call: DraCall, endpoint: str) -> DraReply:
         if endpoint not in connected:
-            return DraReply(0, "UNAVAILABLE", f"cannot connect to {endpoint}")
+            return _no_connection(endpoint)
         return _call(channels[endpoint], request.version, call, is_stalled)
 
     try:
@@ -72,6 +77,16 @@ def call_driver(request: CallDriver, is_stalled: Callable[[], bool] = bool) -> l
         # gRPC's watch on the connection lingers for 0.2 s. To close at once would wait for it, or make it raise.
         for channel in channels.values():
             threading.Timer(0.5, channel.close).start()
+
+
+def _is_plain(request: CallDriver) -> bool:
+    """Calls that overlap or are given up must connect first. That takes five threads, and most calls can do without."""
+    calls = request.calls
+    return len(calls) == 1 and calls[0].seconds > request.connect_seconds and not calls[0].give_up_at_stall
+
+
+def _no_connection(endpoint: str) -> DraReply:
+    return DraReply(0, "UNAVAILABLE", f"cannot connect to {endpoint}")
 
 
 def _connects(channel: grpc.Channel, seconds: float) -> bool:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 
 from fake_driver import ticks
 from fake_driver.checkpoint import read_checkpoint
@@ -10,6 +9,7 @@ from fake_driver.home import HOMES, Home
 from fake_driver.script import Script
 from node_agent.supervisor import Supervisor
 
+PROGRAM = "fake_driver.__main__"
 _GRACE_SECONDS = 10
 
 
@@ -28,8 +28,7 @@ class Fakes:
             raise RuntimeError(f"{name} is already running")
         home = Home(name)
         with home.output_file.open("ab") as output:
-            command = [sys.executable, "-m", "fake_driver", "follow", name]
-            self._supervisor.start(home.folder, command, os.environ, output)
+            self._supervisor.fork(home.folder, PROGRAM, ["follow", name], os.environ, output)
 
     def stop(self, name: str, *, kill: bool) -> None:
         self._supervisor.stop(Home(name).folder, 0 if kill else _GRACE_SECONDS)

@@ -2,15 +2,14 @@
 
 import os
 import shutil
-import sys
 import uuid
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from fake_driver.home import HOMES, write_atomically
 from fake_driver.node_root import on_node
-from node_agent import api_access
+from node_agent import api_access, fakes
 from node_agent.commands import as_node_process, node_environment
 from node_agent.protocol import ApiRoute, ProgramState, StartFakeProgram, StartProgram, StopProgram
 from node_agent.supervisor import Supervisor, log_tail
@@ -42,14 +41,16 @@ class Programs:
 
         given = {variable: expand(value) for variable, value in request.environment.items()}
         command = as_node_process(list(map(expand, request.command)), request.folder)
-        self._spawn(request.name, command, node_environment() | variables | given)
+        with _open_log(request.name) as output:
+            self._supervisor.start(folder_of(request.name), command, node_environment() | variables | given, output)
 
     def start_fake(self, request: StartFakeProgram) -> None:
         """The fake driver as a program like any other. It needs the agent's Python, so it runs where the agent does."""
         driver = request.name.partition("+")[0]
-        command = [sys.executable, "-m", "fake_driver", "serve", f"--name={driver}", *request.arguments]
+        arguments = ["serve", f"--name={driver}", *request.arguments]
         routed = {"KUBECONFIG": _kubeconfig(request.name, None, request.api_route)} if request.api_route else {}
-        self._spawn(request.name, command, {**os.environ, **routed})
+        with _open_log(request.name) as output:
+            self._supervisor.fork(folder_of(request.name), fakes.PROGRAM, arguments, {**os.environ, **routed}, output)
 
     def stop(self, request: StopProgram) -> None:
         self._supervisor.stop(folder_of(request.name), 0 if request.kill else request.grace_seconds)
@@ -72,10 +73,10 @@ class Programs:
         for folder in list(_FOLDERS.glob("[!.]*")):
             self.remove(folder.name)
 
-    def _spawn(self, name: str, command: list[str], environment: Mapping[str, str]) -> None:
-        folder_of(name).mkdir(parents=True, exist_ok=True)
-        with (folder_of(name) / "output.log").open("ab") as output:
-            self._supervisor.start(folder_of(name), command, environment, output)
+
+def _open_log(name: str) -> IO[bytes]:
+    folder_of(name).mkdir(parents=True, exist_ok=True)
+    return (folder_of(name) / "output.log").open("ab")
 
 
 def _kubeconfig(name: str, token: str | None, route: ApiRoute | None) -> str:

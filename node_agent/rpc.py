@@ -65,7 +65,7 @@ def connect(path: Path, timeout: float | None) -> socket.socket:
     return connection
 
 
-def call(path: Path, method: str, timeout: float, /, **arguments: object) -> Any:
+def call(path: Path, method: str, timeout: float | None, /, **arguments: object) -> Any:
     with connect(path, timeout) as connection, connection.makefile("rb") as replies:
         connection.sendall(encode_request(method, arguments))
         return decode_reply(replies.readline())

@@ -9,9 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from node_agent.forked import Forked
+
 _OUTPUT_BYTES = 200_000
 
-Process = subprocess.Popen[bytes]
+Process = subprocess.Popen[bytes] | Forked
 
 
 class Supervisor:
@@ -21,24 +23,27 @@ class Supervisor:
         self._processes: dict[Hashable, Process] = {}
         self._lock = threading.Lock()
 
-    def start(
+    def start(self, key: Hashable, command: list[str], environment: Mapping[str, str], output: IO[bytes]) -> Process:
+        """Replaces the process that had this key."""
+        self.stop(key)
+        process = subprocess.Popen(
+            command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        )
+        return self._look_after(key, process)
+
+    def fork(
         self,
         key: Hashable,
-        command: list[str],
+        module: str,
+        arguments: list[str],
         environment: Mapping[str, str],
         output: IO[bytes],
         *,
         with_input: bool = False,
     ) -> Process:
-        """Replaces the process that had this key."""
+        """As `start`, for one of the agent's own Python programs."""
         self.stop(key)
-        source = subprocess.PIPE if with_input else subprocess.DEVNULL
-        process = subprocess.Popen(
-            command, env=environment, stdin=source, stdout=output, stderr=output, start_new_session=True
-        )
-        with self._lock:
-            self._processes[key] = process
-        return process
+        return self._look_after(key, Forked(module, arguments, environment, output, with_input))
 
     def stop(self, key: Hashable, grace_seconds: float = 0) -> None:
         if process := self.release(key):
@@ -47,7 +52,9 @@ class Supervisor:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(grace_seconds)
             _signal_group(process, signal.SIGKILL)
-            process.communicate()
+            if process.stdin:
+                process.stdin.close()
+            process.wait()
 
     def release(self, key: Hashable) -> Process | None:
         """Stop looking after it, and leave its group alone."""
@@ -61,10 +68,18 @@ class Supervisor:
         with self._lock:
             return [process.pid for process in self._processes.values()]
 
+    def _look_after(self, key: Hashable, process: Process) -> Process:
+        with self._lock:
+            self._processes[key] = process
+        return process
+
 
 def _signal_group(process: Process, how: signal.Signals) -> None:
-    with suppress(ProcessLookupError):
+    try:
         os.killpg(process.pid, how)
+    except ProcessLookupError:
+        # One that has only just been forked has yet to make its session.
+        process.send_signal(how)
 
 
 def tail(output: IO[bytes]) -> str:

@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -38,8 +37,7 @@ class Tracing:
         if self._output:
             self._output.close()
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
-        command = [sys.executable, "-m", "node_agent.tracer"]
-        tracer = self._supervisor.start(_KEY, command, os.environ, self._output, with_input=True)
+        tracer = self._supervisor.fork(_KEY, "node_agent.tracer", [], os.environ, self._output, with_input=True)
         status = processes.status(tracer.pid)
         with self._log.recording(request.undo_id, repairs.EndTracer(tracer.pid, status.started_ticks if status else 0)):
             self._tell({"pid": pid, "fault": request.fault})
