@@ -2,11 +2,12 @@
 
 import os
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pyroute2 import IPRoute
 
-from dra_conformance.cluster.native import plan
+from dra_conformance.cluster.native import linux, plan
 
 _BRIDGE = "nodes"
 _LOCAL_TABLE = 255
@@ -28,25 +29,26 @@ def receive_for_services() -> None:
 
 
 def plug_in(node: plan.NodePlan, pid: int) -> None:
-    """From the control plane: give the network namespace of `pid` a link to the bridge."""
+    """From the control plane: link the network namespace of `pid` to the bridge, and set it up."""
     # A fresh name each time: the kernel may still be removing the link of the boot before.
     name = f"veth{os.urandom(4).hex()}"
     with IPRoute() as netlink:
         netlink.link("add", ifname=name, kind="veth", peer={"ifname": plan.NODE_LINK, "net_ns_pid": pid})
         netlink.link("set", index=socket.if_nametoindex(name), master=socket.if_nametoindex(_BRIDGE), state="up")
         netlink.route("replace", dst=node.pod_range, gateway=node.address)
+    # In a thread, which ends in that namespace. The node would take longer to import pyroute2 than to boot.
+    with open(f"/proc/{pid}/ns/net", "rb") as namespace, ThreadPoolExecutor(1) as thread:
+        thread.submit(_set_up_node, node, namespace.fileno()).result()
 
 
-def node_is_plugged_in() -> bool:
-    return any(name == plan.NODE_LINK for _, name in socket.if_nameindex())
-
-
-def set_up_node(node: plan.NodePlan) -> None:
+def _set_up_node(node: plan.NodePlan, namespace: int) -> None:
+    linux.join_network(namespace)
+    _forward_packets()
     with IPRoute() as netlink:
         netlink.link("set", index=socket.if_nametoindex("lo"), state="up")
         _bring_up(netlink, plan.NODE_LINK, node.address, 24)
+        # Last, since the node waits for it.
         netlink.route("add", dst="0.0.0.0/0", gateway=plan.CONTROL_PLANE_ADDRESS)
-    _forward_packets()
 
 
 def _bring_up(netlink: IPRoute, link: str, address: str, prefix: int) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from dra_conformance.cluster.native import cgroups, linux, network, node_root, plan, watchdog
+from dra_conformance.cluster.native import cgroups, linux, node_root, plan, watchdog
 from dra_conformance.cluster.native.supervisor import Supervisor, accepts_connections, await_true, end_namespace
 from node_agent import rpc
 
@@ -40,6 +40,10 @@ def _service_died(name: str, how: str) -> None:
     end_namespace()
 
 
+def _has_default_route() -> bool:
+    return f"{plan.NODE_LINK}\t00000000\t" in Path("/proc/net/route").read_text()
+
+
 def main(boot: Boot) -> None:
     folder = Path(boot.folder)
     cluster = plan.read_plan(folder)
@@ -55,8 +59,7 @@ def main(boot: Boot) -> None:
         list(boot.cgroups),
         host_devices=cluster.host_devices,
     )
-    await_true("the node's network link", network.node_is_plugged_in, cluster.patience_seconds)
-    network.set_up_node(node)
+    await_true("the node's network link", _has_default_route, cluster.patience_seconds)
 
     services = Supervisor(cluster.environment, boot.logs, _service_died)
 
