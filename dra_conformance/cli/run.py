@@ -53,6 +53,10 @@ def run(
     shard: Annotated[
         str, typer.Option(metavar="I/N", help="Run only this part of the checks. `report` merges parts.")
     ] = "1/1",
+    quick: Annotated[
+        bool,
+        typer.Option("--quick", help="Of the conformance suite, run only the checks that find most for their time."),
+    ] = False,
     slow: Annotated[bool, flags.flag("slow")] = False,
     strict: Annotated[bool, flags.flag("strict")] = False,
     details: flags.Details = False,
@@ -118,7 +122,7 @@ def run(
     naming = {"driver": driver, "driver-name": driver_name, "device-class": device_class}
     again = [*(f"--{name}={value}" for name, value in naming.items() if value), *options.cluster.as_flags()]
     options = replace(options, rerun=shlex.join([program, "run", *again, *(["--strict"] if strict else [])]))
-    selected = selection_for(selection or [], options, feature or ())
+    selected = selection_for(selection or [], options, feature or (), quick=quick)
     run_once = partial(run_checks, selected, workers, command.meta[_PYTEST_ARGUMENTS])
     if repeat is None:
         raise typer.Exit(run_once(options))

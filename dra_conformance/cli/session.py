@@ -10,16 +10,16 @@ from rich.console import Console
 from dra_conformance import checks
 from dra_conformance.checks import Check
 from dra_conformance.cli.progress import Progress
+from dra_conformance.cluster import concurrency
 from dra_conformance.errors import INTERRUPTED, HarnessError, UsageError
 from dra_conformance.kube.api import load_client
 from dra_conformance.paths import data_dir
 from dra_conformance.plugin.controller import INTERRUPTION, Controller
 from dra_conformance.plugin.options import RunOptions
+from dra_conformance.quick import QUICK
 from dra_conformance.report import terminal
 from dra_conformance.report.output import PAGE_FILE, REPORT_FILE, OutputFolder
 
-# Checks mostly wait for Kubernetes, so there are more workers than cores.
-_DEFAULT_WORKERS = 8
 _PLUGINS = ("xdist.plugin", "allure_pytest.plugin", "dra_conformance.plugin")
 
 
@@ -37,8 +37,14 @@ class _QuietPytest:
             config.pluginmanager.register(silent, "terminalreporter")
 
 
-def selection_for(words: list[str], options: RunOptions, features: Sequence[str] = ()) -> list[Check]:
+def selection_for(
+    words: list[str], options: RunOptions, features: Sequence[str] = (), *, quick: bool = False
+) -> list[Check]:
     """A mistake shows here, before any earlier results are removed."""
+    if quick:
+        if options.slow or features:
+            raise UsageError(f"--quick does not go with {'--slow' if options.slow else '--feature'}.")
+        words = [*QUICK, *(word for word in words if word.lower() != checks.CONFORMANCE)]
     words = words or ([checks.CONFORMANCE] if options.driver else [])
     selected = checks.select(words, slow=options.slow, features=features)
     if not selected:
@@ -108,11 +114,16 @@ def _require_gap_checks(expect_closed: tuple[str, ...], selected: list[Check]) -
 def _run_pytest(
     controller: Controller, selected: list[Check], workers: int | None, extra: list[str]
 ) -> pytest.ExitCode:
-    workers = 0 if "--pdb" in extra else min(_DEFAULT_WORKERS if workers is None else workers, len(selected))
+    is_quick = all(check.id in QUICK for check in selected)
+    default = concurrency.workers_of_quick_run if is_quick else concurrency.workers
+    wanted = default(concurrency.usable()) if workers is None else workers
+    workers = 0 if "--pdb" in extra else min(wanted, len(selected))
     suites = data_dir("suites")
     arguments = [f"--config-file={suites / 'pytest.ini'}", f"--confcutdir={suites}", "--disable-plugin-autoload"]
     arguments += [f"-p{plugin}" for plugin in (*_PLUGINS, "no:cacheprovider")]
     arguments += [f"--numprocesses={workers}", "--maxschedchunk=1", "--max-worker-restart=0"] if workers > 1 else []
+    # Each assertion that ships has a message, and every worker would spend half of its start on rewriting them.
+    arguments += [] if extra else ["--assert=plain"]
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(variable, None)
     status = pytest.main([*arguments, *(check.location for check in selected), *extra], [controller, _QuietPytest()])

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import msgspec
 
-from dra_conformance.cluster import capacity, versions, workload_image
+from dra_conformance.cluster import capacity, concurrency, versions, workload_image
 from dra_conformance.cluster.base import Backend, Cluster, node_is_ready
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.janitor import launch
@@ -17,6 +17,7 @@ from dra_conformance.cluster.native import host, plan
 from dra_conformance.cluster.native.cluster import NativeCluster
 from dra_conformance.cluster.native.planner import Parts, Planner
 from dra_conformance.cluster.needs import Needs, Settings
+from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.cluster.toolchain import kubernetes, programs, runtime
 from dra_conformance.errors import HarnessError, UsageError
@@ -32,8 +33,10 @@ _REFUSED_GATE = re.compile(r"unrecognized feature gate: \w+|cannot set feature g
 
 class NativeBackend(Backend):
     name = "native"
-    # Each check of a driver has a cluster to itself, and a sweep mostly waits.
-    most_clusters = 7
+
+    def __init__(self, options: ClusterOptions, run_id: str) -> None:
+        super().__init__(options, run_id)
+        self.most_clusters = concurrency.native_clusters(concurrency.usable())
 
     def obstacles(self) -> list[str]:
         # A mistake in the options is reported before anything about the machine.
