@@ -48,6 +48,10 @@ class MetKnownGap(Exception):
         self.gap = gap
 
 
+class Blocked(Exception):
+    """A check that this one rests on has failed while it ran. Nothing in a check catches this."""
+
+
 class ClusterDown(HarnessError):
     """The cluster no longer answers."""
 

@@ -16,6 +16,9 @@ from dra_conformance.text import shown
 T = TypeVar("T")
 
 _scale = 1.0
+# A wait that has lasted this long asks whether its outcome still matters.
+_LONG_WAIT_SECONDS = 5
+_in_long_waits: list[Callable[[], None]] = []
 
 
 def set_timeout_scale(scale: float) -> None:
@@ -91,10 +94,25 @@ def passing_of(seconds: float) -> Signal:
     return Signal(f"{seconds:.1f} s have passed", lambda: time.monotonic() >= until, Deadline.REPUBLISH)
 
 
+@contextmanager
+def during_long_waits(look: Callable[[], None]) -> Iterator[None]:
+    """`look` ends a wait by raising. It is then not called again, so that what cleans up after it can wait."""
+    _in_long_waits.append(look)
+    try:
+        yield
+    finally:
+        _in_long_waits.clear()
+
+
 def _poll(done: Callable[[], bool], deadline: Deadline, longest_pause: float) -> bool:
     def pause(state: RetryCallState) -> float:
+        waited = state.seconds_since_start or 0
+        if waited > _LONG_WAIT_SECONDS and _in_long_waits:
+            look = _in_long_waits.pop()
+            look()
+            _in_long_waits.append(look)
         # Looking costs CPU that the cluster needs, so the longer a wait has lasted, the less often it looks.
-        return min(0.1 + (state.seconds_since_start or 0) / 8, longest_pause)
+        return min(0.04 + waited / 5, longest_pause)
 
     return Retrying(
         retry=retry_if_not_result(bool),

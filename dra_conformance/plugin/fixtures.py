@@ -72,7 +72,7 @@ def dra_context(request: pytest.FixtureRequest) -> Iterator[CheckContext]:
         # A driver that has failed may be in any state, so the next check gets a new cluster and driver.
         spoilt = context.subject and (record.judgement.went_wrong or context.subject.disruptions.spoilt)
         try:
-            if (spoilt or interrupted) and not lease.lasting:
+            if (spoilt or interrupted or record.cut_short) and not lease.lasting:
                 context.abandon()
             else:
                 with closing(context):
@@ -88,7 +88,7 @@ def _clean_up(context: CheckContext, record: Record) -> bool:
         if record.failure_of:
             return False
         context.clear()
-        if context.subject is None or record.judgement.went_wrong:
+        if context.subject is None or record.judgement.went_wrong or record.cut_short:
             return True
         from dra_conformance.under_test import aftermath
 

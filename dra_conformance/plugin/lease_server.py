@@ -99,11 +99,15 @@ class LeaseServer:
                 self.fatal = self.fatal or error
             raise
 
-    def _refuse_if_blocked(self, after: list[str]) -> None:
+    def _why_blocked(self, after: list[str]) -> str | None:
         from dra_conformance.plugin import dependencies
 
-        if foundation := dependencies.failed_foundation(after, self.failed):
-            raise CannotApply(SkipKind.BLOCKED, dependencies.blocked_reason(foundation))
+        foundation = dependencies.failed_foundation(after, self.failed)
+        return foundation and dependencies.blocked_reason(foundation)
+
+    def _refuse_if_blocked(self, after: list[str]) -> None:
+        if reason := self._why_blocked(after):
+            raise CannotApply(SkipKind.BLOCKED, reason)
 
     def _accept(self) -> None:
         with suppress(OSError):
@@ -134,7 +138,7 @@ class LeaseServer:
         def release(reusable: bool) -> None:
             self.pool().release(held.pop(), reusable=reusable)
 
-        rpc.answer(connection, {"lease": lease, "release": release})
+        rpc.answer(connection, {"lease": lease, "release": release, "why_blocked": self._why_blocked})
         with suppress(HarnessError):
             if held:
                 release(reusable=False)

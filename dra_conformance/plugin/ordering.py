@@ -11,6 +11,8 @@ from dra_conformance.plugin.outcomes import check_of
 from dra_conformance.plugin.worker_config import WORKER_CONFIG
 
 _HEAD_START = 12
+# It fails only after minutes, since a sound driver may take that long. Begun first, it ends with the sweeps.
+_SLOW_TO_FAIL = "INV-009"
 
 
 @pytest.hookimpl(trylast=True)
@@ -39,7 +41,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         # Checks that others rest on come soon, so that a failure there spares the others their waits.
         rested_on = {name for declared in checks.values() for name in declared.after}
         weight = {item: declared.takes + _HEAD_START * (declared.id in rested_on) for item, declared in checks.items()}
-        items[:] = spread(sorted(items, key=lambda item: -weight[item]), workers)
+        items[:] = spread(sorted(items, key=lambda item: (checks[item].id != _SLOW_TO_FAIL, -weight[item])), workers)
 
 
 def spread(longest_first: list[pytest.Item], workers: int) -> list[pytest.Item]:

@@ -2,15 +2,18 @@
 
 import linecache
 from collections.abc import Generator
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from dra_conformance.causes import hint_for
 from dra_conformance.checks import Check, declared_on
-from dra_conformance.errors import DriverDidNotStart, HarnessError, MetKnownGap
+from dra_conformance.errors import Blocked, DriverDidNotStart, HarnessError, MetKnownGap
 from dra_conformance.plugin.judgement import Judgement, skipped
 from dra_conformance.plugin.record import DecidedEarlier, Record, record_of
+from dra_conformance.plugin.worker_config import WORKER_CONFIG
 from dra_conformance.skips import CannotApply, SkipKind
 
 # The attribute of the teardown report that carries the result to the controller.
@@ -27,7 +30,8 @@ def uses_cluster(item: pytest.Item) -> bool:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    yield
+    with _stopping_if_blocked(item):
+        yield
     if (context := record_of(item).context) and context.subject:
         context.subject.assert_survived()
         if reason := context.subject.delivery.unverifiable:
@@ -35,6 +39,16 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     declared = check_of(item)
     if declared and declared.wants and not record_of(item).reached_gap_block:
         raise HarnessError(f"{declared.id} wants {declared.wants} closed, and has no `with gap:` block.")
+
+
+def _stopping_if_blocked(item: pytest.Item) -> AbstractContextManager[None]:
+    """A driver's fault costs the wait of one check, and not that of each check which rests on it."""
+    declared = check_of(item)
+    if not (declared and declared.after and record_of(item).context):
+        return nullcontext()
+    from dra_conformance.kube.waiting import during_long_waits
+
+    return during_long_waits(partial(item.config.stash[WORKER_CONFIG].stop_if_blocked, declared.after))
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -47,7 +61,7 @@ def pytest_runtest_makereport(
     record, error = record_of(item), call.excinfo.value if call.excinfo else None
     if call.excinfo and error:
         record.take(error, place=_place(call.excinfo, item.path), in_fixture=call.when == "setup")
-        if isinstance(error, CannotApply | DecidedEarlier | MetKnownGap):
+        if isinstance(error, Blocked | CannotApply | DecidedEarlier | MetKnownGap):
             call.excinfo = _as_pytest_sees_it(record.judgement)
     record.called |= call.when == "call"
     if call.when == "teardown" and record.judgement.outcome == "passed" and not record.called:

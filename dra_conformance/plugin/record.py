@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import pytest
 
 from dra_conformance.checks import REGISTRATION
-from dra_conformance.errors import DriverDidNotStart, UsageError
+from dra_conformance.errors import Blocked, DriverDidNotStart, UsageError
 from dra_conformance.paths import data_dir
-from dra_conformance.plugin.judgement import Judgement, judge
+from dra_conformance.plugin.judgement import Judgement, judge, skipped
+from dra_conformance.skips import SkipKind
 
 if TYPE_CHECKING:
     from dra_conformance.plugin.context import CheckContext
@@ -35,6 +36,8 @@ class Record:
     judgement: Judgement = field(default_factory=Judgement)
     # With --setup-only or --setup-plan, pytest never calls the check.
     called: bool = False
+    # It was stopped halfway, since a check that it rests on had failed.
+    cut_short: bool = False
     reached_gap_block: bool = False
     gap: dict[str, str] | None = None
     measurements: list[dict[str, object]] = field(default_factory=list)
@@ -53,6 +56,9 @@ class Record:
     def take(self, error: BaseException, *, place: str = "", in_fixture: bool = False) -> None:
         """A check that has gone wrong keeps its first reason. What clean-up then meets follows from it."""
         if self.judgement.went_wrong:
+            return
+        if isinstance(error, Blocked):
+            self.judgement, self.cut_short = skipped(SkipKind.BLOCKED, str(error)), True
             return
         if isinstance(error, DecidedEarlier):
             self.judgement, self.failure_of, self.timeline = error.judgement, error.check_id, error.timeline

@@ -10,7 +10,7 @@ import msgspec
 import pytest
 
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.errors import HarnessError
+from dra_conformance.errors import Blocked, HarnessError
 from dra_conformance.skips import CannotApply, SkipKind
 from node_agent import rpc
 
@@ -64,6 +64,10 @@ class WorkerConfig:
             if self.driver
             else builtin.fake_driver(self.run_id, nri=self.starts_clusters)
         )
+
+    def stop_if_blocked(self, after: tuple[str, ...]) -> None:
+        if reason := rpc.call(Path(self.socket), "why_blocked", None, after=after):
+            raise Blocked(reason)
 
     @contextmanager
     def lease(self, needs: "Needs", after: tuple[str, ...] = (), *, second: bool = False) -> Iterator[Lease]:

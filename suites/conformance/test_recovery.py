@@ -47,7 +47,7 @@ def test_repeated_restarts(subject: Subject) -> None:
     source=sources.WIPED_SLICES_RETURN,
     hint="A starting kubelet wipes all slices and registers the driver again. Recreate the slices, and keep serving.",
     needs=Needs(touches_driver=True, restarts_kubelet=True),
-    after=WORKS,
+    after=(*WORKS, "INV-009"),
     takes=40,
 )
 def test_kubelet_restart(subject: Subject) -> None:

@@ -73,3 +73,15 @@ def test_beside_a_signal_the_longer_deadline_holds(impatient, given, holds):
 def test_the_harnesss_own_time_out_is_no_verdict(impatient):
     with pytest.raises(HarnessError, match="for a cluster"), harness_duty():
         wait_for("a cluster", lambda: False)
+
+
+def test_only_a_long_wait_is_ended_from_outside_and_only_once(monkeypatch):
+    def end():
+        raise InterruptedError
+
+    with waiting.during_long_waits(end):
+        assert wait_for("two", looks(0, 2)) == 2
+        monkeypatch.setattr(waiting, "_LONG_WAIT_SECONDS", 0)
+        with pytest.raises(InterruptedError):
+            wait_for("two", looks(0, 2))
+        assert wait_for("what cleans up", looks(0, 2)) == 2

@@ -245,3 +245,15 @@ def test_a_bad_option_is_one_message(pytester):
     assert result.ret == 2
     assert "Did you mean native?" in result.stderr.str()
     assert "Traceback" not in result.stderr.str()
+
+
+def test_a_check_stops_waiting_once_a_check_that_it_rests_on_has_failed(run, pytester):
+    pytester.makeconftest(FOR_WORKERS + "from dra_conformance.kube import waiting\nwaiting._LONG_WAIT_SECONDS = 0\n")
+    waits = "from dra_conformance import wait_for\n"
+    fails = a_check(waits + "wait_for('the other', lambda: os.path.exists('begun'))\nassert False, 'no slices'")
+    rests = a_check(waits + "open('begun', 'w').close()\nwait_for('slices', lambda: False)", 'after=("T-1",)', 2)
+
+    code, results = run(fails + rests, "-n", "2")
+
+    assert (code, results.checks["T-2"]["skipKind"]) == (1, "blocked")
+    assert results.checks["T-2"]["reason"] == "it rests on T-1, which failed"
