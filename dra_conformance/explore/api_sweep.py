@@ -21,6 +21,7 @@ from dra_conformance.explore.loads import loads
 from dra_conformance.explore.sweep import Case, Sweep
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
+from dra_conformance.text import shown
 from dra_conformance.under_test.api_proxy import ApiProxy
 from dra_conformance.under_test.claim_ref import ClaimRef
 from dra_conformance.under_test.subject import Subject, set_up
@@ -126,7 +127,7 @@ def sweep_claim_status(sweep: Sweep) -> None:
             fired = _fires(proxy, fault)
         subject.assert_has_device(pod)
         wait_for(
-            f"status.devices of the running pod's claim to be as in a clean run, which has {clean}",
+            f"status.devices of the running pod's claim to be as in a clean run, which has: {shown(clean)}",
             partial(_status_of, subject, pod),
             lambda status: status == clean,
             Deadline.DRIVER_REACTION,

@@ -7,6 +7,7 @@ mean that the driver lacks something.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from dra_conformance.causes import Cause, cause_of, caused_by
 from dra_conformance.driver_features import DriverFeature as Has
 from dra_conformance.errors import DriverFault, MetKnownGap
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
@@ -31,6 +32,13 @@ _TEMPLATE_HINT = (
     "The pod's FailedPrepareDynamicResources event holds the driver's error. If the driver serves only claims of a "
     "certain form, give the profile a `claim.template`."
 )
+
+
+def _failed_prepare(size: ClaimSize, error: AssertionError) -> DriverFault:
+    """Another form of claim can help only a driver that has answered."""
+    cause = cause_of(error)
+    hint = _TEMPLATE_HINT if cause in (None, Cause.PREPARE_FAILED) else None
+    return caused_by(cause, DriverFault(f"With a claim for {size.description}: {error}", hint=hint))
 
 
 class _Stopped(Exception):
@@ -196,14 +204,14 @@ class Discovery:
             try:
                 subject.pods.wait_until_prepared(pod)
             except AssertionError as error:
-                refusals.append(f"With a claim for {size.description}: {error}")
+                refusals.append(_failed_prepare(size, error))
                 if size is sizes[-1] or not self._gave_back(pod):
                     break
             else:
                 self._found.smallest = size
                 self._note(probing.prepared_features(subject, self._client, pod))
                 return pod
-        self._fail("LIFE-002", DriverFault(refusals[0], hint=_TEMPLATE_HINT))
+        self._fail("LIFE-002", refusals[0])
         raise _Stopped
 
     def _gave_back(self, pod: Pod) -> bool:

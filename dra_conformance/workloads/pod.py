@@ -15,6 +15,7 @@ from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.exec_errors import CommandDidNotEnd, ContainerNotRunning
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, Signal, hold, wait_for
+from dra_conformance.text import shown
 from dra_conformance.workloads import pod_status
 from dra_conformance.workloads.claim import AllocatedDevice, Claim
 from dra_conformance.workloads.pod_status import is_running
@@ -100,7 +101,7 @@ class Pod:
 
     def allocated_device(self) -> AllocatedDevice:
         devices = [device for claim in self.claims() for device in claim.devices()]
-        assert len(devices) == 1, f"Expected one device for {self}, but it has {devices}"
+        assert len(devices) == 1, f"Expected one device for {self}, but it has: {shown(devices)}"
         return devices[0]
 
     def device_health(self) -> dict[str, str]:
@@ -289,8 +290,8 @@ class Pod:
         self._wait(f"to show {device} as {health}", shows, deadline)
 
     def wait_for_health_message(self, device: str, message: str) -> None:
-        shown = f"to say {message[:40]!r} of {device}"
-        self._wait(shown, lambda pod: pod_status.health_of(pod, device, "message") == message)
+        what = f"to say {message[:40]!r} of {device}"
+        self._wait(what, lambda pod: pod_status.health_of(pod, device, "message") == message)
 
     def health_of(self, device: str) -> str | None:
         return pod_status.health_of(self._present(), device)
@@ -345,7 +346,7 @@ class Pod:
         )
 
     def describe(self, pod: Object | None) -> str:
-        health = [f"health: {found}"] if pod and (found := pod_status.health(pod)) else []
+        health = [f"health: {shown(found)}"] if pod and (found := pod_status.health(pod)) else []
         events = map(objects.describe_event, self.events()[-_EVENTS_SHOWN:])
         return "\n  ".join([objects.describe_pod(pod), *health, *events])
 
@@ -354,7 +355,7 @@ class Pod:
         health = pod_status.health(pod or {})
         states = {
             "pods": (objects.describe_pod(pod) if pod else f"{self} is gone", objects.phase(pod or {}) == "Failed"),
-            "health": (f"{self} shows {health}" if health else "", "Unhealthy" in health.values()),
+            "health": (f"{self} shows {shown(health)}" if health else "", "Unhealthy" in health.values()),
         }
         for lane, (label, bad) in states.items():
             if label and self._noted.get(lane) != label:

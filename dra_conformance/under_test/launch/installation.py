@@ -17,6 +17,7 @@ from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.text import shown
 from dra_conformance.under_test import slice_rules
 from dra_conformance.under_test.launch.base import Launcher
 from dra_conformance.under_test.launch.chart import ChartLauncher
@@ -120,7 +121,9 @@ class Installation:
         if self._client.may_call:
             info = self.registration
             assert info.type == "DRAPlugin", f"GetInfo gives the type {info.type!r}."
-            assert info.dra_versions, f"No DRA service is among the supported_versions {info.supported_versions}."
+            assert info.dra_versions, (
+                f"GetInfo lists no DRA service. supported_versions: {shown(info.supported_versions)}"
+            )
             assert self._client.call(protocol.IsListening(info.endpoint)), f"Nothing listens on {info.endpoint}."
             self._client.wait_until_kubelet_has(info)
 
@@ -277,8 +280,8 @@ class Installation:
         lines = self._launcher.output().splitlines()
         # A Go panic says what happened first, and then lists every goroutine.
         start = next((n for n in reversed(range(len(lines))) if lines[n].startswith(("panic:", "fatal error:"))), None)
-        shown = lines[-_OUTPUT_LINES:] if start is None else lines[start : start + _OUTPUT_LINES]
-        return "Its output:\n" + "\n".join(shown) if shown else "It printed nothing."
+        tail = lines[-_OUTPUT_LINES:] if start is None else lines[start : start + _OUTPUT_LINES]
+        return "Its output:\n" + "\n".join(tail) if tail else "It printed nothing."
 
     def _death_report(self, when: str = "") -> DriverFault:
         how = " ".join(filter(None, [self._launcher.exit_report() or "stopped serving", when]))
