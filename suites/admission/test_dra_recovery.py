@@ -130,7 +130,7 @@ def test_slices_after_kubelet_restart(node: Node, driver: FakeDriver, workloads:
     source=KEP,
     needs=Needs(features=(Feature.DEVICE_HEALTH,), reboots=True),
     wants="devices-doubled-by-retry",
-    takes=10,
+    takes=12,
 )
 def test_status_after_reboot(node: Node, driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
     pod = workloads.running_pod(claim=driver.watched_claim())

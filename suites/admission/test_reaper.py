@@ -44,7 +44,7 @@ def reaped(workloads: Workloads, tmp_path: Path) -> Iterator[Path]:
     source=ISSUE,
     needs=Needs(reboots=True),
     describes="rejected-pods-stay",
-    takes=14,
+    takes=22,
 )
 def test_reaper(node: Node, device_plugin: DevicePlugin, workloads: Workloads, reaped: Path) -> None:
     deployment = workloads.deployment(limits=device_plugin.one_device)

@@ -14,7 +14,7 @@ REJECTED = "UnexpectedAdmissionError"
     "After a reboot with a late device plugin, the pod is rejected and has no logs",
     source=DEVICE_MANAGER,
     needs=REBOOTS,
-    takes=8,
+    takes=13,
 )
 def test_reboot_rejects_the_pod(node: Node, device_plugin: DevicePlugin, workloads: Workloads) -> None:
     pod = workloads.running_pod(limits=device_plugin.one_device)
@@ -88,7 +88,7 @@ def test_rejected_pod_is_removed(node: Node, device_plugin: DevicePlugin, worklo
     source=ISSUE,
     needs=REBOOTS,
     describes="rejected-pods-stay",
-    takes=18,
+    takes=48,
 )
 def test_reboots_pile_up(node: Node, device_plugin: DevicePlugin, workloads: Workloads, measure: Measure) -> None:
     deployment = workloads.deployment(limits=device_plugin.one_device)

@@ -14,7 +14,7 @@ REJECTED = "UnexpectedAdmissionError"
     "A Job's time to live removes its rejected pod, with the Job",
     source=TTL,
     needs=Needs(reboots=True),
-    takes=8,
+    takes=13,
 )
 def test_job_ttl(node: Node, device_plugin: DevicePlugin, workloads: Workloads) -> None:
     job = workloads.job(limits=device_plugin.one_device, retries=0)
@@ -55,7 +55,7 @@ def test_pod_gc_threshold(node: Node, device_plugin: DevicePlugin, workloads: Wo
     assert left == 1, expected("the pod garbage collector to leave one rejected pod", left)
 
 
-@check("ADM-006", "A DaemonSet removes its own rejected pod", source=DAEMON_SETS, needs=Needs(reboots=True), takes=9)
+@check("ADM-006", "A DaemonSet removes its own rejected pod", source=DAEMON_SETS, needs=Needs(reboots=True), takes=13)
 def test_daemon_set(node: Node, device_plugin: DevicePlugin, workloads: Workloads) -> None:
     daemon_set = workloads.daemon_set(limits=device_plugin.one_device)
     pod = daemon_set.wait_for_running_pod()

@@ -29,7 +29,7 @@ def test_requests_at_start(dra_sweep: Sweep) -> None:
     hint="Return the request's error, and roll back what was done before it. A claim that cannot be read is not gone.",
     needs=PROXIES,
     after=("LIFE-006", "RPC-001", "RPC-016"),
-    takes=15,
+    takes=25,
 )
 def test_requests_in_calls(dra_sweep: Sweep) -> None:
     with dra_sweep.within(seconds=120):

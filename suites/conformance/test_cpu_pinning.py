@@ -67,7 +67,7 @@ def test_claims_are_pinned_apart(subject: Subject) -> None:
     requires=PINS,
     feature=ConformanceFeature.CPU_PINNING,
     after=DELIVERS,
-    takes=14,
+    takes=25,
 )
 def test_shared_pool(subject: Subject) -> None:
     pinned = pinned_pod(subject)
