@@ -43,7 +43,7 @@ def test_core_given_twice(drivers: Drivers, workloads: Workloads, measure: Measu
 
 @check(
     "ACCT-014",
-    "Portions of consumable capacity are pinned apart, and a plain pod still runs on all of them",
+    "Shares of consumable capacity are pinned to different cores, and a pod without a claim still runs on all",
     source=KEP,
     needs=Needs(features=(Feature.CONSUMABLE_CAPACITY,)),
     takes=6,

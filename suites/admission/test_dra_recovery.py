@@ -89,7 +89,12 @@ def test_rejected_pod_releases_claim(
     assert prepared == [], expected("no claim to be prepared", prepared)
 
 
-@check("ADM-012", "A lost driver's slices are wiped after 30 s, and come back with it", source=PLUGIN_MANAGER, takes=36)
+@check(
+    "ADM-012",
+    "A stopped driver's ResourceSlices are wiped after 30 s, and return when it starts again",
+    source=PLUGIN_MANAGER,
+    takes=36,
+)
 def test_slices_of_a_lost_driver(driver: FakeDriver, workloads: Workloads, measure: Measure) -> None:
     driver.stop()
 
@@ -107,7 +112,7 @@ def test_slices_of_a_lost_driver(driver: FakeDriver, workloads: Workloads, measu
 
 @check(
     "ADM-013",
-    "A starting kubelet wipes the slices, and a running driver brings them back",
+    "A starting kubelet wipes the ResourceSlices, and a running driver publishes them again",
     source=PLUGIN_MANAGER,
     needs=Needs(restarts_kubelet=True),
     takes=7,

@@ -84,7 +84,7 @@ def test_rejected_pod_is_removed(node: Node, device_plugin: DevicePlugin, worklo
 
 @check(
     "ADM-007",
-    "Repeated reboots pile rejected pods up",
+    "Each further reboot leaves another rejected pod",
     source=ISSUE,
     needs=REBOOTS,
     describes="rejected-pods-stay",

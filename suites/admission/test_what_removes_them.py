@@ -11,7 +11,7 @@ REJECTED = "UnexpectedAdmissionError"
 
 @check(
     "ADM-004",
-    "A Job's time to live removes its rejected pod, with the Job",
+    "A Job's ttlSecondsAfterFinished removes the Job and its rejected pod",
     source=TTL,
     needs=Needs(reboots=True),
     takes=13,

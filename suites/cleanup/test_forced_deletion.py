@@ -22,7 +22,7 @@ def test_forced_deletion(driver: FakeDriver, workloads: Workloads) -> None:
     driver.wait_until_nothing_is_prepared()
 
 
-@check("CLEAN-013", "A pod that is force-deleted in mid-prepare is unprepared", source=KUBELET, takes=8)
+@check("CLEAN-013", "A pod that is force-deleted during NodePrepareResources is unprepared", source=KUBELET, takes=8)
 def test_forced_deletion_in_mid_prepare(driver: FakeDriver, workloads: Workloads) -> None:
     barrier = driver.inject("hang")
     claim = driver.claim()

@@ -8,7 +8,13 @@ RESTARTS = Needs(restarts_kubelet=True)
 STOPS = Needs(restarts_kubelet=True, stops_kubelet=True)
 
 
-@check("CLEAN-001", "A failing prepare is retried after a kubelet restart", source=KUBELET, needs=RESTARTS, takes=12)
+@check(
+    "CLEAN-001",
+    "A failing NodePrepareResources is retried after a kubelet restart",
+    source=KUBELET,
+    needs=RESTARTS,
+    takes=12,
+)
 def test_restart_while_prepare_fails(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
     fault = driver.fail_prepare("firmware busy")
     pod = workloads.pod(claim=driver.claim())
@@ -26,7 +32,13 @@ def test_restart_while_prepare_fails(node: Node, driver: FakeDriver, workloads: 
     assert devices == [allocated], expected(f"the container of {pod} to have {allocated}, as allocated", devices)
 
 
-@check("CLEAN-002", "A prepare that a kubelet restart cuts off is sent again", source=KUBELET, needs=RESTARTS, takes=10)
+@check(
+    "CLEAN-002",
+    "A NodePrepareResources call that a kubelet restart interrupts is sent again",
+    source=KUBELET,
+    needs=RESTARTS,
+    takes=10,
+)
 def test_restart_in_mid_prepare(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
     driver.inject("hang", times=1)
     pod = workloads.pod(claim=driver.claim())
@@ -46,7 +58,7 @@ def test_restart_in_mid_prepare(node: Node, driver: FakeDriver, workloads: Workl
 
 @check(
     "CLEAN-003",
-    "A failing unprepare is retried after a kubelet restart, and holds the pod meanwhile",
+    "A failing NodeUnprepareResources is retried after a kubelet restart, and the pod stays until it succeeds",
     source=KUBELET,
     needs=RESTARTS,
     takes=14,
@@ -75,7 +87,11 @@ def test_restart_while_unprepare_fails(node: Node, driver: FakeDriver, workloads
 
 
 @check(
-    "CLEAN-004", "An unprepare that a kubelet restart cuts off is sent again", source=KUBELET, needs=RESTARTS, takes=14
+    "CLEAN-004",
+    "A NodeUnprepareResources call that a kubelet restart interrupts is sent again",
+    source=KUBELET,
+    needs=RESTARTS,
+    takes=14,
 )
 def test_restart_in_mid_unprepare(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
     pod = workloads.running_pod(claim=driver.claim())

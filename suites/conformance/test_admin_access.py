@@ -18,7 +18,7 @@ def assert_owner_outlasts(subject: Subject, admin: Pod, owner: Pod) -> None:
 
 @check(
     "ADMIN-001",
-    "Admin access to a device in use comes and goes, and the device's pod keeps it",
+    "A claim with admin access to a device in use is prepared and unprepared, and the pod keeps the device",
     source=sources.ADMIN_ACCESS_SPARES_OWNER,
     hint="Do not set a device up, nor tear it down, for a result that has adminAccess. Or refuse such a claim.",
     needs=ADMIN_ACCESS,

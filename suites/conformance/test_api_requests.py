@@ -9,7 +9,7 @@ PROXIES = Needs(touches_driver=True)
 
 @check(
     "API-001",
-    "When any API request at start is refused, delayed or loses its reply, the ResourceSlices still come",
+    "When any API request at the driver's start is refused, delayed or loses its reply, its slices are published",
     source=sources.DEVICES_ARE_PUBLISHED,
     hint="Retry, or exit so that the driver is started again. Before a create is repeated, look whether it worked.",
     needs=PROXIES,

@@ -11,7 +11,7 @@ NODE_ITSELF = set(state_rules.PARTS) - {state_rules.SLICES}
 
 @check(
     "RPC-014",
-    "Concurrent NodePrepareResources and NodeUnprepareResources calls leave each claim whole",
+    "Concurrent NodePrepareResources and NodeUnprepareResources calls leave each claim fully prepared or unprepared",
     source=sources.CONCURRENCY_IS_HANDLED,
     hint="The kubelet prepares for several pods at once. Lock the state that calls share.",
     needs=CALLS,

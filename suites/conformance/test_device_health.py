@@ -76,7 +76,7 @@ def test_advertised(subject: Subject) -> None:
 
 @check(
     "DEV-004",
-    "A broken device is marked, and the mark clears when it heals",
+    "A broken device is reported as unhealthy, tainted or withdrawn, until it heals",
     level="should",
     source=sources.HEALTH_MARK_CLEARS,
     hint="Report it unhealthy, taint it or withdraw it, and undo that on recovery without needing a restart.",

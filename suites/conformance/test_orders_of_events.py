@@ -25,7 +25,7 @@ def test_calls_and_restarts(dra_sweep: Sweep) -> None:
 
 @check(
     "ORD-002",
-    "In any such order with a container restart, the pod keeps its device and no other claim gets it",
+    "In any order of calls and restarts with a container restart, only the pod has its device",
     source=sources.PREPARED_UNTIL_LAST_POD_ENDS,
     hint="Hold a claim's devices until NodeUnprepareResources, whatever its containers do.",
     needs=DISRUPTS,
@@ -39,7 +39,7 @@ def test_container_restarts(dra_sweep: Sweep) -> None:
 
 @check(
     "ORD-003",
-    "In any such order with a wipe of the ResourceSlices, also just after an update, they return as they were",
+    "In any order of calls and restarts with a wipe of the ResourceSlices, the same slices are published again",
     level="should",
     source=sources.UPDATED_SLICE_RETURNS,
     hint="Let a cached copy of a slice expire. With the Go helper, update k8s.io/dynamic-resource-allocation.",
@@ -55,7 +55,7 @@ def test_wipes(dra_sweep: Sweep) -> None:
 
 @check(
     "ORD-004",
-    "In any such order with a device that breaks and heals, it is marked just while it is broken",
+    "In any order of calls and restarts, a device is reported as broken only while it is",
     level="should",
     source=sources.HEALTH_MARK_CLEARS,
     hint="Look at each device's health at start and when publishing, and not only when it changes.",

@@ -27,7 +27,7 @@ def test_driver_killed(subject: Subject) -> None:
 
 @check(
     "REC-002",
-    "The driver serves pods after restarts in a row, clean and killed",
+    "The driver serves pods after several restarts in a row, by SIGTERM and by SIGKILL",
     source=sources.RESTARTED_DRIVER_SERVES,
     hint="Remove stale sockets and locks at start, and create the registration socket last.",
     needs=DISRUPTS,
@@ -179,7 +179,7 @@ def test_rollback(subject: Subject) -> None:
 
 @check(
     "REC-009",
-    "After a forced deletion, the old claim's late NodeUnprepareResources spares the device's next pod",
+    "After a forced deletion, the old claim's late NodeUnprepareResources does not harm the device's next pod",
     source=sources.DEVICE_SERVES_ONE_CLAIM,
     hint="Refuse the new claim until the old one is unprepared, or undo by claim UID and not by device.",
     needs=DISRUPTS,

@@ -9,7 +9,7 @@ HEALTH = Needs(features=(Feature.DEVICE_HEALTH,))
 
 @check(
     "HLTH-001",
-    "Each change of health shows in the status of the pod concerned, and no other",
+    "Each change of a device's health shows in the status of its own pod, and of no other",
     source=KEP,
     needs=HEALTH,
     takes=8,
@@ -32,7 +32,9 @@ def test_each_change_shows(driver: FakeDriver, workloads: Workloads) -> None:
         assert list(shows.values()) == [health], expected(f"the one device of {pod} to be {health}", shows)
 
 
-@check("HLTH-002", "A fast flap settles on its last state", source=KEP, needs=HEALTH, takes=8)
+@check(
+    "HLTH-002", "After device health flaps quickly, pod status shows the last state", source=KEP, needs=HEALTH, takes=8
+)
 def test_flap_settles(driver: FakeDriver, workloads: Workloads) -> None:
     pod = workloads.running_pod(claim=driver.watched_claim(device="dev-0"))
     pod.wait_for_health("dev-0", "Healthy")
@@ -48,7 +50,7 @@ def test_flap_settles(driver: FakeDriver, workloads: Workloads) -> None:
 
 @check(
     "HLTH-003",
-    "Health turns Unknown when the driver falls silent, and returns with it",
+    "Device health turns Unknown when the driver stops reporting, and returns with the next report",
     source=KEP,
     needs=HEALTH,
     takes=38,

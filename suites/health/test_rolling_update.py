@@ -30,7 +30,7 @@ def keeps_the_new_report(pod: Pod, workloads: Workloads, gap: KnownGap) -> None:
 
 @check(
     "HLTH-023",
-    "The old instance's report does not overwrite the new one's",
+    "In a rolling update, the old instance's health report does not overwrite the new one's",
     source=ISSUE,
     needs=HEALTH,
     wants=GAP,
@@ -52,7 +52,7 @@ def test_old_instance_reports(driver: FakeDriver, drivers: Drivers, workloads: W
 
 @check(
     "HLTH-024",
-    "The old instance's exit does not clear the new one's report",
+    "In a rolling update, the old instance's exit does not clear the new one's health report",
     source=ISSUE,
     needs=HEALTH,
     wants=GAP,

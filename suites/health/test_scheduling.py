@@ -47,7 +47,12 @@ def test_unhealthy_is_still_allocated(drivers: Drivers, workloads: Workloads) ->
     second.wait_for_health("dev-0", "Unhealthy")
 
 
-@check("HLTH-014", "A device withdrawn from its slice is not allocated until it is back", source=DRA_KEP, takes=7)
+@check(
+    "HLTH-014",
+    "A device that is removed from its ResourceSlice is not allocated until it is listed again",
+    source=DRA_KEP,
+    takes=7,
+)
 def test_withdrawn_device(driver: FakeDriver, workloads: Workloads) -> None:
     driver.publish_only("dev-1")
     # Both devices would do for this pod, and the allocator prefers the first.

@@ -8,7 +8,7 @@ KEP = "https://github.com/kubernetes/enhancements/issues/5055"
 
 @check(
     "HLTH-017",
-    "A replacement goes to the node whose device is healthy",
+    "A replacement pod goes to the node whose device is healthy",
     source=KEP,
     needs=Needs(nodes=2, features=(Feature.DEVICE_TAINTS,)),
     takes=12,

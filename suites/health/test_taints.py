@@ -11,7 +11,11 @@ RULES = Needs(features=(Feature.DEVICE_TAINTS, Feature.TAINT_RULES))
 
 
 @check(
-    "HLTH-009", "NoSchedule keeps new pods off a device, and leaves a running one be", source=KEP, needs=TAINTS, takes=8
+    "HLTH-009",
+    "A NoSchedule device taint keeps new pods off the device, and does not evict a running pod",
+    source=KEP,
+    needs=TAINTS,
+    takes=8,
 )
 def test_no_schedule(drivers: Drivers, workloads: Workloads) -> None:
     driver = drivers.start(devices=3)
@@ -31,7 +35,7 @@ def test_no_schedule(drivers: Drivers, workloads: Workloads) -> None:
     assert allocated == "dev-1", expected(f"{waiting} to be allocated dev-1", allocated)
 
 
-@check("HLTH-010", "NoExecute evicts the device's pod, and no other", source=KEP, needs=TAINTS, takes=7)
+@check("HLTH-010", "A NoExecute device taint evicts the device's pod, and no other", source=KEP, needs=TAINTS, takes=7)
 def test_no_execute(driver: FakeDriver, workloads: Workloads) -> None:
     pod = workloads.running_pod(claim=driver.claim(device="dev-0"))
     neighbour = workloads.running_pod(claim=driver.claim(device="dev-1"))
@@ -65,7 +69,7 @@ def flap_under(driver: FakeDriver, workloads: Workloads, tolerant_claim: Callabl
 
 @check(
     "HLTH-011",
-    "A toleration in the allocation rides out a short NoExecute flap",
+    "A toleration in the allocation keeps the pod through a short NoExecute taint",
     source=KEP,
     needs=TAINTS,
     takes=20,
@@ -82,7 +86,7 @@ def test_toleration_rides_out_a_flap(drivers: Drivers, workloads: Workloads) -> 
 
 @check(
     "HLTH-016",
-    "A toleration in the claim's request rides out a short NoExecute flap",
+    "A toleration in the claim's request keeps the pod through a short NoExecute taint",
     source=KEP,
     needs=TAINTS,
     wants="tolerations-not-allocated",
@@ -97,7 +101,13 @@ def test_requested_toleration(drivers: Drivers, workloads: Workloads, gap: Known
         rider.stays_running(until=outlasted.disappearance())
 
 
-@check("HLTH-012", "Lifting an admin's maintenance rule leaves the driver's taint", source=KEP, needs=RULES, takes=8)
+@check(
+    "HLTH-012",
+    "Deleting an admin's DeviceTaintRule leaves the driver's taint in effect",
+    source=KEP,
+    needs=RULES,
+    takes=8,
+)
 def test_lifting_the_rule(drivers: Drivers, workloads: Workloads) -> None:
     driver = drivers.start(devices=3)
     rules = [driver.admin_taint("NoSchedule", device) for device in ("dev-0", "dev-1")]
@@ -119,7 +129,13 @@ def test_lifting_the_rule(drivers: Drivers, workloads: Workloads) -> None:
     pod.wait_until_running()
 
 
-@check("HLTH-013", "Lifting the driver's taint leaves an admin's maintenance rule", source=KEP, needs=RULES, takes=8)
+@check(
+    "HLTH-013",
+    "Removing the driver's taint leaves an admin's DeviceTaintRule in effect",
+    source=KEP,
+    needs=RULES,
+    takes=8,
+)
 def test_lifting_the_taint(drivers: Drivers, workloads: Workloads) -> None:
     driver = drivers.start(devices=3)
     rule = driver.admin_taint("NoSchedule", "dev-0")
@@ -141,7 +157,11 @@ def test_lifting_the_taint(drivers: Drivers, workloads: Workloads) -> None:
 
 
 @check(
-    "HLTH-025", "An admin's NoExecute rule evicts, in each API version that is served", source=KEP, needs=RULES, takes=9
+    "HLTH-025",
+    "A NoExecute DeviceTaintRule evicts the pod, in each API version that is served",
+    source=KEP,
+    needs=RULES,
+    takes=9,
 )
 def test_rule_in_each_api(drivers: Drivers, workloads: Workloads, measure: Measure) -> None:
     apis = workloads.cluster.taint_rule_apis()

@@ -20,7 +20,12 @@ def started_at_the_second_try(driver: FakeDriver, workloads: Workloads) -> Pod:
     return pod
 
 
-@check("PREP-012", "One failing claim of two holds the pod back, and both are sent again", source=KUBELET, takes=11)
+@check(
+    "PREP-012",
+    "When one of two claims fails, the pod stays Pending and NodePrepareResources is retried for both",
+    source=KUBELET,
+    takes=11,
+)
 def test_one_of_two_claims_fails(driver: FakeDriver, workloads: Workloads) -> None:
     good, bad = driver.claim(), driver.claim()
     fault = driver.fail_prepare("bad configuration", claim=bad)
@@ -42,7 +47,12 @@ def test_one_of_two_claims_fails(driver: FakeDriver, workloads: Workloads) -> No
     assert devices == ["dev-0", "dev-1"], expected(f"the container of {pod} to have dev-0 and dev-1", devices)
 
 
-@check("PREP-013", "One failing driver of two holds the pod back, and both are unprepared", source=KUBELET, takes=12)
+@check(
+    "PREP-013",
+    "When one of two drivers fails, the pod stays Pending, and deleting it unprepares the claims of both",
+    source=KUBELET,
+    takes=12,
+)
 def test_one_of_two_drivers_fails(drivers: Drivers, workloads: Workloads) -> None:
     good, bad = drivers.start(devices=1), drivers.start(devices=1)
     fault = bad.fail_prepare("link down")

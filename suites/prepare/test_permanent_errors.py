@@ -13,7 +13,7 @@ FAILED_PREPARE = "FailedPrepareDynamicResources"
 
 @check(
     "PREP-003",
-    "A permanent error is retried without end, with the pod Pending and its device held",
+    "A permanent NodePrepareResources error is retried without end, with the pod Pending and its device allocated",
     source=KEP,
     describes="KEP-5322",
     takes=15,
@@ -38,7 +38,13 @@ def test_permanent_error_is_retried(drivers: Drivers, workloads: Workloads, meas
     measure("over", answered[-1].started - answered[0].started, "s")
 
 
-@check("PREP-004", "A permanent error fails the pod and ends the retries", source=KEP, wants="KEP-5322", takes=10)
+@check(
+    "PREP-004",
+    "A permanent NodePrepareResources error fails the pod and ends the retries",
+    source=KEP,
+    wants="KEP-5322",
+    takes=10,
+)
 def test_permanent_error_fails_the_pod(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
     driver.fail_prepare("device fell off the bus", permanent=True)
 
@@ -95,7 +101,7 @@ def test_broken_device_is_given_out_again(driver: FakeDriver, workloads: Workloa
 
 @check(
     "PREP-019",
-    "A stock kubelet retries a failed prepare every 60 to 90 s",
+    "A stock kubelet retries a failed NodePrepareResources every 60 to 90 s",
     source=POD_WORKERS,
     needs=Needs(stock_sync=True),
     slow=True,

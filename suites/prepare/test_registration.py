@@ -29,7 +29,7 @@ def test_get_info_fails(drivers: Drivers, workloads: Workloads) -> None:
 
 @check(
     "PREP-028",
-    "A driver that registers an endpoint where nothing listens has its slices wiped, and serves once it listens",
+    "The ResourceSlices of a driver whose endpoint does not listen are wiped, and it serves pods once it listens",
     source=PLUGIN_MANAGER,
     takes=45,
 )

@@ -8,7 +8,7 @@ PLUGIN = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/d
 FAILED_PREPARE = "FailedPrepareDynamicResources"
 
 
-@check("PREP-001", "A pod starts once a transient prepare error clears", source=KUBELET, takes=9)
+@check("PREP-001", "A pod starts once a transient NodePrepareResources error clears", source=KUBELET, takes=9)
 def test_transient_error_clears(driver: FakeDriver, workloads: Workloads) -> None:
     driver.fail_prepare("firmware busy", times=2)
 
@@ -39,7 +39,9 @@ def test_grpc_error_clears(driver: FakeDriver, workloads: Workloads) -> None:
     )
 
 
-@check("PREP-007", "A prepare that hangs is given up after 45 s and tried again", source=PLUGIN, takes=52)
+@check(
+    "PREP-007", "A NodePrepareResources call that hangs times out after 45 s and is retried", source=PLUGIN, takes=52
+)
 def test_hang_times_out(driver: FakeDriver, workloads: Workloads, measure: Measure) -> None:
     driver.inject("hang", times=1)
 
@@ -87,7 +89,7 @@ def test_extra_claim_in_reply(driver: FakeDriver, workloads: Workloads) -> None:
     )
 
 
-@check("PREP-010", "A driver that crashes in mid-call is asked again once it is back", source=KUBELET, takes=8)
+@check("PREP-010", "NodePrepareResources is retried after the driver crashes during the call", source=KUBELET, takes=8)
 def test_crash_in_mid_call(driver: FakeDriver, workloads: Workloads) -> None:
     driver.inject("crash", times=1)
 
@@ -129,7 +131,9 @@ def test_driver_registers_late(drivers: Drivers, workloads: Workloads) -> None:
     assert [call.ok for call in calls] == [True], expected(f"one NodePrepareResources for {pod}, which succeeds", calls)
 
 
-@check("PREP-017", "A slow prepare is waited for, and not repeated", source=PLUGIN, takes=9)
+@check(
+    "PREP-017", "The kubelet waits for a slow NodePrepareResources call, and does not repeat it", source=PLUGIN, takes=9
+)
 def test_slow_prepare(driver: FakeDriver, workloads: Workloads) -> None:
     driver.inject("delay", seconds=4)
 
@@ -142,7 +146,12 @@ def test_slow_prepare(driver: FakeDriver, workloads: Workloads) -> None:
     )
 
 
-@check("PREP-018", "A driver that serves only v1beta1 is retried and unprepared alike", source=PLUGIN, takes=8)
+@check(
+    "PREP-018",
+    "A driver that serves only v1beta1 gets the same retries and NodeUnprepareResources calls",
+    source=PLUGIN,
+    takes=8,
+)
 def test_v1beta1_driver(drivers: Drivers, workloads: Workloads) -> None:
     driver = drivers.start(api_versions=["v1beta1"])
     driver.fail_prepare("firmware busy", times=1)

@@ -27,7 +27,12 @@ def test_deleting_a_failing_pod(driver: FakeDriver, workloads: Workloads) -> Non
     )
 
 
-@check("PREP-015", "A failing unprepare holds the pod and its device until it clears", source=KUBELET, takes=14)
+@check(
+    "PREP-015",
+    "While NodeUnprepareResources fails, the pod is not removed and its device stays allocated",
+    source=KUBELET,
+    takes=14,
+)
 def test_failing_unprepare(drivers: Drivers, workloads: Workloads) -> None:
     driver = drivers.start(devices=1)
     claim = driver.claim()
@@ -86,7 +91,7 @@ def test_shared_claim(driver: FakeDriver, workloads: Workloads) -> None:
 
 @check(
     "PREP-024",
-    "Deleting a pod that never got as far as prepare leaves a shared claim prepared",
+    "Deleting a pod that never reached NodePrepareResources leaves its shared claim prepared",
     source=KUBELET,
     wants="shared-claim-unprepared-early",
     takes=8,
@@ -110,7 +115,7 @@ def test_deleting_a_pod_that_never_joined(
 
 @check(
     "PREP-025",
-    "A pod that takes a claim in mid-unprepare has it prepared again",
+    "A claim that a new pod takes during NodeUnprepareResources is prepared again",
     source=KUBELET,
     wants="claim-joined-in-mid-unprepare",
     takes=9,
