@@ -56,7 +56,7 @@ class Timer:
         self._program, self._out = program, out
         self._flags = [f"--backend={backend}", *(["--sudo"] if backend == "native" and os.geteuid() else [])]
         self._flags += [f"--kubernetes={options.kubernetes}"] if options.kubernetes else []
-        self._driver = [f"--driver={options.driver}"] if options.driver else []
+        self._driver = [f"--driver={options.driver.resolve()}"] if options.driver else []
         self._run(ONE_CHECK, *self._flags)
 
     def measure(self, row):
@@ -92,7 +92,8 @@ class Timer:
     def _seconds(self, *arguments):
         """A run that goes wrong ends the benchmark: its time would mean nothing."""
         began = time.monotonic()
-        done = subprocess.run([self._program, *arguments], capture_output=True, text=True)
+        # Not in the checkout, whose packages an earlier commit's `python -m` would import.
+        done = subprocess.run([self._program, *arguments], capture_output=True, text=True, cwd=self._out.parent)
         if done.returncode:
             sys.exit(f"{self._program} exited with {done.returncode}:\n{done.stdout[-4000:]}{done.stderr[-2000:]}")
         return time.monotonic() - began
@@ -128,7 +129,9 @@ def main():
     parser.add_argument("--only", action="append", choices=ROWS, metavar="ROW", help="measure only this row")
     parser.add_argument("--beside", default=FIRST_RELEASE, metavar="COMMIT", help="the earlier commit; empty for none")
     parser.add_argument("--kubernetes", metavar="VERSION")
-    parser.add_argument("--driver", metavar="PROFILE", help="for the driver's rows, in place of the fake driver")
+    parser.add_argument(
+        "--driver", type=Path, metavar="PROFILE", help="for the driver's rows, in place of the fake driver"
+    )
     options = parser.parse_args()
     rows = {name: ROWS[name] for name in options.only or ROWS if options.backend in (None, ROWS[name].backend)}
     with tempfile.TemporaryDirectory() as scratch:
