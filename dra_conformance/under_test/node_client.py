@@ -39,8 +39,15 @@ class NodeClient:
         return NodeClient(self.cluster, self.loaded, self.run_id, node=1)
 
     def registration(self) -> Registration | None:
-        """That of the driver's newest instance."""
-        return next(reversed(self.instances()), None)
+        """That of the driver's newest instance, preferring one whose pod is to stay."""
+        found = self.instances()
+        leaving = self.pods_being_deleted() if len(found) > 1 else ()
+        return next(reversed([one for one in found if one.pod not in leaving] or found), None)
+
+    def pods_being_deleted(self) -> set[str]:
+        """By UID. The kubelet may restart a killed container before it learns that its pod is deleted."""
+        pods = self.api.each(kinds.POD, fields=f"spec.nodeName={self.node.name}")
+        return {pod["metadata"]["uid"] for pod in pods if "deletionTimestamp" in pod["metadata"]}
 
     def instances(self) -> list[Registration]:
         """Oldest first."""

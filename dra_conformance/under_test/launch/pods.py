@@ -19,7 +19,6 @@ class InstalledLauncher(Launcher):
     """Someone else installed it, and whatever runs it also restarts it."""
 
     registration_deadline = Deadline.CLUSTER_START
-    _deleted_pod: str | None = None
 
     def install(self) -> None:
         if not self.client.registration() and not self.client.api.all(
@@ -41,11 +40,9 @@ class InstalledLauncher(Launcher):
         # A new pod starts at once, where a restarted container would sit out a growing back-off.
         if pod := self._owned_pod(last):
             self.client.api.delete(kinds.POD, pod["metadata"]["name"], pod["metadata"]["namespace"])
-            self._deleted_pod = pod["metadata"]["uid"]
 
     def is_leaving(self, found: Registration) -> bool:
-        # The kubelet may restart the killed container before it learns that the pod is deleted.
-        return found.pod is not None and found.pod == self._deleted_pod
+        return found.pod is not None and found.pod in self.client.pods_being_deleted()
 
     def exit_report(self) -> str | None:
         return None
