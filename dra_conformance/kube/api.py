@@ -1,6 +1,7 @@
 """The API server. Objects stay plain dicts: the official client's models drop fields that they do not know."""
 
 import json
+import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
@@ -182,14 +183,16 @@ class Api:
             return 0, output
         if status.get("reason") == "NonZeroExitCode":
             return int(status["details"]["causes"][0]["message"]), output
-        if cut and not status:
-            # A kubelet that ends takes its streams along. So does an API server, and then this raises.
+        # A kubelet that ends takes its streams along. One that refuses for a container that has just ended may leave
+        # the API server with nothing to say.
+        if cut and not status.get("message"):
+            # An API server that ends cuts the stream too, and then this raises.
             self.raw("GET", "/version")
-            raise exec_errors.ContainerNotRunning(f"Cannot run {command} in pod {pod}: the stream was cut")
+            raise exec_errors.ContainerNotRunning(f"Cannot run {shlex.join(command)} in pod {pod}: the stream was cut")
         if not status:
-            raise exec_errors.CommandDidNotEnd(f"Cannot run {command} in pod {pod}: it did not end")
+            raise exec_errors.CommandDidNotEnd(f"Cannot run {shlex.join(command)} in pod {pod}: it did not end")
         said = status.get("message", "")
-        raise exec_errors.error_for(said)(f"Cannot run {command} in pod {pod}: {said}")
+        raise exec_errors.error_for(said)(f"Cannot run {shlex.join(command)} in pod {pod}: {said}")
 
 
 def load_client() -> None:

@@ -31,6 +31,7 @@ NOT_RUNNING = [
     (101, "error executing command in container: failed to exec in container: container is in CONTAINER_EXITED state"),
     (500, "error dialing backend: dial tcp 10.0.0.2:10250: connect: connection refused"),
     (101, None),
+    (101, {"metadata": {}}),
 ]
 BROKEN = [
     (401, "Unauthorized"),
@@ -71,6 +72,7 @@ class Handler(synthetic.Handler):
         self.close_connection = True
         if message is not None:
             ending = {"message": message} if message else {"status": "Success"}
+            ending = message if isinstance(message, dict) else ending
             for frame in (b"\x01alive\n", b"\x03" + json.dumps(ending).encode()):
                 self.wfile.write(b"\x82\x7e" + len(frame).to_bytes(2) + frame)
             self.wfile.write(b"\x88\x00")
