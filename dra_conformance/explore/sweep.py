@@ -11,6 +11,7 @@ from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline, passing_of, timeout_scale, wait_for
 from dra_conformance.skips import CannotApply
 from dra_conformance.text import suggestion
+from dra_conformance.under_test.launch.installation import OUTPUT_HEADING
 from dra_conformance.under_test.subject import Subject
 
 SLOW_FACTOR = 10
@@ -134,7 +135,9 @@ class Sweep:
 
     def _add(self, case: Case | None, seen: str) -> None:
         """What is left of an earlier case's claim is that case's doing."""
-        case = next((earlier for uid, earlier in self._case_of_claim.items() if blames_claim(seen, uid)), case)
+        # The driver's log names earlier claims too.
+        own_words = seen.partition(OUTPUT_HEADING)[0]
+        case = next((earlier for uid, earlier in self._case_of_claim.items() if blames_claim(own_words, uid)), case)
         self._findings.add(case and case.id, case.words if case else "After the last case", seen)
 
     def _note_what_was_left_out(self) -> None:

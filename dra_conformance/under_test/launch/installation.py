@@ -32,6 +32,7 @@ from node_agent import protocol
 from node_agent.protocol import ApiRoute, ProcessFacts, Registration, Uptime
 
 OWN_LIMIT = "The time limit is the suite's, not Kubernetes'. If the driver needs longer, raise --timeout-scale."
+OUTPUT_HEADING = "Its output:"
 _OUTPUT_LINES = 15
 _CRASH = re.compile(r"^(was killed by signal|panic:|fatal error:)|panicked at", re.MULTILINE)
 # A shell, and Go's own habit, give 128 and the number of the signal.
@@ -281,7 +282,7 @@ class Installation:
         # A Go panic says what happened first, and then lists every goroutine.
         start = next((n for n in reversed(range(len(lines))) if lines[n].startswith(("panic:", "fatal error:"))), None)
         tail = lines[-_OUTPUT_LINES:] if start is None else lines[start : start + _OUTPUT_LINES]
-        return "Its output:\n" + "\n".join(tail) if tail else "It printed nothing."
+        return "\n".join([OUTPUT_HEADING, *tail]) if tail else "It printed nothing."
 
     def _death_report(self, when: str = "") -> DriverFault:
         how = " ".join(filter(None, [self._launcher.exit_report() or "stopped serving", when]))

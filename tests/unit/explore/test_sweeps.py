@@ -84,6 +84,13 @@ def test_what_is_left_of_an_earlier_claim_is_put_on_the_earlier_case():
         bench.run(lambda: not bench.subject.claims.uids.append(UID), f"{UID}.json is left")
 
 
+def test_an_earlier_claim_in_the_drivers_log_is_not_blamed():
+    bench = Bench()
+
+    with pytest.raises(AssertionError, match="--case=c1"):
+        bench.run(lambda: not bench.subject.claims.uids.append(UID), f"The driver exited. Its output:\nprepared {UID}")
+
+
 def test_a_sweep_that_injected_nothing_is_no_pass():
     with pytest.raises(CannotApply, match="unverifiable: none of its 2 cases injected"):
         Bench().run(False, False)
