@@ -26,6 +26,11 @@ def native_clusters(cores: int) -> int:
     return 1 + 3 * min(cores, _MOST_CORES)
 
 
+def kind_clusters(cores: int) -> int:
+    """Each is at least two containers, and takes many times as long to start as a native one."""
+    return 1 + min(cores, _MOST_CORES)
+
+
 def usable() -> int:
     """A container may see all of the machine's cores, and have a quota of a few."""
     if sys.platform != "linux":

@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 from packaging.version import Version
 
-from dra_conformance.cluster import agent_image, capacity, versions
+from dra_conformance.cluster import agent_image, capacity, concurrency, versions
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.base import Backend, Cluster, node_is_ready
 from dra_conformance.cluster.handle import Handle
@@ -21,7 +21,7 @@ from dra_conformance.cluster.janitor import command_for, launch
 from dra_conformance.cluster.kind import definition, engine, janitor, node_image, packages, plan
 from dra_conformance.cluster.kind.cluster import KindCluster, load_image
 from dra_conformance.cluster.needs import Needs, Settings
-from dra_conformance.cluster.options import format_gates
+from dra_conformance.cluster.options import ClusterOptions, format_gates
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.cluster.toolchain import cache, kubernetes, programs, releases
 from dra_conformance.errors import HarnessError, UsageError
@@ -36,9 +36,11 @@ _API_PORT = "6443"
 
 class KindBackend(Backend):
     name = "kind"
-    # Each is at least two containers, and its own control plane.
-    most_clusters = 2
     idle_seconds = 30
+
+    def __init__(self, options: ClusterOptions, run_id: str) -> None:
+        super().__init__(options, run_id)
+        self.most_clusters = concurrency.kind_clusters(concurrency.usable())
 
     def obstacles(self) -> list[str]:
         # A mistake in the options is reported before anything about the machine.
