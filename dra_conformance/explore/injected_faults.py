@@ -41,8 +41,11 @@ class InjectedFaults:
         self._api_fault.close()
 
     @contextmanager
-    def on_next_call(self) -> Iterator[None]:
-        """The block starts or deletes a pod. A file fault is waited for, since it may kill the driver."""
+    def on_next_call(self, is_over: Callable[[], bool]) -> Iterator[None]:
+        """The block starts or deletes a pod. A file fault is waited for, since it may kill the driver.
+
+        `is_over` says that the pod will cause no further call.
+        """
         fault, self._file_fault = self._file_fault, None
         with ExitStack() as tracing:
             try:
@@ -54,7 +57,11 @@ class InjectedFaults:
             if fault is None:
                 return
             with suppress(WaitTimeout):
-                wait_for("the file fault to fire", self._disturbed_files, deadline=Deadline.LEAK)
+                wait_for(
+                    "the file fault to fire",
+                    lambda: self._disturbed_files() or is_over(),
+                    deadline=Deadline.DRIVER_REACTION,
+                )
                 time.sleep(Deadline.SETTLE.seconds / 2 if fault.action == "stall" else 0)
         self._recover_from(fault)
 

@@ -86,10 +86,10 @@ class Player:
 
     def _take(self, verb: str, number: str) -> None:
         if verb == "start" and number not in self._pods:
-            with self._faults.on_next_call():
+            with self._faults.on_next_call(lambda: _is_past_prepare(self._pods[number])):
                 self._pods[number] = self._subject.pod()
         elif verb == "delete" and number in self._pods:
-            with self._faults.on_next_call():
+            with self._faults.on_next_call(lambda: self._deleted[-1].object() is None):
                 self._delete(number)
         elif verb in self._actions:
             self._actions[verb]()
@@ -189,3 +189,8 @@ class Player:
                 self._delete(number)
                 self._wait_until_gone(self._deleted[-1])
                 self._look()
+
+
+def _is_past_prepare(pod: Pod) -> bool:
+    """Also one that has no device, or was evicted."""
+    return pod.is_being_deleted() or pod.is_placed() is False or pod.is_running()

@@ -88,7 +88,7 @@ CHANGES = {
         followed_by(FakeDriver.double_book_cpus),
         "cores[pod.name]] == [allocated]",
     ),
-    "ACCT-017": (Drivers, "start_with_partitions", overlapping_halves, '== ["left", "right"]'),
+    "ACCT-017": (Drivers, "start_with_partitions", overlapping_halves, "claim.wait_until_allocated()"),
     "CLEAN-008": (Node, "start_kubelet", loses_checkpoint, "assert prepared == []"),
     "CLEAN-010": (Node, "damage_checkpoint", not_at_all, '"The kubelet came up."'),
     "CLEAN-012": (FakeDriver, "lift", not_at_all, "driver.wait_until_nothing_is_prepared()"),
