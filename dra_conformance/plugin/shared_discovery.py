@@ -121,6 +121,7 @@ def _discover_on(lease: Lease, needs: Needs, run: WorkerConfig) -> Outcome:
 
         # A program can be named even if it then does not start.
         outcome.identity = identify(loaded, None)
+        subject = None
         try:
             context.open(loaded)
             subject = context.start_subject(loaded, outcome.discovered)
@@ -142,7 +143,8 @@ def _discover_on(lease: Lease, needs: Needs, run: WorkerConfig) -> Outcome:
             report(checks.REGISTRATION, error)
         finally:
             outcome.timeline = timeline.draw(context) if outcome.steps else []
-            if lease.lasting and checks.REGISTRATION not in outcome.steps:
+            # Clearing would wait again for a driver that has never started.
+            if lease.lasting and subject and checks.REGISTRATION not in outcome.steps:
                 with suppress(AssertionError, HarnessError):
                     context.clear()
     outcome.words = findings.in_words(outcome.discovered, loaded.profile, sorted(outcome.steps, key=checks.position))
