@@ -179,13 +179,7 @@ class DeliveryOracle:
             pod.wait_until_gone()
             return
         # Its last status cannot be written while the claim is prepared, so it stays in the API. LIFE-003 says why.
-        wait_for(
-            f"the container of {pod} to end",
-            pod.container_answers,
-            lambda runs: not runs,
-            Deadline.POD_END,
-            describe=lambda _: "it still runs",
-        )
+        pod.wait_until_container_ends()
         wait_for(f"the kubelet to be done with {pod}", passing_of(Deadline.SETTLE.seconds).fired)
         # The kubelet may never make a status for it that the API server takes.
         pod.delete(force=True)

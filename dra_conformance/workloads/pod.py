@@ -103,6 +103,16 @@ class Pod(PodView):
             before,
         )
 
+    def wait_until_container_ends(self) -> None:
+        """Until no command runs in it, whatever the pod's status says."""
+        wait_for(
+            f"the container of {self} to end",
+            self.container_answers,
+            lambda runs: not runs,
+            Deadline.POD_END,
+            describe=lambda _: "it still runs",
+        )
+
     def wait_until_restarted(self, old_container_id: str, *, before: Signal | None = None) -> None:
         def replaced(pod: Object) -> bool:
             return is_running(pod) and pod["status"]["containerStatuses"][0]["containerID"] != old_container_id

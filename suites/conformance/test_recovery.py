@@ -269,13 +269,7 @@ def test_pod_deleted_during_outage(subject: Subject) -> None:
 
     with subject.disruptions.outage():
         pod.delete()
-        wait_for(
-            f"the container of {pod} to end",
-            pod.container_answers,
-            lambda runs: not runs,
-            Deadline.POD_END,
-            describe=lambda _: "it still runs",
-        )
+        pod.wait_until_container_ends()
         wait_for("the kubelet to miss the driver", passing_of(Deadline.SETTLE.seconds).fired)
 
     subject.release(pod)
