@@ -11,7 +11,7 @@ from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline, passing_of, timeout_scale, wait_for
 from dra_conformance.skips import CannotApply
 from dra_conformance.text import suggestion
-from dra_conformance.under_test.launch.installation import OUTPUT_HEADING
+from dra_conformance.under_test.launch.output import OUTPUT_HEADING
 from dra_conformance.under_test.subject import Subject
 
 SLOW_FACTOR = 10

@@ -1,6 +1,5 @@
 """The driver under test on one cluster. The first check there starts it, and it stays for those that follow."""
 
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -22,6 +21,7 @@ from dra_conformance.under_test import slice_rules
 from dra_conformance.under_test.launch.base import Launcher
 from dra_conformance.under_test.launch.chart import ChartLauncher
 from dra_conformance.under_test.launch.objects import InstalledObjects
+from dra_conformance.under_test.launch.output import CLEAN_EXITS, log_tail, shows_crash
 from dra_conformance.under_test.launch.packaged import ManifestLauncher
 from dra_conformance.under_test.launch.pod_copy import PodCopyLauncher
 from dra_conformance.under_test.launch.pods import InstalledLauncher
@@ -32,11 +32,6 @@ from node_agent import protocol
 from node_agent.protocol import ApiRoute, ProcessFacts, Registration, Uptime
 
 OWN_LIMIT = "The time limit is the suite's, not Kubernetes'. If the driver needs longer, raise --timeout-scale."
-OUTPUT_HEADING = "Its output:"
-_OUTPUT_LINES = 15
-_CRASH = re.compile(r"^(was killed by signal|panic:|fatal error:)|panicked at", re.MULTILINE)
-# A shell, and Go's own habit, give 128 and the number of the signal.
-_CLEAN_EXITS = ("exited with 0", "exited with 143")
 _CRASH_HINT = "The driver's process ended unasked. Its output is in the evidence."
 
 
@@ -150,7 +145,7 @@ class Installation:
         ending = None
         with suppress(WaitTimeout):
             ending = wait_for("its exit code", self._launcher.last_exit, deadline=Deadline.LEAK)
-        problems = [f"it {ending}"] if ending not in (None, *_CLEAN_EXITS) else []
+        problems = [f"it {ending}"] if ending not in (None, *CLEAN_EXITS) else []
         return problems + [f"it left {socket}, which the kubelet goes on dialling"] * done.left_socket
 
     @contextmanager
@@ -245,9 +240,8 @@ class Installation:
         self.wait_for_nri()
 
     def has_crashed(self) -> bool:
-        """Of a driver that has ended. One that gave up and exited has not."""
-        ending = f"{self._launcher.exit_report()}\n{self.log_tail()}"
-        return bool(_CRASH.search(ending))
+        """Of a driver that has ended."""
+        return shows_crash(self._launcher.exit_report(), self._launcher.output())
 
     def remove(self) -> None:
         client = self._client
@@ -278,11 +272,7 @@ class Installation:
         return self._launcher.unmet_set_up()
 
     def log_tail(self) -> str:
-        lines = self._launcher.output().splitlines()
-        # A Go panic says what happened first, and then lists every goroutine.
-        start = next((n for n in reversed(range(len(lines))) if lines[n].startswith(("panic:", "fatal error:"))), None)
-        tail = lines[-_OUTPUT_LINES:] if start is None else lines[start : start + _OUTPUT_LINES]
-        return "\n".join([OUTPUT_HEADING, *tail]) if tail else "It printed nothing."
+        return log_tail(self._launcher.output())
 
     def _death_report(self, when: str = "") -> DriverFault:
         how = " ".join(filter(None, [self._launcher.exit_report() or "stopped serving", when]))
