@@ -132,7 +132,8 @@ class ControlPlane:
         rpc.call(plan.node_socket(self._folder.path, node), "start_kubelet", self._plan.patience_seconds)
 
     def _start_component(self, name: str) -> None:
-        self._services.start(name, self._plan.control_plane[name], plan.GO_RUNTIME)
+        runtime = plan.ETCD_GO_RUNTIME if name == "etcd" else plan.GO_RUNTIME
+        self._services.start(name, self._plan.control_plane[name], runtime)
 
     def _await(self, what: str, condition: Callable[[], object]) -> None:
         await_true(what, condition, self._plan.patience_seconds)

@@ -16,6 +16,8 @@ NODE_LINK = "eth0"
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
 # Fewer collections: a cluster is short-lived, and CPU is scarcer than memory.
 GO_RUNTIME = {"GOGC": "300"}
+# etcd has so little to do that waking a second thread is a fifth of its CPU. Kubernetes keeps its concurrency.
+ETCD_GO_RUNTIME = GO_RUNTIME | {"GOMAXPROCS": "1"}
 UNSHARE = ["unshare", "--fork", "--kill-child", "--pid", "--mount", "--net", "--uts", "--ipc"]
 
 
