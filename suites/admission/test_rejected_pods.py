@@ -11,7 +11,7 @@ REJECTED = "UnexpectedAdmissionError"
 
 @check(
     "ADM-001",
-    "After a reboot with a late device plugin, the pod is rejected and has no logs",
+    "After a reboot with a late device plugin, the pod is rejected, and has no logs or only its old container's",
     source=DEVICE_MANAGER,
     needs=REBOOTS,
     takes=13,
@@ -21,6 +21,7 @@ def test_reboot_rejects_the_pod(node: Node, device_plugin: DevicePlugin, workloa
     device = pod.env()["FAKE_DEVICE"]
     assert device in device_plugin.devices, expected("FAKE_DEVICE to be one of the device plugin's devices", device)
     pod.wait_for_log("started")
+    old_container = pod.container_id()
 
     node.reboot()
 
@@ -30,7 +31,13 @@ def test_reboot_rejects_the_pod(node: Node, device_plugin: DevicePlugin, workloa
     assert "no healthy devices present" in message, expected(
         f"the status of {pod} to say that no healthy devices are present", message
     )
-    pod.wait_until_logs_are_gone()
+    # On a busy node the kubelet may see the container's death just after the rejection. That starts a pod worker,
+    # which lists the container and keeps its log: https://github.com/kubernetes/kubernetes/pull/136508
+    if listed := pod.status().get("containerStatuses"):
+        ended = [container["state"].get("terminated", {}).get("containerID") for container in listed]
+        assert ended == [old_container], expected(f"{pod} to list only its old container, as terminated", listed)
+    else:
+        pod.wait_until_logs_are_gone()
 
 
 @check(
