@@ -9,6 +9,7 @@ from dra_conformance.errors import UsageError
 from dra_conformance.explore.findings import Findings, blames_claim
 from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline, passing_of, timeout_scale, wait_for
+from dra_conformance.report.model import CASES_RUN
 from dra_conformance.skips import CannotApply
 from dra_conformance.text import suggestion
 from dra_conformance.under_test.launch.output import OUTPUT_HEADING
@@ -150,7 +151,7 @@ class Sweep:
     def _conclude(self, files_at_first: set[str]) -> None:
         __tracebackhide__ = True
         subject = self.subject
-        self._measure("cases run", self._ran)
+        self._measure(CASES_RUN, self._ran)
         if self._ran > self._injected:
             self._measure("of which injected nothing", self._ran - self._injected)
         self._measure("time limit", self._seconds, "s")

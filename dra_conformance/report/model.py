@@ -11,6 +11,8 @@ Verdict = Literal["passed", "partial", "failed", "error"]
 Status = Literal["conforms", "fails", "not-supported", "not-tested"]
 STATUSES: tuple[Status, ...] = ("conforms", "fails", "not-supported", "not-tested")
 OUTCOMES: tuple[Outcome, ...] = ("passed", "known-gap", "skipped", "failed", "error")
+# The measurement of a sweep that came to its end.
+CASES_RUN = "cases run"
 
 
 class Model(BaseModel):

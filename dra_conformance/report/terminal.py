@@ -8,7 +8,7 @@ from itertools import groupby
 from rich.text import Text
 
 from dra_conformance.report import feature_table, stability
-from dra_conformance.report.model import OUTCOMES, STATUSES, CheckResult, Discovery, Report, Statement
+from dra_conformance.report.model import CASES_RUN, OUTCOMES, STATUSES, CheckResult, Discovery, Report, Statement
 from dra_conformance.report.verdict import leaves_must_open
 from dra_conformance.text import one_line, printable
 
@@ -89,6 +89,9 @@ def _problems(report: Report) -> Iterator[Text]:
 
 
 def _what_was_done(result: CheckResult) -> str:
+    if any(measured.name == CASES_RUN for measured in result.measurements):
+        # Each finding of a sweep says it. The last faults are those of other cases.
+        return ""
     faults = [mark.label for mark in result.timeline if mark.lane == "faults"]
     return _shortened("\n".join(["..."] * (len(faults) > _FAULTS_SHOWN) + faults[-_FAULTS_SHOWN:]))
 

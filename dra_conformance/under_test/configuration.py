@@ -42,7 +42,7 @@ class Configuration:
         plain = self._effect(claim, None)
         assert not plain.refusal, f"Without a configuration, {claim.name} is refused: {plain.refusal}"
         edits_are_steady = self._effect(claim, None) == plain
-        place = f"for the requests {', '.join(requests)}" if requests else "in the DeviceClass"
+        place = f"for the requests {as_json(list(requests))}" if requests else "in the DeviceClass"
         for config in self._candidates():
             usual = self._effect(claim, config)
             if usual.is_denied or (not usual.refusal and (usual == plain or not edits_are_steady)):
@@ -57,7 +57,7 @@ class Configuration:
                 wanted = (usual if applies else plain).edits[request]
                 assert edits == wanted, (
                     f"The configuration {as_json(config)} {place} "
-                    f"{'does not reach' if applies else 'also changes'} the devices of the request {request}. "
+                    f"{'does not reach' if applies else 'also changes'} the devices of the request {as_json(request)}. "
                     f"They lack {listed(wanted - edits)}, and have {listed(edits - wanted)}"
                 )
             if not usual.refusal:

@@ -135,7 +135,7 @@ def _same_signs(now: Delivery, earlier: Delivery, place: Place, baseline: Baseli
     if was != has:
         yield Problem(
             Rule.OWN_DEVICE if has - was else Rule.DELIVERED,
-            f"{now.claim.devices_in_words} shows otherwise in the {place} than it did for {earlier.claim.name}. "
+            f"the signs of {now.claim.devices_in_words} in the {place} are not those that {earlier.claim.name} had. "
             f"Gone: {listed(was - has)}. New: {listed(has - was)}",
         )
 

@@ -42,7 +42,7 @@ CDI_DRAFTS = {"FILE-004": "/run/cdi/spec."}
 # The Go helper before 0.37.
 LOST_SLICE = {"ORD-003": "After restart-on-old-slices, wipe"}
 OVERBOOKS = {"CAP-003": "more was not refused"}
-MISSES_SUBREQUEST = {"CFG-003": "for the requests device it is ignored"}
+MISSES_SUBREQUEST = {"CFG-003": 'for the requests ["device"] it is ignored'}
 
 CPU = "dra-driver-cpu"
 EVERY_CPU_BUILD = {"LIFE-015": STAYS_PENDING, "REC-011": "still holds"}

@@ -12,6 +12,7 @@ from support.junit import marks
 
 from dra_conformance.report import html, junit, markdown, terminal, verdict
 from dra_conformance.report.model import (
+    CASES_RUN,
     OUTCOMES,
     CheckResult,
     Discovery,
@@ -183,6 +184,17 @@ def test_a_doctored_list_of_results_removes_nothing_outside(tmp_path):
     OutputFolder(out).open()
 
     assert precious.exists()
+
+
+def test_the_last_faults_of_a_sweep_are_not_given_as_the_cause_of_its_findings():
+    last_case = Mark(lane="faults", label="unprepare,6", at=9)
+    cases = Measurement(name=CASES_RUN, value=14)
+    report = report_of(result("failed", reason="1 of 14 cases failed.", timeline=[last_case], measurements=[cases]))
+
+    summary = terminal.summary(report).plain
+
+    assert "1 of 14 cases failed." in summary
+    assert "unprepare,6" not in summary
 
 
 def test_the_summary_ends_with_the_failures_and_only_counts_what_costs_nothing():
