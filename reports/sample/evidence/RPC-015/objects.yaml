@@ -1,13 +1,13 @@
 kind: Pod
 metadata:
   name: pod-2
-  namespace: dra-rpc-015-9189d6
-  uid: bff5e6dc-2bc3-4fae-932a-1036b460c7d5
-  resourceVersion: '319'
+  namespace: dra-rpc-015-dd3269
+  uid: bd5edf80-2a37-41c2-b08e-3684c3fa520c
+  resourceVersion: '361'
   generation: 1
-  creationTimestamp: '2026-12-25T04:42:28Z'
+  creationTimestamp: '2026-12-29T16:08:01Z'
   labels:
-    dra-conformance.test/run: fe5c9666
+    dra-conformance.test/run: c9b8f50f
 spec:
   volumes:
   - name: never
@@ -71,35 +71,35 @@ status:
     observedGeneration: 1
     status: 'False'
     lastProbeTime: null
-    lastTransitionTime: '2026-12-25T04:42:29Z'
+    lastTransitionTime: '2026-12-29T16:08:01Z'
   - type: Initialized
     observedGeneration: 1
     status: 'True'
     lastProbeTime: null
-    lastTransitionTime: '2026-12-25T04:42:29Z'
+    lastTransitionTime: '2026-12-29T16:08:01Z'
   - type: Ready
     observedGeneration: 1
     status: 'False'
     lastProbeTime: null
-    lastTransitionTime: '2026-12-25T04:42:29Z'
+    lastTransitionTime: '2026-12-29T16:08:01Z'
     reason: ContainersNotReady
     message: 'containers with unready status: [main]'
   - type: ContainersReady
     observedGeneration: 1
     status: 'False'
     lastProbeTime: null
-    lastTransitionTime: '2026-12-25T04:42:29Z'
+    lastTransitionTime: '2026-12-29T16:08:01Z'
     reason: ContainersNotReady
     message: 'containers with unready status: [main]'
   - type: PodScheduled
     observedGeneration: 1
     status: 'True'
     lastProbeTime: null
-    lastTransitionTime: '2026-12-25T04:42:29Z'
+    lastTransitionTime: '2026-12-29T16:08:01Z'
   hostIP: 10.200.0.11
   hostIPs:
   - ip: 10.200.0.11
-  startTime: '2026-12-25T04:42:29Z'
+  startTime: '2026-12-29T16:08:01Z'
   containerStatuses:
   - name: main
     state:
@@ -119,14 +119,19 @@ status:
 kind: Pod
 metadata:
   name: pod-4
-  namespace: dra-rpc-015-9189d6
-  uid: 43cfc1c5-ac4a-4bdb-b695-3e69389530f1
-  resourceVersion: '323'
+  namespace: dra-rpc-015-dd3269
+  uid: 25c247d3-00b9-41ca-be0f-b56fe7b0aaff
+  resourceVersion: '363'
   generation: 1
-  creationTimestamp: '2026-12-25T04:42:30Z'
+  creationTimestamp: '2026-12-29T16:08:02Z'
   labels:
-    dra-conformance.test/run: fe5c9666
+    dra-conformance.test/run: c9b8f50f
 spec:
+  volumes:
+  - name: never
+    configMap:
+      name: never-made
+      defaultMode: 420
   containers:
   - name: main
     image: dra-conformance.test/busybox:local
@@ -137,6 +142,9 @@ spec:
     resources:
       claims:
       - name: claim-3
+    volumeMounts:
+    - name: never
+      mountPath: /never
     terminationMessagePath: /dev/termination-log
     terminationMessagePolicy: File
     imagePullPolicy: IfNotPresent
@@ -146,6 +154,7 @@ spec:
   serviceAccountName: default
   serviceAccount: default
   automountServiceAccountToken: false
+  nodeName: node-1
   securityContext: {}
   affinity:
     nodeAffinity:
@@ -156,7 +165,7 @@ spec:
             operator: In
             values:
             - node-1
-  schedulerName: nobody
+  schedulerName: default-scheduler
   tolerations:
   - key: node.kubernetes.io/not-ready
     operator: Exists
@@ -173,18 +182,67 @@ spec:
   - name: claim-3
     resourceClaimName: claim-3
 status:
+  observedGeneration: 1
   phase: Pending
+  conditions:
+  - type: PodReadyToStartContainers
+    observedGeneration: 1
+    status: 'False'
+    lastProbeTime: null
+    lastTransitionTime: '2026-12-29T16:08:02Z'
+  - type: Initialized
+    observedGeneration: 1
+    status: 'True'
+    lastProbeTime: null
+    lastTransitionTime: '2026-12-29T16:08:02Z'
+  - type: Ready
+    observedGeneration: 1
+    status: 'False'
+    lastProbeTime: null
+    lastTransitionTime: '2026-12-29T16:08:02Z'
+    reason: ContainersNotReady
+    message: 'containers with unready status: [main]'
+  - type: ContainersReady
+    observedGeneration: 1
+    status: 'False'
+    lastProbeTime: null
+    lastTransitionTime: '2026-12-29T16:08:02Z'
+    reason: ContainersNotReady
+    message: 'containers with unready status: [main]'
+  - type: PodScheduled
+    observedGeneration: 1
+    status: 'True'
+    lastProbeTime: null
+    lastTransitionTime: '2026-12-29T16:08:02Z'
+  hostIP: 10.200.0.11
+  hostIPs:
+  - ip: 10.200.0.11
+  startTime: '2026-12-29T16:08:02Z'
+  containerStatuses:
+  - name: main
+    state:
+      waiting:
+        reason: ContainerCreating
+    lastState: {}
+    ready: false
+    restartCount: 0
+    image: dra-conformance.test/busybox:local
+    imageID: ''
+    started: false
+    volumeMounts:
+    - name: never
+      mountPath: /never
   qosClass: BestEffort
 ---
 kind: ResourceClaim
 metadata:
   name: claim-1
-  namespace: dra-rpc-015-9189d6
-  uid: a10886b3-42d0-44ff-9969-663fc84e9a0e
-  resourceVersion: '316'
-  creationTimestamp: '2026-12-25T04:42:28Z'
+  namespace: dra-rpc-015-dd3269
+  uid: 26c7ecbd-7fdc-43c7-882f-ee4489e81126
+  resourceVersion: '355'
+  creationTimestamp: '2026-12-29T16:08:01Z'
   labels:
-    dra-conformance.test/run: fe5c9666
+    dra-conformance.test/run: c9b8f50f
   finalizers:
   - resource.kubernetes.io/delete-protection
 spec:
@@ -210,20 +268,21 @@ status:
           operator: In
           values:
           - node-1
+    allocationTimestamp: '2026-12-29T16:08:01Z'
   reservedFor:
   - resource: pods
     name: pod-2
-    uid: bff5e6dc-2bc3-4fae-932a-1036b460c7d5
+    uid: bd5edf80-2a37-41c2-b08e-3684c3fa520c
 ---
 kind: ResourceClaim
 metadata:
   name: claim-3
-  namespace: dra-rpc-015-9189d6
-  uid: 69fd9c82-146f-408e-9531-b08df3307c84
-  resourceVersion: '325'
-  creationTimestamp: '2026-12-25T04:42:30Z'
+  namespace: dra-rpc-015-dd3269
+  uid: 0109a48e-8ce0-4bd9-acd7-caa14df97311
+  resourceVersion: '364'
+  creationTimestamp: '2026-12-29T16:08:02Z'
   labels:
-    dra-conformance.test/run: fe5c9666
+    dra-conformance.test/run: c9b8f50f
   finalizers:
   - resource.kubernetes.io/delete-protection
 spec:
@@ -249,24 +308,25 @@ status:
           operator: In
           values:
           - node-1
+    allocationTimestamp: '2026-12-29T16:08:02Z'
   reservedFor:
   - resource: pods
     name: pod-4
-    uid: 43cfc1c5-ac4a-4bdb-b695-3e69389530f1
+    uid: 25c247d3-00b9-41ca-be0f-b56fe7b0aaff
 ---
 kind: ResourceSlice
 metadata:
-  name: 00000-gpu.example.com-node-1-7vp6j
+  name: 00000-gpu.example.com-node-1-kb4dt
   generateName: 00000-gpu.example.com-node-1-
-  uid: 2ee22e99-7a68-4f30-af20-ecfe12415520
-  resourceVersion: '314'
+  uid: 3a935c67-c384-4edd-aca9-0d31c973a57b
+  resourceVersion: '351'
   generation: 1
-  creationTimestamp: '2026-12-25T04:42:29Z'
+  creationTimestamp: '2026-12-29T16:08:01Z'
   ownerReferences:
   - apiVersion: v1
     kind: Node
     name: node-1
-    uid: d82766b3-edbc-45ec-b9fb-92aae168620a
+    uid: 7189f279-b210-4a37-9ca4-44fd8ceca166
     controller: true
 spec:
   driver: gpu.example.com
