@@ -66,6 +66,7 @@ versions:
 # In `open_in` the gap must show, or its check fails. In `unsure_in`, which holds releases that were not run and may
 # have the fix, either result is accepted. In any other release, and wherever the feature in `closed_by` is on,
 # the wanted behaviour must hold. A pre-release counts as its release.
+# A `race` shows too rarely to be required, so its releases go under `unsure_in`, and repeats may differ.
 gaps:
   KEP-5322:
     summary: The kubelet retries a prepare that can never succeed
@@ -170,7 +171,7 @@ gaps:
   device-allocated-twice:
     summary: In a burst of pods, a race in the scheduler can give one device to two claims
     link: https://github.com/kubernetes/kubernetes/pull/136269
-    # The race is too rare to be required.
+    race: true
     open_in: []
     unsure_in: [">=1.34.0,<1.34.5", ">=1.35.0,<1.35.2"]
   second-choice-is-not-all:

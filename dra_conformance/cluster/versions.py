@@ -23,6 +23,7 @@ class Gap:
     open_in: Sequence[str]
     unsure_in: Sequence[str] = ()
     closed_by: str | None = None
+    race: bool = False
 
     def is_open_in(self, version: str, features: Collection[Feature] = ()) -> bool:
         return self.closed_by not in features and _within(version, self.open_in)

@@ -45,4 +45,4 @@ class KnownGap:
             pytest.xfail(f"{self._gap.summary} ({self._gap.link}).\n{seen}")
 
     def _note(self, state: str) -> None:
-        self._record.gap = {"id": self._gap.id, "link": self._gap.link, "state": state}
+        self._record.gap = {"id": self._gap.id, "link": self._gap.link, "state": state, "race": self._gap.race}

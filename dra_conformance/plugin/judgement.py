@@ -22,7 +22,7 @@ class Judgement(msgspec.Struct):
     reason: str | None = None
     blame: Blame | None = None
     skip_kind: str | None = None
-    gap: dict[str, str] | None = None
+    gap: dict[str, object] | None = None
     # In place of the check's own.
     hint: str | None = None
     # Without `hint`, it may have one that fits better than the check's own.
@@ -47,7 +47,7 @@ def judge(
     *,
     place: str = "",
     in_fixture: bool = False,
-    gap: dict[str, str] | None = None,
+    gap: dict[str, object] | None = None,
     shipped: bool = False,
 ) -> Judgement:
     """`place` is the line of the check at which it stopped, and `gap` the known gap that it tried.
@@ -85,7 +85,7 @@ def _in_context(first: Judgement, context: "CheckContext | None") -> Judgement:
 
 
 def _at_face_value(
-    error: BaseException, place: str, in_fixture: bool, gap: dict[str, str] | None, *, of_driver: bool, shipped: bool
+    error: BaseException, place: str, in_fixture: bool, gap: dict[str, object] | None, *, of_driver: bool, shipped: bool
 ) -> Judgement:
     if isinstance(error, CannotApply):
         return skipped(error.kind, error.reason)
@@ -93,7 +93,7 @@ def _at_face_value(
         from dra_conformance.cluster import versions
 
         known = versions.gaps()[error.gap]
-        met = {"id": known.id, "link": known.link, "state": "open"}
+        met: dict[str, object] = {"id": known.id, "link": known.link, "state": "open", "race": known.race}
         return Judgement("known-gap", f"{known.summary} ({known.link}).\n{error}", "kubernetes", gap=met)
     if isinstance(error, pytest.xfail.Exception) and gap:
         return Judgement("known-gap", error.msg, "kubernetes", gap=gap)

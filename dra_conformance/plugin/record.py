@@ -39,7 +39,7 @@ class Record:
     # It was stopped halfway, since a check that it rests on had failed.
     cut_short: bool = False
     reached_gap_block: bool = False
-    gap: dict[str, str] | None = None
+    gap: dict[str, object] | None = None
     measurements: list[dict[str, object]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     leak: str | None = None

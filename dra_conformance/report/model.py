@@ -34,6 +34,8 @@ class GapResult(Model):
     id: str
     link: str
     state: Literal["open", "closed"]
+    race: bool = False
+    """It shows in only some runs of a release that has it."""
 
 
 class Mark(Model):
@@ -105,7 +107,9 @@ class CheckResult(Model):
 
     @property
     def unstable(self) -> bool:
-        return len(set(self.rounds) - {None}) > 1
+        outcomes = set(self.rounds) - {None}
+        met_known_race = self.gap is not None and self.gap.race and outcomes == {"passed", "known-gap"}
+        return len(outcomes) > 1 and not met_known_race
 
     @property
     def blamed(self) -> str:

@@ -1,5 +1,6 @@
 """`--repeat`: no change of outcome is hidden, in any format."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.cli import Results
@@ -9,7 +10,7 @@ from dra_conformance.cli.repeat import repeat
 from dra_conformance.errors import INTERRUPTED, HarnessError
 from dra_conformance.plugin.options import RunOptions
 from dra_conformance.report import junit, markdown, merge
-from dra_conformance.report.model import OUTCOMES, CheckResult, Environment, Report
+from dra_conformance.report.model import OUTCOMES, CheckResult, Environment, GapResult, Report
 from dra_conformance.report.output import OutputFolder
 
 
@@ -27,6 +28,18 @@ def test_a_changed_outcome_is_never_a_pass(outcomes, level):
     if len(set(outcomes)) > 1:
         assert whole.verdict in ("failed", "error")
         assert marks(junit.render(whole))["T-1"] in ("failure", "error")
+
+
+@pytest.mark.parametrize(
+    ("race", "other", "verdict"), [(True, "passed", "passed"), (False, "passed", "failed"), (True, "skipped", "failed")]
+)
+def test_only_a_known_race_may_show_in_some_rounds_and_pass_in_the_others(race, other, verdict):
+    gap = GapResult(id="twice", link="https://example.com/gap", state="open", race=race)
+
+    whole = merge.join_rounds([round_with(other), round_with("known-gap", gap=gap), round_with(other)])
+
+    assert whole.verdict == verdict
+    assert (whole.checks[0].outcome, whole.checks[0].rounds) == ("known-gap", [other, "known-gap", other])
 
 
 def repeated(folder, outcomes, code=0):
