@@ -3,6 +3,7 @@
 import itertools
 from contextlib import AbstractContextManager
 from decimal import Decimal
+from functools import cache
 from typing import Unpack
 
 from dra_conformance.audit.booking import Booking, booking
@@ -11,7 +12,7 @@ from dra_conformance.cluster.handle import CHECK_LABEL, RUN_LABEL
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Kind, Object
-from dra_conformance.kube.waiting import Deadline, Signal, harness_duty, wait_for
+from dra_conformance.kube.waiting import Deadline, Signal, harness_duty, passing_of, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.workloads.admission import once_webhooks_answer
 from dra_conformance.workloads.claim import AllocatedDevice, Claim, ClaimTemplate, devices_of
@@ -139,6 +140,18 @@ class Workloads:
         marker.keep_visible()
         marker.delete()
         return Signal("the pod garbage collector has made a pass", lambda: marker.phase() == "Failed", Deadline.POD_GC)
+
+    def kubelet_pass(self) -> Signal:
+        """Fires once the kubelet has listed all containers, which a pod's next sync waits for, and then started a pod.
+
+        The start alone would not do: newer kubelets list a starting pod's containers out of turn.
+        """
+        listing, later_pod = passing_of(Deadline.SETTLE.seconds), cache(self.pod)
+        return Signal(
+            "the kubelet has started a later pod",
+            lambda: listing.fired() and later_pod().is_running(),
+            Deadline.POD_START,
+        )
 
     def clear(self) -> None:
         """Delete the pods and claims, and assert that they go."""

@@ -145,9 +145,8 @@ def test_status_after_reboot(node: Node, driver: FakeDriver, workloads: Workload
     driver.start()
 
     pod.wait_until_container_answers()
-    later_pod = workloads.pod()
     with gap:
-        pod.wait_until_restarted(container, before=later_pod.start())
+        pod.wait_until_restarted(container, before=workloads.kubelet_pass())
 
 
 @check(

@@ -90,9 +90,8 @@ def test_one_of_two_drivers_fails(drivers: Drivers, workloads: Workloads) -> Non
 def test_status_after_partial_failure(driver: FakeDriver, workloads: Workloads, gap: KnownGap) -> None:
     pod = started_at_the_second_try(driver, workloads)
 
-    later_pod = workloads.pod()
     with gap:
-        pod.wait_until_running(before=later_pod.start())
+        pod.wait_until_running(before=workloads.kubelet_pass())
 
 
 @check(

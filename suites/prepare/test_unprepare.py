@@ -163,8 +163,5 @@ def test_status_lost_its_claims(driver: FakeDriver, workloads: Workloads, gap: K
         driver.lift(fault)
         pod.force_sync()
 
-        # The retry waits for the kubelet's next listing of containers, which may also be the one that finds this pod.
-        workloads.running_pod()
-        later_pod = workloads.pod()
         with gap:
-            wait_for(f"{pod} to be unprepared", lambda: not driver.prepared_claims(), before=later_pod.start())
+            wait_for(f"{pod} to be unprepared", lambda: not driver.prepared_claims(), before=workloads.kubelet_pass())
