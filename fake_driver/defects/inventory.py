@@ -93,8 +93,14 @@ class AlwaysTainted(Hooks):
 class PublishesOnce(Hooks):
     _published: frozenset[str] = frozenset()
 
+    def on_start(self) -> None:
+        """Slices that it finds need no writing, and must not earn it one later."""
+        with suppress(ApiError):
+            found = self.api.list_metadata(f"{SLICES}?fieldSelector=spec.driver%3D{self.home.name}")
+            self._published = frozenset(one["metadata"]["name"] for one in found)
+
     def slice(self, body: Slice, *, is_new: bool) -> Slice | None:
-        if body["metadata"]["name"] in self._published:
+        if is_new and body["metadata"]["name"] in self._published:
             return None
         self._published |= {body["metadata"]["name"]}
         return body
