@@ -96,7 +96,7 @@ class PublishesOnce(Hooks):
     def on_start(self) -> None:
         """Slices that it finds need no writing, and must not earn it one later."""
         with suppress(ApiError):
-            found = self.api.list_metadata(f"{SLICES}?fieldSelector=spec.driver%3D{self.home.name}")
+            found = self.api.request("GET", f"{SLICES}?fieldSelector=spec.driver%3D{self.home.name}")["items"]
             self._published = frozenset(one["metadata"]["name"] for one in found)
 
     def slice(self, body: Slice, *, is_new: bool) -> Slice | None:

@@ -132,6 +132,15 @@ def test_every_defect_starts_with_no_other_flag(fake, defect):
     assert fake.publish()[0]["driver"] == NAME
 
 
+def test_publishes_once_does_not_restore_the_slices_that_it_started_on(fake):
+    fake.start()
+    fake.publish()
+    fake.start("--defect=publishes-once")
+    fake.api.slices.clear()
+
+    assert fake.publish() == []
+
+
 def test_a_large_pool_keeps_its_generation_until_its_devices_change(fake):
     fake.start("--devices=1100")
     fake.publish()
