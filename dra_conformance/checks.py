@@ -12,8 +12,10 @@ import msgspec
 
 from dra_conformance.cluster.needs import Needs
 from dra_conformance.conformance_features import ConformanceFeature
+from dra_conformance.discovery_steps import DiscoveryStep
 from dra_conformance.driver_features import DriverFeature
 from dra_conformance.errors import UsageError
+from dra_conformance.failures import NO_CAUSE, Cause
 from dra_conformance.paths import data_dir
 from dra_conformance.text import suggestion
 
@@ -29,8 +31,6 @@ _GROUPS = (
     *("REG", "INV", "LIFE", "RPC", "REC", "TAP", "REQ", "CFG", "ADMIN", "CAP", "PART", "STAT", "DEV", "CPU", "META"),
     *("NODE", "ROLL", "FILE", "API", "ORD", "SOAK"),
 )
-# A driver that does not start fails this check, once, whichever checks met it.
-REGISTRATION = "REG-001"
 _ATTRIBUTE = "dra_check"
 
 
@@ -54,6 +54,14 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     is_sweep: bool = False
     # Its group in the conformance statement. Only checks of the conformance suite have one.
     feature: ConformanceFeature | None = None
+    exercises: tuple[ConformanceFeature, ...] = ()
+    quick: bool = False
+    provokes: Cause = NO_CAUSE
+    step: DiscoveryStep | None = None
+    needs_plugin: bool = True
+    finds_leaks: bool = False
+    slow_to_fail: bool = False
+    parts: int = 1
 
     def described(self) -> dict[str, object]:
         """The fields that its results carry."""
@@ -78,6 +86,14 @@ def check(
     after: tuple[str, ...] = (),
     slow: bool = False,
     takes: float = 5,
+    exercises: tuple[ConformanceFeature, ...] = (),
+    quick: bool = False,
+    provokes: Cause = NO_CAUSE,
+    step: DiscoveryStep | None = None,
+    needs_plugin: bool = True,
+    finds_leaks: bool = False,
+    slow_to_fail: bool = False,
+    parts: int = 1,
 ) -> Callable[[F], F]:
     """Make a test function a check. Its suite is the folder that it is in.
 
@@ -88,6 +104,17 @@ def check(
     after      the checks without whose passing its own result would mean nothing; if one fails, it is skipped
     slow       it runs only when asked for
     takes      roughly its seconds, so that long checks start first
+
+    For the conformance suite:
+
+    exercises     other features whose faults it can find, and which therefore do not conform without it
+    quick         it is part of `--quick`: it takes about a second, and waits for no timer of the kubelet or the helper
+    provokes      the causes that it sets out to find, for which its own hint fits better than the general one
+    step          the step of discovery whose failure it reports
+    needs_plugin  if not, it also holds for a driver that the kubelet never calls
+    finds_leaks   once it has failed, what the driver leaves behind no longer fails other checks
+    slow_to_fail  it fails only after minutes, so it starts first
+    parts         among how many workers a sweep's cases are dealt out
     """
     if not re.fullmatch(r"[A-Z][A-Z0-9]{0,11}-[0-9]{1,6}", id):
         raise ValueError(f"A check's id looks like PREP-001; got {id!r}")
@@ -113,6 +140,14 @@ def check(
             location=f"{file}::{function.__name__}",
             is_sweep="dra_sweep" in inspect.signature(function).parameters,
             feature=ConformanceFeature(feature) if file.parent.name == CONFORMANCE else None,
+            exercises=exercises,
+            quick=quick,
+            provokes=provokes,
+            step=step,
+            needs_plugin=needs_plugin,
+            finds_leaks=finds_leaks,
+            slow_to_fail=slow_to_fail,
+            parts=parts,
         )
         setattr(function, _ATTRIBUTE, declared)
         return function
@@ -161,7 +196,7 @@ def select(words: list[str], *, slow: bool = False, features: Sequence[str] = ()
 
 def of_feature(name: str) -> list[Check]:
     """Raises if there are none."""
-    if members := [check for check in catalogue() if check.feature == name.lower()]:
+    if members := [check for check in catalogue() if name.lower() in (check.feature, *check.exercises)]:
         return members
     names = [feature for feature in ConformanceFeature if any(check.feature == feature for check in catalogue())]
     close = suggestion(name.lower(), names)

@@ -41,6 +41,16 @@ class DriverFeature(StrEnum):
     PREVIOUS_VERSION = "previous-version"
 
 
+# That the driver lacks one of these says only that the profile does not give it.
+OF_THE_PROFILE = (
+    DriverFeature.RUNS_IN_POD,
+    DriverFeature.VALID_CONFIGS,
+    DriverFeature.TWO_VALID_CONFIGS,
+    DriverFeature.INVALID_CONFIGS,
+    DriverFeature.BREAK_HOOKS,
+    DriverFeature.PREVIOUS_VERSION,
+)
+
 # Why a check that requires the feature does not apply.
 ABSENCE = {
     DriverFeature.CDI: "the driver returns no CDI ids",

@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+from dra_conformance.failures import Cause, Failure
+
 
 class ExitCode(IntEnum):
     OK = 0
@@ -27,17 +29,15 @@ class UsageError(HarnessError):
     exit_code = ExitCode.USAGE
 
 
-class DriverFault(AssertionError):
-    """A failure whose cause is known well enough to say more than the check does."""
-
-    def __init__(self, message: str, *, hint: str | None = None, blocks: bool = True) -> None:
-        """`hint` replaces the check's own. Without `blocks`, the checks that rest on this one can still be judged."""
-        super().__init__(message)
-        self.hint, self.blocks = hint, blocks
+class DriverFault(Failure):
+    """A failure that is the driver's wherever it shows, also in a fixture."""
 
 
 class DriverDidNotStart(DriverFault):
     """The driver under test exited, or never registered."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, Cause.NOT_STARTED)
 
 
 class MetKnownGap(Exception):
@@ -50,6 +50,10 @@ class MetKnownGap(Exception):
 
 class Blocked(Exception):
     """A check that this one rests on has failed while it ran. Nothing in a check catches this."""
+
+    def __init__(self, foundation: str) -> None:
+        super().__init__(foundation)
+        self.foundation = foundation
 
 
 class ClusterDown(HarnessError):

@@ -27,12 +27,25 @@ class SkipKind(StrEnum):
 
 # The check had nothing to judge, so nothing is left open.
 COSTS_NOTHING = (SkipKind.SUPERSEDED, SkipKind.NOT_OFFERED, SkipKind.NOT_IN_VERSION)
-# The statement reads how a not-offered reason starts. The first says nothing about the driver, the second settles it.
-PROFILE_HAS = "the profile has "
-DRIVER_REFUSES = "the driver refuses "
+
+
+class Lacks(StrEnum):
+    """Why a check is not offered."""
+
+    # The driver does not have what the check is about.
+    FEATURE = "feature"
+    # The driver was asked for it, and said no.
+    REFUSED = "refused"
+    # The profile does not give what the check needs, which says nothing about the driver.
+    PROFILE = "profile"
 
 
 class CannotApply(Exception):
-    def __init__(self, kind: SkipKind, reason: str) -> None:
+    def __init__(self, kind: SkipKind, reason: str, lacks: Lacks = Lacks.FEATURE) -> None:
         super().__init__(f"{kind}: {reason}")
         self.kind, self.reason = kind, reason
+        self.lacks = lacks if kind == SkipKind.NOT_OFFERED else None
+
+
+def refused(what: str, refusal: object) -> CannotApply:
+    return CannotApply(SkipKind.NOT_OFFERED, f"the driver refuses {what}: {refusal}", Lacks.REFUSED)

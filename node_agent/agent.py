@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from fake_driver.calls import read_calls
 from fake_driver.home import HOMES, Home
 from fake_driver.node_root import on_node
-from node_agent import node_files, node_state, processes, registry, usage
+from node_agent import build_info, node_files, node_state, processes, registry, usage
 from node_agent import protocol as p
 from node_agent.api_faults import ApiFaults
 from node_agent.api_proxy import ApiProxy
@@ -43,7 +44,8 @@ class Agent:
         self._undo_log = UndoLog(on_node(UNDO_FOLDER), self._commands.run)
         self._damage = Damage(self._undo_log, self._commands)
         self._registry, self._silence = registry.Registry(), Silence()
-        self._tracing, self._saved = Tracing(self._supervisor, self._undo_log), node_files.SavedFiles()
+        self._tracing = Tracing(self._supervisor, self._undo_log)
+        self._saved: defaultdict[str, node_files.SavedFiles] = defaultdict(node_files.SavedFiles)
         self._api_faults = ApiFaults()
         self._api_proxy: ApiProxy | None = None
         self._tap: Tap | None = None
@@ -82,8 +84,8 @@ class Agent:
             p.GetNodeState.handled_by(lambda r: node_state.snapshot(r.paths)),
             p.FilesContaining.handled_by(lambda r: node_files.files_containing(r.paths, r.text)),
             p.FilesNaming.handled_by(lambda r: node_files.files_naming(r.paths, r.names)),
-            p.SaveFiles.handled_by(lambda r: self._saved.save(r.paths)),
-            p.RestoreSavedFiles.handled_by(lambda _: self._saved.restore()),
+            p.SaveFiles.handled_by(lambda r: self._saved[r.name].save(r.paths)),
+            p.RestoreSavedFiles.handled_by(lambda r: self._saved[r.name].restore()),
             p.Digest.handled_by(lambda r: node_files.digest(r.path)),
             p.Upload.handled_by(node_files.upload),
             p.RemoveDeadRegistrations.handled_by(lambda _: registry.remove_dead_registrations()),
@@ -108,6 +110,7 @@ class Agent:
             p.SignalDriver.handled_by(lambda r: registry.signal_driver(r.socket, r.kill)),
             p.TerminateDriver.handled_by(registry.terminate_driver),
             p.GetProcessFacts.handled_by(lambda r: processes.facts(r.pid, self._supervisor.pids())),
+            p.GoModuleVersion.handled_by(lambda r: build_info.module_version_in_process(r.pid, r.module)),
             p.GetUsage.handled_by(usage.usage),
             p.CallDriver.handled_by(self._call_driver),
             p.WatchHealth.handled_by(_watch_health),

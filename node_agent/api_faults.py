@@ -7,7 +7,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import msgspec
 
-from node_agent.protocol import ApiFault, ApiRequest
+from node_agent.fault import Fault
+from node_agent.protocol import ApiRequest
 
 _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _MOST_KEPT = 10_000
@@ -32,7 +33,7 @@ class ApiFaults:
         self._changed = threading.Condition()
         self.set(None)
 
-    def set(self, fault: ApiFault | None) -> None:
+    def set(self, fault: Fault | None) -> None:
         """Counting starts anew, and a stall ends."""
         with self._changed:
             self._fault, self._resume_at = fault, float("inf")
@@ -40,20 +41,17 @@ class ApiFaults:
             self.requests: list[ApiRequest] = []
             self._changed.notify_all()
 
-    def meet(self, name: str) -> ApiFault | None:
+    def meet(self, name: str) -> Fault | None:
         with self._changed:
             self._counts[name] += 1
             fault = self._fault
-            if fault and fault.request in ("", name):
-                beyond = (self._counts[name] if fault.request else self._counts.total()) - fault.occurrence
-                fault = fault if beyond == 0 or (beyond > 0 and fault.lasting) else None
-            else:
+            if fault and not fault.when.meets(name, self._counts[name], self._counts.total()):
                 fault = None
             if len(self.requests) < _MOST_KEPT:
                 self.requests.append(ApiRequest(name, self._counts[name], disturbed=bool(fault)))
             return fault
 
-    def stall(self, fault: ApiFault) -> None:
+    def stall(self, fault: Fault) -> None:
         until = time.monotonic() + fault.seconds
         with self._changed:
             while self._fault is fault and (left := min(until, self._resume_at) - time.monotonic()) > 0:

@@ -89,7 +89,7 @@ class _Exchange(BaseHTTPRequestHandler):
     def _pass_on(self) -> None:
         name, body = name_of(self.command, self.path), self._body()
         fault = self._proxy.faults.meet(name)
-        if fault and fault.action == "refuse":
+        if fault and fault.action == "fail":
             self._begin_reply(HTTPStatus.INTERNAL_SERVER_ERROR, [("Content-Type", "application/json")])
             self._send_chunk(refusal())
             self._send_chunk(b"")

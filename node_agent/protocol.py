@@ -7,6 +7,7 @@ import msgspec
 
 from fake_driver.calls import Call
 from fake_driver.script import Script, TapAction
+from node_agent.fault import Fault
 
 Reply = TypeVar("Reply")
 
@@ -120,13 +121,16 @@ class FilesNaming(Request[dict[str, list[str]]], frozen=True):
 
 
 class SaveFiles(Request[None], frozen=True):
-    """The agent keeps the content of the files under `paths` in its memory."""
+    """The agent keeps the content of the files under `paths` in its memory, under that name."""
 
+    name: str
     paths: list[str]
 
 
 class RestoreSavedFiles(Request[None], frozen=True):
     """Those that were made since are removed. Only for a node that runs nothing else, with the driver down."""
+
+    name: str
 
 
 class Digest(Request[str | None], frozen=True):
@@ -321,6 +325,13 @@ class GetProcessFacts(Request[ProcessFacts | None], frozen=True):
     pid: int
 
 
+class GoModuleVersion(Request[str | None], frozen=True):
+    """Of a dependency of the program that the process runs."""
+
+    pid: int
+    module: str
+
+
 class Usage(msgspec.Struct, frozen=True):
     descriptors: int
     threads: int
@@ -470,16 +481,6 @@ class Heartbeat(Request[None], frozen=True):
 # The tracer
 
 
-class FileFault(msgspec.Struct, frozen=True):
-    action: Literal["fail", "kill", "stall"]
-    # Counted from 1, among the operations with this system call and folder. With neither, among all.
-    occurrence: int
-    syscall: str = ""
-    folder: str = ""
-    # It also meets those that follow.
-    lasting: bool = False
-
-
 class FileOperation(msgspec.Struct, frozen=True):
     syscall: str
     # With a * for each number and UID.
@@ -491,13 +492,18 @@ class FileOperation(msgspec.Struct, frozen=True):
     succeeded: bool = False
     disturbed: bool = False
 
+    @property
+    def name(self) -> str:
+        """As a fault names it."""
+        return f"{self.syscall} {self.folder}"
+
 
 class StartTracer(Request[str | None], frozen=True):
     """On the process behind a DRA plugin's endpoint, until it is undone. The reply says why that is not possible."""
 
     undo_id: str
     endpoint: str
-    fault: FileFault | None
+    fault: Fault | None
 
 
 class FileOperations(Request[list[FileOperation]], frozen=True):
@@ -511,17 +517,6 @@ class EndStall(Request[None], frozen=True):
 
 
 # The API proxy
-
-
-class ApiFault(msgspec.Struct, frozen=True):
-    action: Literal["refuse", "lose-reply", "stall"]
-    # Counted from 1, among the requests of this name. With none, among all.
-    occurrence: int
-    request: str = ""
-    # It also meets those that follow.
-    lasting: bool = False
-    # The longest that a stall lasts.
-    seconds: float = 0
 
 
 class ApiRequest(msgspec.Struct, frozen=True):
@@ -543,7 +538,7 @@ class OpenApiProxy(Request[int], frozen=True):
 class SetApiFault(Request[None], frozen=True):
     """It also starts the list of requests anew."""
 
-    fault: ApiFault | None
+    fault: Fault | None
 
 
 class ApiRequests(Request[list[ApiRequest]], frozen=True):

@@ -14,20 +14,23 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 from node_agent import ptrace
+from node_agent.fault import Fault
 from node_agent.file_syscalls import Operation, operation_at, pattern_of
 
 ATTACHED = "attached"
 _TICK_SECONDS = 0.01
 _STOP_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 
-# The fields of `protocol.FileOperation` and `protocol.FileFault`. To import them would double the time to start.
+# The fields of `protocol.FileOperation`.
 Fields = dict[str, Any]
 
 
 class Tracer:
     def __init__(self, pid: int, fault: Fields | None) -> None:
-        self._pid, self._fault = pid, fault
+        self._pid, self._fault = pid, msgspec.convert(fault, Fault) if fault else None
         self._counts: Counter[tuple[str, str]] = Counter()
         # By thread: the operation that it is in, and the error that it is to get.
         self._entered: dict[int, Fields] = {}
@@ -109,12 +112,8 @@ class Tracer:
         return where | {"path": operation.path, "source": operation.source}
 
     def _action_for(self, fields: Fields) -> str | None:
-        if not (fault := self._fault):
-            return None
-        if fault["syscall"] and (fault["syscall"], fault["folder"]) != (fields["syscall"], fields["folder"]):
-            return None
-        beyond = (fields["occurrence"] if fault["syscall"] else self._counts.total()) - fault["occurrence"]
-        return str(fault["action"]) if beyond == 0 or (beyond > 0 and fault["lasting"]) else None
+        name, fault = f"{fields['syscall']} {fields['folder']}", self._fault
+        return fault.action if fault and fault.when.meets(name, fields["occurrence"], self._counts.total()) else None
 
     def _disturb(self, thread: int, architecture: int, action: str, fields: Fields, error: int) -> bool:
         """Returns whether the thread goes on."""

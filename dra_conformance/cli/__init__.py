@@ -19,6 +19,7 @@ from dra_conformance.cli import (
     doctor,
     explain,
     images,
+    known_failures,
     profiles,
     reap,
     report,
@@ -44,6 +45,7 @@ app.command("explain")(explain.explain)
 app.command("init")(profiles.init)
 app.command("validate")(profiles.validate)
 app.command("report")(report.report)
+app.command("known-failures")(known_failures.known_failures)
 app.command("clean")(clean.clean)
 app.command("audit")(audit.audit)
 app.command("reap")(reap.reap)

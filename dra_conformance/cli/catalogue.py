@@ -26,7 +26,7 @@ def list_checks(
         print(_as_markdown(listed))
         return
     if as_json:
-        internal = ("location", "takes")
+        internal = ("location", "takes", "provokes", "step", "needs_plugin", "finds_leaks", "slow_to_fail", "parts")
         described = map(msgspec.to_builtins, listed)
         print(
             json.dumps(

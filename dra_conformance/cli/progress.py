@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from dra_conformance.report import terminal
-from dra_conformance.report.model import CheckResult
+from dra_conformance.verdict.model import CheckResult
 
 
 def seconds_left(takes: Mapping[str, float], done: set[str], elapsed: float) -> float | None:

@@ -7,9 +7,10 @@ from rich.console import Console
 
 from dra_conformance.errors import INTERRUPTED, ExitCode, HarnessError, UsageError
 from dra_conformance.plugin.options import RunOptions
-from dra_conformance.report import merge, stored, terminal, verdict
-from dra_conformance.report.model import Environment, Report
+from dra_conformance.report import merge, stored, terminal
 from dra_conformance.report.output import ALLURE_FOLDER, PAGE_FILE, OutputFolder
+from dra_conformance.verdict import rule
+from dra_conformance.verdict.model import Environment, Report
 
 _UNFINISHED = "The rounds have not finished: they are still going, or were killed."
 
@@ -46,7 +47,7 @@ def repeat(run_once: Callable[[RunOptions], int], options: RunOptions, times: in
     if INTERRUPTED in codes:
         return INTERRUPTED
     # The rounds know whether the options, or a selection by hand, excuse a partial run.
-    return verdict.judge(whole, allow_partial=ExitCode.PARTIAL not in codes).exit_code
+    return rule.judge(whole, allow_partial=ExitCode.PARTIAL not in codes).exit_code
 
 
 def _publish(rounds: list[stored.Stored], output: OutputFolder) -> Report:

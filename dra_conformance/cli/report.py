@@ -24,8 +24,9 @@ def report(
     from rich.console import Console
 
     from dra_conformance.report import compare as comparing
-    from dra_conformance.report import markdown, merge, model, stored, terminal, verdict
+    from dra_conformance.report import markdown, merge, stored, terminal
     from dra_conformance.report.output import OutputFolder, write_badge
+    from dra_conformance.verdict import model, rule
 
     if schema:
         print(json.dumps(model.json_schema(), indent=1))
@@ -62,4 +63,4 @@ def report(
             )
         if out:
             print(f"Report: {out / 'index.html'}{OutputFolder(out).badge_note(whole)}")
-    raise typer.Exit(verdict.judge(whole).exit_code)
+    raise typer.Exit(rule.judge(whole).exit_code)

@@ -14,9 +14,8 @@ from dra_conformance.cluster import concurrency
 from dra_conformance.errors import INTERRUPTED, HarnessError, UsageError
 from dra_conformance.kube.api import load_client
 from dra_conformance.paths import data_dir
-from dra_conformance.plugin.controller import INTERRUPTION, Controller
+from dra_conformance.plugin.controller import Controller
 from dra_conformance.plugin.options import RunOptions
-from dra_conformance.quick import QUICK
 from dra_conformance.report import terminal
 from dra_conformance.report.output import PAGE_FILE, REPORT_FILE, OutputFolder
 
@@ -44,7 +43,8 @@ def selection_for(
     if quick:
         if options.slow or features:
             raise UsageError(f"--quick does not go with {'--slow' if options.slow else '--feature'}.")
-        words = [*QUICK, *(word for word in words if word.lower() != checks.CONFORMANCE)]
+        others = [word for word in words if word.lower() != checks.CONFORMANCE]
+        words = [*(check.id for check in checks.catalogue() if check.quick), *others]
     words = words or ([checks.CONFORMANCE] if options.driver else [])
     selected = checks.select(words, slow=options.slow, features=features)
     if not selected:
@@ -86,7 +86,8 @@ def run_checks(selected: list[Check], workers: int | None, pytest_arguments: lis
         except HarnessError:
             status = pytest.ExitCode.INTERRUPTED
         except KeyboardInterrupt:
-            status, controller.problem = pytest.ExitCode.INTERRUPTED, INTERRUPTION
+            status = pytest.ExitCode.INTERRUPTED
+            controller.interrupt()
         unusable = {
             pytest.ExitCode.NO_TESTS_COLLECTED: "The pytest arguments leave no check to run.",
             pytest.ExitCode.USAGE_ERROR: "pytest does not accept the arguments after `--`.",
@@ -101,7 +102,7 @@ def run_checks(selected: list[Check], workers: int | None, pytest_arguments: lis
     console.print(terminal.summary(report, with_discovery=False, details=options.details))
     note = OutputFolder(options.out).badge_note(report) if options.out else ""
     console.print(f"Report: {options.out}/{PAGE_FILE}, and {REPORT_FILE} beside it{note}", markup=False)
-    return INTERRUPTED if controller.problem == INTERRUPTION else controller.exit_code(report)
+    return INTERRUPTED if controller.was_interrupted else controller.exit_code(report)
 
 
 def _require_gap_checks(expect_closed: tuple[str, ...], selected: list[Check]) -> None:
@@ -114,10 +115,10 @@ def _require_gap_checks(expect_closed: tuple[str, ...], selected: list[Check]) -
 def _run_pytest(
     controller: Controller, selected: list[Check], workers: int | None, extra: list[str]
 ) -> pytest.ExitCode:
-    is_quick = all(check.id in QUICK for check in selected)
+    is_quick = all(check.quick for check in selected)
     default = concurrency.workers_of_quick_run if is_quick else concurrency.workers
     wanted = default(concurrency.usable()) if workers is None else workers
-    workers = 0 if "--pdb" in extra else min(wanted, len(selected))
+    workers = 0 if "--pdb" in extra else min(wanted, sum(check.parts for check in selected))
     suites = data_dir("suites")
     arguments = [f"--config-file={suites / 'pytest.ini'}", f"--confcutdir={suites}", "--disable-plugin-autoload"]
     arguments += [f"-p{plugin}" for plugin in (*_PLUGINS, "no:cacheprovider")]

@@ -1,1 +1,1 @@
-"""Looks for faults that no check names: sweeps over a driver's steps, orders of events, a soak, and chaos."""
+"""Looks for faults that no check names. Generators give cases, one player plays them, and the oracles judge."""

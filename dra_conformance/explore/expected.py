@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from dra_conformance.driver_features import DriverFeature
+from dra_conformance.failures import Cause, Failure, set_up
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
 from dra_conformance.under_test.baseline import EDITS, Delivery
@@ -12,8 +13,10 @@ from dra_conformance.under_test.claim_ref import ClaimRef
 from dra_conformance.under_test.claim_specs import ClaimSize
 from dra_conformance.under_test.signs import listed
 from dra_conformance.under_test.state_rules import Snapshot
-from dra_conformance.under_test.subject import Subject, set_up
+from dra_conformance.under_test.subject import Subject
 from dra_conformance.under_test.wire import Answer
+
+_BEFORE_THE_CASES = "before the cases"
 
 
 class Expected:
@@ -21,7 +24,11 @@ class Expected:
 
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
-        self.litter = subject.state.litter = set()
+        # Those of the claims a and b.
+        self.origins: dict[str, ClaimRef] = {}
+        # What a clean run has: the ResourceSlices, and the form of a running pod's status.devices.
+        self.slices: list[Object] = []
+        self.status: list[str] = []
         self.neighbour: ClaimRef | None = None
         self._prepared: dict[ClaimRef, tuple[Answer, Delivery]] = {}
         # By origin: the claim that proves its devices free, or held.
@@ -32,7 +39,7 @@ class Expected:
         self.makes_pods = False
         # The first container may change for good what no call does, such as the state that a link's attribute shows.
         self.containers_have_run = False
-        self._empty = self._at_rest = Snapshot()
+        self._empty = self.at_rest = Snapshot()
 
     # Claims
 
@@ -46,6 +53,10 @@ class Expected:
         # A driver may look for the claim in the spec of its pod.
         self.makes_pods = self.makes_pods or not self._is_served(self.new_claim(origin))
         return True
+
+    def configs(self, number: int) -> list[Object]:
+        """That one of the profile's valid configurations, from 1. With 0, none."""
+        return [self.subject.profile.configs.valid[number - 1]] if number else []
 
     def new_claim(self, origin: ClaimRef, configs: Sequence[Object] = ()) -> ClaimRef:
         claims = self.subject.claims
@@ -74,11 +85,11 @@ class Expected:
 
     def begin(self, neighbour: ClaimRef | None = None) -> None:
         """With nothing prepared. The neighbour, an origin, then stays prepared through all cases."""
-        self.subject.disruptions.save_files()
+        self.subject.disruptions.save_files(_BEFORE_THE_CASES)
         self.neighbour, self._empty = neighbour, self.subject.state.snapshot()
         if neighbour:
             self.prepare(neighbour)
-        self._at_rest = self.subject.state.snapshot() if neighbour else self._empty
+        self.at_rest = self.subject.state.snapshot() if neighbour else self._empty
 
     def learn_what_holding_means(self, origin: ClaimRef) -> None:
         """While a claim of that origin is prepared. For an exclusive device, discovery has found it out."""
@@ -95,13 +106,21 @@ class Expected:
                 self._refuses_one_more[origin] = False
         subject.wire.unprepare_with_retries(probe)
 
-    def reset(self) -> None:
-        """After a finding, so that the next case does not fail for it too."""
+    def restore(self) -> None:
+        """After a finding, so that the next case does not fail for it too. Raises if the driver is past that."""
         subject = self.subject
-        subject.disruptions.restart_on_saved_files()
+        if subject.has_node_to_itself:
+            subject.disruptions.restart_on_saved_files(_BEFORE_THE_CASES)
+        else:
+            # Its files hold others' claims too, so only the driver itself can undo ours.
+            subject.installation.ensure()
+            for claim in list(subject.wire.outstanding.values()):
+                subject.wire.unprepare_with_retries(claim)
         subject.wire.outstanding.clear()
         subject.delivery.forget()
         self._prepared = {}
+
+    def begin_again(self) -> None:
         for origin in self._probes:
             self.assert_free(origin)
         self.begin(self.neighbour)
@@ -112,7 +131,7 @@ class Expected:
             self.unprepare(claim)
         self.delete_claims()
         self.subject.claims.delete_held()
-        self.neighbour, self._probes = None, {}
+        self.neighbour, self._probes, self.origins = None, {}, {}
 
     # Calls
 
@@ -144,31 +163,37 @@ class Expected:
         """Each prepared claim still has what it was given. No call is made, since one might mend it."""
         for claim, (answer, first) in self._prepared.items():
             was, has = first.signs[EDITS], self.subject.delivery.assert_prepared(answer, claim).signs[EDITS]
-            assert was == has, (
-                f"The CDI edits of {claim.name}, which is still prepared, have changed. "
-                f"Gone: {listed(was - has)}. New: {listed(has - was)}"
-            )
+            if was != has:
+                raise Failure(
+                    f"The CDI edits of {claim.name}, which is still prepared, have changed. "
+                    f"Gone: {listed(was - has)}. New: {listed(has - was)}",
+                    Cause.EDITS_CHANGED,
+                )
 
     def assert_free(self, origin: ClaimRef) -> None:
         self.subject.state.assert_serves([self._probes[origin]])
 
-    def assert_held(self, claim: ClaimRef, origin: ClaimRef) -> None:
-        subject, probe = self.subject, self._probes[origin]
-        if self._refuses_one_more.get(origin, claim.is_exclusive and subject.discovered.refuses_overlap):
-            subject.state.assert_refuses(probe, claim)
-        elif origin in self._refuses_one_more:
-            subject.state.assert_serves([probe], "The driver served one more share before, and now it does not.")
+    def assert_refuses_one_more(self, claim: ClaimRef, origin: ClaimRef) -> None:
+        """While `claim` is prepared, if the driver did so in a clean run."""
+        if self._refuses_one_more.get(origin, claim.is_exclusive and self.subject.discovered.refuses_overlap):
+            self.subject.state.assert_refuses(self._probes[origin], claim)
 
-    def assert_at_rest(self) -> None:
+    def assert_serves_one_more(self, origin: ClaimRef) -> None:
+        """While a share of that origin is prepared, if the driver did so in a clean run."""
+        if self._refuses_one_more.get(origin) is False:
+            otherwise = "The driver served one more share before, and now it does not."
+            self.subject.state.assert_serves([self._probes[origin]], otherwise)
+
+    def assert_at_rest(self, *, demands_refusal: bool = True) -> None:
         """Only the neighbour is prepared."""
         subject, beside = self.subject, [self.neighbour] if self.neighbour else []
         self.assert_whole()
-        subject.state.assert_as_before(self._at_rest, repeated=not self.containers_have_run, beside=beside)
+        subject.state.assert_as_before(self.at_rest, repeated=not self.containers_have_run, beside=beside)
         for origin in self._probes:
             if origin != self.neighbour:
                 self.assert_free(origin)
-            elif origin.is_exclusive:
-                self.assert_held(origin, origin)
+        if demands_refusal and self.neighbour and self.neighbour.is_exclusive:
+            self.assert_refuses_one_more(self.neighbour, self.neighbour)
 
     def assert_neighbour_is_known(self) -> None:
         """The driver can still undo it."""
@@ -176,13 +201,7 @@ class Expected:
             self.unprepare(neighbour)
             self.subject.state.assert_as_before(self._empty, repeated=True)
             self.prepare(neighbour)
-            self._at_rest = replace(self.subject.state.snapshot(), devices=self._at_rest.devices)
-
-    def records(self, claim: ClaimRef) -> list[bool]:
-        """Whether the driver's files name the claim, and the neighbour."""
-        if not self.subject.has(DriverFeature.STATE_FILES):
-            return []
-        return self.subject.state.records_of(claim, *filter(None, [self.neighbour]))
+            self.at_rest = replace(self.subject.state.snapshot(), devices=self.at_rest.devices)
 
     def _is_served(self, claim: ClaimRef) -> bool:
         wire = self.subject.wire

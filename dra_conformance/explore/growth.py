@@ -6,8 +6,6 @@ from typing import NamedTuple
 from node_agent.protocol import Usage
 
 ROUNDS = 4
-# With fewer, a heap that has yet to be collected for the first time looks like a leak.
-FEWEST_CYCLES_FOR_MEMORY = 100
 
 
 class _Rule(NamedTuple):
@@ -30,14 +28,10 @@ _RULES = {
 
 def leaks(samples: list[Usage], cycles_per_round: int) -> list[str]:
     """`samples` has one from before each round, and one from after the last."""
-    found, cycles = [], cycles_per_round * (len(samples) - 1)
+    found = []
     for name, rule in _RULES.items():
         values = [getattr(sample, name) for sample in samples]
         is_steady = all(later - earlier >= rule.per_cycle * cycles_per_round for earlier, later in pairwise(values))
-        if (
-            is_steady
-            and values[-1] - values[0] >= rule.total
-            and (name != "memory" or cycles >= FEWEST_CYCLES_FOR_MEMORY)
-        ):
+        if is_steady and values[-1] - values[0] >= rule.total:
             found.append(f"{rule.words}: {', '.join(map(str, values))}")
     return found

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from dra_conformance.errors import ClusterDown, HarnessError
+from dra_conformance.failures import Failure
 from dra_conformance.kube import objects
 from dra_conformance.kube.kinds import Object
 from dra_conformance.text import shown
@@ -20,7 +21,7 @@ RELEASED = "all is released in the end"
 SURVIVES = "the driver keeps running"
 
 
-class Violation(AssertionError):
+class Violation(Failure):
     def __init__(self, invariant: str, seen: str) -> None:
         super().__init__(f"Expected that {invariant}.\n{seen}")
         self.invariant = invariant

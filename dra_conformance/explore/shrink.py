@@ -1,19 +1,21 @@
 """Shortens a failing sequence by leaving out ever smaller runs of its steps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
 
-# Plays the steps. If they fail as the original did, returns those that were played until then.
-Trial = Callable[[list[str]], list[str] | None]
+S = TypeVar("S", bound=Hashable)
+MOST_TRIALS = 30
 
 
 def shrink(
-    failing: Sequence[str],
-    trial: Trial,
+    failing: Sequence[S],
+    trial: Callable[[list[S]], list[S] | None],
     may_go_on: Callable[[int], bool],
-    tidy: Callable[[list[str]], list[str]] = list,
-) -> tuple[list[str], int]:
+    tidy: Callable[[list[S]], list[S]] = list,
+) -> tuple[list[S], int]:
     """The shortest sequence that was seen to fail, and the number of trials. `may_go_on` is given that number.
 
+    `trial` plays the steps. If they fail as the original did, it returns those that were played until then.
     Only what `tidy` returns is tried.
     """
     shortest, tried = list(failing), {tuple(failing)}

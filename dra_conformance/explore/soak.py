@@ -3,18 +3,20 @@
 import statistics
 import time
 from contextlib import suppress
+from typing import Protocol
 
 from dra_conformance.explore import growth
 from dra_conformance.explore.expected import Expected, held_origins
-from dra_conformance.explore.sweep import SLOW_FACTOR, Measure
+from dra_conformance.explore.sweep import Tally
 from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, timeout_scale, wait_for
 from dra_conformance.under_test.claim_ref import ClaimRef
 from dra_conformance.under_test.subject import Subject
 from dra_conformance.under_test.wire import PREPARE, UNPREPARE
+from dra_conformance.verdict.observation import CaseIds
 from node_agent.protocol import Usage
 
-_CYCLES_PER_ROUND, _SECONDS_PER_ROUND = 40, 15
+_CYCLES_PER_ROUND, _SLOW_FACTOR = 40, 10
 # The agent closes each connection half a second after its call.
 _LINGER_SECONDS = 0.7
 # Longer than the 30 s by which the Go helper delays its answer to a change, also to one of its own.
@@ -22,10 +24,15 @@ _IDLE_SECONDS = 35
 _REWRITES = 3
 
 
+class Measure(Protocol):
+    def __call__(self, name: str, value: float, unit: str = "") -> None: ...
+
+
 class Soak:
-    def __init__(self, subject: Subject, measure: Measure, notes: list[str], *, slow: bool) -> None:
-        self._subject, self._measure, self._notes = subject, measure, notes
-        self._factor = SLOW_FACTOR if slow else 1
+    def __init__(self, subject: Subject, measure: Measure, tally: Tally, *, slow: bool) -> None:
+        self._subject, self._measure, self._tally = subject, measure, tally
+        self._factor = _SLOW_FACTOR if slow else 1
+        self._required: tuple[str, ...] = ()
         self._latencies: dict[str, list[float]] = {PREPARE: [], UNPREPARE: []}
 
     def leaks(self) -> list[str]:
@@ -33,15 +40,15 @@ class Soak:
         expected = Expected(self._subject)
         origin = held_origins(expected)[0]
         expected.begin()
-        cycles = self._round(expected, origin, _CYCLES_PER_ROUND * self._factor, _SECONDS_PER_ROUND * self._factor)
+        cycles = _CYCLES_PER_ROUND * self._factor
+        self._required = tuple(f"cycle-{number + 1}" for number in range(cycles * (1 + growth.ROUNDS)))
+        self._round(expected, origin, cycles)
         samples = [self._usage()]
         # What looks like a leak gets as many rounds again to level off.
         while len(samples) <= growth.ROUNDS or (len(samples) <= 2 * growth.ROUNDS and growth.leaks(samples, cycles)):
             self._round(expected, origin, cycles)
             samples.append(self._usage())
         self._report()
-        if cycles * growth.ROUNDS < growth.FEWEST_CYCLES_FOR_MEMORY:
-            self._notes.append("The driver is too slow for enough cycles to judge its memory. --slow allows more.")
         if (found := growth.leaks(samples, cycles)) and not self._is_given_back(samples, cycles):
             return [f"After each round of {cycles} cycles, its {line}" for line in found]
         expected.assert_at_rest()
@@ -62,23 +69,24 @@ class Soak:
                 return []
         return moments[1:]
 
-    def _round(self, expected: Expected, origin: ClaimRef, cycles: int, seconds: float = float("inf")) -> int:
-        """Returns how many cycles fitted into the time."""
-        wire, until = self._subject.wire, time.monotonic() + seconds * timeout_scale()
-        done = 0
+    def _round(self, expected: Expected, origin: ClaimRef, cycles: int) -> None:
+        wire = self._subject.wire
         with journal.condensed("steps", "A round of cycles"):
-            while done < cycles and time.monotonic() < until:
+            for _ in range(cycles):
+                self._count_cycles()
                 claim = expected.new_claim(origin)
                 answer = wire.prepare_with_retries(claim)
                 expected.add(claim, answer)
                 expected.discard(claim)
                 self._latencies[PREPARE].append(answer.seconds)
                 self._latencies[UNPREPARE].append(wire.unprepare_with_retries(claim).seconds)
-                done += 1
             # A driver may cache the claims that exist. But the scheduler takes a deleted claim's device for free.
             if self._subject.has_node_to_itself:
                 expected.delete_claims()
-        return done
+        self._count_cycles()
+
+    def _count_cycles(self) -> None:
+        self._tally.cases = CaseIds(self._required, self._required[: len(self._latencies[UNPREPARE])])
 
     def _is_given_back(self, samples: list[Usage], cycles: int) -> bool:
         with suppress(WaitTimeout):

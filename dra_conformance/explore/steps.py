@@ -1,104 +1,97 @@
-"""The steps of a sequence, as words. Any part of a sequence is a sequence too, which is what lets it be shortened."""
+"""What a case is made of, whichever generator gave it."""
 
-import random
-import re
-from collections.abc import Sequence
-from typing import Literal
+from dataclasses import dataclass
+from enum import StrEnum, auto
 
-from dra_conformance.errors import UsageError
-from dra_conformance.text import suggestion
-
-USUAL_LENGTH = 40
-_LONGEST = 10_000
-_MOST_PODS = 4
-_MOST_FILE_OPERATIONS = 6
-_OF_A_POD = ("start", "delete")
-FILE_FAULTS: dict[str, Literal["fail", "kill", "stall"]] = {
-    "fail-file-operation": "fail",
-    "kill-at-file-operation": "kill",
-    "stall-file-operation": "stall",
-}
-API_FAULTS: dict[str, Literal["refuse", "lose-reply", "stall"]] = {
-    "refuse-api-request": "refuse",
-    "lose-api-reply": "lose-reply",
-    "delay-api-request": "stall",
-}
-CUT_WATCHES = "cut-watches"
-# How often each is drawn. Those of a pod take its number, as in start-1, and file faults that of an operation.
-WEIGHTS: dict[str, float] = {
-    "start": 8,
-    "delete": 6,
-    "settle": 5,
-    "fail-prepare": 1,
-    "delay-prepare": 1,
-    "repeat-prepare": 1,
-    "lose-prepare-reply": 1,
-    "lose-unprepare-reply": 1,
-    "flap": 2,
-    "restart-driver": 1,
-    "kill-driver": 1,
-    "restart-kubelet": 1,
-    **dict.fromkeys(FILE_FAULTS, 1),
-    **dict.fromkeys([*API_FAULTS, CUT_WATCHES], 0.5),
-}
-_WITH_NUMBER = (*_OF_A_POD, *FILE_FAULTS)
-_NUMBERED = re.compile(f"({'|'.join(_WITH_NUMBER)})-([0-9]{{1,5}})")
-_PLAIN = [verb for verb in WEIGHTS if verb not in _WITH_NUMBER]
+from node_agent.fault import Fault
 
 
-def generate(seed: int, length: int) -> list[str]:
-    dice = random.Random(seed)
-    steps: list[str] = []
-    alive: list[int] = []
-    started = 0
-    while len(steps) < length:
-        (verb,) = dice.choices(list(WEIGHTS), list(WEIGHTS.values()))
-        if verb == "start" and len(alive) < _MOST_PODS:
-            started += 1
-            alive.append(started)
-            steps.append(f"start-{started}")
-        elif verb == "delete" and alive:
-            steps.append(f"delete-{alive.pop(int(dice.random() * len(alive)))}")
-        elif verb in FILE_FAULTS:
-            steps.append(f"{verb}-{1 + int(dice.random() * _MOST_FILE_OPERATIONS)}")
-        elif verb in _PLAIN and steps[-1:] != [verb]:
-            steps.append(verb)
-    return steps
+class Verb(StrEnum):
+    @staticmethod
+    def _generate_next_value_(name: str, *_: object) -> str:
+        return name.lower().replace("_", "-")
+
+    # Of a claim, on the driver's socket.
+    PREPARE = auto()
+    UNPREPARE = auto()
+    DELETE = auto()
+    # Of a pod, which is not waited for.
+    START_POD = auto()
+    DELETE_POD = auto()
+    # Of the driver and its surroundings.
+    RESTART = auto()
+    KILL = auto()
+    START_AFRESH = auto()
+    RESTART_ON_OLD_SLICES = auto()
+    RESTART_CONTAINER = auto()
+    RESTART_KUBELET = auto()
+    WIPE = auto()
+    BREAK = auto()
+    HEAL = auto()
+    FLAP = auto()
+    CUT_WATCHES = auto()
+    OUTAGE = auto()
+    # The step's fault waits for whatever comes next.
+    ARM = auto()
+    # These wait, or ask the oracles.
+    LINGER = auto()
+    SETTLE = auto()
+    DRAIN = auto()
+    PROBE = auto()
+    PROBE_ACROSS_RESTART = auto()
+    AWAIT_SLICES = auto()
+    AWAIT_STATUS = auto()
+    COUNT_FILES = auto()
+    EXPECT_FREE = auto()
+    REST = auto()
 
 
-def read(asked: str | None, seed: int) -> list[str]:
-    """A `--steps` value: how many to draw, or the steps themselves with commas between."""
-    if asked is None:
-        return generate(seed, USUAL_LENGTH)
-    if re.fullmatch(r"\s*[0-9]{1,9}\s*", asked):
-        if not 1 <= int(asked) <= _LONGEST:
-            raise UsageError(f"--steps takes from 1 to {_LONGEST} steps; got {asked}.")
-        return generate(seed, int(asked))
-    steps = [step.strip() for step in asked.split(",")]
-    known = [*(f"{verb}-1" for verb in _WITH_NUMBER), *_PLAIN]
-    for step in steps:
-        if step not in _PLAIN and not _NUMBERED.fullmatch(step):
-            raise UsageError(
-                f"--steps takes a number, or steps from {', '.join(known)}; got {step!r}.{suggestion(step, known)}"
-            )
-    return steps
+@dataclass(frozen=True)
+class Step:
+    verb: Verb
+    # The claim, a or b, or the number of the pod.
+    name: str = ""
+    # Which of the profile's valid configurations a new claim has, from 1.
+    config: int = 0
+    fault: Fault | None = None
+    # What the kubelet does after the disturbed call has failed.
+    then: Verb | None = None
+
+    def __str__(self) -> str:
+        return "-".join(filter(None, [self.verb, self.name, f"config-{self.config}" * bool(self.config)]))
 
 
-def calmed(steps: Sequence[str]) -> list[str]:
-    """The same steps with no race: each pod's start and end is waited for. Those that would do nothing are dropped."""
-    calm: list[str] = []
-    alive: set[str] = set()
-    for step in steps:
-        verb, number = split(step)
-        if verb in _OF_A_POD and (verb == "delete") == (number in alive):
-            alive ^= {number}
-            calm += [step, "settle"]
-        elif verb not in _OF_A_POD and not (verb == "settle" and calm[-1:] in ([], ["settle"])):
-            calm.append(step)
-    return calm
+class Load(StrEnum):
+    """The claims that a case starts with."""
+
+    # No claim is made beforehand.
+    NONE = auto()
+    # a is the smallest claim.
+    ALONE = auto()
+    # The same, while another claim stays prepared.
+    BESIDE = auto()
+    # a takes all capacity.
+    ALL = auto()
+    # a takes all of one device, of which a leaked share would leave too little.
+    WHOLE_DEVICE = auto()
+    # a and, if it fits, b.
+    TWO = auto()
+    # The same, and a belongs to a real pod.
+    POD = auto()
 
 
-def split(step: str) -> tuple[str, str]:
-    """Its verb, and its number if it has one."""
-    found = _NUMBERED.fullmatch(step)
-    return (found[1], found[2]) if found else (step, "")
+@dataclass(frozen=True)
+class Case:
+    id: str
+    # What it does, in the driver's own terms.
+    words: str
+    load: Load
+    steps: tuple[Step, ...]
+    # What it disturbs. Cases that fail alike with the same target are one finding.
+    target: str
+    # If not, it runs only with --slow, or when it is named.
+    is_required: bool = True
+
+    @property
+    def disturbed_call(self) -> Step | None:
+        return next((step for step in self.steps if step.fault and step.verb in (Verb.PREPARE, Verb.UNPREPARE)), None)

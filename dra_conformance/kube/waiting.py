@@ -10,6 +10,7 @@ from typing import TypeVar
 from tenacity import RetryCallState, Retrying, retry_if_not_result, stop_after_delay
 
 from dra_conformance.errors import HarnessError
+from dra_conformance.failures import Failure
 from dra_conformance.kube import journal
 from dra_conformance.text import shown
 
@@ -71,11 +72,11 @@ class Deadline(Enum):
         return f"{self.seconds:g} s ({self.name})"
 
 
-class WaitTimeout(AssertionError):
+class WaitTimeout(Failure):
     """What was awaited did not happen."""
 
 
-class NoSignal(AssertionError):
+class NoSignal(Failure):
     """The signal that closes a window never came, so the window proves nothing."""
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dra_conformance.under_test.discovered import Discovered
     from dra_conformance.under_test.profile.model import LoadedProfile
     from dra_conformance.under_test.subject import Subject
+    from dra_conformance.verdict.observation import Symptom, Upstream
 
 
 class Leak(AssertionError):
@@ -85,7 +86,7 @@ class CheckContext:
         if self.subject:
             self.subject.disruptions.close()
 
-    def death_of_subject(self) -> str:
+    def death_of_subject(self) -> str | None:
         """How the driver under test ended, if it did."""
         try:
             if self.subject:
@@ -94,7 +95,7 @@ class CheckContext:
             return str(death)
         except HarnessError:
             pass
-        return ""
+        return None
 
     def breakage(self) -> str | None:
         """What broke under the check, if anything did. Its failure then says nothing about Kubernetes."""
@@ -107,6 +108,9 @@ class CheckContext:
         except HarnessError as error:
             return str(error)
         return None
+
+    def upstream_fault(self, symptom: Symptom) -> Upstream | None:
+        return self.subject.upstream_faults.behind(symptom) if self.subject else None
 
     def excuse_for_driver(self) -> str | None:
         """Why a failure cannot be put on the driver under test."""

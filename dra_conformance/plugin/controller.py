@@ -14,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import pytest
 
 from dra_conformance import checks, redaction
@@ -22,15 +23,16 @@ from dra_conformance.cluster.needs import Needs
 from dra_conformance.errors import ExitCode, HarnessError, UsageError
 from dra_conformance.plugin.lease_server import LeaseServer
 from dra_conformance.plugin.options import RunOptions
-from dra_conformance.plugin.outcomes import RESULT, uses_cluster
+from dra_conformance.plugin.outcomes import OBSERVATION, PART, uses_cluster
 from dra_conformance.plugin.redacted_reports import redact_report
 from dra_conformance.plugin.worker_config import WorkerConfig
+from dra_conformance.verdict.control import explained
+from dra_conformance.verdict.observation import Observation
 
 if TYPE_CHECKING:
     from dra_conformance.plugin.results import Results
-    from dra_conformance.report.model import CheckResult, Discovery, Report
+    from dra_conformance.verdict.model import CheckResult, Discovery, Report
 
-INTERRUPTION = "The run was interrupted."
 _UNFINISHED = "The run has not finished: it is still going, or it was killed."
 
 
@@ -46,6 +48,7 @@ class Controller:
         self._scratch: Path | None = None
         self._sharing = ExitStack()
         self.problem: str | None = None
+        self.was_interrupted = False
         self.report: Report | None = None
         self.collected = 0
         self.on_result: Callable[[CheckResult], None] = lambda _: None
@@ -113,12 +116,15 @@ class Controller:
         return report
 
     def exit_code(self, report: Report) -> ExitCode:
-        from dra_conformance.report import verdict
+        from dra_conformance.verdict import rule
 
         if self.lease_server.fatal:
             return self.lease_server.fatal.exit_code
-        whole = self.asked_for_all or not report.deselected
-        return verdict.judge(report, allow_partial=self._options.allow_partial or not whole).exit_code
+        is_selection = bool(report.deselected) and not self.asked_for_all
+        return rule.judge(report, allow_partial=self._options.allow_partial, is_selection=is_selection).exit_code
+
+    def interrupt(self) -> None:
+        self.problem, self.was_interrupted = "The run was interrupted.", True
 
     def _take_discovery(self) -> None:
         file = Path(self.worker_config.discovery_file)
@@ -145,7 +151,7 @@ class Controller:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
-        self.collected = len(ids)
+        self.collected = len({test.partition(f"[{PART}")[0] for test in ids})
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
@@ -171,7 +177,7 @@ class Controller:
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         # pytest stops after -x, too, by raising a subclass.
         if excinfo.type is KeyboardInterrupt:
-            self.problem = INTERRUPTION
+            self.interrupt()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str) -> None:
@@ -184,13 +190,14 @@ class Controller:
         if report.failed:
             self._failed_tests.add(report.nodeid)
         self._take_discovery()
-        if fields := getattr(report, RESULT, None):
+        if carried := getattr(report, OBSERVATION, None):
             self._check_tests.add(report.nodeid)
-            if mistake := fields.pop("usage_error"):
+            if mistake := carried["usage_error"]:
                 self.lease_server.fatal = self.lease_server.fatal or UsageError(mistake)
+            observation = msgspec.convert(carried["observation"], Observation)
             # What a check that was already running has found still stands.
-            if not (self.lease_server.fatal and fields["outcome"] == "error"):
-                for result in self._results.add(fields):
+            if not (self.lease_server.fatal and explained(observation.ending).error):
+                for result in self._results.add(observation):
                     self.on_result(result)
                 self.lease_server.failed = self._results.blocking
         if self.lease_server.fatal and self._session:

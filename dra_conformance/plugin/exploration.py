@@ -7,18 +7,43 @@ from functools import partial
 
 from dra_conformance.cluster import backends
 from dra_conformance.errors import HarnessError, MetKnownGap
-from dra_conformance.explore import steps as words
-from dra_conformance.explore.invariants import Violation
+from dra_conformance.explore.generators import chaos as words
+from dra_conformance.explore.invariants import RECOVERS, Violation, upholding
 from dra_conformance.explore.player import Player
-from dra_conformance.explore.shrink import shrink
+from dra_conformance.explore.shrink import MOST_TRIALS, shrink
+from dra_conformance.explore.steps import Step, Verb
+from dra_conformance.failures import Failure
+from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline
 from dra_conformance.plugin.context import CheckContext
 from dra_conformance.plugin.record import Measure
 from dra_conformance.plugin.worker_config import WorkerConfig
 from dra_conformance.skips import CannotApply
 
-_MOST_TRIALS = 30
 _RACE = " It did not show when each pod was waited for, so it may rest on a race: replay it with --repeat."
+
+
+class _Sequence:
+    """One playing of drawn steps."""
+
+    def __init__(self, player: Player) -> None:
+        self.player = player
+        # The steps that were begun.
+        self.played: list[str] = []
+        self.got_through = False
+
+    def play(self, drawn: list[str], *, wind_down: bool = True) -> None:
+        """Raises a Violation as soon as an invariant is broken. Without `wind_down`, it ends at the last step."""
+        steps = list(map(words.step_of, drawn))
+        uses_api = (step.verb == Verb.CUT_WATCHES or (step.fault and step.fault.target == "api") for step in steps)
+        with upholding(RECOVERS):
+            self.player.pods.begin(with_api_proxy=any(uses_api))
+            for word, step in zip(drawn, steps, strict=True):
+                self.played.append(word)
+                journal.note("faults", word)
+                self.player.play([step])
+            self.got_through = True
+            self.player.play([Step(Verb.DRAIN)] * wind_down)
 
 
 class Chaos:
@@ -31,24 +56,24 @@ class Chaos:
         """Fails if an invariant breaks, with the shortest sequence that was seen to break it."""
         __tracebackhide__ = True
         assert self._context.subject is not None
-        player = Player(self._context.subject, self._context.workloads)
+        sequence = _Sequence(Player(self._context.subject, self._context.workloads))
         try:
-            player.play(self.steps)
+            sequence.play(self.steps)
         except Violation as violation:
-            where = f"Seed {self._run.seed}, after {len(player.played)} of {len(self.steps)} steps."
-            raise AssertionError(f"{where} {self._shortened(player, violation)}\n{violation}") from None
+            where = f"Seed {self._run.seed}, after {len(sequence.played)} of {len(self.steps)} steps."
+            raise Failure(f"{where} {self._shortened(sequence, violation)}\n{violation}") from None
         self._measure("steps", len(self.steps))
-        for name, count in sorted(player.counts.items()):
+        for name, count in sorted(sequence.player.pods.counts.items()):
             self._measure(name, count)
 
-    def _shortened(self, player: Player, violation: Violation) -> str:
-        played = player.played
+    def _shortened(self, sequence: _Sequence, violation: Violation) -> str:
+        played = sequence.played
         if not self._run.spare_clusters:
             return f"It is not shortened, since each trial takes a new cluster.\nReplay: --steps={','.join(played)}"
         self._say(f"Shortening --steps={','.join(played)}, which breaks the rule that {violation.invariant}.")
         until = time.monotonic() + Deadline.SHRINK.seconds
         # Where a step showed the failure, a trial need not sit through the time-outs that winding down may meet.
-        trial = partial(self._trial, violation.invariant, player.got_through)
+        trial = partial(self._trial, violation.invariant, sequence.got_through)
         # Left to itself, shortening drops the waits, and ends at a sequence that failed once by its timing.
         calm = words.calmed(played)
         first_trials = int(calm != played)
@@ -56,7 +81,7 @@ class Chaos:
         shortest, trials = shrink(
             played if without_race is None else without_race,
             trial,
-            lambda done: first_trials + done < _MOST_TRIALS and time.monotonic() < until,
+            lambda done: first_trials + done < MOST_TRIALS and time.monotonic() < until,
             tidy=list if without_race is None else words.calmed,
         )
         return (
@@ -76,13 +101,13 @@ class Chaos:
                 context = CheckContext(cluster, "trial", self._run.run_id, lasting=False)
                 context.open(self._run.profile())
                 subject = context.start_subject(self._run.profile(), self._context.subject.discovered)
-                player = Player(subject, context.workloads)
+                sequence = _Sequence(Player(subject, context.workloads))
                 try:
-                    player.play(steps, wind_down=wind_down)
+                    sequence.play(steps, wind_down=wind_down)
                 except Violation as violation:
                     if violation.invariant == invariant:
-                        self._say(f"It still fails with --steps={','.join(player.played)}")
-                        return player.played
+                        self._say(f"It still fails with --steps={','.join(sequence.played)}")
+                        return sequence.played
                 finally:
                     context.abandon()
         except (HarnessError, AssertionError, CannotApply, MetKnownGap):

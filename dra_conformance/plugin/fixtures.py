@@ -13,9 +13,11 @@ import pytest
 from dra_conformance.checks import declared_on
 from dra_conformance.cluster.needs import Needs
 from dra_conformance.errors import HarnessError, MetKnownGap
-from dra_conformance.plugin.judgement import judge
+from dra_conformance.failures import Failure
+from dra_conformance.plugin.observing import observe
 from dra_conformance.plugin.record import Measure, Record, record_of
 from dra_conformance.plugin.worker_config import INTERRUPTED, WORKER_CONFIG
+from dra_conformance.verdict.control import explained
 
 if TYPE_CHECKING:
     from dra_conformance import Cluster, DevicePlugin, Drivers, FakeDriver, KnownGap, Node, Subject, Workloads
@@ -70,7 +72,7 @@ def dra_context(request: pytest.FixtureRequest) -> Iterator[CheckContext]:
         if not interrupted:
             record.timeline, record.bookings = timeline.draw(context), timeline.bookings(context)
         # A driver that has failed may be in any state, so the next check gets a new cluster and driver.
-        spoilt = context.subject and (record.judgement.went_wrong or context.subject.disruptions.spoilt)
+        spoilt = context.subject and (record.went_wrong or context.subject.disruptions.spoilt)
         try:
             if (spoilt or interrupted or record.cut_short) and not lease.lasting:
                 context.abandon()
@@ -85,20 +87,20 @@ def _clean_up(context: CheckContext, record: Record) -> bool:
     """Whether the cluster is fit for another check."""
     try:
         context.cluster.confirm_alive()
-        if record.failure_of:
+        if record.ending.step:
             return False
         context.clear()
-        if context.subject is None or record.judgement.went_wrong or record.cut_short:
+        if context.subject is None or record.went_wrong or record.cut_short:
             return True
         from dra_conformance.under_test import aftermath
 
         if (leak := aftermath.find_leak(context.subject)) is None:
             return True
         # Whether it fails the check is settled with all results in hand. If it is not the driver's, that shows now.
-        judged = judge(AssertionError(leak.text), context)
-        if judged.outcome == "error":
-            raise HarnessError(judged.reason)
-        record.leak, record.judgement.evidence = leak.text, judged.evidence
+        seen = explained(observe(Failure(leak.text), context))
+        if seen.error:
+            raise HarnessError(seen.error.text)
+        record.leak, record.ending = leak.text, msgspec.structs.replace(record.ending, evidence=seen.evidence)
         context.clear()
     except (AssertionError, HarnessError, MetKnownGap) as error:
         record.take(error)
@@ -169,14 +171,23 @@ def dra_chaos(
 
 
 @pytest.fixture
-def dra_sweep(request: pytest.FixtureRequest, subject: Subject) -> Sweep:
+def dra_part() -> tuple[int, int]:
+    """Which of how many parts of a sweep this is, from 0."""
+    return 0, 1
+
+
+@pytest.fixture
+def dra_sweep(
+    request: pytest.FixtureRequest, dra_context: CheckContext, subject: Subject, dra_part: tuple[int, int]
+) -> Sweep:
     """Plays the cases of a sweep on the driver under test. For the conformance suite only."""
+    from dra_conformance.explore.player import Player
     from dra_conformance.explore.sweep import Sweep
 
-    run, record, declared = request.config.stash[WORKER_CONFIG], record_of(request.node), declared_on(request.function)
-    assert declared is not None
-    replay = f"{run.rerun or 'dra-conformance run' + ' --driver=PROFILE' * bool(run.driver)} {declared.id}"
-    return Sweep(subject, Measure(record), record.notes, replay, only_case=run.case, slow=run.slow)
+    run, record = request.config.stash[WORKER_CONFIG], record_of(request.node)
+    return Sweep(
+        Player(subject, dra_context.workloads, record.note), record, only_case=run.case, slow=run.slow, part=dra_part
+    )
 
 
 @pytest.fixture
@@ -185,7 +196,7 @@ def dra_soak(request: pytest.FixtureRequest, subject: Subject) -> Soak:
     from dra_conformance.explore.soak import Soak
 
     record = record_of(request.node)
-    return Soak(subject, Measure(record), record.notes, slow=request.config.stash[WORKER_CONFIG].slow)
+    return Soak(subject, Measure(record), record, slow=request.config.stash[WORKER_CONFIG].slow)
 
 
 @pytest.fixture

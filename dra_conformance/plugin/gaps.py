@@ -1,14 +1,16 @@
 """Known gaps: wanted behaviour that a Kubernetes release is recorded as lacking."""
 
 from types import TracebackType
+from typing import Literal
 
 import pytest
 
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.versions import Gap
 from dra_conformance.kube.waiting import NoSignal
-from dra_conformance.plugin.judgement import own_words
+from dra_conformance.plugin.observing import own_words
 from dra_conformance.plugin.record import Record
+from dra_conformance.verdict.observation import GapSeen
 
 
 class KnownGap:
@@ -44,5 +46,5 @@ class KnownGap:
         if self._gap.may_be_open_in(self._handle.kubernetes, self._handle.features):
             pytest.xfail(f"{self._gap.summary} ({self._gap.link}).\n{seen}")
 
-    def _note(self, state: str) -> None:
-        self._record.gap = {"id": self._gap.id, "link": self._gap.link, "state": state, "race": self._gap.race}
+    def _note(self, state: Literal["open", "closed"]) -> None:
+        self._record.gap = GapSeen(self._gap.id, self._gap.link, state, self._gap.race)

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from dra_conformance import checks
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs
 from dra_conformance.cluster.options import ClusterOptions
-from dra_conformance.errors import HarnessError, UsageError
+from dra_conformance.errors import Blocked, HarnessError, UsageError
 from dra_conformance.redaction import redact
-from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.skips import CannotApply
 from dra_conformance.text import printable
+from dra_conformance.verdict import dependencies
 from node_agent import rpc
 
 if TYPE_CHECKING:
@@ -99,15 +101,12 @@ class LeaseServer:
                 self.fatal = self.fatal or error
             raise
 
-    def _why_blocked(self, after: list[str]) -> str | None:
-        from dra_conformance.plugin import dependencies
-
-        foundation = dependencies.failed_foundation(after, self.failed)
-        return foundation and dependencies.blocked_reason(foundation)
+    def _failed_foundation(self, after: list[str]) -> str | None:
+        return dependencies.failed_foundation(after, self.failed, checks.catalogue()) if self.failed else None
 
     def _refuse_if_blocked(self, after: list[str]) -> None:
-        if reason := self._why_blocked(after):
-            raise CannotApply(SkipKind.BLOCKED, reason)
+        if foundation := self._failed_foundation(after):
+            raise Blocked(foundation)
 
     def _accept(self) -> None:
         with suppress(OSError):
@@ -125,9 +124,11 @@ class LeaseServer:
                 try:
                     # Again: the wait for a cluster may have been long.
                     self._refuse_if_blocked(after)
-                except CannotApply:
+                except Blocked:
                     self.pool().release(slot, reusable=True)
                     raise
+            except Blocked as blocked:
+                return {"blocked_by": blocked.foundation}
             except CannotApply as skip:
                 return {"skip": skip.kind, "reason": skip.reason}
             except HarnessError as error:
@@ -138,7 +139,7 @@ class LeaseServer:
         def release(reusable: bool) -> None:
             self.pool().release(held.pop(), reusable=reusable)
 
-        rpc.answer(connection, {"lease": lease, "release": release, "why_blocked": self._why_blocked})
+        rpc.answer(connection, {"lease": lease, "release": release, "failed_foundation": self._failed_foundation})
         with suppress(HarnessError):
             if held:
                 release(reusable=False)

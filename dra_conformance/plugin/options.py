@@ -46,9 +46,9 @@ class RunOptions:
 
     def __post_init__(self) -> None:
         if self.steps is not None:
-            from dra_conformance.explore import steps
+            from dra_conformance.explore.generators import chaos
 
-            steps.read(self.steps, self.seed)
+            chaos.read(self.steps, self.seed)
 
 
 def seed_from(asked: int | None) -> int:

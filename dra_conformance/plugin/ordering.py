@@ -6,13 +6,24 @@ from pathlib import Path
 
 import pytest
 
-from dra_conformance.checks import CHAOS
-from dra_conformance.plugin.outcomes import check_of
+from dra_conformance.checks import CHAOS, Check, declared_on
+from dra_conformance.plugin.outcomes import PART, check_of
 from dra_conformance.plugin.worker_config import WORKER_CONFIG
 
 _HEAD_START = 12
-# It fails only after minutes, since a sound driver may take that long. Begun first, it ends with the sweeps.
-_SLOW_TO_FAIL = "INV-009"
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """A sweep's cases are the same however they are dealt out, so it has as many parts as can run at once."""
+    if "dra_part" not in metafunc.fixturenames or not (declared := declared_on(metafunc.function)):
+        return
+    run, workers = (
+        metafunc.config.stash[WORKER_CONFIG],
+        getattr(metafunc.config, "workerinput", {}).get("workercount", 1),
+    )
+    if (parts := min(declared.parts, workers) if run.spare_clusters and run.case is None else 1) > 1:
+        ids = [f"{PART}{index + 1}" for index in range(parts)]
+        metafunc.parametrize("dra_part", [(index, parts) for index in range(parts)], ids=ids)
 
 
 @pytest.hookimpl(trylast=True)
@@ -27,8 +38,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     left_out = [
         item
         for item, declared in checks.items()
-        if (declared.slow and not run.slow and item.name not in named)
-        or (features and declared.feature and declared.feature not in features and item.name not in named)
+        if (declared.slow and not run.slow and _name(item) not in named)
+        or (declared.feature and _is_off_topic(declared, features) and _name(item) not in named)
         or ("dra_chaos" in getattr(item, "fixturenames", ()) and not wants_chaos)
     ]
     if left_out:
@@ -40,8 +51,16 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     elif workers > 1 and all(item in checks for item in items):
         # Checks that others rest on come soon, so that a failure there spares the others their waits.
         rested_on = {name for declared in checks.values() for name in declared.after}
-        weight = {item: declared.takes + _HEAD_START * (declared.id in rested_on) for item, declared in checks.items()}
-        items[:] = spread(sorted(items, key=lambda item: (checks[item].id != _SLOW_TO_FAIL, -weight[item])), workers)
+        weight = {item: one.takes / one.parts + _HEAD_START * (one.id in rested_on) for item, one in checks.items()}
+        items[:] = spread(sorted(items, key=lambda item: (not checks[item].slow_to_fail, -weight[item])), workers)
+
+
+def _name(item: pytest.Item) -> str:
+    return item.name.partition(f"[{PART}")[0]
+
+
+def _is_off_topic(declared: Check, features: set[str]) -> bool:
+    return bool(features) and features.isdisjoint([declared.feature, *declared.exercises])
 
 
 def spread(longest_first: list[pytest.Item], workers: int) -> list[pytest.Item]:

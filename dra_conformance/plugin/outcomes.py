@@ -1,23 +1,28 @@
-"""Hands what pytest saw of a check to `judgement`, and its result to the controller."""
+"""Hands what pytest saw of a check to `observing`, and the observation to the controller."""
 
 import linecache
 from collections.abc import Generator
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import msgspec
 import pytest
 
-from dra_conformance.causes import hint_for
 from dra_conformance.checks import Check, declared_on
 from dra_conformance.errors import Blocked, DriverDidNotStart, HarnessError, MetKnownGap
-from dra_conformance.plugin.judgement import Judgement, skipped
 from dra_conformance.plugin.record import DecidedEarlier, Record, record_of
 from dra_conformance.plugin.worker_config import WORKER_CONFIG
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.verdict.control import explained
+from dra_conformance.verdict.dependencies import blocked_reason
+from dra_conformance.verdict.observation import Ending, Skip
 
-# The attribute of the teardown report that carries the result to the controller.
-RESULT = "dra_result"
+# The attribute of the teardown report that carries the observation to the controller.
+OBSERVATION = "dra_observation"
+# How pytest's id of a part of a sweep starts.
+PART = "part-"
 
 
 def check_of(item: pytest.Item) -> Check | None:
@@ -61,11 +66,11 @@ def pytest_runtest_makereport(
     record, error = record_of(item), call.excinfo.value if call.excinfo else None
     if call.excinfo and error:
         record.take(error, place=_place(call.excinfo, item.path), in_fixture=call.when == "setup")
-        if isinstance(error, Blocked | CannotApply | DecidedEarlier | MetKnownGap):
-            call.excinfo = _as_pytest_sees_it(record.judgement)
+        if isinstance(error, Blocked | CannotApply | DecidedEarlier | MetKnownGap) or _is_upstreams(record.ending):
+            call.excinfo = _as_pytest_sees_it(explained(record.ending))
     record.called |= call.when == "call"
-    if call.when == "teardown" and record.judgement.outcome == "passed" and not record.called:
-        record.judgement = skipped(SkipKind.OTHER, "pytest only set it up")
+    if call.when == "teardown" and record.ending == Ending() and not record.called:
+        record.ending = Ending(skip=Skip(SkipKind.OTHER, "pytest only set it up"))
     if declared and call.when == "setup":
         _label_for_allure(item, declared)
     if call.excinfo:
@@ -74,19 +79,27 @@ def pytest_runtest_makereport(
     if isinstance(error, HarnessError | DriverDidNotStart):
         report.longrepr = str(error)
     if declared and call.when == "teardown":
-        variant = item.name.removeprefix(getattr(item, "originalname", item.name))
-        setattr(report, RESULT, _result(declared, variant, record))
+        _, parts = item.callspec.params.get("dra_part", (0, 1)) if hasattr(item, "callspec") else (0, 1)
+        variant = "" if parts > 1 else item.name.removeprefix(getattr(item, "originalname", item.name))
+        observation = _encodable(msgspec.to_builtins(record.observation(declared, variant, parts)))
+        setattr(report, OBSERVATION, {"observation": observation, "usage_error": record.usage_error})
     return report
 
 
-def _as_pytest_sees_it(judgement: Judgement) -> pytest.ExceptionInfo[BaseException]:
-    reason = judgement.reason or ""
+def _is_upstreams(ending: Ending) -> bool:
+    return bool(ending.symptoms) and all(symptom.upstream for symptom in ending.symptoms)
+
+
+def _as_pytest_sees_it(ending: Ending) -> pytest.ExceptionInfo[BaseException]:
+    """pytest's own report is not final: only the controller has all observations."""
+    seen = "\n".join(symptom.seen for symptom in ending.symptoms)
     try:
-        if judgement.outcome == "skipped":
-            raise pytest.skip.Exception(f"{judgement.skip_kind}: {reason}", _use_item_location=True)
-        if judgement.outcome == "known-gap":
-            pytest.xfail(reason)
-        pytest.fail(reason, pytrace=False)
+        if skip := ending.skip:
+            reason = blocked_reason(skip.blocked_by) if skip.blocked_by else skip.reason
+            raise pytest.skip.Exception(f"{skip.kind}: {reason}", _use_item_location=True)
+        if ending.behind_gap or _is_upstreams(ending):
+            pytest.xfail(ending.behind_gap or seen)
+        pytest.fail(ending.error.text if ending.error else seen, pytrace=False)
     except (pytest.skip.Exception, pytest.fail.Exception):
         return pytest.ExceptionInfo.from_current()
 
@@ -97,28 +110,13 @@ def _place(seen: pytest.ExceptionInfo[BaseException], file: Path) -> str:
     return f"\nAt {file.name}:{lines[-1]}: {linecache.getline(str(file), lines[-1]).strip()}" if lines else ""
 
 
-def _result(declared: Check, variant: str, record: Record) -> dict[str, object]:
-    judgement = record.judgement
-    return declared.described() | {
-        "title": f"{declared.title} {variant}".strip(),
-        "outcome": judgement.outcome,
-        "reason": judgement.reason and judgement.reason.encode(errors="replace").decode(),
-        "skip_kind": judgement.skip_kind,
-        "blame": judgement.blame,
-        "seconds": record.seconds(),
-        "gap": None if judgement.outcome == "error" else judgement.gap or record.gap,
-        "leak": record.leak,
-        "measurements": record.measurements,
-        "notes": [note.encode(errors="replace").decode() for note in record.notes],
-        "evidence": judgement.evidence,
-        "timeline": record.timeline,
-        "bookings": record.bookings,
-        # For the controller only.
-        "usage_error": record.usage_error,
-        "failure_of": record.failure_of if judgement.outcome == "failed" else None,
-        "fitting_hint": judgement.hint or hint_for(judgement.cause, record.failure_of or declared.id),
-        "blocks": judgement.blocks,
-    }
+def _encodable(value: Any) -> Any:
+    """A driver's text may hold surrogates, which xdist cannot carry."""
+    if isinstance(value, dict):
+        return {key: _encodable(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_encodable, value))
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
 def _label_for_allure(item: pytest.Item, declared: Check) -> None:
@@ -133,9 +131,9 @@ def _label_for_allure(item: pytest.Item, declared: Check) -> None:
 
 
 def _attach_for_allure(item: pytest.Item, record: Record) -> None:
-    if record.judgement.evidence and not record.attached and getattr(item.config.option, "allure_report_dir", None):
+    if record.ending.evidence and not record.attached and getattr(item.config.option, "allure_report_dir", None):
         import allure
 
         record.attached = True
-        for name, text in record.judgement.evidence.items():
+        for name, text in record.ending.evidence.items():
             allure.attach(text, name, allure.attachment_type.TEXT)

@@ -19,7 +19,7 @@ from dra_conformance.under_test.profile.model import LoadedProfile, Profile
 _LAUNCH = r"(launch|previous)\."
 # Only these fields are recorded as they stand. Of any other, also of a new one, the names are.
 _PUBLIC = re.compile(
-    r"driver|deviceClass|version|delivery|sharing|pinsCpus|statePaths|waivers|tolerations|nodeLabels"
+    r"driver|deviceClass|version|delivery|sharing|pinsCpus|statePaths|waivers|knownFailures|tolerations|nodeLabels"
     r"|claim\.(selector|tolerations)|probe\.image"
     rf"|{_LAUNCH}(files|manifests|before|images|binaries|namespace|fake|helm\.(chart|version|release|valuesFiles))"
 )

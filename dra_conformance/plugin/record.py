@@ -6,12 +6,15 @@ from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import pytest
+from msgspec.structs import replace
 
-from dra_conformance.checks import REGISTRATION
+from dra_conformance.checks import Check
+from dra_conformance.discovery_steps import DiscoveryStep
 from dra_conformance.errors import Blocked, DriverDidNotStart, UsageError
 from dra_conformance.paths import data_dir
-from dra_conformance.plugin.judgement import Judgement, judge, skipped
-from dra_conformance.skips import SkipKind
+from dra_conformance.plugin.observing import observe
+from dra_conformance.verdict import control
+from dra_conformance.verdict.observation import CaseIds, Ending, GapSeen, Observation
 
 if TYPE_CHECKING:
     from dra_conformance.plugin.context import CheckContext
@@ -20,9 +23,9 @@ if TYPE_CHECKING:
 class DecidedEarlier(Exception):
     """Discovery took a step of this check, or of one that it rests on, and the step did not pass."""
 
-    def __init__(self, check_id: str, judgement: Judgement, timeline: list[dict[str, object]]) -> None:
-        super().__init__(judgement.reason)
-        self.check_id, self.judgement, self.timeline = check_id, judgement, timeline
+    def __init__(self, ending: Ending, timeline: list[dict[str, object]]) -> None:
+        super().__init__(ending.step)
+        self.ending, self.timeline = ending, timeline
 
 
 class RunCannotGoOn(UsageError):
@@ -33,19 +36,18 @@ class RunCannotGoOn(UsageError):
 class Record:
     # It is one of the suites' checks, and not a user's own.
     shipped: bool = False
-    judgement: Judgement = field(default_factory=Judgement)
+    ending: Ending = field(default_factory=Ending)
     # With --setup-only or --setup-plan, pytest never calls the check.
     called: bool = False
     # It was stopped halfway, since a check that it rests on had failed.
     cut_short: bool = False
     reached_gap_block: bool = False
-    gap: dict[str, object] | None = None
+    gap: GapSeen | None = None
+    cases: CaseIds | None = None
     measurements: list[dict[str, object]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     leak: str | None = None
     usage_error: str | None = None
-    # The check whose failure this is, if it is another's.
-    failure_of: str | None = None
     timeline: list[dict[str, object]] = field(default_factory=list)
     bookings: list[dict[str, object]] = field(default_factory=list)
     attached: bool = False
@@ -53,29 +55,46 @@ class Record:
     context: "CheckContext | None" = None
     _began: float = field(default_factory=time.monotonic)
 
+    @property
+    def went_wrong(self) -> bool:
+        return control.went_wrong(self.ending)
+
     def take(self, error: BaseException, *, place: str = "", in_fixture: bool = False) -> None:
         """A check that has gone wrong keeps its first reason. What clean-up then meets follows from it."""
-        if self.judgement.went_wrong:
-            return
-        if isinstance(error, Blocked):
-            self.judgement, self.cut_short = skipped(SkipKind.BLOCKED, str(error)), True
+        if self.went_wrong:
             return
         if isinstance(error, DecidedEarlier):
-            self.judgement, self.failure_of, self.timeline = error.judgement, error.check_id, error.timeline
+            self.ending, self.timeline = error.ending, error.timeline
             return
-        self.judgement = judge(
-            error, self.context, place=place, in_fixture=in_fixture, gap=self.gap, shipped=self.shipped
-        )
+        self.cut_short |= isinstance(error, Blocked)
+        context = None if isinstance(error, Blocked) else self.context
+        self.ending = observe(error, context, place=place, in_fixture=in_fixture, gap=self.gap, shipped=self.shipped)
         self.usage_error = str(error) if isinstance(error, RunCannotGoOn) else None
         if isinstance(error, DriverDidNotStart) and in_fixture:
-            self.failure_of = REGISTRATION
+            self.ending = replace(self.ending, step=DiscoveryStep.REGISTER)
+
+    def observation(self, check: Check, variant: str = "", parts: int = 1) -> Observation:
+        return Observation(
+            check=check,
+            variant=variant,
+            parts=parts,
+            ending=replace(self.ending, gap=self.ending.gap or self.gap),
+            cases=self.cases,
+            leak=self.leak,
+            seconds=round(time.monotonic() - self._began, 2),
+            measurements=tuple(self.measurements),
+            notes=tuple(self.notes),
+            timeline=tuple(self.timeline),
+            bookings=tuple(self.bookings),
+        )
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     def start_clock(self) -> None:
         """Time spent waiting for a cluster is not the check's."""
         self._began = time.monotonic()
-
-    def seconds(self) -> float:
-        return round(time.monotonic() - self._began, 2)
 
 
 class Measure:

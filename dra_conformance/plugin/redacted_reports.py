@@ -1,16 +1,15 @@
 """Redacts what a check reports, as it reaches the controller and before any plugin shows it."""
 
+from typing import Any
+
 import pytest
 
-from dra_conformance.plugin.outcomes import RESULT
-from dra_conformance.redaction import redact, redact_all
+from dra_conformance.plugin.outcomes import OBSERVATION
+from dra_conformance.redaction import redact
 from dra_conformance.text import without_ci_commands
 
 # The harness's own words, which verdicts and merges go by. Any other field is redacted, also a new one.
-_FIXED_FIELDS = {
-    *("id", "suite", "title", "level", "source", "hint", "feature", "describes", "after"),
-    *("outcome", "skip_kind", "blame", "gap", "failure_of"),
-}
+_FIXED_FIELDS = {"check", "kind", "lacks", "blocked_by", "step", "gap", "upstream", "lane"}
 
 
 def _for_the_log(text: str) -> str:
@@ -25,8 +24,13 @@ def redact_report(report: pytest.TestReport) -> None:
     report.sections = [(title, _for_the_log(content)) for title, content in report.sections]
     if hasattr(report, "wasxfail"):
         report.wasxfail = _for_the_log(report.wasxfail)
-    if fields := getattr(report, RESULT, None):
-        lanes = [mark["lane"] for mark in fields["timeline"]]
-        fields |= {name: redact_all(value) for name, value in fields.items() if name not in _FIXED_FIELDS}
-        for mark, lane in zip(fields["timeline"], lanes, strict=True):
-            mark["lane"] = lane
+    if carried := getattr(report, OBSERVATION, None):
+        setattr(report, OBSERVATION, _redacted(carried))
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: inner if key in _FIXED_FIELDS else _redacted(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_redacted, value))
+    return redact(value) if isinstance(value, str) else value

@@ -1,118 +1,111 @@
-"""Gathers a run's results into its report."""
+"""Gathers a run's observations and facts, for `settle` to make its report of."""
 
 import datetime
 import importlib.metadata
 import re
 import shlex
 import time
-from typing import Any
+from collections import Counter
+
+from msgspec.structs import replace
 
 from dra_conformance import checks
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.plugin import dependencies
 from dra_conformance.plugin.options import RunOptions
-from dra_conformance.report import verdict
-from dra_conformance.report.model import CheckResult, Discovery, Environment, Report
 from dra_conformance.report.output import OutputFolder
+from dra_conformance.verdict import control, findings, settle
+from dra_conformance.verdict.model import CheckResult, Discovery, Environment, Report
+from dra_conformance.verdict.observation import Observation
+from dra_conformance.verdict.outcome import KnownFailure
 
 
 class Results:
     def __init__(self, options: RunOptions, began: float) -> None:
         self._options, self._began = options, began
         self.output = OutputFolder(options.out) if options.out else None
-        self.results: list[CheckResult] = []
+        self._observations: list[Observation] = []
         self.discovery: Discovery | None = None
         # The driver's version, digest and artifact, once discovery has looked.
         self.identity: dict[str, str | None] = {}
-        # The checks whose failure discovery or another check met, and that may yet report it themselves.
-        self._met_elsewhere: set[str] = set()
-        self._not_blocking: set[str] = set()
-
-    @property
-    def failed(self) -> set[str]:
-        return {result.id for result in self.results if result.outcome == "failed"}
+        listed = options.driver.profile.known_failures if options.driver else []
+        self._known = {one.check: KnownFailure(one.reason, one.findings or [findings.FAILURE]) for one in listed}
+        self._told: set[tuple[str, str]] = set()
+        self._evidence_folders: Counter[str] = Counter()
 
     @property
     def blocking(self) -> set[str]:
-        return self.failed - self._not_blocking
+        return settle.blocking_checks(self._gone_wrong(), checks.catalogue())
 
     def set_discovery(self, words: dict[str, object]) -> Discovery:
         self.discovery = Discovery.model_validate(words)
         return self.discovery
 
-    def add(self, fields: dict[str, Any]) -> list[CheckResult]:
-        """Returns the results as they stand now, which later ones may still change."""
-        owner, hint, blocks = (fields.pop(name) for name in ("failure_of", "fitting_hint", "blocks"))
-        reports = [fields]
-        if owner and owner != fields["id"]:
-            described = next(check for check in checks.catalogue() if check.id == owner).described()
-            reports = [fields | described, fields | {"evidence": {}, "timeline": [], "after": [owner]}]
-        reports[0]["hint"] = hint or reports[0]["hint"]
-        if not blocks:
-            self._not_blocking.add(reports[0]["id"])
-        added = []
-        for report in reports:
-            # Such a failure is told once, and stands in place of any result that its check has had.
-            if report["id"] in self._met_elsewhere:
-                continue
-            if report["id"] == owner:
-                self._met_elsewhere.add(owner)
-                self.results = [result for result in self.results if result.id != owner]
-            added.append(self._settled(self._add(report)))
-        return added
-
-    def _settled(self, result: CheckResult) -> CheckResult:
-        return dependencies.settle(result, self.blocking)
-
-    def _add(self, fields: dict[str, object]) -> CheckResult:
-        evidence = fields.get("evidence") or {}
-        assert isinstance(evidence, dict)
-        result = CheckResult.model_validate(fields | {"evidence": []})
-        places = {check.id: place for place, check in enumerate(checks.catalogue())}
-        result.position = places.get(result.id, len(places))
-        if any(check.id == result.id and check.is_sweep for check in checks.catalogue()):
-            result.case = self._options.case
-        if result.id in places and self._options.rerun:
-            result.rerun = f"{self._options.rerun} {result.id}"
-            closed = [name for name in self._options.expect_closed if result.gap and name in (result.id, result.gap.id)]
-            result.rerun += "".join(f" --expect-closed={name}" for name in closed)
-            if result.suite == checks.CHAOS:
-                steps = self._options.steps
-                result.rerun += f" --seed={self._options.seed}" + (f" --steps={shlex.quote(steps)}" if steps else "")
-        if self.output:
-            repeats = sum(earlier.id == result.id for earlier in self.results)
-            folder = f"evidence/{result.id}" + (f".{repeats + 1}" if repeats else "")
-            for name, text in evidence.items():
-                result.evidence.append(f"{folder}/{re.sub(r'[^A-Za-z0-9.-]', '_', name)}")
-                self.output.write(result.evidence[-1], text.encode(errors="replace"))
-        self.results.append(result)
-        return result
+    def add(self, observation: Observation) -> list[CheckResult]:
+        """Returns the results that are new, as they stand now. Later observations may still change them."""
+        check, variant = observation.check, observation.variant
+        evidence = self._write_evidence(observation)
+        ending = replace(observation.ending, evidence={})
+        self._observations.append(replace(observation, ending=ending, evidence=evidence, rerun=self._rerun(check)))
+        own = [one for one in self._observations if (one.check.id, one.variant) == (check.id, variant)]
+        if len(own) < observation.parts:
+            return []
+        others = [one for one in self._gone_wrong() if one not in own]
+        results = settle.results_of([*others, *own], checks.catalogue(), self._known)
+        unfinished = {one.check.id for one in others if one.parts > 1}
+        new = [one for one in results if (one.id, one.title) not in self._told and one.id not in unfinished]
+        self._told |= {(one.id, one.title) for one in new}
+        return new
 
     def report(self, handle: Handle | None, problem: str | None) -> Report:
-        results = sorted(self.results, key=lambda result: (result.position, result.suite, result.id))
-        results = verdict.stand_down(list(map(self._settled, results)))
-        ran = {result.id for result in results}
-        scope = [checks.CONFORMANCE] if self._options.driver else []
-        left_out = [check for check in checks.select(scope, slow=self._options.slow) if check.id not in ran]
-        problem = problem or self._unproven_closure(results)
-        report = Report(
+        observations, options = self._observations, self._options
+        ran = {one.check.id for one in observations} | {check_id for check_id, _ in self._told}
+        scope = [checks.CONFORMANCE] if options.driver else []
+        left_out = [check for check in checks.select(scope, slow=options.slow) if check.id not in ran]
+        is_random = options.shuffle or any(one.check.suite == checks.CHAOS for one in observations)
+        run = Report(
             verdict="error",
-            problem=problem,
+            problem=problem or self._unproven_closure(),
             started=datetime.datetime.fromtimestamp(self._began, datetime.UTC).isoformat(timespec="seconds"),
             seconds=round(time.time() - self._began, 1),
             environment=self._environment(handle),
-            checks=results,
-            seeds=[self._options.seed]
-            if self._options.shuffle or any(result.suite == checks.CHAOS for result in results)
-            else [],
+            checks=[],
+            seeds=[options.seed] if is_random else [],
             deselected=[check.id for check in left_out],
             deselected_must=[check.id for check in left_out if check.level == "must"],
             deselected_features={check.id: check.feature.value for check in left_out if check.feature},
         )
-        return verdict.judged(report)
+        return settle.settle(run, observations, checks.catalogue(), self._known)
 
-    def _unproven_closure(self, results: list[CheckResult]) -> str | None:
-        tried = {name for result in results if result.gap for name in (result.id, result.gap.id)}
+    def _gone_wrong(self) -> list[Observation]:
+        return [one for one in self._observations if control.went_wrong(one.ending)]
+
+    def _rerun(self, check: checks.Check) -> str | None:
+        options = self._options
+        if not (options.rerun and any(one.id == check.id for one in checks.catalogue())):
+            return None
+        words = [f"--expect-closed={name}" for name in options.expect_closed if name in (check.id, check.wants)]
+        if check.suite == checks.CHAOS:
+            words += [f"--seed={options.seed}", *([f"--steps={shlex.quote(options.steps)}"] if options.steps else [])]
+        return " ".join([options.rerun, check.id, *words])
+
+    def _write_evidence(self, observation: Observation) -> tuple[str, ...]:
+        """That of a step of discovery is written once, under the id of the step's check."""
+        ending = observation.ending
+        if not (self.output and ending.evidence):
+            return ()
+        is_of_step = ending.step is not None and control.has_failed(ending)
+        owner = next(one for one in checks.catalogue() if one.step == ending.step) if is_of_step else observation.check
+        self._evidence_folders[owner.id] += 1
+        repeats = self._evidence_folders[owner.id]
+        folder = f"evidence/{owner.id}" + (f".{repeats}" if repeats > 1 and not is_of_step else "")
+        files = {f"{folder}/{re.sub(r'[^A-Za-z0-9.-]', '_', name)}": text for name, text in ending.evidence.items()}
+        for name, text in files.items() if repeats == 1 or not is_of_step else ():
+            self.output.write(name, text.encode(errors="replace"))
+        return tuple(files)
+
+    def _unproven_closure(self) -> str | None:
+        endings = [(one.check.id, control.explained(one.ending)) for one in self._observations]
+        tried = {name for check_id, one in endings if one.gap and not one.error for name in (check_id, one.gap.id)}
         untried = [name for name in self._options.expect_closed if name not in tried]
         return f"No check got as far as showing whether {', '.join(untried)} is closed." if untried else None
 

@@ -1,6 +1,8 @@
 """Runs discovery once for all the processes of a run, and decides from it whether a check applies."""
 
+from collections.abc import Collection
 from contextlib import closing, suppress
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -9,11 +11,12 @@ from filelock import FileLock
 from dra_conformance import checks
 from dra_conformance.cluster import backends
 from dra_conformance.cluster.needs import Needs
+from dra_conformance.discovery_steps import DiscoveryStep
 from dra_conformance.driver_features import DriverFeature
 from dra_conformance.errors import DriverDidNotStart, HarnessError, UsageError
-from dra_conformance.plugin import dependencies, timeline
+from dra_conformance.plugin import timeline
 from dra_conformance.plugin.context import CheckContext
-from dra_conformance.plugin.judgement import Judgement, judge
+from dra_conformance.plugin.observing import observe
 from dra_conformance.plugin.record import DecidedEarlier, RunCannotGoOn
 from dra_conformance.plugin.worker_config import Lease, WorkerConfig
 from dra_conformance.skips import CannotApply, SkipKind
@@ -21,18 +24,14 @@ from dra_conformance.under_test import findings
 from dra_conformance.under_test.discovered import Discovered, stated_features
 from dra_conformance.under_test.discovery import Discovery
 from dra_conformance.under_test.identity import Identity, identify
-
-# What still holds of a driver that the kubelet never calls.
-_WITHOUT_PLUGIN = {
-    *(f"INV-{number:03}" for number in (1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 13)),
-    *("REG-003", "LIFE-001", "LIFE-003", "LIFE-005", "LIFE-006", "PART-001", "STAT-001", "CPU-004", "NODE-003"),
-}
+from dra_conformance.verdict import control, dependencies
+from dra_conformance.verdict.observation import Ending
 
 
 class Outcome(msgspec.Struct):
     discovered: Discovered
-    # What became of each step that did not pass, by the id of the check that it is a step of.
-    steps: dict[str, Judgement] = {}
+    # How each step ended that did not pass.
+    steps: dict[DiscoveryStep, Ending] = {}
     timeline: list[dict[str, object]] = []
     # For the report.
     words: dict[str, object] = {}
@@ -43,42 +42,51 @@ def admit(declared: checks.Check | None, run: WorkerConfig) -> Discovered:
     """What is known of the driver. Raises if that already decides the check."""
     profile = run.profile().profile
     waived = {waiver.check: waiver.reason for waiver in profile.waivers}
-    requires = declared.requires if declared else ()
     if declared and declared.id in waived:
         raise CannotApply(SkipKind.WAIVED, waived[declared.id])
+    # Discovery is spared only if it could not show that the driver lacks the feature altogether.
     stated = Discovered(features=stated_features(profile))
-    if refusal := next(filter(None, map(stated.refusal, requires)), None):
-        raise refusal
-    outcome = _read(run) or _discover(run)
-    steps = {name: step for name, step in outcome.steps.items() if name not in waived}
-    rests_on = dependencies.foundations([*(declared.after if declared else ()), checks.REGISTRATION])
-    deciding = [name for name, step in steps.items() if name in rests_on and step.blocks]
-    deciding += [declared.id] if declared and declared.id in steps else []
-    if not deciding:
-        if (
-            declared
-            and _is_about_plugin(declared)
-            and (refusal := outcome.discovered.refusal(DriverFeature.NODE_PLUGIN))
-        ):
+    for feature in takewhile(stated.features.__contains__, declared.requires if declared else ()):
+        if refusal := stated.refusal(feature):
             raise refusal
-        for feature in requires:
-            if refusal := outcome.discovered.refusal(feature):
-                raise refusal
-        # Discovery did not get as far as the feature, which says nothing about whether the driver has it.
-        if unknown := [feature for feature in requires if feature not in outcome.discovered.features]:
-            deciding = [name for name, step in steps.items() if step.blocks]
-            if not deciding and (run.may_call_driver or not (declared and declared.needs.disruptive)):
-                raise CannotApply(
-                    SkipKind.UNVERIFIABLE, f"discovery could not tell whether the driver has {unknown[0]}"
-                )
-    if deciding:
-        first = min(deciding, key=checks.position)
-        raise DecidedEarlier(first, steps[first], outcome.timeline)
+    outcome = _read(run) or _discover(run)
+    if ending := decided_by(outcome, declared, waived, may_call_driver=run.may_call_driver):
+        raise DecidedEarlier(ending, outcome.timeline)
     return outcome.discovered
 
 
-def _is_about_plugin(declared: checks.Check) -> bool:
-    return declared.needs.touches_driver or (declared.feature is not None and declared.id not in _WITHOUT_PLUGIN)
+def decided_by(
+    outcome: Outcome, declared: checks.Check | None, waived: Collection[str], *, may_call_driver: bool
+) -> Ending | None:
+    """The ending of the step that the check has or rests on. Raises if the check does not apply."""
+    found, requires = outcome.discovered, declared.requires if declared else ()
+    steps = {check.id: outcome.steps[check.step] for check in _owners(outcome) if check.step and check.id not in waived}
+    blocking = {name: ending for name, ending in steps.items() if _blocks(ending)}
+    rests_on = dependencies.foundations(declared.after if declared else (), checks.catalogue())
+    for name, ending in steps.items():
+        is_foundation = name in blocking and (name in rests_on or ending.step == DiscoveryStep.REGISTER)
+        if is_foundation or (declared and name == declared.id):
+            return ending
+    is_about_plugin = declared and (declared.needs.touches_driver or (declared.feature and declared.needs_plugin))
+    for feature in (*[DriverFeature.NODE_PLUGIN] * bool(is_about_plugin), *requires):
+        if refusal := found.refusal(feature):
+            raise refusal
+    # Discovery did not get as far as the feature, which says nothing about whether the driver has it.
+    if unknown := [feature for feature in requires if feature not in found.features]:
+        if blocking:
+            return next(iter(blocking.values()))
+        if may_call_driver or not (declared and declared.needs.disruptive):
+            raise CannotApply(SkipKind.UNVERIFIABLE, f"discovery could not tell whether the driver has {unknown[0]}")
+    return None
+
+
+def _owners(outcome: Outcome) -> list[checks.Check]:
+    """The checks of the steps that did not pass, in the suite's order."""
+    return [check for check in checks.catalogue() if check.step in outcome.steps]
+
+
+def _blocks(ending: Ending) -> bool:
+    return control.blocks_others(ending) or not control.explained(ending).symptoms
 
 
 def _read(run: WorkerConfig) -> Outcome | None:
@@ -109,11 +117,8 @@ def _discover_on(lease: Lease, needs: Needs, run: WorkerConfig) -> Outcome:
         closing(CheckContext(cluster, "discovery", run.run_id, lasting=lease.lasting)) as context,
     ):
 
-        def report(check_id: str, error: Exception) -> None:
-            outcome.steps.setdefault(check_id, judge(error, context))
-
-        def forget_failures() -> None:
-            outcome.steps = {name: step for name, step in outcome.steps.items() if not name.startswith("LIFE")}
+        def report(step: DiscoveryStep, error: Exception) -> None:
+            outcome.steps.setdefault(step, msgspec.structs.replace(observe(error, context), step=step))
 
         def identify_by_pod() -> None:
             if outcome.identity.digest is None and (found := identify(loaded, context.node_client)).artifact:
@@ -127,12 +132,12 @@ def _discover_on(lease: Lease, needs: Needs, run: WorkerConfig) -> Outcome:
             subject = context.start_subject(loaded, outcome.discovered)
             identify_by_pod()
             discovery = Discovery(subject, context.node_client, context.workloads.clear, report)
-            discovery.run(forget_failures)
+            discovery.run(forget=outcome.steps.pop)
             # A driver may register before its pod's status has the imageID.
             identify_by_pod()
             lease.reusable = discovery.left_clean
         except DriverDidNotStart as error:
-            report(checks.REGISTRATION, error)
+            report(DiscoveryStep.REGISTER, error)
         except UsageError as error:
             # Nothing is lost by ending the run: no check of the driver has a result yet.
             raise RunCannotGoOn(str(error)) from None
@@ -140,12 +145,12 @@ def _discover_on(lease: Lease, needs: Needs, run: WorkerConfig) -> Outcome:
             if breakage := context.breakage():
                 # The next check tries again, on another cluster.
                 raise HarnessError(breakage) from None
-            report(checks.REGISTRATION, error)
+            report(DiscoveryStep.REGISTER, error)
         finally:
             outcome.timeline = timeline.draw(context) if outcome.steps else []
             # Clearing would wait again for a driver that has never started.
-            if lease.lasting and subject and checks.REGISTRATION not in outcome.steps:
+            if lease.lasting and subject and DiscoveryStep.REGISTER not in outcome.steps:
                 with suppress(AssertionError, HarnessError):
                     context.clear()
-    outcome.words = findings.in_words(outcome.discovered, loaded.profile, sorted(outcome.steps, key=checks.position))
+    outcome.words = findings.in_words(outcome.discovered, loaded.profile, [check.id for check in _owners(outcome)])
     return outcome

@@ -66,8 +66,8 @@ class WorkerConfig:
         )
 
     def stop_if_blocked(self, after: tuple[str, ...]) -> None:
-        if reason := rpc.call(Path(self.socket), "why_blocked", None, after=after):
-            raise Blocked(reason)
+        if foundation := rpc.call(Path(self.socket), "failed_foundation", None, after=after):
+            raise Blocked(foundation)
 
     @contextmanager
     def lease(self, needs: "Needs", after: tuple[str, ...] = (), *, second: bool = False) -> Iterator[Lease]:
@@ -80,6 +80,8 @@ class WorkerConfig:
                 rpc.encode_request("lease", {"needs": msgspec.to_builtins(needs), "after": after, "second": second})
             )
             reply = rpc.decode_reply(replies.readline())
+            if "blocked_by" in reply:
+                raise Blocked(reply["blocked_by"])
             if "skip" in reply:
                 raise CannotApply(SkipKind(reply["skip"]), reply["reason"])
             if "problem" in reply:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from dra_conformance.paths import data_dir
 from dra_conformance.redaction import redact, redact_all
-from dra_conformance.report.model import CheckResult, Report
 from dra_conformance.report.output import ALLURE_FOLDER, OutputFolder
 from dra_conformance.text import printable
+from dra_conformance.verdict.model import CheckResult, Report
 
 _STATUSES = {"passed": "passed", "failed": "failed", "error": "broken", "skipped": "skipped", "known-gap": "skipped"}
 

@@ -3,8 +3,8 @@
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from dra_conformance.report import feature_table
-from dra_conformance.report.model import Report
 from dra_conformance.text import one_line
+from dra_conformance.verdict.model import Report
 
 # By this a later run knows that it may replace the file.
 MARK = 'class="dra-conformance"'

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dra_conformance.report.model import CheckResult, Report
+from dra_conformance.verdict.model import CheckResult, Report
 
 KINDS = ("new failure", "new error", "closed gap", "reopened gap", "fixed", "no longer run", "now skipped", "now run")
 

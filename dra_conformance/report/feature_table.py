@@ -1,6 +1,6 @@
 """The statements of several runs side by side, for every format."""
 
-from dra_conformance.report.model import FeatureResult, Statement
+from dra_conformance.verdict.model import FeatureResult, Statement
 
 
 def facts(statements: list[Statement]) -> list[tuple[str, list[str]]]:

@@ -10,9 +10,9 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from dra_conformance.report import feature_table, stability
-from dra_conformance.report.model import OUTCOMES, Booking, CheckResult, Report
+from dra_conformance.report import feature_table, known_failures, stability
 from dra_conformance.text import printable
+from dra_conformance.verdict.model import OUTCOMES, Booking, CheckResult, Report
 
 _PARTS = Path(__file__).with_name("page")
 _MOST_CHARACTERS = 40_000
@@ -34,7 +34,8 @@ def render(report: Report, read_evidence: Callable[[str], str]) -> bytes:
         report=report,
         counts=Counter(result.outcome for result in report.checks),
         outcomes=OUTCOMES,
-        problems=[result for result in report.checks if result.went_wrong],
+        problems=sorted((one for one in report.checks if one.went_wrong or one.findings), key=lambda one: one.is_known),
+        known_failures=known_failures.lines(report),
         most_listed=_MOST_LISTED,
         suites=_by_suite(report),
         stability=stability.lines(report),

@@ -4,14 +4,14 @@ from itertools import groupby
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from dra_conformance.report import stability
-from dra_conformance.report.model import CheckResult, Report
 from dra_conformance.text import printable
+from dra_conformance.verdict.model import CheckResult, Report
 
 _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped", "known-gap": "skipped"}
 
 
 def render(report: Report) -> bytes:
-    results = list(map(_failed_if_unstable, report.checks))
+    results = [_skipped_if_known(one) if one.is_known else _failed_if_unstable(one) for one in report.checks]
     if report.problem:
         # Otherwise a run that broke off would read as a shorter run that passed.
         whole = {"id": "RUN", "suite": "run", "title": "The run finishes", "level": "must", "outcome": "error"}
@@ -23,6 +23,12 @@ def render(report: Report) -> bytes:
         suite.extend(map(_case, members))
     indent(root)
     return bytes(tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def _skipped_if_known(result: CheckResult) -> CheckResult:
+    """CI systems fail a job for a failure in this file."""
+    reason = f"Known failure: {result.findings[0].known}\n{result.reason}"
+    return result.model_copy(update={"outcome": "skipped", "skip_kind": "known-failure", "reason": reason})
 
 
 def _failed_if_unstable(result: CheckResult) -> CheckResult:
@@ -49,6 +55,6 @@ def _case(result: CheckResult) -> Element:
         reason = printable(result.reason or "")
         detail = SubElement(case, tag, type=result.skip_kind or result.outcome, message=reason.partition("\n")[0])
         detail.text = reason
-    if lines := [*map(str, result.measurements), *result.notes]:
+    if lines := [*map(str, filter(None, [result.cases, *result.measurements])), *result.notes]:
         SubElement(case, "system-out").text = printable("\n".join(lines))
     return case

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from dra_conformance.report import feature_table, stability
+from dra_conformance.report import feature_table, known_failures, stability
 from dra_conformance.report.compare import Change
-from dra_conformance.report.model import OUTCOMES, CheckResult, FeatureResult, Report, Statement
 from dra_conformance.text import printable
+from dra_conformance.verdict.model import OUTCOMES, CheckResult, FeatureResult, Report, Statement
 
 # GitHub drops a summary of more than 1 MiB.
 _MOST_FAILURES = 50
@@ -30,15 +30,27 @@ def render(report: Report, changes: list[Change] | None = None) -> str:
     blocks.append("\n".join(_table(report)))
     blocks += [f"{len(report.deselected)} checks were not run."] if report.deselected else []
     blocks += map(_inline, stability.lines(report))
+    if sweeps := [result for result in report.checks if result.cases]:
+        blocks += ["### Sweeps", "\n".join(_sweeps(sweeps))]
+    if known := known_failures.lines(report):
+        blocks += ["### Known failures", "\n".join(f"- {_inline(line)}" for line in known)]
     if changes is not None:
         blocks += ["### Changes", "\n".join(f"- {_inline(str(change))}" for change in changes) or "None."]
-    bad = [result for result in report.checks if result.went_wrong]
+    bad = [result for result in report.checks if (result.went_wrong or result.findings) and not result.is_known]
     for result in bad[:_MOST_FAILURES]:
         blocks += _failure(result)
     blocks += [f"{len(bad) - _MOST_FAILURES} more are in the report."] if len(bad) > _MOST_FAILURES else []
     if notes := [f"- {_inline(f'{result.id}: {note}')}" for result in report.checks for note in result.notes]:
         blocks += ["### Notes", "\n".join(notes[:_MOST_FAILURES])]
     return "\n\n".join(blocks) + "\n"
+
+
+def _sweeps(results: list[CheckResult]) -> Iterator[str]:
+    yield from ("| Sweep | Required | Run | Findings |", "|---|--:|--:|--:|")
+    for result in results:
+        if cases := result.cases:
+            name = _inline(" ".join(filter(None, [result.id, result.ran_on])))
+            yield _row([name, str(cases.required), str(cases.run), str(len(result.findings) or "")])
 
 
 def _features_by_run(statements: list[Statement]) -> Iterator[str]:
@@ -86,7 +98,7 @@ def _failure(result: CheckResult) -> list[str]:
     where = f", {result.ran_on}" if result.ran_on else ""
     blocks = [f"### {result.outcome}: {_inline(f'{result.id} ({result.level.upper()}{where}) {result.title}')}"]
     blocks.append(_fenced(result.reason or ""))
-    hint = result.hint if result.outcome == "failed" else ""
+    hint = result.hint if result.outcome != "error" else ""
     blocks.append(_inline(f"Whose fault: {result.blamed}. {hint}".strip()))
     return blocks + ([_fenced(result.rerun)] if result.rerun else [])
 

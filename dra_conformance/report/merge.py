@@ -5,9 +5,10 @@ A merged report is taken apart into its runs again, so it does not matter in wha
 
 import re
 
-from dra_conformance.report import older, runs, statement, verdict
-from dra_conformance.report.model import CheckResult, Report
+from dra_conformance.report import older
 from dra_conformance.skips import COSTS_NOTHING
+from dra_conformance.verdict import rule, runs, statement
+from dra_conformance.verdict.model import CheckResult, Report
 
 _BUILD = ("driver_version", "driver_digest", "driver_artifact")
 _WORST_FIRST = ("failed", "error", "known-gap", "passed", "skipped")
@@ -24,13 +25,13 @@ def merge(reports: list[Report]) -> Report:
                 group.append(run)
     _join_rebuilt(shards)
     _place_unidentified(shards)
-    joined = [verdict.judged(group[0] if len(group) == 1 else _join_shards(group)) for group in shards.values()]
-    return verdict.judged(runs.side_by_side(joined))
+    joined = [rule.judged(group[0] if len(group) == 1 else _join_shards(group)) for group in shards.values()]
+    return rule.judged(runs.side_by_side(joined))
 
 
 def _with_features(report: Report) -> Report:
     """And without the statements that it came with, which are not to be trusted."""
-    checks = [result.model_copy(update={"feature": statement.feature_of(result)}) for result in report.checks]
+    checks = [older.with_lacks(one).model_copy(update={"feature": statement.feature_of(one)}) for one in report.checks]
     return report.model_copy(update={"checks": checks, "statements": []})
 
 
@@ -76,16 +77,16 @@ def join_rounds(rounds: list[Report]) -> Report:
     whole = _join_shards(marked)
     if len({one.environment.driver_digest for one in rounds} - {None}) > 1:
         whole.problem = "\n".join(filter(None, [whole.problem, "The driver's digest changed between rounds."]))
-    return verdict.judged(whole)
+    return rule.judged(whole)
 
 
 def _join_shards(shards: list[Report]) -> Report:
     results: dict[tuple[str | None, str, str], CheckResult] = {}
-    for result in (verdict.reinstate(result) for shard in shards for result in shard.checks):
+    for result in (rule.reinstate(result) for shard in shards for result in shard.checks):
         # Titles may be reworded, so only the variant tells apart results of one id.
         key = (result.ran_on, result.id, "".join(_VARIANT.findall(result.title)))
         results[key] = _worse(results.get(key, result), result)
-    checks = verdict.stand_down(sorted(results.values(), key=lambda result: result.position))
+    checks = rule.stand_down(sorted(results.values(), key=lambda result: result.position))
     ran = {result.id for result in checks if result.ran_on is None}
     whole, environments = runs.totals(shards), [shard.environment for shard in shards]
     identified = max(environments, key=lambda one: (bool(one.driver_digest), bool(one.driver_version)))
@@ -102,7 +103,7 @@ def _join_shards(shards: list[Report]) -> Report:
             "deselected": [name for name in whole.deselected if name not in ran],
             "deselected_must": [name for name in whole.deselected_must or [] if name not in ran],
             "deselected_features": {name: one for name, one in whole.deselected_features.items() if name not in ran},
-            "at_best": verdict.worst(limits) if limits else None,
+            "at_best": rule.worst(limits) if limits else None,
         }
     )
 
@@ -114,7 +115,8 @@ def _worse(first: CheckResult, second: CheckResult) -> CheckResult:
         second,
         key=lambda one: (
             _WORST_FIRST.index(one.outcome),
-            not verdict.leaves_must_open(one),
+            one.is_known,
+            not rule.leaves_must_open(one),
             one.skip_kind in COSTS_NOTHING,
             one.case is not None,
             one.level != "must",

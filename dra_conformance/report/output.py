@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.report import badge, html, junit
-from dra_conformance.report.model import Report
+from dra_conformance.verdict.model import Report
 
 REPORT_FILE = "conformance.json"
 JUNIT_FILE = "junit.xml"

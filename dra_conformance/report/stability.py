@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from dra_conformance.report.model import CheckResult, Report
+from dra_conformance.verdict.model import CheckResult, Report
 
 
 def lines(report: Report) -> list[str]:

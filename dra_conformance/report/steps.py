@@ -10,7 +10,7 @@ from pathlib import Path
 from dra_conformance.checks import catalogue
 from dra_conformance.paths import data_dir
 from dra_conformance.report import stored
-from dra_conformance.report.model import CheckResult
+from dra_conformance.verdict.model import CheckResult
 
 _MOST_STEPS = 30
 # Waits that most checks have, and that say nothing of this one.

@@ -7,8 +7,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from dra_conformance.errors import UsageError
-from dra_conformance.report.model import Report
 from dra_conformance.report.output import REPORT_FILE, read_inside
+from dra_conformance.verdict.model import Report
 
 
 @dataclass(frozen=True)

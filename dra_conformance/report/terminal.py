@@ -7,10 +7,11 @@ from itertools import groupby
 
 from rich.text import Text
 
-from dra_conformance.report import feature_table, stability
-from dra_conformance.report.model import CASES_RUN, OUTCOMES, STATUSES, CheckResult, Discovery, Report, Statement
-from dra_conformance.report.verdict import leaves_must_open
+from dra_conformance.report import feature_table, known_failures, stability
 from dra_conformance.text import one_line, printable
+from dra_conformance.verdict import upstream
+from dra_conformance.verdict.model import OUTCOMES, STATUSES, CheckResult, Discovery, Report, Statement
+from dra_conformance.verdict.rule import leaves_must_open
 
 _STYLES = {
     "passed": "green",
@@ -33,7 +34,8 @@ def progress_line(result: CheckResult, done: int, total: int) -> Text:
         (f"[{done:>{len(str(total))}}/{total}] ", "dim"),
         (f"{result.outcome:<10}", _STYLES[result.outcome]),
         printable(f"{result.id}  {result.title}"),
-        (f"  {result.seconds:.0f} s", "dim"),
+        (f"  {result.cases}," * bool(result.cases) + f"  {result.seconds:.0f} s", "dim"),
+        ("  known" * result.is_known, "dim"),
     )
 
 
@@ -57,6 +59,9 @@ def summary(report: Report, with_discovery: bool = True, *, details: bool = Fals
         _runs(report),
         _features_by_run(report.statements) if len(report.statements) > 1 else Text(),
         _statement(report.statements[0]) if len(report.statements) == 1 else Text(),
+        _sweeps(report),
+        *_upstream_faults(report),
+        _known_failures(report),
         *_problems(report),
         _verdict(report),
     ]
@@ -67,42 +72,67 @@ def _problems(report: Report) -> Iterator[Text]:
     # One cause, such as a cluster that did not start, is told once.
     by_cause: dict[tuple[str, str], list[CheckResult]] = {}
     for result in report.checks:
-        if result.went_wrong:
+        if result.went_wrong and not result.is_known:
             cause = (result.reason or "") if result.outcome == "error" else f"{result.id}{result.title}{result.ran_on}"
             by_cause.setdefault((result.outcome, cause), []).append(result)
     for results in by_cause.values():
         first, ids = results[0], [result.id for result in results]
         heading = f"{first.id} ({first.level.upper()})  {first.title}" if len(results) == 1 else ", ".join(ids)
+        # Otherwise each finding has its own.
+        has_one_hint = len({one.hint for one in first.findings}) < 2
         facts = {
             "on": first.ran_on or "",
+            "cases": str(first.cases or ""),
             "done": _what_was_done(first) if first.outcome == "failed" else "",
-            "seen": _shortened(first.reason or ""),
+            "seen": _shortened(first.reason or "", _REASON_LINES * max(1, len(first.findings))),
             "rule": first.source if first.outcome == "failed" else "",
             "fault": first.blamed,
-            "hint": first.hint if first.outcome == "failed" else "",
+            "hint": first.hint if first.outcome == "failed" and has_one_hint else "",
             "explain": f"dra-conformance explain {first.id}" if first.outcome == "failed" and first.feature else "",
             "evidence": first.evidence[0].rpartition("/")[0] if first.evidence else "",
             "rerun": " ".join([first.rerun, *ids[1:]]) if first.rerun else "",
         }
-        lines = [f"  {label:<10}{textwrap.indent(fact, ' ' * 12).lstrip()}" for label, fact in facts.items() if fact]
-        yield Text.assemble((first.outcome, _STYLES[first.outcome]), printable("\n".join([f" {heading}", *lines])))
+        yield _block(first.outcome, heading, facts)
+
+
+def _upstream_faults(report: Report) -> Iterator[Text]:
+    """Each is told once, however many checks it has kept from being judged."""
+    for fault in upstream.FAULTS.values():
+        met = [one for one in report.checks if any(it.id == fault.id and it.known is None for it in one.findings)]
+        if shown := next((one for one in met if len(one.findings) == 1), None):
+            facts = {"seen": _shortened(shown.reason or ""), "fault": shown.blamed, "hint": fault.remedy}
+            yield _block("known-gap", f"{fault.id}, in {', '.join(dict.fromkeys(one.id for one in met))}", facts)
+
+
+def _block(outcome: str, heading: str, facts: dict[str, str]) -> Text:
+    lines = [f"  {label:<10}{textwrap.indent(fact, ' ' * 12).lstrip()}" for label, fact in facts.items() if fact]
+    return Text.assemble((outcome, _STYLES[outcome]), printable("\n".join([f" {heading}", *lines])))
+
+
+def _sweeps(report: Report) -> Text:
+    counts = [f"{one.id} {one.cases.run}/{one.cases.required}" for one in report.checks if one.cases]
+    return Text(printable(f"Cases run/required: {', '.join(counts)}") if counts and not report.runs else "")
+
+
+def _known_failures(report: Report) -> Text:
+    return Text(printable("\n".join(known_failures.lines(report))))
 
 
 def _what_was_done(result: CheckResult) -> str:
-    if any(measured.name == CASES_RUN for measured in result.measurements):
+    if any(finding.cases for finding in result.findings):
         # Each finding of a sweep says it. The last faults are those of other cases.
         return ""
     faults = [mark.label for mark in result.timeline if mark.lane == "faults"]
     return _shortened("\n".join(["..."] * (len(faults) > _FAULTS_SHOWN) + faults[-_FAULTS_SHOWN:]))
 
 
-def _shortened(reason: str) -> str:
+def _shortened(reason: str, most: int = _REASON_LINES) -> str:
     lines = []
     for line, repeats in groupby(reason.splitlines()):
         times = len(list(repeats)) if line.strip() else 1
         lines.append((line if len(line) <= 500 else f"{line[:500]} [cut]") + (f" [{times} times]" if times > 1 else ""))
-    left_out = len(lines) - _REASON_LINES
-    return "\n".join(lines[:_REASON_LINES] + ([f"[{left_out} more lines in the report]"] if left_out > 0 else []))
+    left_out = len(lines) - most
+    return "\n".join(lines[:most] + ([f"[{left_out} more lines in the report]"] if left_out > 0 else []))
 
 
 def _folded_notes(report: Report) -> Text:
@@ -110,7 +140,9 @@ def _folded_notes(report: Report) -> Text:
 
     def stands_out(result: CheckResult) -> bool:
         is_closed = result.gap is not None and result.gap.state == "closed"
-        return leaves_must_open(result) or (is_closed and bool(report.environment.own_binaries))
+        return (leaves_must_open(result) and not result.findings) or (
+            is_closed and bool(report.environment.own_binaries)
+        )
 
     lines = _notes_by_kind(filter(stands_out, report.checks))
     rest = [result for result in report.checks if not stands_out(result)]
@@ -208,6 +240,8 @@ def _features_by_run(statements: list[Statement]) -> Text:
 
 def _verdict(report: Report) -> Text:
     facts = [f"{len(report.merged)} environments" if report.merged else printable(report.environment.label)]
+    failed = [result for result in report.checks if result.outcome == "failed"]
+    facts += ["every failure is known"] if failed and all(result.is_known for result in failed) else []
     facts += [f"{len(report.deselected)} checks not run"] if report.deselected else []
     return Text.assemble(
         printable(f"{report.problem}\n") if report.problem else "",

@@ -12,7 +12,8 @@ from dra_conformance.under_test.launch.installation import Installation
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.undo import UndoLog
 from node_agent import protocol
-from node_agent.protocol import ApiFault, ApiRequest, ApiRoute
+from node_agent.fault import Fault
+from node_agent.protocol import ApiRequest, ApiRoute
 
 
 class ApiProxy:
@@ -49,7 +50,7 @@ class ApiProxy:
                 self._client.call(protocol.CloseApiProxy())
 
     @contextmanager
-    def watching(self, fault: ApiFault | None = None) -> Iterator[None]:
+    def watching(self, fault: Fault | None = None) -> Iterator[None]:
         """`requests` has those made within the block, for as long as it lasts."""
         self._client.call(protocol.SetApiFault(fault))
         try:

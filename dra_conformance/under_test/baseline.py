@@ -5,10 +5,11 @@ from typing import Literal
 
 import msgspec
 
+from dra_conformance.under_test import metadata
 from dra_conformance.under_test.claim_ref import ClaimRef
 from dra_conformance.under_test.container import ContainerView
 from dra_conformance.under_test.kubelet_checkpoint import PreparedDevice
-from dra_conformance.under_test.signs import CORES, Signs, kinds_of, masked
+from dra_conformance.under_test.signs import CORES, MOUNT, Signs, kinds_of, masked
 
 Place = Literal["CDI edits", "container"]
 EDITS: Place = "CDI edits"
@@ -41,6 +42,8 @@ class Baseline(msgspec.Struct):
     control_passes_probe: bool = False
     lists_devices: bool = False
     has_cdi_ids: bool = False
+    # The CDI edits mount device metadata for each request.
+    has_metadata: bool = False
     device_type: frozenset[str] = frozenset()
     claim_size: str = ""
     kinds: dict[Place, frozenset[str]] = {}
@@ -56,6 +59,7 @@ class Baseline(msgspec.Struct):
 
     def learn_from_first(self, first: Delivery) -> None:
         self.lists_devices, self.has_cdi_ids = bool(first.reply), bool(first.cdi_ids)
+        self.has_metadata = len(metadata_mounts(first.signs[EDITS])) >= len(first.claim.requests)
         self.device_type, self.claim_size = first.device_type, first.claim.size
         self.kinds = {place: kinds_of(signs) for place, signs in first.signs.items()}
 
@@ -85,6 +89,10 @@ class Baseline(msgspec.Struct):
                 for place in self.tells_devices_apart
                 if masked(earlier.signs[place], changing) != masked(other.signs[place], changing)
             )
+
+
+def metadata_mounts(signs: Signs) -> Signs:
+    return frozenset(sign for sign in signs if sign.kind == MOUNT and metadata.FOLDER in sign.name)
 
 
 def _has_digit(text: str) -> bool:

@@ -10,7 +10,7 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, wait_for
-from dra_conformance.skips import DRIVER_REFUSES, CannotApply, SkipKind
+from dra_conformance.skips import refused
 from dra_conformance.text import shown
 from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
 from dra_conformance.under_test.claim_specs import ClaimSize, as_prioritized_list, claim_spec, copy_name
@@ -36,7 +36,7 @@ def _optional(what: str) -> Iterator[None]:
     try:
         yield
     except ClaimDenied as denial:
-        raise CannotApply(SkipKind.NOT_OFFERED, f"{DRIVER_REFUSES}{what}: {denial}") from None
+        raise refused(what, denial) from None
 
 
 class Claims:

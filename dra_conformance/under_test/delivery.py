@@ -5,11 +5,11 @@ from typing import Literal
 
 import msgspec
 
-from dra_conformance.causes import Cause, caused_by
 from dra_conformance.cluster import versions
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.driver_features import DriverFeature
 from dra_conformance.errors import DriverFault, HarnessError
+from dra_conformance.failures import Cause, Failure
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, passing_of, wait_for
 from dra_conformance.under_test import delivery_rules as rules
@@ -99,8 +99,8 @@ class DeliveryOracle:
     def assert_prepared(self, answer: Answer, claim: ClaimRef) -> Delivery:
         """A success on the socket must be a real one."""
         if answer.error_for(claim):
-            failure = AssertionError(f"NodePrepareResources failed for {claim.name}: {answer.failure_for(claim)}")
-            raise caused_by(Cause.PREPARE_FAILED, failure)
+            what = f"NodePrepareResources failed for {claim.name}: {answer.failure_for(claim)}"
+            raise Failure(what, Cause.PREPARE_FAILED)
         reply = answer.devices_for(claim)
         edits, problems = self._edits_of(reply)
         delivery = self._delivery(claim, reply, {EDITS: edits})
@@ -164,10 +164,8 @@ class DeliveryOracle:
                 raise
             raise DriverFault(
                 f"The container of {pod} runs, and the pod stays {pod.phase()} in the API. Several of its devices "
-                f"list {clash[0]} first. The kubelet takes the first CDI id as a device's resourceID, and the API "
-                "server refuses a status that has one twice.",
-                hint="List each device's own CDI id first. With ResourceHealthStatus on, this kubelet does not merge "
-                "devices that have the same one.",
+                f"list {clash[0]} first, and the kubelet takes the first CDI id as a device's resourceID.",
+                Cause.SAME_RESOURCE_ID,
                 blocks=False,
             ) from None
 
@@ -309,7 +307,5 @@ def _adds_nothing(earlier: Delivery, is_still_held: Callable[[], bool], now: Del
 def fault(problems: list[Problem], what: str, answer: Answer | None = None) -> DriverFault:
     texts = "\n".join(f"  {text}" for text in dict.fromkeys(problem.text for problem in problems))
     message = f"{what} does not have what was allocated:\n{texts}" + (f"\n{answer}" if answer else "")
-    first = problems[0]
-    # What is given twice is delivered, and the checks that provoke it say more.
-    cause = first.cause if first.rule == Rule.DELIVERED else None
-    return caused_by(cause, DriverFault(message, hint=rules.HINTS.get(first.rule)))
+    claims = [claim.uid for claim in answer.asked] if answer else []
+    return DriverFault(message, rules.CAUSES.get(problems[0].rule, problems[0].cause), claims=claims)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
-from dra_conformance.causes import Cause
+from dra_conformance.failures import Cause
 from dra_conformance.kube.kinds import Object
 from dra_conformance.text import shown
-from dra_conformance.under_test.baseline import CONTAINER, EDITS, Baseline, Delivery, Place
+from dra_conformance.under_test.baseline import CONTAINER, EDITS, Baseline, Delivery, Place, metadata_mounts
 from dra_conformance.under_test.claim_ref import DeviceId
 from dra_conformance.under_test.signs import CORES, DEVICE_NODE, Sign, Signs, devices_named, kinds_of, listed, masked
 
@@ -26,10 +26,11 @@ class Problem(NamedTuple):
     cause: Cause = Cause.NOT_DELIVERED
 
 
-# For a rule that can break in any check. With none, the problem's cause decides.
-HINTS = {
-    Rule.EVERY_DEVICE: "Prepare each of the driver's results in the allocation, not only the first.",
-    Rule.OWN_DEVICE: "Deliver the device that status.allocation names. The scheduler chooses it, not the driver.",
+# For the other rule, each problem has its own.
+CAUSES = {
+    Rule.EVERY_DEVICE: Cause.DEVICE_LEFT_OUT,
+    Rule.OWN_DEVICE: Cause.WRONG_DEVICE,
+    Rule.GIVEN_ONCE: Cause.GIVEN_TWICE,
 }
 
 
@@ -42,6 +43,11 @@ def against_baseline(now: Delivery, baseline: Baseline) -> Iterator[Problem]:
             if not any(device.cdi_ids and (request in device.requests or not device.requests) for device in now.reply):
                 rule = Rule.EVERY_DEVICE if now.cdi_ids else Rule.DELIVERED
                 yield Problem(rule, f"the reply has no CDI id for the request {request}, as a plain prepare has")
+    if now.device_type == baseline.device_type and baseline.has_metadata and _lacks_metadata(now):
+        problem = "the CDI edits do not mount its device metadata, unlike after a plain prepare"
+        yield Problem(Rule.DELIVERED, problem, Cause.METADATA_MISSING)
+        # Whatever else is missing of that kind of edit is the same thing.
+        return
     is_plain = now.device_type == baseline.device_type and not claim.added_configs
     for place, signs in now.signs.items():
         # A larger claim may take every core, which looks like no pinning.
@@ -49,6 +55,12 @@ def against_baseline(now: Delivery, baseline: Baseline) -> Iterator[Problem]:
         if (lacking := usual - kinds_of(signs)) and (is_plain or not signs):
             what = " and no ".join(sorted(lacking))
             yield Problem(Rule.DELIVERED, f"no {what} in the {place}, unlike after a plain prepare: {listed(signs)}")
+
+
+def _lacks_metadata(now: Delivery) -> bool:
+    """Where nothing at all was delivered, other rules say so."""
+    is_ordinary = not any(result.get("adminAccess") for result in now.claim.results)
+    return bool(is_ordinary and now.signs[EDITS]) and len(metadata_mounts(now.signs[EDITS])) < len(now.claim.requests)
 
 
 def against_allocation(now: Delivery, published: Mapping[DeviceId, Object]) -> Iterator[Problem]:

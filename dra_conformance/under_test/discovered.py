@@ -2,9 +2,9 @@
 
 import msgspec
 
-from dra_conformance.driver_features import ABSENCE, DriverFeature
+from dra_conformance.driver_features import ABSENCE, OF_THE_PROFILE, DriverFeature
 from dra_conformance.kube.kinds import Object
-from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.skips import CannotApply, Lacks, SkipKind
 from dra_conformance.under_test.baseline import Baseline
 from dra_conformance.under_test.claim_specs import ONE_DEVICE, ClaimSize
 from dra_conformance.under_test.profile.model import Profile
@@ -38,7 +38,8 @@ class Discovered(msgspec.Struct):
     def refusal(self, feature: DriverFeature) -> CannotApply | None:
         """Why a check that requires the feature does not apply, if that is known."""
         if self.features.get(feature) is False:
-            return CannotApply(SkipKind.NOT_OFFERED, ABSENCE[feature])
+            lacks = Lacks.PROFILE if feature in OF_THE_PROFILE else Lacks.FEATURE
+            return CannotApply(SkipKind.NOT_OFFERED, ABSENCE[feature], lacks)
         return CannotApply(*self.untestable[feature]) if feature in self.untestable else None
 
 

@@ -7,9 +7,10 @@ mean that the driver lacks something.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from dra_conformance.causes import Cause, cause_of, caused_by
+from dra_conformance.discovery_steps import DiscoveryStep as Step
 from dra_conformance.driver_features import DriverFeature as Has
 from dra_conformance.errors import DriverFault, MetKnownGap
+from dra_conformance.failures import Cause, as_failure
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.under_test import aftermath, claim_specs, control, metadata, probing, state_rules
@@ -27,7 +28,11 @@ from dra_conformance.workloads.pod import Pod
 
 # Counting stops here. On a cluster that people use, it takes no more devices than any check does.
 _MOST_COUNTED, _MOST_COUNTED_IF_SHARED = 8, 2
-_CHECK_OF_RULE = {Rule.EVERY_DEVICE: "LIFE-007", Rule.OWN_DEVICE: "LIFE-014", Rule.GIVEN_ONCE: "LIFE-014"}
+_STEP_OF_RULE = {
+    Rule.EVERY_DEVICE: Step.DELIVER_EVERY_DEVICE,
+    Rule.OWN_DEVICE: Step.RUN_TWO_CLAIMS,
+    Rule.GIVEN_ONCE: Step.RUN_TWO_CLAIMS,
+}
 _TEMPLATE_HINT = (
     "The pod's FailedPrepareDynamicResources event holds the driver's error. If the driver serves only claims of a "
     "certain form, give the profile a `claim.template`."
@@ -36,9 +41,9 @@ _TEMPLATE_HINT = (
 
 def _failed_prepare(size: ClaimSize, error: AssertionError) -> DriverFault:
     """Another form of claim can help only a driver that has answered."""
-    cause = cause_of(error)
+    cause = as_failure(error).cause
     hint = _TEMPLATE_HINT if cause in (None, Cause.PREPARE_FAILED) else None
-    return caused_by(cause, DriverFault(f"With a claim for {size.description}: {error}", hint=hint))
+    return DriverFault(f"With a claim for {size.description}: {error}", cause, hint=hint)
 
 
 class _Stopped(Exception):
@@ -51,62 +56,65 @@ class Discovery:
         subject: Subject,
         client: NodeClient,
         delete_workloads: Callable[[], None],
-        report: Callable[[str, Exception], None],
+        report: Callable[[Step, Exception], None],
     ) -> None:
-        """`report` gets a step that did not pass, with the id of its check, while its objects are still there."""
+        """`report` gets a step that did not pass, while its objects are still there."""
         self._subject, self._client, self._delete_workloads, self._report = subject, client, delete_workloads, report
         self._found, self._stated = subject.discovered, stated_features(subject.profile)
-        self._failed: set[str] = set()
+        self._failed: set[Step] = set()
         # The node is as it was, and can serve checks.
         self.left_clean = False
 
-    def run(self, forget_failures: Callable[[], None]) -> None:
+    def run(self, forget: Callable[[Step], object]) -> None:
+        """`forget` takes back the report of a step that is taken again."""
         subject = self._subject
         with suppress(_Stopped):
-            with self._step("REG-001"):
+            with self._step(Step.REGISTER):
                 self._learn_plugin()
             may_call = self._client.may_call and self._found.has(Has.NODE_PLUGIN)
             if may_call:
-                self._probe("DEV-003", probing.health)
-            with self._step("INV-001"):
+                self._probe(Step.WATCH_HEALTH, probing.health)
+            with self._step(Step.PUBLISH):
                 subject.inventory.wait_until_published(Deadline.DRIVER_START)
                 was_connected = subject.installation.facts().connected_to_nri
             self._use_plainly()
             if self._learn_nri(was_connected) and not was_connected:
                 # The pods may have started before it could give them anything.
                 self._clean_up()
-                forget_failures()
-                self._start_afresh()
+                self._start_afresh(forget)
                 self._use_plainly()
-            if may_call and not self._failed & {"LIFE-001", "LIFE-002", "LIFE-005", "LIFE-006"}:
+            if may_call and not self._failed & {Step.ALLOCATE, Step.PREPARE, Step.RELEASE, Step.REUSE}:
                 self._clean_up()
-                self._probe("RPC-017", probing.largest_claim)
-                self._probe("RPC-022", probing.refused_config)
+                self._probe(Step.TIME_PREPARE, probing.largest_claim)
+                self._probe(Step.FAIL_PREPARE, probing.refused_config)
+                self._probe(Step.PREPARE_ALL_THAT_FIT, probing.all_that_fit)
         self._found.notes += filter(None, [control.dropped_fields(subject, self._client)])
 
     @contextmanager
-    def _step(self, check_id: str, *, fatal: bool = True) -> Iterator[None]:
+    def _step(self, step: Step, *, fatal: bool = True) -> Iterator[None]:
         try:
             yield
             self._subject.assert_survived()
         except (AssertionError, CannotApply, MetKnownGap) as error:
-            self._fail(check_id, error)
+            self._fail(step, error)
             if fatal and getattr(error, "blocks", True):
                 raise _Stopped from None
 
-    def _fail(self, check_id: str, error: Exception) -> None:
-        if check_id not in self._failed:
-            self._failed.add(check_id)
-            self._report(check_id, error)
+    def _fail(self, step: Step, error: Exception) -> None:
+        if step not in self._failed:
+            self._failed.add(step)
+            self._report(step, error)
         self.left_clean = False
 
     def _clean_up(self) -> None:
-        with self._step("LIFE-005"):
+        with self._step(Step.RELEASE):
             aftermath.restore(self._subject)
             self._delete_workloads()
 
-    def _start_afresh(self) -> None:
-        self._failed &= {"DEV-003"}
+    def _start_afresh(self, forget: Callable[[Step], object]) -> None:
+        for step in self._failed - {Step.WATCH_HEALTH}:
+            self._failed.remove(step)
+            forget(step)
         self._found.baseline = Baseline()
         self._subject.delivery.forget()
 
@@ -125,9 +133,11 @@ class Discovery:
         installation = self._subject.installation
         if Has.NRI in self._stated or not (was_connected or installation.is_running()):
             return False
-        delivers = self._found.has(Has.CDI) or self._found.baseline.kinds.get(CONTAINER) or self._failed - {"LIFE-004"}
+        delivers = (
+            self._found.has(Has.CDI) or self._found.baseline.kinds.get(CONTAINER) or self._failed - {Step.DELIVER}
+        )
         enough = Deadline.DRIVER_REACTION.seconds * (0.5 if delivers else 1.5)
-        with self._step("LIFE-003"):
+        with self._step(Step.RUN):
             facts = wait_for(
                 "the driver to connect to NRI, if it is going to",
                 installation.facts,
@@ -149,9 +159,9 @@ class Discovery:
         """A first pod, a second beside it, and a third on the devices of the second."""
         subject, found = self._subject, self._found
         pods = [self._first_prepared_pod()]
-        with self._step("LIFE-003"):
+        with self._step(Step.RUN):
             subject.delivery.assert_shown_running(pods[0])
-        first, second = self._examine(pods[0], "LIFE-004"), None
+        first, second = self._examine(pods[0], Step.DELIVER), None
         found.baseline.learn_from_first(first)
         shown = found.baseline.kinds[CONTAINER]
         self._note({Has.PER_CONTAINER_DEVICES: shown != {LINK} if shown else found.has(Has.CDI)})
@@ -165,13 +175,13 @@ class Discovery:
             second = self._second_delivery(first, pods[1])
         last = second or first
         successor = subject.claims.successor(last.claim)
-        with self._step("LIFE-005"):
+        with self._step(Step.RELEASE):
             subject.release(*pods)
         between = subject.state.snapshot()
         pod = subject.pods.on_freed_devices(successor)
-        again = self._examine(pod, "LIFE-006")
+        again = self._examine(pod, Step.REUSE)
         found.baseline.learn_from_repeat(last, again, first if second else None)
-        with self._step("LIFE-005"):
+        with self._step(Step.RELEASE):
             subject.release(pod)
         found.changing_attributes = state_rules.changing_attributes(between, subject.state.snapshot())
         found.unrestored = frozenset(subject.state.differences())
@@ -180,7 +190,7 @@ class Discovery:
     def _run_control(self) -> None:
         subject, baseline = self._subject, self._found.baseline
         pod, idle = subject.pods.without_claim(), subject.state.snapshot()
-        with self._step("LIFE-003"):
+        with self._step(Step.RUN):
             refusal = subject.pods.refusal_of(pod)
             assert not refusal, f"With no claim prepared, the driver refuses a pod that has none: {refusal}"
         baseline.control = subject.pods.view(pod)
@@ -192,14 +202,14 @@ class Discovery:
     def _first_prepared_pod(self) -> Pod:
         """Tries each size of claim, smallest first. If the driver serves none, the first refusal is the failure."""
         subject, refusals = self._subject, []
-        with self._step("LIFE-001"):
+        with self._step(Step.ALLOCATE):
             sizes = self._sizes()
         for size in sizes:
             pod = subject.pod(subject.claims.new(size=size))
             if size not in (ONE_DEVICE, AS_IN_PROFILE) and not subject.scheduling.fits(pod, Deadline.SETTLE):
                 pod.delete(force=True)
                 continue
-            with self._step("LIFE-001"):
+            with self._step(Step.ALLOCATE):
                 subject.claims.of(pod)
             try:
                 subject.pods.wait_until_prepared(pod)
@@ -211,7 +221,7 @@ class Discovery:
                 self._found.smallest = size
                 self._note(probing.prepared_features(subject, self._client, pod))
                 return pod
-        self._fail("LIFE-002", refusals[0])
+        self._fail(Step.PREPARE, refusals[0])
         raise _Stopped
 
     def _gave_back(self, pod: Pod) -> bool:
@@ -236,13 +246,13 @@ class Discovery:
                 sizes.insert(0, claim_specs.smallest_share(device))
         return sizes
 
-    def _examine(self, pod: Pod, check_id: str) -> Delivery:
+    def _examine(self, pod: Pod, step: Step) -> Delivery:
         """A rule that is broken already is reported once, by its own check, and later checks let it be."""
-        with self._step(check_id):
+        with self._step(step):
             delivery, problems = self._subject.delivery.examine_container(pod)
-            for rule, own_check in _CHECK_OF_RULE.items():
+            for rule, own_step in _STEP_OF_RULE.items():
                 if broken := [problem for problem in problems if problem.rule == rule]:
-                    self._fail(own_check, fault(broken, f"The container of {pod}"))
+                    self._fail(own_step, fault(broken, f"The container of {pod}"))
                     self._found.baseline.broken_rules |= {rule}
             self._subject.delivery.raise_for(problems, f"The container of {pod}")
         return delivery
@@ -251,10 +261,10 @@ class Discovery:
         found = self._found
         takes_last_core = found.has(Has.CPU_PINNING) and found.fit == 2 and not found.more_fit
         with suppress(_Stopped):
-            with self._step("LIFE-014"):
+            with self._step(Step.RUN_TWO_CLAIMS):
                 refusal = self._subject.pods.refusal_of(pod) if takes_last_core else None
             if not refusal:
-                second = self._examine(pod, "LIFE-014")
+                second = self._examine(pod, Step.RUN_TWO_CLAIMS)
                 found.baseline.learn_from_pair(first, second)
                 return second
             found.fit = 1
@@ -287,7 +297,7 @@ class Discovery:
         most = _MOST_COUNTED if self._client.cluster.dedicated else _MOST_COUNTED_IF_SHARED
         room = len(subject.inventory.known) // len(first.claim.results) if first.claim.is_exclusive else most + 1
         held: list[ClaimRef] = []
-        with self._step("LIFE-001"):
+        with self._step(Step.ALLOCATE):
             while 1 + len(held) < min(most, room) and (claim := subject.claims.held_if_it_fits()):
                 held.append(claim)
         subject.claims.delete(*held)
@@ -304,9 +314,9 @@ class Discovery:
         )
         self._note({Has.SEVERAL_CLAIMS: found.fit > 1, Has.SEVERAL_DEVICES: found.fit > 1 and can_double})
 
-    def _probe(self, check_id: str, look: Callable[[Subject], dict[Has, bool]]) -> None:
-        with self._step(check_id, fatal=False):
+    def _probe(self, step: Step, look: Callable[[Subject], dict[Has, bool]]) -> None:
+        with self._step(step, fatal=False):
             self._note(look(self._subject))
-        if check_id in self._failed:
-            with self._step(check_id):
+        if step in self._failed:
+            with self._step(step):
                 self._subject.installation.ensure()

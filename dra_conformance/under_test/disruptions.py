@@ -91,16 +91,16 @@ class Disruptions:
     def second_instance(self) -> AbstractContextManager[protocol.Registration]:
         return second_instance(self._client, self._installation)
 
-    def save_files(self) -> None:
+    def save_files(self, name: str) -> None:
         if self._client.cluster.dedicated:
-            self._client.call(protocol.SaveFiles([*self._client.state_paths, *CDI_FOLDERS]))
+            self._client.call(protocol.SaveFiles(name, [*self._client.state_paths, *CDI_FOLDERS]))
 
-    def restart_on_saved_files(self) -> None:
+    def restart_on_saved_files(self, name: str) -> None:
         """Whatever state it is in. Only on a node that runs nothing else."""
         journal.note("faults", "Put the driver's files back, and restart it")
         if self._installation.is_running():
             self._installation.stop(kill=True)
-        self._client.call(protocol.RestoreSavedFiles())
+        self._client.call(protocol.RestoreSavedFiles(name))
         self._installation.come_back()
 
     def wipe_slices(self) -> None:

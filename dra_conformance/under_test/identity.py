@@ -14,16 +14,10 @@ from dra_conformance.under_test.launch import binary_images
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.profile.model import LoadedProfile
 from dra_conformance.under_test.profile.reading import program_of
+from node_agent.build_info import build_info
 
 # Programs that only start the driver. Their own digest would be the same for every build of it.
 _STARTERS = re.compile(r"(python|pypy|node|ruby|perl)[0-9.]*|(ba|da|a|z)?sh|busybox|java|go|uv|env|sudo|nice|timeout")
-# Go's linker puts the text of `go version -m` between these two marks.
-_GO_BUILD_INFO = re.compile(
-    re.escape(bytes.fromhex("3077af0c9274080241e1c107e6d618e6"))
-    + rb"(path\t.{0,1000000}?)"
-    + re.escape(bytes.fromhex("f932433186182072008242104116d8f2")),
-    re.DOTALL,
-)
 
 
 class Identity(msgspec.Struct):
@@ -73,11 +67,7 @@ def _own_file(loaded: LoadedProfile, command: list[str]) -> Path | None:
 
 def go_version(program: bytes) -> str | None:
     """The main module's version, or else the commit that it was built from."""
-    texts = set(_GO_BUILD_INFO.findall(program))
-    # A program that embeds another has two.
-    if len(texts) != 1:
-        return None
-    text = texts.pop().decode(errors="replace")
+    text = build_info(program)
     if module := re.search(r"^mod\t[^\t\n]+\t(v\S+)", text, re.MULTILINE):
         return module[1]
     if revision := re.search(r"^build\tvcs\.revision=(\S+)", text, re.MULTILINE):

@@ -1,10 +1,12 @@
 """The driver's ResourceSlices."""
 
+import secrets
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from dra_conformance.audit import inventory as rules
+from dra_conformance.failures import Cause, failing_as
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
@@ -44,13 +46,14 @@ class Inventory:
 
     def wait_until_published(self, deadline: Deadline = Deadline.KUBELET_GRACE) -> set[DeviceId]:
         """Until it has devices. Its pools get a moment more to be complete, which INV-003 is there to demand."""
-        slices = wait_for(
-            f"{self._client.name} to publish devices for {self._client.node.name}",
-            self.slices,
-            devices_in,
-            deadline,
-            describe=lambda slices: f"{len(slices)} ResourceSlices, and no device. {self._log_tail()}",
-        )
+        with failing_as(Cause.SLICES_MISSING):
+            slices = wait_for(
+                f"{self._client.name} to publish devices for {self._client.node.name}",
+                self.slices,
+                devices_in,
+                deadline,
+                describe=lambda slices: f"{len(slices)} ResourceSlices, and no device. {self._log_tail()}",
+            )
         if rules.wrong_slice_counts(slices):
             with suppress(WaitTimeout):
                 slices = wait_for(
@@ -73,13 +76,14 @@ class Inventory:
         return wait_for("its devices to stop changing", self.slices, is_quiet, Deadline.DRIVER_START, describe=_count)
 
     def wait_for_devices(self, devices: Collection[DeviceId], deadline: Deadline) -> None:
-        wait_for(
-            "the devices to be published again",
-            lambda: sorted(set(devices) - set(self.devices())),
-            lambda missing: not missing,
-            deadline,
-            describe=lambda missing: f"{len(missing)} are missing: {', '.join(name for _, name in missing[:10])}",
-        )
+        with failing_as(Cause.SLICES_MISSING):
+            wait_for(
+                "the devices to be published again",
+                lambda: sorted(set(devices) - set(self.devices())),
+                lambda missing: not missing,
+                deadline,
+                describe=lambda missing: f"{len(missing)} are missing: {', '.join(name for _, name in missing[:10])}",
+            )
 
     def assert_rule_holds(self, what: str, rule: Callable[[list[Object]], list[str]]) -> None:
         """A driver writes its slices one at a time, so a rule may be broken for a moment, or hold for one."""
@@ -91,6 +95,16 @@ class Inventory:
         for found in self.slices():
             if found["spec"].get("nodeName"):
                 self._client.api.delete(kinds.SLICE, found["metadata"]["name"])
+
+    def prompt_publisher(self, pool: str) -> None:
+        """Make and delete an empty slice of the pool. Whatever watches the driver's slices then looks at it anew."""
+        client = self._client
+        spec = {"driver": client.name, "nodeName": client.node.name}
+        name = f"dra-conformance-{secrets.token_hex(4)}"
+        body = kinds.SLICE.new(name, spec=spec | {"pool": {"name": pool, "generation": 0, "resourceSliceCount": 1}})
+        body["metadata"]["labels"] = client.labels
+        client.api.create(kinds.SLICE, body)
+        client.api.delete(kinds.SLICE, name)
 
     def outdate(self) -> None:
         """Change a slice, as if the driver had last run on other hardware."""

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
-from dra_conformance.causes import Cause, caused_by
 from dra_conformance.errors import HarnessError
+from dra_conformance.failures import Cause, as_failure, failing_as
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, Signal, WaitTimeout, harness_duty, wait_for
@@ -195,11 +195,8 @@ class Pods:
         for pod in pods:
             pod.delete()
         for pod in pods:
-            try:
+            with failing_as(Cause.UNPREPARE_FAILED if claims else None):
                 pod.wait_until_gone(Deadline.UNPREPARE)
-            except WaitTimeout as timeout:
-                caused_by(Cause.UNPREPARE_FAILED if claims else None, timeout)
-                raise
         with harness_duty():
             for claim in claims:
                 claim.wait_until_released()
@@ -243,9 +240,10 @@ def _cause_from_events(pod: Pod) -> Iterator[None]:
     try:
         yield
     except AssertionError as error:
+        failure = as_failure(error)
         with suppress(HarnessError):
-            caused_by(cause_in(pod.events()), error)
-        raise
+            failure.cause = cause_in(pod.events())
+        raise failure from None
 
 
 def _is_node_error(event: Object) -> bool:

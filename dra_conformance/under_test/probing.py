@@ -7,10 +7,11 @@ from dra_conformance.cluster.needs import Feature
 from dra_conformance.driver_features import DriverFeature as Has
 from dra_conformance.skips import SkipKind
 from dra_conformance.text import as_json
-from dra_conformance.under_test import claim_specs, slice_rules
+from dra_conformance.under_test import aftermath, claim_specs, slice_rules
 from dra_conformance.under_test.claims import ClaimDenied
 from dra_conformance.under_test.inventory import Inventory
 from dra_conformance.under_test.node_client import NodeClient
+from dra_conformance.under_test.state import CapacityNotServed
 from dra_conformance.under_test.subject import Subject
 from dra_conformance.workloads.pod import Pod
 from node_agent import protocol
@@ -92,6 +93,22 @@ def largest_claim(subject: Subject) -> dict[Has, bool]:
             found.notes.append(f"It refuses all of one device: {answer.error_for(claim)}")
             # Then it would refuse the last share too.
             found.fit = max(1, found.fit - (not found.more_fit and found.has(Has.CPU_PINNING)))
+    return {}
+
+
+def all_that_fit(subject: Subject) -> dict[Has, bool]:
+    """Pods have tried two claims at once. If the driver serves fewer than fit, other checks keep to that many."""
+    found = subject.discovered
+    if found.fit > 2:
+        try:
+            subject.state.assert_serves_all_that_fit()
+        except CapacityNotServed as failure:
+            found.fit, found.more_fit = max(1, failure.served), False
+            # A driver that pins cores may keep the last of them for the containers that have no claim.
+            if not (found.has(Has.CPU_PINNING) and failure.is_last):
+                raise
+        finally:
+            aftermath.restore(subject)
     return {}
 
 

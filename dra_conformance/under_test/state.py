@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from dra_conformance.causes import Cause, caused_by
 from dra_conformance.driver_features import DriverFeature
+from dra_conformance.failures import Cause, Failure
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, passing_of, wait_for
 from dra_conformance.under_test import state_rules
@@ -12,7 +12,7 @@ from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
 from dra_conformance.under_test.claims import Claims, is_plain, without_added_configs
 from dra_conformance.under_test.delivery import DeliveryOracle
 from dra_conformance.under_test.discovered import Discovered
-from dra_conformance.under_test.inventory import Inventory
+from dra_conformance.under_test.inventory import Inventory, devices_in
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.state_rules import SLICES, Comparison, Snapshot
 from dra_conformance.under_test.wire import Answer, Wire
@@ -22,6 +22,12 @@ from node_agent.node_files import is_log
 # Of a driver with more, only so many claims are tried at once, and so many of those that the check used.
 _SAMPLE = 4
 _STILL_HELD = "A device that is no longer prepared is still held."
+
+
+class CapacityNotServed(Failure):
+    def __init__(self, message: str, served: int, *, is_last: bool) -> None:
+        super().__init__(message, Cause.PREPARE_FAILED, blocks=False)
+        self.served, self.is_last = served, is_last
 
 
 class StateOracle:
@@ -107,21 +113,24 @@ class StateOracle:
         found = {part: lines for part, lines in found.items() if part not in ignored}
         prepared = f"only {', '.join(claim.name for claim in beside)}" if beside else "nothing"
         if found:
-            failure = AssertionError(
-                f"With {prepared} prepared, the node is not as it was:{state_rules.in_words(found)}"
-            )
-            raise caused_by(state_rules.cause_of(found), failure)
+            what = f"With {prepared} prepared, the node is not as it was:{state_rules.in_words(found)}"
+            raise Failure(what, state_rules.cause_of(found))
 
     def assert_same_inventory(self, before: list[Object], deadline: Deadline) -> None:
         """The slices come to offer what they offered."""
         changing = self._discovered.changing_attributes
-        wait_for(
-            "the ResourceSlices to be as in a clean run",
-            lambda: state_rules.inventory_difference(before, self._inventory.slices(), changing),
-            lambda difference: not difference,
-            deadline,
-            describe=str,
-        )
+        try:
+            wait_for(
+                "the ResourceSlices to be as in a clean run",
+                lambda: state_rules.inventory_difference(before, self._inventory.slices(), changing),
+                lambda difference: not difference,
+                deadline,
+                describe=str,
+            )
+        except WaitTimeout as timeout:
+            is_missing = devices_in(before).keys() - self._inventory.devices().keys()
+            timeout.cause = Cause.SLICES_MISSING if is_missing else Cause.SLICES_CHANGED
+            raise
 
     def files(self) -> set[str]:
         """In the driver's folders, and among the CDI specs."""
@@ -172,6 +181,24 @@ class StateOracle:
         self._assert_serves_the_rest()
         self._proven_free = set(self._claims.allocated)
 
+    def assert_serves_all_that_fit(self) -> None:
+        """As many of the smallest claims as the scheduler allocates, all at once. They stay prepared."""
+        claims = [self._claims.held() for _ in range(self._discovered.fit)]
+        for served, claim in enumerate(claims):
+            self._claims.wait_for_binding_conditions(claim)
+            try:
+                answer = self._wire.prepare_with_retries(claim)
+            except WaitTimeout as timeout:
+                is_last = claim is claims[-1] and not self._discovered.more_fit
+                which = "the last free device" if is_last else f"a device while {served} other claims are prepared"
+                self.forget(claim)
+                raise CapacityNotServed(f"The driver refuses {which}. {timeout}", served, is_last=is_last) from None
+            self._delivery.assert_prepared(answer, claim)
+
+    def forget(self, claim: ClaimRef) -> None:
+        """For a claim that the driver has never served, so that its refusal is not taken for a leak."""
+        self._claims.allocated.pop(claim.uid, None)
+
     def assert_stays_as_before(self, seconds: float) -> None:
         """For work that may still land. It is looked at once the time has passed."""
         wait_for("late work to land", passing_of(seconds).fired, deadline=Deadline.REPUBLISH)
@@ -198,10 +225,12 @@ class StateOracle:
 
     def assert_refuses(self, twin: ClaimRef, held: ClaimRef) -> None:
         answer = self._wire.prepare(twin)
-        assert answer.refuses(twin), (
-            f"{held.name} still holds {held.devices_in_words}. The driver refused a second claim for a held device "
-            f"before, and now it does not.\n{answer}"
-        )
+        if not answer.refuses(twin):
+            raise Failure(
+                f"{held.name} still holds {held.devices_in_words}. The driver refused a second claim for a held device "
+                f"before, and now it does not.\n{answer}",
+                self._wire.unanswered or Cause.OVERLAP_ACCEPTED,
+            )
         self._wire.unprepare(twin)
 
     def specs_written_for(self, answer: Answer) -> list[str]:
@@ -216,7 +245,7 @@ class StateOracle:
             try:
                 answer = self._wire.prepare_with_retries(claim)
             except WaitTimeout as timeout:
-                raise caused_by(Cause.STILL_HELD, WaitTimeout(f"{otherwise} {timeout}")) from None
+                raise WaitTimeout(f"{otherwise} {timeout}", Cause.STILL_HELD) from None
             self._delivery.assert_prepared(answer, claim)
         for claim in claims:
             self._wire.unprepare_with_retries(claim)

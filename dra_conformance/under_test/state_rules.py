@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from dra_conformance.audit.inventory import wrong_slice_counts
-from dra_conformance.causes import Cause
 from dra_conformance.cluster.options import STOCK_KUBELET_ROOT
+from dra_conformance.failures import Cause
 from dra_conformance.kube.kinds import Object
 from dra_conformance.text import as_json, shown
 from dra_conformance.under_test.cdi import Specs

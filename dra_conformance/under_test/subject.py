@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from dra_conformance.driver_features import DriverFeature
+from dra_conformance.failures import set_up
 from dra_conformance.kube.kinds import Object
-from dra_conformance.skips import DRIVER_REFUSES, CannotApply, SkipKind
+from dra_conformance.skips import CannotApply, Lacks, SkipKind, refused
 from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
 from dra_conformance.under_test.claims import Claims
 from dra_conformance.under_test.configuration import Configuration
@@ -20,23 +21,12 @@ from dra_conformance.under_test.pods import Pods
 from dra_conformance.under_test.scheduling import Scheduling
 from dra_conformance.under_test.state import StateOracle
 from dra_conformance.under_test.tap import Tap
+from dra_conformance.under_test.upstream_faults import UpstreamFaults
 from dra_conformance.under_test.wire import Answer, Wire
 from dra_conformance.workloads.claim import Claim, ClaimTemplate
 from dra_conformance.workloads.namespace import Workloads
 from dra_conformance.workloads.pod import CONTAINER, Pod
 from node_agent.protocol import CommandResult, Registration
-
-SET_UP_FAILED = "In set-up: "
-
-
-@contextmanager
-def set_up() -> Iterator[None]:
-    """Marks a failure as coming before the thing that the check is about."""
-    try:
-        yield
-    except AssertionError as error:
-        error.args = (SET_UP_FAILED + str(error).removeprefix(SET_UP_FAILED),)
-        raise
 
 
 class Subject:
@@ -59,6 +49,7 @@ class Subject:
             client, self.installation, self.inventory, self.delivery, discovered, workloads.namespace
         )
         self.configuration = Configuration(client.profile.configs, self.claims, self.wire, self.delivery, discovered)
+        self.upstream_faults = UpstreamFaults(client, self.installation, self.inventory, self.claims)
         self._workloads = workloads
         self.claims.before_first = self.state.remember
 
@@ -74,7 +65,13 @@ class Subject:
 
     def accepts(self, what: str, refusal: str | None) -> None:
         """As `offers`, for something optional that only trying it can tell."""
-        self.offers(not refusal, f"{DRIVER_REFUSES}{what}: {refusal}")
+        if refusal:
+            raise refused(what, refusal)
+
+    def profile_offers(self, offered: object, otherwise: str) -> None:
+        """As `offers`, where a fuller profile would let the check run. Its feature is then not tested."""
+        if not offered:
+            raise CannotApply(SkipKind.NOT_OFFERED, otherwise, Lacks.PROFILE)
 
     def require(self, condition: object, otherwise: str) -> None:
         """Skip the check as unverifiable, which leaves a verdict partial, unless the condition holds."""

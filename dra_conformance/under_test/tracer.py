@@ -8,7 +8,8 @@ from dra_conformance.under_test.launch.installation import Installation
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.undo import UndoLog
 from node_agent import protocol
-from node_agent.protocol import FileFault, FileOperation
+from node_agent.fault import Fault
+from node_agent.protocol import FileOperation
 
 
 class Tracer:
@@ -16,7 +17,7 @@ class Tracer:
         self._client, self._installation, self._undo = client, installation, undo
 
     @contextmanager
-    def attached(self, fault: FileFault | None = None) -> Iterator[None]:
+    def attached(self, fault: Fault | None = None) -> Iterator[None]:
         self._client.require_disruptions()
         with self._undo.entry() as undo_id:
             endpoint = self._installation.registration.endpoint

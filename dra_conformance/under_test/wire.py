@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from dra_conformance.causes import Cause, caused_by
+from dra_conformance.failures import Cause, failing_as
 from dra_conformance.kube import journal
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, WaitTimeout, timeout_scale, wait_for
+from dra_conformance.kube.waiting import Deadline, timeout_scale, wait_for
 from dra_conformance.text import as_json, shown
 from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
 from dra_conformance.under_test.kubelet_checkpoint import PreparedDevice
@@ -22,7 +22,6 @@ KUBELET_CALL_SECONDS = 45
 # The driver never judged the claim: it hung, it went away, or it lacks the method.
 _NO_ANSWER = ("DEADLINE_EXCEEDED", "CANCELLED", "UNAVAILABLE", "UNIMPLEMENTED")
 _CAUSES = {"DEADLINE_EXCEEDED": Cause.TIMED_OUT, "UNAVAILABLE": Cause.UNAVAILABLE, "UNIMPLEMENTED": Cause.UNIMPLEMENTED}
-REQUEST, REPLY = "Request: ", "Reply: "
 
 
 @dataclass(frozen=True)
@@ -93,10 +92,10 @@ class Answer:
 
     def failure_for(self, claim: ClaimRef) -> str:
         """The error comes first, and as the driver wrote it."""
-        return f"{self.error_for(claim)}\n{REQUEST}{self.request}"
+        return f"{self.error_for(claim)}\nRequest: {self.request}"
 
     def __repr__(self) -> str:
-        return f"{REQUEST}{self.request}\n{REPLY}{self.reply}"
+        return f"Request: {self.request}\nReply: {self.reply}"
 
 
 class Wire:
@@ -108,12 +107,8 @@ class Wire:
         self.retry_deadline = Deadline.DRIVER_REACTION
         self._unprepare_calls: Counter[str] = Counter()
         self._instance: protocol.Registration | None = None
-        # By the reply, in words.
-        self._unanswered: dict[str, Cause] = {}
-
-    def cause_in(self, failure: str) -> Cause | None:
-        """Why a call that the failure quotes got no answer. Others may have been given up on purpose."""
-        return next((cause for reply, cause in self._unanswered.items() if reply in failure), None)
+        # Why the last call got no answer, unless it was given up on purpose.
+        self.unanswered: Cause | None = None
 
     @contextmanager
     def to_instance(self, instance: protocol.Registration) -> Iterator[None]:
@@ -170,6 +165,7 @@ class Wire:
             elif not given_up:
                 # A repeat would find the work done, and be quicker still.
                 self.unprepare(claim)
+        self.unanswered = None
         return given_up
 
     def prepare_with_retries(self, claim: ClaimRef) -> Answer:
@@ -186,7 +182,7 @@ class Wire:
                 self._installation.assert_survived()
             return answer
 
-        try:
+        with failing_as(Cause.PREPARE_FAILED if method == PREPARE else Cause.UNPREPARE_FAILED):
             return wait_for(
                 f"{method} to succeed for {claim.name} ({claim.devices_in_words})",
                 attempt,
@@ -194,9 +190,6 @@ class Wire:
                 self.retry_deadline,
                 describe=lambda answer: answer.failure_for(claim),
             )
-        except WaitTimeout as timeout:
-            caused_by(Cause.PREPARE_FAILED if method == PREPARE else Cause.UNPREPARE_FAILED, timeout)
-            raise
 
     def _at_once(
         self,
@@ -223,8 +216,6 @@ class Wire:
         answers = []
         for (method, claims), reply in zip(calls, replies, strict=True):
             answer = Answer(claims, reply.seconds, reply.code, reply.message, reply.claims, method)
-            if answer.code in _CAUSES:
-                self._unanswered[answer.reply] = _CAUSES[answer.code]
             line = f"{method}({', '.join(claim.name for claim in claims)}) {answer.seconds:.3f} s: {answer.reply}"
             self.transcript.append(line)
             journal.add(journal.Entry("calls", line, began, began + answer.seconds, bool(answer.errors)))
@@ -233,6 +224,7 @@ class Wire:
                 if not answer.error_for(claim):
                     self.outstanding.pop(claim.uid, None)
             answers.append(answer)
+        self.unanswered = next((_CAUSES[one.code] for one in answers if one.code in _CAUSES), None)
         return answers
 
 

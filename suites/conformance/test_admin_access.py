@@ -1,6 +1,7 @@
 """A pod with admin access watches over a device that another pod owns."""
 
 from dra_conformance import ConformanceFeature, Feature, Needs, Pod, Subject, check, sources
+from dra_conformance.failures import Cause
 
 # A driver that gets it wrong may take a device from under a pod.
 ADMIN_ACCESS = Needs(features=(Feature.ADMIN_ACCESS,), touches_driver=True)
@@ -25,6 +26,7 @@ def assert_owner_outlasts(subject: Subject, admin: Pod, owner: Pod) -> None:
     feature=ConformanceFeature.ADMIN_ACCESS,
     after=DELIVERS,
     takes=12,
+    provokes=Cause.UNDELIVERED | Cause.PREPARE_FAILED | Cause.RUNTIME_FAILED,
 )
 def test_admin_after_owner(subject: Subject) -> None:
     owner = subject.running_pod()
@@ -47,6 +49,7 @@ def test_admin_after_owner(subject: Subject) -> None:
     feature=ConformanceFeature.ADMIN_ACCESS,
     after=DELIVERS,
     takes=12,
+    provokes=Cause.PREPARE_FAILED,
 )
 def test_owner_after_admin(subject: Subject) -> None:
     held = subject.held_claim()

@@ -1,7 +1,7 @@
 """A proxy between the driver and the API server disturbs each request in turn."""
 
 from dra_conformance import ConformanceFeature, DriverFeature, Needs, check, sources
-from dra_conformance.explore import api_sweep
+from dra_conformance.explore import sweeps
 from dra_conformance.explore.sweep import Sweep
 
 PROXIES = Needs(touches_driver=True)
@@ -18,8 +18,7 @@ PROXIES = Needs(touches_driver=True)
     takes=50,
 )
 def test_requests_at_start(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=120):
-        api_sweep.sweep_start(dra_sweep)
+    sweeps.requests_at_start(dra_sweep)
 
 
 @check(
@@ -32,8 +31,7 @@ def test_requests_at_start(dra_sweep: Sweep) -> None:
     takes=25,
 )
 def test_requests_in_calls(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=120):
-        api_sweep.sweep_calls(dra_sweep)
+    sweeps.requests_in_calls(dra_sweep)
 
 
 @check(
@@ -49,8 +47,7 @@ def test_requests_in_calls(dra_sweep: Sweep) -> None:
     takes=35,
 )
 def test_claim_status(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=120):
-        api_sweep.sweep_claim_status(dra_sweep)
+    sweeps.claim_status(dra_sweep)
 
 
 @check(
@@ -62,7 +59,7 @@ def test_claim_status(dra_sweep: Sweep) -> None:
     requires=(DriverFeature.NODE_LOCAL_SLICES,),
     after=("INV-009", "LIFE-006", "RPC-016"),
     takes=90,
+    parts=2,
 )
 def test_outages(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=180):
-        api_sweep.sweep_outages(dra_sweep)
+    sweeps.outages(dra_sweep)

@@ -1,6 +1,8 @@
 """What the driver keeps track of across calls on its socket."""
 
 from dra_conformance import Deadline, DriverFeature, Measure, Needs, Subject, check, sources
+from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance.failures import Cause
 from dra_conformance.under_test import state_rules
 
 CALLS = Needs(touches_driver=True)
@@ -17,6 +19,7 @@ NODE_ITSELF = set(state_rules.PARTS) - {state_rules.SLICES}
     needs=CALLS,
     after=("RPC-001", "RPC-002", *FREES),
     takes=4,
+    provokes=Cause.UNDELIVERED | Cause.LEFT_BEHIND | Cause.REFUSED | Cause.EXITED | Cause.TIMED_OUT,
 )
 def test_concurrent_calls(subject: Subject) -> None:
     claims = subject.held_claims(at_most=2)
@@ -48,6 +51,7 @@ def test_concurrent_calls(subject: Subject) -> None:
     requires=(DriverFeature.EXCLUSIVE_DEVICES,),
     after=FREES,
     takes=2,
+    quick=True,
 )
 def test_overlap(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -70,6 +74,8 @@ def test_overlap(subject: Subject) -> None:
     needs=CALLS,
     after=("LIFE-005",),
     takes=4,
+    finds_leaks=True,
+    quick=True,
 )
 def test_nothing_left(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -94,6 +100,7 @@ def test_nothing_left(subject: Subject) -> None:
     needs=CALLS,
     after=("RPC-001", *FREES),
     takes=6,
+    provokes=Cause.UNDELIVERED | Cause.LEFT_BEHIND | Cause.REFUSED | Cause.TIMED_OUT,
 )
 def test_cancelled_calls(subject: Subject, measure: Measure) -> None:
     claim = subject.held_claim()
@@ -119,6 +126,7 @@ def test_cancelled_calls(subject: Subject, measure: Measure) -> None:
     requires=(DriverFeature.SEVERAL_CLAIMS,),
     after=FREES,
     takes=7,
+    provokes=Cause.UNDELIVERED,
 )
 def test_claims_are_independent(subject: Subject) -> None:
     first = subject.held_claim()
@@ -130,3 +138,20 @@ def test_claims_are_independent(subject: Subject) -> None:
     subject.assert_has_device(second)
     subject.claims.delete(first)
     subject.state.assert_only_held(subject.claims.of(second))
+
+
+@check(
+    "RPC-024",
+    "As many claims as the scheduler allocates, up to eight, are prepared at once",
+    source=sources.PREPARE_SUCCEEDS,
+    hint="The scheduler gives out every device that the ResourceSlices list, the last free one too. Serve it, or do "
+    "not publish it.",
+    needs=CALLS,
+    requires=(DriverFeature.SEVERAL_CLAIMS,),
+    after=("LIFE-006", "LIFE-014"),
+    takes=3,
+    provokes=Cause.PREPARE_FAILED,
+    step=DiscoveryStep.PREPARE_ALL_THAT_FIT,
+)
+def test_all_that_fit(subject: Subject) -> None:
+    subject.state.assert_serves_all_that_fit()

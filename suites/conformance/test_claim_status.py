@@ -13,8 +13,8 @@ from dra_conformance import (
     sources,
     wait_for,
 )
-from dra_conformance.causes import hinting
 from dra_conformance.driver_features import ABSENCE
+from dra_conformance.failures import hinting
 from dra_conformance.kube.waiting import WaitTimeout
 from dra_conformance.under_test import status_rules
 from dra_conformance.under_test.baseline import CONTAINER
@@ -33,6 +33,7 @@ STATUS = Needs(features=(Feature.CLAIM_DEVICE_STATUS,))
     feature=ConformanceFeature.DEVICE_STATUS,
     after=("LIFE-003",),
     takes=8,
+    needs_plugin=False,
 )
 def test_status_is_true(subject: Subject) -> None:
     # Discovery cannot tell a driver that writes no status from one whose every write is refused.
@@ -105,7 +106,7 @@ def test_binding_after_outage(subject: Subject) -> None:
     held = subject.held_claim()
     subject.claims.delete(held)
     is_bound_later = any(result.get("bindingConditions") for result in held.results)
-    subject.offers(is_bound_later, "the profile has a claim that gets a device without binding conditions")
+    subject.profile_offers(is_bound_later, "the profile has a claim that gets a device without binding conditions")
 
     with subject.disruptions.outage():
         pod = subject.pod()

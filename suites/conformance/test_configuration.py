@@ -1,6 +1,8 @@
 """Opaque configuration, and prepares that fail."""
 
 from dra_conformance import ConformanceFeature, DriverFeature, Needs, Subject, check, sources
+from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance.failures import Cause
 from dra_conformance.kube.kinds import Object
 from dra_conformance.text import as_json
 from dra_conformance.under_test.claims import ClaimDenied
@@ -35,6 +37,7 @@ def assert_refused(subject: Subject, config: Object) -> None:
     feature=ConformanceFeature.OPAQUE_CONFIGURATION,
     after=SERVES,
     takes=2,
+    quick=True,
 )
 def test_invalid_configs(subject: Subject) -> None:
     for config in subject.profile.configs.invalid:
@@ -92,6 +95,9 @@ def fail_by_cdi_write(subject: Subject, *, retry: bool) -> bool:
     requires=(DriverFeature.FAILING_PREPARE,),
     after=("LIFE-006",),
     takes=6,
+    provokes=Cause.UNDELIVERED | Cause.LEFT_BEHIND | Cause.REFUSED,
+    step=DiscoveryStep.FAIL_PREPARE,
+    quick=True,
 )
 def test_failed_prepare_leaves_nothing(subject: Subject) -> None:
     config = subject.discovered.refused_config

@@ -11,7 +11,7 @@ SERVES = ("LIFE-006",)
 
 def conclude(subject: Subject, form: str, refusals: Iterable[str | None]) -> None:
     tried = list(refusals)
-    subject.offers(tried, NO_EFFECT)
+    subject.profile_offers(tried, NO_EFFECT)
     subject.accepts(form, next(filter(None, tried), None))
 
 
@@ -50,7 +50,9 @@ def test_configuration_by_request(subject: Subject) -> None:
 def test_configuration_from_class(subject: Subject) -> None:
     claim = subject.held_claim()
     overrides = any(entry["source"] == "FromClaim" for entry in claim.config)
-    subject.offers(not overrides, "the profile has a configuration in `claim.template`, which may override a class's")
+    subject.profile_offers(
+        not overrides, "the profile has a configuration in `claim.template`, which may override a class's"
+    )
 
     refusals = subject.configuration.compare(claim, source="FromClass")
 

@@ -11,9 +11,8 @@ from dra_conformance import (
     sources,
     wait_for,
 )
-from dra_conformance.causes import hinting
+from dra_conformance.failures import hinting, set_up
 from dra_conformance.text import shown
-from dra_conformance.under_test.subject import set_up
 
 PINS = (DriverFeature.CPU_PINNING,)
 DELIVERS = ("LIFE-004",)

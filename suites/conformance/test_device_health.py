@@ -3,7 +3,8 @@
 from contextlib import ExitStack, suppress
 
 from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
-from dra_conformance.causes import hinting
+from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance.failures import hinting
 from dra_conformance.kube.waiting import WaitTimeout, passing_of
 from dra_conformance.text import shown
 from dra_conformance.under_test.claim_ref import with_pools
@@ -25,6 +26,7 @@ PUBLISHED = ("INV-001",)
     feature=ConformanceFeature.DEVICE_HEALTH,
     after=PUBLISHED,
     takes=2,
+    quick=True,
 )
 def test_full_list(subject: Subject) -> None:
     published = subject.published()
@@ -66,6 +68,8 @@ def test_refresh(subject: Subject) -> None:
     feature=ConformanceFeature.DEVICE_HEALTH,
     after=("REG-001",),
     takes=2,
+    step=DiscoveryStep.WATCH_HEALTH,
+    quick=True,
 )
 def test_advertised(subject: Subject) -> None:
     listed, served = subject.health.listed(), subject.health.served()
@@ -136,7 +140,9 @@ def test_taint_keeps_its_time(subject: Subject) -> None:
     with ExitStack() as breakage:
         if not subject.has(DriverFeature.DEVICE_TAINTS):
             has_hooks = subject.has(DriverFeature.BREAK_HOOKS)
-            subject.offers(has_hooks, "the profile has no `hooks.breakDevice`, and no device is tainted without it")
+            subject.profile_offers(
+                has_hooks, "the profile has no `hooks.breakDevice`, and no device is tainted without it"
+            )
             device = min(subject.held_claim().device_names)
             breakage.enter_context(subject.disruptions.broken_device(device[1]))
             wait_for(

@@ -1,7 +1,7 @@
 """For drivers that tell a container, in a file, which devices it has."""
 
 from dra_conformance import ConformanceFeature, DriverFeature, Pod, Subject, check, sources
-from dra_conformance.causes import hinting
+from dra_conformance.failures import hinting
 from dra_conformance.under_test import metadata
 from dra_conformance.workloads.pod import CONTAINER
 

@@ -1,7 +1,8 @@
 """Each file operation of NodePrepareResources and NodeUnprepareResources is disturbed in turn."""
 
-from dra_conformance import Needs, check, sources
-from dra_conformance.explore import file_sweep
+from dra_conformance import ConformanceFeature, Needs, check, sources
+from dra_conformance.explore import sweeps
+from dra_conformance.explore.generators import calls
 from dra_conformance.explore.sweep import Sweep
 
 TRACES = Needs(touches_driver=True)
@@ -16,11 +17,12 @@ CLEAN_RUNS_WORK = ("LIFE-006", "RPC-016")
     "or an unprepare can finish the work.",
     needs=TRACES,
     after=CLEAN_RUNS_WORK,
-    takes=60,
+    takes=100,
+    parts=2,
+    exercises=(ConformanceFeature.DEVICE_METADATA,),
 )
 def test_failed_operations(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=240):
-        file_sweep.sweep_file_operations(dra_sweep, file_sweep.FAIL_ONCE, file_sweep.KEEP_FAILING)
+    sweeps.file_operations(dra_sweep, calls.FAIL_ONCE, calls.KEEP_FAILING)
 
 
 @check(
@@ -30,11 +32,11 @@ def test_failed_operations(dra_sweep: Sweep) -> None:
     hint="Replace files by renaming, and let unprepare remove what a prepare has begun, even without a record of it.",
     needs=TRACES,
     after=(*CLEAN_RUNS_WORK, "RPC-001", "REC-011"),
-    takes=95,
+    takes=80,
+    parts=2,
 )
 def test_kills(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=240):
-        file_sweep.sweep_file_operations(dra_sweep, file_sweep.KILL)
+    sweeps.file_operations(dra_sweep, calls.KILL)
 
 
 @check(
@@ -44,11 +46,10 @@ def test_kills(dra_sweep: Sweep) -> None:
     hint="Make a call for a claim wait until the work of the one before has ended, also if its caller has gone.",
     needs=TRACES,
     after=(*CLEAN_RUNS_WORK, "RPC-001"),
-    takes=40,
+    takes=60,
 )
 def test_stalls(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=240):
-        file_sweep.sweep_file_operations(dra_sweep, file_sweep.STALL)
+    sweeps.file_operations(dra_sweep, calls.STALL)
 
 
 @check(
@@ -62,5 +63,4 @@ def test_stalls(dra_sweep: Sweep) -> None:
     takes=10,
 )
 def test_piling_files(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=120):
-        file_sweep.sweep_for_piling_files(dra_sweep)
+    sweeps.piling_files(dra_sweep)

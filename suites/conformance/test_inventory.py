@@ -14,6 +14,8 @@ from dra_conformance import (
     wait_for,
 )
 from dra_conformance.audit import inventory
+from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance.failures import Cause
 from dra_conformance.kube.waiting import WaitTimeout, passing_of
 from dra_conformance.under_test import slice_rules
 from dra_conformance.under_test.state_rules import SLICES
@@ -31,6 +33,9 @@ FEWEST_RESTARTS, MOST_RESTARTS = 2, 12
     "the node has no hardware for it, make some in the profile's `hooks.setUp`.",
     after=("REG-001",),
     takes=2,
+    step=DiscoveryStep.PUBLISH,
+    needs_plugin=False,
+    quick=True,
 )
 def test_publishes(subject: Subject, measure: Measure) -> None:
     measure("devices", len(subject.inventory.wait_until_published(Deadline.DRIVER_START)))
@@ -43,6 +48,8 @@ def test_publishes(subject: Subject, measure: Measure) -> None:
     hint="Give each device a name that is unique across all slices of its pool.",
     after=PUBLISHED,
     takes=3,
+    needs_plugin=False,
+    quick=True,
 )
 def test_unique_devices(subject: Subject) -> None:
     subject.inventory.assert_rule_holds("each device to be listed once", inventory.repeated_devices)
@@ -55,6 +62,8 @@ def test_unique_devices(subject: Subject) -> None:
     hint="Set pool.resourceSliceCount to the number of slices in the pool, in each of them.",
     after=PUBLISHED,
     takes=3,
+    needs_plugin=False,
+    quick=True,
 )
 def test_complete_pools(subject: Subject) -> None:
     subject.inventory.assert_rule_holds("every pool to be complete", inventory.wrong_slice_counts)
@@ -67,6 +76,7 @@ def test_complete_pools(subject: Subject) -> None:
     hint="When a pool changes, update or delete every one of its slices.",
     after=PUBLISHED,
     takes=3,
+    needs_plugin=False,
 )
 def test_one_generation(subject: Subject) -> None:
     subject.inventory.assert_rule_holds("each pool to have one generation", inventory.mixed_generations)
@@ -80,6 +90,7 @@ def test_one_generation(subject: Subject) -> None:
     hint="Keep within the API's limits: 64 characters a value, 32 attributes a device, 128 devices a slice.",
     after=PUBLISHED,
     takes=3,
+    needs_plugin=False,
 )
 def test_no_refused_slices(subject: Subject) -> None:
     subject.inventory.wait_until_quiet()
@@ -98,6 +109,7 @@ def test_no_refused_slices(subject: Subject) -> None:
     requires=(DriverFeature.NODE_LOCAL_SLICES,),
     after=PUBLISHED,
     takes=1,
+    needs_plugin=False,
 )
 def test_pool_names(subject: Subject) -> None:
     subject.published()
@@ -115,6 +127,7 @@ def test_pool_names(subject: Subject) -> None:
     hint="Publish resource.kubernetes.io/pcieRoot, so that claims can match it across drivers.",
     after=PUBLISHED,
     takes=1,
+    needs_plugin=False,
 )
 def test_standard_attributes(subject: Subject) -> None:
     subject.published()
@@ -131,6 +144,9 @@ def test_standard_attributes(subject: Subject) -> None:
     hint="NodeUnprepareResources must undo whatever prepare did to the ResourceSlices.",
     after=("LIFE-005",),
     takes=9,
+    provokes=Cause.LEFT_BEHIND,
+    needs_plugin=False,
+    finds_leaks=True,
 )
 def test_inventory_returns(subject: Subject) -> None:
     subject.inventory.wait_until_quiet()
@@ -152,6 +168,7 @@ def test_inventory_returns(subject: Subject) -> None:
     requires=(DriverFeature.NODE_LOCAL_SLICES,),
     after=PUBLISHED,
     takes=33,
+    slow_to_fail=True,
 )
 def test_republishes(subject: Subject) -> None:
     before = subject.published()
@@ -193,6 +210,7 @@ def test_same_slices_after_restart(subject: Subject, measure: Measure) -> None:
     "autoscaler takes the slices for what a new node would have.",
     after=("LIFE-003",),
     takes=12,
+    needs_plugin=False,
 )
 def test_device_in_use_stays(subject: Subject) -> None:
     pod = subject.pod()
@@ -217,6 +235,8 @@ def test_device_in_use_stays(subject: Subject) -> None:
     feature=ConformanceFeature.STANDARD_ATTRIBUTES,
     after=PUBLISHED,
     takes=1,
+    needs_plugin=False,
+    quick=True,
 )
 def test_standard_forms(subject: Subject) -> None:
     subject.published()
@@ -236,6 +256,8 @@ def test_standard_forms(subject: Subject) -> None:
     feature=ConformanceFeature.SLICE_OWNERSHIP,
     after=PUBLISHED,
     takes=1,
+    needs_plugin=False,
+    quick=True,
 )
 def test_owners(subject: Subject) -> None:
     subject.published()

@@ -1,6 +1,8 @@
 """A claim's life through the real scheduler and kubelet. With REG-001 and INV-001, these are KEP-5970's seven."""
 
 from dra_conformance import ConformanceFeature, DriverFeature, Subject, check, sources
+from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance.failures import Cause
 
 DELIVERS = ("LIFE-004",)
 DELIVERS_AND_RELEASES = ("LIFE-004", "LIFE-005")
@@ -14,6 +16,8 @@ DELIVERS_AND_RELEASES = ("LIFE-004", "LIFE-005")
     "whatever sets their binding conditions is running.",
     after=("INV-001",),
     takes=3,
+    step=DiscoveryStep.ALLOCATE,
+    needs_plugin=False,
 )
 def test_allocate(subject: Subject) -> None:
     published = subject.published()
@@ -29,6 +33,8 @@ def test_allocate(subject: Subject) -> None:
     source=sources.PREPARE_SUCCEEDS,
     hint="The pod's FailedPrepareDynamicResources event holds the driver's error.",
     after=("LIFE-001",),
+    provokes=Cause.PREPARE_FAILED,
+    step=DiscoveryStep.PREPARE,
 )
 def test_prepare(subject: Subject) -> None:
     pod = subject.pod()
@@ -42,6 +48,8 @@ def test_prepare(subject: Subject) -> None:
     source=sources.CDI_SPECS_EXIST,
     hint="The runtime could not apply the driver's edits. The pod's events say which.",
     after=("LIFE-002",),
+    step=DiscoveryStep.RUN,
+    needs_plugin=False,
 )
 def test_run(subject: Subject) -> None:
     pod = subject.pod()
@@ -55,6 +63,8 @@ def test_run(subject: Subject) -> None:
     source=sources.CLAIM_REACHES_CONTAINER,
     hint="Return CDI ids whose specs hold all that the device needs, or add it to the container through NRI.",
     after=("LIFE-003",),
+    provokes=Cause.NOT_DELIVERED,
+    step=DiscoveryStep.DELIVER,
 )
 def test_device_reaches_container(subject: Subject) -> None:
     pod = subject.pod()
@@ -68,6 +78,9 @@ def test_device_reaches_container(subject: Subject) -> None:
     source=sources.POD_WAITS_FOR_UNPREPARE,
     hint="The kubelet keeps a pod until NodeUnprepareResources succeeds. Its log has the driver's error.",
     after=("LIFE-003",),
+    provokes=Cause.UNPREPARE_FAILED,
+    step=DiscoveryStep.RELEASE,
+    needs_plugin=False,
 )
 def test_unprepare(subject: Subject) -> None:
     pod = subject.pod()
@@ -83,6 +96,10 @@ def test_unprepare(subject: Subject) -> None:
     hint="NodeUnprepareResources must free the device in the driver's own records.",
     after=DELIVERS_AND_RELEASES,
     takes=8,
+    provokes=Cause.PREPARE_FAILED,
+    step=DiscoveryStep.REUSE,
+    needs_plugin=False,
+    finds_leaks=True,
 )
 def test_reuse(subject: Subject) -> None:
     first = subject.running_pod()
@@ -100,6 +117,9 @@ def test_reuse(subject: Subject) -> None:
     requires=(DriverFeature.SEVERAL_DEVICES,),
     after=("LIFE-006",),
     takes=9,
+    provokes=Cause.PREPARE_FAILED | Cause.NOT_DELIVERED,
+    step=DiscoveryStep.DELIVER_EVERY_DEVICE,
+    finds_leaks=True,
 )
 def test_reuse_of_several(subject: Subject) -> None:
     first = subject.pod(subject.claims.new(devices=2))
@@ -124,6 +144,7 @@ def test_reuse_of_several(subject: Subject) -> None:
     feature=ConformanceFeature.SHARED_CLAIMS,
     after=DELIVERS_AND_RELEASES,
     takes=8,
+    provokes=Cause.RUNTIME_FAILED | Cause.NOT_DELIVERED,
 )
 def test_shared_claim(subject: Subject) -> None:
     first = subject.running_pod()
@@ -147,6 +168,7 @@ def test_shared_claim(subject: Subject) -> None:
     source=sources.CLAIM_REACHES_CONTAINER,
     hint="Do not look for a claim's users among the pod's regular containers alone.",
     after=DELIVERS,
+    provokes=Cause.NOT_DELIVERED,
 )
 def test_init_container(subject: Subject) -> None:
     pod = subject.pods.with_init_container("init")
@@ -161,6 +183,7 @@ def test_init_container(subject: Subject) -> None:
     hint="The kubelet does not prepare again for a restart. Keep the claim's state until unprepare.",
     after=DELIVERS,
     takes=7,
+    provokes=Cause.UNDELIVERED | Cause.RUNTIME_FAILED,
 )
 def test_container_restart(subject: Subject) -> None:
     pod = subject.running_pod()
@@ -179,6 +202,7 @@ def test_container_restart(subject: Subject) -> None:
     feature=ConformanceFeature.OPAQUE_CONFIGURATION,
     after=DELIVERS_AND_RELEASES,
     takes=8,
+    provokes=Cause.PREPARE_FAILED,
 )
 def test_valid_configs(subject: Subject) -> None:
     for config in subject.profile.configs.valid:
@@ -230,6 +254,9 @@ def test_sibling_container(subject: Subject) -> None:
     requires=(DriverFeature.SEVERAL_CLAIMS,),
     after=DELIVERS,
     takes=7,
+    provokes=Cause.PREPARE_FAILED,
+    step=DiscoveryStep.RUN_TWO_CLAIMS,
+    quick=True,
 )
 def test_two_claims(subject: Subject) -> None:
     first = subject.running_pod()

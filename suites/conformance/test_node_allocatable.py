@@ -1,7 +1,7 @@
 """For drivers whose devices stand for the node's own resources."""
 
 from dra_conformance import ConformanceFeature, DriverFeature, Subject, check, sources, wait_for
-from dra_conformance.causes import hinting
+from dra_conformance.failures import hinting
 from dra_conformance.text import shown
 from dra_conformance.under_test import slice_rules
 
@@ -15,6 +15,7 @@ from dra_conformance.under_test import slice_rules
     requires=(DriverFeature.NODE_ALLOCATABLE,),
     feature=ConformanceFeature.NODE_ALLOCATABLE,
     after=("INV-001",),
+    needs_plugin=False,
 )
 def test_mapping(subject: Subject) -> None:
     subject.published()
@@ -25,7 +26,9 @@ def test_mapping(subject: Subject) -> None:
     pod = subject.running_pod()
 
     devices = (subject.inventory.known[device] for device in subject.claims.of(pod).device_names)
-    subject.offers(any(map(slice_rules.capacity_keys, devices)), "the profile has a claim that gets no mapped device")
+    subject.profile_offers(
+        any(map(slice_rules.capacity_keys, devices)), "the profile has a claim that gets no mapped device"
+    )
     amounts = wait_for(f"the status of {pod} to say what its claim takes of the node", pod.claimed_total)
     if "cpu" in amounts and subject.has(DriverFeature.CPU_PINNING):
         cores = sorted(pod.allowed_cores())

@@ -1,6 +1,7 @@
 """The driver beyond one node, and devices that need nothing of a node."""
 
 from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources
+from dra_conformance.failures import Cause
 from dra_conformance.skips import CannotApply, SkipKind
 
 TWO_NODES = Needs(nodes=2, touches_driver=True)
@@ -49,11 +50,14 @@ def test_two_nodes(subject: Subject) -> None:
     feature=ConformanceFeature.MULTI_NODE_POOLS,
     after=WORKS,
     takes=25,
+    provokes=Cause.PREPARE_FAILED | Cause.NOT_DELIVERED,
 )
 def test_device_moves(subject: Subject) -> None:
     first = subject.running_pod()
     devices = subject.claims.of(first).device_names
-    subject.offers(devices <= subject.inventory.multi_node_devices(), "the profile has a claim for one node's devices")
+    subject.profile_offers(
+        devices <= subject.inventory.multi_node_devices(), "the profile has a claim for one node's devices"
+    )
     subject.release(first)
 
     with subject.on_second_node() as other:
@@ -74,11 +78,13 @@ def test_device_moves(subject: Subject) -> None:
     feature=ConformanceFeature.OPTIONAL_NODE_OPERATIONS,
     after=("LIFE-003",),
     takes=8,
+    provokes=Cause.LEFT_BEHIND,
+    needs_plugin=False,
 )
 def test_skipped_operations(subject: Subject) -> None:
     first = subject.running_pod()
     skips = any(result.get("skipNodeOperations") for result in subject.claims.of(first).results)
-    subject.offers(skips, "the profile has a claim that gets a device without skipNodeOperations")
+    subject.profile_offers(skips, "the profile has a claim that gets a device without skipNodeOperations")
 
     second = subject.pods.replacement_for(first)
 

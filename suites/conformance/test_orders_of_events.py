@@ -1,8 +1,8 @@
-"""Every sequence of up to three steps on two claims. The end must not depend on the path to it."""
+"""Orders of events on two claims. The end must not depend on the path to it."""
 
 from dra_conformance import ConformanceFeature, DriverFeature, Needs, check, sources
-from dra_conformance.explore.sequence_sweep import sweep_deleted_claims, sweep_sequences
-from dra_conformance.explore.sequences import Group
+from dra_conformance.explore import sweeps
+from dra_conformance.explore.steps import Verb
 from dra_conformance.explore.sweep import Sweep
 
 DISRUPTS = Needs(touches_driver=True)
@@ -11,21 +11,21 @@ CLEAN_RUNS_WORK = ("LIFE-006", "RPC-016")
 
 @check(
     "ORD-001",
-    "After any order of prepare, unprepare, claim deletion and restart, just the prepared claims hold devices",
+    "In any state, after any two of prepare, unprepare, claim deletion and restart, just prepared claims hold devices",
     source=sources.UNPREPARE_UNDOES_PREPARE,
     hint="Keep all that a claim holds in a checkpoint, by its UID, and make each call safe to repeat.",
     needs=DISRUPTS,
     after=(*CLEAN_RUNS_WORK, "RPC-001", "RPC-002", "RPC-003", "RPC-004"),
     takes=150,
+    parts=2,
 )
 def test_calls_and_restarts(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=200):
-        sweep_sequences(dra_sweep, Group.SOCKET)
+    sweeps.orders_of_events(dra_sweep)
 
 
 @check(
     "ORD-002",
-    "In any order of calls and restarts with a container restart, only the pod has its device",
+    "When a container restarts before or after a call or a restart of the driver, only its pod has the device",
     source=sources.PREPARED_UNTIL_LAST_POD_ENDS,
     hint="Hold a claim's devices until NodeUnprepareResources, whatever its containers do.",
     needs=DISRUPTS,
@@ -33,29 +33,28 @@ def test_calls_and_restarts(dra_sweep: Sweep) -> None:
     takes=50,
 )
 def test_container_restarts(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=45):
-        sweep_sequences(dra_sweep, Group.CONTAINER)
+    sweeps.orders_of_events(dra_sweep, Verb.RESTART_CONTAINER)
 
 
 @check(
     "ORD-003",
-    "In any order of calls and restarts with a wipe of the ResourceSlices, the same slices are published again",
+    "The same ResourceSlices return when they are wiped after an update, with a claim prepared, or before a kill",
     level="should",
     source=sources.UPDATED_SLICE_RETURNS,
-    hint="Let a cached copy of a slice expire. With the Go helper, update k8s.io/dynamic-resource-allocation.",
+    hint="Let a cached copy of a slice expire, and look at the pool again once it has.",
     needs=DISRUPTS,
     requires=(DriverFeature.NODE_LOCAL_SLICES,),
     after=(*CLEAN_RUNS_WORK, "INV-009"),
     takes=100,
+    parts=2,
 )
 def test_wipes(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=20):
-        sweep_sequences(dra_sweep, Group.SLICES)
+    sweeps.orders_of_events(dra_sweep, Verb.WIPE)
 
 
 @check(
     "ORD-004",
-    "In any order of calls and restarts, a device is reported as broken only while it is",
+    "Through restarts, calls, a wipe and a second failure, a device is reported as broken just while it is",
     level="should",
     source=sources.HEALTH_MARK_CLEARS,
     hint="Look at each device's health at start and when publishing, and not only when it changes.",
@@ -66,8 +65,7 @@ def test_wipes(dra_sweep: Sweep) -> None:
     takes=30,
 )
 def test_broken_devices(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=40):
-        sweep_sequences(dra_sweep, Group.HEALTH)
+    sweeps.orders_of_events(dra_sweep, Verb.BREAK)
 
 
 @check(
@@ -81,5 +79,4 @@ def test_broken_devices(dra_sweep: Sweep) -> None:
     takes=5,
 )
 def test_deleted_claims(dra_sweep: Sweep) -> None:
-    with dra_sweep.within(seconds=30):
-        sweep_deleted_claims(dra_sweep)
+    sweeps.deleted_claims(dra_sweep)

@@ -1,6 +1,7 @@
 """For drivers whose devices draw on shared counters."""
 
 from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
+from dra_conformance.failures import Cause
 from dra_conformance.text import shown
 from dra_conformance.under_test import slice_rules
 from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
@@ -12,7 +13,9 @@ PARTITIONS = (DriverFeature.PARTITIONS,)
 
 def part_and_whole(subject: Subject) -> tuple[DeviceId, DeviceId]:
     """They are chosen here and not by the scheduler, so past any selector, and blind to others' claims."""
-    subject.offers(not subject.claims.is_narrowed, "the profile has a `claim.selector`, which partitions may not meet")
+    subject.profile_offers(
+        not subject.claims.is_narrowed, "the profile has a `claim.selector`, which partitions may not meet"
+    )
     subject.require(subject.has_node_to_itself, "others' claims may be given the partitions meanwhile")
     subject.published()
     pair = slice_rules.overlapping_partitions(subject.slices())
@@ -25,7 +28,7 @@ def claims_for(subject: Subject, *devices: DeviceId) -> list[ClaimRef]:
     """To make twins or successors of."""
     held = subject.held_claim()
     subject.claims.delete(held)
-    subject.offers(len(held.results) == 1, "the profile has a claim for several devices")
+    subject.profile_offers(len(held.results) == 1, "the profile has a claim for several devices")
     return [for_device(held, device, subject.inventory.known[device]) for device in devices]
 
 
@@ -38,6 +41,7 @@ def claims_for(subject: Subject, *devices: DeviceId) -> list[ClaimRef]:
     feature=ConformanceFeature.PARTITIONABLE_DEVICES,
     after=("INV-001",),
     takes=3,
+    needs_plugin=False,
 )
 def test_counters(subject: Subject) -> None:
     subject.inventory.assert_rule_holds("the counters of each pool to agree", slice_rules.broken_counters)
@@ -53,6 +57,7 @@ def test_counters(subject: Subject) -> None:
     feature=ConformanceFeature.PARTITIONABLE_DEVICES,
     after=("PART-001", "LIFE-006"),
     takes=12,
+    provokes=Cause.PREPARE_FAILED,
 )
 def test_part_then_whole(subject: Subject) -> None:
     part, whole = part_and_whole(subject)

@@ -1,6 +1,7 @@
 """The driver, the kubelet or the node goes down with claims prepared."""
 
 from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
+from dra_conformance.failures import Cause
 from dra_conformance.kube.waiting import passing_of
 
 DISRUPTS = Needs(touches_driver=True)
@@ -15,6 +16,7 @@ WORKS = ("LIFE-006",)
     needs=DISRUPTS,
     after=WORKS,
     takes=10,
+    provokes=Cause.PREPARE_FAILED | Cause.UNPREPARE_FAILED | Cause.NOT_DELIVERED,
 )
 def test_driver_killed(subject: Subject) -> None:
     pod = subject.running_pod()
@@ -33,6 +35,7 @@ def test_driver_killed(subject: Subject) -> None:
     needs=DISRUPTS,
     after=("LIFE-004",),
     takes=8,
+    provokes=Cause.EXITED | Cause.UNAVAILABLE | Cause.PREPARE_FAILED,
 )
 def test_repeated_restarts(subject: Subject) -> None:
     for kill in (False, True, False, True):
@@ -49,6 +52,7 @@ def test_repeated_restarts(subject: Subject) -> None:
     needs=Needs(touches_driver=True, restarts_kubelet=True),
     after=(*WORKS, "INV-009"),
     takes=40,
+    provokes=Cause.PREPARE_FAILED,
 )
 def test_kubelet_restart(subject: Subject) -> None:
     published = subject.published()
@@ -70,6 +74,7 @@ def test_kubelet_restart(subject: Subject) -> None:
     needs=Needs(touches_driver=True, reboots=True),
     after=WORKS,
     takes=12,
+    provokes=Cause.UNDELIVERED | Cause.PREPARE_FAILED | Cause.RUNTIME_FAILED,
 )
 def test_reboot(subject: Subject) -> None:
     pod = subject.running_pod()
@@ -91,6 +96,8 @@ def test_reboot(subject: Subject) -> None:
     requires=(DriverFeature.CDI_SPEC_PER_CLAIM,),
     after=("RPC-001",),
     takes=3,
+    provokes=Cause.UNDELIVERED | Cause.PREPARE_FAILED,
+    quick=True,
 )
 def test_lost_cdi_files(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -114,6 +121,7 @@ def test_lost_cdi_files(subject: Subject) -> None:
     requires=(DriverFeature.STATE_FILES,),
     after=("LIFE-005",),
     takes=4,
+    provokes=Cause.EXITED | Cause.PREPARE_FAILED,
 )
 def test_damaged_checkpoint(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -141,6 +149,7 @@ def test_damaged_checkpoint(subject: Subject) -> None:
     feature=ConformanceFeature.UPGRADE,
     after=WORKS,
     takes=11,
+    provokes=Cause.PREPARE_FAILED | Cause.UNPREPARE_FAILED,
 )
 def test_upgrade(subject: Subject) -> None:
     subject.disruptions.run_version(previous=True)
@@ -164,6 +173,7 @@ def test_upgrade(subject: Subject) -> None:
     feature=ConformanceFeature.UPGRADE,
     after=WORKS,
     takes=11,
+    provokes=Cause.PREPARE_FAILED | Cause.UNPREPARE_FAILED,
 )
 def test_rollback(subject: Subject) -> None:
     pod = subject.running_pod()
@@ -185,6 +195,7 @@ def test_rollback(subject: Subject) -> None:
     needs=DISRUPTS,
     after=WORKS,
     takes=12,
+    provokes=Cause.UNDELIVERED | Cause.PREPARE_FAILED,
 )
 def test_forced_deletion(subject: Subject) -> None:
     old = subject.running_pod()
@@ -214,6 +225,7 @@ def test_forced_deletion(subject: Subject) -> None:
     requires=(DriverFeature.NRI,),
     after=("LIFE-005",),
     takes=5,
+    provokes=Cause.PREPARE_FAILED,
 )
 def test_nri_comes_first(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -236,6 +248,8 @@ def test_nri_comes_first(subject: Subject) -> None:
     needs=DISRUPTS,
     after=WORKS,
     takes=9,
+    provokes=Cause.PREPARE_FAILED | Cause.NOT_DELIVERED,
+    quick=True,
 )
 def test_restart_remembers(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -262,6 +276,7 @@ def test_restart_remembers(subject: Subject) -> None:
     needs=DISRUPTS,
     after=("REC-001", "RPC-016"),
     takes=20,
+    provokes=Cause.LEFT_BEHIND | Cause.PREPARE_FAILED | Cause.UNPREPARE_FAILED,
 )
 def test_pod_deleted_during_outage(subject: Subject) -> None:
     pod = subject.running_pod()
@@ -287,6 +302,7 @@ def test_pod_deleted_during_outage(subject: Subject) -> None:
     needs=DISRUPTS,
     after=("LIFE-004",),
     takes=7,
+    provokes=Cause.EXITED | Cause.PREPARE_FAILED,
 )
 def test_sigterm(subject: Subject) -> None:
     pod = subject.running_pod()

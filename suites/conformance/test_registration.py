@@ -1,6 +1,8 @@
 """How the driver presents itself to the kubelet."""
 
 from dra_conformance import Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
+from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance.failures import Cause
 from dra_conformance.kube import objects
 from dra_conformance.text import shown
 
@@ -15,6 +17,9 @@ ASKS_DRIVER = Needs(touches_driver=True)
     "name, and v1.DRAPlugin.",
     needs=ASKS_DRIVER,
     takes=2,
+    provokes=Cause.EXITED,
+    step=DiscoveryStep.REGISTER,
+    quick=True,
 )
 def test_registers(subject: Subject) -> None:
     subject.installation.assert_registered()
@@ -29,6 +34,7 @@ def test_registers(subject: Subject) -> None:
     needs=ASKS_DRIVER,
     after=("REG-001",),
     takes=1,
+    quick=True,
 )
 def test_both_versions(subject: Subject) -> None:
     listed = subject.registration.dra_versions
@@ -47,6 +53,8 @@ def test_both_versions(subject: Subject) -> None:
     source=sources.NAME_IS_A_LOWER_CASE_DOMAIN,
     hint="Name the driver like gpu.example.com, under a domain that you own.",
     takes=1,
+    needs_plugin=False,
+    quick=True,
 )
 def test_name(subject: Subject) -> None:
     assert subject.name == subject.name.lower(), f"{subject.name} has upper-case letters"

@@ -1,7 +1,8 @@
 """What the driver answers when its socket is called as the kubelet would call it."""
 
 from dra_conformance import Deadline, DriverFeature, Measure, Needs, Subject, check, hold, sources
-from dra_conformance.causes import hinting
+from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance.failures import Cause, hinting
 from dra_conformance.kube.waiting import passing_of
 from dra_conformance.text import shown
 from dra_conformance.under_test.claim_ref import with_pools
@@ -23,6 +24,7 @@ UNPREPARES = ("LIFE-005",)
     needs=CALLS,
     after=DELIVERS,
     takes=2,
+    quick=True,
 )
 def test_prepare_is_idempotent(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -51,6 +53,7 @@ def test_prepare_is_idempotent(subject: Subject) -> None:
     needs=CALLS,
     after=UNPREPARES,
     takes=2,
+    quick=True,
 )
 def test_unprepare_is_idempotent(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -71,6 +74,7 @@ def test_unprepare_is_idempotent(subject: Subject) -> None:
     needs=CALLS,
     after=("LIFE-001",),
     takes=2,
+    quick=True,
 )
 def test_unprepare_unknown(subject: Subject) -> None:
     never_prepared = subject.wire.unprepare(subject.held_claim())
@@ -88,6 +92,7 @@ def test_unprepare_unknown(subject: Subject) -> None:
     needs=CALLS,
     after=UNPREPARES,
     takes=2,
+    quick=True,
 )
 def test_unprepare_deleted(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -107,6 +112,7 @@ def test_unprepare_deleted(subject: Subject) -> None:
     needs=CALLS,
     after=DELIVERS,
     takes=3,
+    quick=True,
 )
 def test_batches(subject: Subject) -> None:
     real, unknown = subject.held_claims(at_most=2), subject.claims.unknown()
@@ -134,6 +140,8 @@ def test_batches(subject: Subject) -> None:
     needs=CALLS,
     after=("REG-001",),
     takes=1,
+    provokes=Cause.EXITED | Cause.TIMED_OUT,
+    quick=True,
 )
 def test_empty_call(subject: Subject) -> None:
     for call in (subject.wire.prepare, subject.wire.unprepare):
@@ -150,6 +158,8 @@ def test_empty_call(subject: Subject) -> None:
     needs=CALLS,
     after=PREPARES,
     takes=1,
+    provokes=Cause.TIMED_OUT,
+    quick=True,
 )
 def test_prepare_unknown(subject: Subject) -> None:
     claim = subject.claims.unknown()
@@ -167,6 +177,7 @@ def test_prepare_unknown(subject: Subject) -> None:
     needs=CALLS,
     after=DELIVERS,
     takes=2,
+    quick=True,
 )
 def test_prepare_replaced(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -189,6 +200,7 @@ def test_prepare_replaced(subject: Subject) -> None:
     requires=(DriverFeature.DEVICES_IN_REPLY,),
     after=PREPARES,
     takes=2,
+    quick=True,
 )
 def test_devices_in_reply(subject: Subject) -> None:
     claim = subject.held_claim(devices=2 if subject.has(DriverFeature.SEVERAL_DEVICES) else 1)
@@ -216,6 +228,7 @@ def test_devices_in_reply(subject: Subject) -> None:
     requires=(DriverFeature.CDI,),
     after=PREPARES,
     takes=2,
+    quick=True,
 )
 def test_cdi_ids_resolve(subject: Subject) -> None:
     answer = subject.wire.prepare_with_retries(subject.held_claim())
@@ -236,6 +249,7 @@ def test_cdi_ids_resolve(subject: Subject) -> None:
     requires=(DriverFeature.CDI, DriverFeature.CDI_SPEC_PER_CLAIM),
     after=UNPREPARES,
     takes=2,
+    quick=True,
 )
 def test_cdi_names_are_fresh(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -256,6 +270,8 @@ def test_cdi_names_are_fresh(subject: Subject) -> None:
     needs=CALLS,
     after=DELIVERS,
     takes=2,
+    provokes=Cause.PREPARE_FAILED,
+    quick=True,
 )
 def test_foreign_devices(subject: Subject) -> None:
     mixed = subject.claims.twin(subject.held_claim(), with_foreign_devices=True)
@@ -303,6 +319,8 @@ def test_foreign_status(subject: Subject) -> None:
     needs=CALLS,
     after=("LIFE-001",),
     takes=2,
+    provokes=Cause.TIMED_OUT,
+    step=DiscoveryStep.TIME_PREPARE,
 )
 def test_prepare_in_time(subject: Subject, measure: Measure) -> None:
     claim = subject.held_claim()

@@ -1,6 +1,7 @@
 """The forms of request that any user can turn on a driver."""
 
 from dra_conformance import ConformanceFeature, DriverFeature, Feature, Needs, Subject, check, sources
+from dra_conformance.failures import Cause
 from dra_conformance.text import shown
 from dra_conformance.under_test.claim_ref import with_pools
 from dra_conformance.workloads.pod import CONTAINER
@@ -18,6 +19,7 @@ DELIVERS = ("LIFE-004", "LIFE-005")
     feature=ConformanceFeature.SEVERAL_REQUESTS,
     after=DELIVERS,
     takes=7,
+    provokes=Cause.NOT_DELIVERED,
 )
 def test_container_for_each_request(subject: Subject) -> None:
     requests = {"first": subject.claims.request_names(0), "second": subject.claims.request_names(1)}
@@ -38,6 +40,7 @@ def test_container_for_each_request(subject: Subject) -> None:
     needs=Needs(features=(Feature.PRIORITIZED_LIST,)),
     feature=ConformanceFeature.PRIORITIZED_LIST,
     after=DELIVERS,
+    provokes=Cause.PREPARE_FAILED | Cause.NOT_DELIVERED,
 )
 def test_prioritized_list(subject: Subject) -> None:
     requests = subject.claims.request_names()
@@ -58,12 +61,15 @@ def test_prioritized_list(subject: Subject) -> None:
     feature=ConformanceFeature.EXTENDED_RESOURCES,
     after=DELIVERS,
     takes=7,
+    provokes=Cause.PREPARE_FAILED | Cause.NOT_DELIVERED,
 )
 def test_extended_resource(subject: Subject) -> None:
     usual = subject.held_claim()
     subject.claims.delete(usual)
     tolerates = any(result.get("tolerations") for result in usual.results) or subject.profile.claim.tolerations
-    subject.offers(not tolerates, "the profile has a claim with tolerations, which an extended resource cannot have")
+    subject.profile_offers(
+        not tolerates, "the profile has a claim with tolerations, which an extended resource cannot have"
+    )
 
     pod = subject.pods.with_extended_resource(len(usual.device_names))
 
@@ -81,6 +87,7 @@ def test_extended_resource(subject: Subject) -> None:
     requires=(DriverFeature.DEVICES_IN_REPLY,),
     feature=ConformanceFeature.POD_RESOURCES,
     after=("LIFE-003",),
+    provokes=Cause.NOT_DELIVERED,
 )
 def test_pod_resources(subject: Subject) -> None:
     pod = subject.pod()

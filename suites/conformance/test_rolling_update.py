@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources
+from dra_conformance.failures import Cause
 from dra_conformance.under_test.claim_ref import ClaimRef
 from node_agent.protocol import Registration
 
@@ -40,6 +41,7 @@ def assert_no_update_is_lost(subject: Subject, claims: Sequence[ClaimRef], insta
     feature=ConformanceFeature.ROLLING_UPDATE,
     after=("LIFE-006", "RPC-016"),
     takes=15,
+    provokes=Cause.UNDELIVERED | Cause.LEFT_BEHIND | Cause.REFUSED,
 )
 def test_two_instances(subject: Subject) -> None:
     published, claims, old = subject.published(), subject.held_claims(at_most=2), subject.registration

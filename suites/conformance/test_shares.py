@@ -1,7 +1,7 @@
 """For drivers whose devices have consumable capacity."""
 
 from dra_conformance import ConformanceFeature, DriverFeature, Needs, Subject, check, sources
-from dra_conformance.causes import hinting
+from dra_conformance.failures import Cause, hinting
 from dra_conformance.text import shown
 from dra_conformance.under_test.baseline import EDITS
 from dra_conformance.under_test.claim_ref import ClaimRef
@@ -14,7 +14,7 @@ SHARES = (DriverFeature.CONSUMABLE_CAPACITY, DriverFeature.SEVERAL_CLAIMS)
 
 def require_one_device(subject: Subject, first: ClaimRef, second: ClaimRef) -> None:
     """The scheduler fills a device before it turns to the next."""
-    subject.offers(
+    subject.profile_offers(
         first.device_names & second.device_names, "the profile has a claim too large for two to share a device"
     )
 
@@ -39,6 +39,8 @@ def assert_names_its_shares(answer: Answer, claim: ClaimRef) -> None:
     feature=ConformanceFeature.CONSUMABLE_CAPACITY,
     after=("LIFE-005",),
     takes=4,
+    provokes=Cause.UNDELIVERED | Cause.PREPARE_FAILED,
+    quick=True,
 )
 def test_shares_apart(subject: Subject) -> None:
     claims = [subject.held_claim(), subject.held_claim()]
@@ -80,6 +82,7 @@ def assert_apart_in_one_claim(subject: Subject, claim: ClaimRef) -> None:
     feature=ConformanceFeature.CONSUMABLE_CAPACITY,
     after=("LIFE-006", "LIFE-010", "LIFE-014"),
     takes=12,
+    provokes=Cause.UNDELIVERED | Cause.PREPARE_FAILED | Cause.RUNTIME_FAILED,
 )
 def test_shares_are_independent(subject: Subject) -> None:
     ending, staying = subject.running_pod(), subject.running_pod()
@@ -107,7 +110,7 @@ def test_shares_are_independent(subject: Subject) -> None:
 )
 def test_not_overbooked(subject: Subject) -> None:
     whole = subject.discovered.whole_device
-    subject.offers(whole, "the profile has no claim that the driver serves for all of a device's capacity")
+    subject.profile_offers(whole, "the profile has no claim that the driver serves for all of a device's capacity")
     claim = subject.claims.held(size=whole)
     twin = subject.claims.twin(claim)
     # The control: by itself the twin is served, so a refusal is for the capacity.

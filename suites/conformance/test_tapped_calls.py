@@ -1,6 +1,7 @@
 """The real kubelet's calls go wrong on their way to the unmodified driver."""
 
 from dra_conformance import Needs, Subject, check, sources
+from dra_conformance.failures import Cause
 from fake_driver.script import TapAction
 
 TAPS = Needs(touches_driver=True)
@@ -15,6 +16,7 @@ WORKS = ("LIFE-004", "LIFE-005")
     needs=TAPS,
     after=WORKS,
     takes=12,
+    provokes=Cause.PREPARE_FAILED | Cause.UNPREPARE_FAILED | Cause.NOT_DELIVERED,
 )
 def test_lost_replies(subject: Subject) -> None:
     tap = subject.tap()
@@ -35,6 +37,7 @@ def test_lost_replies(subject: Subject) -> None:
     needs=TAPS,
     after=WORKS,
     takes=8,
+    provokes=Cause.PREPARE_FAILED | Cause.UNPREPARE_FAILED | Cause.NOT_DELIVERED,
 )
 def test_repeated_calls(subject: Subject) -> None:
     tap = subject.tap()
@@ -69,6 +72,7 @@ def serves_pod_despite(subject: Subject, kill: TapAction) -> None:
     needs=TAPS,
     after=WORKS,
     takes=10,
+    provokes=Cause.UNDELIVERED | Cause.EXITED | Cause.PREPARE_FAILED,
 )
 def test_killed_in_mid_call(subject: Subject) -> None:
     serves_pod_despite(subject, "kill-in-call")
@@ -82,6 +86,7 @@ def test_killed_in_mid_call(subject: Subject) -> None:
     needs=TAPS,
     after=WORKS,
     takes=9,
+    provokes=Cause.UNDELIVERED | Cause.EXITED | Cause.PREPARE_FAILED | Cause.RUNTIME_FAILED,
 )
 def test_restart_before_sandbox(subject: Subject) -> None:
     serves_pod_despite(subject, "kill-before-reply")

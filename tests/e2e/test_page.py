@@ -6,7 +6,7 @@ from support.browser import find
 from support.cli import CHECKOUT
 
 from dra_conformance.report import html, merge, stored
-from dra_conformance.report.model import Mark, Measurement
+from dra_conformance.verdict.model import Mark, Measurement
 
 HOSTILE = "</pre></details>\"'><img src=x onerror=\"document.title='owned'\"><script>document.title='owned'</script>"
 

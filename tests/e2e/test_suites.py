@@ -12,7 +12,7 @@ from support.cli import NATIVE, Cli
 from support.recorded import may_show_gap, recorded_outcome
 
 from dra_conformance import checks
-from dra_conformance.report.model import Report
+from dra_conformance.verdict.model import Report
 
 SUITES = ["prepare", "health", "admission", "accounting", "cleanup"]
 LOOPBACK = "0100007F"

@@ -4,8 +4,8 @@ import msgspec
 
 from dra_conformance import checks
 from dra_conformance.conformance_features import ConformanceFeature
-from dra_conformance.report import verdict
-from dra_conformance.report.model import CheckResult, Environment, Report
+from dra_conformance.verdict import rule
+from dra_conformance.verdict.model import CheckResult, Environment, Report
 
 ENVIRONMENT = {
     "backend": "native",
@@ -54,4 +54,4 @@ def run_of(ends=None, *, problem=None, **environment):
         deselected=[check.id for check in left_out],
         deselected_must=[check.id for check in left_out if check.level == "must"],
     )
-    return verdict.judged(report)
+    return rule.judged(report)

@@ -12,6 +12,7 @@ from dra_conformance.cluster import node_labels
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import DriverDidNotStart, DriverFault, UsageError
+from dra_conformance.failures import Cause
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, harness_duty, wait_for
@@ -110,7 +111,7 @@ class Installation:
         if self._running and not self.is_running():
             raise self._death_report()
         if failure := self._launcher.companion_report():
-            raise DriverFault(failure)
+            raise DriverFault(failure, Cause.EXITED)
 
     def assert_registered(self) -> None:
         """As the kubelet sees it. Where no call may be made, that is all that is looked at."""
@@ -276,7 +277,7 @@ class Installation:
 
     def _death_report(self, when: str = "") -> DriverFault:
         how = " ".join(filter(None, [self._launcher.exit_report() or "stopped serving", when]))
-        return DriverFault(f"The driver {how}. {self.log_tail()}", hint=_CRASH_HINT if when else None)
+        return DriverFault(f"The driver {how}. {self.log_tail()}", Cause.EXITED, hint=_CRASH_HINT if when else None)
 
     def _refusals_ever(self) -> int:
         return inventory.refused_slice_writes(self._client.api.raw("GET", "/metrics").decode())

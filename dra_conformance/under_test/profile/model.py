@@ -184,6 +184,14 @@ class Waiver(Part):
     reason: Words = Field(description="Why. It goes into the report.")
 
 
+class KnownFailure(Part):
+    check: Words = Field(description="The id of a check that is known to fail.")
+    reason: Words = Field(description="Why, or a link to the issue. It goes into the report.")
+    findings: list[Words] = Field(
+        default=[], description="The ids of the findings that are known, as the report gives them. A sweep needs them."
+    )
+
+
 class Profile(Part):
     """A dra-conformance driver profile. Paths are relative to the profile."""
 
@@ -222,6 +230,9 @@ class Profile(Part):
     hooks: Hooks = Field(default=Hooks(), description="Shell scripts that run on the node.")
     waivers: list[Waiver] = Field(
         default=[], description="Checks to leave out. A waived MUST makes the verdict partial."
+    )
+    known_failures: list[KnownFailure] = Field(
+        default=[], description="Failures that still show in the report, and do not change the exit code."
     )
 
     def delivers_by(self, way: Literal["cdi", "nri"]) -> bool:

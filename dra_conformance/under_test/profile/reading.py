@@ -46,13 +46,18 @@ def load(file: Path) -> LoadedProfile:
         mistakes = [_explain(detail) for detail in error.errors()]
     else:
         loaded = LoadedProfile(profile=profile, folder=file.absolute().parent, file=file.absolute())
-        mistakes = [*_unknown_waivers(profile), *_missing_files(loaded)]
+        mistakes = [*_unknown_checks(profile), *_unclear_known_failures(profile), *_missing_files(loaded)]
         if not mistakes:
             return loaded
     mistakes.sort(key=lambda mistake: read.line_of(mistake[0]))
     lines = [str(read.mistake(read.line_of(place), f"{_dotted(place)}{what}")) for place, what in mistakes]
     more = [f"and {len(lines) - _MOST_SHOWN} more"] if len(lines) > _MOST_SHOWN else []
     raise UsageError("\n".join(lines[:_MOST_SHOWN] + more))
+
+
+def parse(file: Path) -> Profile:
+    """Without a look at the files that it names. Raises ValidationError."""
+    return Profile.model_validate(_without_empty_fields(document.read(file, _is_text).content, ()))
 
 
 def of_installed_driver(driver: str, device_class: str) -> LoadedProfile:
@@ -117,12 +122,24 @@ def _dotted(place: Place) -> str:
     return f"{path}: " if path else ""
 
 
-def _unknown_waivers(profile: Profile) -> Iterator[Mistake]:
-    for index, waiver in enumerate(profile.waivers):
-        known = [check.id for check in checks.catalogue() if check.suite == checks.CONFORMANCE]
-        if waiver.check not in known:
-            hint = suggestion(waiver.check.upper(), known)
-            yield ("waivers", index, "check"), f"no conformance check has the id {waiver.check!r}.{hint}"
+def _unknown_checks(profile: Profile) -> Iterator[Mistake]:
+    named = {"waivers": [one.check for one in profile.waivers]}
+    named["knownFailures"] = [one.check for one in profile.known_failures]
+    for field, ids in named.items():
+        for index, check_id in enumerate(ids):
+            known = [check.id for check in checks.catalogue() if check.suite == checks.CONFORMANCE]
+            if check_id not in known:
+                hint = suggestion(check_id.upper(), known)
+                yield (field, index, "check"), f"no conformance check has the id {check_id!r}.{hint}"
+
+
+def _unclear_known_failures(profile: Profile) -> Iterator[Mistake]:
+    for index, entry in enumerate(profile.known_failures):
+        if any(earlier.check == entry.check for earlier in profile.known_failures[:index]):
+            yield ("knownFailures", index, "check"), f"{entry.check} is listed twice. Give one entry all its findings."
+        elif not entry.findings and any(check.id == entry.check and check.is_sweep for check in checks.catalogue()):
+            how = "`dra-conformance known-failures` writes them."
+            yield ("knownFailures", index), f"{entry.check} is a sweep, so list its known `findings`. {how}"
 
 
 def _missing_files(loaded: LoadedProfile) -> Iterator[Mistake]:

@@ -57,3 +57,7 @@ $launch
 # A waived MUST makes the verdict partial.
 # waivers:
 #   - {check: RPC-015, reason: Overlaps are refused from v2 on}
+
+# Failures that still show in the report, and do not fail the job. `dra-conformance known-failures` writes the list.
+# knownFailures:
+#   - {check: REC-005, reason: https://example.com/issues/12}

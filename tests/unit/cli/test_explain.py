@@ -4,7 +4,7 @@ import re
 
 from dra_conformance import checks
 from dra_conformance.report import steps
-from dra_conformance.report.model import CheckResult, Mark
+from dra_conformance.verdict.model import CheckResult, Mark
 
 
 def test_it_prints_the_rule_its_steps_its_source_and_the_usual_fix(cli):

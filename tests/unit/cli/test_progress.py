@@ -8,7 +8,7 @@ import pytest
 from rich.console import Console
 
 from dra_conformance.cli.progress import Progress, seconds_left
-from dra_conformance.report.model import CheckResult
+from dra_conformance.verdict.model import CheckResult
 
 TAKES = {"T-1": 5, "T-2": 20, "T-3": 75}
 

@@ -1,12 +1,12 @@
 """Which checks `run --quick` takes."""
 
 import pytest
+from dra_conformance.quick import QUICK
 
 from dra_conformance.cli.session import selection_for
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.errors import UsageError
 from dra_conformance.plugin.options import RunOptions
-from dra_conformance.quick import QUICK
 
 
 def ids(*words, features=(), **options):

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.cli import CHECKOUT, Results
 
-from dra_conformance.report import compare, html, markdown, merge, model
-from dra_conformance.report.model import CheckResult, Environment, GapResult, Report
+from dra_conformance.report import compare, html, markdown, merge
 from dra_conformance.report.output import OutputFolder
+from dra_conformance.verdict import model
+from dra_conformance.verdict.model import CheckResult, Environment, GapResult, Report
 
 SAMPLE = CHECKOUT / "reports/sample/conformance.json"
 

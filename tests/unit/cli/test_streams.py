@@ -9,8 +9,8 @@ import pytest
 from support.cli import CHECKOUT, Results
 
 from dra_conformance.report import terminal
-from dra_conformance.report.model import CheckResult, Environment, Report
 from dra_conformance.text import printable
+from dra_conformance.verdict.model import CheckResult, Environment, Report
 
 ON_A_STUB = f"""
 import sys, pytest

@@ -13,8 +13,8 @@ from dra_conformance.cluster.toolchain import kubernetes, pins
 from dra_conformance.errors import UsageError
 from dra_conformance.fakes import mappings
 from dra_conformance.report import by_version
-from dra_conformance.report.model import CheckResult, Environment, Report
 from dra_conformance.skips import SkipKind
+from dra_conformance.verdict.model import CheckResult, Environment, Report
 
 
 def test_a_version_inherits_features_and_replaces_those_that_it_lists():

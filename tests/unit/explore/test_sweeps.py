@@ -3,14 +3,14 @@
 from types import SimpleNamespace
 
 import pytest
+from dra_conformance.explore.file_sweep import drafts_among
+from dra_conformance.explore.sequences import Group, sequences
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dra_conformance.errors import UsageError
 from dra_conformance.explore import growth
-from dra_conformance.explore.file_sweep import drafts_among
 from dra_conformance.explore.findings import blames_claim, cause_of
-from dra_conformance.explore.sequences import Group, sequences
 from dra_conformance.explore.sweep import Case, Sweep
 from dra_conformance.kube.waiting import Deadline
 from dra_conformance.skips import CannotApply

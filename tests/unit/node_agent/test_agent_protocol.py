@@ -47,9 +47,9 @@ SAMPLES = {
     p.HealthHeard: p.HealthHeard([{"at": 1.5}], "OK"),
     list[p.TapRule]: [p.TapRule(1, "refuse", "NodePrepareResources", "default", None)],
     p.Usage | None: p.Usage(1, 2, 3, 4, 5, 6, 7),
-    p.FileFault | None: p.FileFault("kill", 1),
+    Fault | None: Fault("kill", 1),
     list[p.FileOperation]: [p.FileOperation("write", "/a", 1, "/a/b")],
-    p.ApiFault | None: p.ApiFault("refuse", 1),
+    Fault | None: Fault("refuse", 1),
     list[p.ApiRequest]: [p.ApiRequest("get nodes", 1)],
     list[p.PendingUndo]: [p.PendingUndo("id", "restore /a", 0, None)],
 }

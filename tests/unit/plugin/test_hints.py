@@ -3,13 +3,13 @@
 from types import SimpleNamespace
 
 import pytest
+from dra_conformance.plugin.judgement import judge, own_words
 
 from dra_conformance import causes, checks
-from dra_conformance.causes import HINTS, Cause, caused_by, hint_for, hinting
 from dra_conformance.errors import DriverFault
+from dra_conformance.failures import HINTS, Cause, caused_by, hint_for, hinting
 from dra_conformance.kube import waiting
 from dra_conformance.kube.waiting import WaitTimeout
-from dra_conformance.plugin.judgement import judge, own_words
 from dra_conformance.under_test import delivery, pods, state_rules
 from dra_conformance.under_test.claim_ref import ClaimRef
 from dra_conformance.under_test.delivery_rules import Problem, Rule

@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.cli import CHECKOUT, Results
 
-from dra_conformance.report import html, markdown, runs, terminal, verdict
+from dra_conformance.report import html, markdown, terminal
 from dra_conformance.report.merge import merge
-from dra_conformance.report.model import OUTCOMES, CheckResult, Discovery, Environment, GapResult, Report
+from dra_conformance.verdict import rule, runs
+from dra_conformance.verdict.model import OUTCOMES, CheckResult, Discovery, Environment, GapResult, Report
 
 IDS = ("REG-001", "REG-002", "RPC-001")
 RELEASED = CHECKOUT / "tests/data/report-0.1.0.json"
@@ -30,7 +31,7 @@ def shard(*checks, problem=None, **environment):
         deselected=left_out,
         deselected_must=left_out,
     )
-    return verdict.judged(report)
+    return rule.judged(report)
 
 
 def stored(*reports):
@@ -64,11 +65,11 @@ def shards(draw):
         checks.append(result(id, outcome, **fields))
     differences = [{}, {}, {"strict": True}, {"backend": "kind"}, {"harness": "2"}, {"profile": {}}, {"driver": None}]
     problem = draw(st.sampled_from([None, None, None, "killed"]))
-    return shard(*verdict.stand_down(checks), problem=problem, **draw(st.sampled_from(differences)))
+    return shard(*rule.stand_down(checks), problem=problem, **draw(st.sampled_from(differences)))
 
 
 def gist(report):
-    return verdict.judge(report), {
+    return rule.judge(report), {
         label: (
             run.verdict,
             {check.id: (check.outcome, check.level, check.unstable) for check in run.checks},
@@ -99,7 +100,7 @@ def test_an_older_report_never_turns_better(parts, stated):
     older = as_released(stored(*parts), verdict=stated)
 
     for again in (stored(older), stored(stored(older), older)):
-        assert verdict.worst([again.verdict, stated]) == again.verdict
+        assert rule.worst([again.verdict, stated]) == again.verdict
 
 
 @pytest.mark.parametrize("written", [lambda report: report, as_released])
@@ -150,7 +151,7 @@ def test_a_stated_pass_with_a_failed_must_fails(cli, written):
 
 def test_only_a_drivers_partial_run_gives_exit_code_4():
     def code(driver_ran, behaviour_ran):
-        return verdict.judge(stored(shard(*behaviour_ran, driver=None), shard(*driver_ran))).exit_code
+        return rule.judge(stored(shard(*behaviour_ran, driver=None), shard(*driver_ran))).exit_code
 
     assert (code(IDS[:1], IDS), code(IDS, IDS[:1])) == (4, 0)
 

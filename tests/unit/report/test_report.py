@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from rich.console import Console
 from support.junit import marks
 
-from dra_conformance.report import html, junit, markdown, terminal, verdict
-from dra_conformance.report.model import (
+from dra_conformance.report import html, junit, markdown, terminal
+from dra_conformance.report.output import OutputFolder
+from dra_conformance.verdict import rule
+from dra_conformance.verdict.model import (
     CASES_RUN,
     OUTCOMES,
     CheckResult,
@@ -22,7 +24,6 @@ from dra_conformance.report.model import (
     Measurement,
     Report,
 )
-from dra_conformance.report.output import OutputFolder
 
 HOSTILE = "\x1b[2J\x07\x00\r\x9b[bold red]x[/nope] ]]> </failure><a href='x'>&amp; \ufffe"
 
@@ -38,7 +39,7 @@ def report_of(*results, **more):
 def decide(results, must_left_out=False, broken=False, strict=False):
     run = report_of(*results, deselected=["T-2"] * must_left_out, problem="killed" if broken else None)
     run.environment.strict = strict
-    return verdict.judge(run).verdict
+    return rule.judge(run).verdict
 
 
 def shown(text):

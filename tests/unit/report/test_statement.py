@@ -14,10 +14,11 @@ from support.made_up_catalogue import CATALOGUE, result, run_of
 from dra_conformance import checks
 from dra_conformance.driver_features import ABSENCE, DriverFeature
 from dra_conformance.errors import UsageError
-from dra_conformance.report import badge, html, markdown, merge, statement, terminal, verdict
-from dra_conformance.report.model import CheckResult, Environment, Report
+from dra_conformance.report import badge, html, markdown, merge, terminal
 from dra_conformance.report.output import OutputFolder
 from dra_conformance.skips import PROFILE_HAS, SkipKind
+from dra_conformance.verdict import rule, statement
+from dra_conformance.verdict.model import CheckResult, Environment, Report
 
 RELEASED = CHECKOUT / "tests/data/report-0.1.0.json"
 HOSTILE = '</text></td><script>x</script>"|[a](b) `c` *d* &amp; [bold]\x1b[2J\x00\n# e'
@@ -128,11 +129,11 @@ class TestRules:
     @pytest.mark.parametrize("kind", ["too-few-nodes", "not-in-version", "missing-feature"])
     def test_what_the_cluster_lacks_for_a_named_feature_leaves_the_verdict_alone(self, kind):
         report = run_of({"ADMIN-1": skip(kind)})
-        assert (verdict.judge(report), features(report)["admin-access"].status) == (("passed", 0), "not-tested")
+        assert (rule.judge(report), features(report)["admin-access"].status) == (("passed", 0), "not-tested")
 
     @pytest.mark.parametrize(("id", "kind"), [("REG-1", "too-few-nodes"), ("REG-1", "waived"), ("ADMIN-1", "waived")])
     def test_other_skipped_musts_make_it_partial(self, id, kind):
-        assert verdict.judge(run_of({id: skip(kind)})) == ("partial", 4)
+        assert rule.judge(run_of({id: skip(kind)})) == ("partial", 4)
 
     def test_a_slow_check_that_did_not_run_costs_only_a_named_feature(self):
         report = run_of({"REG-4": NOT_RUN, "ROLL-2": NOT_RUN})

@@ -11,9 +11,9 @@ from support.cli import CHECKOUT
 from dra_conformance import checks
 from dra_conformance.audit import inventory
 from dra_conformance.plugin import dependencies
-from dra_conformance.report import verdict
-from dra_conformance.report.model import CheckResult, Environment, Report
 from dra_conformance.under_test.cdi import Specs
+from dra_conformance.verdict import rule
+from dra_conformance.verdict.model import CheckResult, Environment, Report
 from fake_driver import defects
 from fake_driver.standalone import parse_fault
 
@@ -134,7 +134,7 @@ def test_a_leak_fails_its_check_unless_the_check_about_leaks_has_it():
 )
 def test_what_a_skipped_must_costs(kind, expected):
     results = [result("passed"), result("skipped", skip_kind=kind)]
-    assert verdict.judge(Report(verdict="error", environment=Environment(), checks=results)).verdict == expected
+    assert rule.judge(Report(verdict="error", environment=Environment(), checks=results)).verdict == expected
 
 
 def test_faults_from_the_command_line():

@@ -6,13 +6,21 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
+from dra_conformance.skips import Lacks
+
 Outcome = Literal["passed", "failed", "known-gap", "skipped", "error"]
 Verdict = Literal["passed", "partial", "failed", "error"]
 Status = Literal["conforms", "fails", "not-supported", "not-tested"]
 STATUSES: tuple[Status, ...] = ("conforms", "fails", "not-supported", "not-tested")
 OUTCOMES: tuple[Outcome, ...] = ("passed", "known-gap", "skipped", "failed", "error")
-# The measurement of a sweep that came to its end.
-CASES_RUN = "cases run"
+Blame = Literal["driver", "helper", "kubernetes", "check", "environment"]
+_BLAMED = {
+    "driver": "the driver",
+    "helper": "the Go helper",
+    "kubernetes": "Kubernetes",
+    "check": "the check's own code",
+    "environment": "the environment or the harness",
+}
 
 
 class Model(BaseModel):
@@ -61,6 +69,36 @@ class Booking(Model):
     claimed: float
 
 
+class Cases(Model):
+    """Of a sweep. Those that are required follow from the driver and its profile, and never from the clock."""
+
+    required: int
+    run: int
+
+    @property
+    def are_all_run(self) -> bool:
+        return self.run >= self.required
+
+    def __str__(self) -> str:
+        return f"{self.run} of {self.required} required cases"
+
+
+class Finding(Model):
+    """One cause of a driver's failure. A sweep can have several."""
+
+    id: str
+    """As `knownFailures` in a profile lists it."""
+    level: Literal["must", "should"]
+    blame: Blame
+    hint: str = ""
+    feature: str | None = None
+    """A named feature that it makes fail, whichever check found it."""
+    cases: list[str] = []
+    """The cases of the sweep that showed it."""
+    known: str | None = None
+    """The profile's reason, if it lists this as a known failure."""
+
+
 class CheckResult(Model):
     id: str
     suite: str
@@ -75,7 +113,15 @@ class CheckResult(Model):
     """Its group in the statement: `core` or a named feature. Null outside the conformance suite."""
     case: str | None = None
     """With `--case`: the only case of the sweep that was played."""
+    cases: Cases | None = None
+    findings: list[Finding] = []
+    no_longer_failing: list[str] = []
+    """The findings that the profile lists as known for this check, and that this run did not make."""
     skip_kind: str | None = None
+    lacks: Lacks | None = None
+    """Why it is not offered: the driver lacks the feature, refuses it, or the profile lacks what the check needs."""
+    blocked_by: str | None = None
+    """The check whose failure kept it from being judged."""
     gap: GapResult | None = None
     describes: str | None = None
     """The gap whose present behaviour the check asserts."""
@@ -88,7 +134,7 @@ class CheckResult(Model):
     """What is worth knowing and is no failure, such as harmless litter."""
     evidence: list[str] = []
     """Files, relative to the report."""
-    blame: Literal["driver", "kubernetes", "environment"] | None = None
+    blame: Blame | None = None
     """Whose fault a failure, an error or a gap is."""
     rerun: str | None = None
     """The command that runs just this check again."""
@@ -106,6 +152,16 @@ class CheckResult(Model):
         return self.outcome in ("failed", "error")
 
     @property
+    def is_known(self) -> bool:
+        """The profile lists all that it found."""
+        return bool(self.findings) and all(finding.known is not None for finding in self.findings)
+
+    @property
+    def was_judged_whole(self) -> bool:
+        """So that what it did not find is not there. A sweep goes on past a finding, and any other check ends."""
+        return self.cases.are_all_run and self.case is None if self.cases else self.outcome == "passed"
+
+    @property
     def unstable(self) -> bool:
         outcomes = set(self.rounds) - {None}
         met_known_race = self.gap is not None and self.gap.race and outcomes == {"passed", "known-gap"}
@@ -113,8 +169,7 @@ class CheckResult(Model):
 
     @property
     def blamed(self) -> str:
-        names = {"driver": "the driver", "kubernetes": "Kubernetes", "environment": "the environment or the harness"}
-        return names.get(self.blame or "", "unknown")
+        return _BLAMED.get(self.blame or "", "unknown")
 
 
 class Discovery(Model):

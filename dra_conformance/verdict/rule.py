@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from dra_conformance.errors import ExitCode
-from dra_conformance.report import runs, statement
-from dra_conformance.report.model import CheckResult, Report, Verdict
 from dra_conformance.skips import COSTS_NOTHING, SkipKind
+from dra_conformance.verdict import runs, statement
+from dra_conformance.verdict.model import CheckResult, Report, Verdict
 
 _WORST_FIRST: tuple[Verdict, ...] = ("failed", "error", "partial", "passed")
 # A sound driver can pass on one node, or with an alpha gate off. The statement says which features that left out.
@@ -18,13 +18,17 @@ class Judgement(NamedTuple):
     exit_code: ExitCode
 
 
-def judge(report: Report, *, allow_partial: bool = False) -> Judgement:
-    """Goes by the report's checks and their own levels, never by the verdict that it states."""
-    decided = [(run, _decide(run)) for run in runs.split(report)]
-    verdict = worst(verdict for _, verdict in decided)
-    uncertified = any(verdict == "partial" and run.environment.driver for run, verdict in decided)
+def judge(report: Report, *, allow_partial: bool = False, is_selection: bool = False) -> Judgement:
+    """Goes by the report's checks and their own levels, never by the verdict that it states.
+
+    The exit code forgives what the verdict does not: known failures, and in a selection the checks left out of it.
+    """
+    split = runs.split(report)
+    forgiven = [(run, _decide(_forgiven(run, is_selection=is_selection))) for run in split]
+    uncertified = any(verdict == "partial" and run.environment.driver for run, verdict in forgiven)
     otherwise = ExitCode.PARTIAL if uncertified and not allow_partial else ExitCode.OK
-    return Judgement(verdict, {"failed": ExitCode.CHECK_FAILED, "error": ExitCode.ENVIRONMENT}.get(verdict, otherwise))
+    codes = {"failed": ExitCode.CHECK_FAILED, "error": ExitCode.ENVIRONMENT}
+    return Judgement(worst(map(_decide, split)), codes.get(worst(verdict for _, verdict in forgiven), otherwise))
 
 
 def judged(report: Report) -> Report:
@@ -45,7 +49,29 @@ def leaves_must_open(result: CheckResult) -> bool:
     skipped = result.outcome == "skipped" and result.skip_kind not in COSTS_NOTHING
     if skipped and result.skip_kind in _EXCUSES_A_NAMED_FEATURE:
         skipped = statement.feature_of(result) in (None, statement.CORE)
-    return result.level == "must" and (behind_gap or skipped)
+    cut_short = result.cases is not None and not result.cases.are_all_run
+    return result.level == "must" and (behind_gap or skipped or cut_short or result.case is not None)
+
+
+def _forgiven(run: Report, *, is_selection: bool) -> Report:
+    """The run with each known failure, and each check that one has blocked, as if it had passed."""
+    known = {result.id for result in run.checks if result.is_known}
+    while blocked := {result.id for result in run.checks if result.blocked_by in known} - known:
+        known |= blocked
+
+    def forgive(result: CheckResult) -> CheckResult:
+        changes: dict[str, object] = {"case": None, "cases": None} if is_selection and result.case else {}
+        new = [finding for finding in result.findings if finding.known is None]
+        if result.is_known or result.blocked_by in known:
+            changes |= {"outcome": "passed", "rounds": []}
+        elif len(new) < len(result.findings) and all(finding.blame != "driver" for finding in new):
+            changes["outcome"] = "known-gap"
+        elif len(new) < len(result.findings) and all(finding.level == "should" for finding in new):
+            changes["level"] = "should"
+        return result.model_copy(update=changes)
+
+    unselected: dict[str, object] = {"deselected": [], "deselected_must": []} if is_selection else {}
+    return run.model_copy(update={"checks": list(map(forgive, run.checks))} | unselected)
 
 
 def _decide(run: Report) -> Verdict:
@@ -77,7 +103,7 @@ def stand_down(results: list[CheckResult]) -> list[CheckResult]:
 
 def reinstate(result: CheckResult) -> CheckResult:
     """Undo `stand_down`: another run may show the gap open after all."""
-    if result.skip_kind != SkipKind.SUPERSEDED or not (result.reason or "").startswith(_closes(result)):
+    if result.skip_kind != SkipKind.SUPERSEDED:
         return result
     reason = (result.reason or "").removeprefix(_closes(result)) or None
     return result.model_copy(update={"outcome": "failed", "skip_kind": None, "blame": "kubernetes", "reason": reason})

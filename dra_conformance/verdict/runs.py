@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import NamedTuple
 
-from dra_conformance.report.model import CheckResult, Environment, Report, Run, short_digest
+from dra_conformance.verdict.model import CheckResult, Environment, Report, Run, short_digest
 
 _OWN_FIELDS = set(Run.model_fields) - {"label"}
 

@@ -2,18 +2,17 @@
 
 from dra_conformance.checks import CONFORMANCE, Check, catalogue
 from dra_conformance.conformance_features import ConformanceFeature
-from dra_conformance.report.model import CheckResult, FeatureResult, Report, Statement, Status, Verdict
-from dra_conformance.skips import COSTS_NOTHING, DRIVER_REFUSES, PROFILE_HAS, SkipKind
+from dra_conformance.skips import COSTS_NOTHING, Lacks, SkipKind
+from dra_conformance.verdict.model import CheckResult, FeatureResult, Report, Statement, Status, Verdict
 
 CORE = ConformanceFeature.CORE.value
 FAKE_DRIVER = "the built-in fake driver"
-# Older reports have the other two wordings.
-_OF_THE_PROFILE = (PROFILE_HAS, "the profile names no ", "the profile does not say ")
 _BROKE_OFF = "the run broke off"
 _IN_FEW_WORDS: dict[str | None, str] = {
     "passed": "only one case of a sweep was played",
     "error": "a check ended in an error",
     "known-gap": "a known gap of Kubernetes",
+    "failed": "a sweep was cut short",
     SkipKind.MISSING_FEATURE: "a feature gate or API is off",
     SkipKind.NOT_IN_VERSION: "not in this version of Kubernetes",
     SkipKind.TOO_FEW_NODES: "too few nodes",
@@ -81,10 +80,10 @@ def _not_run(run: Report, results: dict[str, list[CheckResult]]) -> dict[str, di
 
 
 def _feature(run: Report, name: str, results: list[CheckResult], not_run: dict[str, str]) -> FeatureResult:
-    failed = _ids([result for result in results if _failed(result)])
+    failed = _ids([*filter(_failed, results), *_finding_faults_of(name, run)])
     undecided = _ids([result for result in results if not _passed(result)])
     left = [check_id for check_id in (*undecided, *not_run) if check_id not in failed]
-    status, reason = (_core if name == CORE else _named)(run, results, not_run)
+    status, reason = _core(run, results, not_run) if name == CORE else _named(run, name, results, not_run)
     return FeatureResult(
         name=name,
         status=status,
@@ -115,24 +114,42 @@ def _core(run: Report, results: list[CheckResult], not_run: dict[str, str]) -> t
     return "conforms", f"failed SHOULD: {', '.join(_ids(failed))}" if failed else None
 
 
-def _named(run: Report, results: list[CheckResult], not_run: dict[str, str]) -> tuple[Status, str | None]:
+def _named(run: Report, name: str, results: list[CheckResult], not_run: dict[str, str]) -> tuple[Status, str | None]:
     """Every check counts, whatever its level: the vendor chose to offer the feature."""
-    if failed := [result for result in results if _failed(result)]:
-        return "fails", ", ".join(_ids(failed))
+    if failed := [*filter(_failed, results), *_finding_faults_of(name, run)]:
+        blames = {one.blame for result in failed for one in result.findings if one.feature == name}
+        by_helper = blames == {"helper"} and not any(map(_failed, results))
+        return "fails", ", ".join(_ids(failed)) + ", by a fault of the Go helper" * by_helper
     not_offered = [one for one in results if one.outcome == "skipped" and one.skip_kind == SkipKind.NOT_OFFERED]
-    lacks = [(result.reason or "").partition("\n")[0] for result in not_offered]
     some_passed = any(result.outcome == "passed" for result in results)
-    if not some_passed and (refusals := [lack for lack in lacks if lack.startswith(DRIVER_REFUSES)]):
-        return "not-supported", refusals[0]
+    if not some_passed and (refusals := [one for one in not_offered if one.lacks == Lacks.REFUSED]):
+        return "not-supported", _first_line(refusals[0])
     reasons = [_in_few_words(result) for result in results if not (_passed(result) or result in not_offered)]
+    # With a fuller profile, such a check might have shown the feature, or a fault in it.
+    reasons += [_first_line(result) for result in not_offered if result.lacks == Lacks.PROFILE]
     if reasons := [*reasons, *not_run.values()]:
         return "not-tested", _listed(reasons)
-    if some_passed and run.problem is not None:
+    lacks = _listed(list(map(_first_line, not_offered)))
+    if not some_passed:
+        return "not-supported", lacks
+    if run.problem is not None:
         return "not-tested", _BROKE_OFF
-    if some_passed:
-        return "conforms", f"without {', '.join(_ids(not_offered))}: {_listed(lacks)}" if lacks else None
-    # With a fuller profile, that check might have shown the feature.
-    return "not-tested" if any(lack.startswith(_OF_THE_PROFILE) for lack in lacks) else "not-supported", _listed(lacks)
+    if unjudged := [check.id for check in catalogue() if name in check.exercises and not _has_judged(check.id, run)]:
+        return "not-tested", f"{', '.join(unjudged)} did not run to the end"
+    return "conforms", f"without {', '.join(_ids(not_offered))}: {lacks}" if not_offered else None
+
+
+def _finding_faults_of(name: str, run: Report) -> list[CheckResult]:
+    return [result for result in run.checks if any(finding.feature == name for finding in result.findings)]
+
+
+def _has_judged(check_id: str, run: Report) -> bool:
+    """A sweep has once all its cases ran, whatever else it found."""
+    return any(one.was_judged_whole or one.skip_kind in COSTS_NOTHING for one in run.checks if one.id == check_id)
+
+
+def _first_line(result: CheckResult) -> str:
+    return (result.reason or "").partition("\n")[0]
 
 
 def _is_needed_for_a_pass(check: Check) -> bool:
@@ -149,6 +166,8 @@ def _failed(result: CheckResult) -> bool:
 
 
 def _in_few_words(result: CheckResult) -> str:
+    if result.blame == "helper":
+        return "a fault of the Go helper"
     return _IN_FEW_WORDS.get(result.skip_kind if result.outcome == "skipped" else result.outcome, "skipped")
 
 

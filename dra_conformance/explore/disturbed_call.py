@@ -1,0 +1,76 @@
+"""One call with a fault at one of its steps, and what the kubelet would do next."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from dra_conformance.explore.expected import Expected
+from dra_conformance.explore.generators.calls import LASTING_CALLS, METHODS
+from dra_conformance.explore.injector import Injector
+from dra_conformance.explore.steps import Step
+from dra_conformance.failures import Cause, Failure
+from dra_conformance.kube.waiting import Deadline, WaitTimeout, timeout_scale, wait_for
+from dra_conformance.under_test.claim_ref import ClaimRef
+from dra_conformance.under_test.wire import PREPARE, Answer
+from node_agent.fault import Fault
+
+# A driver that does not make the next call wait for the stalled one has answered it within so many of its usual
+# calls. A busy machine thus gets a longer stall.
+_CALLS_IN_A_STALL, _SHORTEST_STALL_SECONDS, _LONGEST_STALL_SECONDS = 10, 0.3, 5
+_QUIET_SECONDS = 0.1
+
+
+class DisturbedCall:
+    def __init__(self, expected: Expected, injector: Injector, revive: Callable[[], None]) -> None:
+        self._expected, self._subject, self._injector, self._revive = expected, expected.subject, injector, revive
+
+    def play(self, step: Step, claim: ClaimRef, usual_seconds: float) -> bool:
+        """Returns whether the fault met its step. `usual_seconds` is the time of a call that has nothing to do."""
+        fault = step.fault
+        assert fault is not None
+        expected, wire, follow_up = self._expected, self._subject.wire, METHODS[step.then or step.verb]
+        expected.discard(claim)
+        with self._injector.armed(fault):
+            answer = self._call_until_fired(METHODS[step.verb], fault, claim)
+            if (fired := self._injector.has_fired(fault)) and fault.action == "stall":
+                answer = self._overtake_stall(fault, claim, answer, follow_up, usual_seconds)
+        if answer.timed_out:
+            raise Failure(f"{answer.method} hangs.\n{answer}", Cause.TIMED_OUT)
+        if fired and fault.action == "kill":
+            self._subject.disruptions.come_back()
+        else:
+            self._revive()
+        expected.assert_whole()
+        # A success is never repeated, since that might mend what it left undone.
+        if answer.errors:
+            answer = (wire.prepare_with_retries if follow_up == PREPARE else wire.unprepare_with_retries)(claim)
+        if answer.method == PREPARE:
+            expected.add(claim, answer)
+        return fired
+
+    def _call_until_fired(self, method: str, fault: Fault, claim: ClaimRef) -> Answer:
+        wire, answers = self._subject.wire, list[Answer]()
+
+        def has_reached_the_step() -> bool:
+            answers.append(wire.call(method, claim, give_up_at_stall=fault.action == "stall"))
+            return not answers[-1].refuses(claim) or self._injector.has_fired(fault)
+
+        # A driver with a cache may have yet to see the claim.
+        with suppress(WaitTimeout):
+            wait_for(f"{method} to reach the step", has_reached_the_step, deadline=Deadline.DRIVER_REACTION)
+        answer = answers[-1]
+        for _ in range(LASTING_CALLS - 1 if fault.when.lasting else 0):
+            answer = wire.call(method, claim) if answer.refuses(claim) else answer
+        return answer
+
+    def _overtake_stall(self, fault: Fault, claim: ClaimRef, answer: Answer, follow_up: str, usual: float) -> Answer:
+        seconds = timeout_scale() * min(max(_CALLS_IN_A_STALL * usual, _SHORTEST_STALL_SECONDS), _LONGEST_STALL_SECONDS)
+        self._injector.end_stall(fault, seconds)
+        ends_at = time.monotonic() + seconds
+        if answer.errors:
+            answer = self._subject.wire.call(follow_up, claim)
+        time.sleep(max(0, ends_at - time.monotonic()))
+        taken, until = -1, time.monotonic() + Deadline.SETTLE.seconds
+        while taken != (taken := self._injector.steps_taken(fault)) and time.monotonic() < until:
+            time.sleep(max(_QUIET_SECONDS, seconds / 3))
+        return answer
