@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from dra_conformance.explore.generators.orders import PROBE, REST, Leg, Model, kind_of, legs, route
+from dra_conformance.explore.generators.orders import LONG_WALK, PROBE, REST, Leg, Model, kind_of, legs, route
 from dra_conformance.explore.shrink import MOST_TRIALS, shrink
 from dra_conformance.explore.steps import Step, Verb
 from dra_conformance.explore.sweep import Sweep
@@ -34,7 +34,7 @@ class Walk:
 
     def _take(self, leg: Leg, steps: Sequence[Step]) -> Symptom | None:
         sweep, patiently = self._sweep, not self._sweep.symptoms
-        self._steps += self._model.possible([*self._steps, *steps])[len(self._steps) :]
+        self._steps += self._model.possible(steps, self._model.after(self._steps))
         seen = sweep.attempt(leg.case, steps, patiently=patiently)
         if not isinstance(seen, Symptom):
             return None
@@ -68,5 +68,6 @@ class Walk:
 
 def _is_same(earlier: Symptom, now: Symptom, steps: Sequence[Step]) -> bool:
     """It fails alike, and has the steps that an earlier failure was shrunk to."""
-    verbs = iter(kind_of(steps).split("+"))
-    return earlier.cause == now.cause and all(verb in verbs for verb in (earlier.target or "").split("+"))
+    verbs = (kind_of([step]) for step in steps)
+    needed = [] if earlier.target == LONG_WALK else (earlier.target or "").split("+")
+    return earlier.cause == now.cause and all(verb in verbs for verb in needed)

@@ -1,11 +1,14 @@
 """Defects that show when a file operation fails, is cut short, or takes long."""
 
+import sys
 import tempfile
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, ClassVar
 
 from fake_driver.checkpoint import read_checkpoint
+from fake_driver.grants import Refusal
 from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
 from fake_driver.ledger import CDI_WRITE
 from fake_driver.protos import dra_pb2
@@ -38,6 +41,43 @@ class IgnoresFailedCheckpointWrite(Hooks):
                 super().write(file, content)
         else:
             super().write(file, content)
+
+
+class AnswersRetryFromMemory(Hooks):
+    """A write that fails empties its checkpoint, the retry finds the claim in memory, and the next start exits."""
+
+    needs: ClassVar[dict[str, object]] = {"metadata": True}
+    _remembered: bytes | None = None
+
+    def on_start(self) -> None:
+        try:
+            read_checkpoint(self.home)
+        except Refusal as refusal:
+            sys.exit(str(refusal))
+
+    def read(self, file: Path) -> bytes:
+        return self._remembered or super().read(file)
+
+    def write(self, file: Path, content: bytes) -> None:
+        if file == self.home.checkpoint_file:
+            self._remembered = content
+            file.write_bytes(content)
+        else:
+            super().write(file, content)
+
+
+class DropsMetadataError(Hooks):
+    """As the Go helper does, but in its own code."""
+
+    needs: ClassVar[dict[str, object]] = {"metadata": True}
+
+    def write(self, file: Path, content: bytes) -> None:
+        with suppress(*((OSError,) if file.name.startswith("metadata_") else ())):
+            super().write(file, content)
+
+    def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
+        for edits in (device["containerEdits"] for device in spec["devices"]):
+            edits["mounts"] = [mount for mount in edits["mounts"] if Path(mount["hostPath"]).exists()]
 
 
 class RewritesCheckpointInPlace(Hooks):

@@ -23,6 +23,8 @@ def run_build(build, options, folder):
         program, *arguments = build.companion
         profile["launch"]["companions"] = [{"command": [str(options.folder.resolve() / program), *arguments]}]
     if stand_in := example.get("hooks", {}).get("setUp"):
+        for path, program in build.tools.items():
+            stand_in = stand_in.replace(path, str(options.folder.resolve() / program))
         profile["hooks"] = {"setUp": stand_in}
     if "claim" in example:
         profile["claim"] = example["claim"]
@@ -37,6 +39,11 @@ def differences(build, run):
         yield f"no report: {run.output[-600:]}"
     for name, check in run.checks.items():
         says, reason = build.fails.get(name), check["reason"] or ""
+        met = {finding["id"] for finding in check["findings"] if finding["blame"] != "driver"}
+        if met - {build.may_meet.get(name)} != {build.meets.get(name)} - {None}:
+            yield f"{name} put {sorted(met)} on the helper or the kubelet, not {build.meets.get(name)}: {reason[:600]}"
+        if check["cases"] and check["cases"]["run"] < check["cases"]["required"]:
+            yield f"{name} ran {check['cases']['run']} of {check['cases']['required']} required cases"
         if name in run.alarms:
             says = says or build.may_fail.get(name)
         if says is None and name in run.alarms:
@@ -70,13 +77,8 @@ def main():
             lines = list(differences(build, run))
             differing += bool(lines)
             summary = f"{build.name}: {run.tally()}. Fails: {', '.join(run.alarms) or 'none'}"
-            cases = sum(
-                one["value"]
-                for check in run.checks.values()
-                for one in check["measurements"]
-                if one["name"] == "cases run"
-            )
-            summary += f". {cases:g} cases, {run.report.get('seconds', 0):.0f} s"
+            cases = sum(check["cases"]["run"] for check in run.checks.values() if check["cases"])
+            summary += f". {cases} cases, {run.report.get('seconds', 0):.0f} s"
             print(summary, *(f"  DIFFERS: {line}" for line in lines), sep="\n", flush=True)
     for build in wanted:
         if build not in found:

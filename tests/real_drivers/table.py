@@ -15,11 +15,16 @@ class Build:
     fails: dict
     # Races in the driver, which a run need not hit.
     may_fail: dict = field(default_factory=dict)
+    # By check, the fault of the Go helper or the kubelet that it must find, or in `may_meet` can find.
+    meets: dict = field(default_factory=dict)
+    may_meet: dict = field(default_factory=dict)
     # More arguments, which turn features on, and a word for them.
     flags: tuple = ()
     variant: str = ""
     # A program in the folder that runs beside it, and its arguments.
     companion: tuple = ()
+    # By the path that the profile's `hooks.setUp` has, the programs in the folder that it runs.
+    tools: dict = field(default_factory=dict)
     # Whether the profile keeps its `configs`.
     has_configs: bool = False
     # The version to run on, if the default cannot take its slices.
@@ -27,7 +32,7 @@ class Build:
 
     @property
     def programs(self):
-        return [self.program, *self.companion[:1]]
+        return [self.program, *self.companion[:1], *self.tools.values()]
 
     @property
     def name(self):

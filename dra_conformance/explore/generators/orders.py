@@ -22,6 +22,8 @@ _PHASES = {
 _PHASES_OF_A_POD = {"new": {Verb.PREPARE: "prepared"}, "prepared": {Verb.UNPREPARE: "new"}}
 # The phases in which a case starts. A probe replaces a claim that has ended with a new one.
 _LASTING = ("prepared", "orphan", "new")
+# Longer sequences have too many forms for one cause to be told by its steps.
+_LONGEST_KIND, LONG_WALK = 5, "long-walk"
 
 # Each of these steps takes a pod, a hook or the Go helper's 30 s, so they get a fixed list.
 _LISTS = {
@@ -66,31 +68,16 @@ class Model:
 
     def moves(self, state: State) -> dict[Step, State]:
         """Each step that can happen, and the state after it."""
-        moves = {}
-        for name in "ab"[: 1 + self.two_claims]:
-            phases = _PHASES_OF_A_POD if name == "a" and self.load == Load.POD else _PHASES
-            for verb, after in phases[getattr(state, name)].items():
-                moves[Step(verb, name)] = state._replace(a=after) if name == "a" else state._replace(b=after)
-        for config in range(1, self.configs + 1) if state.a == "new" else ():
-            moves[Step(Verb.PREPARE, "a", config)] = state._replace(a="prepared")
-        moves |= {RESTART: state, KILL: state}
-        if self.load == Load.POD and state.a == "prepared":
-            moves[Step(Verb.RESTART_CONTAINER)] = state
-        if self.about in (Verb.WIPE, Verb.BREAK):
-            moves |= {Step(Verb.WIPE): state, Step(Verb.RESTART_ON_OLD_SLICES): state}
-        if self.about == Verb.BREAK:
-            moves[Step(Verb.HEAL if state.broken else Verb.BREAK)] = state._replace(broken=not state.broken)
-        a, b = (phase if phase in _LASTING else "new" for phase in (state.a, state.b))
-        return moves | {PROBE: State(a, b)}
+        return _moves(self, state)
 
     def after(self, steps: Sequence[Step], state: State = START) -> State:
         for step in steps:
             state = self.moves(state)[step]
         return state
 
-    def possible(self, steps: Sequence[Step]) -> list[Step]:
+    def possible(self, steps: Sequence[Step], state: State = START) -> list[Step]:
         """Less the steps that cannot happen where they stand."""
-        kept, state = [], START
+        kept = []
         for step in steps:
             if step in (moves := self.moves(state)):
                 kept.append(step)
@@ -172,7 +159,28 @@ def route(model: Model, start: State, goal: State) -> tuple[Step, ...]:
 
 def kind_of(steps: Sequence[Step]) -> str:
     """The same for sequences that differ only in their claims, or in how the driver is restarted."""
-    return "+".join(Verb.RESTART if step == KILL else step.verb for step in steps if step != PROBE)
+    verbs = [Verb.RESTART if step == KILL else step.verb for step in steps if step != PROBE]
+    return "+".join(verbs) if len(verbs) <= _LONGEST_KIND else LONG_WALK
+
+
+@cache
+def _moves(model: Model, state: State) -> dict[Step, State]:
+    moves = {}
+    for name in "ab"[: 1 + model.two_claims]:
+        phases = _PHASES_OF_A_POD if name == "a" and model.load == Load.POD else _PHASES
+        for verb, after in phases[getattr(state, name)].items():
+            moves[Step(verb, name)] = state._replace(a=after) if name == "a" else state._replace(b=after)
+    for config in range(1, model.configs + 1) if state.a == "new" else ():
+        moves[Step(Verb.PREPARE, "a", config)] = state._replace(a="prepared")
+    moves |= {RESTART: state, KILL: state}
+    if model.load == Load.POD and state.a == "prepared":
+        moves[Step(Verb.RESTART_CONTAINER)] = state
+    if model.about in (Verb.WIPE, Verb.BREAK):
+        moves |= {Step(Verb.WIPE): state, Step(Verb.RESTART_ON_OLD_SLICES): state}
+    if model.about == Verb.BREAK:
+        moves[Step(Verb.HEAL if state.broken else Verb.BREAK)] = state._replace(broken=not state.broken)
+    a, b = (phase if phase in _LASTING else "new" for phase in (state.a, state.b))
+    return moves | {PROBE: State(a, b)}
 
 
 def _sequences(model: Model, start: State, length: int) -> list[tuple[Step, ...]]:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dra_conformance import checks
 from dra_conformance.errors import UsageError
-from dra_conformance.explore import steps
+from dra_conformance.explore.generators import chaos as steps
 from dra_conformance.explore.invariants import devices_held_twice
 from dra_conformance.explore.shrink import shrink
 
