@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 from dra_conformance.kube.waiting import Deadline
+from dra_conformance.under_test.launch.ending import Ending
 from dra_conformance.under_test.node_client import NodeClient
 from node_agent.protocol import ApiRoute, Registration
 
@@ -35,10 +36,10 @@ class Launcher(ABC):
         """See to it that a driver whose process has ended starts again."""
 
     @abstractmethod
-    def exit_report(self) -> str | None:
+    def exit_report(self) -> Ending | None:
         """How it ended, if it has ended unasked."""
 
-    def last_exit(self) -> str | None:
+    def last_exit(self) -> Ending | None:
         """How the process ended that was told to end a moment ago."""
         return self.exit_report()
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -19,10 +19,11 @@ from dra_conformance.kube.waiting import Deadline, WaitTimeout, harness_duty, wa
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.text import shown
 from dra_conformance.under_test import slice_rules
+from dra_conformance.under_test.launch import deaths
 from dra_conformance.under_test.launch.base import Launcher
 from dra_conformance.under_test.launch.chart import ChartLauncher
 from dra_conformance.under_test.launch.objects import InstalledObjects
-from dra_conformance.under_test.launch.output import CLEAN_EXITS, log_tail, shows_crash
+from dra_conformance.under_test.launch.output import log_tail, shows_crash
 from dra_conformance.under_test.launch.packaged import ManifestLauncher
 from dra_conformance.under_test.launch.pod_copy import PodCopyLauncher
 from dra_conformance.under_test.launch.pods import InstalledLauncher
@@ -33,7 +34,6 @@ from node_agent import protocol
 from node_agent.protocol import ApiRoute, ProcessFacts, Registration, Uptime
 
 OWN_LIMIT = "The time limit is the suite's, not Kubernetes'. If the driver needs longer, raise --timeout-scale."
-_CRASH_HINT = "The driver's process ended unasked. Its output is in the evidence."
 
 
 class _Marker(msgspec.Struct):
@@ -71,7 +71,7 @@ class Installation:
         """For a check's start. A driver that has died since the check before is started again, and fails this one."""
         last, now = self._read_marker(), self._client.registration()
         if last and last.pid and self._client.profile.launch and last.uptime == self._uptime():
-            death = None if now and now.pid == last.pid else self._death_report("between two checks")
+            death = None if now and now.pid == last.pid else deaths.between_checks(self._launcher)
             self.ensure()
             if death:
                 raise death
@@ -109,7 +109,7 @@ class Installation:
     def assert_survived(self) -> None:
         """The process that was serving still is."""
         if self._running and not self.is_running():
-            raise self._death_report()
+            raise deaths.while_serving(self._launcher)
         if failure := self._launcher.companion_report():
             raise DriverFault(failure, Cause.EXITED)
 
@@ -129,7 +129,7 @@ class Installation:
         if self._running is None:
             return ProcessFacts(float("inf"), connected_to_nri=False, boot_id="")
         if (found := self._client.call(protocol.GetProcessFacts(self._running.pid))) is None:
-            raise self._death_report()
+            raise deaths.while_serving(self._launcher)
         return found
 
     def stop(self, *, kill: bool) -> None:
@@ -143,10 +143,8 @@ class Installation:
         if not done.ended:
             self.stop(kill=True)
             return [f"it still ran after {grace_seconds():g} s, when the kubelet would kill it"]
-        ending = None
-        with suppress(WaitTimeout):
-            ending = wait_for("its exit code", self._launcher.last_exit, deadline=Deadline.LEAK)
-        problems = [f"it {ending}"] if ending not in (None, *CLEAN_EXITS) else []
+        ending = deaths.unclean_after_sigterm(self._launcher)
+        problems = [f"it {ending}"] if ending else []
         return problems + [f"it left {socket}, which the kubelet goes on dialling"] * done.left_socket
 
     @contextmanager
@@ -275,10 +273,6 @@ class Installation:
     def log_tail(self) -> str:
         return log_tail(self._launcher.output())
 
-    def _death_report(self, when: str = "") -> DriverFault:
-        how = " ".join(filter(None, [self._launcher.exit_report() or "stopped serving", when]))
-        return DriverFault(f"The driver {how}. {self.log_tail()}", Cause.EXITED, hint=_CRASH_HINT if when else None)
-
     def _refusals_ever(self) -> int:
         return inventory.refused_slice_writes(self._client.api.raw("GET", "/metrics").decode())
 
@@ -357,10 +351,8 @@ class Installation:
             if found and not is_old and not self._launcher.is_leaving(found):
                 return found
             watch()
-            if failure := self._launcher.companion_report():
-                raise DriverDidNotStart(failure)
-            if ended := self._launcher.exit_report():
-                raise DriverDidNotStart(f"The driver {ended} before it registered. {self.log_tail()}")
+            if death := deaths.before_registering(self._launcher):
+                raise death
             for entry in client.registrations() if watches_others else ():
                 if entry.socket not in others and entry.type == "DRAPlugin" and entry.name != client.name:
                     raise DriverDidNotStart(

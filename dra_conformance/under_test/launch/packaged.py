@@ -9,6 +9,7 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.under_test.launch import manifests, pod_templates, routing, webhooks
+from dra_conformance.under_test.launch.ending import Ending, SeenInPod
 from dra_conformance.under_test.launch.objects import InstalledObjects
 from dra_conformance.under_test.launch.pod_templates import CONTROLLERS, ON_NODE, WORKLOADS, container_statuses, is_a
 from dra_conformance.under_test.launch.pods import InstalledLauncher
@@ -90,12 +91,12 @@ class ManifestLauncher(InstalledLauncher):
         except UsageError as error:
             return str(error)
 
-    def exit_report(self) -> str | None:
+    def exit_report(self) -> Ending | None:
         for pod in self._pods():
             for container in container_statuses(pod):
                 is_backing_off = container["state"].get("waiting", {}).get("reason") == "CrashLoopBackOff"
                 if is_backing_off and container["restartCount"] > 1 and _is_on_node(pod):
-                    return f"keeps exiting, in container {container['name']}"
+                    return SeenInPod(f"keeps exiting, in container {container['name']}")
         return None
 
     def _pods(self) -> list[Object]:

@@ -7,6 +7,7 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.under_test.launch.ending import Ending, SeenInPod
 from dra_conformance.under_test.launch.pod_templates import container_statuses
 from dra_conformance.under_test.launch.pods import InstalledLauncher
 from dra_conformance.under_test.node_client import NodeClient
@@ -30,14 +31,14 @@ class PodCopyLauncher(InstalledLauncher):
         self.client.api.delete(kinds.POD, self._name, self._namespace)
         wait_for(f"pod {self._name} to go", self._pods, lambda pods: not pods, Deadline.CLUSTER_START)
 
-    def exit_report(self) -> str | None:
+    def exit_report(self) -> Ending | None:
         for pod in self._pods():
             if pod.get("status", {}).get("reason") == "NodeAffinity":
                 raise CannotApply(SkipKind.TOO_FEW_NODES, f"the driver's pod does not select {self.client.node.name}")
             if objects.has_ended(pod):
-                return f"ended ({objects.describe_pod(pod)})"
+                return SeenInPod(f"ended ({objects.describe_pod(pod)})")
             if any(container.get("restartCount") for container in container_statuses(pod)):
-                return "exited"
+                return SeenInPod("exited")
         return None
 
     def _pods(self) -> list[Object]:

@@ -8,6 +8,7 @@ from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline
 from dra_conformance.under_test.launch.base import Launcher
+from dra_conformance.under_test.launch.ending import Ending, Exited
 from dra_conformance.under_test.launch.pod_templates import container_statuses
 from node_agent import protocol
 from node_agent.protocol import Registration
@@ -44,15 +45,15 @@ class InstalledLauncher(Launcher):
     def is_leaving(self, found: Registration) -> bool:
         return found.pod is not None and found.pod in self.client.pods_being_deleted()
 
-    def exit_report(self) -> str | None:
+    def exit_report(self) -> Ending | None:
         return None
 
-    def last_exit(self) -> str | None:
+    def last_exit(self) -> Ending | None:
         containers = (container for pod in self._pods() for container in container_statuses(pod))
         states = (one[key].get("terminated") for one in containers for key in ("state", "lastState") if key in one)
         ends = [state for state in states if state and state["exitCode"] and state.get("finishedAt")]
         last = max(ends, key=lambda state: state["finishedAt"], default=None)
-        return last and f"exited with {last['exitCode']}"
+        return Exited(last["exitCode"]) if last else None
 
     def output(self) -> str:
         return output_of(self.client.api, self._pods())

@@ -9,6 +9,7 @@ from dra_conformance.kube import kinds
 from dra_conformance.kube.waiting import timeout_scale
 from dra_conformance.under_test.launch import executables
 from dra_conformance.under_test.launch.base import Launcher
+from dra_conformance.under_test.launch.ending import Ending, Exited, of_return_code
 from dra_conformance.under_test.launch.objects import InstalledObjects
 from dra_conformance.under_test.launch.supplies import Supplies
 from dra_conformance.under_test.node_client import NodeClient
@@ -85,13 +86,13 @@ class ProgramLauncher(Launcher):
     def revive(self, last: Registration | None) -> None:
         self.install()
 
-    def exit_report(self) -> str | None:
+    def exit_report(self) -> Ending | None:
         return self._ending(self._name)
 
     def companion_report(self) -> str | None:
         for name, companion in self._companions.items():
             # One that only sets something up ends well.
-            if (ending := self._ending(name)) not in (None, "exited with 0"):
+            if (ending := self._ending(name)) not in (None, Exited(0)):
                 tail = self.client.call(protocol.ProgramOutput(name)).splitlines()[-_COMPANION_LINES:]
                 return "\n".join([f"The driver's companion {companion.command[0]} {ending}. Its output:", *tail])
         return None
@@ -103,12 +104,10 @@ class ProgramLauncher(Launcher):
         outputs = {name: self.client.call(protocol.ProgramOutput(name)) for name in self._companions}
         return "".join(f"==> companion {self._companions[name].command[0]}\n{text}\n" for name, text in outputs.items())
 
-    def _ending(self, name: str) -> str | None:
+    def _ending(self, name: str) -> Ending | None:
         state = self.client.call(protocol.GetProgramState(name))
         code = state.exit_code if state else None
-        if code is None:
-            return None
-        return f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
+        return None if code is None else of_return_code(code)
 
     def _program(self, command: list[str]) -> Path:
         program = program_of(self.client.loaded, command[0])

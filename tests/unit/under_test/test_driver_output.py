@@ -1,5 +1,6 @@
 import pytest
 
+from dra_conformance.under_test.launch.ending import Exited, Killed, SeenInPod
 from dra_conformance.under_test.launch.output import log_tail, shows_crash
 
 CHATTER = "".join(f"line {number}\n" for number in range(100))
@@ -18,14 +19,16 @@ def test_a_panic_is_shown_from_its_first_line():
 
 
 @pytest.mark.parametrize(
-    ("exit_report", "output", "crashed"),
+    ("ending", "output", "crashed"),
     [
-        ("exited with 2", CHATTER + PANIC, True),
-        ("exited with 101", "thread 'main' panicked at src/main.rs:3:5", True),
-        ("was killed by signal 11", "", True),
-        ("exited with 1", "cannot open the checkpoint; not a panic: giving up", False),
+        (Exited(2), CHATTER + PANIC, True),
+        (Exited(101), "thread 'main' panicked at src/main.rs:3:5", True),
+        (Killed(11), "", True),
+        (Exited(1), "cannot open the checkpoint; not a panic: giving up", False),
+        (SeenInPod("was killed by signal, as its pod says"), "", False),
+        (Exited(1), "was killed by signal: a child of the driver", False),
         (None, "", False),
     ],
 )
-def test_a_crash_is_told_from_giving_up(exit_report, output, crashed):
-    assert shows_crash(exit_report, output) is crashed
+def test_a_crash_is_told_from_giving_up(ending, output, crashed):
+    assert shows_crash(ending, output) is crashed
