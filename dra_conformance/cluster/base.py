@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import ClassVar
 
+from dra_conformance.arguments import checks_arguments
 from dra_conformance.cluster import versions
 from dra_conformance.cluster.capacity import Room
 from dra_conformance.cluster.control_plane import ControlPlane
@@ -21,6 +22,7 @@ from dra_conformance.kube.waiting import timeout_scale
 from dra_conformance.skips import CannotApply, SkipKind
 
 
+@checks_arguments
 class Cluster(ABC):
     nodes: list[Node]
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
+from dra_conformance.arguments import checks_arguments
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal, kinds, objects
@@ -28,6 +29,7 @@ def node_is_ready(node: Object | None) -> bool:
     return conditions.get("Ready") == "True" and not taints & starting
 
 
+@checks_arguments
 class Node(ABC):
     agent: AgentClient
 

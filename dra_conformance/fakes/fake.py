@@ -7,6 +7,7 @@ from typing import TypedDict, Unpack
 
 import msgspec
 
+from dra_conformance.arguments import checks_arguments
 from dra_conformance.audit.inventory import wrong_slice_counts
 from dra_conformance.cluster.base import Node
 from dra_conformance.cluster.needs import Feature
@@ -49,6 +50,7 @@ class Request(TypedDict, total=False):
     tolerate_for: int
 
 
+@checks_arguments
 class FakeDriver(ScriptedProcess):
     def __init__(self, node: Node, script: Script, workloads: Workloads) -> None:
         super().__init__(node, script)
@@ -60,11 +62,14 @@ class FakeDriver(ScriptedProcess):
     def claim(self, *, name: str | None = None, **request: Unpack[Request]) -> Claim:
         return self._workloads.claim(self._claim_spec(request), name)
 
-    def allocated_claim(self, **request: Unpack[Request]) -> Claim:
+    def allocated_claim(self, *, device: str, tolerate_for: int | None = None) -> Claim:
         """A claim for the named device that is allocated here and now, without the scheduler."""
+        request: Request = {"device": device}
+        if tolerate_for is not None:
+            request["tolerate_for"] = tolerate_for
         spec = self._claim_spec(request)
         asked = spec["devices"]["requests"][0]
-        result = {"request": asked["name"], "driver": self.name, "pool": self.node.name, "device": request["device"]}
+        result = {"request": asked["name"], "driver": self.name, "pool": self.node.name, "device": device}
         claim = self._workloads.claim(spec)
         claim.allocate([result | {"tolerations": asked["exactly"].get("tolerations")}], self.node.name)
         return claim
@@ -86,7 +91,7 @@ class FakeDriver(ScriptedProcess):
     def as_extended_resource(self) -> Amounts:
         """Make a class that offers its devices as an extended resource. Returns a container's limits for one."""
         resource = f"{self.name}/device"
-        self._workloads.device_class(self.name, extendedResourceName=resource)
+        self._workloads.device_class(self.name, extended_resource=resource)
         return {resource: 1}
 
     # Faults in prepare and unprepare
@@ -311,6 +316,8 @@ class FakeDriver(ScriptedProcess):
     def _claim_spec(self, request: Request) -> Object:
         exactly: Object = {"deviceClassName": self.name, "count": request.get("count", 1)}
         if request.get("every_device"):
+            if "count" in request:
+                raise TypeError("A claim takes count or every_device, and got both.")
             exactly = {"deviceClassName": self.name, "allocationMode": "All"}
         if "device" in request:
             device = self._script.device(request["device"]).name

@@ -4,6 +4,7 @@ import string
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
+from dra_conformance.arguments import checks_arguments
 from dra_conformance.cluster.base import Node
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.fakes import mappings
@@ -23,6 +24,7 @@ P = TypeVar("P", bound=ScriptedProcess)
 _MOST_CORES = 16
 
 
+@checks_arguments
 class Drivers:
     def __init__(self, workloads: Workloads) -> None:
         self._workloads = workloads

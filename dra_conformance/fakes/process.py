@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+from dra_conformance.arguments import checks_arguments
 from dra_conformance.cluster.base import Node
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import journal
@@ -12,6 +13,7 @@ from fake_driver.script import Script
 from node_agent import protocol
 
 
+@checks_arguments
 class ScriptedProcess(ABC):
     def __init__(self, node: Node, script: Script) -> None:
         self.node, self.name, self._script = node, script.name, script

@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from urllib.parse import quote, urlencode
 
+from dra_conformance.arguments import checks_arguments
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube import exec_errors, go_json
 from dra_conformance.kube.kinds import POD, Kind, Object
@@ -20,6 +21,15 @@ if TYPE_CHECKING:
 
 _PAGE_SIZE = 500
 _MOST_EXPIRIES_IN_A_ROW = 3
+
+
+class DeleteOptions(TypedDict, total=False):
+    """Listed here, since the API server ignores one that it does not know."""
+
+    gracePeriodSeconds: int | None
+    propagationPolicy: str
+    preconditions: Object
+    dryRun: list[str]
 
 
 class ApiError(HarnessError):
@@ -38,6 +48,7 @@ class StrangeReply(HarnessError):
         super().__init__(f"The reply to {request} {what}. Is the server Kubernetes?")
 
 
+@checks_arguments
 class Api:
     def __init__(
         self, kubeconfig: Path, context: str | None = None, diagnose: Callable[[], str] = str, *, attended: bool = False
@@ -84,7 +95,7 @@ class Api:
             raise kind(reply.status, f"{method} {path} gave {reply.status}: {_message(reply)}", _object(reply.content))
         return reply.content
 
-    def request(self, method: str, path: str, body: object = None, **query: object) -> Any:
+    def request(self, method: str, path: str, body: object = None, query: Mapping[str, object] | None = None) -> Any:
         return _decoded(method, path, self.raw(method, path, body, query))
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
@@ -104,7 +115,7 @@ class Api:
         token, expiries, began_again = "", 0, False
         while True:
             try:
-                page = self.request("GET", path, **query, **({"continue": token} if token else {}))
+                page = self.request("GET", path, query=query | ({"continue": token} if token else {}))
             except ApiError as error:
                 if error.status != 410 or not token or (expiries := expiries + 1) > _MOST_EXPIRIES_IN_A_ROW:
                     raise
@@ -129,15 +140,28 @@ class Api:
     def create(self, kind: Kind, body: Object, *, dry_run: bool = False) -> Object:
         path = kind.path(body["metadata"].get("namespace"))
         options = {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
-        created: Object = self.request("POST", path, body, **options)
+        created: Object = self.request("POST", path, body, options)
         return created
 
-    def patch(self, kind: Kind, name: str, namespace: str | None, changes: Object, subresource: str = "") -> Object:
+    def patch(
+        self,
+        kind: Kind,
+        name: str,
+        namespace: str | None,
+        changes: Object,
+        subresource: str = "",
+        *,
+        strict: bool = False,
+    ) -> Object:
+        """Unless `strict`, the server drops a field that it does not know."""
         path = kind.path(namespace, name) + (f"/{subresource}" if subresource else "")
-        return _decoded("PATCH", path, self.raw("PATCH", path, changes, content_type="application/merge-patch+json"))
+        query = {"fieldValidation": "Strict"} if strict else None
+        return _decoded(
+            "PATCH", path, self.raw("PATCH", path, changes, query, content_type="application/merge-patch+json")
+        )
 
-    def delete(self, kind: Kind, name: str, namespace: str | None = None, **options: object) -> None:
-        """Delete the object if it is there. `options` are fields of DeleteOptions."""
+    def delete(self, kind: Kind, name: str, namespace: str | None = None, **options: Unpack[DeleteOptions]) -> None:
+        """Delete the object if it is there."""
         try:
             self.raw("DELETE", kind.path(namespace, name), {"propagationPolicy": "Background", **options})
         except ApiError as error:

@@ -4,6 +4,7 @@ import json
 import time
 from dataclasses import dataclass, replace
 
+from dra_conformance.arguments import checks_arguments
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api
@@ -34,6 +35,7 @@ class ClaimTemplate:
         return {"name": self.name, "resourceClaimTemplateName": self.name}
 
 
+@checks_arguments
 @dataclass(frozen=True)
 class Claim:
     api: Api

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 
+from dra_conformance.arguments import checks_arguments
 from dra_conformance.cluster.base import Cluster
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.kinds import Kind, Object
@@ -12,6 +13,7 @@ from dra_conformance.workloads.pod_status import is_running
 OWNER_LABEL = "dra-conformance.test/owner"
 
 
+@checks_arguments
 class Controller:
     def __init__(self, cluster: Cluster, kind: Kind, namespace: str, name: str) -> None:
         self._cluster, self.kind, self.namespace, self.name = cluster, kind, namespace, name
@@ -28,8 +30,8 @@ class Controller:
     def wait_for_running_pod(self, other_than: Collection[Pod] = ()) -> Pod:
         return self._wait("a running pod", is_running, other_than)
 
-    def set_spec(self, **fields: object) -> None:
-        self._cluster.api.patch(self.kind, self.name, self.namespace, {"spec": fields})
+    def set_spec(self, fields: Object) -> None:
+        self._cluster.api.patch(self.kind, self.name, self.namespace, {"spec": fields}, strict=True)
 
     def wait_for_event(self, reason: str) -> None:
         def reasons() -> list[str]:

@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import cache
 from typing import Unpack
 
+from dra_conformance.arguments import checks_arguments
 from dra_conformance.audit.booking import Booking, booking
 from dra_conformance.cluster.base import Cluster
 from dra_conformance.cluster.handle import CHECK_LABEL, RUN_LABEL
@@ -22,6 +23,7 @@ from dra_conformance.workloads.pod import FINALIZER, Pod
 from dra_conformance.workloads.specs import PodOptions, pod_spec
 
 
+@checks_arguments
 class Workloads:
     def __init__(self, cluster: Cluster, namespace: str, run_id: str) -> None:
         self.cluster, self.namespace = cluster, namespace
@@ -46,7 +48,7 @@ class Workloads:
     def create(
         self, kind: Kind, name: str | None = None, labels: dict[str, str] | None = None, **body: object
     ) -> Object:
-        """Any object, labelled as this run's and removed after the check."""
+        """Any object, labelled as this run's and removed after the check. The API server refuses an unknown field."""
         name = name or self._new_name(kind)
         wanted = kind.new(name, self.namespace, self.labels | (labels or {}), **body)
         created = once_webhooks_answer(lambda: self._api.create(kind, wanted))
@@ -54,10 +56,11 @@ class Workloads:
             self._cluster_wide.append((kind, name))
         return created
 
-    def device_class(self, driver: str, name: str | None = None, **spec: object) -> None:
+    def device_class(self, driver: str, name: str | None = None, *, extended_resource: str | None = None) -> None:
         """For all devices of the driver."""
         selectors = [{"cel": {"expression": f'device.driver == "{driver}"'}}]
-        self.create(kinds.DEVICE_CLASS, name, spec={"selectors": selectors, **spec})
+        offered = {"extendedResourceName": extended_resource} if extended_resource else {}
+        self.create(kinds.DEVICE_CLASS, name, spec={"selectors": selectors, **offered})
 
     def claim(self, spec: Object, name: str | None = None) -> Claim:
         return Claim(self._api, self.namespace, self.create(kinds.CLAIM, name, spec=spec)["metadata"]["name"])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from dra_conformance.arguments import checks_arguments
 from dra_conformance.cluster.base import Cluster
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import ApiError
@@ -22,6 +23,7 @@ _TOUCH_SECONDS = 1.0
 _DENIED_TO_NODE = "no relationship found between node"
 
 
+@checks_arguments
 class Pod(PodView):
     def __init__(self, cluster: Cluster, created: Object) -> None:
         super().__init__(cluster, created)
@@ -32,7 +34,7 @@ class Pod(PodView):
 
     def delete(self, *, force: bool = False) -> None:
         self.object()
-        self._api.delete(kinds.POD, self.name, self.namespace, **({"gracePeriodSeconds": 0} if force else {}))
+        self._api.delete(kinds.POD, self.name, self.namespace, gracePeriodSeconds=0 if force else None)
 
     def lift_scheduling_gates(self) -> None:
         self._api.patch(kinds.POD, self.name, self.namespace, {"spec": {"schedulingGates": None}})

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from decimal import Decimal
 
+from dra_conformance.arguments import checks_arguments
 from dra_conformance.audit.cores import parse_cpu_list
 from dra_conformance.cluster.base import Cluster
 from dra_conformance.cluster.needs import Feature
@@ -20,6 +21,7 @@ CONTAINER = "main"
 _EVENTS_SHOWN = 6
 
 
+@checks_arguments
 class PodView:
     def __init__(self, cluster: Cluster, created: Object) -> None:
         self._cluster, self._api = cluster, cluster.api

@@ -10,7 +10,7 @@ from dra_conformance.kube.quantity import format_quantity
 from dra_conformance.workloads.claim import Claim, ClaimTemplate
 from dra_conformance.workloads.pod import CONTAINER
 
-Amounts = Mapping[str, str | int | Decimal]
+Amounts = Mapping[str, str | int | float | Decimal]
 
 # PID 1 ignores TERM unless it traps it, and then every deletion would sit out the grace period.
 IDLE = "trap 'exit 0' TERM; echo started; sleep 2147483647 & wait"
@@ -61,4 +61,6 @@ def affinity_to(nodes: Sequence[str]) -> Object:
 
 
 def quantities(amounts: Amounts) -> dict[str, str]:
-    return {name: format_quantity(amount) for name, amount in amounts.items()}
+    # Through its digits, or 1.001 would become 1000m.
+    exact = {name: Decimal(str(amount)) if isinstance(amount, float) else amount for name, amount in amounts.items()}
+    return {name: format_quantity(amount) for name, amount in exact.items()}

@@ -24,7 +24,7 @@ def test_job_ttl(node: Node, device_plugin: DevicePlugin, workloads: Workloads) 
     pod.wait_until_failed(REJECTED)
     job.wait_for_event("BackoffLimitExceeded")
 
-    job.set_spec(ttlSecondsAfterFinished=0)
+    job.set_spec({"ttlSecondsAfterFinished": 0})
 
     pod.wait_until_being_deleted()
     job.wait_until_being_deleted()
