@@ -83,7 +83,6 @@ class Agent:
             p.CdiSpecs.handled_by(lambda _: node_files.cdi_specs()),
             p.GetNodeState.handled_by(lambda r: node_state.snapshot(r.paths)),
             p.FilesContaining.handled_by(lambda r: node_files.files_containing(r.paths, r.text)),
-            p.FilesNaming.handled_by(lambda r: node_files.files_naming(r.paths, r.names)),
             p.SaveFiles.handled_by(lambda r: self._saved[r.name].save(r.paths)),
             p.RestoreSavedFiles.handled_by(lambda r: self._saved[r.name].restore()),
             p.Digest.handled_by(lambda r: node_files.digest(r.path)),

@@ -48,11 +48,6 @@ def files_containing(paths: list[str], text: str) -> list[str]:
     return [path for path in regular_files(paths) if _contains(on_node(path), text.encode())]
 
 
-def files_naming(paths: list[str], names: list[str]) -> dict[str, list[str]]:
-    files = [path for path in regular_files(paths) if not is_log(path)]
-    return {name: [path for path in files if name in path or _contains(on_node(path), name.encode())] for name in names}
-
-
 def is_log(path: str) -> bool:
     return bool(re.search(r"\.log(\.|$)", path))
 

@@ -113,13 +113,6 @@ class FilesContaining(Request[list[str]], frozen=True):
     text: str
 
 
-class FilesNaming(Request[dict[str, list[str]]], frozen=True):
-    """For each name, the files under `paths` that have it in their path or their content. Logs are left out."""
-
-    paths: list[str]
-    names: list[str]
-
-
 class SaveFiles(Request[None], frozen=True):
     """The agent keeps the content of the files under `paths` in its memory, under that name."""
 
@@ -559,6 +552,9 @@ class CloseApiProxy(Request[None], frozen=True):
 
 # The tap
 
+# In a call's `detail`: the driver was serving when the call was passed on, and died without an answer.
+KILLED_IN_CALL = "killed in call"
+
 
 class TapRule(msgspec.Struct, frozen=True):
     id: int
@@ -567,6 +563,8 @@ class TapRule(msgspec.Struct, frozen=True):
     # Only calls for this namespace are interfered with: on a shared cluster, others pass through too.
     namespace: str
     times: int | None
+    # The part of `kill_after_seconds` at which `kill-in-call` strikes. With None, the tracer does the killing.
+    kill_at: float | None = 1
 
 
 class OpenTap(Request[None], frozen=True):

@@ -7,6 +7,7 @@ driver's files is touched, so the kubelet is back with the driver as soon as the
 import secrets
 import shutil
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,7 +22,9 @@ from fake_driver.registration import NOTIFY, SERVICE
 from fake_driver.script import HEALTH_VERSIONS, health_service
 from fake_driver.serving import POLL_SECONDS, serve, unary
 from node_agent import dra_client, registry
-from node_agent.protocol import OpenTap, TapRule
+from node_agent.protocol import KILLED_IN_CALL, OpenTap, TapRule
+
+_CONNECT_SECONDS = 10
 
 
 class Tap:
@@ -102,7 +105,7 @@ class Tap:
                 context.abort(grpc.StatusCode.UNAVAILABLE, call.error)
             if action == "hold-call":
                 self._hold(rule, context)
-            if action == "kill-in-call":
+            if rule and action == "kill-in-call":
                 return self._kill_in_call(call, rule, dra_client.dra_path(version, method), request, context)
             try:
                 for _ in range(2 if action == "repeat" else 1):
@@ -120,20 +123,28 @@ class Tap:
             return reply
 
     def _kill_in_call(
-        self, call: Call, rule: TapRule | None, path: str, request: bytes, context: grpc.ServicerContext
+        self, call: Call, rule: TapRule, path: str, request: bytes, context: grpc.ServicerContext
     ) -> NoReturn:
-        killer = threading.Timer(self._kill_after_seconds, registry.signal_driver, (self._driver.socket, True))
-        killer.start()
-        with suppress(grpc.RpcError):
-            self._forward(path, request, context)
-        killer.join()
+        with dra_client.dial(self._driver.endpoint) as channel:
+            was_serving = _connects(channel)
+            stub: Any = channel.unary_unary(path)
+            pending = stub.future(request, timeout=min(context.time_remaining(), 3600))
+            if rule.kill_at is None:
+                pending.exception()
+            else:
+                time.sleep(self._kill_after_seconds * rule.kill_at)
+            was_over = rule.kill_at is not None and pending.done()
+            # Also where the tracer's step never came, so that the driver is always dead afterwards.
+            registry.signal_driver(self._driver.socket, kill=True)
+            if was_serving and not was_over and pending.code() == grpc.StatusCode.UNAVAILABLE:
+                call.detail = {KILLED_IN_CALL: "yes"}
         # The kubelet's retry must not race with the driver's start.
         self._hold_reply(call, rule, context)
         call.error = "the tap killed the driver"
         context.abort(grpc.StatusCode.UNAVAILABLE, call.error)
 
     def _hold_reply(self, call: Call, rule: TapRule | None, context: grpc.ServicerContext) -> None:
-        call.detail = {"held": "reply"}
+        call.detail = call.detail | {"held": "reply"}
         self._log.write(call)
         self._hold(rule, context)
 
@@ -155,6 +166,14 @@ class Tap:
     def _hold(self, rule: TapRule | None, context: grpc.ServicerContext) -> None:
         while rule in self._rules and context.is_active() and not self._closed.wait(POLL_SECONDS):
             pass
+
+
+def _connects(channel: grpc.Channel) -> bool:
+    try:
+        grpc.channel_ready_future(channel).result(_CONNECT_SECONDS)
+    except grpc.FutureTimeoutError:
+        return False
+    return True
 
 
 def _note_results(call: Call, reply: bytes) -> None:

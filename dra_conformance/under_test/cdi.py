@@ -19,6 +19,26 @@ _ALWAYS_THERE = {
     *("/dev", "/proc", "/sys", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf"),
 }
 
+_NEWEST_KNOWN = (1, 1, 0)
+_VERSIONS = {*((0, minor, 0) for minor in range(3, 9)), (1, 0, 0), _NEWEST_KNOWN}
+# In lower case, since the runtime matches the names of fields in any case.
+_FIELDS = {
+    "spec": "cdiversion kind annotations devices containeredits",
+    "device": "name annotations containeredits",
+    "edits": "env devicenodes netdevices hooks mounts intelrdt additionalgids",
+    "devicenodes": "path hostpath type major minor filemode permissions uid gid",
+    "mounts": "hostpath containerpath options type",
+    "hooks": "hookname path args env timeout",
+    "netdevices": "hostinterfacename name",
+}
+# The pattern that a field's value must have. A field that is absent counts as empty.
+_FORMS = {
+    "devicenodes": {"path": ".+", "type": "[bcup]?", "permissions": "[rwm]*|none"},
+    "mounts": {"hostpath": ".+", "containerpath": ".+"},
+    "hooks": {"hookname": "prestart|createRuntime|createContainer|startContainer|poststart|poststop", "path": ".+"},
+    "netdevices": {"hostinterfacename": ".+", "name": ".+"},
+}
+
 
 class Specs:
     def __init__(self, texts: Mapping[str, str]) -> None:
@@ -35,6 +55,11 @@ class Specs:
         # The runtime lets /run/cdi override /etc/cdi, and gives up on a tie.
         folders = [file.rpartition("/")[0] for file in files]
         return f"{cdi_id} is defined more than once, in {shown(files)}" if folders.count(max(folders)) > 1 else None
+
+    def rejections(self, cdi_id: str) -> list[str]:
+        """Why a runtime would not load the spec that defines the id. One bad device spoils the whole file."""
+        files = sorted(self.files_defining(cdi_id))[-1:]
+        return [f"{path}: {fault}" for path in files for fault in _faults(self._parsed[path])]
 
     def files_defining(self, cdi_id: str) -> list[str]:
         return [path for path, _, _ in self._definitions(cdi_id)]
@@ -86,3 +111,73 @@ def _signs(edits: Any) -> Iterator[Sign]:
     for field, content in edits.items() if isinstance(edits, dict) else ():
         if content and field not in ("env", "deviceNodes", "mounts"):
             yield Sign(OTHER_EDIT, str(field), json.dumps(content, sort_keys=True))
+
+
+def _fields(holder: Any) -> dict[str, Any]:
+    """Those that are set, by their names in lower case."""
+    found = holder.items() if isinstance(holder, dict) else ()
+    return {str(name).lower(): value for name, value in found if value not in (None, "", "null", [], {})}
+
+
+def _faults(parsed: Any) -> Iterator[str]:
+    spec = _fields(parsed)
+    stated = str(spec.get("cdiversion", ""))
+    numbers = re.fullmatch(r"v?([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})", stated)
+    version = tuple(map(int, numbers.groups())) if numbers else ()
+    if version > _NEWEST_KNOWN:
+        # Its rules are not known here, and to be new is no fault.
+        return
+    devices = list(map(_fields, _listed(spec, "devices")))
+    all_edits = [_fields(holder.get("containeredits")) for holder in (spec, *devices)]
+    if version not in _VERSIONS:
+        yield f"cdiVersion {as_json(stated)} is no version that a runtime loads"
+    elif version < (needed := _version_needed(spec, devices, all_edits)):
+        yield f"cdiVersion is {stated}, and what the spec uses needs {'.'.join(map(str, needed))}"
+    yield from _unknown_fields("spec", spec)
+    names = [str(device.get("name", "")) for device in devices]
+    for name, device in zip(names, devices, strict=True):
+        yield from _unknown_fields("device", device)
+        if not _ID.fullmatch(f"a/a={name}"):
+            yield f"{as_json(name)} is no valid name for a device"
+        if names.count(name) > 1:
+            yield f"the device {name} is defined more than once"
+        if not _fields(device.get("containeredits")):
+            yield f"the device {name} has no containerEdits"
+    for edits in all_edits:
+        yield from _faults_of_edits(edits)
+
+
+def _faults_of_edits(edits: dict[str, Any]) -> Iterator[str]:
+    yield from _unknown_fields("edits", edits)
+    for holder in (edits, *map(_fields, _listed(edits, "hooks"))):
+        for variable in _listed(holder, "env"):
+            if str(variable).find("=") < 1:
+                yield f"the env entry {as_json(variable)} is not of the form NAME=value"
+    for kind, forms in _FORMS.items():
+        for entry in _listed(edits, kind):
+            yield from _unknown_fields(kind, fields := _fields(entry))
+            for name, pattern in forms.items():
+                if not re.fullmatch(pattern, str(fields.get(name, "")), re.DOTALL):
+                    yield f"{as_json(entry)} has no valid {name}"
+
+
+def _unknown_fields(kind: str, fields: dict[str, Any]) -> list[str]:
+    return [f"CDI has no field {as_json(name)} in that place" for name in fields if name not in _FIELDS[kind].split()]
+
+
+def _version_needed(
+    spec: dict[str, Any], devices: list[dict[str, Any]], edits: list[dict[str, Any]]
+) -> tuple[int, ...]:
+    def uses(kind: str, field: str) -> bool:
+        return any(field in _fields(entry) for one in edits for entry in _listed(one, kind))
+
+    has_dotted_class = "." in str(spec.get("kind")).partition("/")[2]
+    needs = {
+        (0, 3, 0): True,
+        (0, 4, 0): uses("mounts", "type"),
+        (0, 5, 0): uses("devicenodes", "hostpath") or any(str(one.get("name"))[:1].isdigit() for one in devices),
+        (0, 6, 0): has_dotted_class or any("annotations" in holder for holder in (spec, *devices)),
+        (0, 7, 0): any(one.keys() & {"intelrdt", "additionalgids"} for one in edits),
+        (1, 1, 0): any("netdevices" in one for one in edits),
+    }
+    return max(version for version, is_needed in needs.items() if is_needed)

@@ -51,6 +51,14 @@ def overdue(reports: list[HealthReport], until: float, grace: float) -> list[str
     return sorted(name for _, name in late | {device for device, moment in expiry.items() if until > moment + grace})
 
 
+def silence(reports: list[HealthReport], until: float, grace: float) -> str | None:
+    """The first time that no report at all came before the kubelet's time-out."""
+    for report, following in zip(reports, [*(report.at for report in reports[1:]), until], strict=True):
+        if following - report.at > report.timeout + grace:
+            return f"none came for {following - report.at:.0f} s after the one at {report.at:.0f} s"
+    return None
+
+
 def _device_of(entry: Object) -> DeviceId:
     return entry.get("device", {}).get("pool_name", ""), entry.get("device", {}).get("device_name", "")
 
@@ -77,37 +85,45 @@ class Health:
                 return True
         return False
 
-    def reports(self, count: int) -> list[HealthReport]:
-        """The first reports on a new stream, each awaited for as long as the kubelet would believe the one before."""
+    def first_report(self) -> HealthReport:
+        """On a new stream."""
         served = self.served()
         assert served, f"The driver lists {', '.join(self.listed())}, and NodeWatchResources fails."
-        timeout: float = DEFAULT_TIMEOUT
-        reports: list[HealthReport] = []
-        for wanted in sorted({1, count}):
-            if timeout * (wanted - 1) > _LONGEST_LISTEN_SECONDS:
-                raise CannotApply(SkipKind.UNVERIFIABLE, f"its health time-out of {timeout:g} s is too long to sit out")
-            # With grace, for a driver whose period is the time-out itself.
-            seconds = (reports[0].at if reports else 0) + timeout * max(1, wanted - 1) + Deadline.SETTLE.seconds
-            heard = self._watch(served[0], wanted, seconds)
-            reports = list(map(HealthReport.from_wire, heard.reports))
-            assert len(reports) == wanted, f"{len(reports)} of {wanted} health reports came in {timeout:g} s."
-            timeout = reports[0].timeout
-        return reports
+        heard = self._watch(served[0], 1, DEFAULT_TIMEOUT + Deadline.SETTLE.seconds)
+        assert heard.reports, f"NodeWatchResources sent no report in {DEFAULT_TIMEOUT} s."
+        return HealthReport.from_wire(heard.reports[0])
+
+    def first_silence(self) -> str | None:
+        """Reports soon after a stream opens may be news and no repeats, so only a later one shows that they go on."""
+        first, grace = self._first_to_sit_out(), Deadline.SETTLE.seconds
+        for timeouts in (1, 2):
+            reports, until = self._listen(first.at + timeouts * first.timeout + 2 * grace)
+            if found := silence(reports, until, grace):
+                return found
+            if reports[-1].at - reports[0].at >= first.timeout - grace:
+                break
+        return None
 
     def overdue_devices(self) -> list[str]:
         """Listens for longer than the kubelet believes a report. Each device has its own age, and its own time-out."""
-        first = self.reports(1)[0]
-        longest = max(first.timeouts.values(), default=0)
+        first, grace = self._first_to_sit_out(), Deadline.SETTLE.seconds
+        longest = min(max(first.timeouts.values(), default=0), _LONGEST_LISTEN_SECONDS)
+        return overdue(*self._listen(first.at + longest + 2 * grace), grace)
+
+    def _first_to_sit_out(self) -> HealthReport:
+        first = self.first_report()
         if first.timeout > _LONGEST_LISTEN_SECONDS:
-            raise CannotApply(
-                SkipKind.UNVERIFIABLE, f"its health time-out of {first.timeout:g} s is too long to sit out"
-            )
-        grace = Deadline.SETTLE.seconds
-        seconds = first.at + min(longest, _LONGEST_LISTEN_SECONDS) + 2 * grace
+            reason = f"its health time-out of {first.timeout:g} s is too long to sit out"
+            raise CannotApply(SkipKind.UNVERIFIABLE, reason)
+        return first
+
+    def _listen(self, seconds: float) -> tuple[list[HealthReport], float]:
+        """The reports on a new stream, and until when it was heard."""
         heard = self._watch(self.served()[0], _MOST_REPORTS, seconds)
         assert heard.code in ("DEADLINE_EXCEEDED", "OK"), f"NodeWatchResources ended: {heard.code} {heard.message}"
+        assert heard.reports, f"NodeWatchResources sent no report in {seconds:.0f} s."
         reports = list(map(HealthReport.from_wire, heard.reports))
-        return overdue(reports, reports[-1].at if len(reports) == _MOST_REPORTS else seconds, grace)
+        return reports, reports[-1].at if len(reports) == _MOST_REPORTS else seconds
 
     def marks_on(self, device: DeviceId) -> set[str]:
         """Each way in which the driver now says that something is wrong with the device."""

@@ -152,3 +152,14 @@ def taint_times(slices: list[Object]) -> dict[str, str | None]:
         for (_, name), device in devices_in(slices).items()
         for taint in device.get("taints") or []
     }
+
+
+def tainted_versions(slices: list[Object]) -> set[str]:
+    """The resourceVersion of each slice that has a taint."""
+    return {found["metadata"]["resourceVersion"] for found in slices if taint_times([found])}
+
+
+def whole_pools(slices: list[Object], of_all_nodes: list[Object]) -> list[Object]:
+    """Every slice of the pools that these belong to. A pool may span nodes."""
+    names = {found["spec"]["pool"]["name"] for found in slices}
+    return [found for found in of_all_nodes if found["spec"]["pool"]["name"] in names]

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from dra_conformance.driver_features import DriverFeature
-from dra_conformance.failures import Cause, Failure
+from dra_conformance.failures import Cause, Failure, recommended
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, passing_of, wait_for
 from dra_conformance.under_test import state_rules
@@ -137,12 +137,6 @@ class StateOracle:
         found = self._client.call(protocol.GetNodeState([*self._client.state_paths, *self._discovered.cdi_folders]))
         return {path for path in found.files if not is_log(path)}
 
-    def records_of(self, *claims: ClaimRef) -> list[bool]:
-        """For each, whether a file of the driver's own names it."""
-        found = self._client.call(protocol.FilesNaming(self._client.state_paths, [claim.uid for claim in claims]))
-        litter = self.litter or ()
-        return [any(path.rpartition("/")[2] not in litter for path in found[claim.uid]) for claim in claims]
-
     def usage(self, pid: int) -> protocol.Usage | None:
         return self._client.call(protocol.GetUsage(pid, [*self._client.state_paths, *self._discovered.cdi_folders]))
 
@@ -178,7 +172,7 @@ class StateOracle:
         """As above, and it must serve as many claims at once as fit, up to a sample, with no overlap."""
         self._claims.delete_held()
         self.assert_used_devices_free()
-        self._assert_serves_the_rest()
+        self.assert_serves_the_rest()
         self._proven_free = set(self._claims.allocated)
 
     def assert_serves_all_that_fit(self) -> None:
@@ -206,25 +200,26 @@ class StateOracle:
 
     def assert_only_held(self, held: ClaimRef) -> None:
         """The driver serves the rest of its capacity, and gives out nothing that this claim holds."""
-        self._assert_serves_the_rest(beside=1)
+        self.assert_serves_the_rest(beside=1)
         # Last, since the scheduler takes a device for free once any of its claims is deleted.
-        self._assert_still_held(held)
+        self.assert_still_held(held)
 
-    def _assert_serves_the_rest(self, *, beside: int = 0) -> None:
+    def assert_serves_the_rest(self, *, beside: int = 0) -> None:
         count = min(self._discovered.fit, _SAMPLE) - beside
         claims = [self._claims.held() for _ in range(count)]
         self.assert_serves(claims, "The driver does not serve all of its capacity.")
         self._claims.delete(*claims)
 
-    def _assert_still_held(self, held: ClaimRef) -> None:
-        """What is held must still be refused, if the driver refused it before."""
+    def assert_still_held(self, held: ClaimRef) -> None:
+        """What is held should still be refused, if the driver refused it before. As a SHOULD, it ends a check."""
         if self._discovered.refuses_overlap and held.is_exclusive:
             twin = self._claims.twin(held)
-            self.assert_refuses(twin, held)
+            with recommended():
+                self.assert_refuses(twin, held)
             self._claims.delete(twin)
 
     def assert_refuses(self, twin: ClaimRef, held: ClaimRef) -> None:
-        answer = self._wire.prepare(twin)
+        answer = self._wire.prepare_for_refusal(twin)
         if not answer.refuses(twin):
             raise Failure(
                 f"{held.name} still holds {held.devices_in_words}. The driver refused a second claim for a held device "

@@ -27,7 +27,9 @@ class Tap:
                 lambda calls: any(call.method == "NotifyRegistrationStatus" and call.ok for call in calls),
             )
 
-    def interfere(self, action: TapAction, method: Method = "prepare", times: int | None = 1) -> int:
+    def interfere(
+        self, action: TapAction, method: Method = "prepare", times: int | None = 1, *, kill_at: float | None = 1
+    ) -> int:
         """Returns the rule's number.
 
         refuse             the kubelet gets an error, and the driver nothing
@@ -39,7 +41,7 @@ class Tap:
         """
         journal.note("faults", f"Tap {method}: {action}")
         number = next(self._ids)
-        self._rules[number] = protocol.TapRule(number, action, GRPC_METHODS[method], self._namespace, times)
+        self._rules[number] = protocol.TapRule(number, action, GRPC_METHODS[method], self._namespace, times, kill_at)
         self._send_rules()
         return number
 
@@ -74,6 +76,10 @@ class Tap:
             lambda calls: any(call.ok if successfully else call.ended for call in calls),
             Deadline.CALL_TIMEOUT,
         )
+
+    def killed_in_call(self, rule: int) -> bool:
+        """Whether the rule's kill fell between a call and its reply."""
+        return any(rule in call.faults and protocol.KILLED_IN_CALL in call.detail for call in self.all_calls())
 
     def fired(self) -> list[int]:
         """The rules that have met a call."""

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dra_conformance.failures import Cause, failing_as
 from dra_conformance.kube import journal
@@ -34,6 +34,8 @@ class Answer:
     # By claim UID.
     entries: dict[str, Object]
     method: str = PREPARE
+    # UNAVAILABLE is the driver's own word here, and not gRPC's for a lost connection.
+    declined: bool = False
 
     @property
     def timed_out(self) -> bool:
@@ -46,6 +48,8 @@ class Answer:
 
     def refuses(self, claim: ClaimRef) -> bool:
         """Whether the driver said no. A hang, a crash and a missing entry are no refusal."""
+        if self.declined:
+            return True
         return self.code not in _NO_ANSWER if self.code else bool(self.entries.get(claim.uid, {}).get("error"))
 
     @property
@@ -126,9 +130,21 @@ class Wire:
 
     def prepare_unless_refused(self, claim: ClaimRef) -> Answer:
         """A success, or a refusal that was repeated. One error may be a passing one, and a hang is no refusal."""
-        answer = self.prepare(claim)
-        answer = self.prepare(claim) if answer.refuses(claim) else answer
+        answer = self.prepare_for_refusal(claim)
+        answer = self.prepare_for_refusal(claim) if answer.refuses(claim) else answer
         assert not answer.errors or answer.refuses(claim), f"{PREPARE} gave no answer for {claim.name}.\n{answer}"
+        return answer
+
+    def prepare_for_refusal(self, *claims: ClaimRef) -> Answer:
+        """As `prepare`. The kubelet takes all codes alike, so UNAVAILABLE is a refusal if a live driver repeats it."""
+        answer = self.prepare(*claims)
+        if answer.code == "UNAVAILABLE":
+            answer = self.prepare(*claims)
+            self._installation.assert_survived()
+            endpoint = (self._instance or self._installation.registration).endpoint
+            if answer.code == "UNAVAILABLE" and self._client.call(protocol.IsListening(endpoint)):
+                self.unanswered = None
+                return replace(answer, declined=True)
         return answer
 
     def stays_prepared(self, claim: ClaimRef) -> Callable[[], bool]:
@@ -153,6 +169,13 @@ class Wire:
 
     def unprepare_at_once(self, claims: Sequence[ClaimRef]) -> list[Answer]:
         return self._at_once([(UNPREPARE, [claim]) for claim in claims])
+
+    def prepare_while_unpreparing(self, coming: ClaimRef, going: ClaimRef) -> list[Answer]:
+        """The answers to both calls, in that order."""
+        answers = self._at_once([(PREPARE, [coming]), (UNPREPARE, [going])])
+        # Of two calls for one claim, either may have come last.
+        self.outstanding[coming.uid] = coming
+        return answers
 
     def prepare_and_give_up(self, claim: ClaimRef, usual_seconds: float) -> int:
         """Give calls up at several points of their work. Returns how many were indeed given up."""

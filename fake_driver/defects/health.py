@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import grpc
 
+from fake_driver import ticks
 from fake_driver.defects.tools import crash
 from fake_driver.hooks import Hooks
 from fake_driver.protos import registration_pb2
@@ -53,3 +54,15 @@ class CrashesOnHealthCall(Hooks):
 class RefreshesOneDevice(Hooks):
     def health_to_repeat(self, states: dict[str, Health], turn: int) -> dict[str, Health]:
         return dict(list(states.items())[:1])
+
+
+class HealthUpdatedOnce(Hooks):
+    """A second report soon follows the first, and then none."""
+
+    def on_health_call(self, context: grpc.ServicerContext) -> None:
+        self.serving.context = context
+
+    def health_to_repeat(self, states: dict[str, Health], turn: int) -> dict[str, Health]:
+        while turn and self.caller_is_waiting():
+            ticks.wait()
+        return states

@@ -86,3 +86,23 @@ class InstanceKeepsStateInMemory(Hooks):
 
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         return refusing(claims, honest, lambda claim: claim.uid not in self._known, "")
+
+
+class LostRecordLeaks(InstancesShareNoLock):
+    """It unprepares only what its checkpoint has."""
+
+    def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
+        prepared = read_checkpoint(self.home)
+        return refusing(claims, honest, lambda claim: claim.uid not in prepared, "")
+
+
+class RepeatNeedsSameInstance(Hooks):
+    needs: ClassVar[dict[str, object]] = {"rolling_update": True}
+
+    def on_start(self) -> None:
+        self._own = set(read_checkpoint(self.home))
+
+    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
+        prepared = set(read_checkpoint(self.home))
+        self._own = (self._own & prepared) | ({claim.uid for claim in claims} - prepared)
+        return refusing(claims, honest, lambda claim: claim.uid not in self._own, "another instance has the claim")

@@ -166,6 +166,15 @@ class RenewsTaints(Hooks):
         return body
 
 
+class DropsTaintsOnUpdate(Hooks):
+    needs: ClassVar[dict[str, object]] = {"tainted_spare": True}
+
+    def slice(self, body: Slice, *, is_new: bool) -> Slice:
+        for device in () if is_new else body["spec"].get("devices", []):
+            device.pop("taints", None)
+        return body
+
+
 class MapsHalfItsCores(Hooks):
     needs: ClassVar[dict[str, object]] = {"pin_cores": True}
 

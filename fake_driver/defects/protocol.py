@@ -131,3 +131,22 @@ class NeverPrepares(Hooks):
 class NeverUnprepares(Hooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         return refusing(claims, honest, lambda _: True, "device busy")
+
+
+class UnprepareSpoilsPrepare(Hooks):
+    """An unprepare takes the CDI spec of any prepare that is under way for a left-over."""
+
+    _unprepared_at = 0.0
+
+    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
+        began = time.monotonic()
+        reply = honest(claims)
+        time.sleep(0.5)
+        for claim in claims if self._unprepared_at > began else ():
+            self.home.cdi_file(claim.uid).unlink(missing_ok=True)
+        return reply
+
+    def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
+        time.sleep(0.2)
+        self._unprepared_at = time.monotonic()
+        return honest(claims)

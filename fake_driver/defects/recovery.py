@@ -5,8 +5,8 @@ from typing import Any
 
 from fake_driver.checkpoint import read_checkpoint, write_checkpoint
 from fake_driver.defects.tools import count_start, crash, fetch, refusing
-from fake_driver.grants import Refusal
-from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
+from fake_driver.grants import Grant, Held, Refusal
+from fake_driver.hooks import Choose, Claims, Hooks, Prepare, Unprepare
 from fake_driver.protos import dra_pb2
 
 
@@ -134,3 +134,21 @@ class EmptyReplyAfterRestart(Hooks):
                 reply.claims.get_or_create(claim.uid)
                 return reply
         return honest(claims)
+
+
+class StuckAfterHalfAPrepare(Hooks):
+    """A mark is on disk only while prepare writes its files, and a process that finds it gives up."""
+
+    def on_start(self) -> None:
+        self._mark = self.home.folder / "preparing"
+        self._is_stuck = self._mark.exists()
+
+    def book(self, uid: str, held: Held, choose: Choose) -> list[Grant]:
+        grants = choose(held)
+        self._mark.touch()
+        return grants
+
+    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
+        reply = refusing(claims, honest, lambda _: self._is_stuck, "an earlier prepare was left half done")
+        self._mark.unlink(missing_ok=True)
+        return reply

@@ -67,3 +67,8 @@ class CommonCdiIdFirst(Hooks):
             for device in result.devices:
                 device.cdi_device_ids.insert(0, cdi.device_id(self.home.name, f"{uid}-common"))
         return reply
+
+
+class UnderstatesCdiVersion(Hooks):
+    def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
+        spec |= {"cdiVersion": "0.5.0", "annotations": {"claim": claim["metadata"]["name"]}}

@@ -79,3 +79,16 @@ class PartitionsOutliveDevice(Hooks):
 
     def is_broken(self, device: Device, broken: set[str]) -> bool:
         return device.name in broken
+
+
+class SharesOverwriteOneSpec(Hooks):
+    """A device has one CDI name, which means whichever of its shares came last."""
+
+    needs: ClassVar[dict[str, object]] = SHARES
+
+    def book(self, uid: str, held: Held, choose: Choose) -> list[Grant]:
+        grants = choose(held)
+        for other, theirs in held.items():
+            if {grant.device for grant in theirs} & {grant.device for grant in grants}:
+                self.remove(self.home.cdi_file(other))
+        return [replace(grant, cdi_name=f"any-{grant.device}") for grant in grants]

@@ -4,11 +4,34 @@ from dra_conformance import Deadline, DriverFeature, Measure, Needs, Subject, ch
 from dra_conformance.discovery_steps import DiscoveryStep
 from dra_conformance.failures import Cause
 from dra_conformance.under_test import state_rules
+from dra_conformance.under_test.claim_ref import ClaimRef
+from dra_conformance.under_test.wire import Answer
 
 CALLS = Needs(touches_driver=True)
 FREES = ("LIFE-006",)
 # INV-008 is about the slices.
 NODE_ITSELF = set(state_rules.PARTS) - {state_rules.SLICES}
+
+
+def is_put_off(answer: Answer, claim: ClaimRef) -> bool:
+    """A refusal is a fair answer under pressure, since the kubelet retries. Only for a driver that has survived."""
+    return answer.refuses(claim) or answer.code == "UNAVAILABLE"
+
+
+def assert_one_comes_as_one_goes(subject: Subject, coming: ClaimRef, going: ClaimRef) -> None:
+    """`going` is prepared before, and `coming` after."""
+    prepared, unprepared = subject.wire.prepare_while_unpreparing(coming, going)
+
+    subject.assert_survived()
+    for answer in (prepared, unprepared):
+        assert not answer.timed_out, f"{answer.method} hangs when prepare and unprepare overlap.\n{answer}"
+    # A success is not repeated, since that might mend what it left undone.
+    if unprepared.errors:
+        subject.wire.unprepare_with_retries(going)
+    # Of two calls for one claim, either may have come last.
+    if coming is going or is_put_off(prepared, coming):
+        prepared = subject.wire.prepare_with_retries(coming)
+    subject.delivery.assert_prepared(prepared, coming)
 
 
 @check(
@@ -17,8 +40,8 @@ NODE_ITSELF = set(state_rules.PARTS) - {state_rules.SLICES}
     source=sources.CONCURRENCY_IS_HANDLED,
     hint="The kubelet prepares for several pods at once. Lock the state that calls share.",
     needs=CALLS,
-    after=("RPC-001", "RPC-002", *FREES),
-    takes=4,
+    after=("RPC-001", "RPC-002", "RPC-016", *FREES),
+    takes=6,
     provokes=Cause.UNDELIVERED | Cause.LEFT_BEHIND | Cause.REFUSED | Cause.EXITED | Cause.TIMED_OUT,
 )
 def test_concurrent_calls(subject: Subject) -> None:
@@ -27,10 +50,9 @@ def test_concurrent_calls(subject: Subject) -> None:
     for _ in range(3):
         answers = subject.wire.prepare_at_once(claims * 4)
 
-        # A refusal is a fair answer under pressure, since the kubelet retries. A success must be real.
         subject.assert_survived()
         for claim, answer in zip(claims * 4, answers, strict=True):
-            if not answer.refuses(claim):
+            if not is_put_off(answer, claim):
                 subject.delivery.assert_prepared(answer, claim)
         for claim in claims:
             subject.delivery.assert_prepared(subject.wire.prepare_with_retries(claim), claim)
@@ -38,6 +60,14 @@ def test_concurrent_calls(subject: Subject) -> None:
         assert not hung, f"Concurrent unprepare calls hang.\n{hung[0]}"
         for claim in claims:
             subject.wire.unprepare_with_retries(claim)
+
+    going, coming = claims[0], claims[-1]
+    subject.prepared(going)
+    for _ in range(4):
+        assert_one_comes_as_one_goes(subject, coming, going)
+        going, coming = coming, going
+    subject.wire.unprepare_with_retries(going)
+    subject.state.assert_as_before(parts=NODE_ITSELF)
     subject.state.assert_all_free()
 
 
@@ -61,7 +91,7 @@ def test_overlap(subject: Subject) -> None:
     subject.unprepared(twin)
     subject.prepared(claim)
 
-    answer = subject.wire.prepare(twin)
+    answer = subject.wire.prepare_for_refusal(twin)
 
     assert answer.refuses(twin), f"A second claim for {claim.devices_in_words} was not refused.\n{answer}"
 

@@ -20,7 +20,7 @@ def assert_refused(subject: Subject, config: Object) -> None:
         # The driver's admission webhook has refused it, so no pod can come to depend on it.
         return
 
-    answer = subject.wire.prepare(claim)
+    answer = subject.wire.prepare_for_refusal(claim)
 
     assert answer.refuses(claim), f"The configuration {as_json(config)} was not refused.\n{answer}"
     subject.free(claim)

@@ -8,7 +8,7 @@ from dra_conformance.failures import hinting
 from dra_conformance.kube.waiting import WaitTimeout, passing_of
 from dra_conformance.text import shown
 from dra_conformance.under_test.claim_ref import with_pools
-from dra_conformance.under_test.slice_rules import taint_times
+from dra_conformance.under_test.slice_rules import taint_times, tainted_versions
 
 LISTENS = Needs(touches_driver=True)
 HEALTH = (DriverFeature.HEALTH,)
@@ -31,7 +31,7 @@ PUBLISHED = ("INV-001",)
 def test_full_list(subject: Subject) -> None:
     published = subject.published()
 
-    first = subject.health.reports(1)[0]
+    first = subject.health.first_report()
 
     missing = sorted(published - set(first.states))
     assert not missing, f"The health report leaves out {len(missing)} published devices: {with_pools(missing[:10])}"
@@ -47,13 +47,12 @@ def test_full_list(subject: Subject) -> None:
     requires=HEALTH,
     feature=ConformanceFeature.DEVICE_HEALTH,
     after=PUBLISHED,
-    takes=12,
+    takes=36,
 )
 def test_refresh(subject: Subject) -> None:
-    first, second = subject.health.reports(2)
+    silence = subject.health.first_silence()
 
-    late = second.at - first.at > first.timeout + Deadline.SETTLE.seconds
-    assert not late, f"Health was not repeated within {first.timeout} s"
+    assert not silence, f"NodeWatchResources stops sending reports, so the kubelet turns health Unknown: {silence}"
 
 
 @check(
@@ -153,6 +152,7 @@ def test_taint_keeps_its_time(subject: Subject) -> None:
         before = taint_times(subject.slices())
         subject.offers(before, "the driver does not taint a broken device")
 
+        versions = tainted_versions(subject.slices())
         subject.inventory.outdate()
         subject.restart(kill=True)
         with suppress(WaitTimeout):
@@ -161,7 +161,20 @@ def test_taint_keeps_its_time(subject: Subject) -> None:
             )
 
         subject.require(not subject.inventory.is_outdated(), "the driver does not write a slice that is out of date")
+        # A driver may publish first, and find the device broken a moment later.
+        with suppress(WaitTimeout):
+            wait_for(
+                "the taints to return",
+                lambda: before.keys() - taint_times(subject.slices()).keys(),
+                lambda missing: not missing,
+                Deadline.DRIVER_REACTION,
+            )
         after = taint_times(subject.slices())
+        with hinting("Find the broken devices again at start, or keep the taints of the slice that you replace."):
+            assert before.keys() & after.keys(), f"The ResourceSlices have lost the taints {shown(list(before)[:10])}"
+        subject.require(
+            versions - tainted_versions(subject.slices()), "the driver wrote no ResourceSlice that has a taint"
+        )
         moved = [
             f"{taint}: {shown(time)}, then {shown(after[taint])}"
             for taint, time in before.items()

@@ -16,13 +16,14 @@ from dra_conformance import (
 from dra_conformance.audit import inventory
 from dra_conformance.discovery_steps import DiscoveryStep
 from dra_conformance.failures import Cause
+from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import WaitTimeout, passing_of
 from dra_conformance.under_test import slice_rules
 from dra_conformance.under_test.state_rules import SLICES
 
 PUBLISHED = ("INV-001",)
 # Go's maps give four devices in the same order again about five times in eight.
-FEWEST_RESTARTS, MOST_RESTARTS = 2, 12
+RESTARTS = 12
 
 
 @check(
@@ -66,7 +67,10 @@ def test_unique_devices(subject: Subject) -> None:
     quick=True,
 )
 def test_complete_pools(subject: Subject) -> None:
-    subject.inventory.assert_rule_holds("every pool to be complete", inventory.wrong_slice_counts)
+    def wrong_counts(slices: list[Object]) -> list[str]:
+        return inventory.wrong_slice_counts(slice_rules.whole_pools(slices, subject.inventory.slices_of_all_nodes()))
+
+    subject.inventory.assert_rule_holds("every pool to be complete", wrong_counts)
 
 
 @check(
@@ -121,7 +125,7 @@ def test_pool_names(subject: Subject) -> None:
 
 @check(
     "INV-007",
-    "Devices use the standard attribute names where they fit",
+    "A device with a pcieRoot attribute has it under the standard name too",
     level="should",
     source=sources.STANDARD_ATTRIBUTES_ARE_USED,
     hint="Publish resource.kubernetes.io/pcieRoot, so that claims can match it across drivers.",
@@ -180,25 +184,22 @@ def test_republishes(subject: Subject) -> None:
 
 @check(
     "INV-010",
-    "After each restart, the ResourceSlices list the same devices in the same order",
+    "After each of 12 restarts, the ResourceSlices list the same devices in the same order",
     level="should",
     source=sources.SLICES_SURVIVE_RESTARTS,
     hint="Sort the devices, and name them by the hardware. In Go, do not range over a map to list them.",
     needs=Needs(touches_driver=True),
     requires=(DriverFeature.NODE_LOCAL_SLICES,),
     after=("INV-003",),
-    takes=25,
+    takes=35,
 )
-def test_same_slices_after_restart(subject: Subject, measure: Measure) -> None:
-    before, restarts = subject.inventory.wait_until_quiet(), 0
-    time_is_up = passing_of(Deadline.DRIVER_REACTION.seconds)
+def test_same_slices_after_restart(subject: Subject) -> None:
+    before = subject.inventory.wait_until_quiet()
 
-    while restarts < FEWEST_RESTARTS or (restarts < MOST_RESTARTS and not time_is_up.fired()):
+    for _ in range(RESTARTS):
         subject.disruptions.restart_without_slices()
-        restarts += 1
 
         subject.state.assert_same_listing(before)
-    measure("restarts", restarts)
 
 
 @check(

@@ -10,7 +10,7 @@ DELIVERS_AND_RELEASES = ("LIFE-004", "LIFE-005")
 
 @check(
     "LIFE-001",
-    "A claim for the class is allocated one of the driver's devices",
+    "The scheduler allocates a claim from the driver's ResourceSlices, and binds its pod",
     source=sources.CLASS_SELECTS_DEVICES,
     hint="Check that the class selects the devices, that `claim.tolerations` covers any taints on them, and that "
     "whatever sets their binding conditions is running.",

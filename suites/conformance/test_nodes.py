@@ -1,6 +1,7 @@
 """The driver beyond one node, and devices that need nothing of a node."""
 
-from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources
+from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
+from dra_conformance.audit import inventory
 from dra_conformance.failures import Cause
 from dra_conformance.skips import CannotApply, SkipKind
 
@@ -12,9 +13,16 @@ def local_pools(subject: Subject) -> set[str]:
     return {found["spec"]["pool"]["name"] for found in subject.slices() if found["spec"].get("nodeName")}
 
 
+def clashes_in(subject: Subject, pools: set[str]) -> list[str]:
+    """A pool may span nodes, if its slices together keep the rules of one pool."""
+    slices = [found for found in subject.inventory.slices_of_all_nodes() if found["spec"]["pool"]["name"] in pools]
+    rules = (inventory.repeated_devices, inventory.wrong_slice_counts, inventory.mixed_generations)
+    return [problem for rule in rules for problem in rule(slices)]
+
+
 @check(
     "NODE-001",
-    "On two nodes at once, the driver publishes a pool for each and serves pods on both",
+    "On two nodes at once, the driver publishes pools that do not clash, and serves pods on both",
     source=sources.EACH_NODE_HAS_ITS_POOL,
     hint="Put the node's name into the names of its pools and slices, and touch only your own node's slices. The "
     "scheduler takes pools of one name for one pool.",
@@ -30,8 +38,14 @@ def test_two_nodes(subject: Subject) -> None:
     with subject.on_second_node() as other:
         other.inventory.wait_until_quiet()
 
-        shared = sorted(pools & local_pools(other))
-        assert not shared, f"Both nodes have a pool named {', '.join(shared)}"
+        shared = pools & local_pools(other)
+        wait_for(
+            f"the pools that both nodes publish ({', '.join(sorted(shared))}) to be consistent",
+            lambda: clashes_in(subject, shared),
+            lambda problems: not problems,
+            Deadline.DRIVER_REACTION,
+            describe="; ".join,
+        )
         subject.inventory.wait_for_devices(published, Deadline.DRIVER_REACTION)
         # One at a time, since nodes on one machine may see the same hardware.
         for instance in (other, subject):

@@ -88,7 +88,7 @@ def test_overlapping_partition(subject: Subject) -> None:
     subject.unprepared(whole)
     subject.prepared(part)
 
-    answer = subject.wire.prepare(whole)
+    answer = subject.wire.prepare_for_refusal(whole)
 
     assert answer.refuses(whole), (
         f"{whole.devices_in_words} overlaps {part.devices_in_words}, and was not refused.\n{answer}"

@@ -241,7 +241,7 @@ def test_nri_comes_first(subject: Subject) -> None:
 
 @check(
     "REC-011",
-    "After a restart, the driver does not give out again what a prepared claim holds",
+    "After a restart, a prepared claim keeps its CDI devices, and the next claims get nothing that it holds",
     source=sources.DEVICE_SERVES_ONE_CLAIM,
     hint="Rebuild the record of prepared claims at start, from a checkpoint or the CDI specs. Running containers are "
     "not enough: a claim is held from prepare on, also while it has no container.",
@@ -252,19 +252,22 @@ def test_nri_comes_first(subject: Subject) -> None:
     quick=True,
 )
 def test_restart_remembers(subject: Subject) -> None:
+    # What only NRI delivers shows only in a container.
+    if subject.has(DriverFeature.NRI) and subject.has(DriverFeature.SEVERAL_CLAIMS):
+        first = subject.running_pod()
+        subject.restart(kill=True)
+        second = subject.pod()
+        subject.assert_has_device(second)
+        subject.release(first, second)
     claim = subject.held_claim()
-    subject.prepared(claim)
+    answer = subject.prepared(claim)
 
     subject.restart(kill=True)
 
-    subject.state.assert_only_held(claim)
-    subject.unprepared(claim)
-    subject.claims.delete(claim)
-    # What only NRI delivers shows only in a container.
-    if subject.has(DriverFeature.NRI) and subject.has(DriverFeature.SEVERAL_CLAIMS):
-        subject.running_pod()
-        subject.restart(kill=True)
-        subject.assert_has_device(subject.pod())
+    subject.state.assert_serves_the_rest(beside=1)
+    # The kubelet does not ask again: it starts containers with the reply that it has.
+    subject.delivery.assert_prepared(answer, claim)
+    subject.state.assert_still_held(claim)
 
 
 @check(

@@ -1,18 +1,40 @@
 """What the driver answers when its socket is called as the kubelet would call it."""
 
-from dra_conformance import Deadline, DriverFeature, Measure, Needs, Subject, check, hold, sources
+from collections.abc import Callable
+from functools import partial
+
+from dra_conformance import Deadline, DriverFeature, Measure, Needs, Subject, check, hold, sources, wait_for
 from dra_conformance.discovery_steps import DiscoveryStep
-from dra_conformance.failures import Cause, hinting
+from dra_conformance.failures import Cause, hinting, recommended
 from dra_conformance.kube.waiting import passing_of
 from dra_conformance.text import shown
-from dra_conformance.under_test.claim_ref import with_pools
+from dra_conformance.under_test.claim_ref import ClaimRef, with_pools
 from dra_conformance.under_test.signs import listed
-from dra_conformance.under_test.wire import KUBELET_CALL_SECONDS
+from dra_conformance.under_test.wire import KUBELET_CALL_SECONDS, Answer
 
 CALLS = Needs(touches_driver=True)
 PREPARES = ("LIFE-002",)
 DELIVERS = ("LIFE-003",)
 UNPREPARES = ("LIFE-005",)
+SIGNS_OF_WORK = (DriverFeature.DEVICES_IN_REPLY, DriverFeature.NRI, DriverFeature.STATE_FILES)
+
+
+def checked_call(call: Callable[..., Answer], claims: list[ClaimRef]) -> Answer:
+    """A call may fail as a whole, as the Go helper's does when it cannot read one of the claims."""
+    answer, asked = call(*claims), {claim.uid for claim in claims}
+    fails_as_a_whole = answer.code and (answer.refuses(claims[0]) or answer.code == "UNAVAILABLE")
+    assert fails_as_a_whole or set(answer.entries) == asked, (
+        f"Asked for {len(asked)} claims, and did not get one entry for each.\n{answer}"
+    )
+    return answer
+
+
+def assert_refused(subject: Subject, claim: ClaimRef, what: str) -> None:
+    answer = subject.wire.prepare_for_refusal(claim)
+    # With nothing to do for any claim, a driver need not read one, and its success withholds nothing from a pod.
+    does_nothing = not (answer.errors or answer.devices or any(map(subject.has, SIGNS_OF_WORK)))
+    subject.offers(not does_nothing, "its NodePrepareResources does nothing for any claim")
+    assert answer.refuses(claim), f"{what} was not refused.\n{answer}"
 
 
 @check(
@@ -117,18 +139,21 @@ def test_unprepare_deleted(subject: Subject) -> None:
 def test_batches(subject: Subject) -> None:
     real, unknown = subject.held_claims(at_most=2), subject.claims.unknown()
 
-    answers = [subject.wire.prepare(*real), subject.wire.prepare(*real, unknown)]
-    answers += [subject.wire.unprepare(*real, unknown)]
+    for claim in real:
+        subject.claims.wait_for_binding_conditions(claim)
 
-    for answer in answers:
-        asked = {claim.uid for claim in answer.asked}
-        # The Go helper fails the whole call when it cannot read one of the claims.
-        fails_as_a_whole = answer.code and unknown in answer.asked and answer.refuses(unknown)
-        assert fails_as_a_whole or set(answer.entries) == asked, (
-            f"Asked for {len(asked)} claims, and did not get one entry for each.\n{answer}"
-        )
-    with hinting("The kubelet sends all of a pod's claims in one call. Prepare each of them, as if it came alone."):
-        assert not answers[0].errors, f"A call for {len(real)} good claims failed.\n{answers[0]}"
+    for call in (subject.wire.prepare, subject.wire.unprepare):
+        # The kubelet retries, so a driver may refuse while it is busy or has yet to see an allocation.
+        with hinting("The kubelet sends all of a pod's claims in one call. Serve each, as if it came alone."):
+            wait_for(
+                f"a call for {len(real)} good claims to succeed",
+                partial(checked_call, call, real),
+                lambda answer: not answer.errors,
+                Deadline.DRIVER_REACTION,
+                describe=repr,
+            )
+        checked_call(call, [*real, unknown])
+        subject.assert_survived()
 
 
 @check(
@@ -162,11 +187,7 @@ def test_empty_call(subject: Subject) -> None:
     quick=True,
 )
 def test_prepare_unknown(subject: Subject) -> None:
-    claim = subject.claims.unknown()
-
-    answer = subject.wire.prepare(claim)
-
-    assert answer.refuses(claim), f"An unknown claim was not refused.\n{answer}"
+    assert_refused(subject, subject.claims.unknown(), "An unknown claim")
 
 
 @check(
@@ -184,16 +205,13 @@ def test_prepare_replaced(subject: Subject) -> None:
     # The control: with the right UID it is served, so a refusal is for the UID.
     subject.prepared(claim)
     subject.unprepared(claim)
-    replaced = claim.with_another_uid()
 
-    answer = subject.wire.prepare(replaced)
-
-    assert answer.refuses(replaced), f"A replaced claim was not refused.\n{answer}"
+    assert_refused(subject, claim.with_another_uid(), "A replaced claim")
 
 
 @check(
     "RPC-009",
-    "The devices in a reply are the allocated ones, by pool, name and request",
+    "Each device in a reply is an allocated one, by pool, name and request",
     source=sources.REPLY_NAMES_POOL_AND_DEVICE,
     hint="List each allocation result with its pool_name, device_name and request. Health is matched by them.",
     needs=CALLS,
@@ -207,7 +225,7 @@ def test_devices_in_reply(subject: Subject) -> None:
 
     answer = subject.wire.prepare_with_retries(claim)
 
-    assert set(answer.device_names) == claim.device_names, (
+    assert set(answer.device_names) <= claim.device_names, (
         f"The reply has other devices than what was allocated: {with_pools(claim.device_names)}.\n{answer}"
     )
     allocated = {(result["pool"], result["device"], result["request"].partition("/")[0]) for result in claim.results}
@@ -217,11 +235,15 @@ def test_devices_in_reply(subject: Subject) -> None:
         assert named <= allocated, (
             f"The reply gives devices to other requests than the allocation: {in_words}.\n{answer}"
         )
+    # A pod runs without them, but their health cannot show in its status.
+    left_out = claim.device_names - set(answer.device_names)
+    with recommended():
+        assert not left_out, f"The reply leaves out {with_pools(left_out)}, which was allocated.\n{answer}"
 
 
 @check(
     "RPC-010",
-    "The CDI ids in a reply are well formed and resolve",
+    "The CDI ids in a reply are well formed, and resolve to valid specs",
     source=sources.CDI_SPECS_EXIST,
     hint="Write the spec to /var/run/cdi before you answer, with the kind and the device name that the id has.",
     needs=CALLS,
@@ -235,8 +257,12 @@ def test_cdi_ids_resolve(subject: Subject) -> None:
 
     with hinting("Return each device's CDI ids in cdi_device_ids. Without them the runtime applies no spec."):
         assert answer.cdi_ids, f"The reply has no CDI id.\n{answer}"
-    problems = list(filter(None, map(subject.delivery.specs().problem_with, answer.cdi_ids)))
+    specs = subject.delivery.specs()
+    problems = list(filter(None, map(specs.problem_with, answer.cdi_ids)))
     assert not problems, f"CDI ids do not resolve: {'; '.join(dict.fromkeys(problems))}\n{answer}"
+    faults = dict.fromkeys(fault for cdi_id in answer.cdi_ids for fault in specs.rejections(cdi_id))
+    with hinting("Write the spec with the CDI library, which validates it and works out its cdiVersion."):
+        assert not faults, f"A container runtime rejects the CDI spec: {'; '.join(list(faults)[:10])}\n{answer}"
 
 
 @check(

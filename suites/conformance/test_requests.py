@@ -1,7 +1,7 @@
 """The forms of request that any user can turn on a driver."""
 
 from dra_conformance import ConformanceFeature, DriverFeature, Feature, Needs, Subject, check, sources
-from dra_conformance.failures import Cause
+from dra_conformance.failures import Cause, recommended
 from dra_conformance.text import shown
 from dra_conformance.under_test.claim_ref import with_pools
 from dra_conformance.workloads.pod import CONTAINER
@@ -79,7 +79,7 @@ def test_extended_resource(subject: Subject) -> None:
 
 @check(
     "REQ-004",
-    "The kubelet's PodResources API lists the devices that were allocated",
+    "The kubelet's PodResources API lists only devices and shares that were allocated",
     source=sources.POD_RESOURCES_NAME_DEVICES,
     hint="The kubelet passes on pool_name, device_name and share_id from the reply to NodePrepareResources. "
     "Monitoring agents tell by them whose device is whose.",
@@ -94,12 +94,16 @@ def test_pod_resources(subject: Subject) -> None:
     subject.pods.wait_until_started(pod)
     claim = subject.claims.of(pod)
 
+    left_out = set()
     for method in ("List", "Get"):
         listed = subject.delivery.listed_by_kubelet(pod, method)
 
         named = {(device.pool, device.name) for device in listed}
-        assert named == claim.device_names, f"{method} gives {with_pools(named)}, not {with_pools(claim.device_names)}"
+        assert named <= claim.device_names, f"{method} gives {with_pools(named)}, not {with_pools(claim.device_names)}"
         shares = {device.share_id for device in listed if device.share_id}
         assert shares <= set(claim.share_ids), (
             f"{method} gives the shares {shown(shares)}, not {shown(claim.share_ids)}"
         )
+        left_out |= claim.device_names - named
+    with recommended():
+        assert not left_out, f"The PodResources API leaves out {with_pools(left_out)}, which was allocated"

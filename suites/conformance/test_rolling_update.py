@@ -3,32 +3,54 @@
 from collections.abc import Sequence
 
 from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources
-from dra_conformance.failures import Cause
+from dra_conformance.failures import Cause, recommended
 from dra_conformance.under_test.claim_ref import ClaimRef
 from node_agent.protocol import Registration
 
 RACES = 5
 
 
-def assert_hands_over(subject: Subject, claim: ClaimRef, one: Registration, other: Registration) -> bool:
-    """Returns whether the driver's files name a claim that is prepared."""
-    with subject.wire.to_instance(one):
-        subject.delivery.assert_prepared(subject.wire.prepare_with_retries(claim), claim)
-    (is_recorded,) = subject.state.records_of(claim)
-    with subject.wire.to_instance(other):
-        subject.wire.unprepare_with_retries(claim)
-    subject.state.assert_as_before()
-    return is_recorded
+def assert_hands_over(subject: Subject, claim: ClaimRef, one: Registration, other: Registration) -> None:
+    for repeats in (False, True):
+        with subject.wire.to_instance(one):
+            subject.delivery.assert_prepared(subject.wire.prepare_with_retries(claim), claim)
+        with subject.wire.to_instance(other):
+            # Not the first time, when it would teach this instance about the claim.
+            if repeats:
+                subject.delivery.assert_prepared(subject.wire.prepare_with_retries(claim), claim)
+            subject.wire.unprepare_with_retries(claim)
+        subject.state.assert_as_before()
+
+
+def prepare_on_both(subject: Subject, claims: Sequence[ClaimRef], instances: Sequence[Registration]) -> None:
+    answers = subject.wire.prepare_on_each(claims, instances)
+    for claim, answer in zip(claims, answers, strict=True):
+        # A success is not repeated, since that would put back a record that was lost.
+        subject.delivery.assert_prepared(subject.wire.prepare_with_retries(claim) if answer.errors else answer, claim)
 
 
 def assert_no_update_is_lost(subject: Subject, claims: Sequence[ClaimRef], instances: Sequence[Registration]) -> None:
-    answers = subject.wire.prepare_on_each(claims, instances)
-    prepared = [claim for claim, answer in zip(claims, answers, strict=True) if not answer.errors]
-    assert all(subject.state.records_of(*prepared)), (
-        "Each instance prepared a claim at the same time, and the driver's files name only one of the two."
-    )
+    prepare_on_both(subject, claims, instances)
+    for claim, other in zip(claims, reversed(instances), strict=True):
+        with subject.wire.to_instance(other):
+            subject.wire.unprepare_with_retries(claim)
+    subject.state.assert_as_before()
+
+
+def assert_both_stay_held(subject: Subject) -> None:
+    """A driver that can unprepare without its records shows a lost one only by giving the device out again."""
+    claims, old = subject.held_claims(at_most=2), subject.registration
+    twins = list(map(subject.claims.twin, claims))
     for claim in claims:
-        subject.wire.unprepare_with_retries(claim)
+        subject.claims.wait_for_binding_conditions(claim)
+    with subject.disruptions.second_instance() as new:
+        for _ in range(RACES):
+            prepare_on_both(subject, claims, (old, new))
+            with recommended():
+                for twin, claim in zip(twins, claims, strict=True):
+                    subject.state.assert_refuses(twin, claim)
+            for claim in claims:
+                subject.wire.unprepare_with_retries(claim)
 
 
 @check(
@@ -40,7 +62,7 @@ def assert_no_update_is_lost(subject: Subject, claims: Sequence[ClaimRef], insta
     requires=(DriverFeature.SOCKET_PER_INSTANCE,),
     feature=ConformanceFeature.ROLLING_UPDATE,
     after=("LIFE-006", "RPC-016"),
-    takes=15,
+    takes=22,
     provokes=Cause.UNDELIVERED | Cause.LEFT_BEHIND | Cause.REFUSED,
 )
 def test_two_instances(subject: Subject) -> None:
@@ -49,10 +71,19 @@ def test_two_instances(subject: Subject) -> None:
         subject.claims.wait_for_binding_conditions(claim)
 
     with subject.disruptions.second_instance() as new:
-        keeps_records = [assert_hands_over(subject, claims[0], *order) for order in ((old, new), (new, old))]
-        for _ in range(RACES if all(keeps_records) and len(claims) > 1 else 0):
+        for order in ((old, new), (new, old)):
+            assert_hands_over(subject, claims[0], *order)
+        for _ in range(RACES if len(claims) > 1 else 0):
             assert_no_update_is_lost(subject, claims, (old, new))
+        with subject.wire.to_instance(new):
+            subject.prepared(claims[0])
 
+    subject.wire.unprepare_with_retries(claims[0])
     subject.claims.delete(*claims)
     subject.inventory.wait_for_devices(published, Deadline.REPUBLISH)
-    subject.assert_has_device(subject.pod())
+    pod = subject.pod()
+    subject.assert_has_device(pod)
+    subject.release(pod)
+    subject.state.assert_as_before()
+    if len(claims) > 1 and claims[0].is_exclusive and subject.discovered.refuses_overlap:
+        assert_both_stay_held(subject)

@@ -46,11 +46,13 @@ def test_shares_apart(subject: Subject) -> None:
     claims = [subject.held_claim(), subject.held_claim()]
     require_one_device(subject, *claims)
 
-    answers = [subject.wire.prepare_with_retries(claim) for claim in claims]
+    answers = [subject.wire.prepare_with_retries(claims[0])]
+    edits = subject.delivery.specs().edits(answers[0].cdi_ids)
+    answers.append(subject.wire.prepare_with_retries(claims[1]))
 
-    # A spec that is written once, for the device itself, serves every share.
-    same = set(answers[0].cdi_ids) == set(answers[1].cdi_ids) and subject.state.specs_written_for(answers[1])
-    assert not same, f"Two shares of {claims[0].devices_in_words} got the same CDI ids: {shown(answers[0].cdi_ids)}"
+    # Shares may have a CDI id in common, as long as it goes on meaning the same.
+    lost = edits - subject.delivery.specs().edits(answers[0].cdi_ids)
+    assert not lost, f"A second share of {claims[0].devices_in_words} took CDI edits from the first: {listed(lost)}"
     for claim, answer in zip(claims, answers, strict=True):
         assert_names_its_shares(answer, claim)
         subject.delivery.assert_prepared(answer, claim)
@@ -118,6 +120,6 @@ def test_not_overbooked(subject: Subject) -> None:
     subject.unprepared(twin)
     subject.prepared(claim)
 
-    answer = subject.wire.prepare(twin)
+    answer = subject.wire.prepare_for_refusal(twin)
 
     assert answer.refuses(twin), f"All of {claim.devices_in_words} is prepared, and more was not refused.\n{answer}"

@@ -1,11 +1,18 @@
 """The real kubelet's calls go wrong on their way to the unmodified driver."""
 
+from contextlib import nullcontext
+
 from dra_conformance import Needs, Subject, check, sources
 from dra_conformance.failures import Cause
+from dra_conformance.skips import CannotApply
+from dra_conformance.under_test.tap import Tap
 from fake_driver.script import TapAction
+from node_agent.fault import Fault, When
 
 TAPS = Needs(touches_driver=True)
 WORKS = ("LIFE-004", "LIFE-005")
+# Where no file operation marks the middle of a call, the kill goes by the clock, and sooner after each miss.
+EVER_SOONER = (1, 0.3, 0.1, 0, 0, 0, 0, 0)
 
 
 @check(
@@ -50,18 +57,37 @@ def test_repeated_calls(subject: Subject) -> None:
     subject.require(tap.fired() == doubled, "the kubelet's calls did not pass through the tap")
 
 
-def serves_pod_despite(subject: Subject, kill: TapAction) -> None:
-    tap = subject.tap()
-    rule = tap.interfere(kill)
+def serves_pod_despite(subject: Subject, tap: Tap, kill: TapAction, *, at: Fault | float = 1) -> bool:
+    """Returns whether the kill fell within the call."""
+    rule = tap.interfere(kill, kill_at=None if isinstance(at, Fault) else at)
 
-    pod = subject.pod()
-    subject.claims.of(pod)
-    tap.wait_until_fired(rule)
+    with subject.disruptions.tracer.attached(at) if isinstance(at, Fault) else nullcontext():
+        pod = subject.pod()
+        subject.claims.of(pod)
+        tap.wait_until_fired(rule)
     subject.disruptions.come_back()
     tap.lift(rule)
 
     subject.assert_has_device(pod)
     subject.release(pod)
+    return tap.killed_in_call(rule)
+
+
+def kill_at_middle_step(subject: Subject) -> Fault | None:
+    """None if prepare writes no file, or the node does not allow tracing."""
+    claim, tracer = subject.held_claim(), subject.disruptions.tracer
+    try:
+        with tracer.attached():
+            subject.prepared(claim)
+            steps = tracer.operations()
+    except CannotApply:
+        steps = []
+    subject.unprepared(claim)
+    subject.claims.delete(claim)
+    if not steps:
+        return None
+    middle = steps[len(steps) // 2]
+    return Fault("file", "kill", When(middle.occurrence, f"{middle.syscall} {middle.folder}"))
 
 
 @check(
@@ -71,11 +97,17 @@ def serves_pod_despite(subject: Subject, kill: TapAction) -> None:
     hint="Write the checkpoint atomically, and let prepare pick up from any half-done state.",
     needs=TAPS,
     after=WORKS,
-    takes=10,
+    takes=13,
     provokes=Cause.UNDELIVERED | Cause.EXITED | Cause.PREPARE_FAILED,
 )
 def test_killed_in_mid_call(subject: Subject) -> None:
-    serves_pod_despite(subject, "kill-in-call")
+    traced = kill_at_middle_step(subject)
+    moments: list[Fault | float] = [traced, *EVER_SOONER] if traced else [*EVER_SOONER]
+    tap = subject.tap()
+
+    fell_within = any(serves_pod_despite(subject, tap, "kill-in-call", at=moment) for moment in moments)
+
+    subject.require(fell_within, "the driver answered each NodePrepareResources before it could be killed")
 
 
 @check(
@@ -89,4 +121,4 @@ def test_killed_in_mid_call(subject: Subject) -> None:
     provokes=Cause.UNDELIVERED | Cause.EXITED | Cause.PREPARE_FAILED | Cause.RUNTIME_FAILED,
 )
 def test_restart_before_sandbox(subject: Subject) -> None:
-    serves_pod_despite(subject, "kill-before-reply")
+    serves_pod_despite(subject, subject.tap(), "kill-before-reply")

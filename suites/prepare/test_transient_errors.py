@@ -1,6 +1,8 @@
 """Prepare goes wrong for a while, and the pod starts once it stops going wrong."""
 
-from dra_conformance import Deadline, Drivers, FakeDriver, Measure, Workloads, check
+import grpc
+
+from dra_conformance import Deadline, Drivers, FakeDriver, Measure, Workloads, check, wait_for
 from dra_conformance.text import expected
 
 KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
@@ -25,17 +27,27 @@ def test_transient_error_clears(driver: FakeDriver, workloads: Workloads) -> Non
     assert device == allocated, expected(f"FAKE_DEVICE to be {allocated}, as allocated", device)
 
 
-@check("PREP-002", "A pod starts once a gRPC error clears, whatever its code", source=KUBELET, takes=9)
+@check("PREP-002", "A pod starts once a gRPC error clears, whatever its code", source=KUBELET, takes=30)
 def test_grpc_error_clears(driver: FakeDriver, workloads: Workloads) -> None:
-    driver.inject("grpc-error", code="INVALID_ARGUMENT", message="bus reset", times=2)
-
+    fault = driver.inject("grpc-error", code="INVALID_ARGUMENT", message="bus reset")
     pod = workloads.pod(claim=driver.claim())
-
     pod.wait_for_event(FAILED_PREPARE, containing="InvalidArgument desc = bus reset")
+
+    def last_error() -> str:
+        pod.prompt_kubelet()
+        return next((call.error for call in reversed(driver.prepare_calls(pod)) if call.error), "")
+
+    # Each code that arrives shows that the kubelet did not give up at the one before.
+    for code in (code.name for code in grpc.StatusCode if code != grpc.StatusCode.OK):
+        earlier, fault = fault, driver.inject("grpc-error", code=code, message="bus reset")
+        driver.lift(earlier)
+        wait_for(f"NodePrepareResources to be retried, and get {code}", last_error, f"{code}: bus reset".__eq__)
+    driver.lift(fault)
+
     pod.wait_until_running()
     calls = driver.prepare_calls(pod)
-    assert [call.ok for call in calls] == [False, False, True], expected(
-        "NodePrepareResources to fail twice, and then to succeed", calls
+    assert [call.ok for call in calls] == [False] * (len(calls) - 1) + [True], expected(
+        "NodePrepareResources to fail until the error clears, and then to succeed", calls
     )
 
 

@@ -1,6 +1,6 @@
 """Whether a check caught its mutant, and for the right reason."""
 
-from dra_conformance.under_test.subject import SET_UP_FAILED
+from dra_conformance import checks
 
 
 def judge(mutant, run):
@@ -9,6 +9,9 @@ def judge(mutant, run):
     reason = result["reason"] or ""
     if result["outcome"] != "failed":
         return f"MISSED: {result['outcome']} {reason[-300:]}"
-    if reason.startswith((SET_UP_FAILED, "Clean-up")) or mutant.says not in reason:
+    if reason.startswith(("In set-up: ", "Clean-up")) or mutant.says not in reason:
         return f"FAILED ELSEWHERE: {reason[:600]}"
+    (check,) = checks.select([mutant.check])
+    if result["level"] != (level := mutant.level or check.level):
+        return f"WRONG LEVEL: {result['level']}, and not {level}: {reason[:600]}"
     return "caught"
