@@ -20,7 +20,7 @@ def build_info(program: bytes | mmap.mmap) -> str:
 
 def module_version(info: str, module: str) -> str | None:
     """None also for a module that is replaced by a fork or a folder, whose faults are not known."""
-    found = re.search(rf"^dep\t{re.escape(module)}\t(\S+).*\n(?:=>\t(\S+)\t(\S+))?", info, re.MULTILINE)
+    found = re.search(rf"^dep\t{re.escape(module)}\t(\S+).*\n(?:=>\t([^\t\n]+)\t?(\S*))?", info, re.MULTILINE)
     if not found or found[2] not in (None, module):
         return None
     return found[3] or found[1]

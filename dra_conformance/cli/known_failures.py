@@ -29,7 +29,7 @@ def known_failures(
     if profile is None:
         print(printable(editing.section(listing.entries(whole))), end="")
         return
-    before = reading.load(profile).profile
+    before = reading.parse(profile)
     if drivers != {before.driver}:
         raise UsageError(f"{profile} is for {before.driver}, and the results are of {drivers.pop()}.")
     entries = listing.entries(whole, [entry.model_dump() for entry in before.known_failures])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dra_conformance.paths import data_dir
 from dra_conformance.redaction import redact, redact_all
+from dra_conformance.report import known_failures
 from dra_conformance.report.output import ALLURE_FOLDER, OutputFolder
 from dra_conformance.text import printable
 from dra_conformance.verdict.model import CheckResult, Report
@@ -43,8 +44,8 @@ def publish(raw: Path, report: Report, output: OutputFolder) -> None:
             # pytest's view is not final: a check may stand down, or its failure turn out to be the cluster's.
             if result := results.get(check_id):
                 entry["status"] = _STATUSES[result.outcome]
-                if result.reason:
-                    entry.setdefault("statusDetails", {})["message"] = f"{result.outcome}: {result.reason}"
+                if message := _message(result):
+                    entry.setdefault("statusDetails", {}).update(message=message, known=result.is_known)
                 entry["name"] = printable(f"{result.id} {result.title}")
                 entry["steps"] = _steps(result, entry.get("stop", 0))
                 content = json.dumps(entry).encode()
@@ -57,6 +58,12 @@ def publish(raw: Path, report: Report, output: OutputFolder) -> None:
     output.write(
         f"{ALLURE_FOLDER}/environment.properties", "".join(f"{key}={value}\n" for key, value in facts.items()).encode()
     )
+
+
+def _message(result: CheckResult) -> str:
+    """The categories go by how it starts."""
+    lines = list(filter(None, [result.reason, result.error, str(result.cases or ""), *known_failures.of(result)]))
+    return printable(f"{result.outcome}: " + "\n".join(lines)) if lines else ""
 
 
 def _steps(result: CheckResult, ended_ms: int) -> list[dict[str, object]]:

@@ -3,7 +3,7 @@
 from itertools import groupby
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from dra_conformance.report import stability
+from dra_conformance.report import known_failures, stability
 from dra_conformance.text import printable
 from dra_conformance.verdict.model import CheckResult, Report
 
@@ -11,7 +11,7 @@ _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped", "known-gap
 
 
 def render(report: Report) -> bytes:
-    results = [_skipped_if_known(one) if one.is_known else _failed_if_unstable(one) for one in report.checks]
+    results = list(map(_as_the_job_takes_it, report.checks))
     if report.problem:
         # Otherwise a run that broke off would read as a shorter run that passed.
         whole = {"id": "RUN", "suite": "run", "title": "The run finishes", "level": "must", "outcome": "error"}
@@ -25,10 +25,16 @@ def render(report: Report) -> bytes:
     return bytes(tostring(root, encoding="utf-8", xml_declaration=True))
 
 
-def _skipped_if_known(result: CheckResult) -> CheckResult:
-    """CI systems fail a job for a failure in this file."""
-    reason = f"Known failure: {result.findings[0].known}\n{result.reason}"
-    return result.model_copy(update={"outcome": "skipped", "skip_kind": "known-failure", "reason": reason})
+def _as_the_job_takes_it(result: CheckResult) -> CheckResult:
+    """CI systems fail a job for a failure in this file, so a known one is a skip."""
+    known = [finding.known for finding in result.findings if finding.known is not None]
+    if result.is_known:
+        reason = f"Known failure: {known[0]}\n{result.reason}"
+        return result.model_copy(update={"outcome": "skipped", "skip_kind": "known-failure", "reason": reason})
+    if result.error is not None and (result.outcome != "failed" or 0 < len(known) == len(result.findings)):
+        reason = f"{result.error}\n{result.reason}"
+        return result.model_copy(update={"outcome": "error", "skip_kind": None, "reason": reason})
+    return _failed_if_unstable(result)
 
 
 def _failed_if_unstable(result: CheckResult) -> CheckResult:
@@ -55,6 +61,10 @@ def _case(result: CheckResult) -> Element:
         reason = printable(result.reason or "")
         detail = SubElement(case, tag, type=result.skip_kind or result.outcome, message=reason.partition("\n")[0])
         detail.text = reason
-    if lines := [*map(str, filter(None, [result.cases, *result.measurements])), *result.notes]:
+    if lines := [
+        *map(str, filter(None, [result.cases, *result.measurements])),
+        *result.notes,
+        *known_failures.of(result),
+    ]:
         SubElement(case, "system-out").text = printable("\n".join(lines))
     return case

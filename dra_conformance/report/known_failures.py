@@ -9,17 +9,22 @@ from dra_conformance.verdict.model import CheckResult, Finding, Report
 
 
 def lines(report: Report) -> list[str]:
-    known = [
-        f"Known failure {_named(result, [one.id for one in listed])}: {listed[0].known}"
-        for result in report.checks
-        if (listed := [finding for finding in result.findings if finding.known is not None])
-    ]
-    passing = [
-        f"{_named(result, result.no_longer_failing)} no longer fails. Remove it from the profile's knownFailures."
-        for result in report.checks
-        if result.no_longer_failing
-    ]
-    return list(dict.fromkeys(known + passing))
+    return list(dict.fromkeys([*filter(None, map(_known, report.checks)), *filter(None, map(_passing, report.checks))]))
+
+
+def of(result: CheckResult) -> list[str]:
+    return list(filter(None, [_known(result), _passing(result)]))
+
+
+def _known(result: CheckResult) -> str | None:
+    listed = [finding for finding in result.findings if finding.known is not None]
+    return f"Known failure {_named(result, [one.id for one in listed])}: {listed[0].known}" if listed else None
+
+
+def _passing(result: CheckResult) -> str | None:
+    if not result.no_longer_failing:
+        return None
+    return f"{_named(result, result.no_longer_failing)} no longer fails. Remove it from the profile's knownFailures."
 
 
 def entries(report: Report, earlier: Sequence[dict[str, Any]] = ()) -> list[dict[str, Any]]:
@@ -47,7 +52,9 @@ def _ids_in(entry: dict[str, Any] | None) -> list[str]:
 
 
 def _is_gone(finding_id: str, result: CheckResult) -> bool:
-    return result.was_judged_whole and all(finding.id != finding_id for finding in result.findings)
+    # An older version let a sweep pass that the clock had cut short.
+    is_uncounted = result.cases is None and result.id in _sweeps()
+    return result.was_judged_whole and not is_uncounted and all(finding.id != finding_id for finding in result.findings)
 
 
 def _reason(result: CheckResult, finding: Finding) -> str:

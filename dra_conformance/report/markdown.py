@@ -98,6 +98,7 @@ def _failure(result: CheckResult) -> list[str]:
     where = f", {result.ran_on}" if result.ran_on else ""
     blocks = [f"### {result.outcome}: {_inline(f'{result.id} ({result.level.upper()}{where}) {result.title}')}"]
     blocks.append(_fenced(result.reason or ""))
+    blocks += ["It also met an error:", _fenced(result.error)] if result.error else []
     hint = result.hint if result.outcome != "error" else ""
     blocks.append(_inline(f"Whose fault: {result.blamed}. {hint}".strip()))
     return blocks + ([_fenced(result.rerun)] if result.rerun else [])

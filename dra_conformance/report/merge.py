@@ -123,4 +123,22 @@ def _worse(first: CheckResult, second: CheckResult) -> CheckResult:
         ),
     )
     flaky = next((one for one in (worse, first, second) if one.unstable), worse)
-    return worse.model_copy(update={"rounds": flaky.rounds})
+    other = second if worse is first else first
+    return worse.model_copy(update={"rounds": flaky.rounds} | _not_to_be_hidden(worse, other))
+
+
+def _not_to_be_hidden(worse: CheckResult, other: CheckResult) -> dict[str, object]:
+    """The exit code forgives a known failure, and must still see what else the other run of the check met."""
+    levels = {(finding.id, finding.level) for finding in worse.findings}
+    more = [finding for finding in other.findings if (finding.id, finding.level) not in levels]
+    found = [*worse.findings, *more]
+    error = (other.reason or "") if other.outcome == "error" and worse.outcome != "error" else other.error
+    return {
+        "findings": found,
+        "reason": "\n".join(filter(None, [worse.reason, other.reason])) if more else worse.reason,
+        "level": "must" if any(one.blame == "driver" and one.level == "must" for one in more) else worse.level,
+        "error": error if worse.error is None else worse.error,
+        "no_longer_failing": [name for name in worse.no_longer_failing if all(one.id != name for one in found)],
+        # It is then unstable only because the check that it rests on is.
+        "blocked_by": worse.blocked_by or (other.blocked_by if worse.outcome == "passed" and worse.rounds else None),
+    }

@@ -10,7 +10,7 @@ from rich.text import Text
 from dra_conformance.report import feature_table, known_failures, stability
 from dra_conformance.text import one_line, printable
 from dra_conformance.verdict import upstream
-from dra_conformance.verdict.model import OUTCOMES, STATUSES, CheckResult, Discovery, Report, Statement
+from dra_conformance.verdict.model import BLAMED, OUTCOMES, STATUSES, CheckResult, Discovery, Report, Statement
 from dra_conformance.verdict.rule import leaves_must_open
 
 _STYLES = {
@@ -72,7 +72,7 @@ def _problems(report: Report) -> Iterator[Text]:
     # One cause, such as a cluster that did not start, is told once.
     by_cause: dict[tuple[str, str], list[CheckResult]] = {}
     for result in report.checks:
-        if result.went_wrong and not result.is_known:
+        if (result.went_wrong or result.met_error or _is_cut_short_with_findings(result)) and not result.is_known:
             cause = (result.reason or "") if result.outcome == "error" else f"{result.id}{result.title}{result.ran_on}"
             by_cause.setdefault((result.outcome, cause), []).append(result)
     for results in by_cause.values():
@@ -85,6 +85,7 @@ def _problems(report: Report) -> Iterator[Text]:
             "cases": str(first.cases or ""),
             "done": _what_was_done(first) if first.outcome == "failed" else "",
             "seen": _shortened(first.reason or "", _REASON_LINES * max(1, len(first.findings))),
+            "error": _shortened(first.error or ""),
             "rule": first.source if first.outcome == "failed" else "",
             "fault": first.blamed,
             "hint": first.hint if first.outcome == "failed" and has_one_hint else "",
@@ -95,12 +96,18 @@ def _problems(report: Report) -> Iterator[Text]:
         yield _block(first.outcome, heading, facts)
 
 
+def _is_cut_short_with_findings(result: CheckResult) -> bool:
+    return result.outcome == "skipped" and bool(result.findings)
+
+
 def _upstream_faults(report: Report) -> Iterator[Text]:
     """Each is told once, however many checks it has kept from being judged."""
     for fault in upstream.FAULTS.values():
         met = [one for one in report.checks if any(it.id == fault.id and it.known is None for it in one.findings)]
-        if shown := next((one for one in met if len(one.findings) == 1), None):
-            facts = {"seen": _shortened(shown.reason or ""), "fault": shown.blamed, "hint": fault.remedy}
+        # A check that failed has its findings in its own block.
+        if shown := min((one for one in met if not one.went_wrong), key=lambda one: len(one.findings), default=None):
+            seen = _shortened(shown.reason or "", _REASON_LINES * len(shown.findings))
+            facts = {"seen": seen, "fault": BLAMED[fault.blame], "hint": fault.remedy}
             yield _block("known-gap", f"{fault.id}, in {', '.join(dict.fromkeys(one.id for one in met))}", facts)
 
 
@@ -110,8 +117,12 @@ def _block(outcome: str, heading: str, facts: dict[str, str]) -> Text:
 
 
 def _sweeps(report: Report) -> Text:
-    counts = [f"{one.id} {one.cases.run}/{one.cases.required}" for one in report.checks if one.cases]
-    return Text(printable(f"Cases run/required: {', '.join(counts)}") if counts and not report.runs else "")
+    counts: dict[str, list[str]] = {}
+    for one in report.checks:
+        if one.cases:
+            where = f" ({one.ran_on})" if one.ran_on else ""
+            counts.setdefault(where, []).append(f"{one.id} {one.cases.run}/{one.cases.required}")
+    return Text(printable("\n".join(f"Cases run/required{where}: {', '.join(of)}" for where, of in counts.items())))
 
 
 def _known_failures(report: Report) -> Text:
@@ -140,9 +151,8 @@ def _folded_notes(report: Report) -> Text:
 
     def stands_out(result: CheckResult) -> bool:
         is_closed = result.gap is not None and result.gap.state == "closed"
-        return (leaves_must_open(result) and not result.findings) or (
-            is_closed and bool(report.environment.own_binaries)
-        )
+        has_own_block = any(finding.id in upstream.FAULTS for finding in result.findings)
+        return (leaves_must_open(result) and not has_own_block) or (is_closed and bool(report.environment.own_binaries))
 
     lines = _notes_by_kind(filter(stands_out, report.checks))
     rest = [result for result in report.checks if not stands_out(result)]

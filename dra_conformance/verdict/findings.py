@@ -36,7 +36,9 @@ def grouped(symptoms: Sequence[Symptom]) -> dict[str, list[Symptom]]:
 
 def finding_of(alike: list[Symptom], observation: Observation) -> Finding:
     first, check = alike[0], observation.check
-    feature = _FEATURE_OF_CAUSE.get(first.cause) if first.cause else None
+    feature = next(
+        (name for cause, name in _FEATURE_OF_CAUSE.items() if any(one.cause == cause for one in alike)), None
+    )
     return Finding(
         id=id_of(first),
         level="should" if all(symptom.is_recommendation for symptom in alike) else check.level,

@@ -14,7 +14,7 @@ Status = Literal["conforms", "fails", "not-supported", "not-tested"]
 STATUSES: tuple[Status, ...] = ("conforms", "fails", "not-supported", "not-tested")
 OUTCOMES: tuple[Outcome, ...] = ("passed", "known-gap", "skipped", "failed", "error")
 Blame = Literal["driver", "helper", "kubernetes", "check", "environment"]
-_BLAMED = {
+BLAMED = {
     "driver": "the driver",
     "helper": "the Go helper",
     "kubernetes": "Kubernetes",
@@ -117,11 +117,13 @@ class CheckResult(Model):
     findings: list[Finding] = []
     no_longer_failing: list[str] = []
     """The findings that the profile lists as known for this check, and that this run did not make."""
+    error: str | None = None
+    """An error in one part of a sweep or in one round, where another's finding is the outcome."""
     skip_kind: str | None = None
     lacks: Lacks | None = None
     """Why it is not offered: the driver lacks the feature, refuses it, or the profile lacks what the check needs."""
     blocked_by: str | None = None
-    """The check whose failure kept it from being judged."""
+    """The check whose failure kept it from being judged, with `--repeat` perhaps only in some rounds."""
     gap: GapResult | None = None
     describes: str | None = None
     """The gap whose present behaviour the check asserts."""
@@ -152,13 +154,21 @@ class CheckResult(Model):
         return self.outcome in ("failed", "error")
 
     @property
+    def met_error(self) -> bool:
+        return self.outcome == "error" or self.error is not None
+
+    @property
     def is_known(self) -> bool:
-        """The profile lists all that it found."""
-        return bool(self.findings) and all(finding.known is not None for finding in self.findings)
+        """The profile lists all that went wrong in it."""
+        return (
+            bool(self.findings) and not self.met_error and all(finding.known is not None for finding in self.findings)
+        )
 
     @property
     def was_judged_whole(self) -> bool:
         """So that what it did not find is not there. A sweep goes on past a finding, and any other check ends."""
+        if self.met_error or self.outcome == "skipped":
+            return False
         return self.cases.are_all_run and self.case is None if self.cases else self.outcome == "passed"
 
     @property
@@ -169,7 +179,7 @@ class CheckResult(Model):
 
     @property
     def blamed(self) -> str:
-        return _BLAMED.get(self.blame or "", "unknown")
+        return BLAMED.get(self.blame or "", "unknown")
 
 
 class Discovery(Model):

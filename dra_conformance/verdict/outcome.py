@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from dra_conformance.checks import CONFORMANCE
-from dra_conformance.skips import SkipKind
+from dra_conformance.skips import COSTS_NOTHING, SkipKind
 from dra_conformance.verdict import findings, upstream
 from dra_conformance.verdict.control import explained
 from dra_conformance.verdict.dependencies import blocked_reason
 from dra_conformance.verdict.model import Cases, CheckResult, Finding, GapResult
-from dra_conformance.verdict.observation import CaseIds, Ending, Observation, Skip
+from dra_conformance.verdict.observation import CaseIds, Control, Ending, Observation, Skip
 
 _MOST_NAMED = 6
 
@@ -23,6 +23,7 @@ class KnownFailure(NamedTuple):
 
 def joined(parts: Sequence[Observation]) -> Observation:
     """The parts of a sweep as one, whichever worker was first. Its ending needs no control any more."""
+    parts = sorted(parts, key=_place_among_parts) if len(parts) > 1 else parts
     endings, first = [explained(part.ending) for part in parts], parts[0]
     counted = [part.cases for part in parts if part.cases]
     required = tuple(dict.fromkeys(case for cases in counted for case in cases.required))
@@ -30,12 +31,18 @@ def joined(parts: Sequence[Observation]) -> Observation:
     places = {case: place for place, case in enumerate(required)}
     symptoms = sorted(
         (symptom for ending in endings for symptom in ending.symptoms),
-        key=lambda symptom: (symptom.after_restart, len(symptom.case or " " * 999), places.get(symptom.case or "", 0)),
+        key=lambda one: (
+            one.after_restart,
+            len(one.case or " " * 999),
+            places.get(one.case or "", 0),
+            findings.id_of(one),
+        ),
     )
-    worst = max(endings, key=lambda one: (bool(one.symptoms), bool(one.error), bool(one.behind_gap), bool(one.skip)))
+    worst = max(endings, key=_weight)
+    error = max((one.error for one in endings if one.error), key=lambda one: one.of_check, default=None)
     return msgspec.structs.replace(
         first,
-        ending=msgspec.structs.replace(worst, symptoms=tuple(symptoms)),
+        ending=msgspec.structs.replace(worst, symptoms=tuple(symptoms), error=error, control=Control()),
         cases=CaseIds(required, run, counted[0].only) if counted else None,
         leak=next((part.leak for part in parts if part.leak), None),
         seconds=round(sum(part.seconds for part in parts), 2),
@@ -43,6 +50,17 @@ def joined(parts: Sequence[Observation]) -> Observation:
         timeline=parts[endings.index(worst)].timeline,
         evidence=tuple(name for part in parts for name in part.evidence),
     )
+
+
+def _place_among_parts(part: Observation) -> tuple[object, ...]:
+    return (part.cases.run if part.cases else ()), repr(part)
+
+
+def _weight(ending: Ending) -> tuple[object, ...]:
+    """A part that had nothing to judge must not hide one that could not be judged."""
+    skip = ending.skip
+    of_skip = (skip.kind not in COSTS_NOTHING, skip.kind, skip.lacks or "", skip.blocked_by or "") if skip else ()
+    return bool(ending.symptoms), ending.of_driver, bool(ending.error), ending.behind_gap is not None, of_skip
 
 
 def result_of(observation: Observation, known: KnownFailure | None = None) -> CheckResult:
@@ -54,6 +72,7 @@ def result_of(observation: Observation, known: KnownFailure | None = None) -> Ch
     }
     facts["title"] = f"{check.title} {observation.variant}".strip()
     facts["gap"] = (ending.gap and not ending.error and msgspec.to_builtins(ending.gap)) or None
+    facts["error"] = ending.error.text if ending.error and ending.symptoms else None
     if cases:
         facts["cases"] = Cases(required=len(cases.required), run=len(cases.required) - len(_not_run(cases)))
         facts["case"] = cases.only

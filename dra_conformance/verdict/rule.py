@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dra_conformance.errors import ExitCode
 from dra_conformance.skips import COSTS_NOTHING, SkipKind
 from dra_conformance.verdict import runs, statement
-from dra_conformance.verdict.model import CheckResult, Report, Verdict
+from dra_conformance.verdict.model import CheckResult, Outcome, Report, Verdict
 
 _WORST_FIRST: tuple[Verdict, ...] = ("failed", "error", "partial", "passed")
 # A sound driver can pass on one node, or with an alpha gate off. The statement says which features that left out.
@@ -55,23 +55,29 @@ def leaves_must_open(result: CheckResult) -> bool:
 
 def _forgiven(run: Report, *, is_selection: bool) -> Report:
     """The run with each known failure, and each check that one has blocked, as if it had passed."""
-    known = {result.id for result in run.checks if result.is_known}
+    known = {one.id for one in run.checks if _has_known(one) and _by_new_findings(one, strict=True) != "failed"}
     while blocked := {result.id for result in run.checks if result.blocked_by in known} - known:
         known |= blocked
 
     def forgive(result: CheckResult) -> CheckResult:
         changes: dict[str, object] = {"case": None, "cases": None} if is_selection and result.case else {}
-        new = [finding for finding in result.findings if finding.known is None]
-        if result.is_known or result.blocked_by in known:
-            changes |= {"outcome": "passed", "rounds": []}
-        elif len(new) < len(result.findings) and all(finding.blame != "driver" for finding in new):
-            changes["outcome"] = "known-gap"
-        elif len(new) < len(result.findings) and all(finding.level == "should" for finding in new):
-            changes["level"] = "should"
+        if result.outcome != "error" and (result.blocked_by in known or _has_known(result)):
+            changes |= {"outcome": _by_new_findings(result, strict=run.environment.strict), "rounds": []}
         return result.model_copy(update=changes)
 
     unselected: dict[str, object] = {"deselected": [], "deselected_must": []} if is_selection else {}
     return run.model_copy(update={"checks": list(map(forgive, run.checks))} | unselected)
+
+
+def _has_known(result: CheckResult) -> bool:
+    return any(finding.known is not None for finding in result.findings)
+
+
+def _by_new_findings(result: CheckResult, *, strict: bool) -> Outcome:
+    new = [finding for finding in result.findings if finding.known is None]
+    if any(finding.blame == "driver" and (strict or finding.level == "must") for finding in new):
+        return "failed"
+    return "known-gap" if any(finding.blame != "driver" for finding in new) else "passed"
 
 
 def _decide(run: Report) -> Verdict:
@@ -80,7 +86,7 @@ def _decide(run: Report) -> Verdict:
     left_out = run.deselected if run.deselected_must is None else run.deselected_must
     rules: list[tuple[object, Verdict]] = [
         (any(result.outcome == "failed" and (strict or result.level == "must") for result in results), "failed"),
-        (run.problem is not None or any(result.outcome == "error" for result in results), "error"),
+        (run.problem is not None or any(result.met_error for result in results), "error"),
         (any(result.unstable for result in results), "failed"),
         (left_out or not results or any(map(leaves_must_open, results)), "partial"),
     ]

@@ -34,7 +34,7 @@ def results_of(
         foundation = failed_foundation(check.after, blocking, catalogue)
         if result.outcome == "failed" and foundation:
             blocked = outcome.skipped(Skip(SkipKind.BLOCKED, result.reason or "", blocked_by=foundation))
-            result = result.model_copy(update=blocked | {"findings": [], "level": check.level})
+            result = result.model_copy(update=blocked | {"findings": [], "no_longer_failing": [], "level": check.level})
         elif result.outcome in ("passed", "skipped") and result.leak and not (leak_is_told or foundation):
             result = _failed_by_leak(result, known.get(check.id))
         results.append(result.model_copy(update={"position": places.get(check.id, len(places))}))
@@ -52,7 +52,7 @@ def _one_for_each_check(observations: Sequence[Observation], catalogue: Sequence
     owners = {check.step: check for check in catalogue if check.step}
     parts: dict[tuple[str, str], list[Observation]] = {}
     of_steps: dict[tuple[str, str], list[Observation]] = {}
-    for observation in sorted(observations, key=lambda one: (one.check.step != one.ending.step, one.check.id)):
+    for observation in sorted(observations, key=_owners_first):
         step = observation.ending.step
         if step and control.has_failed(observation.ending):
             owner = owners[step]
@@ -63,6 +63,11 @@ def _one_for_each_check(observations: Sequence[Observation], catalogue: Sequence
             observation = outcome.only_ending(blocked, observation)
         parts.setdefault((observation.check.id, observation.variant), []).append(observation)
     return [outcome.joined(alike) for alike in (parts | of_steps).values()]
+
+
+def _owners_first(observation: Observation) -> tuple[object, ...]:
+    check, ending = observation.check, observation.ending
+    return check.step != ending.step, check.id, observation.variant, repr(ending) if ending.step else ""
 
 
 def _failed_by_leak(result: CheckResult, known: KnownFailure | None) -> CheckResult:

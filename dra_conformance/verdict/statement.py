@@ -101,7 +101,7 @@ def _core(run: Report, results: list[CheckResult], not_run: dict[str, str]) -> t
         return "fails", ", ".join(_ids(deciding))
     if run.problem is not None:
         return "not-tested", _BROKE_OFF
-    counting = [result for result in results if result.level == "must" or result.outcome == "error"]
+    counting = [result for result in results if result.level == "must" or result.met_error]
     musts = {*(run.deselected if run.deselected_must is None else run.deselected_must)}
     musts |= {check.id for check in catalogue() if _is_needed_for_a_pass(check)}
     reasons = [_in_few_words(one) for one in counting if not (_passed(one) or one.skip_kind in COSTS_NOTHING)]
@@ -166,6 +166,8 @@ def _failed(result: CheckResult) -> bool:
 
 
 def _in_few_words(result: CheckResult) -> str:
+    if result.met_error:
+        return _IN_FEW_WORDS["error"]
     if result.blame == "helper":
         return "a fault of the Go helper"
     return _IN_FEW_WORDS.get(result.skip_kind if result.outcome == "skipped" else result.outcome, "skipped")

@@ -38,26 +38,32 @@ _WORDING = {
 
 def load(file: Path) -> LoadedProfile:
     read = document.read(file, _is_text)
-    if not isinstance(read.content, dict):
-        raise read.mistake(1, "a profile is a mapping with driver and deviceClass. `dra-conformance init` writes one.")
-    try:
-        profile = Profile.model_validate(_without_empty_fields(read.content, ()))
-    except ValidationError as error:
-        mistakes = [_explain(detail) for detail in error.errors()]
-    else:
-        loaded = LoadedProfile(profile=profile, folder=file.absolute().parent, file=file.absolute())
-        mistakes = [*_unknown_checks(profile), *_unclear_known_failures(profile), *_missing_files(loaded)]
-        if not mistakes:
-            return loaded
-    mistakes.sort(key=lambda mistake: read.line_of(mistake[0]))
-    lines = [str(read.mistake(read.line_of(place), f"{_dotted(place)}{what}")) for place, what in mistakes]
-    more = [f"and {len(lines) - _MOST_SHOWN} more"] if len(lines) > _MOST_SHOWN else []
-    raise UsageError("\n".join(lines[:_MOST_SHOWN] + more))
+    profile = _validated(read)
+    loaded = LoadedProfile(profile=profile, folder=file.absolute().parent, file=file.absolute())
+    if mistakes := [*_unknown_checks(profile), *_unclear_known_failures(profile), *_missing_files(loaded)]:
+        raise _all_of(mistakes, read)
+    return loaded
 
 
 def parse(file: Path) -> Profile:
-    """Without a look at the files that it names. Raises ValidationError."""
-    return Profile.model_validate(_without_empty_fields(document.read(file, _is_text).content, ()))
+    """Without a look at the files and the checks that it names."""
+    return _validated(document.read(file, _is_text))
+
+
+def _validated(read: document.Document) -> Profile:
+    if not isinstance(read.content, dict):
+        raise read.mistake(1, "a profile is a mapping with driver and deviceClass. `dra-conformance init` writes one.")
+    try:
+        return Profile.model_validate(_without_empty_fields(read.content, ()))
+    except ValidationError as error:
+        raise _all_of([_explain(detail) for detail in error.errors()], read) from None
+
+
+def _all_of(mistakes: list[Mistake], read: document.Document) -> UsageError:
+    mistakes = sorted(mistakes, key=lambda mistake: read.line_of(mistake[0]))
+    lines = [str(read.mistake(read.line_of(place), f"{_dotted(place)}{what}")) for place, what in mistakes]
+    more = [f"and {len(lines) - _MOST_SHOWN} more"] if len(lines) > _MOST_SHOWN else []
+    return UsageError("\n".join(lines[:_MOST_SHOWN] + more))
 
 
 def of_installed_driver(driver: str, device_class: str) -> LoadedProfile:

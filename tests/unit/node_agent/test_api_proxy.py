@@ -13,7 +13,7 @@ from dra_conformance.under_test.launch.routing import route_through
 from fake_driver.api import SERVICE_ACCOUNT
 from node_agent.api_faults import ApiFaults, name_of
 from node_agent.api_proxy import ApiProxy
-from node_agent.fault import Fault
+from node_agent.fault import Fault, When
 from node_agent.protocol import ApiRoute, OpenApiProxy
 
 SLICES = "/apis/resource.k8s.io/v1/resourceslices"
@@ -83,14 +83,14 @@ def test_a_request_passes_with_the_drivers_own_token(rig):
 
 
 def test_a_refused_request_does_not_arrive_and_only_that_one_is_refused(rig):
-    rig.proxy.faults.set(Fault("refuse", 2, "create resourceslices"))
+    rig.proxy.faults.set(Fault("api", "fail", When(2, "create resourceslices")))
 
     assert [rig.send().status for _ in range(3)] == [201, 500, 201]
     assert len(rig.arrived) == 2
 
 
 def test_a_request_whose_reply_is_lost_does_arrive(rig):
-    rig.proxy.faults.set(Fault("lose-reply", 1))
+    rig.proxy.faults.set(Fault("api", "lose-reply"))
 
     with pytest.raises(OSError, match=r"closed|reset|EOF"):
         rig.send()

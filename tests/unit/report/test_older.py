@@ -1,0 +1,62 @@
+"""Reports that a released version stored open whole."""
+
+import json
+
+import pytest
+from support.cli import CHECKOUT
+
+from dra_conformance import checks
+from dra_conformance.report import merge, stored
+
+WITH_STATEMENT = CHECKOUT / "tests/data/report-with-statement-0.1.0.json"
+
+
+def is_within(old, new):
+    if isinstance(old, dict):
+        return all(key in new and is_within(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(is_within, old, new))
+    return old == new
+
+
+@pytest.mark.parametrize("file", [WITH_STATEMENT, CHECKOUT / "tests/data/report-0.1.0.json"])
+def test_nothing_that_was_stored_is_lost(cli, file):
+    cli("report", file, "--out=out").expect(1)
+
+    old, new = json.loads(file.read_text()), cli.results().report
+    assert [
+        key for key in ("verdict", "environment", "checks", "deselected") if not is_within(old[key], new[key])
+    ] == []
+
+
+def test_the_statement_is_the_one_that_was_stored():
+    report = stored.load(WITH_STATEMENT).report
+    old, new = ({one.name: one.status for one in it.statements[0].features} for it in (report, merge.merge([report])))
+
+    assert (new, new["core"]) == (old, "fails")
+
+
+@pytest.mark.parametrize(
+    ("reason", "others_pass", "status"),
+    [
+        ("the profile has no `configs.valid`", False, "not-tested"),
+        ("the profile has no `configs.valid`", True, "not-tested"),
+        ("the driver refuses a configuration: no", False, "not-supported"),
+        ("the driver returns no CDI ids", False, "not-supported"),
+        ("the driver returns no CDI ids", True, "conforms"),
+    ],
+)
+def test_the_start_of_a_skips_reason_said_what_was_lacking(tmp_path, reason, others_pass, status):
+    content, name = json.loads(WITH_STATEMENT.read_text()), "opaque-configuration"
+    ids = [check.id for check in checks.of_feature(name)]
+    skip = {"outcome": "skipped", "skipKind": "not-offered", "reason": reason}
+    content["checks"] += [
+        content["checks"][0] | {"id": id, "feature": name} | ({"outcome": "passed"} if others_pass and number else skip)
+        for number, id in enumerate(ids)
+    ]
+    content["deselected"] = [id for id in content["deselected"] if id not in ids]
+    (tmp_path / "conformance.json").write_text(json.dumps(content))
+
+    (statement,) = merge.merge([stored.load(tmp_path).report]).statements
+
+    assert {feature.name: feature.status for feature in statement.features}[name] == status
