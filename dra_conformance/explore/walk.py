@@ -41,7 +41,8 @@ class Walk:
         walked, self._steps = self._steps, []
         own = self._model.read(leg.case.id)
         if earlier := next((one for one in sweep.symptoms if _is_same(one, seen, own)), None):
-            return replace(seen, target=earlier.target)
+            # The leg alone would not replay what takes a long walk.
+            return earlier if earlier.target == LONG_WALK else replace(seen, target=earlier.target)
         for candidate in (own, walked):
             if again := self._alone(candidate, patiently=True):
                 return self._shrunk(candidate, again)

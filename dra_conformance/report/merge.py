@@ -116,6 +116,8 @@ def _worse(first: CheckResult, second: CheckResult) -> CheckResult:
         key=lambda one: (
             _WORST_FIRST.index(one.outcome),
             one.is_known,
+            # A whole sweep makes up for the replay of one of its cases.
+            one.case is not None and one.outcome == "passed",
             not rule.leaves_must_open(one),
             one.skip_kind in COSTS_NOTHING,
             one.case is not None,

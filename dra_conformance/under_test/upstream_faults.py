@@ -29,6 +29,9 @@ class UpstreamFaults:
 
     def behind(self, symptom: Symptom, *, stalled_at: str | None = None) -> Upstream | None:
         """While the node is as the failure left it. `stalled_at` is the file at which a fault stalled the driver."""
+        if symptom.is_recommendation:
+            # It asks the vendor to take the way round.
+            return None
         if symptom.cause == Cause.SAME_RESOURCE_ID:
             # The container runs, and only the status that the kubelet made of a valid reply is refused.
             return Upstream(upstream.SAME_RESOURCE_ID.id, self._client.cluster.handle.kubernetes)

@@ -8,9 +8,10 @@ import grpc
 from fake_driver.api import claim_path
 from fake_driver.checkpoint import read_checkpoint
 from fake_driver.defects.tools import crash, fetch, refusing
-from fake_driver.grants import Grant, Held, Overlap
+from fake_driver.grants import Grant, Held, Overlap, Refusal
 from fake_driver.hooks import Choose, Claims, Hooks, Prepare, Unprepare
 from fake_driver.protos import dra_pb2
+from fake_driver.script import Script
 
 
 def _forgive(reply: dra_pb2.PrepareReply, containing: str) -> dra_pb2.PrepareReply:
@@ -150,3 +151,15 @@ class UnprepareSpoilsPrepare(Hooks):
         time.sleep(0.2)
         self._unprepared_at = time.monotonic()
         return honest(claims)
+
+
+class RefusesLastDevice(Hooks):
+    """Its count of free devices is one short."""
+
+    def script(self, script: Script) -> None:
+        self._devices = len(script.devices)
+
+    def book(self, uid: str, held: Held, choose: Choose) -> list[Grant]:
+        if sum(map(len, held.values())) >= self._devices - 1:
+            raise Refusal("no device is free")
+        return choose(held)

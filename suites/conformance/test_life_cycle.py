@@ -2,7 +2,7 @@
 
 from dra_conformance import ConformanceFeature, DriverFeature, Subject, check, sources
 from dra_conformance.discovery_steps import DiscoveryStep
-from dra_conformance.failures import Cause
+from dra_conformance.failures import Cause, recommended
 
 DELIVERS = ("LIFE-004",)
 DELIVERS_AND_RELEASES = ("LIFE-004", "LIFE-005")
@@ -269,7 +269,7 @@ def test_two_claims(subject: Subject) -> None:
 
 @check(
     "LIFE-015",
-    "A pod with two devices is Running in the API",
+    "The order of the CDI ids lets the kubelet report a pod with two devices as Running",
     level="should",
     source=sources.RESOURCE_IDS_ARE_UNIQUE,
     hint="List each device's own CDI id first: the kubelet takes it as the device's resourceID in pod status.",
@@ -278,5 +278,7 @@ def test_two_claims(subject: Subject) -> None:
 )
 def test_status_with_two_devices(subject: Subject) -> None:
     pod = subject.pod(subject.claims.new(devices=2))
+    subject.pods.wait_until_started(pod)
 
-    subject.delivery.assert_shown_running(pod)
+    with recommended():
+        subject.delivery.assert_shown_running(pod)

@@ -30,17 +30,23 @@ class Mutant:
     kubernetes: str | None = None
     # Of the failure, if it is not the check's own: a SHOULD within a MUST.
     level: str | None = None
+    # The fault of the kubelet that the check must name, in place of failing.
+    meets: str | None = None
 
     @property
     def label(self):
         return " ".join([self.defect or ("chart" if self.launch else f"named {self.name}"), *self.flags])
+
+    @property
+    def least_profile(self):
+        return "full" if self.needs else "smallest"
 
     def profile(self, which):
         flags = [*self.flags, *([f"--defect={self.defect}"] if self.defect else [])]
         if which == "smallest" or self.launch:
             return fake_profile(self.name, flags) | ({"launch": self.launch} if self.launch else {})
         shape = str([self.flags, self.defect and defects.named(self.defect).needs])
-        pins = "pin_cores" in shape or not ("shares" in shape or "partitions" in shape)
+        pins = "pin_cores" in shape or not any(word in shape for word in ("shares", "partitions", "--devices"))
         return fake_driver_fields(self.name, flags, pins=pins) | self.changes
 
 
@@ -78,7 +84,13 @@ MUTANTS = [
     Mutant("LIFE-001", "always-tainted", "the scheduler to allocate"),
     Mutant("LIFE-002", "never-prepares", "no firmware"),
     Mutant("LIFE-003", "failing-hook", "cannot load the library"),
-    Mutant("LIFE-003", "common-cdi-id-first", "stays Pending in the API", flags=("--all-or-nothing",)),
+    Mutant(
+        "LIFE-003",
+        "common-cdi-id-first",
+        "stays Pending in the API",
+        flags=("--all-or-nothing",),
+        meets="kubelet-repeats-resource-id",
+    ),
     Mutant("LIFE-004", "device-node-vanishes", "lacks these of its CDI edits: device node /dev/fake-"),
     Mutant("LIFE-004", "no-device-nodes", "the probe exited with 1", needs="probe"),
     Mutant("LIFE-005", "never-unprepares", "to be gone"),
@@ -131,6 +143,7 @@ MUTANTS = [
     Mutant("RPC-022", "keeps-devices-after-failed-write", "already prepared for another claim"),
     Mutant("RPC-022", "hangs-on-bad-config", NO_ANSWER),
     Mutant("RPC-023", "random-config-wins", "The same claim got different edits", needs="configs.valid"),
+    Mutant("RPC-024", "refuses-last-device", "refuses the last free device", flags=("--devices=4",)),
     Mutant("REC-001", "unprepares-only-its-own", "to be gone"),
     Mutant("REC-001", "empty-reply-after-restart", "the reply lists no device"),
     Mutant("REC-002", "stale-lock", "another instance holds the lock"),

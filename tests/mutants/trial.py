@@ -7,7 +7,9 @@ def judge(mutant, run):
     if not (result := run.checks.get(mutant.check)):
         return f"NO RESULT: {run.output[-600:]}"
     reason = result["reason"] or ""
-    if result["outcome"] != "failed":
+    if mutant.meets and [finding["id"] for finding in result["findings"]] != [mutant.meets]:
+        return f"WRONG BLAME: {result['outcome']} {reason[:600]}"
+    if result["outcome"] != ("known-gap" if mutant.meets else "failed"):
         return f"MISSED: {result['outcome']} {reason[-300:]}"
     if reason.startswith(("In set-up: ", "Clean-up")) or mutant.says not in reason:
         return f"FAILED ELSEWHERE: {reason[:600]}"

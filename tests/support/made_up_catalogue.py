@@ -1,10 +1,12 @@
 """A small conformance suite and runs of it, so that tests of the statement do not rest on the checks that ship."""
 
+from unittest import mock
+
 import msgspec
 
 from dra_conformance import checks
 from dra_conformance.conformance_features import ConformanceFeature
-from dra_conformance.verdict import rule
+from dra_conformance.verdict import rule, statement
 from dra_conformance.verdict.model import CheckResult, Environment, Report
 
 ENVIRONMENT = {
@@ -18,22 +20,26 @@ ENVIRONMENT = {
 }
 
 
-def _check(id, feature, **declared):
+def made_up(id, feature, **declared):
     check = checks.declared_on(checks.check(id, "Made up", **declared)(lambda: None))
     return msgspec.structs.replace(check, suite=checks.CONFORMANCE, feature=ConformanceFeature(feature))
 
 
 CATALOGUE = [
-    _check("REG-1", "core"),
-    _check("REG-2", "core"),
-    _check("REG-3", "core", level="should"),
-    _check("REG-4", "core", slow=True),
-    _check("ADMIN-1", "admin-access"),
-    _check("ADMIN-2", "admin-access", level="should"),
-    _check("STAT-1", "device-status"),
-    _check("ROLL-1", "upgrade"),
-    _check("ROLL-2", "upgrade", slow=True),
+    made_up("REG-1", "core"),
+    made_up("REG-2", "core"),
+    made_up("REG-3", "core", level="should"),
+    made_up("REG-4", "core", slow=True),
+    made_up("ADMIN-1", "admin-access"),
+    made_up("ADMIN-2", "admin-access", level="should"),
+    made_up("STAT-1", "device-status"),
+    made_up("ROLL-1", "upgrade"),
+    made_up("ROLL-2", "upgrade", slow=True),
 ]
+
+
+def stating_by(catalogue):
+    return mock.patch.object(statement, "catalogue", return_value=catalogue)
 
 
 def result(id, **fields):

@@ -1,6 +1,7 @@
 """Imports go one way, and the catalogue is sound."""
 
 import ast
+import re
 from collections import Counter
 
 import pytest
@@ -11,7 +12,10 @@ from dra_conformance.cluster import versions
 
 # Each may import those before it.
 LAYERS = ["kube", "audit", "cluster", "workloads", "under_test", "fakes", "explore", "plugin", "cli"]
-FORBIDDEN = {layer: LAYERS[position + 1 :] for position, layer in enumerate(LAYERS)} | {"report": LAYERS}
+FORBIDDEN = {layer: LAYERS[position + 1 :] for position, layer in enumerate(LAYERS)} | {
+    "report": LAYERS,
+    "verdict": [*LAYERS, "report"],
+}
 
 
 def imports_in(folder):
@@ -45,6 +49,18 @@ def test_the_product_does_not_rest_on_its_test_scaffolding():
     users = {file for file, name in imports_in("dra_conformance") if name.startswith("dra_conformance.testing.")}
     outside = {file for file in users if not file.startswith("dra_conformance/testing/")}
     assert outside == {"dra_conformance/cluster/kind/private_engine.py"}
+
+
+def test_the_engine_names_no_check():
+    """A check says all that is particular to it in its `@check`. Only the reader of older reports knows their ids."""
+    ids = re.compile("|".join(rf"\b{check.id}\b" for check in checks.catalogue()))
+    naming = {
+        str(file.relative_to(CHECKOUT))
+        for file in (CHECKOUT / "dra_conformance").rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_text()))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and ids.fullmatch(node.value)
+    }
+    assert naming == {"dra_conformance/report/older.py"}
 
 
 def test_ids_are_unique():

@@ -49,7 +49,7 @@ def _as_yaml(value: object) -> str:
 
 def _with_entries(text: str, earlier: list[KnownFailure], entries: list[dict[str, Any]]) -> str:
     root = next(node for node in yaml.compose_all(text, yaml.SafeLoader) if node.value != "")
-    if root.flow_style:
+    if not isinstance(root, yaml.MappingNode) or root.flow_style:
         raise ValueError("flow style")
     lines, newline = text.splitlines(), "\r\n" if "\r\n" in text else "\n"
     end_of_all = root.end_mark.line + bool(root.end_mark.column)

@@ -1,12 +1,14 @@
 """Which checks `run --quick` takes."""
 
 import pytest
-from dra_conformance.quick import QUICK
 
+from dra_conformance import checks
 from dra_conformance.cli.session import selection_for
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.errors import UsageError
 from dra_conformance.plugin.options import RunOptions
+
+QUICK = [check.id for check in checks.catalogue() if check.quick]
 
 
 def ids(*words, features=(), **options):
@@ -15,6 +17,7 @@ def ids(*words, features=(), **options):
 
 
 def test_it_stands_in_place_of_the_conformance_suite_and_named_checks_add_to_it():
+    assert 20 < len(QUICK) < 40
     assert ids() == ids("conformance") == set(QUICK)
     assert ids("FILE-001") == {*QUICK, "FILE-001"}
 

@@ -184,7 +184,7 @@ def test_a_failure_that_needs_more_than_its_leg_is_shrunk_from_the_whole_walk():
 
     bench, findings = walk(third_restart)
     (case,) = findings.values()
-    assert sum(word in ("restart", "kill") for word in case.split(",")) == 3
+    assert sum(word in ("restart", "kill") for word in case.split(",")) == 3, case
     assert len(bench.record.cases.run) == len(bench.record.cases.required)
 
 

@@ -106,7 +106,7 @@ def move(server, address):
 
 
 def test_a_body_goes_out_as_go_writes_it(server):
-    body = {"z": "é <a> & \u2028\u2029\n", "metadata": {}, "n": [1.0, 0.00001, 1e-7, 1e20, 1e21, None], 3: True}
+    body = {"z": "é <a> & \u2028\u2029\n", "metadata": {}, "n": [1.0, 0.00001, 1e-7, 1e20, 1e21, None], "3": True}
 
     with closing(Api(server.kubeconfig)) as api:
         api.create(kinds.NAMESPACE, body)

@@ -15,6 +15,7 @@ from fake_driver.calls import Call
 from fake_driver.script import Script
 from node_agent import agent, rpc
 from node_agent import protocol as p
+from node_agent.fault import Fault, When
 
 SAMPLES = {
     type(None): None,

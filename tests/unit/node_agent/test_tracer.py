@@ -48,10 +48,10 @@ def saver(tmp_path):
 
 
 @contextmanager
-def tracing(saver, **fault):
-    fault = fault and {"syscall": "", "folder": "", "lasting": False} | fault
+def tracing(saver, action=None, **when):
+    fault = action and {"target": "file", "action": action, "when": when}
     with process("-m", "node_agent.tracer") as tracer:
-        print(json.dumps({"pid": saver.pid, "fault": fault or None}), file=tracer.stdin)
+        print(json.dumps({"pid": saver.pid, "fault": fault}), file=tracer.stdin)
         assert tracer.stdout.readline() == "attached\n"
         yield tracer
 
@@ -85,8 +85,7 @@ def test_a_failed_operation_does_not_happen_and_only_that_one_fails(saver, tmp_p
 
 
 def test_a_lasting_fault_ends_with_the_tracer(saver, tmp_path):
-    fault = {"action": "fail", "occurrence": 1, "syscall": "write", "folder": pattern_of(str(tmp_path))}
-    with tracing(saver, **fault, lasting=True) as tracer:
+    with tracing(saver, action="fail", name=f"write {pattern_of(str(tmp_path))}", lasting=True) as tracer:
         assert [save(saver), save(saver)] == ["ENOSPC", "ENOSPC"]
 
         tracer.terminate()

@@ -49,12 +49,15 @@ def test_the_statement_is_the_one_that_was_stored():
 def test_the_start_of_a_skips_reason_said_what_was_lacking(tmp_path, reason, others_pass, status):
     content, name = json.loads(WITH_STATEMENT.read_text()), "opaque-configuration"
     ids = [check.id for check in checks.of_feature(name)]
+    passed = next(check for check in content["checks"] if check["id"] == "LIFE-004")
     skip = {"outcome": "skipped", "skipKind": "not-offered", "reason": reason}
     content["checks"] += [
-        content["checks"][0] | {"id": id, "feature": name} | ({"outcome": "passed"} if others_pass and number else skip)
+        passed | {"id": id, "feature": name} | ({"outcome": "passed"} if others_pass and number else skip)
         for number, id in enumerate(ids)
     ]
     content["deselected"] = [id for id in content["deselected"] if id not in ids]
+    sweeps = [check.id for check in checks.catalogue() if name in check.exercises]
+    content["checks"] += [passed | {"id": id} for id in sweeps]
     (tmp_path / "conformance.json").write_text(json.dumps(content))
 
     (statement,) = merge.merge([stored.load(tmp_path).report]).statements

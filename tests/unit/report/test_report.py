@@ -14,11 +14,11 @@ from dra_conformance.report import html, junit, markdown, terminal
 from dra_conformance.report.output import OutputFolder
 from dra_conformance.verdict import rule
 from dra_conformance.verdict.model import (
-    CASES_RUN,
     OUTCOMES,
     CheckResult,
     Discovery,
     Environment,
+    Finding,
     GapResult,
     Mark,
     Measurement,
@@ -189,8 +189,8 @@ def test_a_doctored_list_of_results_removes_nothing_outside(tmp_path):
 
 def test_the_last_faults_of_a_sweep_are_not_given_as_the_cause_of_its_findings():
     last_case = Mark(lane="faults", label="unprepare,6", at=9)
-    cases = Measurement(name=CASES_RUN, value=14)
-    report = report_of(result("failed", reason="1 of 14 cases failed.", timeline=[last_case], measurements=[cases]))
+    found = Finding(id="file-left:checkpoint", level="must", blame="driver", cases=["prepare,2"])
+    report = report_of(result("failed", reason="1 of 14 cases failed.", timeline=[last_case], findings=[found]))
 
     summary = terminal.summary(report).plain
 

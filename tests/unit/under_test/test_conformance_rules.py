@@ -10,9 +10,8 @@ from support.cli import CHECKOUT
 
 from dra_conformance import checks
 from dra_conformance.audit import inventory
-from dra_conformance.plugin import dependencies
 from dra_conformance.under_test.cdi import Specs
-from dra_conformance.verdict import rule
+from dra_conformance.verdict import dependencies, rule
 from dra_conformance.verdict.model import CheckResult, Environment, Report
 from fake_driver import defects
 from fake_driver.standalone import parse_fault
@@ -37,8 +36,9 @@ def test_every_check_has_a_source_and_a_hint_and_a_must_rests_only_on_musts():
     for check in CONFORMANCE:
         assert check.source.startswith("https://")
         assert check.hint
-        assert {levels[name] for name in dependencies.foundations(check.after)} <= {"must", check.level}
-        assert check.id not in dependencies.foundations(check.after)
+        foundations = dependencies.foundations(check.after, CONFORMANCE)
+        assert {levels[name] for name in foundations} <= {"must", check.level}
+        assert check.id not in foundations
 
 
 def test_the_catalogue_in_the_docs_is_current(cli):
@@ -114,18 +114,6 @@ def test_only_refused_writes_of_slices_count():
 
 def result(outcome, **fields):
     return CheckResult(id="X-1", suite="s", title="t", level="must", outcome=outcome, **fields)
-
-
-def test_a_failure_is_excused_only_by_that_of_a_check_it_rests_on():
-    failure = result("failed", after=["LIFE-006"])
-    assert dependencies.settle(failure, {"LIFE-002"}).skip_kind == "blocked"
-    assert dependencies.settle(failure, {"RPC-001"}).outcome == "failed"
-
-
-def test_a_leak_fails_its_check_unless_the_check_about_leaks_has_it():
-    leaky = result("passed", leak="a file")
-    assert dependencies.settle(leaky, set()).outcome == "failed"
-    assert dependencies.settle(leaky, {"RPC-016"}).outcome == "passed"
 
 
 @pytest.mark.parametrize(

@@ -145,7 +145,7 @@ def test_the_published_schema_is_current():
 
 @pytest.mark.parametrize("example", sorted(CHECKOUT.glob("examples/profiles/*.yaml")), ids=lambda path: path.name)
 def test_the_examples_are_valid(example, tmp_path, monkeypatch):
-    for program in ("dranet", "dra-example-kubeletplugin", "dracpu", "tpu-dra-kubeletplugin"):
+    for program in ("dranet", "dra-example-kubeletplugin", "dracpu", "tpu-dra-kubeletplugin", "kubelet-gpu-plugin"):
         (tmp_path / program).touch(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert reading.load(example).profile.launch

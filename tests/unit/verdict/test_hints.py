@@ -3,18 +3,20 @@
 from types import SimpleNamespace
 
 import pytest
-from dra_conformance.plugin.judgement import judge, own_words
 
-from dra_conformance import causes, checks
+from dra_conformance import checks
 from dra_conformance.errors import DriverFault
-from dra_conformance.failures import HINTS, Cause, caused_by, hint_for, hinting
+from dra_conformance.failures import Cause, hinting, set_up
 from dra_conformance.kube import waiting
 from dra_conformance.kube.waiting import WaitTimeout
+from dra_conformance.plugin.observing import observe, own_words
 from dra_conformance.under_test import delivery, pods, state_rules
 from dra_conformance.under_test.claim_ref import ClaimRef
 from dra_conformance.under_test.delivery_rules import Problem, Rule
-from dra_conformance.under_test.subject import SET_UP_FAILED
 from dra_conformance.under_test.wire import Wire
+from dra_conformance.verdict.hints import BY_CAUSE, IN_SET_UP
+from dra_conformance.verdict.observation import Observation
+from dra_conformance.verdict.settle import results_of
 
 CLAIM = ClaimRef("ns", "claim-1", "uid-1")
 REQUEST = '{"claims": [{"namespace": "ns", "name": "claim-1", "uid": "uid-1"}]}'
@@ -39,21 +41,20 @@ def hint(monkeypatch):
             breakage=lambda: None,
             death_of_subject=lambda: death,
             excuse_for_driver=lambda: None,
+            upstream_fault=lambda _: None,
         )
-        judged = judge(error, context)
-        assert (judged.outcome, judged.blame) == ("failed", "driver")
-        return judged.hint or hint_for(judged.cause, check_id)
+        (check,) = checks.select([check_id])
+        (result,) = results_of([Observation(check=check, ending=observe(error, context))], [check], {})
+        assert (result.outcome, result.blame) == ("failed", "driver")
+        return None if result.hint == check.hint else result.hint
 
     return of
 
 
-def test_each_cause_has_a_hint_whose_exceptions_are_checks():
-    ids = [check.id for check in checks.catalogue()]
-
-    assert set(HINTS) == set(Cause)
-    assert [
-        start for one in HINTS.values() for start in one.except_in if not any(id.startswith(start) for id in ids)
-    ] == []
+def in_set_up(error):
+    with pytest.raises(AssertionError) as raised, set_up():
+        raise error
+    return raised.value
 
 
 def test_an_answer_shows_its_request_and_its_reply():
@@ -71,12 +72,12 @@ def test_an_answer_shows_its_request_and_its_reply():
         ("UNIMPLEMENTED", Cause.UNIMPLEMENTED),
     ],
 )
-def test_a_call_without_an_answer_counts_only_where_the_failure_quotes_it(hint, code, cause):
+def test_a_call_without_an_answer_explains_the_failure_that_follows_it(hint, code, cause):
     wire = wire_that_gets(code)
-    answer = wire.prepare(CLAIM)
+    wire.prepare(CLAIM)
 
-    assert hint(AssertionError(f"It was not refused.\n{answer}"), wire=wire) == HINTS[cause].text
-    assert hint(AssertionError("Something else."), wire=wire) is None
+    assert hint(AssertionError("It was not refused."), wire=wire) == BY_CAUSE[cause]
+    assert hint(AssertionError("It was not refused.")) is None
 
 
 @pytest.mark.parametrize(("call", "cause"), [("prepare", Cause.PREPARE_FAILED), ("unprepare", Cause.UNPREPARE_FAILED)])
@@ -86,22 +87,21 @@ def test_an_error_that_outlasts_the_retries(hint, monkeypatch, call, cause):
     with pytest.raises(WaitTimeout, match="Last seen: busy\nRequest: Node") as raised:
         getattr(wire_that_gets(error="busy"), f"{call}_with_retries")(CLAIM)
 
-    assert hint(raised.value) == HINTS[cause].text
+    assert hint(raised.value) == BY_CAUSE[cause]
 
 
 @pytest.mark.parametrize("error", [DriverFault(DEATH), DriverFault("Wrong device.", hint="Other"), KeyError("x")])
 def test_a_death_explains_whatever_failed(hint, error):
-    assert hint(error, death=DEATH) == HINTS[Cause.EXITED].text
+    assert hint(error, death=DEATH) == BY_CAUSE[Cause.EXITED]
     assert hint(error, "REC-006", death=DEATH) is None
 
 
 def test_a_check_that_provokes_the_cause_keeps_its_hint_except_in_set_up(hint):
     fault = delivery.fault([Problem(Rule.DELIVERED, "no spec", Cause.UNRESOLVED_CDI_ID)], "The claim")
-    in_set_up = caused_by(Cause.UNRESOLVED_CDI_ID, AssertionError(f"{SET_UP_FAILED}no spec"))
 
     assert hint(fault, "REC-005") is None
-    assert hint(fault, "RPC-012") == hint(in_set_up, "REC-005") == HINTS[Cause.UNRESOLVED_CDI_ID].text
-    assert hint(AssertionError(f"{SET_UP_FAILED}no devices")) == causes.IN_SET_UP
+    assert hint(fault, "RPC-012") == hint(in_set_up(fault), "REC-005") == BY_CAUSE[Cause.UNRESOLVED_CDI_ID]
+    assert hint(in_set_up(AssertionError("no devices"))) == IN_SET_UP
 
 
 def test_an_assertion_may_have_a_hint_of_its_own(hint):

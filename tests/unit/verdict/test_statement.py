@@ -9,22 +9,26 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from support.cli import CHECKOUT, Results
-from support.made_up_catalogue import CATALOGUE, result, run_of
+from support.made_up_catalogue import CATALOGUE, result, run_of, stating_by
 
 from dra_conformance import checks
-from dra_conformance.driver_features import ABSENCE, DriverFeature
 from dra_conformance.errors import UsageError
 from dra_conformance.report import badge, html, markdown, merge, terminal
 from dra_conformance.report.output import OutputFolder
-from dra_conformance.skips import PROFILE_HAS, SkipKind
-from dra_conformance.verdict import rule, statement
+from dra_conformance.skips import SkipKind
+from dra_conformance.verdict import rule
 from dra_conformance.verdict.model import CheckResult, Environment, Report
 
 RELEASED = CHECKOUT / "tests/data/report-0.1.0.json"
 HOSTILE = '</text></td><script>x</script>"|[a](b) `c` *d* &amp; [bold]\x1b[2J\x00\n# e'
-LACKS = {"outcome": "skipped", "skip_kind": "not-offered", "reason": "the driver writes no status.devices"}
-PROFILE = LACKS | {"reason": "the profile has no `previous`"}
-REFUSES = LACKS | {"reason": "the driver refuses admin access: no"}
+LACKS = {
+    "outcome": "skipped",
+    "skip_kind": "not-offered",
+    "lacks": "feature",
+    "reason": "the driver writes no status.devices",
+}
+PROFILE = LACKS | {"lacks": "profile", "reason": "the profile has no `previous`"}
+REFUSES = LACKS | {"lacks": "refused", "reason": "the driver refuses admin access: no"}
 PASSED, FAILED, ERROR, GAP = ({"outcome": outcome} for outcome in ("passed", "failed", "error", "known-gap"))
 FLAKY = PASSED | {"rounds": ["passed", "skipped"]}
 ONE_CASE = PASSED | {"case": "kill at 3"}
@@ -37,8 +41,7 @@ def skip(kind):
 
 @pytest.fixture(scope="class")
 def made_up_catalogue():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(statement, "catalogue", lambda: CATALOGUE)
+    with stating_by(CATALOGUE):
         yield
 
 
@@ -63,7 +66,7 @@ endings = st.sampled_from(
         *[PASSED] * 12,
         *[LACKS, PROFILE, REFUSES, NOT_RUN] * 2,
         *(FAILED, ERROR, GAP, FLAKY, ONE_CASE),
-        *(skip(kind) for kind in SkipKind if kind != SkipKind.NOT_OFFERED),
+        *(skip(kind) for kind in SkipKind if kind not in (SkipKind.NOT_OFFERED, SkipKind.SUPERSEDED)),
     ]
 )
 whole_runs = st.fixed_dictionaries({check.id: endings for check in CATALOGUE})
@@ -76,7 +79,7 @@ class TestRules:
         [
             (PASSED, PASSED, "conforms", None),
             (PASSED, LACKS, "conforms", "without ADMIN-2: the driver writes no status.devices"),
-            (PASSED, PROFILE, "conforms", "without ADMIN-2: the profile has no `previous`"),
+            (PASSED, PROFILE, "not-tested", PROFILE["reason"]),
             (REFUSES, PASSED, "conforms", "without ADMIN-1: the driver refuses admin access: no"),
             (PASSED, FAILED, "fails", "ADMIN-2"),
             (PASSED, FLAKY, "fails", "ADMIN-2"),
@@ -87,7 +90,7 @@ class TestRules:
             (REFUSES, skip("unverifiable"), "not-supported", REFUSES["reason"]),
             (REFUSES, NOT_RUN, "not-supported", REFUSES["reason"]),
             (PROFILE, PROFILE, "not-tested", PROFILE["reason"]),
-            (LACKS, PROFILE, "not-tested", f"{LACKS['reason']}; {PROFILE['reason']}"),
+            (LACKS, PROFILE, "not-tested", PROFILE["reason"]),
             (LACKS, NOT_RUN, "not-tested", "some checks were not run"),
             (NOT_RUN, NOT_RUN, "not-tested", "not run"),
             (PASSED, NOT_RUN, "not-tested", "some checks were not run"),
@@ -110,7 +113,7 @@ class TestRules:
             own = [ends[id] for id in ids]
             assert sorted([*feature.passed, *feature.failed, *feature.left]) == sorted(ids)
             if name != "core":
-                earned = PASSED in own and all(end in (PASSED, LACKS, PROFILE, REFUSES) for end in own)
+                earned = PASSED in own and all(end in (PASSED, LACKS, REFUSES) for end in own)
                 assert (feature.status == "conforms") == earned
                 assert (feature.status == "fails") == (FAILED in own or FLAKY in own)
 
@@ -205,7 +208,7 @@ class TestStoredReports:
 
     def test_a_shard_that_never_met_the_driver_joins_its_run(self):
         others = dict.fromkeys(check.id for check in CATALOGUE)
-        skipped = run_of(others | {"ADMIN-2": PROFILE}, driver_version=None, driver_digest=None)
+        skipped = run_of(others | {"ADMIN-2": LACKS}, driver_version=None, driver_digest=None)
         whole = stored(skipped, run_of({"ADMIN-2": NOT_RUN}))
         assert [(one.driver_version, one.verdict) for one in whole.statements] == [("v1.2.3", "passed")]
         assert features(whole)["admin-access"].status == "conforms"
@@ -251,7 +254,7 @@ class TestFormats:
             ([{"ADMIN-1": FAILED}], "failed"),
             ([{"REG-1": NOT_RUN}], "partial"),
             ([{"REG-3": ERROR}], "error"),
-            ([{"REG-1": ONE_CASE}], "core not tested"),
+            ([{"REG-1": ONE_CASE}], "partial"),
             ([{}, {"STAT-1": LACKS}], "passed: core + 2 features"),
             ([{}, {"REG-1": FAILED}], "failed"),
         ],
@@ -302,12 +305,6 @@ def test_selecting_by_feature(monkeypatch, words, names, slow, ids):
     assert [check.id for check in checks.select(words, slow=slow, features=names)] == ids
     with pytest.raises(UsageError, match=r"Did you mean upgrade\? The features are core, admin-access, "):
         checks.select(words, features=[*names, "upgrades"])
-
-
-def test_the_reasons_that_blame_the_profile_are_worded_as_the_statement_reads_them():
-    given_by_profile = (DriverFeature.VALID_CONFIGS, DriverFeature.BREAK_HOOKS, DriverFeature.PREVIOUS_VERSION)
-    assert all(ABSENCE[feature].startswith(PROFILE_HAS) for feature in given_by_profile)
-    assert not ABSENCE[DriverFeature.SHARED_CLAIMS].startswith(PROFILE_HAS)
 
 
 def test_list_run_and_plain_pytest_take_a_feature(cli):
