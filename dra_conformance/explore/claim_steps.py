@@ -11,7 +11,7 @@ from dra_conformance.explore.expected import Expected
 from dra_conformance.explore.generators.calls import LASTING_CALLS, METHODS
 from dra_conformance.explore.injector import Injector
 from dra_conformance.explore.steps import Load, Step, Verb
-from dra_conformance.failures import Cause, Failure, after_restart, recommended, set_up
+from dra_conformance.failures import Cause, Failure, after_restart, set_up
 from dra_conformance.kube.waiting import Deadline
 from dra_conformance.under_test import state_rules
 from dra_conformance.under_test.claim_ref import ClaimRef
@@ -151,10 +151,7 @@ class ClaimSteps:
             return
         holding = [*self._claims.values(), *([self._subject.claims.of(self.pod)] if self.pod else [])]
         self._subject.state.assert_as_before(self._expected.at_rest, parts=_NAMED_AFTER_CLAIMS, beside=holding)
-        self._assert_held_or_free(demands_refusal=False)
-        # As in a clean run, a driver need not look for overlaps.
-        with recommended():
-            self._assert_refusals()
+        self._assert_held_or_free(demands_refusal=True)
 
     def probe_across_restart(self) -> None:
         """A checkpoint that is wrong does its harm in the next process, and a reservation in memory in this one."""

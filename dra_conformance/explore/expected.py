@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from dra_conformance.driver_features import DriverFeature
-from dra_conformance.failures import Cause, Failure, set_up
+from dra_conformance.failures import Cause, Failure, recommended, set_up
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
 from dra_conformance.under_test.baseline import EDITS, Delivery
@@ -34,6 +34,7 @@ class Expected:
         # By origin: the claim that proves its devices free, or held.
         self._probes: dict[ClaimRef, ClaimRef] = {}
         # By origin, for shares: whether a clean run refused one more, or served it apart.
+        self.asks_only_musts = False
         self._refuses_one_more: dict[ClaimRef, bool] = {}
         self._made: list[ClaimRef] = []
         self.makes_pods = False
@@ -175,8 +176,10 @@ class Expected:
 
     def assert_refuses_one_more(self, claim: ClaimRef, origin: ClaimRef) -> None:
         """While `claim` is prepared, if the driver did so in a clean run."""
-        if self._refuses_one_more.get(origin, claim.is_exclusive and self.subject.discovered.refuses_overlap):
-            self.subject.state.assert_refuses(self._probes[origin], claim)
+        did = self._refuses_one_more.get(origin, claim.is_exclusive and self.subject.discovered.refuses_overlap)
+        if did and not self.asks_only_musts:
+            with recommended():
+                self.subject.state.assert_refuses(self._probes[origin], claim)
 
     def assert_serves_one_more(self, origin: ClaimRef) -> None:
         """While a share of that origin is prepared, if the driver did so in a clean run."""

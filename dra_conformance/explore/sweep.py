@@ -81,6 +81,8 @@ class Sweep:
             result = self.attempt(case, case.steps, patiently=not self.symptoms)
             if isinstance(result, Symptom) and self.symptoms and id_of(result) not in map(id_of, self.symptoms):
                 result = self.attempt(case, case.steps, patiently=True)
+            if isinstance(result, Symptom) and result.is_recommendation:
+                result = self._must_behind(case) or result
             if result is not False:
                 self.count(case, result if isinstance(result, Symptom) else None)
                 return
@@ -97,7 +99,7 @@ class Sweep:
                 return self.player.play(steps)
         except AssertionError as error:
             self._needs_restoring = True
-            return self._symptom_of(case, error)
+            return replace(self._symptom_of(case, error), after_short_wait=not patiently)
 
     def count(self, case: Case, symptom: Symptom | None) -> None:
         cases = self._tally.cases
@@ -108,6 +110,16 @@ class Sweep:
     def start_over(self) -> None:
         """The next attempt begins with the driver as it was before the first."""
         self._needs_restoring = True
+
+    def _must_behind(self, case: Case) -> Symptom | None:
+        """A case ends at its first failure, and a broken SHOULD must not hide a broken MUST."""
+        self._get_ready_for(case)
+        self.player.expected.asks_only_musts = True
+        try:
+            result = self.attempt(case, case.steps, patiently=True)
+        finally:
+            self.player.expected.asks_only_musts = False
+        return result if isinstance(result, Symptom) else None
 
     def _plan(self, cases: Sequence[Case]) -> list[Case]:
         required = [case for case in cases if case.is_required or self.slow]

@@ -35,6 +35,8 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True):
     done: str = ""
     target: str | None = None
     under_fault: bool = False
+    # An earlier case had shown the same with the full wait.
+    after_short_wait: bool = False
 
     @classmethod
     def of(cls, failure: Failure, **facts: Any) -> "Symptom":

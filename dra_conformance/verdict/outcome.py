@@ -32,6 +32,7 @@ def joined(parts: Sequence[Observation]) -> Observation:
     symptoms = sorted(
         (symptom for ending in endings for symptom in ending.symptoms),
         key=lambda one: (
+            one.after_short_wait,
             one.after_restart,
             len(one.case or " " * 999),
             places.get(one.case or "", 0),

@@ -4,6 +4,7 @@ from dra_conformance import ConformanceFeature, DriverFeature, Needs, check, sou
 from dra_conformance.explore import sweeps
 from dra_conformance.explore.steps import Verb
 from dra_conformance.explore.sweep import Sweep
+from dra_conformance.failures import Cause
 
 DISRUPTS = Needs(touches_driver=True)
 CLEAN_RUNS_WORK = ("LIFE-006", "RPC-016")
@@ -77,6 +78,7 @@ def test_broken_devices(dra_sweep: Sweep) -> None:
     needs=DISRUPTS,
     after=(*CLEAN_RUNS_WORK, "RPC-004"),
     takes=5,
+    provokes=Cause.STILL_HELD,
 )
 def test_deleted_claims(dra_sweep: Sweep) -> None:
     sweeps.deleted_claims(dra_sweep)

@@ -44,15 +44,15 @@ OVERLAP = {"RPC-015": "was not refused"}
 LOST_SPECS = {"REC-004": "unresolvable CDI devices", "REC-005": "a CDI id does not resolve"}
 LATE_NRI = {"REC-010": "before the driver had connected to NRI"}
 CDI_DRAFTS = {"FILE-004": "/run/cdi/spec."}
-# The Go helper before 0.37.
-LOST_SLICE = {"ORD-003": "After restart-on-old-slices, wipe"}
 OVERBOOKS = {"CAP-003": "more was not refused"}
 MISSES_SUBREQUEST = {"CFG-003": 'for the requests ["device"] it is ignored'}
+
+LOST_SLICE = {"ORD-003": "helper-loses-updated-slice"}
+LOST_METADATA = dict.fromkeys(("RPC-022", "FILE-001"), "helper-drops-metadata-error")
 
 CPU = "dra-driver-cpu"
 EVERY_CPU_BUILD = {"LIFE-015": STAYS_PENDING, "REC-011": "still holds"}
 FORGETS = {"ORD-001": "After prepare-a, kill:"}
-LOST_METADATA = {"FILE-001": "no mount in the CDI edits"}
 EMPTY_SHARED_POOL = {"CPU-002": "to keep off the claimed cores"}
 IGNORES_SIGTERM = {"REC-013": "killed by signal 15"}
 NOT_PREPARED = "is not prepared by this driver"
@@ -61,7 +61,6 @@ EXAMPLE = ("dra-example-driver-v0.4.0", "dra-example-driver")
 EXAMPLE_FAILS = (
     OVERLAP
     | LOST_SPECS
-    | LOST_SLICE
     | {"LIFE-015": STAYS_PENDING, "REC-006": "nil pointer dereference", "FILE-004": "tmp-checkpoint-"}
 )
 
@@ -71,10 +70,10 @@ BUILDS = [
         CPU,
         EVERY_CPU_BUILD
         | EMPTY_SHARED_POOL
-        | LOST_SLICE
         | IGNORES_SIGTERM
         | {"RPC-001": "changed the CDI edits", "RPC-022": "not enough cpus", "FILE-001": "not enough cpus"},
         LATE_NRI,
+        LOST_SLICE,
     ),
     Build(
         "dra-driver-cpu-v0.2.0",
@@ -83,28 +82,31 @@ BUILDS = [
         | EMPTY_SHARED_POOL
         | FORGETS
         | CDI_DRAFTS
-        | LOST_SLICE
         | IGNORES_SIGTERM
         | {"CPU-003": "went to a second claim", "ORD-002": "After prepare-a, restart-container:"},
         LATE_NRI,
+        LOST_SLICE,
     ),
     Build(
         "dra-driver-cpu-de98098",
         CPU,
-        EVERY_CPU_BUILD | EMPTY_SHARED_POOL | FORGETS | CDI_DRAFTS | LOST_METADATA | {"TAP-004": NOT_PREPARED},
+        EVERY_CPU_BUILD | EMPTY_SHARED_POOL | FORGETS | CDI_DRAFTS | {"TAP-004": NOT_PREPARED},
         LATE_NRI | {"REC-004": NOT_PREPARED},
+        LOST_METADATA,
     ),
     Build(
         "dra-driver-cpu-pr297",
         CPU,
-        EVERY_CPU_BUILD | FORGETS | CDI_DRAFTS | LOST_METADATA | {"TAP-004": NOT_PREPARED},
+        EVERY_CPU_BUILD | FORGETS | CDI_DRAFTS | {"TAP-004": NOT_PREPARED},
         LATE_NRI | {"REC-004": NOT_PREPARED},
+        LOST_METADATA,
     ),
-    Build(*EXAMPLE, EXAMPLE_FAILS),
-    Build(*EXAMPLE, EXAMPLE_FAILS | MISSES_SUBREQUEST, variant="configs", has_configs=True),
+    Build(*EXAMPLE, EXAMPLE_FAILS, meets=LOST_SLICE),
+    Build(*EXAMPLE, EXAMPLE_FAILS | MISSES_SUBREQUEST, meets=LOST_SLICE, variant="configs", has_configs=True),
     Build(
         *EXAMPLE,
-        EXAMPLE_FAILS | {"PART-003": "was not refused", "FILE-003": "serialize.lock"},
+        EXAMPLE_FAILS | {"PART-003": "was not refused"},
+        meets=LOST_SLICE | {"FILE-003": "helper-runs-abandoned-call"},
         flags=("--gpu-partitions=2", "--gpu-device-status", "--pod-uid=$(POD_UID)"),
         variant="partitions",
         kubernetes="1.37",
@@ -114,18 +116,21 @@ BUILDS = [
         EXAMPLE_FAILS | OVERBOOKS | {"STAT-001": "must be an allocated device"},
         flags=("--gpu-allow-multiple-allocations", "--gpu-device-status"),
         variant="shares",
+        meets=LOST_SLICE,
     ),
     Build(
         *EXAMPLE,
         EXAMPLE_FAILS | OVERBOOKS,
         flags=("--device-profile=cpu", "--driver-name=gpu.example.com"),
         variant="cpu",
+        meets=LOST_SLICE,
     ),
     Build(
         *EXAMPLE,
         EXAMPLE_FAILS,
         flags=("--binding-conditions",),
         variant="binding",
+        meets=LOST_SLICE,
         companion=("dra-example-controller-v0.4.0", "--enable-plugin=BindingConditions"),
     ),
     Build(
@@ -135,7 +140,7 @@ BUILDS = [
         | MISSES_SUBREQUEST
         | {"LIFE-008": "no link in the container", "API-003": "Refused patch resourceclaims/status"}
         | {"INV-011": "the ResourceSlices lack dratest", "ADMIN-002": "its owner is refused"},
-        LATE_NRI | LOST_SLICE,
+        LATE_NRI,
     ),
     Build(
         "dra-driver-google-tpu-f5a9d8c",
@@ -143,7 +148,9 @@ BUILDS = [
         OVERLAP
         | LOST_SPECS
         | CDI_DRAFTS
-        | {"LIFE-003": STAYS_PENDING, "INV-010": "the order of the devices"}
+        | {"INV-010": "the order of the devices"}
         | dict.fromkeys(("FILE-001", "FILE-002"), "still names a claim"),
+        meets={"LIFE-003": "kubelet-repeats-resource-id"},
     ),
+    Build("intel-gpu-1da939f", "intel-gpu", {}, tools={"./device-faker": "intel-device-faker-1da939f"}),
 ]

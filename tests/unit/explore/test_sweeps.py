@@ -26,7 +26,7 @@ class Player:
     def __init__(self, take):
         """`take` gets the steps since the last restore, and returns whether a fault met its step, or a failure."""
         self._take, self.since_restore, self.played, self.restores, self.can_restore = take, [], [], 0, True
-        self.injector = SimpleNamespace(litter=set())
+        self.injector, self.expected = SimpleNamespace(litter=set()), SimpleNamespace(asks_only_musts=False)
         self.subject = SimpleNamespace(
             wire=SimpleNamespace(retry_deadline=Deadline.DRIVER_REACTION, unanswered=None),
             state=SimpleNamespace(files=set),
@@ -108,6 +108,15 @@ def test_a_new_cause_that_shows_only_with_the_short_wait_is_no_finding():
     bench = sweep_of(HELD, slow)
     assert set(bench.run()) == {"still-held:checkpoint"}
     assert bench.record.cases.run == ("c0", "c1")
+
+
+@pytest.mark.parametrize(("behind", "found"), [(LEFT, "cdi-spec-left"), (True, "overlap-accepted")])
+def test_a_broken_should_hides_no_broken_must(behind, found):
+    advice = Failure("accepted", Cause.OVERLAP_ACCEPTED)
+    advice.is_recommendation = True
+    bench = sweep_of(lambda: behind if bench.player.expected.asks_only_musts else advice)
+
+    assert (bench.run(), bench.player.expected.asks_only_musts) == ({f"{found}:checkpoint": "c0"}, False)
 
 
 def test_a_case_counts_only_once_its_fault_has_met_its_step():
