@@ -5,9 +5,9 @@ INSTALLED := .venv/.installed
 ARGS ?=
 
 # These keep two cores busy by themselves. The other e2e files mostly wait, and run two at a time.
-BUSY_TESTS := $(patsubst %,tests/e2e/test_%.py,suites conformance verdicts checks_can_fail dying_cluster kind)
+BUSY_TESTS := $(patsubst %,tests/e2e/test_%.py,checks_can_fail dying_cluster kind)
 
-.PHONY: install run test lint unit e2e browser protos
+.PHONY: install run test test-all lint unit e2e e2e-main e2e-rest root browser protos
 
 # Every driver and node is a process of its own, and would compile the source anew where Python may not write bytecode.
 install: $(INSTALLED)
@@ -22,7 +22,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 run: install
 	$(BIN)/dra-conformance run $(ARGS)
 
-test: lint unit e2e
+test: lint unit e2e-main
+
+test-all: test e2e-rest mutants shapes
 
 lint: install
 	$(BIN)/ruff check .
@@ -32,11 +34,20 @@ lint: install
 unit: install
 	$(BIN)/pytest tests/unit -q -n 2
 
-# Real clusters: the suites, then the harness's own promises. It fails where no cluster can start.
-e2e: install browser
-	@[ "$$(id -u)" = 0 ] || sudo -p "Clusters need root. Password for %u: " true
+# Real clusters. These fail where no cluster can start.
+e2e: e2e-main e2e-rest
+
+# Each suite's main path, and a sample of the mutants and shapes.
+e2e-main: install root
+	$(BIN)/pytest -v tests/e2e -m main_path
+
+# The harness's own promises.
+e2e-rest: install root browser
 	$(BIN)/pytest -v $(BUSY_TESTS)
-	$(BIN)/pytest -v -n 2 --dist loadfile tests/e2e $(addprefix --ignore=,$(BUSY_TESTS))
+	$(BIN)/pytest -v -n 2 --dist loadfile tests/e2e -m "not main_path" $(addprefix --ignore=,$(BUSY_TESTS))
+
+root:
+	@[ "$$(id -u)" = 0 ] || sudo -p "Clusters need root. Password for %u: " true
 
 # For the test of index.html.
 browser: install

@@ -2,7 +2,7 @@
 
 SPEED = env PYTHONPATH=tests $(BIN)/python tests/benchmarks/speed.py $(ARGS)
 
-# Times from command to result, beside those of the first release, as in: make bench ARGS="--only 'one check'"
+# Times from command to result, beside those of the last release, as in: make bench ARGS="--only 'one check'"
 bench: install
 	@$(call with_engine,$(SPEED))
 

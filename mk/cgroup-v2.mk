@@ -1,4 +1,4 @@
-# cgroup v2, in an emulated machine. It takes minutes, so `make test` leaves it out.
+# cgroup v2, in an emulated machine. It takes minutes, so `make test-all` leaves it out.
 # For the native backend, any of: root container systemd
 SITUATIONS ?=
 

@@ -1,4 +1,4 @@
-# Some checks on containerd 2, on both backends. `make test` leaves them out.
+# Some checks on containerd 2, on both backends. `make test-all` leaves them out.
 .PHONY: test-containerd-2
 
 test-containerd-2: install

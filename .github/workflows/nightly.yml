@@ -60,29 +60,16 @@ jobs:
           overwrite: true
           retention-days: 7
 
-  mutants:
-    runs-on: ubuntu-24.04
-    timeout-minutes: 120
-    strategy:
-      fail-fast: false
-      matrix:
-        shard: [1/3, 2/3, 3/3]
-    steps:
-      - uses: actions/checkout@v5
-        with: {persist-credentials: false}
-      - uses: ./.github/actions/set-up
-      - run: make mutants ARGS="--shard $CI_SHARD"
-        env:
-          CI_SHARD: ${{ matrix.shard }}
-
-  shapes:
+  test-all:
     runs-on: ubuntu-24.04
     timeout-minutes: 240
     steps:
       - uses: actions/checkout@v5
         with: {persist-credentials: false}
       - uses: ./.github/actions/set-up
-      - run: make shapes ARGS="--jobs 2"
+      - run: make --keep-going test-all
+      - if: ${{ !cancelled() }}
+        run: make mutants ARGS="--profile full"
 
   chaos:
     needs: versions
@@ -101,7 +88,7 @@ jobs:
           CI_KUBERNETES: ${{ matrix.kubernetes }}
 
   report:
-    needs: [suites, mutants]
+    needs: [suites, test-all]
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     timeout-minutes: 15
@@ -129,8 +116,8 @@ jobs:
       - name: Say how the jobs ended
         env:
           SUITES: ${{ needs.suites.result }}
-          MUTANTS: ${{ needs.mutants.result }}
-        run: echo "Jobs of the suites - $SUITES. Jobs of the mutants - $MUTANTS." >> "$GITHUB_STEP_SUMMARY"
+          TESTS: ${{ needs.test-all.result }}
+        run: echo "Jobs of the suites - $SUITES. The project's own tests - $TESTS." >> "$GITHUB_STEP_SUMMARY"
       - run: make --silent ci-report >> "$GITHUB_STEP_SUMMARY"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4

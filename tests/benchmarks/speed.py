@@ -16,8 +16,8 @@ from support.cli import BIN, CHECKOUT
 
 from dra_conformance import checks
 
-FIRST_RELEASE = "1363cbc"
-# The last number of each behaviour suite in that release.
+LAST_RELEASE = "a45df3c"
+# The last number of each behaviour suite in the first release, which keeps that row the same from release to release.
 ITS_LAST_CHECKS = {"PREP": 26, "HLTH": 29, "ADM": 15, "ACCT": 15}
 ITS_BEHAVIOUR_CHECKS = [
     check.id
@@ -31,20 +31,18 @@ SHORT_RUNS = 3
 
 class Row(NamedTuple):
     backend: str
-    # In seconds, or below 1 as a share of the earlier commit's time.
+    # In seconds, or up to 1 as a share of the earlier commit's time.
     aim: float | None
-    # The earlier commit can run it too.
-    has_earlier: bool = True
 
 
 ROWS = {
     "a cluster": Row("native", None),
     "one check": Row("native", None),
     "one check, kept cluster": Row("native", 4),
-    "behaviour": Row("native", 0.6),
-    "behaviour on kind": Row("kind", 0.5),
-    "one driver, quick": Row("native", 30, has_earlier=False),
-    "one driver": Row("native", 150),
+    "behaviour": Row("native", 0.65),
+    "behaviour on kind": Row("kind", 0.7),
+    "one driver, quick": Row("native", 30),
+    "one driver": Row("native", 1),
     "everything": Row("native", 300),
 }
 
@@ -116,10 +114,10 @@ def cell(measured):
 
 
 def against_aim(aim, now, earlier):
-    if aim is None or (aim < 1 and earlier is None):
+    if aim is None or (aim <= 1 and earlier is None):
         return ""
-    reached = now[0] / earlier[0] if aim < 1 else now[0]
-    words = f"{aim} of the earlier time; it is {reached:.2f}" if aim < 1 else f"{aim} s"
+    reached = now[0] / earlier[0] if aim <= 1 else now[0]
+    words = f"{aim} of the earlier time; it is {reached:.2f}" if aim <= 1 else f"{aim} s"
     return words + ", missed" * (reached > aim)
 
 
@@ -127,7 +125,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", choices=["native", "kind"], help="measure only the rows of this backend")
     parser.add_argument("--only", action="append", choices=ROWS, metavar="ROW", help="measure only this row")
-    parser.add_argument("--beside", default=FIRST_RELEASE, metavar="COMMIT", help="the earlier commit; empty for none")
+    parser.add_argument("--beside", default=LAST_RELEASE, metavar="COMMIT", help="the earlier commit; empty for none")
     parser.add_argument("--kubernetes", metavar="VERSION")
     parser.add_argument(
         "--driver", type=Path, metavar="PROFILE", help="for the driver's rows, in place of the fake driver"
@@ -145,7 +143,7 @@ def main():
         print(f"{'':<26}{options.beside:>22}{'this checkout':>22}  aim")
         for name, row in rows.items():
             own, *others = timers[row.backend]
-            earlier = others[0].measure(name) if others and row.has_earlier else None
+            earlier = others[0].measure(name) if others else None
             now = own.measure(name)
             print(f"{name:<26}{cell(earlier):>22}{cell(now):>22}  {against_aim(row.aim, now, earlier)}", flush=True)
 

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from support.cli import NATIVE
 
 from dra_conformance.under_test.profile.builtin import fake_driver_fields
@@ -18,6 +19,7 @@ def test_the_fake_driver_gets_through_a_drawn_sequence_in_each_round(cli):
     assert "Unstable: 0 of 1 checks, over 2 check runs" in said
 
 
+@pytest.mark.main_path
 def test_the_fake_driver_gets_through_the_faults_of_the_sweeps(cli):
     steps = "refuse-api-request,kill-at-file-operation-3,start-1,settle,fail-file-operation-2,start-2"
 

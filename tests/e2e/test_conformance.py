@@ -1,5 +1,6 @@
 """The conformance suite against the fake driver."""
 
+import pytest
 from support.cli import NATIVE
 
 from dra_conformance import checks
@@ -21,9 +22,16 @@ OF_OTHER_SHAPES = [
     ),
 ]
 
+# They follow from the driver, so they are the same on any machine.
+REQUIRED = {"FILE-001": 32, "FILE-002": 20, "FILE-003": 20, "FILE-004": 10, "API-001": 6, "API-002": 8, "API-004": 1}
+REQUIRED |= {"ORD-001": 138, "ORD-002": 6, "ORD-003": 3, "ORD-004": 5, "ORD-005": 2, "SOAK-001": 200}
 
-def test_the_fake_driver_passes_every_check(cli):
+
+@pytest.mark.main_path
+def test_the_fake_driver_passes_every_check_with_every_required_case(cli):
     cli.run("conformance", *NATIVE, timeout=1800).expect(0)
 
     expected = {check.id: "passed" for check in checks.select(["conformance"])}
     assert cli.results().outcomes == expected | dict.fromkeys(OF_OTHER_SHAPES, "skipped")
+    counted = {id: check["cases"] for id, check in cli.results().checks.items() if check["cases"]}
+    assert counted == {id: {"required": count, "run": count} for id, count in REQUIRED.items()}

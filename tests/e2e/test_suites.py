@@ -14,6 +14,8 @@ from support.recorded import may_show_gap, recorded_outcome
 from dra_conformance import checks
 from dra_conformance.verdict.model import Report
 
+pytestmark = pytest.mark.main_path
+
 SUITES = ["prepare", "health", "admission", "accounting", "cleanup"]
 LOOPBACK = "0100007F"
 

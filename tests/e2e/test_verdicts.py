@@ -8,6 +8,8 @@ from mutants.trial import judge
 from shapes.table import SHAPES
 from support.driver_run import fake_profile, run_driver
 
+pytestmark = pytest.mark.main_path
+
 # One for each rule of the two oracles, and for each way in which a failure could pass for an absent feature.
 SAMPLE = [
     ("REC-001", "empty-reply-after-restart"),

@@ -15,7 +15,7 @@ def main():
     parser = argparse.ArgumentParser(prog="make shapes ARGS=", description=__doc__)
     parser.add_argument("only", nargs="*", help=f"of: {', '.join(shape.name for shape in SHAPES)}")
     parser.add_argument("--checks", nargs="+", default=[], metavar="ID", help="run only these")
-    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--out", type=Path, help="keep each run's results here")
     options = parser.parse_args()
     chosen = [shape for shape in SHAPES if not options.only or shape.name in options.only]
@@ -24,9 +24,11 @@ def main():
     alarmed = 0
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as jobs:
         root = options.out or Path(scratch)
-        runs = jobs.map(
-            lambda shape: run_driver(shape.profile(), root / shape.name, *options.checks, *shape.arguments()), chosen
-        )
+
+        def run_shape(shape):
+            return run_driver(shape.profile(), root / shape.name, *(options.checks or shape.checks), *shape.arguments())
+
+        runs = jobs.map(run_shape, chosen)
         for shape, run in zip(chosen, runs, strict=True):
             problems = shape.problems(run)
             alarmed += bool(problems)

@@ -13,6 +13,8 @@ class Shape:
     discovered: str
     # The version to run on, if the default lacks the feature.
     kubernetes: str | None = None
+    # For a driver so slow that the whole suite would take hours: those that its slowness bears on.
+    checks: tuple = ()
 
     def profile(self):
         return fake_profile("shape.dra-conformance.test", self.flags)
@@ -35,6 +37,8 @@ class Shape:
 
 
 OPTIONS = ("--pci", "--metadata", "--owned-slices", "--tainted-spare", "--partial-health", "--rolling-update")
+MEET_A_START = ("REG-001", "INV-001", "LIFE-004", "REC-001", "REC-011", "TAP-004", "ORD-005")
+MEET_A_PREPARE = ("LIFE-004", "RPC-001", "RPC-017", "RPC-018", "TAP-001", "TAP-003")
 SHAPES = [
     Shape("one-device", ("--devices=1",), "'fit': '1'"),
     Shape("many-devices", ("--devices=1100",), "8 or more"),
@@ -51,6 +55,6 @@ SHAPES = [
     Shape("all-nodes", ("--all-nodes",), "multi-node-pools"),
     Shape("node-allocatable", ("--shares=1", "--pin-cores", "--nri", "--node-allocatable"), "node-allocatable", "1.37"),
     Shape("no-plugin", ("--no-plugin",), "skips-node-operations", "1.37"),
-    Shape("slow-start", ("--start-delay=40",), "'delivery': 'CDI'"),
-    Shape("slow-prepare", ("--prepare-delay=25",), "'delivery': 'CDI'"),
+    Shape("slow-start", ("--start-delay=40",), "'delivery': 'CDI'", checks=MEET_A_START),
+    Shape("slow-prepare", ("--prepare-delay=25",), "'delivery': 'CDI'", checks=MEET_A_PREPARE),
 ]
