@@ -107,6 +107,7 @@ class ClaimSteps:
         self._orphans |= {step.name} if claim.uid in self._subject.wire.outstanding else set()
         self._expected.discard(claim)
         self._expected.delete(claim)
+        self._subject.wire.may_be_dropped(claim)
 
     def call_during_outage(self, step: Step) -> None:
         """The driver may refuse, or wait for the API server."""

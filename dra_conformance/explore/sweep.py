@@ -35,11 +35,23 @@ class _NotRestored(Exception):
     """Further cases would only show the same failure again."""
 
 
+class _Found(Exception):
+    """Only the first finding was asked for."""
+
+
 class Sweep:
     def __init__(
-        self, player: Player, tally: Tally, *, only_case: str | None, slow: bool, part: tuple[int, int]
+        self,
+        player: Player,
+        tally: Tally,
+        *,
+        only_case: str | None,
+        slow: bool,
+        part: tuple[int, int],
+        exit_first: bool = False,
     ) -> None:
         """`part` says which of how many parts this is, from 0."""
+        self._exit_first = exit_first
         self.player, self.subject, self.only_case, self.slow = player, player.subject, only_case, slow
         self._tally, self._part, self.note = tally, part, tally.note
         self.symptoms: list[Symptom] = []
@@ -60,6 +72,8 @@ class Sweep:
             yield share
             if not self._needs_restoring:
                 self.player.end()
+        except _Found:
+            self.note("With pytest's -x, the sweep ended at its first finding.")
         except _NotRestored:
             self.note("The driver could not be restored after a finding, so the sweep ended there.")
         except (AssertionError, CannotApply):
@@ -106,6 +120,8 @@ class Sweep:
         assert cases is not None
         self._tally.cases = replace(cases, run=(*cases.run, case.id))
         self.symptoms += [symptom] if symptom else []
+        if symptom and self._exit_first and not symptom.is_recommendation:
+            raise _Found
 
     def start_over(self) -> None:
         """The next attempt begins with the driver as it was before the first."""

@@ -185,9 +185,8 @@ def dra_sweep(
     from dra_conformance.explore.sweep import Sweep
 
     run, record = request.config.stash[WORKER_CONFIG], record_of(request.node)
-    return Sweep(
-        Player(subject, dra_context.workloads, record.note), record, only_case=run.case, slow=run.slow, part=dra_part
-    )
+    player, exit_first = Player(subject, dra_context.workloads, record.note), request.config.getoption("maxfail") == 1
+    return Sweep(player, record, only_case=run.case, slow=run.slow, part=dra_part, exit_first=exit_first)
 
 
 @pytest.fixture

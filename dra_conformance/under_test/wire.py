@@ -152,6 +152,10 @@ class Wire:
         calls = self._unprepare_calls[claim.uid]
         return lambda: self._unprepare_calls[claim.uid] == calls
 
+    def may_be_dropped(self, claim: ClaimRef) -> None:
+        """For a claim that was deleted while it was prepared: the driver may give what it held to another."""
+        self._unprepare_calls[claim.uid] += 1
+
     def prepare(self, *claims: ClaimRef, version: str | None = None, seconds: float | None = None) -> Answer:
         """Without `seconds`, each claim gets the kubelet's time for a call."""
         return self._at_once([(PREPARE, claims)], version, seconds)[0]

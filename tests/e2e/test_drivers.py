@@ -122,12 +122,29 @@ def test_a_driver_that_is_not_installed(kept):
     on_kept(kept, "REG-001", "--driver-name=absent.example.com").expect_error(2, "No driver named absent.example.com")
 
 
-def test_a_waived_must_makes_a_whole_run_partial(kept):
+def test_a_waived_must_makes_a_run_partial(kept):
     driver = profile(kept, launch={"command": PROGRAM}, waivers=[{"check": "RPC-007", "reason": "fixed in v2"}])
 
     on_kept(kept, driver, "--", "-k", "test_prepare_unknown or test_name").expect(4)
     assert kept.results().checks["RPC-007"]["reason"] == "fixed in v2"
+    on_kept(kept, driver, "RPC-007").expect(4)
     on_kept(kept, driver, "--allow-partial", "--", "-k", "test_prepare_unknown").expect(0)
+
+
+def test_a_known_failure_fails_the_verdict_and_not_the_job(kept):
+    def with_defect(*flags):
+        file = kept.folder / "known.yaml"
+        listed = file.read_text().partition("knownFailures:")[1:] if file.exists() else ()
+        file.write_text(f"driver: {NAME}\ndeviceClass: {NAME}\nlaunch: {{fake: {list(flags)}}}\n{''.join(listed)}")
+        return f"--driver={file}"
+
+    on_kept(kept, "RPC-002", with_defect("--defect=unprepare-needs-record")).expect(1)
+    kept("known-failures", kept.out, with_defect("--defect=unprepare-needs-record")).expect(0)
+
+    on_kept(kept, "RPC-002", with_defect("--defect=unprepare-needs-record")).expect(0)
+    assert kept.results().report["verdict"] == "failed"
+    on_kept(kept, "RPC-002", "RPC-003", with_defect("--defect=unprepare-needs-record")).expect(1)
+    assert "RPC-002 no longer fails" in on_kept(kept, "RPC-002", with_defect()).expect(0).stdout
 
 
 def test_a_failed_should_changes_the_exit_code_only_when_strict(kept):

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from support.driver_run import run_driver
 
-from dra_conformance import checks
 from mutants.table import MUTANTS, PROFILES
 from mutants.trial import judge
 
@@ -16,9 +15,9 @@ from mutants.trial import judge
 def trial(mutant, profile, root, whole):
     folder = root / f"{mutant.check}-{mutant.label}-{profile}".replace(" ", "")
     version = [f"--kubernetes={mutant.kubernetes}"] if mutant.kubernetes else []
-    # One check has no use for workers, unless it is a sweep.
-    workers = [] if whole or checks.select([mutant.check], slow=True)[0].parts > 1 else ["-n0"]
-    run = run_driver(mutant.profile(profile), folder, "conformance" if whole else mutant.check, *version, *workers)
+    selection = ["conformance"] if whole else [mutant.check, "-n0"]
+    # A sweep plays its required cases until one fails.
+    run = run_driver(mutant.profile(profile), folder, *selection, *version, for_pytest=[] if whole else ["-x"])
     others = [name for name in run.alarms if name != mutant.check]
     return judge(mutant, run), f"  also: {', '.join(others)}" if others else ""
 
@@ -27,7 +26,7 @@ def main():
     parser = argparse.ArgumentParser(prog="make mutants ARGS=", description=__doc__)
     parser.add_argument("only", nargs="*", help="check ids, their prefixes, or defects")
     parser.add_argument("--profile", choices=PROFILES, help="use this one, and not the smallest that can show each")
-    parser.add_argument("--jobs", type=int, default=5)
+    parser.add_argument("--jobs", type=int, default=4)
     parser.add_argument("--whole", action="store_true", help="run the whole suite, and list the other checks that fail")
     parser.add_argument("--shard", default="1/1", metavar="I/N")
     parser.add_argument("--out", type=Path, help="keep each trial's results here")

@@ -237,7 +237,7 @@ MUTANTS = [
     Mutant("API-003", "drops-failed-status-write", "Refused patch resourceclaims/status"),
     Mutant("API-004", "watches-once", "Cut the driver's watches"),
     Mutant("API-004", "gives-up-publishing", "Took the API server away"),
-    Mutant("ORD-001", "forgets-at-restart", "After prepare-a, kill:"),
+    Mutant("ORD-001", "forgets-at-restart", "given-twice:prepare+restart", flags=("--shares=2",)),
     Mutant("ORD-001", "resets-at-unknown-claim", "After prepare-a, restart, unprepare-b:"),
     Mutant("ORD-002", "frees-cores-on-container-stop", "After prepare-a, restart-container:"),
     Mutant("ORD-003", "trusts-updated-slice", "After restart-on-old-slices, wipe:"),

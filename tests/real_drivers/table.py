@@ -48,11 +48,11 @@ OVERBOOKS = {"CAP-003": "more was not refused"}
 MISSES_SUBREQUEST = {"CFG-003": 'for the requests ["device"] it is ignored'}
 
 LOST_SLICE = {"ORD-003": "helper-loses-updated-slice"}
-LOST_METADATA = dict.fromkeys(("RPC-022", "FILE-001"), "helper-drops-metadata-error")
+LOST_METADATA = {"FILE-001": "helper-drops-metadata-error"}
 
 CPU = "dra-driver-cpu"
 EVERY_CPU_BUILD = {"LIFE-015": STAYS_PENDING, "REC-011": "still holds"}
-FORGETS = {"ORD-001": "After prepare-a, kill:"}
+FORGETS = {"ORD-001": "given-twice:prepare+restart"}
 EMPTY_SHARED_POOL = {"CPU-002": "to keep off the claimed cores"}
 IGNORES_SIGTERM = {"REC-013": "killed by signal 15"}
 NOT_PREPARED = "is not prepared by this driver"
@@ -152,5 +152,13 @@ BUILDS = [
         | dict.fromkeys(("FILE-001", "FILE-002"), "still names a claim"),
         meets={"LIFE-003": "kubelet-repeats-resource-id"},
     ),
-    Build("intel-gpu-1da939f", "intel-gpu", {}, tools={"./device-faker": "intel-device-faker-1da939f"}),
+    Build(
+        "intel-gpu-1da939f",
+        "intel-gpu",
+        dict.fromkeys(("REC-006", "FILE-001", "FILE-002"), "exited with 1 before it registered")
+        | {"DEV-002": "stops sending reports", "ORD-005": "already allocated to another claim"},
+        {"INV-010": "the order of the devices"},
+        LOST_SLICE | LOST_METADATA | {"RPC-022": "helper-drops-metadata-error"},
+        tools={"./device-faker": "intel-device-faker-1da939f"},
+    ),
 ]

@@ -37,11 +37,11 @@ def fake_profile(name, flags):
     return {"driver": name, "deviceClass": name.lower(), "launch": {"command": command}}
 
 
-def run_driver(profile, folder, *arguments, env=None):
+def run_driver(profile, folder, *arguments, env=None, for_pytest=()):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "profile.json").write_text(json.dumps(profile))
     command = [sys.executable, "-m", "dra_conformance", "run", *arguments, *NATIVE]
-    command += [f"--driver={folder / 'profile.json'}", f"--out={folder / 'out'}"]
+    command += [f"--driver={folder / 'profile.json'}", f"--out={folder / 'out'}", "--", *for_pytest]
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     done = subprocess.run(command, capture_output=True, text=True, check=False, env=inherited | (env or {}))
     (folder / "output.txt").write_text(done.stdout + done.stderr)

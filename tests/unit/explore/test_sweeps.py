@@ -60,9 +60,9 @@ class Player:
 
 
 class Bench:
-    def __init__(self, take, only_case=None, part=(0, 1), *, slow=False):
+    def __init__(self, take, only_case=None, part=(0, 1), *, slow=False, **more):
         self.player, self.record = Player(take), Record()
-        self.sweep = Sweep(self.player, self.record, only_case=only_case, slow=slow, part=part)
+        self.sweep = Sweep(self.player, self.record, only_case=only_case, slow=slow, part=part, **more)
 
     def findings(self, play):
         """By id, the case that each names first."""
@@ -92,6 +92,12 @@ def test_a_sweep_goes_on_past_any_number_of_findings():
     assert set(bench.run()) == {"still-held:checkpoint", "cdi-spec-left:checkpoint"}
     assert bench.record.cases.run == bench.record.cases.required
     assert len(bench.sweep.symptoms) == 21
+
+
+def test_with_exitfirst_it_ends_at_the_first_and_counts_the_rest_as_not_run():
+    bench = sweep_of(True, HELD, LEFT, exit_first=True)
+    assert bench.run() == {"still-held:checkpoint": "c1"}
+    assert (bench.record.cases.run, len(bench.record.cases.required)) == (("c0", "c1"), 3)
 
 
 def test_a_driver_that_cannot_be_restored_leaves_the_other_cases_not_run():

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from dra_conformance import checks
-from dra_conformance.errors import DriverFault
+from dra_conformance.errors import DriverFault, HarnessError
 from dra_conformance.failures import Cause, hinting, set_up
 from dra_conformance.kube import waiting
 from dra_conformance.kube.waiting import WaitTimeout
@@ -137,3 +137,11 @@ def test_a_drivers_text_is_not_taken_for_pytests():
     text = "It exited. Its output:\nstarting\nassert failed: no device"
 
     assert own_words(AssertionError(text)) == text
+
+
+@pytest.mark.parametrize(
+    ("error", "shipped", "of_check"),
+    [(TypeError("x"), False, True), (TypeError("x"), True, False), (HarnessError("no agent"), False, False)],
+)
+def test_a_mistake_in_a_users_own_check_is_not_put_on_the_environment(error, shipped, of_check):
+    assert observe(error, None, shipped=shipped).error.of_check == of_check
