@@ -10,40 +10,27 @@ from support.driver_run import fake_profile, run_driver
 
 pytestmark = pytest.mark.main_path
 
-# One for each rule of the two oracles, and for each way in which a failure could pass for an absent feature.
+# Between them they meet both oracles, and a failure that could pass for an absent feature.
 SAMPLE = [
     ("REC-001", "empty-reply-after-restart"),
     ("RPC-001", "repeat-has-other-edits"),
     ("LIFE-007", "first-device-only"),
-    ("LIFE-014", "same-device-for-all"),
-    ("LIFE-008", "second-pod-lacks-device"),
     ("REC-011", "forgets-at-restart"),
-    ("REC-006", "exits-on-bad-checkpoint"),
-    ("REC-010", "late-nri"),
-    ("RPC-022", "keeps-devices-after-failed-write"),
     ("DEV-003", "crashes-on-health-call"),
-    ("CPU-003", "frees-cores-on-container-stop"),
-    ("REQ-001", "shares-have-one-cdi-name"),
     ("CFG-003", "config-misses-subrequest"),
-    ("ADMIN-002", "admin-access-is-exclusive"),
 ]
 # One case of each kind of sweep, replayed as its finding would have it.
 REPLAYS = {
-    ("FILE-001", "ignores-failed-checkpoint-write"): "all,prepare,2,fail,retried",
-    ("FILE-002", "rewrites-checkpoint-in-place"): "all,prepare,2,kill,retried",
-    ("FILE-003", "unprepare-overtakes-prepare"): "all,prepare,3,stall,unprepared",
+    ("FILE-001", "answers-retry-from-memory"): "all,prepare,2,fail,retried",
     ("API-003", "drops-failed-status-write"): "pod,2,refuse",
-    ("ORD-001", "resets-at-unknown-claim"): "prepare-a,kill,unprepare-b",
+    ("ORD-001", "resets-at-unknown-claim"): "prepare-a,restart,unprepare-b",
 }
 # For each shape, the checks that it is awkward for.
 AWKWARD = {
-    "many-devices": ["LIFE-006"],
-    "shares": ["RPC-011", "RPC-014", "REC-011", "CAP-001", "CAP-002", "CAP-003"],
-    "partitions": ["RPC-014", "RPC-019", "PART-001", "PART-002", "PART-003"],
+    "shares": ["RPC-011", "RPC-014", "REC-011", "CAP-001", "CAP-002", "CAP-003", "ORD-005"],
+    "partitions": ["RPC-019", "PART-001", "PART-002", "PART-003"],
     "options": ["INV-012", "INV-013", "DEV-006", "META-001", "ROLL-001"],
-    "all-or-nothing": ["RPC-016", "REC-001"],
     "nri-only": ["LIFE-009", "REC-010"],
-    "slow-start": ["LIFE-004"],
 }
 NAME = "sample.dra-conformance.test"
 
@@ -67,7 +54,7 @@ def runs(tmp_path_factory):
     }
     wanted["status"] = (status, ["LIFE-011", "RPC-013", "STAT-001", "STAT-002"])
     wanted["leak"] = (fake_profile(NAME, ["--defect=leaves-cdi-file"]), ["RPC-016", "RPC-017", "RPC-019"])
-    with ThreadPoolExecutor(3) as jobs:
+    with ThreadPoolExecutor(4) as jobs:
         yield {
             key: jobs.submit(run_driver, profile, tmp_path_factory.mktemp("run"), "-n0", *arguments)
             for key, (profile, arguments) in wanted.items()

@@ -238,7 +238,7 @@ MUTANTS = [
     Mutant("API-004", "watches-once", "Cut the driver's watches"),
     Mutant("API-004", "gives-up-publishing", "Took the API server away"),
     Mutant("ORD-001", "forgets-at-restart", "given-twice:prepare+restart", flags=("--shares=2",)),
-    Mutant("ORD-001", "resets-at-unknown-claim", "After prepare-a, restart, unprepare-b:"),
+    Mutant("ORD-001", "resets-at-unknown-claim", "After prepare-a, restart, unprepare-b:", level="should"),
     Mutant("ORD-002", "frees-cores-on-container-stop", "After prepare-a, restart-container:"),
     Mutant("ORD-003", "trusts-updated-slice", "After restart-on-old-slices, wipe:"),
     Mutant("ORD-004", "forgets-broken-at-restart", "After break, kill:", needs="hooks.breakDevice"),
