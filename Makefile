@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 ARGS ?=
 
 # These keep two cores busy by themselves. The other e2e files mostly wait, and run two at a time.
-BUSY_TESTS := $(patsubst %,tests/e2e/test_%.py,checks_can_fail dying_cluster kind)
+BUSY_TESTS := $(patsubst %,tests/e2e/test_%.py,suites checks_can_fail dying_cluster kind)
 
 .PHONY: install run test test-all lint unit e2e e2e-main e2e-rest root browser protos
 
@@ -43,7 +43,7 @@ e2e-main: install root
 
 # The harness's own promises.
 e2e-rest: install root browser
-	$(BIN)/pytest -v $(BUSY_TESTS)
+	$(BIN)/pytest -v $(BUSY_TESTS) -m "not main_path"
 	$(BIN)/pytest -v -n 2 --dist loadfile tests/e2e -m "not main_path" $(addprefix --ignore=,$(BUSY_TESTS))
 
 root:

@@ -1,4 +1,4 @@
-"""One whole run of the behaviour suites, and all that it must leave and not leave."""
+"""A run of the behaviour suites, and all that it must leave and not leave."""
 
 import json
 import stat
@@ -14,10 +14,12 @@ from support.recorded import may_show_gap, recorded_outcome
 from dra_conformance import checks
 from dra_conformance.verdict.model import Report
 
-pytestmark = pytest.mark.main_path
-
 SUITES = ["prepare", "health", "admission", "accounting", "cleanup"]
 LOOPBACK = "0100007F"
+EVERY_CHECK = checks.select(SUITES)
+MEASURING = ("PREP-003", "ACCT-001")
+FIRST_OF_EACH_FILE = {check.location.partition("::")[0]: check for check in reversed(EVERY_CHECK)}.values()
+MAIN_PATH = [check for check in EVERY_CHECK if check in FIRST_OF_EACH_FILE or check.id in MEASURING]
 
 
 def secrets_open_to_others(state):
@@ -31,12 +33,16 @@ def secrets_open_to_others(state):
     return exposed
 
 
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(MAIN_PATH, id="main-path", marks=pytest.mark.main_path), pytest.param(EVERY_CHECK, id="all")],
+)
+def run(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("suites")
     with closing(Cli(folder, folder / "state")) as cli:
         seen = SimpleNamespace(before=host.snapshot(), footprint=host.Footprint(cli.state), addresses=set(), modes={})
-        process = cli.start("run", *SUITES, *NATIVE, f"--out={cli.out}")
+        seen.checks = request.param
+        process = cli.start("run", *(check.id for check in seen.checks), *NATIVE, f"--out={cli.out}")
         for _ in range(300):
             with suppress(subprocess.TimeoutExpired):
                 seen.finished = cli.finish(process, timeout=3)
@@ -54,8 +60,8 @@ def run(tmp_path_factory):
 def test_every_check_passes_or_shows_its_known_gap(run):
     run.finished.expect(0)
     version = run.results.report["environment"]["kubernetes"]
-    expected = {check.id: recorded_outcome(check, version) for check in checks.select(SUITES)}
-    shown = [check for check in checks.select(SUITES) if run.results.outcomes[check.id] == "known-gap"]
+    expected = {check.id: recorded_outcome(check, version) for check in run.checks}
+    shown = [check for check in run.checks if run.results.outcomes[check.id] == "known-gap"]
     assert run.results.outcomes == expected | {check.id: "known-gap" for check in shown if may_show_gap(check, version)}
 
 
@@ -65,10 +71,10 @@ def test_the_report_fits_its_schema_and_names_what_was_left_out(run):
     assert report.problem is None
     assert (report.environment.backend, report.environment.own_binaries) == ("native", {})
     assert report.environment.kubernetes.startswith("v1.")
-    assert report.deselected == [check.id for check in checks.select([]) if check.suite not in SUITES]
+    assert report.deselected == [check.id for check in checks.select([]) if check not in run.checks]
     assert report.verdict == ("partial" if report.deselected else "passed")
     assert all(check.gap.link in check.reason for check in report.checks if check.outcome == "known-gap")
-    assert all(run.results.checks[id]["measurements"][0]["value"] > 0 for id in ("PREP-003", "ACCT-001"))
+    assert all(run.results.checks[id]["measurements"][0]["value"] > 0 for id in MEASURING)
 
 
 def test_junit_agrees(run):
