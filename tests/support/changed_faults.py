@@ -78,7 +78,12 @@ CHANGES = {
     "HLTH-022": (FakeDriver, "silence_health", not_at_all, "Deadline.KUBELET_GRACE, prompting=True)"),
     "HLTH-024": (FakeDriver, "stop", not_at_all, "with gap:"),
     "HLTH-026": (Drivers, "start_with_binding_conditions", lambda _, self, **__: self.start(), ".start())"),
-    "ADM-004": (Controller, "set_spec", with_options(ttlSecondsAfterFinished=3600), "pod.wait_until_being_deleted()"),
+    "ADM-004": (
+        Controller,
+        "set_spec",
+        lambda real, self, fields: real(self, dict.fromkeys(fields, 3600)),
+        "pod.wait_until_being_deleted()",
+    ),
     "ADM-013": (Node, "restart_kubelet", not_at_all, "driver.wait_until_slices_replaced(before)"),
     "ADM-015": (Node, "reboot", not_at_all, "pod.wait_until_failed(REJECTED)"),
     "ACCT-001": (FakeDriver, "claim", twice_the_portion, 'assert excess == PORTION["cpu"]'),
