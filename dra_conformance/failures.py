@@ -49,6 +49,11 @@ class Cause(Flag):
 NO_CAUSE = Cause(0)
 
 
+def may_be_for_no_answer(cause: Cause | None) -> bool:
+    """Whether a call that got no answer would explain a failure that was seen so."""
+    return cause is None or cause in Cause.REFUSED
+
+
 class Failure(AssertionError):
     def __init__(
         self,

@@ -10,7 +10,7 @@ from dra_conformance.errors import UsageError
 from dra_conformance.explore.findings import CasesFailed
 from dra_conformance.explore.player import Player
 from dra_conformance.explore.steps import Case, Step
-from dra_conformance.failures import Cause, as_failure
+from dra_conformance.failures import as_failure, may_be_for_no_answer
 from dra_conformance.kube import journal
 from dra_conformance.kube.waiting import Deadline
 from dra_conformance.skips import CannotApply
@@ -165,16 +165,13 @@ class Sweep:
 
     def _symptom_of(self, case: Case, error: AssertionError) -> Symptom:
         failure, call = as_failure(error), case.disturbed_call
-        failure.cause = self._cause_of(failure.cause)
+        if (unanswered := self.subject.wire.unanswered) and may_be_for_no_answer(failure.cause):
+            failure.cause = unanswered
         symptom = Symptom.of(failure, case=case.id, done=case.words, target=case.target, under_fault=call is not None)
         is_stalled = call is not None and call.fault is not None and call.fault.action == "stall"
         upstream = self.subject.upstream_faults.behind(symptom, stalled_at=case.target if is_stalled else None)
         self._last_seen = replace(symptom, upstream=upstream)
         return self._last_seen
-
-    def _cause_of(self, seen: Cause | None) -> Cause | None:
-        """A call that got no answer explains its failure."""
-        return self.subject.wire.unanswered or seen if seen is None or seen in Cause.REFUSED else seen
 
     def _is_litter(self, path: str) -> bool:
         return path.rpartition("/")[2] in self.player.injector.litter

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from dra_conformance.failures import Cause
+from dra_conformance.failures import Cause, may_be_for_no_answer
 from dra_conformance.verdict.observation import Ending, Error, Symptom
 
 _ENDED = Cause.EXITED | Cause.NOT_STARTED
@@ -46,7 +46,7 @@ def _with_cause(symptom: Symptom, ending: Ending) -> Symptom:
     if control.death:
         seen = f"{symptom.seen}\n{control.death}"
         return Symptom(seen=seen, cause=Cause.EXITED, in_set_up=symptom.in_set_up)
-    if control.unanswered and (symptom.cause is None or symptom.cause in Cause.REFUSED):
+    if control.unanswered and may_be_for_no_answer(symptom.cause):
         return replace(symptom, cause=control.unanswered, hint=None)
     return symptom
 
