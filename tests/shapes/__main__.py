@@ -8,6 +8,7 @@ from pathlib import Path
 
 from support.driver_run import run_driver
 
+from dra_conformance.cluster import concurrency
 from shapes.table import SHAPES
 
 
@@ -22,11 +23,14 @@ def main():
     if not chosen:
         parser.error("no shape matches")
     alarmed = 0
+    # The jobs share one run's clusters, since an idle cluster takes CPU too.
+    workers = max(2, concurrency.native_clusters(concurrency.usable()) // min(options.jobs, len(chosen)))
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as jobs:
         root = options.out or Path(scratch)
 
         def run_shape(shape):
-            return run_driver(shape.profile(), root / shape.name, *(options.checks or shape.checks), *shape.arguments())
+            selection = options.checks or shape.checks
+            return run_driver(shape.profile(), root / shape.name, *selection, f"-n{workers}", *shape.arguments())
 
         runs = jobs.map(run_shape, chosen)
         for shape, run in zip(chosen, runs, strict=True):
