@@ -39,6 +39,9 @@ def allocate(load: Load, expected: Expected) -> None:
             neighbour, *origins = held_origins(expected, at_most=2)
         else:
             origins = held_origins(expected, at_most=2 if load in (Load.TWO, Load.POD) else 1)
+        if load == Load.POD:
+            # Its pod would take the CPUs and memory that the devices map to, and leave none for the real pod.
+            subject.claims.delete(origins[0])
         expected.origins = dict(zip("ab", origins, strict=False))
         expected.begin(neighbour)
 
