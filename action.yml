@@ -43,11 +43,20 @@ runs:
       with:
         python-version: "3.11"
         update-environment: false
-    - name: Install dra-conformance
+    - id: install
+      name: Install dra-conformance
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
-      run: make -C "$GITHUB_ACTION_PATH" install
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        "$PYTHON" -m venv .venv
+        .venv/bin/pip install --quiet --constraint constraints.txt .
+        echo "pins=$(cat clusters/toolchain.yaml clusters/kind/images.yaml | sha256sum | cut -c1-16)" >>"$GITHUB_OUTPUT"
+    - uses: actions/cache@v5
+      with:
+        path: ~/.cache/dra-conformance
+        key: dra-conformance-${{ runner.arch }}-${{ inputs.backend }}-${{ inputs.kubernetes }}-${{ steps.install.outputs.pins }}
     - id: run
       name: Test the driver
       shell: bash
@@ -62,7 +71,7 @@ runs:
         INPUT_OUT: ${{ inputs.out }}
       run: '"$GITHUB_ACTION_PATH/.github/scripts/test-driver.sh"'
     - if: ${{ !cancelled() && inputs.artifact != '' && inputs.out != '' }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.artifact }}
         path: ${{ inputs.out }}

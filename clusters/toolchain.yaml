@@ -52,16 +52,18 @@ official:
     inside: "{program}"
     checksum: "{path}.sha256"
 
-# `minimum` is the oldest version accepted from PATH, and `release` is the project's own download that is used otherwise.
+# `release` is the pin. `minimum` is the oldest that is accepted in its place: helm and kubectl from PATH, and the
+# others from the folder that a variable such as DRA_CONFORMANCE_CONTAINERD names.
 programs:
   helm: {minimum: "3.14.0", release: "4.2.0"}
   # kubectl may be one minor version behind the API server.
   kubectl: {minimum: "1.33.0", release: "1.34.3"}
-  containerd: {minimum: "1.7.0", release: "1.7.28"}
-  etcd: {minimum: "3.4.23", release: "3.5.21"}
+  # Supported until April 2028. runc and the CNI plugins are the versions that it is released with.
+  containerd: {minimum: "1.7.0", release: "2.3.4"}
+  runc: {minimum: "1.1.0", release: "1.4.3"}
+  cni: {minimum: "1.1.0", release: "1.9.1"}
+  etcd: {minimum: "3.4.23", release: "3.6.18"}
   busybox: {minimum: "1.30.0", release: "1.35.0"}
-  runc: {release: "1.4.1"}
-  cni: {release: "1.3.0"}
 
 # conda-forge packages, by platform and bundle: file name and SHA-256.
 conda:
@@ -74,11 +76,10 @@ conda:
       kubernetes-server-1.34.0-h6950dcc_0.conda: 4c17b091d4a19ee33caf4bb0a693f200acdef2509956cbdf400f7fce4b35852a
       kubernetes-node-1.34.0-h6950dcc_0.conda: 464c7f3aa374e023cdb066b32e1715141a8c41c71a9c4c21e3a3e31199cda5cf
       kubernetes-client-1.34.0-h6950dcc_0.conda: a6ea465425d8789a5210839c2ebfc1c8fbd6af5b99c786881229ca8b8d2e579e
+    # For a machine that cannot download the pinned release.
     runc:
       runc-1.4.1-hc050d84_0.conda: 6966bf948a415cb97c4858720245dfe7083d9ecbd3a5260671bb65f92c891250
       libseccomp-2.6.0-hb03c661_0.conda: 5702c323cc6e1b9327f4f2aad32269301a4189944cdc847ee3ac9d6f96694d24
-    cni:
-      cni-plugins-1.3.0-ha8f183a_0.conda: 0bc7985c802700112d0e6de90bebf300518a7bf68d2767b5654ce7f90bc98245
     kubectl-1.34.3:
       kubernetes-client-1.34.3-h6950dcc_0.conda: 1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e
     helm-4.2.0:
@@ -117,14 +118,15 @@ conda:
       openssl-3.6.5-he6ad1d5_0.conda: 238136f1df197ecd89bafd728a34d0642176f3170423d13d8276746d675a9485
       noarch/sysroot_linux-aarch64-2.28-h585391f_9.conda: 1bd2db6b2e451247bab103e4a0128cf6c7595dd72cb26d70f7fadd9edd1d1bc3
 
-# Debian packages, which a machine with a Debian mirror takes before the projects' own downloads. A point release
-# replaces the files, so the pin is the suite and the upstream series, and the archive's signature vouches for the bytes.
+# Debian packages, for a machine that cannot download the pinned releases. Debian replaces its files, so the pin is the
+# suite and the oldest upstream series, and the archive's signature vouches for the bytes.
 debian:
-  suite: trixie
+  # The first with containerd 2. These builds also run on Debian 12.
+  suite: forky
   programs:
-    containerd: {package: containerd, series: "1.7", folder: usr/bin}
+    containerd: {package: containerd, series: "2.1", folder: usr/bin}
+    cni: {package: containernetworking-plugins, series: "1.9", folder: usr/lib/cni}
     etcd: {package: etcd-server, series: "3.5", folder: usr/bin}
     busybox: {package: busybox-static, series: "1.37", folder: usr/bin}
-    # Only on platforms that have no conda bundle of them. trixie's runc needs a newer glibc than Debian 12 has.
+    # Only on platforms that have no conda bundle of it. A later suite's needs a newer glibc than Debian 12 has.
     runc: {package: runc, series: "1.1", folder: usr/sbin, suite: bookworm}
-    cni: {package: containernetworking-plugins, series: "1.1", folder: usr/lib/cni, suite: bookworm}

@@ -1,7 +1,7 @@
 # What each Kubernetes version has. Checks ask for features, never for version numbers.
 
 # Each version has the features of the one before, with those that it lists added or replaced.
-#   gates   what a feature needs on. Clusters that the harness starts turn them all on.
+#   gates   what a feature needs on. Clusters that the harness starts turn them all on, unless --stock is given.
 #   apis    the API versions that serve it, newest first
 #   names   what differs in its spelling from version to version
 versions:
@@ -61,6 +61,22 @@ versions:
         per-device: nodeAllocatableResources.*.mapping.deviceMultiplier
         # A pod's status has no entry for each claim, only totals in extraNodeAllocatableResources.
         amounts: ""
+
+# For each of those gates that was ever off unless it was asked for: the first version in which it is on, if any.
+on_by_default_from:
+  DRAConsumableCapacity: "1.36"
+  DRADeviceBindingConditions: "1.36"
+  DRADeviceTaintRules: "1.37"
+  DRADeviceTaints: "1.36"
+  DRAExtendedResource: "1.36"
+  DRANodeAllocatableResources: null
+  DRAOptionalNodeOperations: null
+  DRAPartitionableDevices: "1.36"
+  ResourceHealthStatus: "1.36"
+
+# For each version of the CDI specification, the first release of a container runtime that loads it.
+cdi:
+  containerd: {"0.5.0": "1.7.0", "0.6.0": "1.7.12", "0.7.0": "1.7.16", "0.8.0": "1.7.27", "1.0.0": "2.0.5", "1.1.0": "2.2.1"}
 
 # Wanted behaviour that Kubernetes lacks, and the releases that lack it.
 # In `open_in` the gap must show, or its check fails. In `unsure_in`, which holds releases that were not run and may

@@ -60,5 +60,9 @@ class ClusterDown(HarnessError):
     """The cluster no longer answers."""
 
 
+class CannotDownload(HarnessError):
+    """The site did not deliver. Bytes with a wrong checksum are another matter."""
+
+
 class Unavailable(HarnessError):
     """A backend lacks something that only trying could show. Another backend may still serve."""

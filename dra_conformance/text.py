@@ -9,14 +9,16 @@ from decimal import Decimal
 from itertools import groupby
 from pathlib import Path
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_CONTROL = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 _CI_COMMAND = re.compile(r"(^[^\S\n]*:(?=:[\w-]+(?: .*)?::)|#(?=#(?:vso|teamcity)?\[))(.)", re.MULTILINE)
 # The time at the start of a line: klog's, RFC 3339, Go's log package's, or a clock alone.
 _TIME = re.compile(r"^(?:[IWEF]\d{4} |\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d[.,\d]*Z?")
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, which could steer a terminal or break XML."""
+    """Spell out control characters, which could steer a terminal, reorder a line or break XML."""
     return without_ci_commands(_CONTROL.sub(lambda found: found.group().encode("unicode_escape").decode(), text))
 
 

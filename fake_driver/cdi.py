@@ -33,10 +33,10 @@ def device_id(driver: str, name: str) -> str:
     return f"{driver}/device={name}"
 
 
-def render(driver: str, grants: list[Grant]) -> dict[str, Any]:
+def render(driver: str, grants: list[Grant], version: str) -> dict[str, Any]:
     edits = {grant.cdi_name: _edits(driver, grant) for grant in grants}
     return {
-        "cdiVersion": "0.6.0",
+        "cdiVersion": version,
         "kind": f"{driver}/device",
         "devices": [{"name": name, "containerEdits": edits[name]} for name in edits],
     }

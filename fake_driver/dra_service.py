@@ -28,6 +28,7 @@ class DraService:
     def __init__(self, hooks: Hooks, log: CallLog) -> None:
         self._hooks, self._home, self._api, self._log = hooks, hooks.home, hooks.api, log
         self._ledger = Ledger(hooks)
+        self._ready_at = time.monotonic() + hooks.shape.ready_delay
         self._faults = FaultCounter(log.faults_fired_earlier)
 
     def services(self) -> Services:
@@ -93,6 +94,8 @@ class DraService:
 
     def _prepare_claim(self, claim: ClaimResult, found: Any) -> list[dra_pb2.Device]:
         try:
+            if time.monotonic() < self._ready_at:
+                raise Refusal("the driver is still starting")
             grants = self._ledger.prepare(found, self._home.script())
         except Refusal as refusal:
             claim.error = str(refusal)

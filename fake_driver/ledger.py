@@ -103,7 +103,8 @@ class Ledger:
 
     def _deliver(self, claim: Any, grants: list[Grant]) -> None:
         if grants and not self._shape.nri_only:
-            spec = cdi.render(self._home.name, delivered := self._hooks.deliver(grants))
+            delivered = self._hooks.deliver(grants)
+            spec = cdi.render(self._home.name, delivered, self._hooks.shape.cdi_version)
             if self._shape.metadata:
                 self._add_metadata(spec, claim, delivered)
             self._hooks.cdi_spec(spec, claim)

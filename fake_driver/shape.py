@@ -23,7 +23,9 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
     pin_cores: bool = False
     all_or_nothing: bool = False
     start_delay: float = 0
+    ready_delay: float = 0
     prepare_delay: float = 0
+    cdi_version: str = "0.6.0"
     nri: bool = False
     nri_only: bool = False
     no_sharing: bool = False
@@ -49,7 +51,8 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
             raise ValueError(f"--devices is from 1 to {MOST_DEVICES}")
         if self.shares is not None and not 1 <= self.shares <= MOST_SHARES:
             raise ValueError(f"--shares is from 1 to {MOST_SHARES}")
-        if not all(0 <= delay < math.inf for delay in (self.start_delay, self.prepare_delay, self.binding_delay or 0)):
+        delays = (self.start_delay, self.ready_delay, self.prepare_delay, self.binding_delay or 0)
+        if not all(0 <= delay < math.inf for delay in delays):
             raise ValueError("a delay is a number of seconds, 0 or more")
         if self.partitions and (self.pin_cores or self.all_or_nothing):
             raise ValueError("--partitions goes with neither --pin-cores nor --all-or-nothing")

@@ -1,4 +1,4 @@
-.PHONY: bench bench-native benchmark-audit benchmark-reap
+.PHONY: bench bench-native benchmark-audit benchmark-reap benchmark-scale
 
 SPEED = env PYTHONPATH=tests $(BIN)/python tests/benchmarks/speed.py $(ARGS)
 
@@ -12,6 +12,10 @@ bench-native: install
 # The CPU time and peak memory of `audit`, by the number of pods, as in: make benchmark-audit ARGS="1000 50000"
 benchmark-audit: install
 	PYTHONPATH=tests $(BIN)/python tests/benchmarks/audit.py $(ARGS)
+
+# The same for `report` and `validate`, at a large input and at ten times that.
+benchmark-scale: install
+	PYTHONPATH=tests $(BIN)/python tests/benchmarks/scale.py
 
 # The same for `reap`, on Linux. It saves 1.5 GB of pods in the temporary folder.
 benchmark-reap: install

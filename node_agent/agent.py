@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fake_driver.calls import read_calls
@@ -86,6 +87,7 @@ class Agent:
             p.SaveFiles.handled_by(lambda r: self._saved[r.name].save(r.paths)),
             p.RestoreSavedFiles.handled_by(lambda r: self._saved[r.name].restore()),
             p.Digest.handled_by(lambda r: node_files.digest(r.path)),
+            p.Busybox.handled_by(lambda _: Path("/usr/bin/busybox").read_bytes()),
             p.Upload.handled_by(node_files.upload),
             p.RemoveDeadRegistrations.handled_by(lambda _: registry.remove_dead_registrations()),
             p.WriteScript.handled_by(lambda r: fakes.write_script(r.script)),

@@ -130,6 +130,10 @@ class Digest(Request[str | None], frozen=True):
     path: str
 
 
+class Busybox(Request[bytes], frozen=True):
+    """That of the agent's image."""
+
+
 class Upload(Request[None], frozen=True):
     path: str
     chunk: bytes

@@ -52,7 +52,7 @@ jobs:
           CI_BACKEND: ${{ matrix.backend }}
           CI_SHARD: ${{ matrix.shard }}
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: shard-${{ strategy.job-index }}
           path: reports/runs/ci/shards
@@ -99,7 +99,7 @@ jobs:
       - uses: actions/checkout@v5
         with: {persist-credentials: false}
       - uses: ./.github/actions/set-up
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           pattern: shard-*
           merge-multiple: true
@@ -120,7 +120,7 @@ jobs:
         run: echo "Jobs of the suites - $SUITES. The project's own tests - $TESTS." >> "$GITHUB_STEP_SUMMARY"
       - run: make --silent ci-report >> "$GITHUB_STEP_SUMMARY"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: report
           path: reports/runs/ci/report

@@ -1,7 +1,13 @@
 # The agent's image, for machines that have a container engine and a network.
 # `dra-conformance images build --engine docker` fills in the build context, PACKAGES and the tag.
 ARG BASE=docker.io/library/python:3.13-slim-trixie
+ARG BUSYBOX=docker.io/library/busybox:1.37-musl
+FROM ${BUSYBOX} AS busybox
 FROM ${BASE}
+
+# For a profile's probe and for `launch.binaries`, as in the image that is built from packages.
+COPY --from=busybox /bin/busybox /usr/bin/busybox
+RUN busybox --install -s /usr/bin
 
 # The versions that the harness itself runs with.
 ARG PACKAGES="grpcio msgspec protobuf typing_extensions"

@@ -2,16 +2,14 @@
 kubeadmConfigPatches:
   - |
     kind: InitConfiguration
-    # Debian has no CoreDNS.
+    # Debian has no CoreDNS. default-cni.yaml has pods in its place.
     skipPhases: [preflight, addon/coredns]
   - |
     kind: ClusterConfiguration
     etcd:
-      # Debian's. Without this, kubeadm passes flags that only 3.6 knows.
+      # The name under which the image has its etcd. kubeadm then also passes flags that 3.5 knows.
       local: {imageTag: 3.5.16-0}
   - |
     kind: KubeletConfiguration
-    # The node has a cgroup namespace, so its root is already its own.
-    cgroupRoot: /
     # Lowering it takes CAP_SYS_RESOURCE, which an engine inside a container often lacks.
     oomScoreAdj: 0

@@ -14,7 +14,10 @@ kind_for_podman: {6: "0.33.0"}
 
 # Debian packages, each with what it depends on.
 packages:
-  node: [base-files, bash, busybox-static, containerd, coreutils, dash, etcd-server, grep, iproute2, iptables,
-         mount, procps, sed, systemd, tar, util-linux]
-  engine: [docker.io, docker-cli]
-  podman: [aardvark-dns, crun, nftables, podman]
+  # The suite of the published images for 1.34, and so their glibc. Like them, it has no busybox and no Python.
+  node:
+    suite: bookworm
+    names: [base-files, bash, coreutils, dash, grep, iproute2, iptables, libc-bin, libseccomp2, mount, procps, sed,
+            systemd, tar, util-linux]
+  engine: {suite: trixie, names: [docker.io, docker-cli]}
+  podman: {suite: trixie, names: [aardvark-dns, crun, nftables, podman]}

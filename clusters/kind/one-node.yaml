@@ -18,8 +18,6 @@ containerdConfigPatches:
 kubeadmConfigPatches:
   - |
     kind: KubeletConfiguration
-    # A device plugin's devices reach the scheduler with the node's status.
-    nodeStatusUpdateFrequency: 1s
     nodeStatusReportFrequency: 5m
     failCgroupV1: false
     logging: {verbosity: 2}

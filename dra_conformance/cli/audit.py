@@ -33,7 +33,7 @@ def audit(
 
     age, pause = live.seconds(older_than, "--older-than"), live.seconds(settle, "--settle")
     criteria = Criteria(age, frozenset(cpu_driver or ()), frozenset(memory_driver or ()))
-    with live.connection("audit", kubeconfig, context) as api:
+    with live.connection("audit", kubeconfig, context, to_change=False) as api:
         result = survey.audit(lambda: reading.read(api), criteria, pause)
     print(_json(result) if as_json else "\n".join(map(live.one_line, _table(result))), flush=True)
     if result.not_checked:

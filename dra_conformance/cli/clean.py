@@ -1,11 +1,10 @@
 """`clean`: remove what killed runs left on an existing cluster."""
 
-from contextlib import closing
 from typing import Annotated
 
 import typer
 
-from dra_conformance.cli import flags
+from dra_conformance.cli import flags, live
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.text import suggestion
 
@@ -20,15 +19,12 @@ def clean(
 ) -> None:
     """Remove what killed runs left on an existing cluster. Runs that are still going are left alone."""
     from dra_conformance.cluster.existing import janitor, removal, runs
-    from dra_conformance.cluster.existing.backend import connect
     from dra_conformance.cluster.options import ClusterOptions
     from dra_conformance.cluster.state import ClusterFolder
     from dra_conformance.kube.waiting import set_timeout_scale
 
-    if kubeconfig is None:
-        raise UsageError("`clean` needs --kubeconfig FILE. The default kubeconfig is never read.")
     set_timeout_scale(ClusterOptions(timeout_scale=timeout_scale).timeout_scale)
-    with closing(connect(kubeconfig, context)) as api:
+    with live.connection("clean", kubeconfig, context, to_change=True) as api:
         labelled = removal.labelled_runs(api)
         for name in run or []:
             if name not in labelled:

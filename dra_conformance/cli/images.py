@@ -1,5 +1,6 @@
 """`images build|list`: the images that the kind and existing backends need."""
 
+import os
 import shutil
 from pathlib import Path
 from typing import Annotated
@@ -31,6 +32,8 @@ def build(
     from dra_conformance.cluster import agent_image
 
     architecture = agent_image.architecture_of(platform) if platform else None
+    if save and os.path.lexists(save) and not agent_image.is_archive(save):
+        raise UsageError(f"{save} was not written by dra-conformance, and is left as it is. Choose another --save.")
     if engine and save:
         raise UsageError("--save does not go with --engine, which keeps the image in its own store.")
     if not (image_registry or engine or save or platform):

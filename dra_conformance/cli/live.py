@@ -18,7 +18,7 @@ _KUBECONFIG = "The cluster: a file, or a list of them as in $KUBECONFIG. The def
 Kubeconfig = Annotated[Path | None, typer.Option(metavar="FILE", help=_KUBECONFIG, show_default=False)]
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_REORDERING = re.compile("[\n\t\u2028-\u202e\u2066-\u2069]")
+_LAYOUT = re.compile("[\n\t]")
 _LONGEST_LINE = 1000
 
 
@@ -33,17 +33,15 @@ def seconds(text: str, option: str) -> int:
 
 def one_line(text: str) -> str:
     """Text from the cluster can neither steer the terminal nor pass for a line of ours."""
-    line = _REORDERING.sub(lambda found: found.group().encode("unicode_escape").decode(), printable(text))
+    line = _LAYOUT.sub(lambda found: found.group().encode("unicode_escape").decode(), printable(text))
     return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]} [cut]"
 
 
 @contextmanager
-def connection(command: str, kubeconfig: Path | None, context: str | None) -> Iterator["Api"]:
+def connection(command: str, kubeconfig: Path | None, context: str | None, *, to_change: bool) -> Iterator["Api"]:
     from dra_conformance.cluster.existing.backend import connect
 
     if kubeconfig is None:
         raise UsageError(f"`{command}` needs --kubeconfig FILE. The default kubeconfig is never read.")
-    if context == "":
-        raise UsageError("--context is empty. Leave it out to use the kubeconfig's current context.")
-    with closing(connect(kubeconfig, context)) as api:
+    with closing(connect(kubeconfig, context, to_change=to_change)) as api:
         yield api

@@ -79,9 +79,8 @@ def validate(
     schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of profiles, for editors.")] = False,
 ) -> None:
     """Check a profile. Needs no cluster."""
-    from dra_conformance.plugin import profile_secrets
     from dra_conformance.under_test.launch import manifests
-    from dra_conformance.under_test.profile import model, reading
+    from dra_conformance.under_test.profile import model, reading, secret_values
 
     if schema:
         print(json.dumps(model.json_schema(), indent=1))
@@ -90,7 +89,7 @@ def validate(
         raise UsageError("Name the profile to check.")
     loaded = reading.load(file)
     profile = loaded.profile
-    profile_secrets.register(loaded)
+    secret_values.register(loaded)
     for launch in filter(None, (profile.launch, profile.previous)):
         manifests.from_files(loaded, launch.before)
         if launch.manifests:

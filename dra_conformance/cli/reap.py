@@ -41,7 +41,7 @@ def reap(
         raise UsageError(f"{namespace!r} is not the name of a namespace.")
     if delete and save_to is None:
         raise UsageError("--delete needs --save-to DIR: each pod is saved there before it is deleted.")
-    with live.connection("reap", kubeconfig, context) as api:
+    with live.connection("reap", kubeconfig, context, to_change=delete) as api:
         if namespace:
             _require_namespace(api, namespace)
         archive = _open_archive(save_to) if delete and save_to else None

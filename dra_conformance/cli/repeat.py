@@ -1,5 +1,6 @@
 """`run --repeat`: the same run several times, each in an order of its own."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -19,25 +20,35 @@ def repeat(run_once: Callable[[RunOptions], int], options: RunOptions, times: in
     """Each round's results go into a folder of their own, and the worst of each check into `out`."""
     assert options.out is not None
     console, output = Console(highlight=False, soft_wrap=True), OutputFolder(options.out)
-    output.open()
-    for earlier in options.out.glob("round-[0-9]*/"):
-        OutputFolder(earlier).open()
+    folders = [options.out / f"round-{number}" for number in range(1, times + 1)]
+    for folder in (options.out, *folders):
+        OutputFolder(folder).check()
     unfinished = Report(verdict="error", problem=_UNFINISHED, environment=Environment(), checks=[])
-    output.write_report(unfinished)
     codes: list[int] = []
     rounds: list[stored.Stored] = []
-    for number in range(1, times + 1):
+    for number, out in enumerate(folders, 1):
         console.print(f"\nRound {number} of {times}", style="bold")
-        out = options.out / f"round-{number}"
+        is_new = not out.exists()
         try:
             codes.append(run_once(replace(options, out=out, seed=options.seed + number - 1, shuffle=True)))
         except HarnessError as error:
-            if isinstance(error, UsageError) or not rounds:
-                output.write_report(unfinished.model_copy(update={"problem": str(error)}))
+            if isinstance(error, UsageError):
+                if is_new and not rounds:
+                    shutil.rmtree(out, ignore_errors=True)
+                raise
+            if not rounds:
+                output.open(keep_earlier=True)
+                output.write_report(stored.load(out).report)
                 raise
             # The round's report has the cause, and what earlier rounds found still stands.
             codes.append(error.exit_code)
         rounds.append(stored.load(out))
+        if number == 1:
+            # The arguments have now proved good.
+            output.open(keep_earlier=not rounds[0].report.checks)
+            output.write_report(unfinished)
+            for earlier in (one for one in options.out.glob("round-[0-9]*/") if one != out and rounds[0].report.checks):
+                OutputFolder(earlier).open()
         if codes[-1] == INTERRUPTED:
             break
     whole = _publish(rounds, output)

@@ -25,7 +25,7 @@ def report(
 
     from dra_conformance.report import compare as comparing
     from dra_conformance.report import markdown, merge, stored, terminal
-    from dra_conformance.report.output import OutputFolder, write_badge
+    from dra_conformance.report.output import OutputFolder, check_badge, write_badge
     from dra_conformance.verdict import model, rule
 
     if schema:
@@ -37,10 +37,13 @@ def report(
     base = stored.load(compare).report if compare else None
     evidence = stored.gather_evidence(loaded)
     whole = merge.merge([one.report for one in loaded])
+    if badge:
+        check_badge(badge, whole)
     if out:
         folder, is_a_source = OutputFolder(out), out.resolve() in [one.folder.resolve() for one in loaded]
         if is_a_source and len(loaded) > 1:
             raise UsageError(f"Merging into {out} would replace one of the reports. Choose another folder.")
+        folder.check()
         if not is_a_source:
             folder.open()
             for name, text in evidence.items():

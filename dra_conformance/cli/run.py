@@ -44,6 +44,7 @@ def run(
     backend: flags.Backend = "auto",
     kubernetes: flags.Kubernetes = None,
     feature_gates: flags.FeatureGates = None,
+    stock: Annotated[bool, flags.flag("stock")] = False,
     expect_closed: Annotated[list[str] | None, flags.flag("expect-closed", "ID")] = None,
     cluster: Annotated[str | None, flags.flag("cluster", "NAME")] = None,
     workers: Annotated[
@@ -103,6 +104,7 @@ def run(
             allow_disruptive=allow_disruptive,
             host_devices=host_devices,
             kubelet_root_dir=kubelet_root_dir,
+            stock=stock,
         ),
         out=(out or Path("reports/runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")).absolute(),
         expect_closed=tuple(expect_closed or ()),

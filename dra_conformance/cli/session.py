@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 import pytest
+from msgspec.structs import replace
 from rich.console import Console
 
 from dra_conformance import checks
@@ -39,7 +40,6 @@ class _QuietPytest:
 def selection_for(
     words: list[str], options: RunOptions, features: Sequence[str] = (), *, quick: bool = False
 ) -> list[Check]:
-    """A mistake shows here, before any earlier results are removed."""
     if quick:
         if options.slow or features:
             raise UsageError(f"--quick does not go with {'--slow' if options.slow else '--feature'}.")
@@ -81,7 +81,9 @@ def run_checks(selected: list[Check], workers: int | None, pytest_arguments: lis
             controller.lease_server.pool()
             if not pytest_arguments:
                 load_client()
-                controller.lease_server.warm_up(max(selected, key=lambda check: check.takes).needs)
+                first = max(selected, key=lambda check: check.takes)
+                is_stock = first.needs.stock_sync or (options.cluster.stock and first.suite == checks.CONFORMANCE)
+                controller.lease_server.warm_up(replace(first.needs, stock_sync=is_stock))
             status = _run_pytest(controller, selected, workers, pytest_arguments)
         except HarnessError:
             status = pytest.ExitCode.INTERRUPTED
@@ -93,6 +95,7 @@ def run_checks(selected: list[Check], workers: int | None, pytest_arguments: lis
             pytest.ExitCode.USAGE_ERROR: "pytest does not accept the arguments after `--`.",
         }.get(status)
         controller.problem = controller.problem or unusable
+        controller.was_misused = bool(unusable or {"--collect-only", "--co", "--help", "-h"} & set(pytest_arguments))
         report = controller.finish()
     if controller.lease_server.fatal:
         raise controller.lease_server.fatal
@@ -100,6 +103,8 @@ def run_checks(selected: list[Check], workers: int | None, pytest_arguments: lis
         raise UsageError(unusable)
     console.print()
     console.print(terminal.summary(report, with_discovery=False, details=options.details))
+    if controller.unsaved:
+        raise controller.unsaved
     note = OutputFolder(options.out).badge_note(report) if options.out else ""
     console.print(f"Report: {options.out}/{PAGE_FILE}, and {REPORT_FILE} beside it{note}", markup=False)
     return INTERRUPTED if controller.was_interrupted else controller.exit_code(report)

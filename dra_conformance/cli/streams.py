@@ -9,7 +9,7 @@ class _Lossy(io.FileIO):
     def write(self, content: Any, /) -> int:
         try:
             return super().write(content)
-        except BrokenPipeError:
+        except OSError:
             return len(content)
 
 
@@ -20,7 +20,7 @@ def write_utf8() -> None:
 
 
 def outlast_the_reader() -> None:
-    """For a command whose result is in files: after `| head -1` it goes on, and what it prints is dropped."""
+    """For a command whose result is in files: what it cannot print, as after `| head -1`, is dropped."""
     for name in ("stdout", "stderr"):
         if (stream := getattr(sys, name)) and stream is getattr(sys, f"__{name}__"):
             stream.flush()

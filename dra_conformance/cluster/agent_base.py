@@ -10,12 +10,12 @@ from importlib import metadata
 from pathlib import Path
 
 from dra_conformance.cluster import workload_image
-from dra_conformance.cluster.toolchain import cache, conda, pins, programs
+from dra_conformance.cluster.toolchain import cache, conda, node_parts, pins, programs
 from dra_conformance.errors import HarnessError
 
 ENVIRONMENT = ["PATH=/usr/sbin:/usr/bin", "PYTHONPATH=/opt/agent:/opt/libraries"]
 # Raise it when the image changes in a way that its sources and libraries do not show.
-RECIPE = 3
+RECIPE = 4
 _BUNDLE = "agent"
 _LIBRARIES = ("grpcio", "msgspec", "protobuf", "typing_extensions")
 _GLIBC = ("ld", "libc", "libdl", "libm", "libnss_dns", "libnss_files", "libpthread", "libresolv", "librt", "libutil")
@@ -43,21 +43,22 @@ def obstacles(architecture: str) -> list[str]:
         return []
     if importlib.util.find_spec("pip") is None:
         return ["It takes pip, which this Python environment lacks."]
-    return programs.obstacles(architecture)
+    return node_parts.obstacles(architecture)
 
 
 def layer(architecture: str) -> Path:
     return cache.ensure(_key(architecture), lambda folder: _build(folder, architecture)) / "layer.tar"
 
 
-def run(*command: str) -> None:
+def run(*command: str, given: bytes = b"") -> None:
     """One step of building the image."""
     try:
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL)
+        done = subprocess.run(command, input=given, capture_output=True)
     except OSError as error:
         raise HarnessError(f"Cannot build the agent's image: {command[0]}: {error.strerror}") from None
     if done.returncode:
-        raise HarnessError(f"Cannot build the agent's image: {(done.stderr or done.stdout).strip()[-2000:]}")
+        complaint = (done.stderr or done.stdout).decode(errors="replace").strip()
+        raise HarnessError(f"Cannot build the agent's image: {complaint[-2000:]}")
 
 
 def _key(architecture: str) -> str:
@@ -67,7 +68,7 @@ def _key(architecture: str) -> str:
 
 def _build(folder: Path, architecture: str) -> None:
     print(f"Building the base of the agent's image for {architecture}", file=sys.stderr)
-    busybox, packages, root = programs.busybox(architecture), folder / "packages", folder / "root"
+    busybox, packages, root = node_parts.busybox(architecture), folder / "packages", folder / "root"
     packages.mkdir()
     for name in ("usr/bin", "usr/lib", "etc", "run", "tmp", "var"):
         (root / name).mkdir(parents=True)
@@ -77,7 +78,7 @@ def _build(folder: Path, architecture: str) -> None:
     python = _add_python(packages, root)
     _add_libraries(root, python, architecture)
     shutil.copy(busybox, root / "usr/bin/busybox")
-    for applet in workload_image.applets(busybox):
+    for applet in workload_image.applets(busybox.read_bytes()):
         (root / "usr/bin" / applet).symlink_to("busybox")
     if programs.is_this_machine(architecture):
         _compile(root, python)

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import shutil
-import tempfile
+import tarfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -75,16 +75,22 @@ def archive(registry: str | None = None, architecture: str | None = None) -> Pat
     return entry / "image.tar"
 
 
+def is_archive(file: Path) -> bool:
+    """Whether `archive` made it."""
+    with suppress(OSError, KeyError, tarfile.TarError), tarfile.open(file) as saved:
+        config = saved.extractfile("config.json")
+        return config is not None and b'"fake_driver"' in config.read(1 << 16)
+    return False
+
+
 def build_with_engine(engine: list[str], registry: str | None = None, architecture: str | None = None) -> str:
     """Build clusters/agent/Dockerfile into the engine's own store, which takes a network. Returns the name."""
     image = name(registry, architecture)
-    with tempfile.TemporaryDirectory(prefix="dra-conformance-agent-") as folder:
-        shutil.copy(data_dir("clusters") / "agent/Dockerfile", folder)
-        for path, content in _sources().items():
-            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, path).write_bytes(content)
-        options = [f"--tag={image}", f"--build-arg=PACKAGES={' '.join(agent_base.requirements())}"]
-        agent_base.run(*engine, "build", *options, f"--platform=linux/{architecture or pins.go_architecture()}", folder)
+    context = image_archive.layer(_sources() | {"Dockerfile": (data_dir("clusters") / "agent/Dockerfile").read_bytes()})
+    options = [f"--tag={image}", f"--build-arg=PACKAGES={' '.join(agent_base.requirements())}"]
+    options.append(f"--platform=linux/{architecture or pins.go_architecture()}")
+    # On standard input: a confined engine, such as snap's, cannot read every folder.
+    agent_base.run(*engine, "build", *options, "-", given=context)
     return image
 
 

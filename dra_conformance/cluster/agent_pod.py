@@ -11,7 +11,7 @@ from dra_conformance.cluster.handle import RUN_LABEL
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.cluster.options import STOCK_KUBELET_ROOT
 from dra_conformance.errors import ClusterDown, HarnessError
-from dra_conformance.kube import kinds, objects
+from dra_conformance.kube import kinds, objects, pulls
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
@@ -162,6 +162,7 @@ class AgentPods:
             raise HarnessError(f"The agent cannot start on {node}: {_last_message(pod) or waiting.get('message')}")
         if "running" not in state:
             self._refuse_missing_folder(pod)
+            pulls.wait_while_pulling(self._api, pod)
         return "running" in state
 
     def _refuse_other_architecture(self, pod: Object) -> None:

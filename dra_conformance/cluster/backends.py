@@ -1,6 +1,7 @@
 """Choosing a backend, and the life of a cluster on any of them."""
 
 import importlib
+import os
 import secrets
 import sys
 from contextlib import suppress
@@ -8,13 +9,15 @@ from dataclasses import replace
 
 import msgspec
 
+from dra_conformance import scratch
 from dra_conformance.cluster.base import Backend, Cluster
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.options import STOCK_KUBELET_ROOT, ClusterOptions
-from dra_conformance.cluster.state import ClusterFolder, locked_folder, state_root, write_private
+from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.errors import HarnessError, Unavailable, UsageError
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+from dra_conformance.paths import locked_folder, state_root
 
 _CLASSES = {"existing": "ExistingBackend", "kind": "KindBackend", "native": "NativeBackend"}
 AUTO_ORDER = ("kind", "native")
@@ -114,6 +117,7 @@ def stop(folder: ClusterFolder) -> None:
 def sweep_abandoned() -> list[str]:
     """Remove what killed runs left. Returns the names of their clusters."""
     swept = []
+    scratch.sweep(os.getuid())
     for folder in ClusterFolder.existing():
         try:
             if _sweep(folder):

@@ -120,6 +120,8 @@ class Backend(ABC):
     name: ClassVar[str]
     # How many clusters of the same settings a run may have at once.
     most_clusters = 4
+    # How many it may have in all, where idle ones would starve the others of CPU.
+    most_in_all: int | None = None
     # How long a cluster with unusual settings is kept unused.
     idle_seconds: ClassVar[float] = 10
     starts_clusters: ClassVar[bool] = True

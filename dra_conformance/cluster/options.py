@@ -21,6 +21,7 @@ HELP = {
     "kubernetes": "A version such as 1.37, 1.38.0-rc.0 or latest, or a folder of your own binaries to lay over one.",
     "feature": "Of the conformance suite, only the checks of this feature, or of `core`. Repeat it for more.",
     "feature-gates": "Gates to set over those that the suites turn on.",
+    "stock": "Leave the feature gates, and for a driver the kubelet's timing, as a production cluster has them.",
     "cluster": "Use this cluster, kept by `cluster up`, for every check that it can serve.",
     "timeout-scale": "Multiply every deadline, for a slow machine.",
     "sudo": "native: start the cluster through sudo. Caches and reports stay yours.",
@@ -65,8 +66,15 @@ class ClusterOptions:
     allow_disruptive: bool = False
     host_devices: bool = False
     kubelet_root_dir: str | None = None
+    stock: bool = False
 
     def __post_init__(self) -> None:
+        # An unset variable in a script must not stand for the default, which may be a production cluster.
+        for name in ("kubernetes", "kept", "node_image", "image_registry", "context"):
+            if getattr(self, name) is not None and not getattr(self, name).strip():
+                raise UsageError(f"--{'cluster' if name == 'kept' else name.replace('_', '-')} is empty.")
+        if not all(map(str.strip, self.nodes)):
+            raise UsageError("--node is empty.")
         if self.backend not in BACKENDS:
             choices = ", ".join(BACKENDS)
             raise UsageError(f"--backend takes {choices}; got {self.backend!r}.{suggestion(self.backend, BACKENDS)}")
@@ -80,13 +88,15 @@ class ClusterOptions:
         moved = {"--kubelet-root-dir": self.kubelet_root != STOCK_KUBELET_ROOT}
         for_existing = {"--kubeconfig": self.kubeconfig, "--context": self.context, "--node": self.nodes}
         for_started = {"--kubernetes": self.kubernetes, "--feature-gates": self.feature_gates}
+        for_own = {"--stock": self.stock}
         for_kind, for_native = (
             {"--node-image": self.node_image},
             {"--sudo": self.sudo, "--host-devices": self.host_devices},
         )
         if self.backend == "existing":
             _refuse(
-                for_started | for_kind | for_native | {"--cluster": self.kept}, "has no effect on --backend existing"
+                for_started | for_own | for_kind | for_native | {"--cluster": self.kept},
+                "has no effect on --backend existing",
             )
             if not self.kubeconfig:
                 raise UsageError("--backend existing needs --kubeconfig FILE. The default kubeconfig is never read.")
@@ -98,7 +108,7 @@ class ClusterOptions:
             _refuse(for_native, "goes with --backend native")
             _refuse(moved, "goes with --backend existing or native")
         if self.kept:
-            _refuse(moved, "does not go with --cluster")
+            _refuse(moved | for_own, "does not go with --cluster")
             _refuse(
                 {**for_started, **for_kind, "--host-devices": self.host_devices},
                 "is fixed by `cluster up`, and does not go with --cluster",
@@ -127,6 +137,7 @@ class ClusterOptions:
             "kubelet-root-dir": self.kubelet_root_dir,
         }
         switches = {"sudo": self.sudo, "host-devices": self.host_devices, "allow-disruptive": self.allow_disruptive}
+        switches["stock"] = self.stock
         flags = [f"--{name}={value}" for name, value in values.items() if value]
         return flags + [f"--node={node}" for node in self.nodes] + [f"--{name}" for name, on in switches.items() if on]
 

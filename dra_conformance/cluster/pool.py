@@ -212,13 +212,12 @@ class Pool:
 
     def _make_room(self, wanted: Settings, second: bool) -> bool:
         """Whether another cluster may start now. If not, an idle one may have been told to stop for it."""
-        room, backend = self._room, self._backend.name
-        if room is None:
-            return True
+        room, backend, most = self._room, self._backend.name, self._backend.most_in_all
         present = [slot for slot in self._slots if self.owns(slot) and not slot.stopped]
-        if not (advice := room.advice(backend, [wanted, *(slot.settings for slot in present)])):
+        advice = room.advice(backend, [wanted, *(slot.settings for slot in present)]) if room else []
+        if not advice and (most is None or len(present) < most):
             return True
-        if not self._told_of_room:
+        if advice and not self._told_of_room:
             self._told_of_room = True
             effect = "Checks wait: the machine has no room for more" if present else "The machine may have no room for"
             print(f"{effect} clusters.", *advice, sep="\n  ", file=sys.stderr)

@@ -8,38 +8,16 @@ import fcntl
 import os
 import re
 import shutil
-import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dra_conformance.errors import HarnessError, UsageError
+from dra_conformance import scratch
+from dra_conformance.errors import UsageError
+from dra_conformance.paths import locked_folder, state_root
 
 # The name that the janitors of clusters kept by an earlier release hold.
 _JANITOR_LOCK = "keeper.lock"
-
-
-def state_root() -> Path:
-    # Not TMPDIR: a later run must find what a killed one left, whatever its environment.
-    root = Path(os.environ.get("DRA_CONFORMANCE_STATE") or f"/tmp/dra-conformance-{os.getuid()}").absolute()
-    try:
-        root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        found = root.lstat()
-    except OSError as error:
-        raise HarnessError(f"Cannot use {root} for cluster state: {error}") from error
-    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o022:
-        raise HarnessError(f"{root} must be a folder that only you can write to. DRA_CONFORMANCE_STATE moves it.")
-    return root.resolve()
-
-
-@contextmanager
-def locked_folder(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def write_private(path: Path, content: str | bytes) -> Path:
@@ -157,4 +135,7 @@ class ClusterFolder:
         os.chown(path, owner.st_uid, -1, follow_symlinks=False)
 
     def remove(self) -> None:
+        # A run that was killed has left its temporary files too.
+        with suppress(OSError):
+            scratch.sweep(self.path.stat().st_uid)
         shutil.rmtree(self.path, ignore_errors=True)

@@ -92,11 +92,31 @@ def refusal(wanted: Sequence[Feature], version: str, on: Collection[Feature]) ->
     return CannotApply(SkipKind.MISSING_FEATURE, f"the cluster lacks {', '.join(missing)}") if missing else None
 
 
-def gates_for(version: str, asked: dict[str, bool]) -> dict[str, bool]:
+def off_by_default(version: str, features: Collection[Feature] | None = None) -> tuple[str, ...]:
+    """The gates of these features, or of all, that a cluster of this version has off unless it is told otherwise."""
+    needs, firsts = requirements(version), _table()["on_by_default_from"]
+    gates = {
+        gate for one in needs if features is None or one in features for gate in needs[one].gates if gate in firsts
+    }
+    return tuple(sorted(gate for gate in gates if not firsts[gate] or release_of(version) < Version(firsts[gate])))
+
+
+def newest_cdi_version(runtime: str) -> Version | None:
+    """Of the specs that a runtime loads. `runtime` is as a Node has it, such as containerd://2.1.9."""
+    name, _, version = runtime.partition("://")
+    firsts = _table()["cdi"].get(name, {})
+    loaded = [cdi for cdi, first in firsts.items() if Version(first) <= release_of(version)]
+    return max(map(Version, loaded), default=None)
+
+
+def gates_for(version: str, asked: dict[str, bool], *, stock: bool = False) -> dict[str, bool]:
     """The gates of a cluster that the harness starts: those of every feature, under the user's own.
 
     A gate that serves only features which the user has turned off goes off too: Kubernetes refuses it on its own.
     """
+    if stock:
+        every = (gate for needed in requirements(version).values() for gate in needed.gates)
+        return {gate: gate not in off_by_default(version) for gate in every} | asked
     needs = [needed.gates for needed in requirements(version).values()]
     wanted = {gate for gates in needs if all(asked.get(gate, True) for gate in gates) for gate in gates}
     return {gate: gate in wanted for gates in needs for gate in gates} | asked

@@ -4,7 +4,7 @@ import json
 import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from urllib.parse import quote, urlencode
@@ -59,6 +59,16 @@ class Api:
 
         self._transport = Transport(kubeconfig, context, attended=attended)
         self._diagnose = diagnose
+        self._on_create: Callable[[str, Object], None] | None = None
+
+    @contextmanager
+    def telling_of_creations(self, on_create: Callable[[str, Object], None] | None) -> Iterator[None]:
+        """Within the block, it gets the path and the content of each object that a request creates."""
+        before, self._on_create = self._on_create, on_create
+        try:
+            yield
+        finally:
+            self._on_create = before
 
     def close(self) -> None:
         self._transport.close()
@@ -93,7 +103,16 @@ class Api:
         if reply.status >= 300:
             kind = ApiError if reply.retry_after is None else Throttled
             raise kind(reply.status, f"{method} {path} gave {reply.status}: {_message(reply)}", _object(reply.content))
+        if self._on_create and reply.status == 201 and "dryRun" not in (query or {}):
+            self._tell_of(method, path.partition("?")[0], _object(reply.content) or {})
         return reply.content
+
+    def _tell_of(self, method: str, path: str, created: Object) -> None:
+        """Reviews, tokens and evictions are answered alike, and store nothing."""
+        metadata = created.get("metadata") or {}
+        is_stored = metadata.get("uid") and metadata.get("resourceVersion")
+        if self._on_create and is_stored:
+            self._on_create(f"{path}/{metadata['name']}" if method == "POST" else path, created)
 
     def request(self, method: str, path: str, body: object = None, query: Mapping[str, object] | None = None) -> Any:
         return _decoded(method, path, self.raw(method, path, body, query))

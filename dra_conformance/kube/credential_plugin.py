@@ -13,6 +13,7 @@ from typing import IO
 import msgspec
 
 from dra_conformance.errors import HarnessError
+from dra_conformance.kube import go_yaml
 from dra_conformance.kube.kubeconfig import Cluster, Plugin, pem
 from dra_conformance.kube.waiting import Deadline
 
@@ -51,7 +52,7 @@ def run(plugin: Plugin, cluster: Cluster, *, attended: bool) -> Issued:
     environment = os.environ | {one.name: one.value for one in plugin.env} | {"KUBERNETES_EXEC_INFO": request}
     output = _output(plugin, environment, attended=attended, interactive=interactive)
     try:
-        reply = msgspec.convert(msgspec.yaml.decode(output.replace(b"\t", b" ")), _Reply)
+        reply = msgspec.convert(go_yaml.load(output), _Reply)
     except (msgspec.MsgspecError, ValueError, RecursionError):
         raise PluginFailed(plugin, "printed no ExecCredential with a status.") from None
     issued = reply.status

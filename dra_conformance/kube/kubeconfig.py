@@ -8,9 +8,9 @@ from typing import Any, Literal, TypeVar
 from urllib.parse import SplitResult, urlsplit
 
 import msgspec
-import yaml
 
 from dra_conformance.errors import UsageError
+from dra_conformance.kube import go_yaml
 from dra_conformance.text import suggestion
 
 T = TypeVar("T")
@@ -83,6 +83,12 @@ class Access:
 
     cluster: Cluster
     user: User
+    context: str
+
+    def __str__(self) -> str:
+        """A server's URL may have a password in it."""
+        server = self.server
+        return f"context {self.context}, server {server.scheme}://{server.netloc.rpartition('@')[2]}{server.path}"
 
     @property
     def server(self) -> SplitResult:
@@ -100,6 +106,8 @@ def absolute(kubeconfig: Path) -> Path:
 
 
 def load(kubeconfig: Path, context: str | None) -> Access:
+    if context is not None and not context.strip():
+        raise UsageError("--context is empty. Leave it out to use the kubeconfig's current context.")
     files = [file for file in files_of(kubeconfig) if os.path.exists(file)]
     if not files:
         raise UsageError(f"The kubeconfig {kubeconfig} does not exist.")
@@ -115,7 +123,7 @@ def load(kubeconfig: Path, context: str | None) -> Access:
             raise Mistake("it has no current-context. Name one with --context")
         chosen = _entry(entries, "context", context, _Context)
         user = _entry(entries, "user", chosen.user, User) if chosen.user else User()
-        access = Access(_entry(entries, "cluster", chosen.cluster, Cluster), user)
+        access = Access(_entry(entries, "cluster", chosen.cluster, Cluster), user, context)
         _check_cluster(access.cluster)
         _check_user(access.user)
     except Mistake as mistake:
@@ -133,25 +141,13 @@ def pem(field: str, file: str, data: str) -> bytes:
         raise Mistake(f"its {field}{'' if file else '-data'} is not valid") from None
 
 
-class _Loader(yaml.SafeLoader):
-    """A name that looks like a date is text."""
-
-
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
-
-
 def _read(file: Path) -> dict[str, Any]:
     try:
-        content = file.read_bytes()
-        # YAML refuses JSON that is indented with tabs.
-        content = content.replace(b"\t", b" ") if content.lstrip().startswith(b"{") else content
-        document = _without_empty(next(yaml.load_all(content, _Loader), None) or {})
+        document = _without_empty(go_yaml.load(file.read_bytes()) or {})
     except OSError as error:
         raise UsageError(f"Cannot read the kubeconfig {file}: {error.strerror}.") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        # The parser's own message quotes the file, credentials and all.
-        line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
-        raise UsageError(f"The kubeconfig {file} is not valid YAML, at line {line}.") from None
+    except go_yaml.Mistake as mistake:
+        raise UsageError(f"Cannot read the kubeconfig {file}, at line {mistake.line}: {mistake}") from None
     if not isinstance(document, dict) or document.get("kind", "Config") != "Config":
         raise Mistake(f"{file.name} is no kubeconfig")
     if document.get("apiVersion", "v1") != "v1":

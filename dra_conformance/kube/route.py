@@ -5,7 +5,6 @@ import ipaddress
 import os
 import socket
 import ssl
-import tempfile
 from contextlib import ExitStack, suppress
 from typing import cast
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -16,6 +15,7 @@ from python_socks.sync import Proxy
 from urllib3.util import make_headers
 from urllib3.util.ssltransport import SSLTransport
 
+from dra_conformance import scratch
 from dra_conformance.errors import UsageError
 from dra_conformance.kube.kubeconfig import Access, Cluster, Mistake, is_url, pem
 
@@ -155,10 +155,10 @@ def _tls(cluster: Cluster, client_certificate: bytes) -> ssl.SSLContext:
         context.load_default_certs()
     if client_certificate:
         # The library takes a key only from a file.
-        with tempfile.NamedTemporaryFile(buffering=0) as file:
-            file.write(client_certificate)
+        with scratch.folder() as folder:
+            (file := folder / "client.pem").write_bytes(client_certificate)
             try:
-                context.load_cert_chain(file.name, password="")
+                context.load_cert_chain(file, password="")
             except ssl.SSLError:
                 raise Mistake("its client certificate and key are not a pair in PEM, without a passphrase") from None
     return context

@@ -1,6 +1,7 @@
 """Sends a request as the kubeconfig's user, and rides out throttling and rotated credentials within a bound."""
 
 import http.client
+import io
 import re
 import socket
 import threading
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import urllib3
 import websocket
@@ -25,6 +27,7 @@ Headers = list[tuple[str, str]]
 # As client-go has it.
 _MOST_RETRIES = 10
 _LARGEST_REPLY = 1 << 30
+_FEWEST_BYTES_A_SECOND = 1000
 _EXEC_PROTOCOLS = "v5.channel.k8s.io, v4.channel.k8s.io"
 
 
@@ -50,8 +53,41 @@ class Reply:
         return None
 
 
+class _Drips(Exception):
+    pass
+
+
+class _Paced(io.RawIOBase):
+    """A socket's time-out is for each read, so it never ends a reply that comes a byte at a time."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream, self._received, self._began = stream, 0, 0.0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any, /) -> int:
+        count: int = self._stream.readinto(buffer)
+        self._began, self._received = self._began or time.monotonic(), self._received + count
+        seconds = time.monotonic() - self._began
+        if count and seconds > Deadline.API_CALL.seconds + self._received / _FEWEST_BYTES_A_SECOND:
+            raise _Drips(f"its reply is too slow: {self._received} bytes in {seconds:.0f} s")
+        return count
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()
+
+
+class _Response(http.client.HTTPResponse):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.fp = io.BufferedReader(_Paced(self.fp.detach()))
+
+
 class _Connection(HTTPConnection):
     route: Route
+    response_class = _Response
 
     def connect(self) -> None:
         try:
@@ -143,6 +179,8 @@ class Transport:
             ours += [("Authorization", credential.authorization)] if credential.authorization else []
             try:
                 reply = send(pool, route, ours)
+            except _Drips as error:
+                raise Unreachable(f"{route}: {error}") from None
             except (OSError, urllib3.exceptions.HTTPError, websocket.WebSocketException) as error:
                 # The server may close an idle connection just as it is used again.
                 if repeatable:

@@ -1,5 +1,6 @@
 """Polls with named deadlines. A time-out says what was awaited and what was last seen."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import TypeVar
 
-from tenacity import RetryCallState, Retrying, retry_if_not_result, stop_after_delay
+from tenacity import RetryCallState, Retrying, retry_if_not_result
 
 from dra_conformance.errors import HarnessError
 from dra_conformance.failures import Failure
@@ -17,14 +18,35 @@ from dra_conformance.text import shown
 T = TypeVar("T")
 
 _scale = 1.0
+_resync_seconds = 0
 # A wait that has lasted this long asks whether its outcome still matters.
 _LONG_WAIT_SECONDS = 5
 _in_long_waits: list[Callable[[], None]] = []
 
 
+class _Clock(threading.local):
+    seconds_not_counted = 0.0
+
+    def now(self) -> float:
+        return time.monotonic() - self.seconds_not_counted
+
+
+_clock = _Clock()
+
+
 def set_timeout_scale(scale: float) -> None:
     global _scale
     _scale = scale
+
+
+def allow_for_stock_resync(on: bool) -> None:
+    """Each wait that a retry of the kubelet may end gets time for two of them."""
+    global _resync_seconds
+    _resync_seconds = 2 * 90 if on else 0
+
+
+def time_for_retries() -> float:
+    return _resync_seconds
 
 
 def timeout_scale() -> float:
@@ -62,11 +84,12 @@ class Deadline(Enum):
     RECONCILE = (140, "the kubelet's sweep for claims that no pod uses, once a minute")
     KIND_CREATE = (300, "kind to run kubeadm on every node")
     SHRINK = (600, "a failing sequence to be shortened; no trial begins after it")
-    IMAGE_DOWNLOAD = (600, "one layer of an image to arrive")
+    IMAGE_DOWNLOAD = (1800, "a node to pull an image")
 
     @property
     def seconds(self) -> float:
-        return self.value[0] * _scale
+        may_need_retry = self.name in ("POD_START", "POD_END", "UNPREPARE", "REACTION", "CALL_TIMEOUT")
+        return self.value[0] * _scale + _resync_seconds * may_need_retry
 
     def __str__(self) -> str:
         return f"{self.seconds:g} s ({self.name})"
@@ -105,7 +128,19 @@ def during_long_waits(look: Callable[[], None]) -> Iterator[None]:
         _in_long_waits.clear()
 
 
+@contextmanager
+def not_counted() -> Iterator[None]:
+    """The block takes no time from the waits that it runs within."""
+    began = time.monotonic()
+    try:
+        yield
+    finally:
+        _clock.seconds_not_counted += time.monotonic() - began
+
+
 def _poll(done: Callable[[], bool], deadline: Deadline, longest_pause: float) -> bool:
+    give_up = _clock.now() + deadline.seconds
+
     def pause(state: RetryCallState) -> float:
         waited = state.seconds_since_start or 0
         if waited > _LONG_WAIT_SECONDS and _in_long_waits:
@@ -117,7 +152,7 @@ def _poll(done: Callable[[], bool], deadline: Deadline, longest_pause: float) ->
 
     return Retrying(
         retry=retry_if_not_result(bool),
-        stop=stop_after_delay(deadline.seconds),
+        stop=lambda _: _clock.now() >= give_up,
         wait=pause,
         retry_error_callback=lambda _: False,
     )(done)

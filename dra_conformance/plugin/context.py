@@ -7,8 +7,11 @@ import time
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from dra_conformance.cluster.base import Cluster
 from dra_conformance.cluster.needs import Feature
+from dra_conformance.driver_features import DriverFeature
 from dra_conformance.errors import HarnessError
 from dra_conformance.fakes.launcher import Drivers
 from dra_conformance.kube import journal
@@ -35,6 +38,8 @@ class CheckContext:
         self.workloads = Workloads(cluster, f"dra-{name.lower()}-{secrets.token_hex(3)}", run_id)
         self.drivers = Drivers(self.workloads)
         self.subject: Subject | None = None
+        # What the check requires of the driver under test.
+        self.requires: tuple[DriverFeature, ...] = ()
         self.began, self.journal = time.time(), journal.start()
 
     def open(self, profile: LoadedProfile | None = None) -> None:
@@ -111,6 +116,14 @@ class CheckContext:
 
     def upstream_fault(self, symptom: Symptom) -> Upstream | None:
         return self.subject.upstream_faults.behind(symptom) if self.subject else None
+
+    def with_gates(self, symptom: Symptom) -> Symptom:
+        from dra_conformance.under_test import gates
+
+        assert self.subject
+        needed = gates.needed_by(symptom.cause, self.cluster, self.requires)
+        used = gates.behind_claims(self.cluster, self.subject.discovered)
+        return replace(symptom, gates=needed, gates_of_claims=tuple(gate for gate in used if gate not in needed))
 
     def excuse_for_driver(self) -> str | None:
         """Why a failure cannot be put on the driver under test."""

@@ -5,8 +5,6 @@ from __future__ import annotations
 import dataclasses
 import json
 import secrets
-import shutil
-import tempfile
 import time
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
@@ -17,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import pytest
 
-from dra_conformance import checks, redaction
+from dra_conformance import checks, redaction, scratch
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Needs
 from dra_conformance.errors import ExitCode, HarnessError, UsageError
@@ -49,6 +47,8 @@ class Controller:
         self._sharing = ExitStack()
         self.problem: str | None = None
         self.was_interrupted = False
+        # pytest found a mistake in its own arguments.
+        self.was_misused = False
         self.report: Report | None = None
         self.collected = 0
         self.on_result: Callable[[CheckResult], None] = lambda _: None
@@ -66,13 +66,12 @@ class Controller:
 
     def open(self) -> None:
         if self._options.driver:
-            from dra_conformance.plugin import profile_secrets
+            from dra_conformance.under_test.profile import secret_values
 
-            profile_secrets.register(self._options.driver)
-        if self._options.out and self._results.output:
-            self._results.output.open()
-            self._results.output.write_report(self._results.report(None, _UNFINISHED))
-        self._scratch = Path(tempfile.mkdtemp(prefix="dra-run-"))
+            secret_values.register(self._options.driver)
+        if self._options.out and self._results.saver:
+            self._results.saver.begin(self._results.report(None, _UNFINISHED))
+        self._scratch = self._sharing.enter_context(scratch.folder())
         self.lease_server = LeaseServer(self._options.cluster, self._run_id, self._scratch / "leases.sock")
         driver, cluster = self._options.driver, self._options.cluster
         self.worker_config = WorkerConfig(
@@ -86,6 +85,7 @@ class Controller:
             spare_clusters=cluster.starts_clusters and not (cluster.kept or cluster.host_devices),
             discovery_file=str(self._scratch / "discovery.json"),
             secrets_file=str(self._scratch / "secrets"),
+            stock=cluster.stock,
             seed=self._options.seed,
             shuffle=self._options.shuffle,
             steps=self._options.steps,
@@ -102,24 +102,26 @@ class Controller:
                 self.lease_server.close(self._remove_driver)
             finally:
                 self._sharing.close()
-                shutil.rmtree(self._scratch, ignore_errors=True)
                 self._scratch = None
 
     def finish(self) -> Report:
-        from dra_conformance.report import allure_results
-
         problem = str(self.lease_server.fatal) if self.lease_server.fatal else self.problem
         report = self.report = self._results.report(self.lease_server.first_handle, redaction.redact_all(problem))
-        if self._results.output and self.worker_config.allure_folder:
-            self._results.output.write_report(report)
-            allure_results.publish(Path(self.worker_config.allure_folder), report, self._results.output)
+        if (saver := self._results.saver) and self.worker_config.allure_folder:
+            was_misused = self.was_misused or isinstance(self.lease_server.fatal, UsageError)
+            saver.finish(report, Path(self.worker_config.allure_folder), was_misused=was_misused)
         return report
+
+    @property
+    def unsaved(self) -> HarnessError | None:
+        """Why results are missing from their folder."""
+        return self._results.saver.trouble if self._results.saver else None
 
     def exit_code(self, report: Report) -> ExitCode:
         from dra_conformance.verdict import rule
 
-        if self.lease_server.fatal:
-            return self.lease_server.fatal.exit_code
+        if error := self.lease_server.fatal or self.unsaved:
+            return error.exit_code
         is_selection = bool(report.deselected) and not self.asked_for_all
         return rule.judge(report, allow_partial=self._options.allow_partial, is_selection=is_selection).exit_code
 
@@ -197,7 +199,10 @@ class Controller:
             observation = msgspec.convert(carried["observation"], Observation)
             # What a check that was already running has found still stands.
             if not (self.lease_server.fatal and explained(observation.ending).error):
-                for result in self._results.add(observation):
+                results = self._results.add(observation)
+                if results and (saver := self._results.saver):
+                    saver.save_so_far(lambda: self._results.report(self.lease_server.first_handle, _UNFINISHED))
+                for result in results:
                     self.on_result(result)
                 self.lease_server.failed = self._results.blocking
         if self.lease_server.fatal and self._session:
@@ -211,6 +216,8 @@ class Controller:
             allure_results.redact_in_place(Path(allure_folder), since=self._began)
         if not self.summarises or not (self._check_tests or self.lease_server.fatal or self._options.out):
             return
+        self.was_misused = session.exitstatus in (pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.NO_TESTS_COLLECTED)
+        self.was_misused |= session.config.option.collectonly
         code = self.exit_code(self.finish())
         ordinary_end = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         if self.lease_server.fatal or (ordinary_end and self._failed_tests <= self._check_tests | self._crashed_tests):
@@ -222,6 +229,8 @@ class Controller:
 
             terminalreporter.section("dra-conformance")
             terminalreporter.write_line(terminal.summary(self.report, details=self._options.details).plain)
+            if self.unsaved:
+                terminalreporter.write_line(f"Error: {self.unsaved}")
 
     @staticmethod
     def _stop(session: pytest.Session, why: str) -> None:

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
-import yaml
-
 from dra_conformance.errors import HarnessError
 from dra_conformance.fakes.process import ScriptedProcess
-from dra_conformance.kube import kinds, objects
+from dra_conformance.kube import go_yaml, kinds, objects
 from dra_conformance.plugin.context import CheckContext
 
 _MOST_CHARACTERS = 200_000
@@ -61,7 +59,7 @@ def _objects(context: CheckContext) -> str:
         found += [{"kind": kinds.SLICE.name} | item for item in api.each(kinds.SLICE, fields=f"spec.driver={name}")]
     for item in found:
         item["metadata"].pop("managedFields", None)
-    return yaml.safe_dump_all(found, sort_keys=False)
+    return go_yaml.dump(*found)
 
 
 def _events(context: CheckContext) -> str:

@@ -43,18 +43,20 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 def dra_context(request: pytest.FixtureRequest) -> Iterator[CheckContext]:
     """Leases a cluster that meets the check's needs, and cleans up after the check. For the other fixtures only."""
     from dra_conformance.cluster import backends
-    from dra_conformance.kube.waiting import set_timeout_scale
+    from dra_conformance.kube.waiting import allow_for_stock_resync, set_timeout_scale
     from dra_conformance.plugin import timeline
     from dra_conformance.plugin.context import CheckContext
 
     run, record, declared = request.config.stash[WORKER_CONFIG], record_of(request.node), declared_on(request.function)
     needs, profile = declared.needs if declared else Needs(), None
     set_timeout_scale(run.timeout_scale)
+    allow_for_stock_resync(run.stock)
     if "subject" in request.fixturenames:
         from dra_conformance.plugin import shared_discovery
 
         # A vendor's driver has one name and perhaps one device.
-        needs, profile = msgspec.structs.replace(needs, alone=True), run.profile()
+        needs = msgspec.structs.replace(needs, alone=True, stock_sync=needs.stock_sync or run.stock)
+        profile = run.profile()
         try:
             request.node.stash[_DISCOVERED] = shared_discovery.admit(declared, run)
         finally:
@@ -65,6 +67,7 @@ def dra_context(request: pytest.FixtureRequest) -> Iterator[CheckContext]:
     ):
         name = declared.id if declared else "test"
         context = record.context = CheckContext(cluster, name, run.run_id, lasting=lease.lasting)
+        context.requires = declared.requires if declared else ()
         record.start_clock()
         context.open(profile)
         yield context

@@ -125,6 +125,7 @@ def _with_control(ending: Ending, context: "CheckContext") -> Ending:
     if excuse := context.excuse_for_driver():
         logs = evidence.gather(context, whole_logs=True)
         return replace(ending, control=replace(ending.control, excuse=excuse), evidence=logs)
+    ending = replace(ending, symptoms=tuple(map(context.with_gates, ending.symptoms)))
     if death:
         return ending
     # A sweep has asked already, while each case's state was there.

@@ -86,6 +86,7 @@ def add_to(parser: pytest.Parser) -> None:
     add("backend", default="auto", metavar="NAME")
     add("kubernetes", metavar="VERSION|DIR")
     add("feature-gates", action="append", default=[], metavar="NAME=BOOL,...")
+    add("stock", action="store_true")
     add("cluster", metavar="NAME")
     add("timeout-scale", type=float, default=os.environ.get(TIMEOUT_SCALE_VARIABLE, "1"), metavar="FACTOR")
     add("sudo", action="store_true")
@@ -132,6 +133,7 @@ def read_from(config: pytest.Config) -> RunOptions:
         allow_disruptive=given.dra_allow_disruptive,
         host_devices=given.dra_host_devices,
         kubelet_root_dir=given.dra_kubelet_root_dir,
+        stock=given.dra_stock,
     )
     out = given.dra_out and given.dra_out.absolute()
     driver = driver_from(given.dra_driver, given.dra_driver_name, given.dra_device_class)

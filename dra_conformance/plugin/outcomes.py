@@ -5,7 +5,6 @@ from collections.abc import Generator
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import pytest
@@ -14,6 +13,7 @@ from dra_conformance.checks import Check, declared_on
 from dra_conformance.errors import Blocked, DriverDidNotStart, HarnessError, MetKnownGap
 from dra_conformance.plugin.record import DecidedEarlier, Record, record_of
 from dra_conformance.plugin.worker_config import WORKER_CONFIG
+from dra_conformance.redaction import each_text, redact
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.verdict.control import explained
 from dra_conformance.verdict.dependencies import blocked_reason
@@ -81,7 +81,7 @@ def pytest_runtest_makereport(
     if declared and call.when == "teardown":
         _, parts = item.callspec.params.get("dra_part", (0, 1)) if hasattr(item, "callspec") else (0, 1)
         variant = "" if parts > 1 else item.name.removeprefix(getattr(item, "originalname", item.name))
-        observation = _encodable(msgspec.to_builtins(record.observation(declared, variant, parts)))
+        observation = each_text(msgspec.to_builtins(record.observation(declared, variant, parts)), _encodable)
         setattr(report, OBSERVATION, {"observation": observation, "usage_error": record.usage_error})
     return report
 
@@ -110,13 +110,9 @@ def _place(seen: pytest.ExceptionInfo[BaseException], file: Path) -> str:
     return f"\nAt {file.name}:{lines[-1]}: {linecache.getline(str(file), lines[-1]).strip()}" if lines else ""
 
 
-def _encodable(value: Any) -> Any:
+def _encodable(text: str) -> str:
     """A driver's text may hold surrogates, which xdist cannot carry."""
-    if isinstance(value, dict):
-        return {key: _encodable(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_encodable, value))
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+    return text.encode(errors="replace").decode()
 
 
 def _label_for_allure(item: pytest.Item, declared: Check) -> None:
@@ -136,4 +132,4 @@ def _attach_for_allure(item: pytest.Item, record: Record) -> None:
 
         record.attached = True
         for name, text in record.ending.evidence.items():
-            allure.attach(text, name, allure.attachment_type.TEXT)
+            allure.attach(redact(text), name, allure.attachment_type.TEXT)

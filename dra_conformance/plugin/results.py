@@ -6,13 +6,16 @@ import re
 import shlex
 import time
 from collections import Counter
+from functools import cached_property
+from typing import Any
 
 from msgspec.structs import replace
 
 from dra_conformance import checks
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.plugin.options import RunOptions
-from dra_conformance.report.output import OutputFolder
+from dra_conformance.plugin.saving import Saver
+from dra_conformance.under_test.profile import record
 from dra_conformance.verdict import control, findings, settle
 from dra_conformance.verdict.model import CheckResult, Discovery, Environment, Report
 from dra_conformance.verdict.observation import Observation
@@ -22,7 +25,7 @@ from dra_conformance.verdict.outcome import KnownFailure
 class Results:
     def __init__(self, options: RunOptions, began: float) -> None:
         self._options, self._began = options, began
-        self.output = OutputFolder(options.out) if options.out else None
+        self.saver = Saver(options.out, options) if options.out else None
         self._observations: list[Observation] = []
         self.discovery: Discovery | None = None
         # The driver's version, digest and artifact, once discovery has looked.
@@ -76,6 +79,10 @@ class Results:
         )
         return settle.settle(run, observations, checks.catalogue(), self._known)
 
+    @cached_property
+    def _recorded_profile(self) -> dict[str, Any] | None:
+        return record.recorded(self._options.driver.profile) if self._options.driver else None
+
     def _gone_wrong(self) -> list[Observation]:
         return [one for one in self._observations if control.went_wrong(one.ending)]
 
@@ -91,7 +98,7 @@ class Results:
     def _write_evidence(self, observation: Observation) -> tuple[str, ...]:
         """That of a step of discovery is written once, under the id of the step's check."""
         ending = observation.ending
-        if not (self.output and ending.evidence):
+        if not (self.saver and ending.evidence):
             return ()
         is_of_step = ending.step is not None and control.has_failed(ending)
         owner = next(one for one in checks.catalogue() if one.step == ending.step) if is_of_step else observation.check
@@ -100,7 +107,7 @@ class Results:
         folder = f"evidence/{owner.id}" + (f".{repeats}" if repeats > 1 and not is_of_step else "")
         files = {f"{folder}/{re.sub(r'[^A-Za-z0-9.-]', '_', name)}": text for name, text in ending.evidence.items()}
         for name, text in files.items() if repeats == 1 or not is_of_step else ():
-            self.output.write(name, text.encode(errors="replace"))
+            self.saver.save_evidence(name, text)
         return tuple(files)
 
     def _unproven_closure(self) -> str | None:
@@ -112,15 +119,14 @@ class Results:
     def _environment(self, handle: Handle | None) -> Environment:
         environment = Environment(
             timeout_scale=self._options.cluster.timeout_scale,
+            stock=self._options.cluster.stock,
             strict=self._options.strict,
             discovery=self.discovery,
             harness=importlib.metadata.version("dra-conformance"),
         )
         if self._options.driver:
-            from dra_conformance.plugin import profile_secrets
-
             profile = self._options.driver.profile
-            environment.driver, environment.profile = profile.driver, profile_secrets.recorded(profile)
+            environment.driver, environment.profile = profile.driver, self._recorded_profile
             environment.driver_version = profile.version or self.identity.get("version")
             environment.driver_digest = self.identity.get("digest")
             environment.driver_artifact = self.identity.get("artifact")

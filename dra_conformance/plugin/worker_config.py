@@ -49,6 +49,8 @@ class WorkerConfig:
     may_call_driver: bool = True
     # A check can lease a second cluster while it holds one.
     spare_clusters: bool = True
+    # The driver under test meets a kubelet with stock timing.
+    stock: bool = False
     seed: int = 0
     shuffle: bool = False
     steps: str | None = None

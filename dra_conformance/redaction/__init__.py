@@ -6,7 +6,7 @@ the run, after outcomes are decided and in free text only, so redaction never ch
 
 import json
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -33,7 +33,7 @@ def add(secrets: Iterable[Secret], public: Iterable[str] = ()) -> None:
         _known.keep(public)
         new = [secret for secret in secrets if _known.add(secret)]
         if new and _shared_file:
-            with _shared_file.open("ab", buffering=0) as file:
+            with suppress(FileNotFoundError), _shared_file.open("ab", buffering=0) as file:
                 file.write(json.dumps(new).encode() + b"\n")
 
 
@@ -44,12 +44,19 @@ def redact(text: str) -> str:
 
 
 def redact_all(value: Any) -> Any:
-    """A copy of JSON data, with each string redacted. Keys stay."""
+    return each_text(value, redact)
+
+
+def each_text(value: Any, change: Callable[[str], str], *, except_under: Container[str] = ()) -> Any:
+    """A copy of JSON data, with each string changed. Keys stay."""
     if isinstance(value, dict):
-        return {key: redact_all(inner) for key, inner in value.items()}
+        return {
+            key: inner if key in except_under else each_text(inner, change, except_under=except_under)
+            for key, inner in value.items()
+        }
     if isinstance(value, list | tuple):
-        return type(value)(map(redact_all, value))
-    return redact(value) if isinstance(value, str) else value
+        return [each_text(inner, change, except_under=except_under) for inner in value]
+    return change(value) if isinstance(value, str) else value
 
 
 @contextmanager

@@ -16,6 +16,8 @@ class Secret(NamedTuple):
     value: str
     # What it was assigned to. A value as common as `admin` is redacted only where it follows this.
     name: str = ""
+    # If not, it is one of many parts of a large secret, and is looked for in fewer spellings.
+    is_whole: bool = True
 
 
 class Suspect(IntEnum):
@@ -23,7 +25,9 @@ class Suspect(IntEnum):
 
     NAMED = 1
     GENERATED = 2
-    UNLESS_PLAIN = 3
+    # Any word that is not like a program, an option, a path or a name.
+    SCRIPT = 3
+    UNLESS_PLAIN = 4
 
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -41,17 +45,22 @@ _KUBERNETES_FIELD = re.compile(
 )
 _NAMING_FIELDS = ("name", "namespace", "kind", "apiVersion", "type", "tag", "repository")
 _PLAIN = re.compile(
-    r"(\w+://)?\.{0,2}(/[\w.@-]*)+"  # a path
-    r"|(https?://)?[a-z0-9-]+(\.[a-z0-9-]+)+(:\d+)?(/[\w./-]*)?(:[\w.-]+)?"  # a host, an image, a label or a version
+    r"((unix|file)://)?\.{0,2}(/[\w.@-]*)+"  # a path
+    r"|[a-z0-9-]+(\.[a-z0-9-]+)+(:\d+)?(/[a-z0-9_./-]*)?(:[\w.-]+)?"  # a host, an image, a label or a version
+    r"|https?://[a-z0-9.-]+(:\d+)?/?"  # a site: the path of a URL may be all that guards it
     r"|[\w.]*:\d+|[\d.]+[a-zA-Z]{1,2}"  # an address; a quantity or a duration
     r"|\$[({]?\w+[)}]?"  # a variable
 )
-_VALUE = r"""(?:"([^"\n]*)"|'([^'\n]*)'|((?:(?i:bearer|basic|token) +)?[^\s"',;&]+))"""
+_VALUE = r"""(?:"([^"\n]*)"|'([^'\n]*)'|((?:(?i:bearer|basic|token) +)?[^\s"',;&]{1,4096}))"""
 _ASSIGNMENT = re.compile(rf"""(?<![\w.-])(?=([\w.-]+)(?:\\?["']?[ \t]*[=:][ \t]*){_VALUE})""")
 _OPTION = re.compile(rf"(?<!\S)(?=(--?[a-zA-Z][\w.-]*)[ \t]+(?!-){_VALUE})")
 _SCHEME = re.compile(r"""\b(?:Bearer|bearer|Basic)\s+([^\s"']+)""")
 _LOGIN = re.compile(r"""(?:://|(?<!\S)(?:-u|--user)[ =]["']?)(?:[^\s/:@"']*:([^\s/@"']+)|([^\s/:@"']+)@)""")
+_QUERY = re.compile(r"""://[^\s?"']{0,2000}\?([^\s"'#]+)""")
+_SHELL_WORD = re.compile(r"""[^\s"'`;|&<>()=]+""")
+_NAME_IN_SCRIPT = re.compile(r"-*[A-Z]?[a-z_.,:+-]*(-?\d{1,3})?|[\d.,:]*[a-zA-Z]{0,2}|.*[$/*].*")
 _RUN = re.compile(r"(?<!sha256:)(?<![\w+-])[\w+-]{10,}=*")
+_LARGE = 16_384
 _PEM_MARK = re.compile(r"-----[A-Z ]+-----")
 
 
@@ -80,6 +89,15 @@ def in_object(body: Mapping[str, Any]) -> Iterator[Secret]:
     elif body.get("kind") != "CustomResourceDefinition":
         for field in ("spec", "data"):
             yield from (one._replace(origin=origin) for one in in_data("", body.get(field), Suspect.NAMED))
+        for variable in _variables(body.get("spec")):
+            name, value = str(variable.get("name")), str(variable.get("value") or "")
+            yield from _in_value(f"{origin}, {name}", value, Suspect.UNLESS_PLAIN, name)
+
+
+def _variables(data: object) -> Iterator[dict[Any, Any]]:
+    """Those of every container's `env`."""
+    for key, inner in data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ():
+        yield from map(_mapping, inner) if key == "env" and isinstance(inner, list) else _variables(inner)
 
 
 def in_data(origin: str, data: object, suspect: Suspect, name: str = "") -> Iterator[Secret]:
@@ -112,8 +130,33 @@ def in_text(origin: str, text: str, suspect: Suspect) -> Iterator[Secret]:
         if not _is_reference(value := found[found.lastindex or 0]):
             yield from _with_decoded(Secret(origin, value))
             yield Secret(origin, unquote(value))
+    for value in (part.partition("=")[2] for query in _QUERY.findall(text) for part in query.split("&")):
+        yield from (Secret(origin, one) for one in (value, unquote(value)) if len(value) >= 8)
     if suspect >= Suspect.GENERATED:
         yield from (Secret(origin, run) for run in _RUN.findall(text) if looks_generated(run))
+    if suspect == Suspect.SCRIPT:
+        yield from _in_script(origin, text)
+
+
+def in_variable(origin: str, value: str, name: str) -> Iterator[Secret]:
+    """Any value of the environment, however plain it looks. $(VARIABLES) in it are filled in before it shows."""
+    for part in filter(None, re.split(r"\$\(\w+\)", value)):
+        yield from certain(origin, part, name)
+
+
+def _in_script(origin: str, script: str) -> Iterator[Secret]:
+    # A shell that traces or fails prints a whole line.
+    yield from (Secret(origin, line) for line in map(str.strip, script.splitlines()) if " " in line and len(line) >= 12)
+    for found in _SHELL_WORD.finditer(script):
+        word, is_assigned_to = found[0], script[found.end() : found.end() + 1] == "="
+        # As in mysql -pSECRET.
+        if glued := re.fullmatch(r"-[a-zA-Z]([^$/]{6,})", word):
+            yield Secret(origin, glued[1])
+            yield Secret(origin, word)
+        elif ("://" in word and not _PLAIN.fullmatch(word)) or (
+            len(word) >= 6 and not (is_assigned_to or _NAME_IN_SCRIPT.fullmatch(word) or _PLAIN.fullmatch(word))
+        ):
+            yield Secret(origin, word)
 
 
 def certain(origin: str, value: str, name: str) -> Iterator[Secret]:
@@ -125,6 +168,10 @@ def certain(origin: str, value: str, name: str) -> Iterator[Secret]:
 
 
 def _in_parts(origin: str, value: str) -> Iterator[Secret]:
+    return (one._replace(is_whole=len(value) <= _LARGE) for one in _parts(origin, value))
+
+
+def _parts(origin: str, value: str) -> Iterator[Secret]:
     yield from in_text(origin, value, Suspect.GENERATED)
     lines = (line.strip() for line in value.splitlines() if not _PEM_MARK.search(line))
     yield from (Secret(origin, line) for line in lines if len(line) >= 12 and not _PLAIN.fullmatch(line))

@@ -19,6 +19,10 @@ _NO_SECRET = re.compile(r"true|false|yes|no|on|off|none|null|\d?|\W*", re.IGNORE
 # A piece of a token is found from _ANCHOR characters of it, and redacted if it has _SHORTEST_PIECE.
 _ANCHOR, _SHORTEST_PIECE = 8, 12
 _OPAQUE = re.compile(rf"[\w+/=.-]{{{_SHORTEST_PIECE},}}")
+# A secret that is longer is a file. It is looked for in pieces as long as a line of PEM, and in fewer spellings.
+_LONGEST_TOKEN, _SHORTEST_PIECE_OF_FILE = 4096, 64
+# A signed URL has its credential here. Ours say ?plain=1.
+_QUERY = re.compile(r"""(://[^\s?"'<>]{0,2000}\?)(?!plain=1#|\*\*\*)[^\s"'<>]*[^\s"'<>.,:;)\\]""")
 _ORDINARY = re.compile(r"[a-z./-]*|(.)\1*")
 
 
@@ -31,9 +35,10 @@ class _Span(NamedTuple):
 class Redactor:
     def __init__(self) -> None:
         self._secrets: set[tuple[str, str]] = set()
-        # Each with the mark that replaces it.
-        self._spellings: dict[str, str] = {}
-        self._patterns: dict[re.Pattern[str], str] = {}
+        # Each with the mark that replaces it, by some characters that a text must have to hold it.
+        self._spellings: dict[str, dict[str, str]] = {}
+        self._patterns: dict[str, dict[str, str]] = {}
+        self._short_clues: set[str] = set()
         self._tokens: dict[str, str] = {}
         # Where each short run of characters stands in the tokens.
         self._anchors: dict[str, list[tuple[str, int]]] = {}
@@ -49,44 +54,71 @@ class Redactor:
             return False
         self._secrets.add((value, secret.name))
         self._kept.add(mark)
+        if len(value) > _LONGEST_TOKEN:
+            self._add_file(value, mark)
+            return True
         for pattern in _patterns(value, secret.name):
-            self._patterns.setdefault(re.compile(pattern), mark)
-        encoded = [*_in_base64(value), *_in_base64(secret.value)]
+            self._patterns.setdefault(self._clue(max(value.split(), key=len)), {}).setdefault(pattern, mark)
+        encoded = [*_in_base64(value), *_in_base64(secret.value)] if secret.is_whole else []
         for spelling in [*encoded, *([] if _is_word(value) or _COMMON.fullmatch(value) else _escaped(value))]:
-            self._spellings.setdefault(spelling, mark)
+            self._spellings.setdefault(self._clue(spelling), {}).setdefault(spelling, mark)
         # Base64 of any text starts alike where the text does, so only what is random is looked for in pieces.
         if tokens := [run for run in _OPAQUE.findall(value) if looks_generated(run)]:
             for token in [*tokens, *(part for one in tokens if one == value for part in encoded)]:
-                self._add_token(token, mark)
+                self._add_token(token, mark, _SHORTEST_PIECE if secret.is_whole else _SHORTEST_PIECE_OF_FILE // 2)
         return True
 
     def redact(self, text: str) -> str:
+        text = _QUERY.sub(r"\1***", text)
         spans = sorted(self._spans(text), key=lambda span: (span.start, -span.end))
         if not spans:
             return text
-        kept = [(start, start + len(public)) for public in self._kept for start in _places(public, text)]
-        parts, done = [], 0
+        kept = sorted(((at, at + len(public)) for public in self._kept for at in _places(public, text)), reverse=True)
+        parts, done, kept_until = [], 0, 0
         for span in spans:
-            if span.end > done and not any(start <= span.start and span.end <= end for start, end in kept):
+            while kept and kept[-1][0] <= span.start:
+                kept_until = max(kept_until, kept.pop()[1])
+            if span.end > max(done, kept_until):
                 parts += [text[done : span.start], span.mark] if span.start >= done else []
                 done = span.end
         return "".join([*parts, text[done:]])
 
-    def _add_token(self, token: str, mark: str) -> None:
+    def _clue(self, text: str) -> str:
+        """Its end: secrets of one kind tend to begin alike."""
+        if len(text) < _ANCHOR:
+            self._short_clues.add(text)
+        return text[-_ANCHOR:]
+
+    def _add_file(self, content: str, mark: str) -> None:
+        """Its lines come as secrets of their own."""
+        self._spellings.setdefault(self._clue(content), {}).setdefault(content, mark)
+        for token in (*_OPAQUE.findall(content), base64.b64encode(content.encode(errors="replace")).decode()):
+            if len(token) > _LONGEST_TOKEN:
+                self._add_token(token, mark, _SHORTEST_PIECE_OF_FILE)
+
+    def _add_token(self, token: str, mark: str, shortest_piece: int = _SHORTEST_PIECE) -> None:
         if token not in self._tokens:
             self._tokens[token] = mark
             # This close together, every piece holds a whole anchor.
-            for offset in range(0, len(token) - _ANCHOR + 1, _SHORTEST_PIECE - _ANCHOR):
+            for offset in range(0, len(token) - _ANCHOR + 1, shortest_piece - _ANCHOR):
                 self._anchors.setdefault(token[offset : offset + _ANCHOR], []).append((token, offset))
 
     def _spans(self, text: str) -> Iterator[_Span]:
-        for spelling, mark in self._spellings.items():
-            if spelling in text:
-                yield from (_Span(start, start + len(spelling), mark) for start in _places(spelling, text))
-        for pattern, mark in self._patterns.items():
-            yield from (_Span(*found.span(1), mark) for found in pattern.finditer(text))
+        for clue, ends in self._clues_in(text).items():
+            for spelling, mark in self._spellings.get(clue, {}).items():
+                yield from (_Span(end - len(spelling), end, mark) for end in ends if text.endswith(spelling, 0, end))
+            for pattern, mark in self._patterns.get(clue, {}).items():
+                yield from (_Span(*found.span(1), mark) for found in re.finditer(pattern, text))
         if self._anchors:
             yield from self._pieces(text)
+
+    def _clues_in(self, text: str) -> dict[str, list[int]]:
+        """Where each ends. One pass serves any number of secrets."""
+        found = {clue: [at + len(clue) for at in _places(clue, text)] for clue in self._short_clues if clue in text}
+        for end in range(_ANCHOR, len(text) + 1) if self._secrets else ():
+            if (clue := text[end - _ANCHOR : end]) in self._spellings or clue in self._patterns:
+                found.setdefault(clue, []).append(end)
+        return found
 
     def _pieces(self, text: str) -> Iterator[_Span]:
         """What is left of tokens in text that was cut or wrapped."""

@@ -1,14 +1,15 @@
 """Moves what allure-pytest wrote into the output folder, in step with the final report."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from dra_conformance.paths import data_dir
-from dra_conformance.redaction import redact, redact_all
+from dra_conformance.redaction import each_text, redact, redact_all
 from dra_conformance.report import known_failures
 from dra_conformance.report.output import ALLURE_FOLDER, OutputFolder
-from dra_conformance.text import printable
+from dra_conformance.text import one_line, printable
 from dra_conformance.verdict.model import CheckResult, Report
 
 _STATUSES = {"passed": "passed", "failed": "failed", "error": "broken", "skipped": "skipped", "known-gap": "skipped"}
@@ -22,11 +23,11 @@ def redact_in_place(folder: Path, since: float) -> None:
                 file.write_bytes(content)
 
 
-def _redacted(file: Path) -> bytes:
+def _redacted(file: Path, hide: Callable[[str], str] = str) -> bytes:
     content = file.read_bytes()
     if not file.name.endswith(("-result.json", "-container.json")):
-        return redact(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-    redacted = json.loads(content, object_hook=_redacted_fields)
+        return hide(redact(content.decode(errors="surrogateescape"))).encode(errors="surrogateescape")
+    redacted = each_text(json.loads(content, object_hook=_redacted_fields), hide)
     return content if redacted == json.loads(content) else json.dumps(redacted).encode()
 
 
@@ -34,12 +35,14 @@ def _redacted_fields(entry: dict[str, object]) -> dict[str, object]:
     return entry | {name: redact_all(entry[name]) for name in ("statusDetails", "parameters") if name in entry}
 
 
-def publish(raw: Path, report: Report, output: OutputFolder) -> None:
+def publish(raw: Path, report: Report, output: OutputFolder, hide: Callable[[str], str] = str) -> None:
+    """`hide` takes this machine's paths out of a text."""
     results = {result.id: result for result in report.checks}
     for file in sorted(raw.glob("*")):
-        content = _redacted(file)
+        content = _redacted(file, hide)
         if file.name.endswith("-result.json"):
             entry = json.loads(content)
+            entry["labels"] = [label for label in entry.get("labels", []) if label["name"] != "host"]
             check_id = next((label["value"] for label in entry.get("labels", []) if label["name"] == "as_id"), "")
             # pytest's view is not final: a check may stand down, or its failure turn out to be the cluster's.
             if result := results.get(check_id):
@@ -55,9 +58,9 @@ def publish(raw: Path, report: Report, output: OutputFolder) -> None:
         include={"backend", "kubernetes", "driver", "harness"}, exclude_none=True
     )
     facts = environment | report.environment.components | report.environment.feature_gates | {"verdict": report.verdict}
-    output.write(
-        f"{ALLURE_FOLDER}/environment.properties", "".join(f"{key}={value}\n" for key, value in facts.items()).encode()
-    )
+    # In a properties file, a space would end a key.
+    lines = (f"{key.replace(' ', '_')}={one_line(str(value))}\n" for key, value in facts.items())
+    output.write(f"{ALLURE_FOLDER}/environment.properties", "".join(lines).encode())
 
 
 def _message(result: CheckResult) -> str:

@@ -1,5 +1,6 @@
 """What changed between two runs."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from dra_conformance.verdict.model import CheckResult, Report
@@ -21,7 +22,7 @@ class Change:
 
 def changes(base: Report, new: Report) -> list[Change]:
     def by_key(report: Report) -> dict[tuple[str | None, str, str], CheckResult]:
-        shared = {result.id for result in report.checks if sum(other.id == result.id for other in report.checks) > 1}
+        shared = {check_id for check_id, count in Counter(one.id for one in report.checks).items() if count > 1}
         # Titles may be reworded, so they only tell apart the variants of one parametrized check.
         return {
             (result.ran_on, result.id, result.title * (result.id in shared and not result.ran_on)): result

@@ -5,6 +5,7 @@ import hashlib
 import math
 from collections import Counter
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -20,8 +21,9 @@ _MOST_LISTED = 20
 _TICKS = 5
 
 
-def render(report: Report, read_evidence: Callable[[str], str]) -> bytes:
-    pages = jinja2.Environment(
+@cache
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(
         loader=jinja2.FileSystemLoader(_PARTS),
         autoescape=True,
         trim_blocks=True,
@@ -29,23 +31,32 @@ def render(report: Report, read_evidence: Callable[[str], str]) -> bytes:
         undefined=jinja2.StrictUndefined,
         finalize=_as_text,
     )
+
+
+def render(report: Report, read_evidence: Callable[[str], str]) -> bytes:
     script, style = (_PARTS / "filter.js").read_text(), (_PARTS / "style.css").read_text()
-    page = pages.get_template("index.html").render(
-        report=report,
-        counts=Counter(result.outcome for result in report.checks),
-        outcomes=OUTCOMES,
-        problems=sorted((one for one in report.checks if one.went_wrong or one.findings), key=lambda one: one.is_known),
-        known_failures=known_failures.lines(report),
-        most_listed=_MOST_LISTED,
-        suites=_by_suite(report),
-        stability=stability.lines(report),
-        feature_table=feature_table,
-        evidence=lambda name: _cut(read_evidence(name), name),
-        ticks=ticks,
-        amount=_amount,
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        style=Markup(style),
+    page = (
+        _templates()
+        .get_template("index.html")
+        .render(
+            report=report,
+            counts=Counter(result.outcome for result in report.checks),
+            outcomes=OUTCOMES,
+            problems=sorted(
+                (one for one in report.checks if one.went_wrong or one.findings), key=lambda one: one.is_known
+            ),
+            known_failures=known_failures.lines(report),
+            most_listed=_MOST_LISTED,
+            suites=_by_suite(report),
+            stability=stability.lines(report),
+            feature_table=feature_table,
+            evidence=lambda name: _cut(read_evidence(name), name),
+            ticks=ticks,
+            amount=_amount,
+            script=Markup(script),
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            style=Markup(style),
+        )
     )
     return page.encode()
 

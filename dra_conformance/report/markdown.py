@@ -10,6 +10,8 @@ from dra_conformance.text import printable
 from dra_conformance.verdict.model import OUTCOMES, CheckResult, FeatureResult, Report, Statement
 
 # GitHub drops a summary of more than 1 MiB.
+_MOST_BYTES = 1_000_000
+_MOST_ROWS = 300
 _MOST_FAILURES = 50
 _MOST_CHARACTERS = 3000
 _MOST_IDS = 8
@@ -42,7 +44,19 @@ def render(report: Report, changes: list[Change] | None = None) -> str:
     blocks += [f"{len(bad) - _MOST_FAILURES} more are in the report."] if len(bad) > _MOST_FAILURES else []
     if notes := [f"- {_inline(f'{result.id}: {note}')}" for result in report.checks for note in result.notes]:
         blocks += ["### Notes", "\n".join(notes[:_MOST_FAILURES])]
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join(_that_fit(blocks)) + "\n"
+
+
+def _that_fit(blocks: list[str]) -> Iterator[str]:
+    """Whole rows and whole blocks, so that no fence is left open."""
+    room = _MOST_BYTES
+    for block in blocks:
+        if not block.startswith("```") and len(rows := block.split("\n")) > _MOST_ROWS:
+            block = "\n".join([*rows[:_MOST_ROWS], "", f"{len(rows) - _MOST_ROWS} more are left out here."])
+        if (room := room - len(block.encode()) - 2) < 0:
+            yield "The rest is left out: a summary has to stay under 1 MiB."
+            return
+        yield block
 
 
 def _sweeps(results: list[CheckResult]) -> Iterator[str]:

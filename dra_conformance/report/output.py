@@ -1,7 +1,9 @@
-"""The folder that `--out` names. Only files that an earlier run wrote there are ever removed."""
+"""The folder that `--out` names. Only files that an earlier run wrote there are ever removed or replaced."""
 
+import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -16,7 +18,20 @@ JUNIT_FILE = "junit.xml"
 PAGE_FILE = "index.html"
 BADGE_FILE = "badge.svg"
 ALLURE_FOLDER = "allure-results"
+EARLIER_FOLDER = "earlier"
 _WRITTEN_LIST = ".dra-conformance-files"
+# How each file begins. By this, results are known that were copied here without the list.
+_BEGINNINGS = {
+    REPORT_FILE: rb'\{\s*"schemaVersion": ?1,\s*"verdict": ?"\w+",\s*"problem"',
+    JUNIT_FILE: rb'<\?xml [^>]*>\s*<testsuites [^>]*name="dra-conformance"',
+    PAGE_FILE: rb"(?s)\s*<!doctype html>.*default-src 'none'.*<title>(passed|partial|failed|error): dra-conformance<",
+    BADGE_FILE: rb"<svg [^>]*" + badge.MARK.encode(),
+}
+_OTHER_NAMES = (
+    *(f"{ALLURE_FOLDER}/{name}" for name in ("categories.json", "environment.properties")),
+    "evidence/[A-Z]*-[0-9]*/*",
+    "evidence/[0-9]*/[A-Z]*-[0-9]*/*",
+)
 
 
 def read_inside(folder: Path, name: str) -> str:
@@ -27,89 +42,125 @@ def read_inside(folder: Path, name: str) -> str:
     return "[This file is not beside the report.]"
 
 
-def write_badge(file: Path, report: Report) -> None:
-    """To a place of the user's choice."""
+def check_badge(file: Path, report: Report) -> None:
     if not report.statements:
         raise UsageError("These results have no check of the conformance suite, so they earn no badge.")
+    if _is_foreign(file, BADGE_FILE):
+        raise _not_ours(file, "--badge")
+
+
+def write_badge(file: Path, report: Report) -> None:
+    """To a place of the user's choice."""
+    check_badge(file, report)
     try:
-        if _is_foreign_badge(file):
-            raise UsageError(
-                f"{file} was not written by dra-conformance, and is left as it is. Choose another --badge."
-            )
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(badge.render(report))
     except OSError as error:
         raise UsageError(f"Cannot write the badge to {file}: {error.strerror}.") from error
 
 
-def _is_foreign_badge(file: Path) -> bool:
-    return file.exists() and not (file.is_file() and badge.MARK.encode() in file.read_bytes()[:1000])
+def _is_foreign(file: Path, kind: str) -> bool:
+    with suppress(OSError), file.open("rb") as content:
+        return not re.match(_BEGINNINGS[kind], content.read(1000))
+    return os.path.lexists(file)
+
+
+def _not_ours(file: Path, option: str) -> UsageError:
+    return UsageError(f"{file} was not written by dra-conformance, and is left as it is. Choose another {option}.")
 
 
 class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def open(self) -> None:
-        """Make the folder, and remove an earlier run's results so that none is taken for this run's."""
-        try:
+    def check(self) -> None:
+        """Raises unless results can be written here. Changes nothing."""
+        nearest = next(one for one in (self.path, *self.path.absolute().parents) if os.path.lexists(one))
+        if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK)):
+            why = "Permission denied" if os.path.isdir(nearest) else "Not a directory"
+            raise UsageError(f"Cannot write results to {self.path}: {why}.")
+        foreign = [
+            self.path / name for name in (REPORT_FILE, JUNIT_FILE, PAGE_FILE) if _is_foreign(self.path / name, name)
+        ]
+        if not foreign and not (self.path / REPORT_FILE).exists():
+            written = set(self._written_earlier())
+            foreign = [one for name in _OTHER_NAMES for one in self.path.glob(name) if one.resolve() not in written]
+        if foreign:
+            raise _not_ours(foreign[0], "--out")
+
+    def open(self, *, keep_earlier: bool = False) -> None:
+        """Make the folder, and take an earlier run's results away so that none is taken for this run's.
+
+        With `keep_earlier` they go into a subfolder, for a run that has nothing to put in their place.
+        """
+        self.check()
+        with self._writing():
             self.path.mkdir(parents=True, exist_ok=True)
-            for file in self._written_earlier():
-                file.unlink(missing_ok=True)
-                with suppress(OSError):
-                    if file.parent != self.path.resolve():
-                        file.parent.rmdir()
-            (self.path / _WRITTEN_LIST).write_text("")
-            self._refuse_to_replace()
-        except OSError as error:
-            raise UsageError(f"Cannot write results to {self.path}: {error.strerror}.") from error
+            root = self.path.resolve()
+            files = {*self._written_earlier(), *(root / name for name in _BEGINNINGS)}
+            files = {
+                one for one in files if one.is_file() and not (one.name in _BEGINNINGS and _is_foreign(one, one.name))
+            }
+            set_aside = {one for one in files if one.is_relative_to(root / EARLIER_FOLDER)}
+            moves = keep_earlier and self._has_checks()
+            kept = set_aside if keep_earlier and not moves else set()
+            for file in sorted(files - kept, key=lambda one: one not in set_aside):
+                target = root / EARLIER_FOLDER / file.relative_to(root)
+                if moves and file not in set_aside and not os.path.lexists(target):
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    kept.add(file.rename(target))
+                else:
+                    file.unlink()
+                _remove_empty_parents(file, root)
+            (self.path / _WRITTEN_LIST).write_text(
+                "".join(_entry(one.relative_to(root), one.read_bytes()) for one in kept)
+            )
 
     def write(self, name: str, content: bytes) -> None:
         target = self.path / name
+        draft = target.with_name(f".{target.name}.{os.getpid()}")
         with self._writing():
             with (self.path / _WRITTEN_LIST).open("a") as written:
-                written.write(json.dumps(name) + "\n")
+                written.write("" if name in _BEGINNINGS else _entry(Path(name), content))
             target.parent.mkdir(parents=True, exist_ok=True)
-            draft = target.with_name(f".{target.name}.{os.getpid()}")
-            draft.write_bytes(content)
-            draft.replace(target)
+            try:
+                draft.write_bytes(content)
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
 
     def write_report(self, report: Report) -> None:
         self.write(REPORT_FILE, report.model_dump_json(indent=1).encode() + b"\n")
         self.write(JUNIT_FILE, junit.render(report))
         self.write(PAGE_FILE, html.render(report, partial(read_inside, self.path)))
         with self._writing():
-            if _is_foreign_badge(self.path / BADGE_FILE):
+            if _is_foreign(self.path / BADGE_FILE, BADGE_FILE):
                 return
             if report.statements:
                 self.write(BADGE_FILE, badge.render(report))
             else:
-                # That of results which were copied here would be taken for this report's.
                 (self.path / BADGE_FILE).unlink(missing_ok=True)
 
     def badge_note(self, report: Report) -> str:
         """A line for the user if a stranger's file stood in the badge's way, or else nothing."""
         file = self.path / BADGE_FILE
-        is_blocked = report.statements and _is_foreign_badge(file)
+        is_blocked = report.statements and _is_foreign(file, BADGE_FILE)
         return f"\nNo badge: {file} was not written by dra-conformance, and is left as it is." if is_blocked else ""
 
-    def _refuse_to_replace(self) -> None:
-        """Results that were copied here come without the list, and may be replaced. A stranger's file may not."""
-        for name in (REPORT_FILE, JUNIT_FILE, PAGE_FILE):
-            file = self.path / name
-            if file.exists() and not any(
-                mark in file.read_bytes()[:1000] for mark in (b"dra-conformance", b"schemaVersion")
-            ):
-                raise UsageError(
-                    f"{file} was not written by dra-conformance, and is left as it is. Choose another --out."
-                )
+    def _has_checks(self) -> bool:
+        with suppress(OSError):
+            return not re.search(rb'\n "checks": \[\]', (self.path / REPORT_FILE).read_bytes())
+        return False
 
     def _written_earlier(self) -> Iterator[Path]:
+        """Those that have not been changed since. An entry may be a name alone."""
         with suppress(FileNotFoundError):
             for line in (self.path / _WRITTEN_LIST).read_text(errors="replace").splitlines():
-                with suppress(ValueError, TypeError):
-                    file = (self.path / json.loads(line)).resolve()
-                    if file.is_relative_to(self.path.resolve()):
+                with suppress(OSError, ValueError, TypeError):
+                    entry = json.loads(line)
+                    name, digest = (entry, "") if isinstance(entry, str) else entry
+                    file = (self.path / name).resolve()
+                    if file.is_relative_to(self.path.resolve()) and digest in ("", _digest(file.read_bytes())):
                         yield file
 
     @contextmanager
@@ -118,3 +169,17 @@ class OutputFolder:
             yield
         except OSError as error:
             raise HarnessError(f"Cannot write results to {self.path}: {error.strerror}.") from error
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _entry(name: Path, content: bytes) -> str:
+    return json.dumps([str(name), _digest(content)]) + "\n"
+
+
+def _remove_empty_parents(file: Path, root: Path) -> None:
+    with suppress(OSError):
+        for parent in file.relative_to(root).parents[:-1]:
+            (root / parent).rmdir()

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from dra_conformance.errors import UsageError
 from dra_conformance.report.output import REPORT_FILE, read_inside
+from dra_conformance.text import as_json
 from dra_conformance.verdict.model import Report
 
 
@@ -30,13 +31,12 @@ def load(path: Path) -> Stored:
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{file} is not JSON: {error}") from None
     version = content.get("schemaVersion") if isinstance(content, dict) else None
-    if version != 1:
-        why = (
-            "has no schemaVersion, so it is not a report"
-            if version is None
-            else f"is of format {version}; upgrade to read it"
-        )
-        raise UsageError(f"{file} {why}.")
+    if version is None:
+        raise UsageError(f"{file} has no schemaVersion, so it is not a report.")
+    if type(version) is not int or version < 1:
+        raise UsageError(f"{file} is not a valid report: schemaVersion is {as_json(version)[:40]}, not the number 1.")
+    if version > 1:
+        raise UsageError(f"{file} is of format {version}; upgrade to read it.")
     try:
         return Stored(Report.model_validate(content), file.parent)
     except ValidationError as error:

@@ -220,6 +220,7 @@ def _statement(statement: Statement) -> Text:
     tested = f"{facts['driver']}, version {facts['version']}, Kubernetes {facts['Kubernetes']}, suite {facts['suite']}"
     lines = [Text.assemble(("Statement: ", "bold"), one_line(tested))]
     lines += [Text(one_line(f"  {'digest':<15}{facts['digest']}"))] if statement.driver_digest else []
+    lines += [Text(one_line(f"  {'runtime':<15}{statement.runtime}"))] if statement.runtime else []
     for status in STATUSES:
         by_reason: dict[str | None, list[str]] = {}
         for feature in (feature for feature in statement.features if feature.status == status):

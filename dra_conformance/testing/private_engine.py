@@ -19,7 +19,7 @@ from pathlib import Path
 
 from dra_conformance.cluster.kind import engine, packages
 from dra_conformance.cluster.native import host
-from dra_conformance.cluster.toolchain import runtime
+from dra_conformance.cluster.toolchain import node_parts, releases
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.testing import private_daemon
@@ -37,7 +37,7 @@ def running(program: str = "docker") -> Iterator[dict[str, str]]:
         raise HarnessError("A private engine needs root.")
     if obstacles := host.obstacles(sudo=False):
         raise HarnessError(f"A private engine cannot run here. {' '.join(obstacles)}")
-    tree, runc = packages.tree(_PACKAGES[program]), runtime.working_runc()
+    tree, runc = packages.tree(_PACKAGES[program]), _runc()
     folder = Path(tempfile.mkdtemp(prefix="dra-conformance-engine-", dir="/tmp"))
     client = folder / "bin" / program
     client.parent.mkdir()
@@ -68,6 +68,10 @@ def running(program: str = "docker") -> Iterator[dict[str, str]]:
         with harness_duty():
             wait_for("the private engine", answers, deadline=Deadline.CLUSTER_START, describe=lambda _: tail(log_file))
         yield variables
+
+
+def _runc() -> Path:
+    return node_parts.for_this_machine([releases.RUNC])[releases.RUNC].folder / "runc"
 
 
 def _client_command(tree: Path, program: str) -> list[str]:

@@ -1,10 +1,9 @@
 """Controls the proxy between the driver and the API server."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
+from dra_conformance import scratch
 from dra_conformance.cluster.pki import Authority
 from dra_conformance.kube import journal
 from dra_conformance.skips import CannotApply, SkipKind
@@ -32,8 +31,8 @@ class ApiProxy:
         self._undo.keep_alive()
         journal.note("faults", "Launch the driver behind the API proxy")
         host = self._node_address() if launch.in_pods else "127.0.0.1"
-        with tempfile.TemporaryDirectory() as folder:
-            authority = Authority(Path(folder))
+        with scratch.folder() as folder:
+            authority = Authority(folder)
             identity = "".join(file.read_text() for file in authority.issue("proxy", "api-proxy", hosts=(host,)))
             certificate = authority.certificate.read_text()
         # Only on loopback, where no pod can borrow the agent's rights.

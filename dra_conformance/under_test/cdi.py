@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-import yaml
+from packaging.version import Version
 
+from dra_conformance.kube import go_yaml
 from dra_conformance.text import as_json, shown
 from dra_conformance.under_test.signs import DEVICE_NODE, MOUNT, OTHER_EDIT, VARIABLE, Sign, Signs
 
@@ -64,6 +65,11 @@ class Specs:
     def files_defining(self, cdi_id: str) -> list[str]:
         return [path for path, _, _ in self._definitions(cdi_id)]
 
+    def published_version(self, path: str) -> Version | None:
+        """The spec's cdiVersion, if the CDI project has released such a version."""
+        version = _stated_version(_fields(self._parsed[path]))
+        return Version(".".join(map(str, version))) if version in _VERSIONS else None
+
     def device_count(self) -> int:
         return sum(len(_listed(spec, "devices")) for spec in self._parsed.values())
 
@@ -89,8 +95,8 @@ def _parse(text: str) -> Any:
     except ValueError:
         try:
             # Every scalar stays text, as it does for the runtime.
-            return yaml.load(text, yaml.BaseLoader)
-        except (yaml.YAMLError, RecursionError):
+            return next(go_yaml.documents(text.encode(), lambda _: True, strict=False), go_yaml.Document()).content
+        except go_yaml.Mistake:
             return None
 
 
@@ -119,11 +125,15 @@ def _fields(holder: Any) -> dict[str, Any]:
     return {str(name).lower(): value for name, value in found if value not in (None, "", "null", [], {})}
 
 
+def _stated_version(spec: dict[str, Any]) -> tuple[int, ...]:
+    numbers = re.fullmatch(r"v?([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})", str(spec.get("cdiversion", "")))
+    return tuple(map(int, numbers.groups())) if numbers else ()
+
+
 def _faults(parsed: Any) -> Iterator[str]:
     spec = _fields(parsed)
     stated = str(spec.get("cdiversion", ""))
-    numbers = re.fullmatch(r"v?([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})", stated)
-    version = tuple(map(int, numbers.groups())) if numbers else ()
+    version = _stated_version(spec)
     if version > _NEWEST_KNOWN:
         # Its rules are not known here, and to be new is no fault.
         return

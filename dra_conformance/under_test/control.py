@@ -27,7 +27,24 @@ def excuse(subject: Subject, client: NodeClient) -> str | None:
     with suppress(HarnessError):
         if unmet := subject.installation.unmet_set_up():
             return f"A part of the driver has never been run. {unmet}"
-        return dropped_fields(subject, client)
+        return _spec_too_new(subject, client) or dropped_fields(subject, client)
+    return None
+
+
+def _spec_too_new(subject: Subject, client: NodeClient) -> str | None:
+    """To write a newer version of CDI than this runtime loads is no fault of the driver."""
+    runtime = client.node.object()["status"]["nodeInfo"]["containerRuntimeVersion"]
+    newest, before = versions.newest_cdi_version(runtime), subject.state.at_first
+    specs = subject.delivery.specs()
+    # On a cluster that people use, other drivers write specs too.
+    own = [path for path, text in specs.texts.items() if client.cluster.dedicated or client.name in text]
+    own += [path for path, text in specs.texts.items() if before and before.specs.get(path) != text]
+    for path in own:
+        if newest and (version := specs.published_version(path)) and version > newest:
+            return (
+                f"{path} has cdiVersion {version}, and {runtime.replace('://', ' ')} loads only up to {newest}. "
+                "Judge this driver on a newer runtime: docs/toolchain.md says how."
+            )
     return None
 
 

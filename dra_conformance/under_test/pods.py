@@ -8,7 +8,7 @@ from dra_conformance.errors import HarnessError
 from dra_conformance.failures import Cause, as_failure, failing_as
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, Signal, WaitTimeout, harness_duty, wait_for
+from dra_conformance.kube.waiting import Deadline, Signal, WaitTimeout, harness_duty, time_for_retries, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.text import as_json
 from dra_conformance.under_test.claim_specs import MOST_DEVICES, ONE_DEVICE, ClaimSize, is_shareable, whole_device
@@ -157,7 +157,8 @@ class Pods:
         self._wait_until_bound(pod)
 
         def look() -> tuple[bool, list[str]]:
-            pod.prompt_kubelet()
+            # A refusal counts only once it has been repeated.
+            pod.prompt_kubelet(always=self._client.cluster.needs.stock_sync and self.was_refused(pod))
             refusals = (event for event in pod.events() if _is_refusal(event))
             return pod.container_answers(container), [
                 one["message"] for one in refusals for _ in range(one.get("count") or 1)
@@ -211,7 +212,7 @@ class Pods:
     def _lasting_errors(self, pod: Pod) -> Signal:
         """Fires while errors keep coming. After an error that is not repeated, a slow retry is waited for."""
         moments: dict[int, float] = {}
-        enough = Deadline.DRIVER_REACTION.seconds + self._discovered.prepare_seconds
+        enough = Deadline.DRIVER_REACTION.seconds + self._discovered.prepare_seconds + time_for_retries()
 
         def fired() -> bool:
             if count := sum(event.get("count") or 1 for event in pod.events() if _is_node_error(event)):
@@ -219,7 +220,7 @@ class Pods:
             first, last = min(moments.values(), default=0), max(moments.values(), default=0)
             return last - first > enough / 2 and time.monotonic() - first > enough
 
-        return Signal(f"its errors had lasted {Deadline.DRIVER_REACTION}", fired, Deadline.CALL_TIMEOUT)
+        return Signal(f"its errors had lasted {enough:.0f} s", fired, Deadline.CALL_TIMEOUT)
 
 
 def cause_in(events: list[Object]) -> Cause | None:

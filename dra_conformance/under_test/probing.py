@@ -3,11 +3,10 @@
 from pathlib import PurePosixPath
 
 from dra_conformance.cluster import versions
-from dra_conformance.cluster.needs import Feature
 from dra_conformance.driver_features import DriverFeature as Has
 from dra_conformance.skips import SkipKind
 from dra_conformance.text import as_json
-from dra_conformance.under_test import aftermath, claim_specs, slice_rules
+from dra_conformance.under_test import aftermath, claim_specs, gates, slice_rules
 from dra_conformance.under_test.claims import ClaimDenied
 from dra_conformance.under_test.inventory import Inventory
 from dra_conformance.under_test.node_client import NodeClient
@@ -17,13 +16,6 @@ from dra_conformance.workloads.pod import Pod
 from node_agent import protocol
 
 STRAY_FIELD = {"draConformanceStrayField": True}
-_GATED = {
-    Has.CONSUMABLE_CAPACITY: Feature.CONSUMABLE_CAPACITY,
-    Has.PARTITIONS: Feature.PARTITIONABLE_DEVICES,
-    Has.BINDING_CONDITIONS: Feature.BINDING_CONDITIONS,
-    Has.NODE_ALLOCATABLE: Feature.NODE_ALLOCATABLE,
-    Has.SKIPS_NODE_OPERATIONS: Feature.OPTIONAL_NODE_OPERATIONS,
-}
 
 
 def slice_features(inventory: Inventory) -> dict[Has, bool]:
@@ -45,7 +37,8 @@ def slice_features(inventory: Inventory) -> dict[Has, bool]:
 def hidden_by_cluster(client: NodeClient) -> dict[Has, tuple[SkipKind, str]]:
     """An API server that lacks a feature drops its fields from the slices, so the driver may yet have it."""
     handle = client.cluster.handle
-    refusals = {has: versions.refusal([needed], handle.kubernetes, handle.features) for has, needed in _GATED.items()}
+    gated = gates.OF_SLICE_FIELDS.items()
+    refusals = {has: versions.refusal([needed], handle.kubernetes, handle.features) for has, needed in gated}
     return {has: (refusal.kind, refusal.reason) for has, refusal in refusals.items() if refusal}
 
 

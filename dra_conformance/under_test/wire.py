@@ -19,6 +19,9 @@ from node_agent import protocol
 
 PREPARE, UNPREPARE = "NodePrepareResources", "NodeUnprepareResources"
 KUBELET_CALL_SECONDS = 45
+# A failed prepare waits for the pod's next resync, and a failed unprepare for the pod worker's back-off.
+_STOCK_RETRY_SECONDS = {PREPARE: 60, UNPREPARE: 10}
+_STOCK_RETRIES = 2
 # The driver never judged the claim: it hung, it went away, or it lacks the method.
 _NO_ANSWER = ("DEADLINE_EXCEEDED", "CANCELLED", "UNAVAILABLE", "UNIMPLEMENTED")
 _CAUSES = {"DEADLINE_EXCEEDED": Cause.TIMED_OUT, "UNAVAILABLE": Cause.UNAVAILABLE, "UNIMPLEMENTED": Cause.UNIMPLEMENTED}
@@ -201,6 +204,22 @@ class Wire:
 
     def unprepare_with_retries(self, claim: ClaimRef) -> Answer:
         return self._with_retries(UNPREPARE, claim)
+
+    def call_at_stock_pace(self, method: str, claim: ClaimRef) -> Answer:
+        """The other retries here come within seconds, which hides a driver that relies on that."""
+        answer = self.call(method, claim)
+        for _ in range(_STOCK_RETRIES):
+            if answer.errors:
+                self._installation.assert_survived()
+                with journal.during("steps", "Wait as long as a stock kubelet does before it retries"):
+                    time.sleep(_STOCK_RETRY_SECONDS[method])
+                answer = self.call(method, claim)
+        with failing_as(Cause.PREPARE_FAILED if method == PREPARE else Cause.UNPREPARE_FAILED):
+            assert not answer.errors, (
+                f"{method} failed {_STOCK_RETRIES + 1} times, {_STOCK_RETRY_SECONDS[method]} s apart. The kubelet of a "
+                f"production cluster retries no sooner.\n{answer.failure_for(claim)}"
+            )
+        return answer
 
     def _with_retries(self, method: str, claim: ClaimRef) -> Answer:
         def attempt() -> Answer:

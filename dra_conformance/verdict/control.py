@@ -45,7 +45,7 @@ def _with_cause(symptom: Symptom, ending: Ending) -> Symptom:
         return symptom
     if control.death:
         seen = f"{symptom.seen}\n{control.death}"
-        return Symptom(seen=seen, cause=Cause.EXITED, in_set_up=symptom.in_set_up)
+        return Symptom(seen=seen, cause=Cause.EXITED, in_set_up=symptom.in_set_up, gates=symptom.gates)
     if control.unanswered and may_be_for_no_answer(symptom.cause):
         return replace(symptom, cause=control.unanswered, hint=None)
     return symptom

@@ -45,13 +45,14 @@ def finding_of(alike: list[Symptom], observation: Observation) -> Finding:
         blame=upstream.FAULTS[first.upstream.id].blame if first.upstream else "driver",
         hint=hint_for(first, check),
         feature=feature and feature.value,
+        gates=list(first.gates),
         cases=list(dict.fromkeys(symptom.case for symptom in alike if symptom.case)),
     )
 
 
 def in_words(first: Symptom, finding: Finding, observation: Observation, *, with_hint: bool) -> str:
     before = "In set-up: " * first.in_set_up + "After a restart: " * first.after_restart
-    lines = [_of_upstream(first.upstream) if first.upstream else "", before + first.seen]
+    lines = [_of_upstream(first.upstream) if first.upstream else "", before + first.seen, *_of_gates(first)]
     if not first.done:
         return "\n".join(filter(None, lines))
     replay = observation.rerun or f"dra-conformance run --driver=PROFILE {observation.check.id}"
@@ -62,6 +63,13 @@ def in_words(first: Symptom, finding: Finding, observation: Observation, *, with
     lines.append(f"Finding: {finding.id}" + (f", known: {finding.known}" if finding.known else ""))
     lines.append(f"Hint: {finding.hint}" if with_hint else "")
     return f"{first.done}:\n" + textwrap.indent("\n".join(filter(None, lines)), "  ")
+
+
+def _of_gates(symptom: Symptom) -> list[str]:
+    needs = "Users meet this only with a feature gate that this version has off by default: {}."
+    uses = "The claims used a feature gate that this version has off by default: {}. --stock shows if that matters."
+    listed = ((needs, symptom.gates), (uses, symptom.gates_of_claims))
+    return [sentence.format(", ".join(gates)) for sentence, gates in listed if gates]
 
 
 def _of_upstream(seen: Upstream) -> str:

@@ -93,6 +93,8 @@ class Finding(Model):
     hint: str = ""
     feature: str | None = None
     """A named feature that it makes fail, whichever check found it."""
+    gates: list[str] = []
+    """The feature gates that it needs, of those that this version of Kubernetes has off by default."""
     cases: list[str] = []
     """The cases of the sweep that showed it."""
     known: str | None = None
@@ -233,6 +235,8 @@ class Environment(Model):
     driver_artifact: str | None = None
     """What the digest is of: `program NAME`, `script NAME` or `image NAME`."""
     timeout_scale: float = 1
+    stock: bool = False
+    """With `--stock`: the gates were Kubernetes' defaults, and the driver met a kubelet with stock timing."""
     harness: str = ""
     strict: bool = False
     profile: dict[str, Any] | None = None
@@ -240,12 +244,18 @@ class Environment(Model):
     discovery: Discovery | None = None
 
     @property
+    def runtime(self) -> str | None:
+        """The container runtime, which decides what CDI specs and NRI plugins can do."""
+        own = [f"{name} {self.components[name]}" for name in ("containerd", "runc") if name in self.components]
+        return ", ".join(own) or self.components.get("runtime", "").replace("://", " ") or None
+
+    @property
     def label(self) -> str:
         """Tells runs apart whose results must not be mixed."""
         where = f"Kubernetes {self.kubernetes} on {self.backend}" if self.kubernetes else "Kubernetes did not start"
         own = [f"own {name} {digest[:8]}" for name, digest in self.own_binaries.items()]
         turned_off = [f"{gate} off" for gate, on in self.feature_gates.items() if not on]
-        return ", ".join(filter(None, [self.driver, where, *own, *turned_off]))
+        return ", ".join(filter(None, [self.driver, where, *own, *turned_off, "stock timing" * self.stock]))
 
 
 class FeatureResult(Model):
@@ -277,6 +287,8 @@ class Statement(Model):
     driver_digest: str | None = None
     driver_artifact: str | None = None
     kubernetes: str | None = None
+    runtime: str | None = None
+    """The container runtime that the driver was judged on."""
     harness: str = ""
     """The version of the suite."""
     features: list[FeatureResult]
@@ -291,6 +303,7 @@ class Statement(Model):
             "version": self.driver_version or "unknown",
             "digest": short_digest(self.driver_digest) if short else digest,
             "Kubernetes": self.kubernetes or "unknown",
+            "runtime": self.runtime or "unknown",
             "suite": self.harness or "unknown",
             "verdict": self.verdict,
         }

@@ -30,6 +30,9 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True):
     after_restart: bool = False
     claims: frozenset[str] = frozenset()
     upstream: Upstream | None = None
+    # Feature gates that are off by default: those that it needs, and others that the check's claims made use of.
+    gates: tuple[str, ...] = ()
+    gates_of_claims: tuple[str, ...] = ()
     # In a sweep: the case that replays it, that case in words, and what the case disturbed.
     case: str | None = None
     done: str = ""

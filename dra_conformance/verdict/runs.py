@@ -12,6 +12,7 @@ _OWN_FIELDS = set(Run.model_fields) - {"label"}
 class Identity(NamedTuple):
     label: str
     harness: str
+    runtime: str | None
     profile: str
     driver_version: str | None
     driver_digest: str | None
@@ -28,7 +29,7 @@ def identity(environment: Environment) -> Identity:
     """The same for all shards of one run that got as far as the driver."""
     profile = hashlib.sha256(json.dumps(environment.profile, sort_keys=True, default=str).encode()).hexdigest()
     build = environment.driver_version, environment.driver_digest
-    return Identity(environment.label, environment.harness, profile[:8], *build)
+    return Identity(environment.label, environment.harness, environment.runtime, profile[:8], *build)
 
 
 def split(report: Report) -> list[Report]:
@@ -96,7 +97,7 @@ def _labels(environments: list[Environment]) -> list[str]:
     """Each says what sets its run apart."""
     identities = list(map(identity, environments))
     labels = []
-    for label, harness, profile, version, digest in identities:
+    for label, harness, runtime, profile, version, digest in identities:
         alike = [other for other in identities if other.label == label]
         words = [label]
         if any(other.driver_version != version for other in alike):
@@ -105,6 +106,7 @@ def _labels(environments: list[Environment]) -> list[str]:
             is_enough = short_digest(digest) not in map(short_digest, others)
             words.append(f"digest {short_digest(digest) if is_enough else digest}")
         words += [f"harness {harness or 'unknown'}"] if any(other.harness != harness for other in alike) else []
+        words += [runtime or "runtime unknown"] if any(other.runtime != runtime for other in alike) else []
         words += [f"profile {profile}"] if any(other.profile != profile for other in alike) else []
         labels.append(", ".join(words))
     return labels

@@ -52,6 +52,7 @@ def of_run(run: Report, label: str, verdict: Verdict) -> Statement | None:
         driver_digest=environment.driver_digest,
         driver_artifact=environment.driver_artifact,
         kubernetes=environment.kubernetes,
+        runtime=environment.runtime,
         harness=environment.harness,
         features=[
             _feature(run, name, results.get(name, []), not_run.get(name, {}))

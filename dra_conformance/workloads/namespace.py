@@ -1,7 +1,7 @@
 """A check's namespace: makes its objects, and removes them all afterwards."""
 
 import itertools
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from decimal import Decimal
 from functools import cache
 from typing import Unpack
@@ -33,12 +33,15 @@ class Workloads:
         self._api = cluster.api
         self._numbers = itertools.count(1)
         self._controllers: list[Controller] = []
-        self._cluster_wide: list[tuple[Kind, str]] = []
+        # The path and the UID of what the check has made outside its namespace.
+        self._elsewhere: list[tuple[str, str]] = []
+        self._watching = ExitStack()
 
     def open(self, *, admin_access: bool = False) -> None:
         labels = self.labels | {CHECK_LABEL: "true", "pod-security.kubernetes.io/enforce": "baseline"}
         labels |= {"resource.kubernetes.io/admin-access": "true"} if admin_access else {}
         self._api.create(kinds.NAMESPACE, kinds.NAMESPACE.new(self.namespace, labels=labels))
+        self._watching.enter_context(self._api.telling_of_creations(self._note))
         with harness_duty():
             wait_for(
                 "the namespace's default service account",
@@ -51,10 +54,7 @@ class Workloads:
         """Any object, labelled as this run's and removed after the check. The API server refuses an unknown field."""
         name = name or self._new_name(kind)
         wanted = kind.new(name, self.namespace, self.labels | (labels or {}), **body)
-        created = once_webhooks_answer(lambda: self._api.create(kind, wanted))
-        if not kind.namespaced:
-            self._cluster_wide.append((kind, name))
-        return created
+        return once_webhooks_answer(lambda: self._api.create(kind, wanted))
 
     def device_class(self, driver: str, name: str | None = None, *, extended_resource: str | None = None) -> None:
         """For all devices of the driver."""
@@ -178,10 +178,20 @@ class Workloads:
 
     def close(self, *, delete_namespace: bool) -> None:
         """Deleting a namespace takes 5 s and a hundred API calls, so it is never waited for."""
-        while self._cluster_wide:
-            self._api.delete(*self._cluster_wide.pop())
+        self._watching.close()
+        while self._elsewhere:
+            path, uid = self._elsewhere.pop()
+            try:
+                self._api.raw("DELETE", path, {"propagationPolicy": "Background", "preconditions": {"uid": uid}})
+            except ApiError as error:
+                if error.status not in (404, 409):
+                    raise
         if delete_namespace:
             self._api.delete(kinds.NAMESPACE, self.namespace)
+
+    def _note(self, path: str, created: Object) -> None:
+        if created["metadata"].get("namespace") != self.namespace:
+            self._elsewhere.append((path, created["metadata"]["uid"]))
 
     def _delete_pods(self) -> list[Object]:
         pods = self._api.all(kinds.POD, self.namespace)

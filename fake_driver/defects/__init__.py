@@ -21,6 +21,7 @@ from fake_driver.defects import (
     registration,
     replies,
     requests,
+    retries,
     sharing,
     status,
 )
@@ -39,6 +40,7 @@ _MODULES = (
     configuration,
     leftovers,
     recovery,
+    retries,
     claim_reading,
     sharing,
     status,

@@ -71,7 +71,8 @@ def test_shared_claim_beside_own(drivers: Drivers, workloads: Workloads, gap: Kn
         assert "running Score plugins" not in message, expected(
             f"the scheduler to score the nodes for {second} without an error", message
         )
-        second.wait_until_running()
+        # Not until it runs: beside the first pod, some kubelets never prepare its own claim (kubernetes issue 135901).
+        wait_for(f"the scheduler to bind {second}", second.node_name)
         users = shared.reserved_for()
         assert sorted(users) == sorted([first.name, second.name]), expected(
             f"{shared} to be reserved for {first} and {second}", users

@@ -3,6 +3,7 @@
 from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
 from dra_conformance.failures import Cause
 from dra_conformance.kube.waiting import passing_of
+from dra_conformance.under_test.wire import PREPARE, UNPREPARE
 
 DISRUPTS = Needs(touches_driver=True)
 WORKS = ("LIFE-006",)
@@ -315,3 +316,29 @@ def test_sigterm(subject: Subject) -> None:
     subject.disruptions.come_back()
     assert not problems, f"After SIGTERM, {', and '.join(problems)}."
     subject.assert_has_device(pod)
+
+
+@check(
+    "REC-014",
+    "After a restart, prepare and unprepare succeed within two retries at a stock kubelet's pace",
+    source=sources.UNCERTAIN_PREPARE_IS_RETRIED,
+    hint="A stock kubelet retries a failed prepare after 60 to 90 s. Finish the work within the call, which may take "
+    "45 s, or go on with it in the background, and keep its result until the next call.",
+    needs=DISRUPTS,
+    after=WORKS,
+    takes=4,
+    provokes=Cause.PREPARE_FAILED | Cause.UNPREPARE_FAILED,
+    slow_to_fail=True,
+)
+def test_stock_retries(subject: Subject) -> None:
+    old = subject.held_claim()
+    subject.prepared(old)
+
+    subject.restart(kill=True)
+
+    subject.wire.call_at_stock_pace(UNPREPARE, old)
+    subject.claims.delete(old)
+    new = subject.held_claim()
+    subject.claims.wait_for_binding_conditions(new)
+    subject.delivery.assert_prepared(subject.wire.call_at_stock_pace(PREPARE, new), new)
+    subject.wire.call_at_stock_pace(UNPREPARE, new)

@@ -10,9 +10,10 @@ import tempfile
 from pathlib import Path
 
 from dra_conformance.cluster.kind import packages
-from dra_conformance.cluster.toolchain import cache, debian, pins
+from dra_conformance.cluster.toolchain import cache, debian
 
 HERE = Path(__file__).resolve().parent
+SUITE = "trixie"
 EMULATOR = ["qemu-system-x86"]
 SYSTEM = ["busybox-static", "kmod", "linux-image-amd64", "sudo", "systemd"]
 PODMAN = ["aardvark-dns", "crun", "dbus-user-session", "nftables", "passt", "podman", "uidmap"]
@@ -31,7 +32,7 @@ def unpacked(names: list[str]) -> Path:
 
     def unpack(target: Path) -> None:
         print(f"Fetching the Debian packages {', '.join(names)}", file=sys.stderr)
-        debian.unpack_with_dependencies(names, target)
+        debian.unpack_with_dependencies(names, SUITE, target)
         for entry in target.iterdir():
             # The guest sees the rest of this machine's root, in which /lib and /var/run are links.
             if entry.name not in ("boot", "etc", "usr"):
@@ -45,7 +46,7 @@ def unpacked(names: list[str]) -> Path:
             subprocess.run([*depmod, f"--basedir={target}/usr", modules.name], check=True)
 
     listed = hashlib.sha256(" ".join(names).encode()).hexdigest()[:8]
-    return cache.ensure(f"guest-packages-{pins.debian_suite()}-{listed}", unpack)
+    return cache.ensure(f"guest-packages-{SUITE}-{listed}", unpack)
 
 
 def first_modules(system: Path) -> list[Path]:

@@ -5,6 +5,7 @@ import socket
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
 from support.cli import BIN, DRA_NATIVE
 from support.driver_run import fake_profile, run_driver
 
@@ -60,3 +61,15 @@ def test_a_template_with_admin_access(tmp_path):
     run = run_driver(SOUND | {"claim": {"template": {"devices": {"requests": [request]}}}}, tmp_path, "LIFE-004")
 
     assert run.tally() == "1 passed", run.output
+
+
+@pytest.mark.parametrize("version", ["1.0.0", "1.1.0"])
+def test_a_current_cdi_version_is_loaded_or_is_the_runtimes_fault(tmp_path, version):
+    run = run_driver(fake_profile(NAME, [f"--cdi-version={version}"]), tmp_path, "LIFE-003")
+
+    containerd = run.report["environment"]["components"]["containerd"]
+    if version == "1.0.0" or Version(containerd) >= Version("2.2.1"):
+        assert run.tally() == "1 passed", run.output
+    else:
+        assert (run.tally(), run.checks["LIFE-003"]["blame"]) == ("1 error", "environment"), run.output
+        assert f"containerd {containerd}" in run.checks["LIFE-003"]["reason"]

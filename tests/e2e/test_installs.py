@@ -6,8 +6,9 @@ import signal
 from contextlib import closing
 
 import pytest
-from support import whole_chart
+from support import multi_platform, whole_chart
 from support.cli import BIN, CHECKOUT
+from support.driver_run import fake_profile
 from support.kept import as_existing, attach, driver_option, kept_cluster, on_kept
 
 from dra_conformance import Deadline, wait_for
@@ -112,3 +113,19 @@ def test_a_companion_outlives_the_drivers_restarts_and_its_failure_is_named(kept
 
     on_kept(kept, "REC-001", profile("printf $MARK >>/run/starts; exec sleep 600")).expect(0)
     assert kept.results().outcomes == {"REC-001": "passed"}
+
+
+def test_what_a_check_makes_through_the_api_does_not_stay(kept, api):
+    scenario = CHECKOUT / "tests/e2e/scenarios/makes_objects.py"
+
+    kept(scenario, "--dra-cluster=dev", "-pno:cacheprovider", program=[BIN / "pytest"]).expect(0)
+
+    assert api.get(kinds.DEVICE_CLASS, "made-by-a-check") is None
+    assert api.get(kinds.SERVICE_ACCOUNT, "made-by-a-check", "default") is None
+
+
+def test_a_multi_platform_archive_is_loaded(kept):
+    launch = fake_profile(PACKAGED, [])["launch"] | {"images": [str(multi_platform.write(kept.folder / "multi.tar"))]}
+    probe = {"image": multi_platform.NAME, "command": ["sh", "-c", 'test -n "$FAKE_DEVICE"']}
+
+    on_kept(kept, "LIFE-004", driver_option(kept, PACKAGED, launch=launch, probe=probe)).expect(0)

@@ -2,19 +2,23 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import host, whole_chart
+from support import host, multi_platform, whole_chart
 from support.cli import Cli
 from support.kept import driver_option
 
 from dra_conformance import Deadline, Needs, wait_for
 from dra_conformance.cluster import backends
-from dra_conformance.cluster.toolchain import debian, kubernetes
+from dra_conformance.cluster.kind import engine, node_image, packages, recipe
+from dra_conformance.cluster.needs import Settings
+from dra_conformance.cluster.options import ClusterOptions
+from dra_conformance.cluster.toolchain import debian, kubernetes, pins
 from dra_conformance.kube import kinds
 from dra_conformance.testing import private_engine
 from node_agent.protocol import Cores
@@ -116,6 +120,57 @@ def test_a_charts_webhook_is_served_also_after_a_reboot(docker, cli, state):
 
     assert cli.results().outcomes == {"RPC-020": "passed", "REC-004": "passed"}
     assert remains(docker, state) == []
+
+
+def test_a_node_is_like_a_published_one_and_the_harness_copes(docker, cli, state):
+    cli("cluster", "up", "--backend=kind").expect(0)
+    handle = backends.kept_handle("dev")
+    (worker,) = handle.nodes
+    assert handle.components["containerd"].startswith("2.")
+    assert docker("exec", worker, "sh", "-c", "getconf GNU_LIBC_VERSION; ! command -v busybox") == "glibc 2.36"
+    assert "kubelet-kubepods.slice" in docker("exec", worker, "sh", "-c", "cat /proc/$(pgrep -n sleep)/cgroup")
+    assert (
+        docker("run", "--rm", "--entrypoint=find", handle.components["node image"], "/var/log", "-name", "journal")
+        == ""
+    )
+
+    with closing(backends.attach(handle, Needs(reboots=True))) as cluster:
+        pods = cluster.api.all(kinds.POD, "kube-system", fields=f"spec.nodeName={worker}")
+        assert [pod["spec"]["containers"][0]["resources"].get("requests", {}).get("cpu") for pod in pods].count(
+            "100m"
+        ) == 3
+        cluster.nodes[0].reboot()
+        assert cluster.logs()["worker-kubelet"].count("Kubelet version") == 2
+
+    # The node has neither apt's libraries, nor this machine's if they are newer.
+    companions = [{"command": ["apt-get", "--version"]}]
+    name, image = "kind.dra-conformance.test", multi_platform.write(cli.folder / "multi.tar")
+    launch = {"command": ["/bin/sh", "-c", "exit 7"], "companions": companions}
+    cli.run("REG-001", "--cluster=dev", driver_option(cli, name, launch=launch)).expect(1)
+    assert re.search(r"^apt \d", (cli.out / "evidence/REG-001/driver-output.txt").read_text(), re.MULTILINE)
+
+    probe = {"image": multi_platform.NAME, "command": ["sh", "-c", 'test -n "$FAKE_DEVICE"']}
+    profile = driver_option(cli, name, launch={"fake": [], "images": [str(image)]}, probe=probe)
+    cli.run("LIFE-004", "--cluster=dev", profile).expect(0)
+    cli("cluster", "down").expect(0)
+
+
+def test_a_patch_release_with_no_image_on_a_node_with_another_snapshotter(docker, cli, state, monkeypatch):
+    """The published image takes that snapshotter on ZFS."""
+    found, default = engine.find(), pins.default_release()
+    config = (packages.DEFINITIONS / "node-image/etc/containerd/config.toml").read_bytes()
+    files = {"/etc/containerd/config.toml": config.replace(b'"overlayfs"', b'"native"')}
+    image = node_image.with_files(found, recipe.name(default), files)
+    monkeypatch.setattr(packages, "published_images", lambda: {default: image})
+    backend = backends.choose(ClusterOptions("kind", "1.34.0"), "test")
+    folder = backends.new_folder(backend)
+
+    handle = backends.start(backend, folder, Settings())
+    try:
+        assert (handle.kubernetes, handle.own_binaries) == ("v1.34.0", {})
+        assert docker("exec", handle.nodes[0], "kubelet", "--version") == "Kubernetes v1.34.0"
+    finally:
+        backends.stop(folder)
 
 
 def test_a_killed_runs_janitor_removes_a_half_made_cluster_and_no_other(docker, cli, state):

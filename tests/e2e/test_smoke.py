@@ -11,7 +11,7 @@ from support.shared_cluster import shared_cluster
 from dra_conformance.cluster import agent_image, image_archive
 from dra_conformance.cluster.native import planner
 from dra_conformance.cluster.options import KUBELET_ROOT_VARIABLE
-from dra_conformance.cluster.toolchain import programs
+from dra_conformance.cluster.toolchain import node_parts
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Kind
@@ -74,7 +74,7 @@ def test_cdi_that_is_off_is_named(run):
 
 def test_an_image_for_another_architecture_is_named(run, odd, tmp_path):
     # The machine that an ELF file is for is at offset 18. No emulator claims the number 0.
-    program = programs.busybox().read_bytes()
+    program = node_parts.busybox().read_bytes()
     layer = image_archive.layer({"bin/python": program[:18] + bytes(2) + program[20:]}, mode=0o755)
     registry = f"{agent_image.LOCAL_REGISTRY}/foreign"
     archive = odd.tester.with_name("foreign.tar")

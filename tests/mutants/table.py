@@ -143,6 +143,8 @@ MUTANTS = [
     Mutant("RPC-022", "keeps-devices-after-failed-write", "already prepared for another claim"),
     Mutant("RPC-022", "hangs-on-bad-config", NO_ANSWER),
     Mutant("RPC-023", "random-config-wins", "The same claim got different edits", needs="configs.valid"),
+    Mutant("REC-014", "needs-quick-retry", "The kubelet of a production cluster"),
+    Mutant("REC-014", "needs-many-retries", "The kubelet of a production cluster"),
     Mutant("RPC-024", "refuses-last-device", "refuses the last free device", flags=("--devices=4",)),
     Mutant("REC-001", "unprepares-only-its-own", "to be gone"),
     Mutant("REC-001", "empty-reply-after-restart", "the reply lists no device"),

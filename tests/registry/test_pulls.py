@@ -14,7 +14,7 @@ from support.kept import as_existing, attach, driver_option, kept_cluster
 from dra_conformance import wait_for
 from dra_conformance.cluster import agent_image
 from dra_conformance.cluster.native.supervisor import accepts_connections
-from dra_conformance.cluster.toolchain import clients, programs
+from dra_conformance.cluster.toolchain import clients, node_parts, releases
 from dra_conformance.kube import kinds
 from node_agent import protocol
 
@@ -56,7 +56,7 @@ def test_a_chart_and_its_images_are_pulled(chart_reference, short_tmp):
         # Its layers go from the node too, so that they must be pulled.
         remove = "ctr images rm --sync $(ctr images ls -q | grep -v busybox)"
         script = f"ctr images push --plain-http {image} >/dev/null; {remove}"
-        path = f"{programs.find_all()['containerd'].path.parent}:{os.defpath}"
+        path = f"{node_parts.obtain([releases.CONTAINERD])[0]}:{os.defpath}"
         variables = {"CONTAINERD_NAMESPACE": "k8s.io", "PATH": path}
         pushed = call(protocol.RunCommand(["sh", "-ec", script], variables, "/", 120))
         assert pushed.code == 0, pushed.output

@@ -47,7 +47,7 @@ SHAPES = [
     Shape("partitions", ("--partitions",), "partition"),
     Shape("all-or-nothing", ("--all-or-nothing",), "allocationMode: All"),
     Shape("nri-only", ("--nri-only", "--no-sharing"), "'delivery': 'NRI'"),
-    Shape("no-configuration", ("--no-config", "--no-health"), "'delivery': 'CDI'"),
+    Shape("no-configuration", ("--no-config", "--no-health", "--cdi-version=1.0.0"), "'delivery': 'CDI'"),
     Shape("claim-status", ("--claim-status",), "status"),
     Shape("binding-conditions", ("--binding-delay=2",), "binding"),
     Shape("options", OPTIONS, "device-metadata"),
@@ -56,5 +56,6 @@ SHAPES = [
     Shape("node-allocatable", ("--shares=1", "--pin-cores", "--nri", "--node-allocatable"), "node-allocatable", "1.37"),
     Shape("no-plugin", ("--no-plugin",), "skips-node-operations", "1.37"),
     Shape("slow-start", ("--start-delay=40",), "'delivery': 'CDI'", checks=MEET_A_START),
+    Shape("slow-to-be-ready", ("--ready-delay=3",), "'delivery': 'CDI'", checks=(*MEET_A_START, "REC-002", "REC-014")),
     Shape("slow-prepare", ("--prepare-delay=25",), "'delivery': 'CDI'", checks=MEET_A_PREPARE),
 ]

@@ -48,7 +48,7 @@ def publish_archive(file, members, checksum_suffix=".sha256sum"):
 
 
 def publish_node_programs(site, content_of, monkeypatch):
-    """containerd, etcd and busybox, laid out as their makers do. This process alone accepts that busybox."""
+    """The programs of a node, laid out as their makers do. This process alone accepts that busybox."""
     architecture, containerd, etcd = pins.go_architecture(), pins.release("containerd"), pins.release("etcd")
     members = {f"bin/{name}": content_of(name) for name in releases.CONTAINERD.programs}
     publish_archive(site / f"v{containerd}/containerd-static-{containerd}-linux-{architecture}.tar.gz", members)
@@ -57,6 +57,14 @@ def publish_node_programs(site, content_of, monkeypatch):
     archive = publish_archive(site / f"v{etcd}/{name}.tar.gz", {f"{name}/etcd": content_of("etcd")}, None)
     others = f"{'0' * 64}  etcd-v{etcd}-darwin-amd64.zip\n" * 20
     archive.with_name("SHA256SUMS").write_text(others + checksum_line(archive) + others)
+
+    runc, cni = site / f"v{pins.release('runc')}/runc.{architecture}", pins.release("cni")
+    runc.parent.mkdir()
+    runc.write_bytes(content_of("runc"))
+    signed = f"-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n{others}{checksum_line(runc)}-----BEGIN"
+    runc.with_name("runc.sha256sum").write_text(signed)
+    plugins = {f"./{name}": content_of(name) for name in releases.CNI.programs}
+    publish_archive(site / f"v{cni}/cni-plugins-linux-{architecture}-v{cni}.tgz", plugins, ".sha256")
 
     busybox = site / f"{pins.release('busybox')}-x86_64-linux-musl/busybox"
     busybox.parent.mkdir()

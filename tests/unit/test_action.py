@@ -1,6 +1,7 @@
 """What the action's script makes of its inputs. A program that records its arguments stands in for the command."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -57,3 +58,13 @@ def test_no_expression_is_written_into_a_script():
         scripts += [step["run"] for job in jobs for step in job["steps"] if "run" in step]
     assert scripts
     assert [script for script in scripts if "${{" in script] == []
+
+
+def test_no_action_runs_on_a_retired_node():
+    first_on_node_24 = {"cache": 5, "checkout": 5, "download-artifact": 7, "setup-python": 6, "upload-artifact": 6}
+    texts = [file.read_text() for file in [CHECKOUT / "action.yml", *(CHECKOUT / ".github").rglob("*.yml")]]
+
+    used = re.findall(r"uses: actions/([\w-]+)@v(\d+)", "".join(texts))
+
+    assert used
+    assert [(name, version) for name, version in used if int(version) < first_on_node_24[name]] == []

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from dra_conformance.text import expected, shown, without_repeats
+from dra_conformance.text import expected, printable, shown, without_repeats
 from dra_conformance.workloads.claim import AllocatedDevice, Claim
 from fake_driver.calls import Call, ClaimResult
 
@@ -55,3 +55,7 @@ def test_a_struct_is_shown_as_json():
 )
 def test_a_line_is_shown_once(text, once):
     assert without_repeats(text) == (once or text)
+
+
+def test_text_cannot_reorder_the_line_that_it_is_in():
+    assert printable("a\u202edessap\u2066") == "a\\u202edessap\\u2066"

@@ -17,12 +17,15 @@ from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api, ApiError
+from dra_conformance.kube.kubeconfig import load
 from dra_conformance.skips import CannotApply, SkipKind
-from dra_conformance.text import printable, tail
+from dra_conformance.text import one_line, printable, tail
 
 
-def connect(kubeconfig: Path, context: str | None) -> Api:
+def connect(kubeconfig: Path, context: str | None, *, to_change: bool = False) -> Api:
     """A client that the cluster has been seen to accept."""
+    if to_change:
+        print(one_line(f"Cluster: {load(kubeconfig, context)}"), file=sys.stderr, flush=True)
     api = Api(kubeconfig, context, attended=True)
     try:
         api.raw("GET", "/api")
@@ -70,7 +73,7 @@ class ExistingBackend(Backend):
         self._kubeconfig = self.options.kubeconfig.absolute()
         # A mistake in the options is reported before anything about the cluster.
         agent_image.name(self.options.image_registry)
-        with closing(connect(self._kubeconfig, self.options.context)) as api:
+        with closing(connect(self._kubeconfig, self.options.context, to_change=True)) as api:
             api.require_unattended()
             self._version: str = api.request("GET", "/version")["gitVersion"]
             permissions.require(api, versions.requirements(self._version))

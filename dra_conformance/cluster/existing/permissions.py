@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
-import yaml
-
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import HarnessError
+from dra_conformance.kube import go_yaml
 from dra_conformance.kube.api import Api
 from dra_conformance.kube.kinds import ACCESS_REVIEWS
 from dra_conformance.paths import data_dir
@@ -18,7 +17,7 @@ ROLES_FILE = data_dir("clusters") / "existing/rbac.yaml"
 
 def needed(features: Collection[Feature]) -> Iterator[tuple[str, str, str]]:
     """Each API group, resource and verb."""
-    for rule in next(yaml.safe_load_all(ROLES_FILE.read_text()))["rules"]:
+    for rule in go_yaml.load(ROLES_FILE.read_bytes())["rules"]:
         for resource in rule["resources"] if rule["apiGroups"] != [_OPENSHIFT] else ():
             if resource not in _GRANULAR or Feature.CLAIM_STATUS_PERMISSION in features:
                 yield from ((rule["apiGroups"][0], resource, verb) for verb in rule["verbs"])

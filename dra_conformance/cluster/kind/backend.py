@@ -18,7 +18,7 @@ from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.base import Backend, Cluster, node_is_ready
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.janitor import command_for, launch
-from dra_conformance.cluster.kind import definition, engine, janitor, node_image, packages, plan
+from dra_conformance.cluster.kind import definition, engine, janitor, logs, node_image, packages, plan
 from dra_conformance.cluster.kind.cluster import KindCluster, load_image
 from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.options import ClusterOptions, format_gates
@@ -41,13 +41,14 @@ class KindBackend(Backend):
     def __init__(self, options: ClusterOptions, run_id: str) -> None:
         super().__init__(options, run_id)
         self.most_clusters = concurrency.kind_clusters(concurrency.usable())
+        self.most_in_all = self.most_clusters + 1
 
     def obstacles(self) -> list[str]:
         # A mistake in the options is reported before anything about the machine.
         self._choice = node_image.read_choice(self.options.kubernetes, self.options.node_image)
         self._agent_image = agent_image.name(self.options.image_registry)
-        names_patch = kubernetes.names_one_release(self.options.kubernetes or "")
-        self._wanted_image = self.options.node_image or node_image.published(self._choice.release, exactly=names_patch)
+        self._names_patch = kubernetes.names_one_release(self.options.kubernetes or "")
+        self._wanted_image = self.options.node_image or node_image.published(self._choice.release)
         try:
             self._engine = engine.find()
             self._engine_info = self._engine.info()
@@ -72,7 +73,9 @@ class KindBackend(Backend):
         self._image = node_image.obtain(
             self._engine, self._choice, self._wanted_image, or_built=not self.options.node_image
         )
-        self._gates = versions.gates_for(self._image.version, self.options.feature_gates)
+        if self._names_patch:
+            self._image = node_image.with_release(self._engine, self._image, self._choice.release)
+        self._gates = versions.gates_for(self._image.version, self.options.feature_gates, stock=self.options.stock)
         self._features = versions.features_with(self._image.version, self._gates)
         gates = self._gates
         if versions.newer_than_table(self._image.version):
@@ -82,7 +85,7 @@ class KindBackend(Backend):
         self._parts = definition.Parts(
             gates=node_image.gates_by_component(self._engine, self._image, self._choice, gates),
             apis=versions.apis_for(self._image.version, self._gates),
-            own_binaries=self._choice.own,
+            own_binaries=self._image.replaced,
             from_recipe=self._image.from_recipe,
         )
         if self.options.feature_gates and (
@@ -102,7 +105,7 @@ class KindBackend(Backend):
         def build(folder: Path) -> None:
             print(f"Building {self._agent_image} with {self._engine.program}", file=sys.stderr)
             image = agent_image.build_with_engine([self._engine.program], architecture=architecture)
-            self._engine.run("save", f"--output={folder / 'image.tar'}", image, deadline=Deadline.CLUSTER_START)
+            self._engine.save(image, folder / "image.tar")
 
         return cache.ensure(f"agent-built-{self._agent_image.rpartition(':')[2]}", build) / "image.tar"
 
@@ -121,6 +124,7 @@ class KindBackend(Backend):
         folder.publish(plan.plan_file(folder), msgspec.json.encode(cluster).decode())
         launch(folder, command_for(janitor.__name__, folder))
         _await(folder, "kind to create the cluster", plan.created_file(folder).exists, Deadline.KIND_CREATE)
+        logs.keep_over_reboots(cluster)
         for worker in cluster.workers:
             self._engine.lift_task_limit(worker)
         with closing(Api(folder.kubeconfig, diagnose=folder.failure)) as api:
@@ -147,7 +151,8 @@ class KindBackend(Backend):
             start_seconds=time.monotonic() - began,
             gates=self._gates,
             components={
-                "containerd": re.sub(r"^\w+://", "", runtime),
+                "containerd": re.sub(r"^\w+://v?([\d.]+).*", r"\1", runtime),
+                "runc": self._engine.run("exec", cluster.workers[0], "runc", "--version").split()[2],
                 "engine": self._engine_info.describe(),
                 "kind": programs.version_of(Path(cluster.kind), "version") or "",
                 "node image": self._image.base,

@@ -27,10 +27,12 @@ shift
 exec ctr tasks exec --exec-id "relay-$(cat /proc/sys/kernel/random/uuid)" "$id" "$@"
 """
 # The published image picks its snapshotter as it boots, to suit the engine's file system. Without --local, containerd 2
-# unpacks through its transfer service, which knows the default snapshotter only.
+# unpacks through its transfer service, which knows the default snapshotter only. Without --platform, an archive that
+# lists several platforms must hold the layers of others too.
 _IMPORT_IMAGE = r"""
 snapshotter=$(sed -n 's/^ *snapshotter = .\([a-z-]*\).*/\1/p' /etc/containerd/config.toml | head -n 1)
-exec ctr --namespace=k8s.io images import --local --snapshotter="${snapshotter:-overlayfs}" -
+exec ctr --namespace=k8s.io images import --local \
+    --snapshotter="${snapshotter:-overlayfs}" --platform="linux/$(uname -m)" -
 """
 
 

@@ -17,7 +17,13 @@ _START = """
 cd /etc/kubernetes
 mv "$1.yaml" manifests/
 until pgrep -f "^$1 " > /dev/null; do sleep 0.2; done
+[ -n "$2" ] || exit 0
+# A static pod has a small share of a busy machine, and its start must not count as a component's slow reaction.
+until kubectl --kubeconfig=admin.conf --server="https://127.0.0.1:${2%/*}" --insecure-skip-tls-verify \\
+    get --raw="/${2#*/}" > /dev/null 2>&1 || ! pgrep -f "^$1 " > /dev/null; do sleep 1; done
 """
+# The port and the path that show that it is at work. The API server's are the same on every backend.
+_READINESS = {"kube-scheduler": "10259/readyz", "kube-controller-manager": "10257/healthz"}
 
 
 class KindControlPlane(ControlPlane):
@@ -32,8 +38,8 @@ class KindControlPlane(ControlPlane):
         self._run(_START, "start", component)
 
     def _run(self, script: str, verb: str, component: Component) -> None:
-        command = ["exec", self._plan.control_plane, "sh", "-c", script, "sh", component]
+        command = ["exec", self._plan.control_plane, "sh", "-c", script, "sh", component, _READINESS.get(component, "")]
         try:
-            self._plan.engine.run(*command, deadline=Deadline.NODE_START)
+            self._plan.engine.run(*command, deadline=Deadline.CLUSTER_START)
         except (EngineError, OSError) as error:
             raise ClusterDown(f"Cannot {verb} {component}: {self._cluster.diagnose() or error}") from None

@@ -4,13 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-import yaml
-
 from dra_conformance.cluster import scheduler_config
 from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.cluster.kind.node_image import path_in_node
 from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.options import format_gates
+from dra_conformance.kube import go_yaml
 
 _SCHEDULER_CONFIG, _SCHEDULER_KUBECONFIG = "/etc/scheduler.json", "/etc/kubernetes/scheduler.conf"
 _SECTIONS = {
@@ -47,13 +46,14 @@ def render(settings: Settings, parts: Parts) -> str:
     if parts.from_recipe:
         config["kubeadmConfigPatches"] += read_definition("kind/built-image.yaml")["kubeadmConfigPatches"]
     config["runtimeConfig"] = dict.fromkeys(parts.apis, "true")
-    config["kubeadmConfigPatches"] += map(yaml.safe_dump, (_kubelet(settings, parts), _control_plane(settings, parts)))
-    return yaml.safe_dump(config)
+    config["kubeadmConfigPatches"] += map(go_yaml.dump, (_kubelet(settings, parts), _control_plane(settings, parts)))
+    return go_yaml.dump(config)
 
 
 def _kubelet(settings: Settings, parts: Parts) -> dict[str, object]:
     # A failed prepare is retried at the next resync: every 2 s with this, every 60 to 90 s without.
-    pace = {} if settings.stock_sync else {"syncFrequency": "1s"}
+    # A device plugin's devices reach the scheduler with the node's status.
+    pace = {} if settings.stock_sync else {"syncFrequency": "1s", "nodeStatusUpdateFrequency": "1s"}
     return {"kind": "KubeletConfiguration", "featureGates": parts.gates["kubelet"], **pace}
 
 

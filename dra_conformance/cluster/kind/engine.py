@@ -1,10 +1,11 @@
 """Docker or Podman, through its command line. The engine may be in a virtual machine: no path is shared with it."""
 
+import itertools
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -33,6 +34,7 @@ _ADDRESS_VARIABLES = (
     "PATH",
     PRIVATE_VARIABLE,
 )
+_BEFORE_AN_ANSWER = ("Trying to pull", "Resolved ", "Resolving ", "Using default tag", "Emulate Docker")
 
 
 class EngineError(HarnessError):
@@ -99,8 +101,21 @@ class Engine(msgspec.Struct, frozen=True):
     def run_in_image(self, image: str, program: str, *arguments: str) -> str:
         return self.run("run", "--rm", "--network=none", f"--entrypoint={program}", image, *arguments)
 
+    def save(self, image: str, archive: Path) -> None:
+        """Through a pipe: a confined engine, such as snap's, cannot write to every folder."""
+        with (
+            tempfile.TemporaryFile() as complaint,
+            self.spawn("save", "--", image, stdout=subprocess.PIPE, stderr=complaint) as process,
+            archive.open("wb") as file,
+        ):
+            assert process.stdout
+            shutil.copyfileobj(process.stdout, file)
+            if process.wait():
+                complaint.seek(0)
+                raise EngineError(f"{self.program}: {complaint.read().decode(errors='replace').strip()}")
+
     def pull(self, image: str) -> None:
-        """A registry that does not answer is given up early. A download may then take as long as it makes progress."""
+        """A registry that does not answer is given up early. After that, only the engine can tell slow from stuck."""
         with tempfile.NamedTemporaryFile() as log, self.spawn("pull", image, stdout=log, stderr=log) as process:
             try:
                 _watch_pull(process, Path(log.name))
@@ -109,20 +124,20 @@ class Engine(msgspec.Struct, frozen=True):
 
 
 def _watch_pull(process: subprocess.Popen[bytes], log: Path) -> None:
-    seen, since = "", time.monotonic()
-    while True:
-        try:
-            if process.wait(0.2):
+    for waits in itertools.count(1):
+        with suppress(subprocess.TimeoutExpired):
+            if process.wait(Deadline.API_CALL.seconds):
                 raise EngineError(tail(log, 1).removeprefix("Error: "))
             return
-        except subprocess.TimeoutExpired:
-            pass
-        if (output := tail(log)) != seen:
-            seen, since = output, time.monotonic()
-        # Podman prints one line before it has an answer. After that, both print only as a whole layer arrives.
-        patience = Deadline.IMAGE_DOWNLOAD if len(seen.splitlines()) > 1 else Deadline.API_CALL
-        if time.monotonic() - since > patience.seconds:
-            raise EngineError(f"the registry was silent for {patience}")
+        if all(line.startswith(_BEFORE_AN_ANSWER) for line in tail(log).splitlines()):
+            raise EngineError(f"the registry was silent for {Deadline.API_CALL}")
+        # With no terminal, an engine prints only as a whole layer arrives, and a node image has one large layer.
+        print(f"Still pulling after {waits * Deadline.API_CALL.seconds:.0f} s", file=sys.stderr)
+
+
+def installed(only: str | None = None) -> list[Engine]:
+    variables = {name: os.environ[name] for name in _ADDRESS_VARIABLES if name in os.environ}
+    return [Engine(program, variables) for program in filter(shutil.which, [only] if only else _PROGRAMS)]
 
 
 def find() -> Engine:
@@ -130,10 +145,9 @@ def find() -> Engine:
     asked = os.environ.get(PROVIDER_VARIABLE)
     if asked and asked not in _PROGRAMS:
         raise EngineError(f"{PROVIDER_VARIABLE} is {asked!r}, and only docker and podman are supported.")
-    variables = {name: os.environ[name] for name in _ADDRESS_VARIABLES if name in os.environ}
     complaints = []
-    for program in filter(shutil.which, [asked] if asked else _PROGRAMS):
-        engine = Engine(program, variables)
+    for engine in installed(asked):
+        program = engine.program
         if complaint := engine.complaint():
             complaints.append(complaint)
         elif program == "podman" or not engine.info().is_podman:

@@ -9,13 +9,20 @@ _LINES = 5000
 _CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager")
 
 
+def keep_over_reboots(cluster: Plan) -> None:
+    """A node's journal is in /run until there is a folder for it in /var."""
+    for container in cluster.containers:
+        cluster.engine.run("exec", container, "sh", "-c", "mkdir -p /var/log/journal && pkill -USR1 systemd-journal")
+
+
 def read(cluster: Plan) -> dict[str, str]:
     commands = {name: _of_pod(cluster.control_plane, f"kube-system_{name}-*") for name in _CONTROL_PLANE}
     for container in cluster.containers:
         node = container.removeprefix(f"{cluster.name}-")
         commands[f"{node}-console"] = ["logs", "--tail=200", container]
         for unit in ("kubelet", "containerd"):
-            journal = ["journalctl", "--no-pager", "--output=cat", f"--lines={_LINES}", f"--unit={unit}"]
+            # Each boot has another machine id, and so a journal of its own.
+            journal = ["journalctl", "--merge", "--no-pager", "--output=cat", f"--lines={_LINES}", f"--unit={unit}"]
             commands[f"{node}-{unit}"] = ["exec", container, *journal]
         if container != cluster.control_plane:
             commands[f"{node}-agent"] = _of_pod(container, "dra-agent-*")

@@ -5,7 +5,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -13,7 +13,7 @@ from packaging.version import Version
 from dra_conformance.cluster import versions
 from dra_conformance.cluster.kind import packages, recipe
 from dra_conformance.cluster.kind.engine import Engine, EngineError, find
-from dra_conformance.cluster.toolchain import cache, debian, kubernetes
+from dra_conformance.cluster.toolchain import cache, debian, kubernetes, releases
 from dra_conformance.errors import HarnessError, Unavailable, UsageError
 from dra_conformance.kube.waiting import Deadline
 
@@ -29,6 +29,8 @@ class NodeImage:
     # That of the API server, which decides the gates and API groups.
     version: str
     from_recipe: bool
+    # The components whose binaries are not those of `base`.
+    replaced: tuple[str, ...] = ()
 
 
 def path_in_node(component: str) -> str:
@@ -44,10 +46,10 @@ def read_choice(asked: str | None, image: str | None) -> kubernetes.Choice:
     return kubernetes.choose(asked, runs_here=False)
 
 
-def published(release: Version, *, exactly: bool) -> str | None:
-    """kind publishes few patch releases, so unless one was asked for, the newest of the minor version stands in."""
+def published(release: Version) -> str | None:
+    """kind publishes few patch releases, so the newest of the minor version stands in for the others."""
     images = packages.published_images()
-    alike = [known for known in images if known.release[:2] == release.release[:2] and not exactly]
+    alike = [known for known in images if known.release[:2] == release.release[:2]]
     return images.get(release) or images.get(max(alike, default=release))
 
 
@@ -84,7 +86,16 @@ def obtain(engine: Engine, choice: kubernetes.Choice, wanted: str | None, *, or_
         # A build made without the version flags calls itself v0.0.0.
         if own_versions.get("kube-apiserver", "0.0.0") != "0.0.0":
             version = own_versions["kube-apiserver"]
-    return NodeImage(image, base, version, recipe.LABEL in labels)
+    return NodeImage(image, base, version, recipe.LABEL in labels, tuple(choice.own))
+
+
+def with_release(engine: Engine, image: NodeImage, release: Version) -> NodeImage:
+    """Lays a release over the image of another patch release. kubeadm and kube-proxy stay the image's."""
+    if Version(image.version).release == release.release:
+        return image
+    folder = releases.obtain(releases.KUBERNETES, release, (engine.inspect_image(image.name) or {}).get("Architecture"))
+    name = with_files(engine, image.name, {path_in_node(one): folder / one for one in kubernetes.COMPONENTS})
+    return replace(image, name=name, version=str(release), replaced=kubernetes.COMPONENTS)
 
 
 def build_from_packages(asked: str | None) -> str:

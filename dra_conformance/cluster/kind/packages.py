@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.cluster.kind.engine_info import EngineInfo
-from dra_conformance.cluster.toolchain import cache, debian, pins
+from dra_conformance.cluster.toolchain import cache, debian
 from dra_conformance.cluster.toolchain.programs import is_static
 from dra_conformance.errors import HarnessError
 from dra_conformance.paths import data_dir
@@ -34,13 +34,14 @@ def kind_for(version: str, engine: EngineInfo | None = None) -> Version:
     """The release of kind that can start this version of Kubernetes on this engine."""
     needed = [kind for minor, kind in _table()["kind"].items() if Version(minor) <= Version(version)]
     if engine and engine.is_podman:
-        needed += [kind for major, kind in _table()["kind_for_podman"].items() if major <= engine.major_version]
+        needed += [kind for major, kind in _table()["kind_for_podman"].items() if int(major) <= engine.major_version]
     return max(map(Version, needed))
 
 
 def key(name: str) -> str:
-    listed = hashlib.sha256(" ".join(_table()["packages"][name]).encode()).hexdigest()[:8]
-    return f"kind-{name}-packages-{pins.debian_suite()}-{platform.machine()}-{listed}"
+    wanted = _table()["packages"][name]
+    listed = hashlib.sha256(" ".join(wanted["names"]).encode()).hexdigest()[:8]
+    return f"kind-{name}-packages-{wanted['suite']}-{platform.machine()}-{listed}"
 
 
 def tree(name: str) -> Path:
@@ -52,7 +53,7 @@ def _unpack(name: str, target: Path) -> None:
     if not debian.mirror():
         raise HarnessError(f"The {name} is built from Debian's packages, and this machine has no Debian mirror.")
     print(f"Fetching the Debian packages of the kind {name}", file=sys.stderr)
-    debian.unpack_with_dependencies(_table()["packages"][name], target)
+    debian.unpack_with_dependencies(**_table()["packages"][name], target=target)
     for unread in ("doc", "info", "locale", "man"):
         shutil.rmtree(target / "usr/share" / unread, ignore_errors=True)
 

@@ -17,12 +17,14 @@ from packaging.version import Version
 
 from dra_conformance.cluster.kind import packages
 from dra_conformance.cluster.kind.engine import Engine, EngineError
-from dra_conformance.cluster.toolchain import cache, pins, releases, runtime
+from dra_conformance.cluster.toolchain import cache, node_parts, pins, releases
+from dra_conformance.paths import cache_dir
 
 # On an image that this recipe made, and on any that is derived from one.
 LABEL = "dra-conformance.test/recipe"
 _FILES = packages.DEFINITIONS / "node-image"
 _CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+_PARTS = (releases.CONTAINERD, releases.RUNC, releases.CNI, releases.ETCD)
 _IPTABLES = "usr/sbin/xtables-nft-multi"
 # The names that kubeadm and the node's containerd ask for. built-image.yaml has etcd's tag too.
 _KUBEADM_REGISTRY, _ETCD, _PAUSE = "registry.k8s.io", "etcd:3.5.16-0", "dra-conformance.test/pause:local"
@@ -47,26 +49,28 @@ _IPTABLES_LINKS = {
 def name(release: Version) -> str:
     """The tag follows the recipe, so that an image from an older one is never taken for it."""
     sources = [Path(__file__), *sorted(filter(Path.is_file, _FILES.rglob("*")))]
-    content = b"".join(map(Path.read_bytes, sources)) + packages.key("node").encode()
+    # A cache entry's name has the part's version, and where it is from.
+    parts = [folder and folder.relative_to(cache_dir()) for folder in map(node_parts.cached, _PARTS)]
+    content = b"".join(map(Path.read_bytes, sources)) + f"{packages.key('node')} {parts}".encode()
     return f"dra-conformance.test/node:v{release}-{hashlib.sha256(content).hexdigest()[:12]}"
 
 
 def is_fetched(release: Version) -> bool:
-    return bool(
-        cache.lookup(packages.key("node")) and releases.cached(releases.KUBERNETES, release) and runtime.is_cached()
-    )
+    has_base = cache.lookup(packages.key("node")) and releases.cached(releases.KUBERNETES, release)
+    return bool(has_base) and all(map(node_parts.cached, _PARTS))
 
 
 def fetch(release: Version) -> list[Path]:
-    return [packages.tree("node"), releases.obtain(releases.KUBERNETES, release), runtime.runc(), runtime.cni_folder()]
+    return [packages.tree("node"), releases.obtain(releases.KUBERNETES, release), *node_parts.obtain(_PARTS)]
 
 
 def build(engine: Engine, release: Version) -> str:
     """Put the image into the engine's store, unless it is there. Returns its name."""
+    if engine.inspect_image(name(release)):
+        return name(release)
+    tree, binaries, *folders = fetch(release)
     image = name(release)
-    if engine.inspect_image(image):
-        return image
-    parts = fetch(release)
+    programs = {one: folder / one for part, folder in zip(_PARTS, folders, strict=True) for one in part.programs}
     print(f"Building the node image {image}", file=sys.stderr)
     changes = [
         'ENTRYPOINT ["/usr/local/bin/boot"]',
@@ -80,7 +84,7 @@ def build(engine: Engine, release: Version) -> str:
         assert process.stdin
         try:
             with suppress(BrokenPipeError):
-                _write_root(process.stdin, release, *parts)
+                _write_root(process.stdin, release, tree, binaries, programs)
         except BaseException:
             # Were its input just closed, the engine would keep half an image.
             process.kill()
@@ -91,26 +95,28 @@ def build(engine: Engine, release: Version) -> str:
     return image
 
 
-def _write_root(output: IO[bytes], release: Version, tree: Path, binaries: Path, runc: Path, cni: Path) -> None:
+def _write_root(output: IO[bytes], release: Version, tree: Path, binaries: Path, programs: dict[str, Path]) -> None:
     files: dict[str, Path | bytes | Link] = {}
     files |= _below(tree, "")
     files |= _below(_FILES, "")
     files |= _IPTABLES_LINKS
     files |= {f"usr/bin/{program}": binaries / program for program in ("kubeadm", "kubectl", "kubelet")}
-    files |= {f"opt/cni/bin/{plugin}": cni / plugin for plugin in ("host-local", "loopback", "ptp")}
-    files |= {"usr/sbin/runc": runc, "kind/version": f"v{release}".encode()}
+    files |= {f"usr/bin/{program}": programs[program] for program in releases.CONTAINERD.programs}
+    files |= {f"opt/cni/bin/{plugin}": programs[plugin] for plugin in releases.CNI.programs}
+    files |= {"usr/sbin/runc": programs["runc"], "kind/version": f"v{release}".encode()}
+    # conda-forge's runc comes with a newer one than Debian 12 has.
+    for library in programs["runc"].parents[1].glob("lib/libseccomp.so.2"):
+        files[str(packages.library_folder(tree).relative_to(tree) / library.name)] = library.resolve()
     files["var/run"] = Link("/run")
-    etcd = tree / "usr/bin/etcd"
-    del files["usr/bin/etcd"]
+    etcd = programs["etcd"]
 
     node_tags = [_PAUSE, f"{_KUBEADM_REGISTRY}/kube-proxy:v{release}"]
     extensions = packages.library_folder(tree) / "xtables"
     for_node = _runnable(tree, binaries / "kube-proxy", tree / "usr/bin/sleep") | _runnable(tree, tree / _IPTABLES)
     for_node |= _IPTABLES_LINKS | {_IPTABLES: tree / _IPTABLES} | _below(extensions, str(extensions.relative_to(tree)))
     plane_tags = [f"{_KUBEADM_REGISTRY}/{tag}" for tag in (_ETCD, *(f"{name}:v{release}" for name in _CONTROL_PLANE))]
-    for_plane = _runnable(tree, etcd, *(binaries / name for name in _CONTROL_PLANE))
+    for_plane = _runnable(tree, etcd, tree / "usr/bin/dash", *(binaries / name for name in _CONTROL_PLANE))
     for_plane |= {"usr/local/bin/etcd": _FILES / "kind/etcd", "usr/bin/etcd": etcd}
-    for_plane["usr/bin/busybox"] = tree / "usr/bin/busybox"
     with tempfile.TemporaryDirectory(prefix="dra-conformance-node-") as folder:
         files["kind/images/node.tar"] = _image(Path(folder, "node.tar"), node_tags, for_node)
         files["kind/images/control-plane.tar"] = _image(Path(folder, "control-plane.tar"), plane_tags, for_plane)

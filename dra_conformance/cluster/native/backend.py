@@ -19,7 +19,7 @@ from dra_conformance.cluster.native.planner import Parts, Planner
 from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder, write_private
-from dra_conformance.cluster.toolchain import kubernetes, programs, runtime
+from dra_conformance.cluster.toolchain import kubernetes, node_parts, releases
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api, ApiError
@@ -41,7 +41,9 @@ class NativeBackend(Backend):
     def obstacles(self) -> list[str]:
         # A mistake in the options is reported before anything about the machine.
         kubernetes.choose(self.options.kubernetes)
-        return host.obstacles(self.options.sudo) + programs.obstacles()
+        for project in node_parts.ALL:
+            node_parts.named(project)
+        return host.obstacles(self.options.sudo) + node_parts.obstacles()
 
     def room(self) -> capacity.Room:
         return capacity.of_this_machine(host.instances_held_by_root(self.options.sudo))
@@ -55,20 +57,22 @@ class NativeBackend(Backend):
     def fetch(self) -> None:
         """Fill the cache. This needs no privilege."""
         self._choice = kubernetes.choose(self.options.kubernetes)
-        found = programs.find_all()
-        self._program_versions = {name: program.version for name, program in found.items()}
-        binaries = self._choice.binaries() | {name: program.path for name, program in found.items()}
+        found = node_parts.for_this_machine(node_parts.ALL)
+        self._program_versions = {project.name: part.version for project, part in found.items() if part.version}
+        binaries = self._choice.binaries() | {
+            name: part.folder / name for project, part in found.items() for name in project.programs
+        }
         self._own_binaries = self._choice.own_hashes()
         self._version = self._choice.version()
-        self._gates = versions.gates_for(self._version, self.options.feature_gates)
+        self._gates = versions.gates_for(self._version, self.options.feature_gates, stock=self.options.stock)
         self._features = versions.features_with(self._version, self._gates)
         gates = self._gates
         if versions.newer_than_table(self._version):
             gates = versions.without_dropped(gates, self.options.feature_gates, kubernetes.gates_known_to(self._choice))
         self.offer = self._version, self._features
         self._parts = Parts(
-            binaries=binaries | {"runc": runtime.working_runc()},
-            cni_folder=runtime.cni_folder(),
+            binaries=binaries,
+            cni_folder=found[releases.CNI].folder,
             image_archive=workload_image.archive(binaries["busybox"]),
             gates=kubernetes.gates_by_component(gates, self._choice),
             apis=versions.apis_for(self._version, self._gates),
@@ -87,9 +91,8 @@ class NativeBackend(Backend):
         choice = kubernetes.Choice(kubernetes.release_before(self._version) or self._choice.release)
         version = choice.version()
         known = kubernetes.gates_known_to(choice)
-        gates = versions.gates_for(
-            version, {gate: on for gate, on in self.options.feature_gates.items() if gate in known}
-        )
+        asked = {gate: on for gate, on in self.options.feature_gates.items() if gate in known}
+        gates = versions.gates_for(version, asked, stock=self.options.stock)
         return replace(
             self._parts,
             binaries=self._parts.binaries | choice.binaries(),

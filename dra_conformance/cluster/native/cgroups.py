@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dra_conformance.cluster.native import linux
-from dra_conformance.cluster.state import locked_folder
+from dra_conformance.paths import locked_folder
 
 ROOT = Path("/sys/fs/cgroup")
 # The kubelet refuses to start without these.

@@ -17,6 +17,7 @@ from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.options import format_gates
 from dra_conformance.cluster.pki import Authority
 from dra_conformance.cluster.state import ClusterFolder, write_private
+from dra_conformance.cluster.toolchain import pins
 from dra_conformance.kube.waiting import Deadline, timeout_scale
 from dra_conformance.paths import data_dir
 
@@ -55,7 +56,10 @@ class Planner:
 
     def build(self) -> plan.Plan:
         binaries = self._parts.binaries
-        runtime_path = [str(binaries[name].parent) for name in ("runc", "containerd")]
+        # containerd looks for these on PATH, and the folder of one may hold another build of the other.
+        (runtime := self._files / "bin").mkdir()
+        for name in ("runc", "containerd-shim-runc-v2"):
+            (runtime / name).symlink_to(binaries[name])
         # The package that was imported here is the one to run there, however it was installed.
         sources = [str(Path(fake_driver.__file__).parents[1]), *filter(None, sys.path)]
         needed = [self._folder.path, self._parts.cni_folder, self._parts.image_archive.parent, Path(sys.prefix)]
@@ -64,7 +68,7 @@ class Planner:
         flags = self._control_plane_flags()
         return plan.Plan(
             cgroup=f"dra-conformance-{secrets.token_hex(4)}",
-            environment={"PATH": ":".join([*runtime_path, _SYSTEM_PATH])} | host.python_environment(),
+            environment={"PATH": f"{runtime}:{_SYSTEM_PATH}"} | host.python_environment(),
             control_plane=_commands(self._parts, flags),
             previous_control_plane=_commands(self._previous, flags) if self._previous else {},
             nodes=[self._node(number) for number in range(1, self._settings.nodes + 1)],
@@ -131,12 +135,14 @@ class Planner:
         }
         containerd = self._parts.binaries["containerd"]
         ctr = [str(containerd.with_name("ctr")), "--namespace=k8s.io"]
+        # Without it, an archive that lists several platforms must hold the layers of others too.
+        platform = f"--platform=linux/{pins.go_architecture()}"
         return plan.NodePlan(
             name=name,
             address=address,
             pod_range=pod_range,
             containerd=[str(containerd), f"--config={self._containerd_config(name, pod_range)}"],
-            import_image=[*ctr, "images", "import", "--local", str(self._parts.image_archive)],
+            import_image=[*ctr, "images", "import", "--local", platform, str(self._parts.image_archive)],
             kubelet=_command(self._parts, "kubelet", kubelet_flags),
             previous_kubelet=_command(self._previous, "kubelet", kubelet_flags) if self._previous else [],
             agent_environment={
@@ -157,7 +163,7 @@ class Planner:
         # of each update, so a slow machine needs more than 1 s, up to the stock 10.
         config["nodeStatusUpdateFrequency"] = f"{min(max(1, timeout_scale()), 10):g}s"
         if self._settings.stock_sync:
-            del config["syncFrequency"]
+            del config["syncFrequency"], config["nodeStatusUpdateFrequency"]
         return write_private(self._files / f"{node}-kubelet.json", json.dumps(config))
 
     def _containerd_config(self, node: str, pod_range: str) -> Path:

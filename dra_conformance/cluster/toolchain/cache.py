@@ -1,7 +1,9 @@
 """Cache entries that appear whole or not at all, however many runs ask at once."""
 
+import hashlib
 import json
 import shutil
+import stat
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,17 +13,39 @@ from filelock import FileLock, Timeout
 from dra_conformance.errors import HarnessError
 from dra_conformance.paths import cache_dir
 
-_MANIFEST = ".sizes.json"
+_SIZES, _CHECKSUMS = ".sizes.json", ".checksums.json"
 
 
 def lookup(key: str) -> Path | None:
-    """The entry, if every file it was built with is still there at its size."""
+    """The entry, if every file that it was built with is as it was."""
     entry = cache_dir() / key
     try:
-        sizes = json.loads((entry / _MANIFEST).read_text())
-        return entry if all((entry / name).stat().st_size == size for name, size in sizes.items()) else None
-    except (OSError, ValueError):
+        sizes = json.loads((entry / _SIZES).read_text())
+        checksums = json.loads((entry / _CHECKSUMS).read_text()) if (entry / _CHECKSUMS).exists() else {}
+        is_whole = all((entry / name).stat().st_size == size for name, size in sizes.items())
+        return entry if is_whole and all(_is_intact(entry / name, *one) for name, one in checksums.items()) else None
+    except (OSError, ValueError, TypeError):
         return None
+
+
+def _facts(file: Path) -> tuple[bool, int]:
+    status = file.stat()
+    return bool(status.st_mode & stat.S_IXUSR), status.st_mtime_ns
+
+
+def _is_vital(file: Path) -> bool:
+    return _facts(file)[0] or file.suffix == ".tar"
+
+
+def _is_intact(file: Path, is_program: bool, modified: int, sha256: str) -> bool:
+    """It is read only if its date has changed, as it also does in a copy of the cache."""
+    facts = _facts(file)
+    return facts[0] == is_program and (facts[1] == modified or sha256_of(file) == sha256)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def ensure(key: str, build: Callable[[Path], None]) -> Path:
@@ -48,13 +72,17 @@ def ensure(key: str, build: Callable[[Path], None]) -> Path:
 
 def _build(key: str, build: Callable[[Path], None]) -> Path:
     entry, draft = cache_dir() / key, cache_dir() / f".{key}.draft"
+    if (entry / _SIZES).exists():
+        print(f"{entry} is damaged, and is fetched again.", file=sys.stderr)
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
     try:
         build(draft)
         files = [path for path in draft.rglob("*") if path.is_file() and not path.is_symlink()]
-        sizes = {str(path.relative_to(draft)): path.stat().st_size for path in files}
-        (draft / _MANIFEST).write_text(json.dumps(sizes))
+        named = {str(path.relative_to(draft)): path for path in files}
+        checksums = {name: (*_facts(path), sha256_of(path)) for name, path in named.items() if _is_vital(path)}
+        (draft / _CHECKSUMS).write_text(json.dumps(checksums))
+        (draft / _SIZES).write_text(json.dumps({name: path.stat().st_size for name, path in named.items()}))
         shutil.rmtree(entry, ignore_errors=True)
         return draft.rename(entry)
     finally:

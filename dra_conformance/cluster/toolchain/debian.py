@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from functools import cache as memoize
 from pathlib import Path
 
+from packaging.version import Version
+
 from dra_conformance.cluster.toolchain import cache, pins
 from dra_conformance.errors import HarnessError
 
@@ -53,16 +55,23 @@ def packages(programs: list[pins.DebianProgram]) -> list[Path]:
     return [cache.ensure(_key(program), lambda _: None) for program in programs]
 
 
-def unpack_with_dependencies(names: list[str], target: Path) -> None:
+def unpack_with_dependencies(names: list[str], suite: str, target: Path) -> None:
     """Unpack the packages, and all that they depend on, into one tree. No package script runs."""
     with (
-        _private_apt(pins.debian_suite(), pins.go_architecture()) as apt,
+        _private_apt(suite, pins.go_architecture()) as apt,
         tempfile.TemporaryDirectory(prefix="dra-conformance-debs-") as folder,
     ):
         wanted = ["install", "--download-only", "--no-install-recommends", "--yes", *names]
         _run(*apt, "-o", f"Dir::Cache::Archives={folder}", "-o", "Debug::NoLocking=true", *wanted)
         for archive in sorted(Path(folder).glob("*.deb")):
             _run("dpkg-deb", "--extract", str(archive), str(target))
+    # As on an installed system. Debian 12's packages still have these folders.
+    for name in ("bin", "sbin", "lib", "lib64"):
+        if (old := target / name).is_dir() and not old.is_symlink():
+            (target / "usr" / name).mkdir(exist_ok=True)
+            _run("cp", "--archive", "--link", "--remove-destination", f"{old}/.", str(target / "usr" / name))
+            shutil.rmtree(old)
+            old.symlink_to(f"usr/{name}")
 
 
 def upstream_series(debian_version: str) -> str:
@@ -85,8 +94,8 @@ class _Unpacker:
         archive = target / file_name
         self._download(archive, int(size))
         version = _run("dpkg-deb", "--field", str(archive), "Version").strip()
-        if upstream_series(version) != self._program.series:
-            raise HarnessError(f"The mirror has {package} {version}, but series {self._program.series} is pinned.")
+        if Version(upstream_series(version)) < Version(self._program.series):
+            raise HarnessError(f"The mirror has {package} {version}, and {self._program.series} or later is needed.")
         _run("dpkg-deb", "--extract", str(archive), str(target))
         shutil.rmtree(target / "usr/share", ignore_errors=True)
         archive.unlink()

@@ -1,37 +1,37 @@
 """Checksummed downloads with a progress bar."""
 
-import hashlib
 import http.client
 import re
+import ssl
 import urllib.error
 import urllib.request
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
+import certifi
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
-from dra_conformance.errors import HarnessError
+from dra_conformance.cluster.toolchain.cache import sha256_of
+from dra_conformance.errors import CannotDownload, HarnessError
 
 T = TypeVar("T")
 
 _ATTEMPTS = 3
 _CHECKSUM_BYTES = 1 << 16
 _SILENCE_SECONDS = 120
+# A checksum is asked for first, and shows soon that a site is out of reach.
+_CHECKSUM_SILENCE_SECONDS = 20
+_LONGEST_PAUSE_SECONDS = 60
 
 
 def progress_bar() -> Progress:
     return Progress(
         TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn(), console=Console(stderr=True)
     )
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def download(url: str, sha256: str, target: Path) -> None:
@@ -50,10 +50,10 @@ def published_sha256(url: str, file_name: str) -> str:
     """From a file that holds one checksum, or a list of them as `sha256sum` writes it."""
 
     def read() -> bytes:
-        with urllib.request.urlopen(url, timeout=_SILENCE_SECONDS) as reply:
+        with urllib.request.urlopen(url, timeout=_CHECKSUM_SILENCE_SECONDS, context=_tls()) as reply:
             return bytes(reply.read(_CHECKSUM_BYTES))
 
-    text = _persist(read, url).decode(errors="replace")
+    text = _persist(read, file_name).decode(errors="replace")
     listed: list[tuple[str, str]] = re.findall(r"^\s*([0-9a-fA-F]{64})(?:[ \t]+\*?(\S+))?\s*?$", text, re.MULTILINE)
     for checksum, name in listed:
         if len(listed) == 1 or name.rpartition("/")[2] == file_name:
@@ -65,23 +65,40 @@ def _persist(attempt: Callable[[], T], name: str) -> T:
     attempts = Retrying(
         retry=retry_if_exception(_may_pass),
         stop=stop_after_attempt(_ATTEMPTS),
-        wait=wait_exponential(0.2),
+        wait=_pause,
         reraise=True,
     )
     try:
         return attempts(attempt)
     except (OSError, ValueError, http.client.HTTPException) as error:
-        raise HarnessError(f"Cannot download {name}: {error}. Only the first run needs a network.") from error
+        raise CannotDownload(f"Cannot download {name}: {error}.\nOnly the first run needs a network.") from error
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """The system's authorities, which may hold a company's own, and certifi's: Python on a Mac comes with none."""
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    return context
+
+
+def _pause(state: RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    if isinstance(error, urllib.error.HTTPError) and error.code in (429, 503):
+        asked = error.headers.get("Retry-After", "")
+        if asked.isdecimal() or error.code == 429:
+            return min(int(asked) if asked.isdecimal() else 5 * state.attempt_number, _LONGEST_PAUSE_SECONDS)
+    return 0.2 * state.attempt_number
 
 
 def _may_pass(error: BaseException) -> bool:
     if isinstance(error, urllib.error.HTTPError):
-        return error.code >= 500
+        return error.code >= 500 or error.code in (408, 429)
     return isinstance(error, OSError | http.client.HTTPException)
 
 
 def _transfer(url: str, target: Path) -> None:
-    with urllib.request.urlopen(url, timeout=_SILENCE_SECONDS) as reply, target.open("wb") as file:
+    with urllib.request.urlopen(url, timeout=_SILENCE_SECONDS, context=_tls()) as reply, target.open("wb") as file:
         size = int(reply.headers.get("Content-Length", 0))
         with progress_bar() as progress:
             task = progress.add_task(target.name, total=size or None)

@@ -10,6 +10,7 @@ from packaging.version import Version
 
 from dra_conformance.cluster import versions
 from dra_conformance.cluster.toolchain import pins, releases
+from dra_conformance.cluster.toolchain.cache import sha256_of
 from dra_conformance.cluster.toolchain.programs import version_of
 from dra_conformance.cluster.toolchain.releases import COMPONENTS as COMPONENTS
 from dra_conformance.errors import UsageError
@@ -40,10 +41,6 @@ class Choice:
         return str(next(iter(self.own.values())).parent) if self.own else str(self.release)
 
     def own_hashes(self) -> dict[str, str]:
-        if not self.own:
-            return {}
-        from dra_conformance.cluster.toolchain.download import sha256_of
-
         return {name: sha256_of(path) for name, path in self.own.items()}
 
 

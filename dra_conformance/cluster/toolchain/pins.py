@@ -90,10 +90,6 @@ def release(program: str) -> Version:
     return Version(_table()["programs"][program]["release"])
 
 
-def debian_suite() -> str:
-    return str(_table()["debian"]["suite"])
-
-
 def debian_program(name: str, architecture: str | None = None) -> DebianProgram:
-    defaults = {"suite": debian_suite(), "architecture": architecture or go_architecture()}
+    defaults = {"suite": _table()["debian"]["suite"], "architecture": architecture or go_architecture()}
     return DebianProgram(name, **defaults | _table()["debian"]["programs"][name])

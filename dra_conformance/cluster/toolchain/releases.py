@@ -23,6 +23,10 @@ class Project:
     published_by: str | None = None
 
     @property
+    def variable(self) -> str:
+        return f"DRA_CONFORMANCE_{self.name.upper()}"
+
+    @property
     def mirror_variable(self) -> str:
         return f"DRA_CONFORMANCE_{(self.published_by or self.name).upper()}_MIRROR"
 
@@ -54,6 +58,7 @@ def is_published(project: Project, architecture: str) -> bool:
 
 
 def obtain(project: Project, release: Version, architecture: str | None = None) -> Path:
+    """A node's programs are for Linux, whatever this machine is."""
     if found := cached(project, release, architecture):
         return found
     if bundle := _conda_bundle(project, release, architecture):
@@ -62,7 +67,7 @@ def obtain(project: Project, release: Version, architecture: str | None = None) 
     try:
         return cache.ensure(_key(project, release, "official", architecture), fetch) / "bin"
     except HarnessError as error:
-        raise HarnessError(f"{error}\n{project.mirror_variable} chooses another site{_other_way(project)}.") from error
+        raise type(error)(f"{error}\n{project.mirror_variable} chooses another site{_other_way(project)}.") from error
 
 
 def build(project: Project, release: Version) -> Path:
@@ -76,9 +81,9 @@ def build(project: Project, release: Version) -> Path:
 def _other_way(project: Project) -> str:
     if project.recipe:
         return ", and `dra-conformance build VERSION` builds a release through a Go module proxy"
-    return (
-        "" if project in (RUNC, CNI) else f", and {project.name} {pins.minimum(project.name)} or later on PATH will do"
-    )
+    if project in (HELM, KUBECTL):
+        return f", and {project.name} {pins.minimum(project.name)} or later on PATH will do"
+    return f", and {project.variable} names a folder that has it"
 
 
 def _conda_bundle(project: Project, release: Version, architecture: str | None) -> str | None:

@@ -4,16 +4,17 @@ import os
 import re
 import tempfile
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from dra_conformance.cluster import image_archive, workload_image
-from dra_conformance.cluster.toolchain import programs
+from dra_conformance.cluster.toolchain import node_parts
 from dra_conformance.errors import UsageError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.under_test.launch import executables, pod_templates
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.profile.model import Launch, LoadedProfile, source_and_path
+from node_agent import protocol
 
 _PROGRAMS = "/usr/local/bin"
 _PATH = f"PATH={_PROGRAMS}:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -136,7 +137,7 @@ class BinaryImages:
         if not self._launch.binaries:
             return
         architecture = self._client.node.architecture()
-        applets, base = _shell(architecture)
+        applets, base = self._shell
         for name in self._launch.binaries:
             if split_name(name)[1]:
                 self._layout_of(name)
@@ -157,12 +158,12 @@ class BinaryImages:
             return None
         return self._layouts.setdefault(_with_tag(image), Layout.of(self._client.loaded, entries))
 
-
-@cache
-def _shell(architecture: str) -> tuple[list[str], bytes]:
-    """The commands of busybox, and a layer with them."""
-    busybox = programs.busybox(architecture)
-    return ["busybox", *workload_image.applets(busybox)], workload_image.layer(busybox)
+    @cached_property
+    def _shell(self) -> tuple[list[str], bytes]:
+        """The commands of busybox, and a layer with them. This machine may have none for the node's architecture."""
+        is_on_node = self._client.cluster.has_agent_image
+        busybox = self._client.call(protocol.Busybox()) if is_on_node else node_parts.busybox().read_bytes()
+        return ["busybox", *workload_image.applets(busybox)], workload_image.layer(busybox)
 
 
 def write(target: Path, name: str, layout: Layout, base: bytes, architecture: str) -> None:

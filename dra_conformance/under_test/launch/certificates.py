@@ -1,9 +1,9 @@
 """Does cert-manager's part in a launch, for a cluster that lacks it: a webhook's certificate, and the trust in it."""
 
 import base64
-import tempfile
 from pathlib import Path
 
+from dra_conformance import scratch
 from dra_conformance.kube.kinds import Object
 
 API_GROUP = "cert-manager.io"
@@ -19,8 +19,8 @@ def issued(bodies: list[Object], namespace: str) -> list[Object]:
     """The objects, with a Secret in place of each Certificate, and no issuers. One new authority signs them all."""
     from dra_conformance.cluster.pki import Authority
 
-    with tempfile.TemporaryDirectory() as folder:
-        authority = Authority(Path(folder))
+    with scratch.folder() as folder:
+        authority = Authority(folder)
         bundle, kept = _encoded(authority.certificate), []
         for body in bodies:
             if not _is_cert_managers(body):

@@ -30,6 +30,10 @@ def refuse_foreign(program: Path, architecture: str) -> None:
         )
 
 
+def is_dynamic(program: Path) -> bool:
+    return (_system_of(program) or "").startswith("linux/") and not is_static(program)
+
+
 def libraries_of(program: Path, architecture: str) -> list[Path]:
     """The loader and the shared libraries that this machine would give it."""
     if _system_of(program) != f"linux/{architecture}" or is_static(program):

@@ -2,14 +2,15 @@
 
 import json
 import os
+import re
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+from dra_conformance import scratch
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.toolchain import clients
 from dra_conformance.errors import UsageError
@@ -56,15 +57,31 @@ def local_chart(loaded: LoadedProfile, helm: Helm) -> Iterator[Path]:
     if "://" not in helm.chart:
         yield loaded.path(helm.chart)
         return
-    with tempfile.TemporaryDirectory(prefix="dra-conformance-chart-") as folder:
+    with scratch.folder() as folder:
         options = [f"--version={helm.version}"] * bool(helm.version) + ["--plain-http"] * helm.plain_http
         _run(["pull", f"--destination={folder}", *options, "--", helm.chart], f"pull {helm.chart}")
-        yield next(Path(folder).iterdir())
+        yield next(folder.iterdir())
 
 
 def crds_of(chart: Path) -> list[Object]:
     """Those of its `crds` folders, which Helm installs and never removes."""
-    return manifests.from_text(_run(["show", "crds", "--", str(chart)], f"read {chart}"), f"the CRDs of {chart}")
+    printed = _run(["show", "crds", "--", str(chart)], f"read {chart}")
+    return manifests.from_text(_with_separators(printed), f"the CRDs of {chart}")
+
+
+def _with_separators(printed: bytes) -> bytes:
+    """Helm 3 prints one file after another. The next begins where a top-level key comes again, or JSON starts."""
+    lines, keys = [b"---\n"], set[bytes]()
+    for line in printed.splitlines(keepends=True):
+        key = found[0] if (found := re.match(rb"\w+(?=:\s)|\{", line)) else None
+        if line.startswith(b"---"):
+            keys = set()
+        elif key and (key in keys or (keys and b"{" in (key, *keys))):
+            lines.append(b"---\n")
+            keys = set()
+        keys |= {key} if key else set()
+        lines.append(line)
+    return b"".join(lines)
 
 
 def template(chart: Path, options: Sequence[str]) -> list[Object]:
@@ -91,8 +108,8 @@ class Release:
         post_render: Callable[[list[Object]], list[Object]],
     ) -> None:
         """`values` has the name and the content of each file. Helm 3 keeps hooks from `post_render`."""
-        with tempfile.TemporaryDirectory(prefix="dra-conformance-helm-") as scratch:
-            plugin = Path(scratch, "plugins", _PLUGIN)
+        with scratch.folder() as folder:
+            plugin = Path(folder, "plugins", _PLUGIN)
             plugin.mkdir(parents=True)
             (plugin / "plugin.yaml").write_text(json.dumps(_PLUGIN_FILE))
             (plugin / "post-render").write_text(_POST_RENDER)
@@ -101,7 +118,7 @@ class Release:
             options = ["--install", self._timeout, "--reset-values", "--disable-openapi-validation"]
             options += [f"--labels={key}={value}" for key, value in labels.items()]
             for number, (name, content) in enumerate(values, 1):
-                (file := Path(scratch, f"{number}-{name}")).write_bytes(content)
+                (file := Path(folder, f"{number}-{name}")).write_bytes(content)
                 options.append(f"--values={manifests.as_list_item(file)}")
             if _has_post_render_plugins():
                 # Server-side apply would refuse charts that Helm 3 installs, such as one that repeats a variable.

@@ -1,11 +1,10 @@
 """Gets the driver's images onto the nodes."""
 
-import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
 from dra_conformance.cluster import agent_image
+from dra_conformance.cluster.kind import engine
 from dra_conformance.errors import UsageError
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.profile.model import Launch
@@ -35,11 +34,12 @@ def provide_fake_driver(client: NodeClient) -> str:
 
 def _saved(image: str, archive: Path) -> Path:
     complaints = []
-    for engine in filter(shutil.which, ("docker", "podman")):
-        command = [engine, "save", f"--output={archive}", "--", image]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-        if done.returncode == 0:
+    for installed in engine.installed():
+        try:
+            installed.save(image, archive)
+        except engine.EngineError as error:
+            complaints.append(str(error))
+        else:
             return archive
-        complaints.append(f"{engine}: {done.stderr.strip()}")
     why = "; ".join(complaints) or "there is no docker or podman to ask"
     raise UsageError(f"launch.images names {image}, which is neither an archive nor a local image: {why}")

@@ -133,7 +133,9 @@ class InstalledObjects:
             return self._api.raw("PATCH", kind.path(namespace, name), body, query, "application/apply-patch+yaml")
 
         try:
-            once_webhooks_answer(put)
+            # The driver stays for the checks that follow.
+            with self._api.telling_of_creations(None):
+                once_webhooks_answer(put)
         except ApiError as error:
             raise UsageError(f"The cluster refuses the driver's {kind.name} {name}: {error}") from None
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import kinds
-from dra_conformance.kube.waiting import timeout_scale
+from dra_conformance.kube.waiting import Deadline, timeout_scale
 from dra_conformance.under_test.launch import executables
 from dra_conformance.under_test.launch.base import Launcher
 from dra_conformance.under_test.launch.ending import Ending, Exited, of_return_code
@@ -35,6 +35,7 @@ class ProgramLauncher(Launcher):
         self._companions = {f"{client.name}+companion-{n}": one for n, one in enumerate(launch.companions, 1)}
         # Kept, since a sweep starts the program a hundred times.
         self._root: str | None = None
+        self._loaders: dict[Path, list[str]] = {}
 
     def copy_on(self, client: NodeClient) -> "ProgramLauncher":
         """For a second instance. The companions of the first serve it too."""
@@ -59,6 +60,7 @@ class ProgramLauncher(Launcher):
                 executables.refuse_foreign(program, client.node.architecture())
             files = (Path(os.path.abspath(client.loaded.path(name))) for name in self._launch.files)
             self._root = self._root_with([*programs, *files])
+            self._loaders = {program: self._loader_for(program) for program in programs if self._root}
         for name, companion in self._companions.items():
             state = client.call(protocol.GetProgramState(name))
             if state is None or state.exit_code:
@@ -116,17 +118,31 @@ class ProgramLauncher(Launcher):
         return program
 
     def _start(self, name: str, command: list[str], environment: dict[str, str], route: ApiRoute | None) -> None:
-        client = self.client
+        client, program = self.client, self._program(command)
         client.call(
             protocol.StartProgram(
                 name=name,
-                command=[f"{self._root}{self._program(command)}", *command[1:]],
+                command=[*self._loaders.get(program, []), f"{self._root}{program}", *command[1:]],
                 environment=environment,
                 folder=f"{self._root}{client.loaded.folder}",
                 token=None if client.cluster.agent_has_kubeconfig else self._admin_token(),
                 api_route=route,
             )
         )
+
+    def _loader_for(self, program: Path) -> list[str]:
+        """Nothing, if the node can load the program. Else this machine's loader, with copies of its libraries."""
+        if not executables.is_dynamic(program):
+            return []
+        listing = ["env", "LD_TRACE_LOADED_OBJECTS=1", f"{self._root}{program}"]
+        tried = self.client.call(protocol.RunCommand(listing, {}, "/", Deadline.API_CALL.seconds))
+        if tried.code == 0 and "not found" not in tried.output:
+            return []
+        libraries = executables.libraries_of(program, self.client.node.architecture())
+        root = self._root_with(libraries)
+        loader = next(one for one in libraries if one.name.startswith("ld"))
+        folders = dict.fromkeys(f"{root}{one.parent}" for one in libraries)
+        return [f"{root}{loader}", "--library-path", ":".join(folders)]
 
     def _root_with(self, paths: list[Path]) -> str:
         """The folder under which the node has these files: none, if it sees the host's own, or else that of copies."""

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 from dra_conformance.errors import UsageError
-from dra_conformance.kube import kinds, objects
+from dra_conformance.kube import kinds, objects, pulls
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.waiting import Deadline
 from dra_conformance.under_test.launch import pod_templates
@@ -47,6 +47,7 @@ class SetUp:
         pods = self.pods_of(workload)
         for pod in pods:
             _refuse_hopeless(pod)
+            pulls.wait_while_pulling(self._api, pod)
         if any(map(_has_started, pods)) or workload.get("spec", {}).get("replicas") == 0:
             return None
         metadata, warnings = workload["metadata"], self._warnings(workload, pods)

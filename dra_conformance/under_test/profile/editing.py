@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from dra_conformance.errors import UsageError
+from dra_conformance.kube import go_yaml
 from dra_conformance.under_test.profile import reading
 from dra_conformance.under_test.profile.model import KnownFailure
 
@@ -37,22 +38,22 @@ def write_known_failures(file: Path, entries: list[dict[str, Any]]) -> None:
                 raise ValueError(file)
             shutil.copymode(target, draft)
             draft.replace(target)
-    except (ValueError, yaml.YAMLError, UsageError):
+    except (ValueError, UsageError):
         raise UsageError(f"Only a profile in UTF-8 and in YAML's block style can be edited. {_BY_HAND}") from None
     except OSError as error:
         raise UsageError(f"Cannot write {file}: {error.strerror}. {_BY_HAND}") from None
 
 
 def _as_yaml(value: object) -> str:
-    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=120)
+    return go_yaml.dump(value, width=120)
 
 
 def _with_entries(text: str, earlier: list[KnownFailure], entries: list[dict[str, Any]]) -> str:
-    root = next(node for node in yaml.compose_all(text, yaml.SafeLoader) if node.value != "")
+    root = go_yaml.nodes(text.encode())[0]
     if not isinstance(root, yaml.MappingNode) or root.flow_style:
         raise ValueError("flow style")
     lines, newline = text.splitlines(), "\r\n" if "\r\n" in text else "\n"
-    end_of_all = root.end_mark.line + bool(root.end_mark.column)
+    end_of_all = min(root.end_mark.line + bool(root.end_mark.column), len(lines))
     start, listed = next(((key.start_mark.line, of) for key, of in root.value if key.value == _KEY), (end_of_all, None))
     next_key = next((key.start_mark.line for key, _ in root.value if key.start_mark.line > start), end_of_all)
     end = max(start, _before_comments(lines, next_key))

@@ -5,11 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-import yaml
-
 from dra_conformance.cluster.toolchain import pins
 from dra_conformance.errors import UsageError
-from dra_conformance.kube import kinds
+from dra_conformance.kube import go_yaml, kinds
 from dra_conformance.kube.kinds import Object
 from dra_conformance.under_test.launch import binary_images, helm, manifests, pod_templates
 from dra_conformance.under_test.profile.model import Launch
@@ -98,7 +96,7 @@ def launch_section(facts: ChartFacts, chart: Path, values_files: list[Path], fol
 
 def _as_yaml(fields: Object, *, inline_lists: bool = False) -> list[str]:
     style = None if inline_lists else False
-    return yaml.safe_dump(fields, sort_keys=False, default_flow_style=style, width=10_000).splitlines()
+    return go_yaml.dump(fields, default_flow_style=style, width=10_000).splitlines()
 
 
 def _find_program(name: str) -> Path | None:

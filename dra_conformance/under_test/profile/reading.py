@@ -13,13 +13,14 @@ from pydantic_core import ErrorDetails
 
 from dra_conformance import checks
 from dra_conformance.errors import UsageError
+from dra_conformance.kube import go_yaml
+from dra_conformance.kube.go_yaml import Document, Place
 from dra_conformance.text import suggestion
-from dra_conformance.under_test.profile import document
-from dra_conformance.under_test.profile.document import Place
 from dra_conformance.under_test.profile.model import Launch, LoadedProfile, Profile, source_and_path
 
 Mistake = tuple[Place, str]
 
+_LARGEST_BYTES, _DEEPEST = 256_000, 40
 _MOST_SHOWN = 10
 _RAW_FIELDS = ("values", "template", "tolerations", "valid", "invalid")
 _NAMED_BY_USER = ("env", "nodeLabels", "binaries")
@@ -37,31 +38,53 @@ _WORDING = {
 
 
 def load(file: Path) -> LoadedProfile:
-    read = document.read(file, _is_text)
-    profile = _validated(read)
+    read = _read(file)
+    profile = _validated(file, read)
     loaded = LoadedProfile(profile=profile, folder=file.absolute().parent, file=file.absolute())
     if mistakes := [*_unknown_checks(profile), *_unclear_known_failures(profile), *_missing_files(loaded)]:
-        raise _all_of(mistakes, read)
+        raise _all_of(mistakes, file, read)
     return loaded
 
 
 def parse(file: Path) -> Profile:
     """Without a look at the files and the checks that it names."""
-    return _validated(document.read(file, _is_text))
+    return _validated(file, _read(file))
 
 
-def _validated(read: document.Document) -> Profile:
+def _read(file: Path) -> Document:
+    try:
+        with file.open("rb") as opened:
+            content = opened.read(_LARGEST_BYTES + 1)
+        if len(content) > _LARGEST_BYTES:
+            raise go_yaml.Mistake(1, f"a profile is at most {_LARGEST_BYTES:,} bytes")
+        first, *others = list(go_yaml.documents(content, _is_text, deepest=_DEEPEST)) or [Document()]
+        if others:
+            raise go_yaml.Mistake(others[0].line_of(()), "a second YAML document starts here; a profile is one")
+    except OSError as error:
+        raise UsageError(f"Cannot read the profile {file}: {error.strerror}.") from None
+    except go_yaml.Mistake as mistake:
+        raise UsageError(f"{file}:{mistake.line}: {mistake}") from None
+    return first
+
+
+def _validated(file: Path, read: Document) -> Profile:
     if not isinstance(read.content, dict):
-        raise read.mistake(1, "a profile is a mapping with driver and deviceClass. `dra-conformance init` writes one.")
+        what = "a profile is a mapping with driver and deviceClass. `dra-conformance init` writes one."
+        raise UsageError(f"{file}:1: {what}")
+    # Unlike any other, this field's default is the least careful choice.
+    if blank := [place for place in read.blank if place[0] == "claim" and place[-1] in ("selector", "selectors")]:
+        raise _all_of(
+            [(place, "it is empty. To test on every device, remove the line.") for place in blank], file, read
+        )
     try:
         return Profile.model_validate(_without_empty_fields(read.content, ()))
     except ValidationError as error:
-        raise _all_of([_explain(detail) for detail in error.errors()], read) from None
+        raise _all_of([_explain(detail) for detail in error.errors()], file, read) from None
 
 
-def _all_of(mistakes: list[Mistake], read: document.Document) -> UsageError:
+def _all_of(mistakes: list[Mistake], file: Path, read: Document) -> UsageError:
     mistakes = sorted(mistakes, key=lambda mistake: read.line_of(mistake[0]))
-    lines = [str(read.mistake(read.line_of(place), f"{_dotted(place)}{what}")) for place, what in mistakes]
+    lines = [f"{file}:{read.line_of(place)}: {_dotted(place)}{what}" for place, what in mistakes]
     more = [f"and {len(lines) - _MOST_SHOWN} more"] if len(lines) > _MOST_SHOWN else []
     return UsageError("\n".join(lines[:_MOST_SHOWN] + more))
 

@@ -16,6 +16,7 @@ from support.cli import BIN, Finished
 
 from dra_conformance import cli as command_line
 from dra_conformance.audit import reaper
+from dra_conformance.kube import kubeconfig
 
 
 @pytest.fixture
@@ -56,6 +57,8 @@ def test_the_default_kubeconfig_is_not_used(call, server, command):
     [
         (["audit", "--older-than=5"], "--older-than"),
         (["audit", "--context="], "--context"),
+        (["clean", "--context="], "--context is empty"),
+        (["run", "--backend=existing", "--context="], "--context is empty"),
         (["reap", "--grace=-1s"], "--grace"),
         (["reap", "--every=0"], "--every"),
         (["reap", "--namespace="], "namespace"),
@@ -66,6 +69,15 @@ def test_the_default_kubeconfig_is_not_used(call, server, command):
 def test_bad_usage(call, server, arguments, word):
     call(*arguments).expect_error(2, word)
     assert deletions(server) == []
+
+
+@pytest.mark.parametrize("command", [["reap", "--delete", "--save-to=saved"], ["clean"], ["run", "--backend=existing"]])
+def test_a_command_that_changes_a_cluster_first_says_which(cli, server, command):
+    access = kubeconfig.load(server.kubeconfig, None)
+
+    finished = cli(*command, f"--kubeconfig={server.kubeconfig}")
+
+    assert finished.stderr.startswith(f"Cluster: context {access.context}, server {access.cluster.server}\n")
 
 
 def test_audit_reads_every_page_and_only_reads(call, server):

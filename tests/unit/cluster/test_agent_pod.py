@@ -109,6 +109,6 @@ def test_a_platform_that_no_node_can_have_is_refused(cli):
     cli("images", "build", "--platform=linux/s390x").expect_error(3, "pinned for s390x", "--engine docker")
 
 
-def test_applets_are_read_without_running_busybox(tmp_path):
-    (tmp_path / "busybox").write_bytes(b"\0[\0[[\0]]\0 [\0[[\0busybox\0mkfs.vfat\0run-init\0sh\0\0other\0")
-    assert workload_image.applets(tmp_path / "busybox") == ["[", "[[", "mkfs.vfat", "run-init", "sh"]
+def test_applets_are_read_without_running_busybox():
+    busybox = b"\0[\0[[\0]]\0 [\0[[\0busybox\0mkfs.vfat\0run-init\0sh\0\0other\0"
+    assert workload_image.applets(busybox) == ["[", "[[", "mkfs.vfat", "run-init", "sh"]

@@ -1,13 +1,16 @@
 """The kind backend on each kind of engine. A script stands in for the engine's command."""
 
 import json
+import shutil
+import tarfile
+from pathlib import Path
 
 import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dra_conformance.cluster import backends
+from dra_conformance.cluster import agent_image, backends
 from dra_conformance.cluster.kind import engine, packages, plan
 from dra_conformance.cluster.kind.backend import KindBackend
 from dra_conformance.cluster.kind.engine_info import EngineInfo, parse_info
@@ -92,6 +95,30 @@ def test_auto_passes_over_kind_when_the_image_cannot_be_pulled(engines, monkeypa
     assert backends.choose(ClusterOptions(), "run").name == "native"
 
     assert words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("first_lines", ["v1: Pulling from kindest/node", "Trying to pull x\\nCopying blob 1"])
+def test_a_pull_that_the_registry_has_answered_may_take_its_time(engines, monkeypatch, first_lines):
+    engines(docker=f'[ "$1" = pull ] || exit 0; printf "{first_lines}\\n"; until [ -e $0.go ]; do /bin/sleep 0.1; done')
+    found = engine.installed()[0]
+    monkeypatch.setattr(waiting, "_scale", 0.05)
+    monkeypatch.setattr("builtins.print", lambda *_, **__: Path(f"{shutil.which('docker')}.go").touch())
+
+    found.pull("image")
+
+    assert Path(f"{shutil.which('docker')}.go").exists()
+
+
+def test_an_engine_that_sees_none_of_our_folders_saves_and_builds(engines, tmp_path):
+    """As snap's Docker, which has a /tmp of its own."""
+    engines(docker='case "$*" in *\\ /*|*=/*) exit 1;; save*) echo archive;; build*) /bin/cat > "$0.context";; esac')
+
+    engine.installed()[0].save("image", tmp_path / "saved")
+    agent_image.build_with_engine(["docker"])
+
+    assert (tmp_path / "saved").read_text() == "archive\n"
+    with tarfile.open(tmp_path / "docker.context") as context:
+        assert {"Dockerfile", "node_agent/agent.py"} <= set(context.getnames())
 
 
 @pytest.mark.parametrize("private", [False, True])

@@ -8,9 +8,9 @@ import zipfile
 
 import pytest
 from packaging.version import Version
-from support.release_site import checksum_line, publish_archive, publish_node_programs, serving
+from support.release_site import publish_archive, publish_node_programs, serving
 
-from dra_conformance.cluster.toolchain import clients, kubernetes, pins, programs, releases, runtime
+from dra_conformance.cluster.toolchain import cache, clients, debian, kubernetes, node_parts, pins, releases
 from dra_conformance.errors import HarnessError
 
 FOLDER = f"v1.37.3/bin/linux/{pins.go_architecture()}"
@@ -134,29 +134,63 @@ def test_a_mac_gets_its_own_kubectl_and_not_that_of_the_nodes(site, mac, on_path
     assert output_of(clients.kubectl()) == "kubectl"
 
 
-def test_the_programs_of_a_node_come_from_their_makers_unless_path_has_them(site, on_path, monkeypatch):
-    publish_node_programs(site, lambda name: saying(f"{name} 9.0.0"), monkeypatch)
-    on_path("etcd", "etcd Version: 3.5.1")
-    assert {name: found.version for name, found in programs.find_all().items()} == {
-        "containerd": "9.0.0",
-        "etcd": "3.5.1",
-        "busybox": "9.0.0",
-    }
+PARTS = [releases.CONTAINERD, releases.RUNC, releases.CNI, releases.ETCD]
 
-    on_path("etcd", "etcd Version: 3.3.0")
-    fetched = programs.find_all()
-    assert output_of(fetched["etcd"].path) == "etcd 9.0.0"
-    assert output_of(fetched["containerd"].path.with_name("ctr")) == "ctr 9.0.0"
 
+@pytest.fixture
+def debian_mirror(monkeypatch):
+    """Lists the packages that were asked for."""
+    asked = []
+
+    def unpack(wanted):
+        for one in wanted:
+            asked.append(one.package)
+            cache.ensure(debian._key(one), lambda _: None)
+
+    monkeypatch.setattr(debian, "mirror", lambda: "a mirror")
+    monkeypatch.setattr(debian, "packages", unpack)
+    monkeypatch.setattr(pins, "conda_bundles", dict)
+    return asked
+
+
+def test_the_pinned_releases_win_over_path_and_over_packages(site, on_path, debian_mirror, monkeypatch):
+    publish_node_programs(site, lambda name: saying(f"{name} plugin v9.0.0"), monkeypatch)
+    for name in releases.CONTAINERD.programs:
+        on_path(name, "containerd 2.1.0")
+
+    fetched = node_parts.for_this_machine(PARTS)
+
+    assert ({part.version for part in fetched.values()}, debian_mirror) == ({"9.0.0"}, [])
+    assert output_of(fetched[releases.CONTAINERD].folder / "ctr") == "ctr plugin v9.0.0"
     shutil.rmtree(site)
-    assert programs.find_all() == fetched
+    assert node_parts.for_this_machine(PARTS) == fetched
+
+
+def test_a_package_stands_in_for_a_release_that_cannot_be_downloaded(site, debian_mirror, monkeypatch, capsys):
+    publish_node_programs(site, saying, monkeypatch)
+    next(site.glob("*/containerd-*.tar.gz")).unlink()
+
+    folders = node_parts.obtain(PARTS)
+
+    assert debian_mirror == ["containerd"]
+    assert "Taking packages of containerd," in capsys.readouterr().err
+    assert node_parts.obtain(PARTS) == folders
+    assert len(debian_mirror) == 1
+
+
+def test_no_package_stands_in_for_a_release_with_a_wrong_checksum(site, debian_mirror, monkeypatch):
+    publish_node_programs(site, saying, monkeypatch)
+    next(site.glob("*/containerd-*.tar.gz")).write_text("tampered with")
+
+    with pytest.raises(HarnessError, match="has SHA-256"):
+        node_parts.obtain(PARTS)
 
 
 def test_a_busybox_that_is_not_the_pinned_one_is_refused(site, on_path, monkeypatch):
     publish_node_programs(site, saying, monkeypatch).write_bytes(saying("another"))
 
-    with pytest.raises(HarnessError, match=r"(?s)busybox has SHA-256.*BUSYBOX_MIRROR.*on PATH"):
-        programs.busybox()
+    with pytest.raises(HarnessError, match=r"(?s)busybox has SHA-256.*BUSYBOX_MIRROR.*DRA_CONFORMANCE_BUSYBOX names"):
+        node_parts.busybox()
 
 
 def test_a_list_of_checksums_must_name_the_file(site, on_path, monkeypatch):
@@ -165,7 +199,7 @@ def test_a_list_of_checksums_must_name_the_file(site, on_path, monkeypatch):
     listed.write_text(listed.read_text().replace("-linux-", "-other-"))
 
     with pytest.raises(HarnessError, match="holds no SHA-256 of etcd-"):
-        programs.find_all()
+        node_parts.obtain([releases.ETCD])
 
 
 @pytest.fixture
@@ -174,25 +208,21 @@ def linux_on_arm(monkeypatch):
     monkeypatch.setattr(platform, "machine", lambda: "aarch64")
 
 
-def test_on_arm_runc_and_the_cni_plugins_come_from_their_makers(site, linux_on_arm):
-    plugins = {f"./{name}": saying(name) for name in ("bridge", "host-local", "loopback", "ptp")}
-    publish_archive(site / "v1.3.0/cni-plugins-linux-arm64-v1.3.0.tgz", plugins, ".sha256")
-    builds = [site / "v1.4.1" / name for name in ("runc.amd64", "runc.arm64")]
-    for build in builds:
-        publish(build)
-    signed = f"-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n{''.join(map(checksum_line, builds))}-----BEGIN"
-    (site / "v1.4.1/runc.sha256sum").write_text(signed)
+def test_on_arm_runc_and_the_cni_plugins_come_from_their_makers(site, linux_on_arm, monkeypatch):
+    publish_node_programs(site, saying, monkeypatch)
 
-    assert (output_of(runtime.runc()), output_of(runtime.cni_folder() / "ptp")) == ("runc.arm64", "ptp")
-    assert runtime.is_cached()
+    runc, plugins = node_parts.obtain([releases.RUNC, releases.CNI])
+
+    assert (output_of(runc / "runc"), output_of(plugins / "ptp")) == ("runc", "ptp")
+    assert runc.parent.name.endswith("-arm64")
 
 
 def test_what_cannot_be_fetched_is_said_with_no_word_of_apt(site, on_path, linux_on_arm):
-    (obstacle,) = programs.obstacles()
+    (obstacle,) = node_parts.obstacles()
 
-    assert "busybox is not on PATH, and BusyBox publishes no build for arm64" in obstacle
+    assert "BusyBox publishes no build for arm64" in obstacle
     assert "apt" not in obstacle
-    assert programs.obstacles("amd64") == []
+    assert node_parts.obstacles("amd64") == []
 
 
 def serve_module(proxy, path, version, files):

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import ssl
 import struct
 import subprocess
 import sys
@@ -11,10 +12,13 @@ import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import certifi
 import pytest
 from packaging.version import Version
 
-from dra_conformance.cluster.toolchain import cache, conda, debian, kubernetes, pins, programs, releases, runtime
+from dra_conformance.cluster.pki import Authority
+from dra_conformance.cluster.toolchain import cache, conda, debian, download, kubernetes, node_parts, pins, releases
+from dra_conformance.cluster.toolchain.programs import is_static
 from dra_conformance.errors import HarnessError, UsageError
 
 PROGRAM = b"#!/bin/sh\n" * 100
@@ -26,7 +30,7 @@ def conda_package():
     with tarfile.open(fileobj=packed, mode="w:bz2") as archive:
         for name, content in {"bin/tool": PROGRAM, "info/paths.json": json.dumps({"paths": []}).encode()}.items():
             entry = tarfile.TarInfo(name)
-            entry.size = len(content)
+            entry.size, entry.mode = len(content), 0o755
             archive.addfile(entry, io.BytesIO(content))
     return packed.getvalue()
 
@@ -42,6 +46,7 @@ class Channel(BaseHTTPRequestHandler):
         self.server.may_answer.wait(60)
         fault = self.server.faults.pop(0) if self.server.faults else None
         self.send_response(fault if isinstance(fault, int) else 200)
+        self.send_header("Retry-After", "0")
         self.send_header("Content-Length", str(len(PACKAGE)))
         self.end_headers()
         self.wfile.write({"cut": PACKAGE[:20], "forged": PACKAGE[::-1]}.get(fault, PACKAGE))
@@ -83,10 +88,27 @@ def test_a_warm_cache_works_offline(channel):
     assert (fetch(), channel.requests) == (PROGRAM, 1)
 
 
-def test_a_cut_download_and_a_server_error_are_tried_again(channel):
-    channel.faults = ["cut", 503]
+@pytest.mark.parametrize("faults", [["cut", 503], [429, 429]])
+def test_a_cut_download_a_server_error_and_throttling_are_tried_again(channel, faults):
+    channel.faults = faults
 
     assert (fetch(), channel.requests) == (PROGRAM, 3)
+
+
+def test_certifis_authorities_are_trusted_beside_the_systems(channel, tmp_path, monkeypatch):
+    (tmp_path / "pki").mkdir()
+    authority = Authority(tmp_path / "pki")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(*authority.issue("site", "site", hosts=("127.0.0.1",)))
+    channel.get_request = lambda: ((found := channel.socket.accept()) and tls.wrap_socket(found[0], True), found[1])
+    monkeypatch.setenv("DRA_CONFORMANCE_CONDA_CHANNEL", f"https://127.0.0.1:{channel.server_port}/channel")
+    monkeypatch.setattr(download, "_tls", download._tls.__wrapped__)
+    with pytest.raises(HarnessError, match="CERTIFICATE_VERIFY_FAILED"):
+        fetch()
+
+    monkeypatch.setattr(certifi, "where", lambda: str(authority.certificate))
+
+    assert fetch() == PROGRAM
 
 
 @pytest.mark.parametrize(("faults", "words"), [(["cut"] * 3, "was cut"), (["forged"], "is pinned"), ([404], "404")])
@@ -101,10 +123,18 @@ def test_a_bad_download_leaves_nothing_and_the_next_run_recovers(channel, tmp_pa
     assert fetch() == PROGRAM
 
 
-def test_a_damaged_entry_is_fetched_again(channel):
-    (conda.bundle("tool") / "bin/tool").write_bytes(b"short")
+@pytest.mark.parametrize("content", [b"short", bytes(len(PROGRAM))], ids=["cut", "overwritten"])
+def test_a_damaged_entry_is_named_and_fetched_again(channel, capsys, content):
+    (conda.bundle("tool") / "bin/tool").write_bytes(content)
 
     assert fetch() == PROGRAM
+    assert "is damaged, and is fetched again" in capsys.readouterr().err
+
+
+def test_an_entry_that_was_only_copied_is_kept(channel):
+    os.utime(conda.bundle("tool") / "bin/tool", (1, 1))
+
+    assert (fetch(), channel.requests) == (PROGRAM, 1)
 
 
 @pytest.mark.parametrize("first_is_killed", [False, True])
@@ -143,43 +173,51 @@ def install(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "says", "version"),
+    ("project", "says", "version"),
     [
-        ("containerd", "containerd github.com/containerd/containerd/v2 2.0.5", "2.0.5"),
-        ("containerd", "containerd github.com/containerd/containerd 1.7.24~ds1 1.7.24~ds1-6", "1.7.24"),
-        ("etcd", "etcd Version: 3.4.30\nGo Version: go1.22.2", "3.4.30"),
+        (releases.CONTAINERD, "containerd github.com/containerd/containerd/v2 2.0.5", "2.0.5"),
+        (releases.CONTAINERD, "containerd github.com/containerd/containerd 1.7.24~ds1 1.7.24~ds1-6", "1.7.24"),
+        (releases.ETCD, "etcd Version: 3.4.30\nGo Version: go1.22.2", "3.4.30"),
+        (releases.CNI, "CNI ptp plugin v1.9.1\nCNI protocol versions supported: 0.1.0", "1.9.1"),
+        (releases.CNI, "CNI ptp plugin version unknown\nCNI protocol versions supported: 0.1.0", ""),
     ],
 )
-def test_a_new_enough_program_on_path_is_taken(install, tmp_path, name, says, version):
-    for program in (name, *programs.CONTAINERD_COMPANIONS):
+def test_a_program_is_taken_when_it_is_named_and_not_for_being_on_path(
+    install, tmp_path, monkeypatch, project, says, version
+):
+    for program in project.programs:
         install(program, says)
+    assert node_parts.named(project) is None
 
-    assert programs.on_path(name) == programs.Program(tmp_path / name, version)
+    for value in (tmp_path, tmp_path / project.programs[0]):
+        monkeypatch.setenv(project.variable, str(value))
+        assert node_parts.for_this_machine([project]) == {project: node_parts.Part(tmp_path, version)}
 
 
 @pytest.mark.parametrize(
-    ("name", "says", "why"),
+    ("project", "says", "why"),
     [
-        ("containerd", "containerd 1.6.20~ds1", "is 1.6.20, and 1.7.0 or later"),
-        ("containerd", "containerd 1.7.24", "no ctr beside it"),
-        ("etcd", "etcd Version: 3.4.9", "is 3.4.9"),
-        ("etcd", "hello", "does not print a version"),
-        ("busybox", "BusyBox v1.36.1", "not statically linked"),
+        (releases.CONTAINERD, "containerd 1.7.24", "has no ctr and no containerd-shim"),
+        (releases.ETCD, "etcd Version: 3.4.9", "is 3.4.9, and 3.4.23 or later"),
+        (releases.ETCD, "hello", "does not run on this machine"),
+        (releases.BUSYBOX, "BusyBox v1.36.1", "not statically linked"),
     ],
 )
-def test_a_program_that_will_not_do_is_refused_with_the_reason(install, name, says, why):
-    install(name, says)
+def test_a_named_program_that_will_not_do_is_refused_and_not_replaced(
+    install, tmp_path, monkeypatch, project, says, why
+):
+    install(project.name, says)
+    monkeypatch.setenv(project.variable, str(tmp_path))
 
-    assert why in programs.on_path(name)
+    with pytest.raises(UsageError, match=f"{project.variable} cannot be used: .*{why}"):
+        node_parts.for_this_machine([project])
 
 
 @pytest.mark.parametrize(("segment", "usable"), [(1, True), (3, False)], ids=["static", "names a loader"])
-def test_busybox_must_be_static(install, tmp_path, monkeypatch, segment, usable):
-    install("busybox")
+def test_a_static_program_is_told_from_a_dynamic_one(tmp_path, segment, usable):
     (tmp_path / "busybox").write_bytes(struct.pack("<32sQ14xHH6xI", b"\x7fELF\x02\x01", 64, 56, 1, segment))
-    monkeypatch.setattr(programs, "version_of", lambda *_: "1.36.1")
 
-    assert isinstance(programs.on_path("busybox"), programs.Program) == usable
+    assert is_static(tmp_path / "busybox") == usable
 
 
 @pytest.mark.parametrize("version", ["1:1.37.0-6+b3", "1.37.1~ds1-2+deb13u1"])
@@ -234,7 +272,7 @@ def test_a_runc_that_cannot_run_is_refused_before_any_pod_meets_it(tmp_path, mon
     runc = tmp_path / "runc"
     runc.write_text("#!/bin/sh\necho 'GLIBC_2.38.1 not found' >&2; exit 1\n")
     runc.chmod(0o755)
-    monkeypatch.setattr(runtime, "runc", lambda: runc)
+    monkeypatch.setattr(node_parts, "obtain", lambda _: [tmp_path])
 
     with pytest.raises(HarnessError, match="does not run on this machine"):
-        runtime.working_runc()
+        node_parts.for_this_machine([releases.RUNC])

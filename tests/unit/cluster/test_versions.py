@@ -69,7 +69,7 @@ def test_a_mapping_is_spelt_as_each_version_has_it():
 
 @pytest.mark.parametrize("release", [one for one in pins.kubernetes_releases() if not one.is_prerelease], ids=str)
 def test_kind_has_an_image_and_a_release_for_each_minor_version(release):
-    assert f":v{release.major}.{release.minor}." in node_image.published(release, exactly=False)
+    assert f":v{release.major}.{release.minor}." in node_image.published(release)
     assert packages.kind_for(str(release))
 
 

@@ -7,7 +7,9 @@ import json
 import socket
 import subprocess
 import sys
-from contextlib import closing
+import threading
+import time
+from contextlib import closing, suppress
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -17,7 +19,7 @@ from hypothesis import strategies as st
 from support import synthetic
 
 from dra_conformance.errors import ClusterDown, HarnessError
-from dra_conformance.kube import go_json, kinds
+from dra_conformance.kube import go_json, kinds, waiting
 from dra_conformance.kube.api import Api
 from dra_conformance.kube.route import Route
 from dra_conformance.workloads.pod import Pod
@@ -209,3 +211,23 @@ print(sorted(set(logging.root.manager.loggerDict) - before))
 """
 
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+@pytest.mark.parametrize("start", [b"HTTP/1.1 200 OK\r\nX: ", b"HTTP/1.1 200 OK\r\n\r\n"], ids=["headers", "body"])
+def test_a_reply_that_drips_is_given_up(tmp_path, monkeypatch, start):
+    def drip():
+        with suppress(OSError), listener.accept()[0] as connection:
+            connection.sendall(start)
+            while True:
+                connection.sendall(b" ")
+                time.sleep(0.02)
+
+    monkeypatch.setattr(waiting, "_scale", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=drip, daemon=True).start()
+        cluster = {"name": "c", "cluster": {"server": f"http://127.0.0.1:{listener.getsockname()[1]}"}}
+        config = {"clusters": [cluster], "contexts": [{"name": "c", "context": {"cluster": "c"}}]}
+        (tmp_path / "config").write_text(json.dumps(config))
+
+        with pytest.raises(ClusterDown, match="its reply is too slow"):
+            Api(tmp_path / "config", "c").raw("GET", "/api")

@@ -1,10 +1,13 @@
 """Waits and windows."""
 
+import time
+from types import SimpleNamespace
+
 import pytest
 
 from dra_conformance import Signal, hold, wait_for
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube import waiting
+from dra_conformance.kube import pulls, waiting
 from dra_conformance.kube.waiting import Deadline, NoSignal, WaitTimeout, harness_duty
 
 NEVER = Signal("the bell rings", lambda: False)
@@ -85,3 +88,22 @@ def test_only_a_long_wait_is_ended_from_outside_and_only_once(monkeypatch):
         with pytest.raises(InterruptedError):
             wait_for("two", looks(0, 2))
         assert wait_for("what cleans up", looks(0, 2)) == 2
+
+
+def test_a_slow_pull_takes_no_time_from_the_wait_for_a_pod(monkeypatch):
+    monkeypatch.setattr(waiting, "_scale", 0.1)
+    pod = {"metadata": {"name": "p", "namespace": "n", "uid": "u"}, "status": {"phase": "Pending"}}
+    pulled_at, moments = time.monotonic() + 3 * Deadline.SETTLE.seconds, []
+
+    def events(*_, **__):
+        reasons = ["Pulling", *["Pulled"] * (time.monotonic() > pulled_at)]
+        return [{"reason": reason, "message": reason, "involvedObject": {}} for reason in reasons]
+
+    def has_started():
+        pulls.wait_while_pulling(SimpleNamespace(get=lambda *_: pod, all=events), pod)
+        moments.append(time.monotonic())
+        return len(moments) > 1
+
+    wait_for("the pod", has_started, deadline=Deadline.SETTLE)
+
+    assert moments[0] > pulled_at

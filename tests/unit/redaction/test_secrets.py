@@ -2,6 +2,7 @@
 
 import base64
 import json
+import random
 import string
 import textwrap
 from urllib.parse import quote
@@ -14,11 +15,10 @@ from support.cli import CHECKOUT, Results
 
 from dra_conformance import redaction
 from dra_conformance.errors import UsageError
-from dra_conformance.plugin import profile_secrets
 from dra_conformance.redaction import redact
 from dra_conformance.redaction.finding import Secret
 from dra_conformance.redaction.redactor import Redactor
-from dra_conformance.under_test.profile import reading
+from dra_conformance.under_test.profile import reading, record, secret_values
 from dra_conformance.under_test.profile.model import LoadedProfile, Profile
 
 TOKEN = "ghp_4Fz81LqWm0Xc7Rt2Vb9Ns5Kd3Hy6Pa1Ju8Ge"
@@ -57,7 +57,7 @@ def no_secrets_yet(monkeypatch):
 
 @pytest.fixture
 def register(tmp_path):
-    return lambda fields: profile_secrets.register(LoadedProfile(profile=profile(**fields), folder=tmp_path))
+    return lambda fields: secret_values.register(LoadedProfile(profile=profile(**fields), folder=tmp_path))
 
 
 @pytest.mark.parametrize(
@@ -69,6 +69,14 @@ def register(tmp_path):
         (command(ANYTHING="swordfish"), "swordfish"),
         (command(DSN="postgres://me:p%40ssw0rd@db.example.com/x"), "p@ssw0rd"),
         (command(HOOK=f"https://chat.example.com/services/{TOKEN}"), TOKEN),
+        (command(ALERT_URL="https://hooks.example.com/SECRET"), "https://hooks.example.com/SECRET"),
+        (command(SYSFS="/srv/hidden/sys"), "/srv/hidden/sys"),
+        (command(WHERE="$(NODE_NAME).lab.example"), ".lab.example"),
+        (values(alerts="https://hooks.example.com/abc"), "https://hooks.example.com/abc"),
+        (hook("mysql -psesame -e 'select 1'"), "sesame"),
+        (hook("vendorctl unlock Open5esame"), "Open5esame"),
+        ({"probe": {"command": ["smi --unlock sesame"]}}, "smi --unlock sesame"),
+        ({"launch": {"helm": {"chart": "https://r.example.com/c.tgz?sv=1&sig=abc%2Bdefghi"}}}, "abc+defghi"),
         (command("--unlock=open-sesame"), "open-sesame"),
         (command("--token", "sesame"), "sesame"),
         (command(f"-p{TOKEN}"), TOKEN),
@@ -91,7 +99,7 @@ def register(tmp_path):
 def test_a_secret_of_the_profile_is_neither_recorded_nor_shown(register, fields, value):
     register(fields)
 
-    assert value not in json.dumps(profile_secrets.recorded(profile(**fields)))
+    assert value not in json.dumps(record.recorded(profile(**fields)))
     assert redact(f"it said {value} twice").startswith("it said [redacted: ")
     assert b64(value) not in redact(b64(value))
 
@@ -105,7 +113,7 @@ def test_settings_and_common_words_leave_results_alone(register):
         auth={"enabled": True, "password": "admin", "token": "failed", "key": "example", "pin": 1},
         secretName="login",
     )
-    before = command("--devices=8", "--kubeconfig=$(KUBECONFIG)", "-v", "5", CDI="/var/run/cdi", LEVEL="debug", X="")
+    before = command("--devices=8", "--kubeconfig=$(KUBECONFIG)", "-v", "5", "--cdi=/var/run/cdi", LEVEL="debug", X="")
     script = "mkdir -p /tmp/logs; ip link add dratest0 type dummy; sha256sum --check $TOKEN_FILE"
     config = {"apiVersion": "gpu.example.com/v1alpha1", "sharing": {"strategy": "SpacePartitioning"}}
     register(chart | {"previous": before["launch"], "configs": {"valid": [config]}} | hook(script))
@@ -123,7 +131,8 @@ def test_files_of_values_and_manifests_are_searched(register, tmp_path):
     (tmp_path / "objects/below").mkdir(parents=True)
     (tmp_path / "values.yaml").write_text("vendor:\r\n  account: 00123456\r\n", encoding="utf-16")
     listed = {"kind": "List", "items": [secret(data={"a": b64("first-one\n")}, stringData={"b": "second"})]}
-    env = [{"name": "DB_PASS", "value": "third-one"}, {"name": "MODE", "value": "exclusive-process"}]
+    env = [{"name": "DB_PASS", "value": "third-one"}, {"name": "CDI_ROOT", "value": "/var/run/cdi"}]
+    env.append({"name": "ALERTS", "value": "https://hooks.example.com/sixth"})
     pod = {"kind": "Pod", "metadata": {"name": "p"}, "spec": {"containers": [{"env": env}]}}
     (tmp_path / "objects/below/all.yaml").write_text(yaml.safe_dump_all([listed, None, pod]))
     (tmp_path / "objects/broken.yaml").write_text("kind: Secret\nstringData:\n  x: *fourth-one: [\n  y: *fifth-one")
@@ -132,7 +141,7 @@ def test_files_of_values_and_manifests_are_searched(register, tmp_path):
     shown = redact(f"00123456 first-one {b64('first-one' + chr(10))} second {b64('second')} third-one fifth-one")
 
     assert shown.count("[redacted: ") == 7
-    assert redact("exclusive-process") == "exclusive-process"
+    assert redact("/var/run/cdi https://hooks.example.com/sixth") == "/var/run/cdi [redacted: Pod p, ALERTS]"
 
 
 SPELLINGS = [
@@ -175,7 +184,7 @@ def test_a_secret_is_found_within_longer_base64(user):
 def test_the_record_has_names_and_what_is_public():
     fields = command("--devices=8", "--site=berlin", "plain", LEVEL="debug") | hook("true; true") | {"sharing": False}
 
-    shown = profile_secrets.recorded(profile(**fields))
+    shown = record.recorded(profile(**fields))
 
     assert shown.pop("digest")
     assert shown == {
@@ -184,7 +193,38 @@ def test_the_record_has_names_and_what_is_public():
         "sharing": False,
         **command("--devices=8", "--site=***", "***", LEVEL="***") | hook("***"),
     }
-    assert profile_secrets.recorded(profile()) == profile().model_dump(exclude_defaults=True)
+    assert record.recorded(profile()) == profile().model_dump(exclude_defaults=True)
+
+
+def test_the_record_has_no_query_no_variable_and_no_path_of_the_machine():
+    chart = {"chart": "https://me:pw@r.example.com/team/c.tgz?X-Amz-Signature=1", "valuesFiles": ["~/v.yaml", "w.yaml"]}
+    launch = {"helm": chart, "binaries": {"driver": ["/home/me/bin/plugin:/usr/bin/plugin", "../../lab/tool"]}}
+    previous = {"command": ["/home/me/go/bin/plugin", "--v=2"], "env": {"COUNT": "8", "ON": "true"}}
+
+    shown = record.recorded(profile(launch=launch, previous=previous, probe={"command": ["sh -c 'x y'"]}))
+
+    assert shown["launch"] == {
+        "helm": {"chart": "https://r.example.com/.../c.tgz", "valuesFiles": [".../v.yaml", "w.yaml"]},
+        "binaries": {"driver": [".../plugin:/usr/bin/plugin", ".../tool"]},
+    }
+    assert shown["previous"] == {"command": [".../plugin", "--v=2"], "env": {"COUNT": "***", "ON": "***"}}
+    assert shown["probe"] == {"command": ["***"]}
+
+
+def test_no_urls_query_is_shown_even_if_nobody_has_registered_it():
+    said = 'Get "https://r.example.com/c.tgz?sig=abc&x=1": EOF, and oci://a/b?c=d.'
+
+    assert redact(said) == redact(redact(said)) == 'Get "https://r.example.com/c.tgz?***": EOF, and oci://a/b?***.'
+
+
+@pytest.mark.parametrize("width", [76, 10**6], ids=["lines", "one line"])
+def test_what_is_shown_of_a_large_secret_is_found(width):
+    content = base64.b64encode(random.Random(1).randbytes(30_000)).decode()
+    whole = "\n".join(textwrap.wrap(content, width))
+    redaction.register(secret(stringData={"bundle": whole}))
+
+    for shown in (whole, content[76 * 50 : 76 * 51], b64(whole)[9000:9100]):
+        assert redact(f"<{shown}>") == "<[redacted: Secret login, bundle]>"
 
 
 def test_a_new_field_is_safe_before_anyone_thinks_of_it(tmp_path):
@@ -192,18 +232,19 @@ def test_a_new_field_is_safe_before_anyone_thinks_of_it(tmp_path):
         vendor: dict
 
     later = Later(driver="d", deviceClass="d", vendor={"account": ["swordfish"]})
-    profile_secrets.register(LoadedProfile(profile=later, folder=tmp_path))
+    secret_values.register(LoadedProfile(profile=later, folder=tmp_path))
 
-    assert profile_secrets.recorded(later)["vendor"] == {"account": ["***"]}
+    assert record.recorded(later)["vendor"] == {"account": ["***"]}
     assert redact("swordfish") == "[redacted: vendor.account[0]]"
 
 
 def test_the_record_tells_profiles_apart_but_not_their_tokens():
-    def record(**env):
-        return profile_secrets.recorded(profile(**command(**env)))
+    def kept(**env):
+        return record.recorded(profile(**command(**env)))
 
-    assert record(MODE="exclusive", TOKEN=TOKEN) == record(MODE="exclusive", TOKEN=TOKEN[::-1])
-    assert record(MODE="exclusive", TOKEN=TOKEN) != record(MODE="time-sliced", TOKEN=TOKEN)
+    assert kept(MODE="exclusive", TOKEN=TOKEN) == kept(MODE="exclusive", TOKEN=TOKEN[::-1])
+    assert kept(URL="https://a.example/b?sig=1") == kept(URL="https://a.example/b?sig=2")
+    assert kept(MODE="exclusive", TOKEN=TOKEN) != kept(MODE="time-sliced", TOKEN=TOKEN)
 
 
 CHECKS = f"""
@@ -276,7 +317,7 @@ def test_a_companion_is_recorded_as_the_driver_is(register):
     fields["launch"]["companions"] = [command("--unlock=open-sesame", DB_PASS="hunter2")["launch"]]
     register(fields)
 
-    shown = profile_secrets.recorded(profile(**fields))["launch"]["companions"]
+    shown = record.recorded(profile(**fields))["launch"]["companions"]
 
     assert shown == [command("--unlock=***", DB_PASS="***")["launch"]]
     assert redact("./driver open-sesame hunter2").count("[redacted: ") == 2

@@ -13,7 +13,8 @@ from support import whole_chart
 
 from dra_conformance.cluster.toolchain import pins
 from dra_conformance.errors import UsageError
-from dra_conformance.under_test.launch import binary_images, certificates, manifests, pod_templates
+from dra_conformance.kube import go_yaml
+from dra_conformance.under_test.launch import binary_images, certificates, helm, manifests, pod_templates
 from dra_conformance.under_test.launch.binary_images import Layout
 from dra_conformance.under_test.profile import from_chart, reading
 from dra_conformance.under_test.profile.model import Launch, LoadedProfile, Profile
@@ -244,3 +245,14 @@ def test_init_from_a_chart_writes_a_profile_that_is_valid(cli):
     assert profile.launch.helm.values_files == ["../my.yaml"]
     assert profile.node_labels == {"example.test/gpu": "true"}
     cli("init", "q.yaml", "--from-chart=bin").expect_error(2, "is not a chart")
+
+
+def test_helm_3_prints_the_files_of_crds_with_nothing_between_them(monkeypatch):
+    def definition(name):
+        return {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": name}}
+
+    files = [go_yaml.dump(definition("a")), go_yaml.dump(definition("b"), definition("c"))]
+    files += [json.dumps(definition("d"), indent=1), f"# a licence\n{go_yaml.dump(definition('e'))}"]
+    monkeypatch.setattr(helm, "_run", lambda *_: "".join(f"{text}\n" for text in files).encode())
+
+    assert helm.crds_of("chart") == list(map(definition, "abcde"))

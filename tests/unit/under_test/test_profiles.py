@@ -55,8 +55,15 @@ def test_env_values_and_arguments_stay_as_typed(load):
 
 
 def test_opaque_configs_keep_their_types(load):
-    profile = load(HEAD + "configs:\n  valid: [{count: 4, on: true, since: 2024-01-02, none: null}]\n")
+    profile = load(HEAD + "configs:\n  valid: [{count: 4, 'on': true, since: 2024-01-02, none: null}]\n")
     assert profile.configs.valid == [{"count": 4, "on": True, "since": "2024-01-02", "none": None}]
+
+
+def test_addresses_are_text(load):
+    values = "launch: {helm: {chart: 'oci://a/b', values: {mac: 52:54:00:12:34:56}}}\n"
+    profile = load(HEAD + values + "configs:\n  valid:\n    - pciAddress: 0000:17:00.1\n")
+    assert profile.configs.valid == [{"pciAddress": "0000:17:00.1"}]
+    assert profile.launch.helm.values == {"mac": "52:54:00:12:34:56"}
 
 
 @pytest.mark.parametrize(
@@ -79,12 +86,17 @@ def test_opaque_configs_keep_their_types(load):
         (HEAD + "launch:\n\tcommand: [x]\n", 4, "Indent with spaces"),
         (HEAD.replace(" ", "\N{NO-BREAK SPACE}", 1), 2, "Line 1 has a no-break space"),
         (HEAD + "---\n" + HEAD, 4, "second YAML document"),
-        (HEAD + "probe: !!python/object/apply:os.getcwd []\n", 3, "must be a mapping"),
+        (HEAD + "probe: !!python/object/apply:os.getcwd []\n", 3, "takes a leading ! for a tag"),
+        (HEAD + "claim:\n  selector: ! device.attributes['a.b'].inProduction\n", 4, "Put the value in quotes"),
+        (HEAD + "claim:\n  selector: !device.inProduction\n", 4, "Put the value in quotes"),
+        (HEAD + "claim:\n  selector:\n", 4, "claim.selector: it is empty"),
+        (HEAD + "configs:\n  valid:\n    - {x: 1, y: 2}\n", 5, "the key y is not that text"),
         ('driver: a"b\ndeviceClass: a\n', 1, "not a DNS subdomain"),
         (HEAD.encode() + b"# caf\xe9\n", 3, "not UTF-8"),
         ("", 1, "`dra-conformance init` writes one"),
         (HEAD + "# " + "x" * 300_000, 1, "at most 256,000 bytes"),
-        (HEAD + "claim: " + "[" * 50_000, 3, "levels deep"),
+        (HEAD + "claim: " + "[" * 500, 3, "levels deep"),
+        (HEAD + "claim: " + "[" * 50_000, 3, "nest"),
         (HEAD + "claim: &loop {template: *loop}\n", 3, "aliases included"),
         (
             HEAD + "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(30)),

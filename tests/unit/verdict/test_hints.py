@@ -42,6 +42,7 @@ def hint(monkeypatch):
             death_of_subject=lambda: death,
             excuse_for_driver=lambda: None,
             upstream_fault=lambda _: None,
+            with_gates=lambda symptom: symptom,
         )
         (check,) = checks.select([check_id])
         (result,) = results_of([Observation(check=check, ending=observe(error, context))], [check], {})

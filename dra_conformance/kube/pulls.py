@@ -1,0 +1,26 @@
+"""A node's pull of an image takes as long as the network makes it, which is nobody's fault."""
+
+from dra_conformance.kube import kinds, objects
+from dra_conformance.kube.api import Api
+from dra_conformance.kube.kinds import Object
+from dra_conformance.kube.waiting import Deadline, harness_duty, not_counted, wait_for
+
+
+def wait_while_pulling(api: Api, pod: Object) -> None:
+    """The time does not count towards the deadline of a wait that calls this."""
+    metadata = pod["metadata"]
+
+    def under_way() -> list[str]:
+        if not api.get(kinds.POD, metadata["name"], metadata["namespace"]):
+            return []
+        events = api.all(kinds.EVENT, metadata["namespace"], fields=f"involvedObject.uid={metadata['uid']}")
+        ended = {_container(event) for event in events if event.get("reason") in ("Pulled", "Failed")}
+        return [one["message"] for one in events if one.get("reason") == "Pulling" and _container(one) not in ended]
+
+    if objects.phase(pod) == "Pending" and under_way():
+        with not_counted(), harness_duty():
+            wait_for(f"the images of pod {metadata['name']}", under_way, lambda left: not left, Deadline.IMAGE_DOWNLOAD)
+
+
+def _container(event: Object) -> str:
+    return str(event["involvedObject"].get("fieldPath"))

@@ -1,0 +1,48 @@
+"""The folders of this machine that a run's messages, commands and logs can name."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from dra_conformance.cluster.toolchain import kubernetes, node_parts
+from dra_conformance.kube.kubeconfig import files_of
+from dra_conformance.paths import cache_dir, state_root
+from dra_conformance.plugin.options import RunOptions
+from dra_conformance.under_test.profile.model import LoadedProfile, source_and_path
+from dra_conformance.under_test.profile.reading import program_of
+
+
+def of_run(options: RunOptions) -> Iterator[tuple[str, Path]]:
+    """Named as shell variables, so that a command in a result can still be run."""
+    cluster = options.cluster
+    if options.driver:
+        yield "$PROFILE_DIR", options.driver.folder
+        yield from (("$DRIVER_DIR", path.parent) for path in _outside_files(options.driver))
+    yield from (
+        ("$KUBECONFIG_DIR", file.parent) for file in (files_of(cluster.kubeconfig) if cluster.kubeconfig else [])
+    )
+    if cluster.kubernetes and not kubernetes.is_version(cluster.kubernetes):
+        yield "$KUBERNETES_DIR", Path(cluster.kubernetes).expanduser().absolute()
+    for project in node_parts.ALL:
+        yield from ((f"${project.variable}", Path(one)) for one in filter(None, [os.environ.get(project.variable)]))
+    yield from (("$OUT", out) for out in filter(None, [options.out]))
+    yield "$DRA_CONFORMANCE_CACHE", cache_dir()
+    yield "$DRA_CONFORMANCE_STATE", state_root()
+    yield "$VIRTUAL_ENV", Path(sys.prefix)
+    yield "$PYTHONHOME", Path(sys.base_prefix)
+    yield "$HARNESS_DIR", Path(__file__).parents[2]
+    yield "$TMPDIR", Path(tempfile.gettempdir())
+    yield "$HOME", Path(os.path.expanduser("~"))
+
+
+def _outside_files(loaded: LoadedProfile) -> Iterator[Path]:
+    for launch in filter(None, [loaded.profile.launch, loaded.profile.previous]):
+        commands = filter(None, [launch.command, *(one.command for one in launch.companions)])
+        named = [*launch.files, *(launch.manifests or []), *launch.before, *launch.images]
+        named += [launch.helm.chart, *launch.helm.values_files] if launch.helm else []
+        named += [source_and_path(entry)[0] for entries in launch.binaries.values() for entry in entries]
+        for path in filter(None, [*(program_of(loaded, one[0]) for one in commands), *map(loaded.path, named)]):
+            if not Path(os.path.abspath(path)).is_relative_to(loaded.folder):
+                yield path
