@@ -73,8 +73,9 @@ def _not_run(run: Report, results: dict[str, list[CheckResult]]) -> dict[str, di
     for check_id in run.deselected:
         if name := run.deselected_features.get(check_id) or _in_catalogue(check_id):
             found.setdefault(name, {})[check_id] = "some checks were not run" if name in results else "not run"
+    ran = {(name, result.id) for name, members in results.items() for result in members}
     for check in catalogue():
-        if check.feature and check.id not in _ids(results.get(check.feature, [])):
+        if check.feature and (check.feature.value, check.id) not in ran:
             why = "it needs --slow" if check.slow else "the report is older than some checks"
             found.setdefault(check.feature.value, {}).setdefault(check.id, why)
     return found
@@ -83,13 +84,13 @@ def _not_run(run: Report, results: dict[str, list[CheckResult]]) -> dict[str, di
 def _feature(run: Report, name: str, results: list[CheckResult], not_run: dict[str, str]) -> FeatureResult:
     failed = _ids([*filter(_failed, results), *_finding_faults_of(name, run)])
     undecided = _ids([result for result in results if not _passed(result)])
-    left = [check_id for check_id in (*undecided, *not_run) if check_id not in failed]
+    left = _without([*undecided, *not_run], failed)
     status, reason = _core(run, results, not_run) if name == CORE else _named(run, name, results, not_run)
     return FeatureResult(
         name=name,
         status=status,
         reason=reason,
-        passed=[check_id for check_id in _ids(results) if check_id not in (*failed, *left)],
+        passed=_without(_ids(results), [*failed, *left]),
         failed=failed,
         left=left,
     )
@@ -121,11 +122,11 @@ def _named(run: Report, name: str, results: list[CheckResult], not_run: dict[str
         blames = {one.blame for result in failed for one in result.findings if one.feature == name}
         by_helper = blames == {"helper"} and not any(map(_failed, results))
         return "fails", ", ".join(_ids(failed)) + ", by a fault of the Go helper" * by_helper
-    not_offered = [one for one in results if one.outcome == "skipped" and one.skip_kind == SkipKind.NOT_OFFERED]
+    not_offered = list(filter(_is_not_offered, results))
     some_passed = any(result.outcome == "passed" for result in results)
     if not some_passed and (refusals := [one for one in not_offered if one.lacks == Lacks.REFUSED]):
         return "not-supported", _first_line(refusals[0])
-    reasons = [_in_few_words(result) for result in results if not (_passed(result) or result in not_offered)]
+    reasons = [_in_few_words(result) for result in results if not (_passed(result) or _is_not_offered(result))]
     # With a fuller profile, such a check might have shown the feature, or a fault in it.
     reasons += [_first_line(result) for result in not_offered if result.lacks == Lacks.PROFILE]
     if reasons := [*reasons, *not_run.values()]:
@@ -161,6 +162,10 @@ def _passed(result: CheckResult) -> bool:
     return result.outcome == "passed" and result.case is None
 
 
+def _is_not_offered(result: CheckResult) -> bool:
+    return result.outcome == "skipped" and result.skip_kind == SkipKind.NOT_OFFERED
+
+
 def _failed(result: CheckResult) -> bool:
     # As in the verdict: a round that met a broken cluster says nothing about the driver.
     return result.outcome == "failed" or (result.unstable and result.outcome != "error")
@@ -176,6 +181,11 @@ def _in_few_words(result: CheckResult) -> str:
 
 def _listed(reasons: list[str]) -> str:
     return "; ".join(dict.fromkeys(reasons))
+
+
+def _without(ids: list[str], others: list[str]) -> list[str]:
+    unwanted = set(others)
+    return [check_id for check_id in ids if check_id not in unwanted]
 
 
 def _ids(results: list[CheckResult]) -> list[str]:

@@ -18,6 +18,7 @@ PASSED = json.loads((CHECKOUT / "reports/sample/conformance.json").read_text())
 def reports(folder, checks, *more):
     """Two nights, in which every check has changed."""
     sample = next(one for one in PASSED["checks"] if one["outcome"] == "failed") | {"evidence": []}
+    sample["timeline"] = sample["timeline"][:5]
     for night, outcome in (("old", "passed"), ("new", "failed")):
         made = [sample | {"id": f"T-{number}", "outcome": outcome} for number in range(checks)]
         (folder / night).mkdir()

@@ -129,9 +129,8 @@ def test_a_node_is_like_a_published_one_and_the_harness_copes(docker, cli, state
     assert handle.components["containerd"].startswith("2.")
     assert docker("exec", worker, "sh", "-c", "getconf GNU_LIBC_VERSION; ! command -v busybox") == "glibc 2.36"
     assert "kubelet-kubepods.slice" in docker("exec", worker, "sh", "-c", "cat /proc/$(pgrep -n sleep)/cgroup")
-    assert (
-        docker("run", "--rm", "--entrypoint=find", handle.components["node image"], "/var/log", "-name", "journal")
-        == ""
+    assert "journal" not in docker(
+        "run", "--rm", "--network=none", "--entrypoint=ls", handle.components["node image"], "/var/log"
     )
 
     with closing(backends.attach(handle, Needs(reboots=True))) as cluster:

@@ -31,7 +31,8 @@ def run_build(build, options, folder):
     if build.has_configs:
         profile["configs"] = example["configs"]
     version = build.kubernetes or options.kubernetes
-    return run_driver(profile, folder, *options.checks, *([f"--kubernetes={version}"] if version else []), "--strict")
+    flags = ["--strict", *([f"--kubernetes={version}"] if version else []), *["--stock"] * options.stock]
+    return run_driver(profile, folder, *options.checks, *flags)
 
 
 def differences(build, run):
@@ -62,6 +63,7 @@ def main():
     parser.add_argument("only", nargs="*", help="parts of the builds' names")
     parser.add_argument("--checks", nargs="+", default=[], metavar="ID", help="run only these")
     parser.add_argument("--kubernetes", metavar="VERSION")
+    parser.add_argument("--stock", action="store_true", help="the differences then show what users would not meet")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--out", type=Path, help="keep each run's results here")
     options = parser.parse_args()
