@@ -25,7 +25,7 @@ def report(
 
     from dra_conformance.report import compare as comparing
     from dra_conformance.report import markdown, merge, stored, terminal
-    from dra_conformance.report.output import OutputFolder, check_badge, write_badge
+    from dra_conformance.report.output import JUNIT_FILE, PAGE_FILE, REPORT_FILE, OutputFolder, check_badge, write_badge
     from dra_conformance.verdict import model, rule
 
     if schema:
@@ -43,8 +43,9 @@ def report(
         folder, is_a_source = OutputFolder(out), out.resolve() in [one.folder.resolve() for one in loaded]
         if is_a_source and len(loaded) > 1:
             raise UsageError(f"Merging into {out} would replace one of the reports. Choose another folder.")
-        folder.check()
-        if not is_a_source:
+        if is_a_source:
+            folder.check([REPORT_FILE, JUNIT_FILE, PAGE_FILE])
+        else:
             folder.open()
             for name, text in evidence.items():
                 folder.write(name, text.encode())

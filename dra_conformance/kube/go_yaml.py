@@ -45,8 +45,7 @@ class Mistake(ValueError):
 class Document:
     content: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
-    # Where there is a key, and nothing after it.
-    blank: set[Place] = field(default_factory=set)
+    nulls: list[Place] = field(default_factory=list)
 
     def line_of(self, place: Place) -> int:
         """The line of the value, or of the nearest thing that holds it."""
@@ -76,7 +75,7 @@ def dump(*values: object, **style: Any) -> str:
 
 
 def nodes(content: bytes, *, deepest: int = 200, strict: bool = True) -> list[yaml.Node]:
-    content = _with_whole_characters(content)
+    content = _json_as_yaml(content)
     try:
         _refuse_depth_and_tags(yaml.parse(content, _Parser), deepest, strict)
         return [root for root in yaml.compose_all(content, _Parser) if root.value != ""]
@@ -124,15 +123,16 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
-def _with_whole_characters(content: bytes) -> bytes:
-    """kubectl reads JSON as JSON, which spells a character beyond U+FFFF as two escapes. YAML has one for it."""
+def _json_as_yaml(content: bytes) -> bytes:
+    """kubectl reads JSON as JSON: it may have tabs around it, and two escapes for a character beyond U+FFFF."""
 
     def joined(escape: re.Match[bytes]) -> bytes:
         return b"\\U%08x" % ord(json.loads(b'"%s"' % escape[0])) if len(escape[0]) > 2 else escape[0]
 
     with suppress(ValueError, RecursionError):
         json.loads(content)
-        return _ESCAPE.sub(joined, content)
+        leading = content[: len(content) - len(content.lstrip())]
+        return leading.replace(b"\t", b" ") + _ESCAPE.sub(joined, content.strip())
     return content
 
 
@@ -174,9 +174,9 @@ class _Builder:
             return [self.build(item, (*place, index), merges) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place, merges)
-        if node.tag == _PLAIN and not node.value:
-            self.document.blank.add(place)
-        return self._scalar(node, place)
+        if (value := self._scalar(node, place)) is None:
+            self.document.nulls.append(place)
+        return value
 
     def _mapping(self, node: yaml.MappingNode, place: Place, merges: int) -> dict[str, object]:
         members: dict[str, object] = {}

@@ -8,6 +8,8 @@ from dra_conformance.text import without_ci_commands
 
 # The harness's own words, which verdicts and merges go by. Any other field is redacted, also a new one.
 _FIXED_FIELDS = {"check", "kind", "lacks", "blocked_by", "step", "gap", "upstream", "lane", "gates"}
+# The ids of findings and of cases are made of these.
+_FIXED_FIELDS |= {"target", "case", "cases"}
 
 
 def _for_the_log(text: str) -> str:

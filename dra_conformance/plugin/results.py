@@ -15,6 +15,7 @@ from dra_conformance import checks
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.plugin.options import RunOptions
 from dra_conformance.plugin.saving import Saver
+from dra_conformance.redaction import redact
 from dra_conformance.under_test.profile import record
 from dra_conformance.verdict import control, findings, settle
 from dra_conformance.verdict.model import CheckResult, Discovery, Environment, Report
@@ -31,7 +32,9 @@ class Results:
         # The driver's version, digest and artifact, once discovery has looked.
         self.identity: dict[str, str | None] = {}
         listed = options.driver.profile.known_failures if options.driver else []
-        self._known = {one.check: KnownFailure(one.reason, one.findings or [findings.FAILURE]) for one in listed}
+        self._known = {
+            one.check: KnownFailure(redact(one.reason), one.findings or [findings.FAILURE]) for one in listed
+        }
         self._told: set[tuple[str, str]] = set()
         self._evidence_folders: Counter[str] = Counter()
 

@@ -58,7 +58,9 @@ _SCHEME = re.compile(r"""\b(?:Bearer|bearer|Basic)\s+([^\s"']+)""")
 _LOGIN = re.compile(r"""(?:://|(?<!\S)(?:-u|--user)[ =]["']?)(?:[^\s/:@"']*:([^\s/@"']+)|([^\s/:@"']+)@)""")
 _QUERY = re.compile(r"""://[^\s?"']{0,2000}\?([^\s"'#]+)""")
 _SHELL_WORD = re.compile(r"""[^\s"'`;|&<>()=]+""")
-_NAME_IN_SCRIPT = re.compile(r"-*[A-Z]?[a-z_.,:+-]*(-?\d{1,3})?|[\d.,:]*[a-zA-Z]{0,2}|.*[$/*].*")
+_NAME_IN_SCRIPT = re.compile(
+    r"[a-z]*([A-Z][a-z]{2,}){1,5}(\.[a-z]+)?|-*[A-Z]?[a-z_.,:+-]*(-?\d{1,3})?|[\d.,:]*[a-zA-Z]{0,2}|.*[$/*].*"
+)
 _RUN = re.compile(r"(?<!sha256:)(?<![\w+-])[\w+-]{10,}=*")
 _LARGE = 16_384
 _PEM_MARK = re.compile(r"-----[A-Z ]+-----")
@@ -150,7 +152,7 @@ def _in_script(origin: str, script: str) -> Iterator[Secret]:
     for found in _SHELL_WORD.finditer(script):
         word, is_assigned_to = found[0], script[found.end() : found.end() + 1] == "="
         # As in mysql -pSECRET.
-        if glued := re.fullmatch(r"-[a-zA-Z]([^$/]{6,})", word):
+        if glued := re.fullmatch(r"-[a-zA-Z]([^$/.].{5,})", word):
             yield Secret(origin, glued[1])
             yield Secret(origin, word)
         elif ("://" in word and not _PLAIN.fullmatch(word)) or (

@@ -32,4 +32,9 @@ class LocalPaths:
 
     def hide(self, text: str) -> str:
         """Also of JSON."""
-        return self._pattern.sub(lambda found: self._names[found[0]], text)
+        return self._pattern.sub(self._name_of, text)
+
+    def _name_of(self, found: re.Match[str]) -> str:
+        name, before = self._names[found[0]], found.string[max(0, found.start() - 2) : found.start()]
+        is_within_a_path = before[-1:].isalnum() and not before.startswith("\\")
+        return "$PWD" if name == "." and is_within_a_path else name

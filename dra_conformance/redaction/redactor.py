@@ -12,14 +12,17 @@ from dra_conformance.redaction.finding import Secret, looks_generated
 # Results are full of these, so a secret that is one of them is redacted only after its name.
 _COMMON = re.compile(
     r".{0,3}|[a-z]{4,5}|[\d.]{4,5}|(enabl|disabl|pass|fail|skipp)ed|(driver|device|plugin|secret|container)s?|default"
-    r"|password|kubelet|kubernetes|running|pending|always|warning|namespace|resource|example|bearer",
+    r"|password|kubelet|kubernetes|running|pending|always|warning|namespace|resource|example|bearer|shared|exclusive"
+    r"|(un)?(healthy|prepared?)|resource(slice|claim)s?|deviceclass(es)?",
     re.IGNORECASE,
 )
 _NO_SECRET = re.compile(r"true|false|yes|no|on|off|none|null|\d?|\W*", re.IGNORECASE)
+# Every node has these, and messages name them whatever a profile says.
+_NODE_FOLDER = re.compile(r"(/(var/)?run/(cdi|nri)|/etc/cdi|/var/lib/kubelet(/plugins(_registry)?)?|/dev|/sys|/proc)/?")
 # A piece of a token is found from _ANCHOR characters of it, and redacted if it has _SHORTEST_PIECE.
 _ANCHOR, _SHORTEST_PIECE = 8, 12
 _OPAQUE = re.compile(rf"[\w+/=.-]{{{_SHORTEST_PIECE},}}")
-# A secret that is longer is a file. It is looked for in pieces as long as a line of PEM, and in fewer spellings.
+# A secret that is longer is a file. It is looked for in pieces as long as a line of PEM.
 _LONGEST_TOKEN, _SHORTEST_PIECE_OF_FILE = 4096, 64
 # A signed URL has its credential here. Ours say ?plain=1.
 _QUERY = re.compile(r"""(://[^\s?"'<>]{0,2000}\?)(?!plain=1#|\*\*\*)[^\s"'<>]*[^\s"'<>.,:;)\\]""")
@@ -35,8 +38,8 @@ class _Span(NamedTuple):
 class Redactor:
     def __init__(self) -> None:
         self._secrets: set[tuple[str, str]] = set()
-        # Each with the mark that replaces it, by some characters that a text must have to hold it.
-        self._spellings: dict[str, dict[str, str]] = {}
+        # Each with the mark that replaces it, by some characters that a text must have to hold it, and by length.
+        self._spellings: dict[str, dict[int, dict[str, str]]] = {}
         self._patterns: dict[str, dict[str, str]] = {}
         self._short_clues: set[str] = set()
         self._tokens: dict[str, str] = {}
@@ -50,18 +53,20 @@ class Redactor:
     def add(self, secret: Secret) -> bool:
         """Whether it is new."""
         value, mark = secret.value.strip(), f"[redacted: {secret.origin}]"
-        if _NO_SECRET.fullmatch(value) or (value, secret.name) in self._secrets:
+        if _NO_SECRET.fullmatch(value) or _NODE_FOLDER.fullmatch(value) or (value, secret.name) in self._secrets:
             return False
         self._secrets.add((value, secret.name))
         self._kept.add(mark)
-        if len(value) > _LONGEST_TOKEN:
-            self._add_file(value, mark)
-            return True
-        for pattern in _patterns(value, secret.name):
+        for pattern in _patterns(value, secret.name) if secret.is_whole or " " not in value else ():
             self._patterns.setdefault(self._clue(max(value.split(), key=len)), {}).setdefault(pattern, mark)
         encoded = [*_in_base64(value), *_in_base64(secret.value)] if secret.is_whole else []
         for spelling in [*encoded, *([] if _is_word(value) or _COMMON.fullmatch(value) else _escaped(value))]:
-            self._spellings.setdefault(self._clue(spelling), {}).setdefault(spelling, mark)
+            self._spellings.setdefault(self._clue(spelling), {}).setdefault(len(spelling), {}).setdefault(
+                spelling, mark
+            )
+        if len(value) > _LONGEST_TOKEN:
+            self._add_file(value, mark)
+            return True
         # Base64 of any text starts alike where the text does, so only what is random is looked for in pieces.
         if tokens := [run for run in _OPAQUE.findall(value) if looks_generated(run)]:
             for token in [*tokens, *(part for one in tokens if one == value for part in encoded)]:
@@ -69,7 +74,6 @@ class Redactor:
         return True
 
     def redact(self, text: str) -> str:
-        text = _QUERY.sub(r"\1***", text)
         spans = sorted(self._spans(text), key=lambda span: (span.start, -span.end))
         if not spans:
             return text
@@ -91,7 +95,6 @@ class Redactor:
 
     def _add_file(self, content: str, mark: str) -> None:
         """Its lines come as secrets of their own."""
-        self._spellings.setdefault(self._clue(content), {}).setdefault(content, mark)
         for token in (*_OPAQUE.findall(content), base64.b64encode(content.encode(errors="replace")).decode()):
             if len(token) > _LONGEST_TOKEN:
                 self._add_token(token, mark, _SHORTEST_PIECE_OF_FILE)
@@ -104,9 +107,11 @@ class Redactor:
                 self._anchors.setdefault(token[offset : offset + _ANCHOR], []).append((token, offset))
 
     def _spans(self, text: str) -> Iterator[_Span]:
+        yield from (_Span(found.end(1), found.end(), "***") for found in _QUERY.finditer(text))
         for clue, ends in self._clues_in(text).items():
-            for spelling, mark in self._spellings.get(clue, {}).items():
-                yield from (_Span(end - len(spelling), end, mark) for end in ends if text.endswith(spelling, 0, end))
+            for length, marks in self._spellings.get(clue, {}).items():
+                found_marks = ((end, marks.get(text[end - length : end])) for end in ends if end >= length)
+                yield from (_Span(end - length, end, mark) for end, mark in found_marks if mark)
             for pattern, mark in self._patterns.get(clue, {}).items():
                 yield from (_Span(*found.span(1), mark) for found in re.finditer(pattern, text))
         if self._anchors:

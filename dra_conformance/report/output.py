@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -27,11 +27,10 @@ _BEGINNINGS = {
     PAGE_FILE: rb"(?s)\s*<!doctype html>.*default-src 'none'.*<title>(passed|partial|failed|error): dra-conformance<",
     BADGE_FILE: rb"<svg [^>]*" + badge.MARK.encode(),
 }
-_OTHER_NAMES = (
-    *(f"{ALLURE_FOLDER}/{name}" for name in ("categories.json", "environment.properties")),
-    "evidence/[A-Z]*-[0-9]*/*",
-    "evidence/[0-9]*/[A-Z]*-[0-9]*/*",
-)
+_ALLURE_FILES = (f"{ALLURE_FOLDER}/categories.json", f"{ALLURE_FOLDER}/environment.properties")
+# Evidence is in a folder for each check, and in a merge also for each run.
+_EVIDENCE = ("objects.yaml", "events.txt", "driver-output.txt", "*calls*.txt", "*.log")
+_OTHER_NAMES = (*_ALLURE_FILES, *(f"evidence/**/[A-Z]*-[0-9]*/{name}" for name in _EVIDENCE))
 
 
 def read_inside(folder: Path, name: str) -> str:
@@ -47,6 +46,8 @@ def check_badge(file: Path, report: Report) -> None:
         raise UsageError("These results have no check of the conformance suite, so they earn no badge.")
     if _is_foreign(file, BADGE_FILE):
         raise _not_ours(file, "--badge")
+    if why := _why_not_writable(file.parent):
+        raise UsageError(f"Cannot write the badge to {file}: {why}.")
 
 
 def write_badge(file: Path, report: Report) -> None:
@@ -57,6 +58,13 @@ def write_badge(file: Path, report: Report) -> None:
         file.write_bytes(badge.render(report))
     except OSError as error:
         raise UsageError(f"Cannot write the badge to {file}: {error.strerror}.") from error
+
+
+def _why_not_writable(folder: Path) -> str:
+    nearest = next(one for one in (folder, *folder.absolute().parents) if os.path.lexists(one))
+    if not os.path.isdir(nearest):
+        return "Not a directory"
+    return "" if os.access(nearest, os.W_OK | os.X_OK) else "Permission denied"
 
 
 def _is_foreign(file: Path, kind: str) -> bool:
@@ -73,20 +81,14 @@ class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def check(self) -> None:
-        """Raises unless results can be written here. Changes nothing."""
-        nearest = next(one for one in (self.path, *self.path.absolute().parents) if os.path.lexists(one))
-        if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK)):
-            why = "Permission denied" if os.path.isdir(nearest) else "Not a directory"
+    def check(self, names: Iterable[str] = (REPORT_FILE, JUNIT_FILE, PAGE_FILE, *_OTHER_NAMES)) -> None:
+        """Raises unless results can be written here, under names that match these. Changes nothing."""
+        if why := _why_not_writable(self.path):
             raise UsageError(f"Cannot write results to {self.path}: {why}.")
-        foreign = [
-            self.path / name for name in (REPORT_FILE, JUNIT_FILE, PAGE_FILE) if _is_foreign(self.path / name, name)
-        ]
-        if not foreign and not (self.path / REPORT_FILE).exists():
-            written = set(self._written_earlier())
-            foreign = [one for name in _OTHER_NAMES for one in self.path.glob(name) if one.resolve() not in written]
-        if foreign:
-            raise _not_ours(foreign[0], "--out")
+        ours = self._our_files()
+        for file in (found for name in names for found in self.path.glob(name)):
+            if self.path.resolve() / file.relative_to(self.path) not in ours:
+                raise _not_ours(file, "--out")
 
     def open(self, *, keep_earlier: bool = False) -> None:
         """Make the folder, and take an earlier run's results away so that none is taken for this run's.
@@ -96,11 +98,7 @@ class OutputFolder:
         self.check()
         with self._writing():
             self.path.mkdir(parents=True, exist_ok=True)
-            root = self.path.resolve()
-            files = {*self._written_earlier(), *(root / name for name in _BEGINNINGS)}
-            files = {
-                one for one in files if one.is_file() and not (one.name in _BEGINNINGS and _is_foreign(one, one.name))
-            }
+            root, files = self.path.resolve(), self._our_files()
             set_aside = {one for one in files if one.is_relative_to(root / EARLIER_FOLDER)}
             moves = keep_earlier and self._has_checks()
             kept = set_aside if keep_earlier and not moves else set()
@@ -112,16 +110,16 @@ class OutputFolder:
                 else:
                     file.unlink()
                 _remove_empty_parents(file, root)
-            (self.path / _WRITTEN_LIST).write_text(
-                "".join(_entry(one.relative_to(root), one.read_bytes()) for one in kept)
-            )
+            entries = (_entry(one.relative_to(root), one.read_bytes()) for one in kept)
+            (self.path / _WRITTEN_LIST).write_text("".join(entries))
 
     def write(self, name: str, content: bytes) -> None:
         target = self.path / name
         draft = target.with_name(f".{target.name}.{os.getpid()}")
         with self._writing():
-            with (self.path / _WRITTEN_LIST).open("a") as written:
-                written.write("" if name in _BEGINNINGS else _entry(Path(name), content))
+            if name not in _BEGINNINGS:
+                with (self.path / _WRITTEN_LIST).open("a") as written:
+                    written.write(_entry(Path(name), content))
             target.parent.mkdir(parents=True, exist_ok=True)
             try:
                 draft.write_bytes(content)
@@ -151,6 +149,21 @@ class OutputFolder:
         with suppress(OSError):
             return not re.search(rb'\n "checks": \[\]', (self.path / REPORT_FILE).read_bytes())
         return False
+
+    def _our_files(self) -> set[Path]:
+        root = self.path.resolve()
+        views = {root / name for name in _BEGINNINGS}
+        ours = {one for one in views if one.is_file() and not _is_foreign(one, one.name)}
+        was_copied = root / REPORT_FILE in ours and not (root / _WRITTEN_LIST).exists()
+        others = self._named_by_report() if was_copied else self._written_earlier()
+        return ours | {one for one in others if one.is_file() and one.resolve() == one and one not in views}
+
+    def _named_by_report(self) -> Iterator[Path]:
+        root = self.path.resolve()
+        yield from (root / name for name in _ALLURE_FILES)
+        with suppress(OSError, ValueError):
+            for result in Report.model_validate_json((root / REPORT_FILE).read_bytes()).checks:
+                yield from (root / name for name in result.evidence if name.startswith("evidence/"))
 
     def _written_earlier(self) -> Iterator[Path]:
         """Those that have not been changed since. An entry may be a name alone."""

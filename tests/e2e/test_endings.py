@@ -41,7 +41,9 @@ def wait_until_children_end(busy):
 
 
 @pytest.mark.parametrize(
-    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)], ids=["INT", "TERM"]
+    ("send", "number"),
+    [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM), (os.killpg, signal.SIGHUP)],
+    ids=["INT", "TERM", "HUP"],
 )
 def test_interruption(busy, cli, send, number):
     send(busy.process.pid, number)

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import os
 import shutil
 import stat
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -40,7 +42,13 @@ def _is_vital(file: Path) -> bool:
 def _is_intact(file: Path, is_program: bool, modified: int, sha256: str) -> bool:
     """It is read only if its date has changed, as it also does in a copy of the cache."""
     facts = _facts(file)
-    return facts[0] == is_program and (facts[1] == modified or sha256_of(file) == sha256)
+    if facts == (is_program, modified):
+        return True
+    if (facts[0], sha256_of(file)) != (is_program, sha256):
+        return False
+    with suppress(OSError):
+        os.utime(file, ns=(modified, modified))
+    return True
 
 
 def sha256_of(path: Path) -> str:

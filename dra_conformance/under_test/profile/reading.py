@@ -72,7 +72,7 @@ def _validated(file: Path, read: Document) -> Profile:
         what = "a profile is a mapping with driver and deviceClass. `dra-conformance init` writes one."
         raise UsageError(f"{file}:1: {what}")
     # Unlike any other, this field's default is the least careful choice.
-    if blank := [place for place in read.blank if place[0] == "claim" and place[-1] in ("selector", "selectors")]:
+    if blank := [place for place in read.nulls if place[0] == "claim" and place[-1] in ("selector", "selectors")]:
         raise _all_of(
             [(place, "it is empty. To test on every device, remove the line.") for place in blank], file, read
         )

@@ -181,22 +181,32 @@ def test_nor_is_it_in_the_folder_that_is_read(cli):
     assert files_in(cli.out) == before
 
 
-def test_a_mistake_in_the_badge_shows_before_the_folder_is_touched(cli):
+@pytest.mark.parametrize("badge", ["mine.svg", "mine.svg/below.svg"])
+def test_a_mistake_in_the_badge_shows_before_the_folder_is_touched(cli, badge):
     (cli.folder / "mine.svg").write_text("<svg/>")
 
-    cli("report", SAMPLE, "--out=out", "--badge=mine.svg").expect_error(2, "--badge")
+    cli("report", SAMPLE, "--out=out", f"--badge={badge}").expect_error(2, "badge")
 
     assert not cli.out.exists()
 
 
-def test_evidence_that_the_user_has_edited_stays(cli):
+def test_nor_is_one_of_ours_that_the_user_has_edited(cli):
     with_earlier_results(cli)
-    edited = cli.out / "evidence/RPC-015/events.txt"
-    edited.write_text("my notes")
+    (cli.out / "evidence/RPC-015/events.txt").write_text("my notes")
+
+    with pytest.raises(UsageError, match="was not written by dra-conformance"):
+        OutputFolder(cli.out).open()
+
+
+def test_results_that_were_copied_without_their_hidden_list_are_replaced(cli):
+    with_earlier_results(cli)
+    (cli.out / ".dra-conformance-files").unlink()
+    (cli.out / "evidence/JIRA-123").mkdir()
+    (cli.out / "evidence/JIRA-123/notes.txt").write_text("mine")
 
     OutputFolder(cli.out).open()
 
-    assert [name for name in files_in(cli.out) if not name.startswith(".")] == ["evidence/RPC-015/events.txt"]
+    assert set(files_in(cli.out)) == {".dra-conformance-files", "evidence/JIRA-123/notes.txt"}
 
 
 @pytest.mark.parametrize("file", sorted(CHECKOUT.glob("tests/data/report-*.json")), ids=lambda file: file.name)

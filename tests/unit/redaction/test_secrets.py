@@ -5,6 +5,7 @@ import json
 import random
 import string
 import textwrap
+from types import SimpleNamespace
 from urllib.parse import quote
 
 import pytest
@@ -15,6 +16,7 @@ from support.cli import CHECKOUT, Results
 
 from dra_conformance import redaction
 from dra_conformance.errors import UsageError
+from dra_conformance.plugin.redacted_reports import redact_report
 from dra_conformance.redaction import redact
 from dra_conformance.redaction.finding import Secret
 from dra_conformance.redaction.redactor import Redactor
@@ -70,6 +72,8 @@ def register(tmp_path):
         (command(DSN="postgres://me:p%40ssw0rd@db.example.com/x"), "p@ssw0rd"),
         (command(HOOK=f"https://chat.example.com/services/{TOKEN}"), TOKEN),
         (command(ALERT_URL="https://hooks.example.com/SECRET"), "https://hooks.example.com/SECRET"),
+        (command(ALERT_URL="https://hooks.example.com/SECRET?wait=1"), "https://hooks.example.com/SECRET?wait=1"),
+        (hook("mysql -pab/Cd3f -e 'select 1'"), "ab/Cd3f"),
         (command(SYSFS="/srv/hidden/sys"), "/srv/hidden/sys"),
         (command(WHERE="$(NODE_NAME).lab.example"), ".lab.example"),
         (values(alerts="https://hooks.example.com/abc"), "https://hooks.example.com/abc"),
@@ -113,14 +117,18 @@ def test_settings_and_common_words_leave_results_alone(register):
         auth={"enabled": True, "password": "admin", "token": "failed", "key": "example", "pin": 1},
         secretName="login",
     )
-    before = command("--devices=8", "--kubeconfig=$(KUBECONFIG)", "-v", "5", "--cdi=/var/run/cdi", LEVEL="debug", X="")
-    script = "mkdir -p /tmp/logs; ip link add dratest0 type dummy; sha256sum --check $TOKEN_FILE"
+    before = command(
+        "--devices=8", "--kubeconfig=$(KUBECONFIG)", "-v", "5", CDI="/var/run/cdi", MODE="shared", LEVEL="debug", X=""
+    )
+    script = (
+        "mkdir -p /tmp/logs; ip link add dratest0 type dummy; sha256sum --check $TOKEN_FILE; rm preparedClaims.json"
+    )
     config = {"apiVersion": "gpu.example.com/v1alpha1", "sharing": {"strategy": "SpacePartitioning"}}
     register(chart | {"previous": before["launch"], "configs": {"valid": [config]}} | hook(script))
     text = (
         "failed: admin access to 1 of 8 devices of gpu.example.com is true by default; debug /var/run/cdi dratest0 "
         "r.example.com/gpu:v1.2.3 IfNotPresent NoSchedule system-node-critical SpacePartitioning login --devices=8 "
-        "node-role.kubernetes.io/control-plane ./driver /tmp/logs"
+        "node-role.kubernetes.io/control-plane ./driver /tmp/logs shared preparedClaims.json"
     )
 
     assert redact(text) == text
@@ -223,8 +231,18 @@ def test_what_is_shown_of_a_large_secret_is_found(width):
     whole = "\n".join(textwrap.wrap(content, width))
     redaction.register(secret(stringData={"bundle": whole}))
 
-    for shown in (whole, content[76 * 50 : 76 * 51], b64(whole)[9000:9100]):
+    for shown in (whole, json.dumps(whole)[1:-1], content[76 * 50 : 76 * 51], b64(whole)[9000:9100]):
         assert redact(f"<{shown}>") == "<[redacted: Secret login, bundle]>"
+
+
+def test_the_ids_of_findings_and_cases_are_never_redacted(register):
+    register(command(STATE_FILE="checkpoint.json"))
+    symptom = {"target": "checkpoint.json", "case": "checkpoint.json", "seen": "checkpoint.json"}
+    report = SimpleNamespace(longrepr=None, sections=[], dra_observation={"symptoms": [symptom]})
+
+    redact_report(report)
+
+    assert report.dra_observation == {"symptoms": [symptom | {"seen": "[redacted: launch.env.STATE_FILE]"}]}
 
 
 def test_a_new_field_is_safe_before_anyone_thinks_of_it(tmp_path):

@@ -42,6 +42,7 @@ def load(tmp_path_factory):
         PLAIN + "hooks:\n  # setUp: nothing yet\n",
         json.dumps(yaml.safe_load(PLAIN)),
         json.dumps(yaml.safe_load(PLAIN), indent="\t"),
+        f"\t{json.dumps(yaml.safe_load(PLAIN))}\n\t\n",
     ],
 )
 def test_every_way_of_saving_reads_the_same(load, saved):
@@ -89,6 +90,7 @@ def test_addresses_are_text(load):
         (HEAD + "probe: !!python/object/apply:os.getcwd []\n", 3, "takes a leading ! for a tag"),
         (HEAD + "claim:\n  selector: ! device.attributes['a.b'].inProduction\n", 4, "Put the value in quotes"),
         (HEAD + "claim:\n  selector: !device.inProduction\n", 4, "Put the value in quotes"),
+        (HEAD + "claim:\n  selector: null\n", 4, "claim.selector: it is empty"),
         (HEAD + "claim:\n  selector:\n", 4, "claim.selector: it is empty"),
         (HEAD + "configs:\n  valid:\n    - {x: 1, y: 2}\n", 5, "the key y is not that text"),
         ('driver: a"b\ndeviceClass: a\n', 1, "not a DNS subdomain"),
