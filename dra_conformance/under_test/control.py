@@ -27,7 +27,9 @@ def excuse(subject: Subject, client: NodeClient) -> str | None:
     with suppress(HarnessError):
         if unmet := subject.installation.unmet_set_up():
             return f"A part of the driver has never been run. {unmet}"
-        return _spec_too_new(subject, client) or dropped_fields(subject, client)
+        # With --stock, what is dropped here is dropped for the driver's users too.
+        is_stock = client.cluster.needs.stock_sync
+        return _spec_too_new(subject, client) or (None if is_stock else dropped_fields(subject, client))
     return None
 
 
