@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+RUNNABLE := .venv/.runnable
 # Extra arguments for `run`, as in: make run ARGS="health --sudo"
 ARGS ?=
 
@@ -10,16 +11,24 @@ BUSY_TESTS := $(patsubst %,tests/e2e/test_%.py,suites checks_can_fail dying_clus
 .PHONY: install run test test-all lint unit e2e e2e-main e2e-rest root browser protos
 
 # Every driver and node is a process of its own, and would compile the source anew where Python may not write bytecode.
-install: $(INSTALLED)
-	@$(BIN)/python -m compileall -q dra_conformance fake_driver node_agent suites
+COMPILE = $(BIN)/python -m compileall -q dra_conformance fake_driver node_agent suites
 
-$(INSTALLED): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
-	$(PYTHON) -m venv .venv
+install: $(INSTALLED)
+	@$(COMPILE)
+
+$(INSTALLED): $(RUNNABLE)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
-run: install
+# Without the tools for development, which a first run need not wait for.
+$(RUNNABLE): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+run: $(RUNNABLE)
+	@$(COMPILE)
 	$(BIN)/dra-conformance run $(ARGS)
 
 test: lint unit e2e-main
