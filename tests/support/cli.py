@@ -75,8 +75,8 @@ class Cli:
             stderr=subprocess.PIPE,
             text=True,
             process_group=0,
-            # A shell starts background jobs with Ctrl-C ignored, and children would inherit that.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            # Children would inherit that a background job ignores Ctrl-C, and that nohup ignores SIGHUP.
+            preexec_fn=lambda: [signal.signal(one, signal.SIG_DFL) for one in (signal.SIGINT, signal.SIGHUP)],
         )
         self._started.append(process)
         return process

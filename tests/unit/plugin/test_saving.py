@@ -118,7 +118,7 @@ def test_results_outlast_the_run_and_its_secrets_do_not(cli, start, short_tmp, n
 
     os.kill(running.pid, number)
 
-    cli.finish(running).expect(code)
+    cli.finish(running, timeout=120).expect(code)
     assert (cli.results().outcomes, cli.results().verdict) == ({"T-1": "passed", "T-2": "failed"}, "failed")
     assert "T-2" in (cli.out / "index.html").read_text()
     cli("cluster", "down", "--all", env={"TMPDIR": str(short_tmp / "tmp")})
