@@ -1,6 +1,7 @@
 """Errors that end a command with one message, and the exit codes."""
 
 from enum import IntEnum
+from pathlib import Path
 
 from dra_conformance.failures import Cause, Failure
 
@@ -27,6 +28,10 @@ class UsageError(HarnessError):
     """The user asked for something that cannot be meant."""
 
     exit_code = ExitCode.USAGE
+
+
+def not_ours(file: Path, option: str) -> UsageError:
+    return UsageError(f"{file} was not written by dra-conformance, and is left as it is. Choose another {option}.")
 
 
 class DriverFault(Failure):

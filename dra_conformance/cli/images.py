@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dra_conformance.cli import flags
-from dra_conformance.errors import UsageError
+from dra_conformance.errors import UsageError, not_ours
 
 app = typer.Typer(help="Build and list the images that clusters need.", no_args_is_help=True)
 
@@ -33,7 +33,7 @@ def build(
 
     architecture = agent_image.architecture_of(platform) if platform else None
     if save and os.path.lexists(save) and not agent_image.is_archive(save):
-        raise UsageError(f"{save} was not written by dra-conformance, and is left as it is. Choose another --save.")
+        raise not_ours(save, "--save")
     if engine and save:
         raise UsageError("--save does not go with --engine, which keeps the image in its own store.")
     if not (image_registry or engine or save or platform):

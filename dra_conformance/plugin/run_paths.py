@@ -20,14 +20,15 @@ def of_run(options: RunOptions) -> Iterator[tuple[str, Path]]:
     if options.driver:
         yield "$PROFILE_DIR", options.driver.folder
         yield from (("$DRIVER_DIR", path.parent) for path in _outside_files(options.driver))
-    yield from (
-        ("$KUBECONFIG_DIR", file.parent) for file in (files_of(cluster.kubeconfig) if cluster.kubeconfig else [])
-    )
+    if cluster.kubeconfig:
+        yield from (("$KUBECONFIG_DIR", file.parent) for file in files_of(cluster.kubeconfig))
     if cluster.kubernetes and not kubernetes.is_version(cluster.kubernetes):
         yield "$KUBERNETES_DIR", Path(cluster.kubernetes).expanduser().absolute()
     for project in node_parts.ALL:
-        yield from ((f"${project.variable}", Path(one)) for one in filter(None, [os.environ.get(project.variable)]))
-    yield from (("$OUT", out) for out in filter(None, [options.out]))
+        if folder := os.environ.get(project.variable):
+            yield f"${project.variable}", Path(folder)
+    if options.out:
+        yield "$OUT", options.out
     yield "$DRA_CONFORMANCE_CACHE", cache_dir()
     yield "$DRA_CONFORMANCE_STATE", state_root()
     yield "$VIRTUAL_ENV", Path(sys.prefix)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from dra_conformance.errors import HarnessError, UsageError
+from dra_conformance.errors import HarnessError, UsageError, not_ours
 from dra_conformance.report import badge, html, junit
 from dra_conformance.verdict.model import Report
 
@@ -45,7 +45,7 @@ def check_badge(file: Path, report: Report) -> None:
     if not report.statements:
         raise UsageError("These results have no check of the conformance suite, so they earn no badge.")
     if _is_foreign(file, BADGE_FILE):
-        raise _not_ours(file, "--badge")
+        raise not_ours(file, "--badge")
     if why := _why_not_writable(file.parent):
         raise UsageError(f"Cannot write the badge to {file}: {why}.")
 
@@ -73,10 +73,6 @@ def _is_foreign(file: Path, kind: str) -> bool:
     return os.path.lexists(file)
 
 
-def _not_ours(file: Path, option: str) -> UsageError:
-    return UsageError(f"{file} was not written by dra-conformance, and is left as it is. Choose another {option}.")
-
-
 class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -88,7 +84,7 @@ class OutputFolder:
         ours = self._our_files()
         for file in (found for name in names for found in self.path.glob(name)):
             if self.path.resolve() / file.relative_to(self.path) not in ours:
-                raise _not_ours(file, "--out")
+                raise not_ours(file, "--out")
 
     def open(self, *, keep_earlier: bool = False) -> None:
         """Make the folder, and take an earlier run's results away so that none is taken for this run's.
