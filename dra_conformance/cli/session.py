@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import closing
 
 import pytest
-from msgspec.structs import replace
 from rich.console import Console
 
 from dra_conformance import checks
@@ -82,8 +81,9 @@ def run_checks(selected: list[Check], workers: int | None, pytest_arguments: lis
             if not pytest_arguments:
                 load_client()
                 first = max(selected, key=lambda check: check.takes)
-                is_stock = first.needs.stock_sync or (options.cluster.stock and first.suite == checks.CONFORMANCE)
-                controller.lease_server.warm_up(replace(first.needs, stock_sync=is_stock))
+                has_driver = first.suite == checks.CONFORMANCE
+                needs = first.needs.for_driver(stock=options.cluster.stock) if has_driver else first.needs
+                controller.lease_server.warm_up(needs)
             status = _run_pytest(controller, selected, workers, pytest_arguments)
         except HarnessError:
             status = pytest.ExitCode.INTERRUPTED

@@ -80,6 +80,10 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
     def exclusive(self) -> bool:
         return self.alone or self.disruptive
 
+    def for_driver(self, *, stock: bool) -> "Needs":
+        """With a vendor's driver, which has one name and perhaps one device. `stock` is the option `--stock`."""
+        return msgspec.structs.replace(self, alone=True, stock_sync=self.stock_sync or stock)
+
     @property
     def settings(self) -> Settings:
         return Settings(self.nodes, self.stock_sync, self.pod_gc_threshold, self.binding_timeout, self.upgrades)

@@ -11,11 +11,11 @@ def wait_while_pulling(api: Api, pod: Object) -> None:
     metadata = pod["metadata"]
 
     def under_way() -> list[str]:
-        if not api.get(kinds.POD, metadata["name"], metadata["namespace"]):
-            return []
         events = api.all(kinds.EVENT, metadata["namespace"], fields=f"involvedObject.uid={metadata['uid']}")
         ended = {_container(event) for event in events if event.get("reason") in ("Pulled", "Failed")}
-        return [one["message"] for one in events if one.get("reason") == "Pulling" and _container(one) not in ended]
+        pulls = [one["message"] for one in events if one.get("reason") == "Pulling" and _container(one) not in ended]
+        # Events outlive their pod.
+        return pulls if pulls and api.get(kinds.POD, metadata["name"], metadata["namespace"]) else []
 
     if objects.phase(pod) == "Pending" and under_way():
         with not_counted(), harness_duty():

@@ -138,10 +138,11 @@ class Controller:
     def _remove_driver(self, handle: Handle) -> None:
         """From a cluster that outlives the run."""
         from dra_conformance.cluster import backends
-        from dra_conformance.under_test.launch.installation import Installation, is_installed
+        from dra_conformance.under_test.launch.installation import Installation
+        from dra_conformance.under_test.launch.marker import Marker
         from dra_conformance.under_test.node_client import NodeClient
 
-        if is_installed(handle, self._run_id):
+        if Marker(handle, self._run_id).read():
             with closing(backends.attach(handle, Needs())) as cluster:
                 Installation(NodeClient(cluster, self.worker_config.profile(), self._run_id)).remove()
 

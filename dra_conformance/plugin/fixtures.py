@@ -54,9 +54,7 @@ def dra_context(request: pytest.FixtureRequest) -> Iterator[CheckContext]:
     if "subject" in request.fixturenames:
         from dra_conformance.plugin import shared_discovery
 
-        # A vendor's driver has one name and perhaps one device.
-        needs = msgspec.structs.replace(needs, alone=True, stock_sync=needs.stock_sync or run.stock)
-        profile = run.profile()
+        needs, profile = needs.for_driver(stock=run.stock), run.profile()
         try:
             request.node.stash[_DISCOVERED] = shared_discovery.admit(declared, run)
         finally:

@@ -97,7 +97,7 @@ def _read(run: WorkerConfig) -> Outcome | None:
 
 def _discover(run: WorkerConfig) -> Outcome:
     """Each process that gets here starts a cluster, so that all are up once the first has done the work."""
-    needs = Needs(alone=True, touches_driver=run.may_call_driver, stock_sync=run.stock)
+    needs = Needs(touches_driver=run.may_call_driver).for_driver(stock=run.stock)
     with run.lease(needs) as lease:
         lease.reusable = True
         with FileLock(f"{run.discovery_file}.lock"):

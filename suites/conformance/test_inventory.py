@@ -99,7 +99,7 @@ def test_one_generation(subject: Subject) -> None:
 def test_no_refused_slices(subject: Subject) -> None:
     subject.inventory.wait_until_quiet()
 
-    refused = subject.installation.refused_slice_writes()
+    refused = subject.installation.refused_slices.count()
 
     assert not refused, f"The API server refused {refused} writes of a slice. {subject.installation.log_tail()}"
 

@@ -3,13 +3,8 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
-import msgspec
-
-from dra_conformance.audit import inventory
 from dra_conformance.cluster import node_labels
-from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import DriverDidNotStart, DriverFault, UsageError
 from dra_conformance.failures import Cause
@@ -22,12 +17,14 @@ from dra_conformance.under_test import slice_rules
 from dra_conformance.under_test.launch import deaths
 from dra_conformance.under_test.launch.base import Launcher
 from dra_conformance.under_test.launch.chart import ChartLauncher
+from dra_conformance.under_test.launch.marker import Marker
 from dra_conformance.under_test.launch.objects import InstalledObjects
 from dra_conformance.under_test.launch.output import log_tail, shows_crash
 from dra_conformance.under_test.launch.packaged import ManifestLauncher
 from dra_conformance.under_test.launch.pod_copy import PodCopyLauncher
 from dra_conformance.under_test.launch.pods import InstalledLauncher
 from dra_conformance.under_test.launch.program import ProgramLauncher, grace_seconds
+from dra_conformance.under_test.launch.refused_slices import RefusedSlices
 from dra_conformance.under_test.node_client import NodeClient
 from dra_conformance.under_test.profile.model import Launch
 from node_agent import protocol
@@ -36,27 +33,12 @@ from node_agent.protocol import ApiRoute, ProcessFacts, Registration, Uptime
 OWN_LIMIT = "The time limit is the suite's, not Kubernetes'. If the driver needs longer, raise --timeout-scale."
 
 
-class _Marker(msgspec.Struct):
-    """Exists while the run has its driver on the cluster, and says what was last seen there."""
-
-    uptime: Uptime
-    pid: int | None = None
-
-
-def _marker_file(handle: Handle, run_id: str) -> Path:
-    return Path(handle.folder, f"driver-{run_id}")
-
-
-def is_installed(handle: Handle, run_id: str) -> bool:
-    return _marker_file(handle, run_id).exists()
-
-
 class Installation:
     def __init__(self, client: NodeClient, uses_nri: Callable[[], bool] = bool) -> None:
         self._client, self._uses_nri = client, uses_nri
         self._objects = InstalledObjects(client)
-        self._marker = _marker_file(client.cluster.handle, client.run_id)
-        self._earlier_refusals = self._marker.with_suffix(".refusals")
+        self._marker = Marker(client.cluster.handle, client.run_id)
+        self.refused_slices = RefusedSlices(client)
         self._launcher = self._launcher_for(client.profile.launch)
         # The process that was last seen serving.
         self._running: Registration | None = None
@@ -69,7 +51,7 @@ class Installation:
 
     def take_over(self) -> None:
         """For a check's start. A driver that has died since the check before is started again, and fails this one."""
-        last, now = self._read_marker(), self._client.registration()
+        last, now = self._marker.read(), self._client.registration()
         if last and last.pid and self._client.profile.launch and last.uptime == self._uptime():
             death = None if now and now.pid == last.pid else deaths.between_checks(self._launcher)
             self.ensure()
@@ -80,7 +62,7 @@ class Installation:
 
     def ensure(self) -> None:
         """Have the driver running, whatever was done to it."""
-        self._running, last = self._client.registration(), self._read_marker()
+        self._running, last = self._client.registration(), self._marker.read()
         if last is None:
             self._install()
         elif not self._running and self._client.profile.launch and not self.needs_no_plugin():
@@ -176,7 +158,7 @@ class Installation:
     def as_copy_of(self, first: "Installation") -> Iterator[None]:
         """The driver runs on this node too, within the block."""
         client, launch = self._client, self._client.profile.launch
-        self._marker = self._marker.with_name(f"{self._marker.name}-{client.node.name}")
+        self._marker = Marker(client.cluster.handle, client.run_id, client.node.name)
         self._running = client.registration()
         if launch is None:
             if not self._running:
@@ -197,7 +179,7 @@ class Installation:
             self._launcher.uninstall(for_good=True)
             self._remove_slices()
             node_labels.remove(client.api, client.run_id, client.node.name)
-            self._marker.unlink()
+            self._marker.remove()
 
     def come_back(self, *, after_reboot: bool = False, wait_for_nri: bool = True) -> None:
         """Start a driver whose process has ended, and wait for the new one."""
@@ -251,18 +233,12 @@ class Installation:
         node_labels.remove(client.api, client.run_id, client.node.name)
         if client.profile.launch:
             self._remove_slices()
-        self._marker.unlink()
+        self._marker.remove()
 
     def _remove_slices(self) -> None:
         client = self._client
         for left in client.api.all(kinds.SLICE, fields=f"spec.driver={client.name},spec.nodeName={client.node.name}"):
             client.api.delete(kinds.SLICE, left["metadata"]["name"])
-
-    def refused_slice_writes(self) -> int:
-        """Since this run installed the driver: a kept cluster also remembers those of earlier builds."""
-        if not self._client.cluster.dedicated:
-            raise CannotApply(SkipKind.CLUSTER_SETTING, "the API server's count of refusals includes other drivers'")
-        return self._refusals_ever() - int(self._earlier_refusals.read_text())
 
     def output(self) -> str:
         return self._launcher.companion_output() + self._launcher.output()
@@ -273,13 +249,9 @@ class Installation:
     def log_tail(self) -> str:
         return log_tail(self._launcher.output())
 
-    def _refusals_ever(self) -> int:
-        return inventory.refused_slice_writes(self._client.api.raw("GET", "/metrics").decode())
-
     def _install(self) -> None:
         client, launch = self._client, self._client.profile.launch
-        if client.cluster.dedicated:
-            self._earlier_refusals.write_text(str(self._refusals_ever()))
+        self.refused_slices.start_counting()
         if launch:
             self._refuse_twin()
         else:
@@ -316,7 +288,7 @@ class Installation:
 
     def _set_node_up(self) -> None:
         client = self._client
-        self._marker.write_bytes(msgspec.json.encode(_Marker(self._uptime())))
+        self._marker.write(self._uptime())
         if labels := client.profile.node_labels:
             node_labels.add(
                 client.api, client.node.object(), client.run_id, labels, may_replace=client.cluster.dedicated
@@ -327,13 +299,8 @@ class Installation:
     def _uptime(self) -> Uptime:
         return self._client.call(protocol.GetUptime())
 
-    def _read_marker(self) -> _Marker | None:
-        return msgspec.json.decode(self._marker.read_bytes(), type=_Marker) if self._marker.exists() else None
-
     def _write_marker(self) -> None:
-        self._marker.write_bytes(
-            msgspec.json.encode(_Marker(self._uptime(), self._running.pid if self._running else None))
-        )
+        self._marker.write(self._uptime(), self._running.pid if self._running else None)
 
     def _wait_for_launch(self) -> None:
         self._wait_for_new_process(self._launcher.watch_set_up)

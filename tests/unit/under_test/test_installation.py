@@ -8,7 +8,8 @@ from dra_conformance.errors import DriverDidNotStart, DriverFault, UsageError
 from dra_conformance.failures import Cause
 from dra_conformance.kube import kinds, waiting
 from dra_conformance.under_test.launch import installation as installation_module
-from dra_conformance.under_test.launch.installation import OWN_LIMIT, Installation, is_installed
+from dra_conformance.under_test.launch.installation import OWN_LIMIT, Installation
+from dra_conformance.under_test.launch.marker import Marker
 from dra_conformance.under_test.launch.program import ProgramLauncher
 from dra_conformance.under_test.profile.model import Profile
 from node_agent import protocol
@@ -116,14 +117,14 @@ def running(node):
 
 
 def test_the_first_check_sets_the_node_up_and_starts_the_driver(node):
-    assert not is_installed(node.cluster.handle, "run")
+    assert not Marker(node.cluster.handle, "run").read()
     installation = Installation(node)
 
     installation.take_over()
 
     assert node.events == ["setUp", "start"]
     assert installation.registration.pid == 101
-    assert is_installed(node.cluster.handle, "run")
+    assert Marker(node.cluster.handle, "run").read()
 
 
 def test_a_later_check_takes_the_same_process_over(node, running):
@@ -276,7 +277,7 @@ def test_no_twin_is_launched_beside_someone_elses_driver(node, shows_by):
         Installation(node).take_over()
 
     assert node.events == []
-    assert not is_installed(node.cluster.handle, "run")
+    assert not Marker(node.cluster.handle, "run").read()
 
 
 def test_what_a_killed_run_left_is_replaced(node):
