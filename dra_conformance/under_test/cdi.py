@@ -53,9 +53,7 @@ class Specs:
         files = self.files_defining(cdi_id)
         if not files:
             return f"{cdi_id} is in none of the spec files: {shown(list(self.texts))}"
-        # The runtime lets /run/cdi override /etc/cdi, and gives up on a tie.
-        folders = [file.rpartition("/")[0] for file in files]
-        return f"{cdi_id} is defined more than once, in {shown(files)}" if folders.count(max(folders)) > 1 else None
+        return None if self._resolved(cdi_id) else f"{cdi_id} is defined more than once, in {shown(files)}"
 
     def rejections(self, cdi_id: str) -> list[str]:
         """Why a runtime would not load the spec that defines the id. One bad device spoils the whole file."""
@@ -76,9 +74,16 @@ class Specs:
     def edits(self, cdi_ids: Iterable[str]) -> Signs:
         signs: set[Sign] = set()
         for cdi_id in cdi_ids:
-            for _, spec, device in sorted(self._definitions(cdi_id), key=lambda found: found[0])[-1:]:
-                signs.update(_signs(spec.get("containerEdits")), _signs(device.get("containerEdits")))
+            for holder in self._resolved(cdi_id):
+                signs.update(_signs(holder.get("containerEdits")))
         return frozenset(signs)
+
+    def _resolved(self, cdi_id: str) -> tuple[Any, ...]:
+        """The spec and the device that the runtime takes. It lets /run/cdi override /etc/cdi, and gives up on a tie."""
+        found = [(path.rpartition("/")[0], (spec, device)) for path, spec, device in self._definitions(cdi_id)]
+        last = max((folder for folder, _ in found), default=None)
+        winners = [holders for folder, holders in found if folder == last]
+        return winners[0] if len(winners) == 1 else ()
 
     def _definitions(self, cdi_id: str) -> Iterator[tuple[str, Any, Any]]:
         kind, _, name = cdi_id.partition("=")

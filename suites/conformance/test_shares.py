@@ -50,12 +50,13 @@ def test_shares_apart(subject: Subject) -> None:
     edits = subject.delivery.specs().edits(answers[0].cdi_ids)
     answers.append(subject.wire.prepare_with_retries(claims[1]))
 
+    subject.delivery.assert_prepared(answers[0], claims[0])
     # Shares may have a CDI id in common, as long as it goes on meaning the same.
     lost = edits - subject.delivery.specs().edits(answers[0].cdi_ids)
     assert not lost, f"A second share of {claims[0].devices_in_words} took CDI edits from the first: {listed(lost)}"
     for claim, answer in zip(claims, answers, strict=True):
         assert_names_its_shares(answer, claim)
-        subject.delivery.assert_prepared(answer, claim)
+    subject.delivery.assert_prepared(answers[1], claims[1])
     for claim in claims:
         subject.free(claim)
     if subject.has(DriverFeature.SEVERAL_DEVICES):

@@ -63,8 +63,10 @@ def test_edits_are_those_of_the_device_and_its_spec_that_a_container_can_show():
     ],
 )
 def test_resolving(files, cdi_id, problem):
-    found = Specs(dict.fromkeys(files, SPEC)).problem_with(cdi_id)
+    specs = Specs(dict.fromkeys(files, SPEC))
+    found = specs.problem_with(cdi_id)
     assert found is None if problem is None else problem in found
+    assert bool(specs.edits([cdi_id])) == (problem is None)
 
 
 JSON = st.recursive(
