@@ -11,7 +11,7 @@ BUSY_TESTS := $(patsubst %,tests/e2e/test_%.py,suites checks_can_fail dying_clus
 .PHONY: install run test test-all lint unit e2e e2e-main e2e-rest root browser protos
 
 # Every driver and node is a process of its own, and would compile the source anew where Python may not write bytecode.
-COMPILE = $(BIN)/python -m compileall -q dra_conformance fake_driver node_agent suites
+COMPILE = $(BIN)/python -m compileall -q dra_conformance fake_driver node_agent node_common suites
 
 install: $(INSTALLED)
 	@$(COMPILE)
@@ -39,6 +39,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 unit: install
 	$(BIN)/pytest tests/unit -q -n 2
@@ -63,6 +64,6 @@ browser: install
 	@PYTHONPATH=tests $(BIN)/python -m support.browser
 
 protos: install
-	$(BIN)/python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. fake_driver/protos/*.proto
+	$(BIN)/python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. node_common/protos/*.proto
 
 -include mk/*.mk

@@ -5,18 +5,19 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from dra_conformance.audit.cores import shared_cores
-    from dra_conformance.checks import check
+    from dra_conformance.catalogue.checks import check
+    from dra_conformance.catalogue.conformance_features import ConformanceFeature
+    from dra_conformance.catalogue.driver_features import DriverFeature
+    from dra_conformance.catalogue.needs import Feature, Needs
     from dra_conformance.cluster.base import Cluster, Node
-    from dra_conformance.cluster.needs import Feature, Needs
-    from dra_conformance.conformance_features import ConformanceFeature
-    from dra_conformance.driver_features import DriverFeature
+    from dra_conformance.driver.subject import Subject
     from dra_conformance.fakes.device_plugin import DevicePlugin
     from dra_conformance.fakes.fake import FakeDriver
     from dra_conformance.fakes.launcher import Drivers
-    from dra_conformance.kube.waiting import Deadline, Signal, hold, wait_for
     from dra_conformance.plugin.gaps import KnownGap
     from dra_conformance.plugin.record import Measure
-    from dra_conformance.under_test.subject import Subject
+    from dra_conformance.waiting.deadlines import Deadline
+    from dra_conformance.waiting.waits import Signal, hold, wait_for
     from dra_conformance.workloads.claim import Claim
     from dra_conformance.workloads.namespace import Workloads
     from dra_conformance.workloads.pod import Pod
@@ -47,18 +48,18 @@ __all__ = [
 
 # The cheapest first, since the search for a name imports each in turn.
 _MODULES = (
-    "driver_features",
-    "conformance_features",
-    "cluster.needs",
-    "checks",
+    "catalogue.driver_features",
+    "catalogue.conformance_features",
+    "catalogue.needs",
+    "catalogue.checks",
     "audit.cores",
-    "kube.waiting",
+    "waiting.waits",
     "plugin.record",
     "cluster.base",
     "plugin.gaps",
     "workloads.namespace",
     "fakes.launcher",
-    "under_test.subject",
+    "driver.subject",
 )
 
 if not TYPE_CHECKING:

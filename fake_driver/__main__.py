@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 
-from fake_driver import ticks
+from node_common import ticks
 
 
 def _stop_on_signals() -> threading.Event:
@@ -29,19 +29,19 @@ def _serve(arguments: argparse.Namespace) -> None:
 
 
 def _follow(arguments: argparse.Namespace) -> None:
-    from fake_driver.home import Home
+    from node_common.home import Home
 
     home, stopping = Home(arguments.name), _stop_on_signals()
     if home.script().kind == "dra":
-        from fake_driver import dra_plugin
-        from fake_driver.api import Api
-        from fake_driver.hooks import Hooks
+        from fake_driver.hooks import DriverHooks
+        from fake_driver.plugin import dra_plugin
+        from node_common.api import NodeApi
 
-        dra_plugin.run(Hooks(home, Api(), os.environ["NODE_NAME"]), stopping)
+        dra_plugin.run(DriverHooks(home, NodeApi(), os.environ["NODE_NAME"]), stopping)
     else:
-        from fake_driver.device_plugin import DevicePlugin
+        from fake_driver.plugin.device_plugin import DevicePluginService
 
-        DevicePlugin(home).run(stopping)
+        DevicePluginService(home).run(stopping)
 
 
 def _add_shapes(serve: argparse.ArgumentParser) -> None:

@@ -3,14 +3,14 @@
 import time
 from typing import Any
 
-from fake_driver.api import Api, claim_path
 from fake_driver.grants import own_results
+from node_common.api import NodeApi, claim_path
 
 READY = "Ready"
 _KEYS = ("driver", "pool", "device", "shareID")
 
 
-def set_true(api: Api, driver: str, claim: Any, condition: str, fields: dict[str, Any] | None = None) -> None:
+def set_true(api: NodeApi, driver: str, claim: Any, condition: str, fields: dict[str, Any] | None = None) -> None:
     """`fields` go into each entry beside the condition."""
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     entry = {
@@ -34,13 +34,13 @@ def true_since(driver: str, claim: Any, condition: str) -> str | None:
     return None
 
 
-def withdraw(api: Api, driver: str, namespace: str, name: str, uid: str) -> None:
+def withdraw(api: NodeApi, driver: str, namespace: str, name: str, uid: str) -> None:
     claim = api.find(claim_path(namespace, name))
     if claim and claim["metadata"]["uid"] == uid and true_since(driver, claim, READY):
         _apply(api, driver, claim, READY, {})
 
 
-def _apply(api: Api, driver: str, claim: Any, condition: str, status: dict[str, Any]) -> None:
+def _apply(api: NodeApi, driver: str, claim: Any, condition: str, status: dict[str, Any]) -> None:
     metadata = {key: claim["metadata"][key] for key in ("namespace", "name", "uid")}
     body = {"apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaim", "metadata": metadata, "status": status}
     # A field manager for each condition, since an apply removes what its manager leaves out.

@@ -6,36 +6,16 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-import msgspec
-
-from fake_driver.script import Device, Script
 from fake_driver.shape import CPU, SLOTS, Shape
+from node_common.checkpoint import MODES, Grant, Refusal
+from node_common.script import Device, Script
 
-MODES = ("normal", "fast", "quiet")
 EXTENDED_RESOURCE_CLAIM = "resource.kubernetes.io/extended-resource-claim"
 _SUFFIXES = {"": 1, "m": Decimal("0.001"), "k": 1000, "Ki": 1024}
 
 
-class Refusal(Exception):
-    """The claim cannot be prepared or unprepared; the text goes to the kubelet."""
-
-
 class Overlap(Refusal):
     """Another claim holds what this one was allocated."""
-
-
-class Grant(msgspec.Struct):
-    request: str
-    pool: str
-    device: str
-    exclusive: bool
-    cores: list[int] = []
-    slots: list[int] = []
-    # Each is counterSet/counter.
-    counters: list[str] = []
-    share_id: str | None = None
-    cdi_name: str = ""
-    mode: str = MODES[0]
 
 
 # By the UID of the claim.

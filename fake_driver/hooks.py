@@ -9,12 +9,13 @@ from typing import Any, ClassVar, NamedTuple
 import grpc
 
 from fake_driver import device_status
-from fake_driver.api import Api
-from fake_driver.grants import MODES, Grant, Held, Refusal, configured_mode, own_config_entries
-from fake_driver.home import Home, write_atomically
-from fake_driver.protos import dra_pb2, registration_pb2
-from fake_driver.script import Device, Health, Script
+from fake_driver.grants import Held, configured_mode, own_config_entries
 from fake_driver.shape import Shape
+from node_common.api import NodeApi
+from node_common.checkpoint import MODES, Grant, Refusal
+from node_common.home import Home, write_atomically
+from node_common.protos import dra_pb2, registration_pb2
+from node_common.script import Device, Health, Script
 
 Claims = list[dra_pb2.Claim]
 Prepare = Callable[[Claims], dra_pb2.PrepareReply]
@@ -30,7 +31,7 @@ class Holdings(NamedTuple):
     node: list[Grant]
 
 
-class Hooks:
+class DriverHooks:
     # The flags that it turns on, by their names in Shape, unless the command line has set them.
     needs: ClassVar[dict[str, object]] = {}
     keeps_shared_pool = True
@@ -39,7 +40,7 @@ class Hooks:
     # Well inside the 30 s after which the kubelet stops believing a report.
     health_refresh_seconds: float = 5
 
-    def __init__(self, home: Home, api: Api, node: str, shape: Shape | None = None) -> None:
+    def __init__(self, home: Home, api: NodeApi, node: str, shape: Shape | None = None) -> None:
         self.home, self.api, self.node, self.shape = home, api, node, shape or Shape()
         # The gRPC context of the call that this thread serves.
         self.serving = threading.local()

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from fake_driver.script import Device, Effect, Taint
+from node_common.script import Device, Effect, Taint
 
 MOST_DEVICES = 2000
 MOST_SHARES = 1000

@@ -9,38 +9,39 @@ from typing import get_args
 import grpc
 import msgspec
 
-from fake_driver import defects, dra_plugin
-from fake_driver.api import Api
-from fake_driver.binding import Binder
-from fake_driver.containers import Containers
-from fake_driver.home import StandaloneHome
-from fake_driver.hooks import Hooks
-from fake_driver.nri import NriPlugin
-from fake_driver.script import HEALTH_VERSIONS, Fault, FaultKind, Script, Taint
+from fake_driver import defects
+from fake_driver.hooks import DriverHooks
+from fake_driver.plugin import dra_plugin
+from fake_driver.plugin.containers import Containers
+from fake_driver.plugin.nri import NriPlugin
+from fake_driver.plugin.shared_pool import SharedPool
+from fake_driver.publish.binding import Binder
 from fake_driver.shape import Shape
-from fake_driver.shared_pool import SharedPool
+from node_common.api import NodeApi
+from node_common.home import StandaloneHome
+from node_common.script import HEALTH_VERSIONS, FaultKind, Script, ScriptedFault, Taint
 
 _BROKEN = Taint("dra-conformance.test/broken", "NoSchedule")
 
 
-def parse_fault(text: str, number: int) -> Fault:
+def parse_fault(text: str, number: int) -> ScriptedFault:
     """`error,times=2,message=firmware busy`"""
     kind, *settings = text.split(",")
     if kind not in get_args(FaultKind):
         raise ValueError(f"a fault starts with one of {', '.join(get_args(FaultKind))}; got {kind!r}")
     fields = dict(setting.partition("=")[::2] for setting in settings)
-    known = set(Fault.__struct_fields__) - {"id", "kind"}
+    known = set(ScriptedFault.__struct_fields__) - {"id", "kind"}
     if unknown := sorted(set(fields) - known):
         raise ValueError(f"a fault's settings are {', '.join(sorted(known))}; got {unknown[0]!r}")
-    fault = msgspec.convert({**fields, "id": number, "kind": kind}, Fault, strict=False)
+    fault = msgspec.convert({**fields, "id": number, "kind": kind}, ScriptedFault, strict=False)
     if fault.code not in grpc.StatusCode.__members__ or fault.code == "OK":
         raise ValueError(f"{fault.code!r} is not a gRPC error code, such as UNAVAILABLE")
     return fault
 
 
-def assemble(arguments: argparse.Namespace, connect: Callable[[], Api]) -> Hooks:
+def assemble(arguments: argparse.Namespace, connect: Callable[[], NodeApi]) -> DriverHooks:
     """The driver that the command line describes, with its script written. Raises ValueError for a wrong one."""
-    kind = defects.named(arguments.defect) if arguments.defect else Hooks
+    kind = defects.named(arguments.defect) if arguments.defect else DriverHooks
     flags = {name: getattr(arguments, name) for name in Shape.__struct_fields__}
     flags.update({name: flags[name] or value for name, value in kind.needs.items()})
     shape = Shape(**flags)
@@ -66,11 +67,11 @@ def assemble(arguments: argparse.Namespace, connect: Callable[[], Api]) -> Hooks
 
 def run(arguments: argparse.Namespace, stopping: threading.Event, refuse: Callable[[str], None]) -> None:
     try:
-        hooks = assemble(arguments, Api)
+        hooks = assemble(arguments, NodeApi)
         if stopping.wait(hooks.shape.start_delay):
             return
         if hooks.shape.uses_nri:
-            hooks.connect_nri(NriPlugin(hooks, Containers(hooks, Api()), stopping).connect)
+            hooks.connect_nri(NriPlugin(hooks, Containers(hooks, NodeApi()), stopping).connect)
     except (ValueError, OSError) as error:
         refuse(str(error))
         return
@@ -90,7 +91,7 @@ def run(arguments: argparse.Namespace, stopping: threading.Event, refuse: Callab
 class _BrokenMarkers:
     """A device is unhealthy while a file broken-DEVICE is in the driver's plugin folder."""
 
-    def __init__(self, hooks: Hooks) -> None:
+    def __init__(self, hooks: DriverHooks) -> None:
         self._hooks, self._home = hooks, hooks.home
         self._broken: set[str] = set()
 

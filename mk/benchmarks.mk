@@ -1,6 +1,6 @@
 .PHONY: bench bench-native benchmark-audit benchmark-reap benchmark-scale
 
-SPEED = env PYTHONPATH=tests $(BIN)/python tests/benchmarks/speed.py $(ARGS)
+SPEED = $(BIN)/python -m tools.benchmarks.speed $(ARGS)
 
 # Times from command to result, beside those of the last release, as in: make bench ARGS="--only 'one check'"
 bench: install
@@ -11,12 +11,12 @@ bench-native: install
 
 # The CPU time and peak memory of `audit`, by the number of pods, as in: make benchmark-audit ARGS="1000 50000"
 benchmark-audit: install
-	PYTHONPATH=tests $(BIN)/python tests/benchmarks/audit.py $(ARGS)
+	$(BIN)/python -m tools.benchmarks.audit $(ARGS)
 
 # The same for `report` and `validate`, at a large input and at ten times that.
 benchmark-scale: install
-	PYTHONPATH=tests $(BIN)/python tests/benchmarks/scale.py
+	$(BIN)/python -m tools.benchmarks.scale
 
 # The same for `reap`, on Linux. It saves 1.5 GB of pods in the temporary folder.
 benchmark-reap: install
-	PYTHONPATH=tests $(BIN)/python tests/benchmarks/reap.py $(ARGS)
+	$(BIN)/python -m tools.benchmarks.reap $(ARGS)

@@ -5,8 +5,8 @@ SITUATIONS ?=
 .PHONY: test-cgroup-v2 test-rootless
 
 test-cgroup-v2: install
-	$(BIN)/python tests/cgroup_v2/boot.py $(SITUATIONS)
+	$(BIN)/python -m tools.cgroup_v2.boot $(SITUATIONS)
 
 # The kind backend on rootless Podman, which needs cgroup v2.
 test-rootless: install
-	$(BIN)/python tests/cgroup_v2/boot.py rootless
+	$(BIN)/python -m tools.cgroup_v2.boot rootless

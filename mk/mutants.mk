@@ -2,15 +2,15 @@
 
 # Each conformance check against the defect that it must catch. ARGS="RPC --whole" narrows or widens it.
 mutants: install
-	PYTHONPATH=tests $(BIN)/python -m mutants $(ARGS)
+	$(BIN)/python -m tools.mutants $(ARGS)
 
 # The whole conformance suite against each sound shape of the fake driver.
 shapes: install
-	PYTHONPATH=tests $(BIN)/python -m shapes $(ARGS)
+	$(BIN)/python -m tools.shapes $(ARGS)
 
-# The builds in the folder DRIVERS, against the outcomes in tests/real_drivers/table.py.
+# The builds in the folder DRIVERS, against the outcomes in tools/real_drivers/table.py.
 real-drivers: install
-	PYTHONPATH=tests $(BIN)/python -m real_drivers "$(or $(DRIVERS),$(error Name the folder: make real-drivers DRIVERS=DIR))" $(ARGS)
+	$(BIN)/python -m tools.real_drivers "$(or $(DRIVERS),$(error Name the folder: make real-drivers DRIVERS=DIR))" $(ARGS)
 
 # Records what `explain` prints as the steps of each check, or of those in ARGS.
 steps: install

@@ -6,7 +6,7 @@ import signal
 import socket
 from pathlib import Path
 
-from node_agent import rpc
+from node_agent.protocol import rpc
 
 
 def _run_agent(arguments: argparse.Namespace) -> None:

@@ -11,26 +11,26 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fake_driver.calls import read_calls
-from fake_driver.home import HOMES, Home
-from fake_driver.node_root import on_node
-from node_agent import build_info, node_files, node_state, processes, registry, usage
 from node_agent import protocol as p
-from node_agent.api_faults import ApiFaults
-from node_agent.api_proxy import ApiProxy
-from node_agent.commands import Commands
-from node_agent.damage import UNDO_FOLDER, Damage
-from node_agent.fakes import Fakes
-from node_agent.programs import Programs, folder_of
-from node_agent.rpc import Methods
-from node_agent.silence import Silence
-from node_agent.supervisor import Supervisor, log_tail
-from node_agent.tracing import Tracing
-from node_agent.undo_log import UndoLog
+from node_agent.faults.api_faults import ApiFaults
+from node_agent.faults.api_proxy import ApiProxy
+from node_agent.faults.damage import UNDO_FOLDER, Damage
+from node_agent.faults.silence import Silence
+from node_agent.faults.tracing import Tracing
+from node_agent.faults.undo_log import UndoLog
+from node_agent.inspect import build_info, node_files, node_state, processes, registry, usage
+from node_agent.processes.commands import Commands
+from node_agent.processes.fakes import Fakes
+from node_agent.processes.programs import Programs, folder_of
+from node_agent.processes.supervisor import ProcessSupervisor, log_tail
+from node_agent.protocol.rpc import Methods
+from node_common.calls import read_calls
+from node_common.home import HOMES, Home
+from node_common.node_root import on_node
 
 # The tap and dra_client bring gRPC with them, so they load on first use.
 if TYPE_CHECKING:
-    from node_agent.tap import Tap
+    from node_agent.faults.tap import TapServer
 
 _WATCH_SECONDS = 0.25
 _log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ _log = logging.getLogger(__name__)
 
 class Agent:
     def __init__(self) -> None:
-        self._supervisor = Supervisor()
+        self._supervisor = ProcessSupervisor()
         self._fakes, self._programs = Fakes(self._supervisor), Programs(self._supervisor)
         self._commands = Commands(self._supervisor)
         # By way of the node's root, since a hard link cannot cross from one mount to another.
@@ -49,7 +49,7 @@ class Agent:
         self._saved: defaultdict[str, node_files.SavedFiles] = defaultdict(node_files.SavedFiles)
         self._api_faults = ApiFaults()
         self._api_proxy: ApiProxy | None = None
-        self._tap: Tap | None = None
+        self._tap: TapServer | None = None
         self._tap_lock = threading.RLock()
         self._ending = threading.Event()
 
@@ -165,7 +165,7 @@ class Agent:
             self._undo_log.undo_all()
 
     def _call_driver(self, request: p.CallDriver) -> list[p.DraReply]:
-        from node_agent import dra_client
+        from node_agent.inspect import dra_client
 
         return dra_client.call_driver(request, lambda: self._tracing.has_fired() or self._api_faults.has_fired())
 
@@ -196,13 +196,13 @@ class Agent:
             proxy.go_away()
 
     def _open_tap(self, request: p.OpenTap) -> None:
-        from node_agent.tap import Tap
+        from node_agent.faults.tap import TapServer
 
         with self._tap_lock:
             self._close_tap()
-            self._tap = Tap(request)
+            self._tap = TapServer(request)
 
-    def _current_tap(self) -> "Tap":
+    def _current_tap(self) -> "TapServer":
         if (tap := self._tap) is None:
             raise RuntimeError("the tap is closed")
         return tap
@@ -215,12 +215,12 @@ class Agent:
 
 
 def _watch_health(request: p.WatchHealth) -> p.HealthHeard:
-    from node_agent import dra_client
+    from node_agent.inspect import dra_client
 
     return dra_client.watch_health(request)
 
 
 def _pod_resources(request: p.PodResources) -> list[p.ListedDevice]:
-    from node_agent import pod_resources
+    from node_agent.inspect import pod_resources
 
     return pod_resources.devices_of(request)

@@ -16,4 +16,5 @@ RUN pip install --no-cache-dir --only-binary=:all: ${PACKAGES}
 ENV PYTHONPATH=/opt/agent
 COPY fake_driver /opt/agent/fake_driver
 COPY node_agent /opt/agent/node_agent
+COPY node_common /opt/agent/node_common
 CMD ["python", "-m", "fake_driver", "--help"]

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
-from dra_conformance.audit.facts import DeviceId, Share, Snapshot
-from dra_conformance.audit.findings import Criteria, Finding
+from dra_conformance.audit.facts import ClusterSnapshot, DeviceId, Share
+from dra_conformance.audit.findings import AuditFinding, Criteria
 
 Holders = dict[DeviceId, list[tuple[str, Share]]]
 
 
-def double_allocations(seen: Snapshot, _: Criteria) -> Iterator[Finding]:
+def double_allocations(seen: ClusterSnapshot, _: Criteria) -> Iterator[AuditFinding]:
     """The list of claims is not of one instant, so only a second look makes these findings good."""
     holders: Holders = defaultdict(list)
     for name, claim in seen.claims.items():
@@ -21,7 +21,7 @@ def double_allocations(seen: Snapshot, _: Criteria) -> Iterator[Finding]:
     yield from _counters(seen, holders)
 
 
-def _devices(seen: Snapshot, holders: Holders) -> Iterator[Finding]:
+def _devices(seen: ClusterSnapshot, holders: Holders) -> Iterator[AuditFinding]:
     for device, held in holders.items():
         listed, claims = seen.devices.get(device), [name for name, _ in held]
         node = listed.node if listed else None
@@ -35,7 +35,7 @@ def _devices(seen: Snapshot, holders: Holders) -> Iterator[Finding]:
                 )
 
 
-def _counters(seen: Snapshot, holders: Holders) -> Iterator[Finding]:
+def _counters(seen: ClusterSnapshot, holders: Holders) -> Iterator[AuditFinding]:
     """A device consumes its counters once, however many claims share it."""
     consumers: dict[tuple[str, str, str], dict[DeviceId, Decimal]] = defaultdict(dict)
     for device in holders.keys() & seen.devices.keys():
@@ -50,16 +50,16 @@ def _counters(seen: Snapshot, holders: Holders) -> Iterator[Finding]:
 
 
 def _finding(
-    seen: Snapshot,
+    seen: ClusterSnapshot,
     subject: str,
     node: str | None,
     what: str,
     claims: Iterable[str],
     used: Decimal | int,
     of: Decimal | int,
-) -> Finding:
+) -> AuditFinding:
     names = sorted(set(claims))
     details = {"claims": names, "allocated": float(used), "available": float(of)}
-    return Finding(
+    return AuditFinding(
         subject, node, f"{what} to {', '.join(names)}.", details, tuple(seen.claims[name].uid for name in names)
     )

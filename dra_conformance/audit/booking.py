@@ -10,7 +10,7 @@ from dra_conformance.kube.quantity import parse_quantity
 
 
 @dataclass(frozen=True)
-class Booking:
+class NodeBooking:
     """One resource of one node, in cores or bytes."""
 
     allocatable: Decimal
@@ -53,13 +53,13 @@ def claimed_amount(claim: Object, resource: str) -> Decimal:
     return sum(amounts, Decimal(0))
 
 
-def booking(node: Object, pods: Iterable[Object], claims: Iterable[Object], resource: str) -> Booking:
+def booking(node: Object, pods: Iterable[Object], claims: Iterable[Object], resource: str) -> NodeBooking:
     present = [
         pod for pod in pods if pod["spec"].get("nodeName") == node["metadata"]["name"] and not objects.has_ended(pod)
     ]
     in_use = {(pod["metadata"]["namespace"], name) for pod in present for name in objects.claim_names(pod)}
     used = (claim for claim in claims if (claim["metadata"]["namespace"], claim["metadata"]["name"]) in in_use)
-    return Booking(
+    return NodeBooking(
         allocatable=parse_quantity(node["status"]["allocatable"][resource]),
         requested=sum((pod_request(pod, resource) for pod in present), Decimal(0)),
         claimed=sum((claimed_amount(claim, resource) for claim in used), Decimal(0)),

@@ -288,7 +288,7 @@ class Failures(NamedTuple):
 
 
 @dataclass
-class Snapshot:
+class ClusterSnapshot:
     taken_at: float
     pods: list[PodFacts] = field(default_factory=list)
     # Allocated claims only.

@@ -13,7 +13,7 @@ class Criteria:
 
 
 @dataclass(frozen=True)
-class Finding:
+class AuditFinding:
     subject: str
     node: str | None
     summary: str

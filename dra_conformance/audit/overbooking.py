@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 
-from dra_conformance.audit.booking import Booking
-from dra_conformance.audit.facts import RESOURCES, PodFacts, Share, Snapshot
-from dra_conformance.audit.findings import Criteria, Finding
+from dra_conformance.audit.booking import NodeBooking
+from dra_conformance.audit.facts import RESOURCES, ClusterSnapshot, PodFacts, Share
+from dra_conformance.audit.findings import AuditFinding, Criteria
 
 _NONE = Decimal(0)
 _MEBIBYTE = 1 << 20
 
 
-def overbooked_nodes(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
+def overbooked_nodes(seen: ClusterSnapshot, criteria: Criteria) -> Iterator[AuditFinding]:
     present = defaultdict(list)
     for pod in seen.pods:
         if pod.node in seen.nodes and not pod.ended:
@@ -33,19 +33,21 @@ def overbooked_nodes(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
         for resource in (name for name in RESOURCES if name in seen.nodes[node].allocatable):
             claimed = {name: sum((amount(s, resource) for s in claim.shares), _NONE) for name, claim in claims.items()}
             requested = sum((pod.requests[resource] for pod in pods), _NONE)
-            booked = Booking(seen.nodes[node].allocatable[resource], requested, _unmirrored(pods, claimed, resource))
+            booked = NodeBooking(
+                seen.nodes[node].allocatable[resource], requested, _unmirrored(pods, claimed, resource)
+            )
             if booked.claimed and booked.excess:
                 yield _finding(node, resource, booked)
 
 
-def memory_left_out(seen: Snapshot, criteria: Criteria) -> list[str]:
+def memory_left_out(seen: ClusterSnapshot, criteria: Criteria) -> list[str]:
     """Drivers whose claims take portions of a `memory` that is not known to be the node's."""
     shares = (share for claim in seen.claims.values() for share in claim.shares)
     drivers = {share.device.driver for share in shares if "memory" in (share.consumed or {})}
     return sorted(drivers - criteria.memory_drivers - _drivers_of_node_memory(seen))
 
 
-def _drivers_of_node_memory(seen: Snapshot) -> set[str]:
+def _drivers_of_node_memory(seen: ClusterSnapshot) -> set[str]:
     """A GPU's memory is called `memory` too. The node's own is known by its size, on each node that the driver has."""
     totals: dict[tuple[str, str], Decimal] = defaultdict(Decimal)
     for name, device in seen.devices.items():
@@ -75,7 +77,7 @@ def _unmirrored(pods: list[PodFacts], claimed: dict[str, Decimal], resource: str
     return total
 
 
-def _finding(node: str, resource: str, booked: Booking) -> Finding:
+def _finding(node: str, resource: str, booked: NodeBooking) -> AuditFinding:
     def shown(amount: Decimal) -> str:
         return f"{float(amount):g} CPU" if resource == "cpu" else f"{amount / _MEBIBYTE:.0f} MiB"
 
@@ -84,4 +86,4 @@ def _finding(node: str, resource: str, booked: Booking) -> Finding:
         f"{shown(booked.claimed)} more, of {shown(booked.allocatable)}."
     )
     amounts = {name: float(getattr(booked, name)) for name in ("allocatable", "requested", "claimed", "excess")}
-    return Finding(node, node, summary, {"resource": resource, **amounts}, (resource,))
+    return AuditFinding(node, node, summary, {"resource": resource, **amounts}, (resource,))

@@ -3,28 +3,28 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from dra_conformance.audit.facts import NodeFacts, PoolFacts, Snapshot
-from dra_conformance.audit.findings import Criteria, Finding, span
+from dra_conformance.audit.facts import ClusterSnapshot, NodeFacts, PoolFacts
+from dra_conformance.audit.findings import AuditFinding, Criteria, span
 
 _PEERS_SHOWN = 3
 
 
-def _settled(seen: Snapshot, criteria: Criteria) -> Iterator[tuple[str, PoolFacts]]:
+def _settled(seen: ClusterSnapshot, criteria: Criteria) -> Iterator[tuple[str, PoolFacts]]:
     """A driver writes its slices one by one."""
     for (driver, name), pool in seen.pools.items():
         if seen.taken_at - pool.written_at >= criteria.older_than:
             yield f"{driver}/{name}", pool
 
 
-def empty_pools(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
+def empty_pools(seen: ClusterSnapshot, criteria: Criteria) -> Iterator[AuditFinding]:
     for subject, pool in _settled(seen, criteria):
         if pool.is_complete and not pool.devices:
             age = seen.taken_at - pool.written_at
             summary = f"Its ResourceSlices have listed no device for {span(age)}."
-            yield Finding(subject, pool.node, summary, {"slices": pool.slices, "seconds": int(age)})
+            yield AuditFinding(subject, pool.node, summary, {"slices": pool.slices, "seconds": int(age)})
 
 
-def incomplete_pools(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
+def incomplete_pools(seen: ClusterSnapshot, criteria: Criteria) -> Iterator[AuditFinding]:
     for subject, pool in _settled(seen, criteria):
         if not pool.is_complete:
             stated = sorted(pool.stated_counts)
@@ -33,10 +33,10 @@ def incomplete_pools(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
                 f"and resourceSliceCount says {' and '.join(map(str, stated))}."
             )
             details = {"generation": pool.generation, "slices": pool.slices, "resourceSliceCount": stated}
-            yield Finding(subject, pool.node, summary, details, (str(pool.generation),))
+            yield AuditFinding(subject, pool.node, summary, details, (str(pool.generation),))
 
 
-def missing_slices(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
+def missing_slices(seen: ClusterSnapshot, criteria: Criteria) -> Iterator[AuditFinding]:
     """Peers are nodes of one shape with the same labels, as far as those that have the driver agree on them."""
     shapes: dict[object, dict[str, NodeFacts]] = defaultdict(dict)
     for name, node in seen.nodes.items():
@@ -58,4 +58,4 @@ def missing_slices(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
             for name in lacking if len(lacking) <= len(peers) else ():
                 shown = ", ".join(peers[:_PEERS_SHOWN]) + (" and others" if peers[_PEERS_SHOWN:] else "")
                 summary = f"Ready, with no ResourceSlice of {driver}, unlike {shown}."
-                yield Finding(f"{driver}/{name}", name, summary, {"driver": driver, "peers": len(peers)})
+                yield AuditFinding(f"{driver}/{name}", name, summary, {"driver": driver, "peers": len(peers)})

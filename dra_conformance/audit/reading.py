@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from dra_conformance.audit import facts
-from dra_conformance.audit.facts import ClaimFacts, DeviceId, Failures, NodeFacts, PodFacts, PoolFacts, Snapshot
+from dra_conformance.audit.facts import ClaimFacts, ClusterSnapshot, DeviceId, Failures, NodeFacts, PodFacts, PoolFacts
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.kinds import Kind, Object
@@ -16,8 +16,8 @@ _PAST_PREPARE = ("FailedCreatePodSandBox", "Pulling", "Pulled", "Created", "Star
 
 
 @facts.of_known_shape()
-def read(api: Api) -> Snapshot:
-    seen = Snapshot(taken_at=time.time())
+def read(api: Api) -> ClusterSnapshot:
+    seen = ClusterSnapshot(taken_at=time.time())
 
     def each(kind: Kind, fields: str = "") -> Iterator[Object]:
         try:

@@ -26,7 +26,7 @@ class NotAllowed(HarnessError):
 
 
 @dataclass(frozen=True)
-class Step:
+class ReapStep:
     pod: str
     result: Literal["would-delete", "deleted", "left", "failed"]
     detail: str
@@ -40,12 +40,12 @@ def is_due(pod: Object, now: float, grace: float) -> bool:
     return now - since >= grace
 
 
-def reap_once(api: Api, namespace: str | None, grace: float, archive: Path | None) -> Iterator[Step]:
+def reap_once(api: Api, namespace: str | None, grace: float, archive: Path | None) -> Iterator[ReapStep]:
     """Without an archive, this is a dry run. One page of pods is in memory at a time."""
     with of_known_shape():
         for pod in _due(api, namespace, grace):
             if archive is None:
-                yield Step(full_name(pod), "would-delete", pod["status"].get("message", ""))
+                yield ReapStep(full_name(pod), "would-delete", pod["status"].get("message", ""))
             else:
                 yield _remove(api, pod, archive)
 
@@ -65,12 +65,12 @@ def _due(api: Api, namespace: str | None, grace: float) -> Iterator[Object]:
         raise
 
 
-def _remove(api: Api, pod: Object, archive: Path) -> Step:
+def _remove(api: Api, pod: Object, archive: Path) -> ReapStep:
     name, metadata = full_name(pod), pod["metadata"]
     try:
         copy = _save(pod, archive)
     except OSError as error:
-        return Step(name, "failed", f"cannot save it in {archive}: {error.strerror}")
+        return ReapStep(name, "failed", f"cannot save it in {archive}: {error.strerror}")
     # The UID spares a new pod of the same name. The version makes sure that the copy is of the pod's last state.
     options = {"preconditions": {"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]}}
     try:
@@ -81,10 +81,10 @@ def _remove(api: Api, pod: Object, archive: Path) -> Step:
             raise
         # A proxy's page says nothing about the pod.
         if error.status in (404, 409) and error.body:
-            return Step(name, "left", "it changed or went meanwhile")
+            return ReapStep(name, "left", "it changed or went meanwhile")
         # A 403 may be one namespace's policy, so the other pods are still tried.
-        return Step(name, "failed", str(error))
-    return Step(name, "deleted", f"saved as {copy}")
+        return ReapStep(name, "failed", str(error))
+    return ReapStep(name, "deleted", f"saved as {copy}")
 
 
 def _save(pod: Object, archive: Path) -> Path:

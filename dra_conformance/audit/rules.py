@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from dra_conformance.audit.facts import BadHealth, DeviceId, PodFacts, Snapshot
-from dra_conformance.audit.findings import Criteria, Finding, span
+from dra_conformance.audit.facts import BadHealth, ClusterSnapshot, DeviceId, PodFacts
+from dra_conformance.audit.findings import AuditFinding, Criteria, span
 
 # The kubelet retries every 60 to 90 s, but after a burst it records only one event in 5 minutes for a pod.
 _LONGEST_SILENCE = 15 * 60
 
 
-def stuck_in_prepare(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
+def stuck_in_prepare(seen: ClusterSnapshot, criteria: Criteria) -> Iterator[AuditFinding]:
     """Goes by events. The phase will not do: it can stay Running after a reboot, or Pending once the pod runs."""
     for pod in seen.pods:
         if pod.ended or pod.due_to_go:
@@ -24,19 +24,19 @@ def stuck_in_prepare(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
         if age >= criteria.older_than and seen.taken_at - latest.last <= _LONGEST_SILENCE:
             summary = f"Prepare has failed at least {times} times in {span(age)}: {latest.message}"
             details = {"failures": times, "seconds": int(age), "message": latest.message, "claims": list(pod.claims)}
-            yield Finding(pod.name, pod.node, summary, details, (pod.uid,))
+            yield AuditFinding(pod.name, pod.node, summary, details, (pod.uid,))
 
 
-def rejected_pods(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
+def rejected_pods(seen: ClusterSnapshot, criteria: Criteria) -> Iterator[AuditFinding]:
     for pod in seen.pods:
         if pod.rejected_at is None or pod.due_to_go:
             continue
         if (age := seen.taken_at - pod.rejected_at) >= criteria.older_than:
             details = {"seconds": int(age), "message": pod.message}
-            yield Finding(pod.name, pod.node, f"Rejected {span(age)} ago: {pod.message}", details, (pod.uid,))
+            yield AuditFinding(pod.name, pod.node, f"Rejected {span(age)} ago: {pod.message}", details, (pod.uid,))
 
 
-def unhealthy_devices(seen: Snapshot, _: Criteria) -> Iterator[Finding]:
+def unhealthy_devices(seen: ClusterSnapshot, _: Criteria) -> Iterator[AuditFinding]:
     holders: dict[tuple[DeviceId | str, str | None], dict[str, PodFacts]] = defaultdict(dict)
     for pod in seen.pods:
         # The status of a pod that has ended is no longer kept up.
@@ -52,10 +52,10 @@ def unhealthy_devices(seen: Snapshot, _: Criteria) -> Iterator[Finding]:
                 False: " Already tainted or withdrawn.",
                 None: "",
             }[allocatable]
-            yield Finding(str(device), node, use + outlook, {"inUseBy": users, "allocatable": allocatable})
+            yield AuditFinding(str(device), node, use + outlook, {"inUseBy": users, "allocatable": allocatable})
 
 
-def _device_behind(report: BadHealth, seen: Snapshot) -> DeviceId | None:
+def _device_behind(report: BadHealth, seen: ClusterSnapshot) -> DeviceId | None:
     """Pod status names a device by its first CDI ID, which the driver makes up, or else as driver/pool/device."""
     claim = seen.claims.get(report.claim or "")
     devices = {share.device for share in claim.shares} if claim else set()
@@ -64,7 +64,7 @@ def _device_behind(report: BadHealth, seen: Snapshot) -> DeviceId | None:
     return next((found.pop() for found in (exact, devices, alike) if len(found) == 1), None)
 
 
-def _is_allocatable(device: DeviceId, seen: Snapshot) -> bool | None:
+def _is_allocatable(device: DeviceId, seen: ClusterSnapshot) -> bool | None:
     """None where a taint rule that selects by class or CEL may cover it."""
     if device not in seen.devices or seen.devices[device].tainted:
         return False
@@ -75,7 +75,7 @@ def _is_allocatable(device: DeviceId, seen: Snapshot) -> bool | None:
     return None if covering else True
 
 
-def leaked_claims(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
+def leaked_claims(seen: ClusterSnapshot, criteria: Criteria) -> Iterator[AuditFinding]:
     """Every claim looks leaked in the moment of its release, so only a second look makes these findings good."""
 
     def is_overdue(pod: PodFacts) -> bool:
@@ -93,10 +93,10 @@ def leaked_claims(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
         summary = f"Holds {', '.join(devices)} for {' and '.join(fates) or 'no pod'}."
         node = next((seen.devices[share.device].node for share in claim.shares if share.device in seen.devices), None)
         details: dict[str, object] = {"devices": devices, "reservedFor": list(users.values())}
-        yield Finding(name, node, summary, details, (claim.uid, *sorted(users)))
+        yield AuditFinding(name, node, summary, details, (claim.uid, *sorted(users)))
 
 
-def stuck_terminating(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
+def stuck_terminating(seen: ClusterSnapshot, criteria: Criteria) -> Iterator[AuditFinding]:
     """A failing unprepare leaves no event, and the kubelet withholds the pod's final phase until it has succeeded."""
     for pod in seen.pods:
         node = seen.nodes.get(pod.node or "")
@@ -107,10 +107,10 @@ def stuck_terminating(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
             drivers = sorted({share.device.driver for share in held})
             summary = f"Should have gone {span(age)} ago, and has claims of {', '.join(drivers) or 'no known driver'}."
             details = {"seconds": int(age), "claims": list(pod.claims), "drivers": drivers}
-            yield Finding(pod.name, pod.node, summary, details, (pod.uid,))
+            yield AuditFinding(pod.name, pod.node, summary, details, (pod.uid,))
 
 
-def claims_on_lost_nodes(seen: Snapshot, criteria: Criteria) -> Iterator[Finding]:
+def claims_on_lost_nodes(seen: ClusterSnapshot, criteria: Criteria) -> Iterator[AuditFinding]:
     lost_for = {name: seen.taken_at - node.ready_changed_at for name, node in seen.nodes.items() if node.is_lost}
     stranded = {pod.uid: pod for pod in seen.pods if pod.node in lost_for and not pod.ended}
     for name, claim in seen.claims.items():
@@ -124,10 +124,10 @@ def claims_on_lost_nodes(seen: Snapshot, criteria: Criteria) -> Iterator[Finding
                     f"Holds {', '.join(devices)} for {', '.join(users)}, on a node lost {span(lost_for[node])} ago."
                 )
                 details = {"devices": devices, "reservedFor": users, "seconds": int(lost_for[node])}
-                yield Finding(name, node, summary, details, (claim.uid, node))
+                yield AuditFinding(name, node, summary, details, (claim.uid, node))
 
 
-def _fate(pod: PodFacts | None, seen: Snapshot) -> str:
+def _fate(pod: PodFacts | None, seen: ClusterSnapshot) -> str:
     if pod is None:
         return "is gone"
     if pod.ended or pod.due_to_go is None:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from dra_conformance.audit import allocations, overbooking, pools, rules
-from dra_conformance.audit.facts import Snapshot, of_known_shape
-from dra_conformance.audit.findings import Criteria, Finding
+from dra_conformance.audit.facts import ClusterSnapshot, of_known_shape
+from dra_conformance.audit.findings import AuditFinding, Criteria
 from dra_conformance.audit.reading import TAINT_RULES
 from dra_conformance.kube import kinds
 
@@ -14,56 +14,56 @@ _PODS, _CLAIMS, _SLICES, _NODES = (kind.plural for kind in (kinds.POD, kinds.CLA
 
 
 @dataclass(frozen=True)
-class Rule:
-    apply: Callable[[Snapshot, Criteria], Iterator[Finding]]
+class AuditRule:
+    apply: Callable[[ClusterSnapshot, Criteria], Iterator[AuditFinding]]
     reads: tuple[str, ...]
     hint: str
 
 
 RULES = {
-    "stuck-prepare": Rule(
+    "stuck-prepare": AuditRule(
         rules.stuck_in_prepare,
         (_PODS, kinds.EVENT.plural),
         "The kubelet never gives up. Repair the driver, or taint the device and delete the pod.",
     ),
-    "unhealthy-device": Rule(
+    "unhealthy-device": AuditRule(
         rules.unhealthy_devices,
         (_PODS, _CLAIMS, _SLICES, TAINT_RULES),
         "Health alone moves no pod. A NoSchedule taint keeps new pods off, and NoExecute evicts.",
     ),
-    "rejected-pod": Rule(rules.rejected_pods, (_PODS,), "`dra-conformance reap` removes these."),
-    "overbooked-node": Rule(
+    "rejected-pod": AuditRule(rules.rejected_pods, (_PODS,), "`dra-conformance reap` removes these."),
+    "overbooked-node": AuditRule(
         overbooking.overbooked_nodes,
         (_PODS, _CLAIMS, _SLICES, _NODES),
         "The scheduler counts requests and claims apart. Mirror each claim in its pod's requests.",
     ),
-    "leaked-claim": Rule(
+    "leaked-claim": AuditRule(
         rules.leaked_claims,
         (_PODS, _CLAIMS),
         "If a pod cannot go, see why unprepare fails on its node. Otherwise delete the claim.",
     ),
-    "stuck-terminating": Rule(
+    "stuck-terminating": AuditRule(
         rules.stuck_terminating,
         (_PODS, _CLAIMS, _NODES),
         "See in the kubelet's log why unprepare fails. A forced deletion frees the device while it is prepared.",
     ),
-    "claim-on-lost-node": Rule(
+    "claim-on-lost-node": AuditRule(
         rules.claims_on_lost_nodes,
         (_PODS, _CLAIMS, _NODES),
         "If the machine is off, taint its Node with node.kubernetes.io/out-of-service.",
     ),
-    "double-allocation": Rule(
+    "double-allocation": AuditRule(
         allocations.double_allocations,
         (_CLAIMS, _SLICES),
         "Only the driver keeps these claims apart. Delete the pods of all but one.",
     ),
-    "empty-pool": Rule(pools.empty_pools, (_SLICES,), "The driver runs, and has found no hardware."),
-    "incomplete-pool": Rule(
+    "empty-pool": AuditRule(pools.empty_pools, (_SLICES,), "The driver runs, and has found no hardware."),
+    "incomplete-pool": AuditRule(
         pools.incomplete_pools,
         (_SLICES,),
         "From 1.35 the scheduler allocates nothing from such a pool. See why the driver cannot publish.",
     ),
-    "missing-slices": Rule(
+    "missing-slices": AuditRule(
         pools.missing_slices,
         (_SLICES, _NODES),
         "The kubelet wipes the slices of a driver that is gone. See whether the driver runs on the node.",
@@ -74,14 +74,14 @@ RULES = {
 @dataclass(frozen=True)
 class Survey:
     # Both by the name of the rule.
-    findings: dict[str, list[Finding]]
+    findings: dict[str, list[AuditFinding]]
     not_checked: dict[str, str]
     notes: list[str]
     counts: dict[str, int]
 
 
 @of_known_shape()
-def judge(seen: Snapshot, criteria: Criteria) -> Survey:
+def judge(seen: ClusterSnapshot, criteria: Criteria) -> Survey:
     findings, not_checked = {}, {}
     for name, rule in RULES.items():
         if reasons := [seen.unread[plural] for plural in rule.reads if plural in seen.unread]:
@@ -92,7 +92,7 @@ def judge(seen: Snapshot, criteria: Criteria) -> Survey:
     return Survey(findings, not_checked, list(_blind_spots(seen, criteria)), counts | {"nodes": len(seen.nodes)})
 
 
-def audit(look: Callable[[], Snapshot], criteria: Criteria, settle: float) -> Survey:
+def audit(look: Callable[[], ClusterSnapshot], criteria: Criteria, settle: float) -> Survey:
     """The lists are not of one instant, and controllers take a moment. Only what two looks both see counts."""
     first = judge(look(), criteria)
     if not first.findings:
@@ -108,7 +108,7 @@ def audit(look: Callable[[], Snapshot], criteria: Criteria, settle: float) -> Su
     return Survey(lasting, first.not_checked | second.not_checked, second.notes, second.counts)
 
 
-def _blind_spots(seen: Snapshot, criteria: Criteria) -> Iterator[str]:
+def _blind_spots(seen: ClusterSnapshot, criteria: Criteria) -> Iterator[str]:
     running = [pod for pod in seen.pods if pod.claims and pod.last_start and not pod.ended]
     if silent := sum(not pod.reports_health for pod in running):
         yield f"{silent} of {len(running)} running pods with claims show no device health."

@@ -21,7 +21,7 @@ def clean(
     from dra_conformance.cluster.existing import janitor, removal, runs
     from dra_conformance.cluster.options import ClusterOptions
     from dra_conformance.cluster.state import ClusterFolder
-    from dra_conformance.kube.waiting import set_timeout_scale
+    from dra_conformance.waiting.deadlines import set_timeout_scale
 
     set_timeout_scale(ClusterOptions(timeout_scale=timeout_scale).timeout_scale)
     with live.connection("clean", kubeconfig, context, to_change=True) as api:

@@ -28,10 +28,10 @@ def up(
     image_registry: flags.ImageRegistry = None,
 ) -> None:
     """Start a cluster, and leave it running."""
+    from dra_conformance.catalogue.needs import Settings
     from dra_conformance.cluster import backends
-    from dra_conformance.cluster.needs import Settings
     from dra_conformance.cluster.state import ClusterFolder, write_private
-    from dra_conformance.kube.waiting import set_timeout_scale
+    from dra_conformance.waiting.deadlines import set_timeout_scale
 
     if backend == "existing":
         raise UsageError("`cluster up` starts a cluster, so --backend takes auto, native or kind.")

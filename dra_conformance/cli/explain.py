@@ -9,7 +9,7 @@ from dra_conformance.errors import UsageError
 from dra_conformance.text import suggestion
 
 if TYPE_CHECKING:
-    from dra_conformance.checks import Check
+    from dra_conformance.catalogue.checks import Check
 
 _SWEEP = "It plays many cases. A failure names each that went wrong, with a command that replays it alone."
 _LABEL_WIDTH, _WIDTH = 12, 110
@@ -17,7 +17,7 @@ _LABEL_WIDTH, _WIDTH = 12, 110
 
 def explain(check_id: Annotated[str, typer.Argument(metavar="CHECK-ID", help="Such as RPC-001.")]) -> None:
     """Print a check's rule, its steps, where the rule comes from, and the usual fix. Needs no cluster."""
-    from dra_conformance.checks import catalogue
+    from dra_conformance.catalogue.checks import catalogue
 
     by_id = {check.id: check for check in catalogue()}
     if (check := by_id.get(check_id.upper())) is None:
@@ -40,7 +40,7 @@ def explain(check_id: Annotated[str, typer.Argument(metavar="CHECK-ID", help="Su
 
 
 def _facts(check: "Check") -> dict[str, list[str]]:
-    from dra_conformance.checks import CONFORMANCE
+    from dra_conformance.catalogue.checks import CONFORMANCE
     from dra_conformance.cluster import versions
     from dra_conformance.report import steps
 

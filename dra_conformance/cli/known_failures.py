@@ -16,9 +16,9 @@ def known_failures(
     ] = None,
 ) -> None:
     """List a run's failures as the profile's knownFailures. Entries that are there keep their reasons."""
+    from dra_conformance.driver.profile import editing, reading
     from dra_conformance.report import known_failures as listing
     from dra_conformance.report import merge, stored
-    from dra_conformance.under_test.profile import editing, reading
 
     whole = merge.merge([stored.load(path).report for path in runs])
     drivers = {run.driver for run in whole.merged or [whole.environment]}

@@ -42,11 +42,11 @@ def init(
     values: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Values for that chart.")] = None,
 ) -> None:
     """Write a commented profile to start from."""
-    from dra_conformance.under_test.profile import reading
+    from dra_conformance.driver.profile import reading
 
     launch, next_step = _LAUNCH, "Say in it how to launch the driver"
     if chart:
-        from dra_conformance.under_test.profile import from_chart
+        from dra_conformance.driver.launch import from_chart
 
         facts = from_chart.read(chart, values or [])
         if not (driver_name := driver_name or facts.classes.get(device_class or "") or facts.driver()):
@@ -79,8 +79,8 @@ def validate(
     schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of profiles, for editors.")] = False,
 ) -> None:
     """Check a profile. Needs no cluster."""
-    from dra_conformance.under_test.launch import manifests
-    from dra_conformance.under_test.profile import model, reading, secret_values
+    from dra_conformance.driver.launch import manifests
+    from dra_conformance.driver.profile import model, reading, secret_values
 
     if schema:
         print(json.dumps(model.json_schema(), indent=1))

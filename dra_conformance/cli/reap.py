@@ -14,7 +14,7 @@ from dra_conformance.cli import flags, live
 from dra_conformance.errors import HarnessError, UsageError
 
 if TYPE_CHECKING:
-    from dra_conformance.audit.reaper import Step
+    from dra_conformance.audit.reaper import ReapStep
     from dra_conformance.kube.api import Api
 
 _VERBS = {"would-delete": "Would delete", "deleted": "Deleted", "left": "Left", "failed": "Did not delete"}
@@ -59,7 +59,7 @@ def reap(
             _keep_reaping(lambda: reap_once(api, namespace, wait, archive), interval, told)
 
 
-def _keep_reaping(one_pass: Callable[[], Iterable["Step"]], interval: float, told: set[int]) -> None:
+def _keep_reaping(one_pass: Callable[[], Iterable["ReapStep"]], interval: float, told: set[int]) -> None:
     from dra_conformance.audit.reaper import NotAllowed
 
     while True:
@@ -72,7 +72,7 @@ def _keep_reaping(one_pass: Callable[[], Iterable["Step"]], interval: float, tol
             print(live.one_line(f"Will try again: {error}"), file=sys.stderr, flush=True)
 
 
-def _tell(steps: Iterable["Step"], told: set[int]) -> Counter[str]:
+def _tell(steps: Iterable["ReapStep"], told: set[int]) -> Counter[str]:
     """Counts the results. `told` holds the hashes of the last pass's steps, which are not printed again."""
     results: Counter[str] = Counter()
     taken = set()

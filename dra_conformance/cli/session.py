@@ -7,14 +7,14 @@ from contextlib import closing
 import pytest
 from rich.console import Console
 
-from dra_conformance import checks
-from dra_conformance.checks import Check
+from dra_conformance.catalogue import checks
+from dra_conformance.catalogue.checks import Check
 from dra_conformance.cli.progress import Progress
 from dra_conformance.cluster import concurrency
 from dra_conformance.errors import INTERRUPTED, HarnessError, UsageError
 from dra_conformance.kube.api import load_client
 from dra_conformance.paths import data_dir
-from dra_conformance.plugin.controller import Controller
+from dra_conformance.plugin.controller import RunController
 from dra_conformance.plugin.options import RunOptions
 from dra_conformance.report import terminal
 from dra_conformance.report.output import PAGE_FILE, REPORT_FILE, OutputFolder
@@ -70,7 +70,7 @@ def run_checks(selected: list[Check], workers: int | None, pytest_arguments: lis
         console.print(f"Seed: {options.seed}")
     # With arguments, pytest may itself write to the terminal.
     progress = Progress(console, {check.id: check.takes for check in selected}, live=not pytest_arguments)
-    with closing(Controller(options)) as controller, closing(progress):
+    with closing(RunController(options)) as controller, closing(progress):
         controller.summarises = False
         controller.asked_for_all = set(checks.select([checks.CONFORMANCE])) <= set(selected)
         controller.on_result = lambda result: progress.add(result, controller.collected)
@@ -118,7 +118,7 @@ def _require_gap_checks(expect_closed: tuple[str, ...], selected: list[Check]) -
 
 
 def _run_pytest(
-    controller: Controller, selected: list[Check], workers: int | None, extra: list[str]
+    controller: RunController, selected: list[Check], workers: int | None, extra: list[str]
 ) -> pytest.ExitCode:
     is_quick = all(check.quick for check in selected)
     default = concurrency.workers_of_quick_run if is_quick else concurrency.workers

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from dra_conformance.errors import ClusterDown, HarnessError
-from dra_conformance.kube.waiting import Deadline
+from dra_conformance.waiting.deadlines import Deadline
 from node_agent.protocol import GetUndoLog, Heartbeat, Request, Undo, UndoAll
-from node_agent.rpc import RemoteError
+from node_agent.protocol.rpc import RemoteError
 
 Reply = TypeVar("Reply")
 # Takes a method, its arguments, and the seconds to wait for the reply.

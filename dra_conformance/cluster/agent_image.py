@@ -1,4 +1,4 @@
-"""The agent's image: Python, its few libraries, a shell, `node_agent` and `fake_driver`."""
+"""The agent's image: Python, its few libraries, a shell, and the packages that run on a node."""
 
 import hashlib
 import re
@@ -19,6 +19,7 @@ LOCAL_REGISTRY = "dra-conformance.test"
 _REGISTRY = re.compile(r"[A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?(:[0-9]+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*")
 _PLATFORM = re.compile(r"linux/([a-z0-9]+)(/v[0-9]+)?")
 _KEEP_SECONDS = 3600
+_PACKAGES = ("fake_driver", "node_agent", "node_common")
 
 
 def name(registry: str | None = None, architecture: str | None = None) -> str:
@@ -96,7 +97,7 @@ def build_with_engine(engine: list[str], registry: str | None = None, architectu
 
 def _sources() -> dict[str, bytes]:
     root = Path(fake_driver.__file__).parents[1]
-    files = (file for package in ("fake_driver", "node_agent") for file in sorted((root / package).rglob("*.py")))
+    files = (file for package in _PACKAGES for file in sorted((root / package).rglob("*.py")))
     return {file.relative_to(root).as_posix(): file.read_bytes() for file in files}
 
 

@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
-from dra_conformance.kube.waiting import Deadline
-from node_agent import rpc
-from node_agent.protocol import Clock
+from dra_conformance.waiting.deadlines import Deadline
+from node_agent.protocol import Clock, rpc
 
 if TYPE_CHECKING:
     from dra_conformance.kube.exec_channels import ExecChannels

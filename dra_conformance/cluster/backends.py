@@ -10,14 +10,15 @@ from dataclasses import replace
 import msgspec
 
 from dra_conformance import scratch
+from dra_conformance.catalogue.needs import Needs, Settings
 from dra_conformance.cluster.base import Backend, Cluster
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.options import STOCK_KUBELET_ROOT, ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.errors import HarnessError, Unavailable, UsageError
-from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.paths import locked_folder, state_root
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import harness_duty, wait_for
 
 _CLASSES = {"existing": "ExistingBackend", "kind": "KindBackend", "native": "NativeBackend"}
 AUTO_ORDER = ("kind", "native")

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import ClassVar
 
 from dra_conformance.arguments import checks_arguments
+from dra_conformance.catalogue.needs import Feature, Needs, Settings
 from dra_conformance.cluster import versions
 from dra_conformance.cluster.capacity import Room
 from dra_conformance.cluster.control_plane import ControlPlane
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.needs import Feature, Needs, Settings
 from dra_conformance.cluster.node import Node as Node
 from dra_conformance.cluster.node import node_is_ready as node_is_ready
 from dra_conformance.cluster.options import ClusterOptions
@@ -18,8 +18,8 @@ from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube.api import Api
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import timeout_scale
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.waiting.deadlines import timeout_scale
 
 
 @checks_arguments

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from dra_conformance.catalogue.needs import Settings
 from dra_conformance.cluster import inotify
 from dra_conformance.cluster.definitions import read_definition
-from dra_conformance.cluster.needs import Settings
 from dra_conformance.errors import HarnessError
 
 # Taken to be held where they cannot be counted: by root's services, or in an engine's virtual machine.

@@ -4,8 +4,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube import journal
-from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+from dra_conformance.waiting import journal
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import harness_duty, wait_for
 
 if TYPE_CHECKING:
     from dra_conformance.cluster.base import Cluster

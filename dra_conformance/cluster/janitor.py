@@ -6,8 +6,8 @@ import threading
 
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube.waiting import harness_duty, wait_for
 from dra_conformance.text import tail
+from dra_conformance.waiting.waits import harness_duty, wait_for
 
 
 def command_for(module: str, folder: ClusterFolder) -> list[str]:

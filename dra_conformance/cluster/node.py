@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 from dra_conformance.arguments import checks_arguments
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube import journal, kinds, objects
+from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, Signal, harness_duty, wait_for
+from dra_conformance.waiting import journal
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import Signal, harness_duty, wait_for
 from node_agent.protocol import KubeletCheckpoint, RemoveDeadRegistrations, RunCommand
 
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from dra_conformance.catalogue.needs import Needs, Settings
 from dra_conformance.cluster import backends, versions
 from dra_conformance.cluster.base import Backend
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.skips import CannotApply

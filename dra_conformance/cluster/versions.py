@@ -9,8 +9,8 @@ from typing import Any
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from dra_conformance.catalogue.needs import Feature
 from dra_conformance.cluster.definitions import read_definition
-from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import HarnessError
 from dra_conformance.skips import CannotApply, SkipKind
 

@@ -6,15 +6,15 @@ from contextlib import nullcontext
 from itertools import pairwise
 from typing import NamedTuple
 
+from dra_conformance.driver.devices.claim_ref import ClaimRef
+from dra_conformance.driver.oracles import state_rules
 from dra_conformance.explore.disturbed_call import DisturbedCall
 from dra_conformance.explore.expected import Expected
 from dra_conformance.explore.generators.calls import LASTING_CALLS, METHODS
 from dra_conformance.explore.injector import Injector
 from dra_conformance.explore.steps import Load, Step, Verb
 from dra_conformance.failures import Cause, Failure, after_restart, set_up
-from dra_conformance.kube.waiting import Deadline
-from dra_conformance.under_test import state_rules
-from dra_conformance.under_test.claim_ref import ClaimRef
+from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.workloads.pod import Pod
 
 _NAMED_AFTER_CLAIMS = (state_rules.SPECS, state_rules.FILES, state_rules.MOUNTS)

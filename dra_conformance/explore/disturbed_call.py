@@ -4,15 +4,16 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from dra_conformance.driver.calls.wire import PREPARE, Answer
+from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.explore.expected import Expected
 from dra_conformance.explore.generators.calls import LASTING_CALLS, METHODS
 from dra_conformance.explore.injector import Injector
 from dra_conformance.explore.steps import Step
 from dra_conformance.failures import Cause, Failure
-from dra_conformance.kube.waiting import Deadline, WaitTimeout, timeout_scale, wait_for
-from dra_conformance.under_test.claim_ref import ClaimRef
-from dra_conformance.under_test.wire import PREPARE, Answer
-from node_agent.fault import Fault
+from dra_conformance.waiting.deadlines import Deadline, timeout_scale
+from dra_conformance.waiting.waits import WaitTimeout, wait_for
+from node_agent.protocol.fault import Fault
 
 # A driver that does not make the next call wait for the stalled one has answered it within so many of its usual
 # calls. A busy machine thus gets a longer stall.

@@ -5,18 +5,19 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
+from dra_conformance.driver.devices.claim_ref import DeviceId
+from dra_conformance.driver.devices.inventory import devices_in
+from dra_conformance.driver.subject import Subject
 from dra_conformance.errors import DriverDidNotStart
 from dra_conformance.explore.expected import Expected
 from dra_conformance.explore.injector import Injector
 from dra_conformance.failures import Cause, failing_as
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
 from dra_conformance.text import shown
-from dra_conformance.under_test.claim_ref import DeviceId
-from dra_conformance.under_test.inventory import devices_in
-from dra_conformance.under_test.subject import Subject
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import WaitTimeout, wait_for
 from dra_conformance.workloads.pod import Pod
-from node_agent.fault import Fault
+from node_agent.protocol.fault import Fault
 
 
 class DriverSteps:

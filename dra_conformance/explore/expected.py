@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from dra_conformance.driver_features import DriverFeature
+from dra_conformance.catalogue.driver_features import DriverFeature
+from dra_conformance.driver.calls.wire import Answer
+from dra_conformance.driver.devices.baseline import EDITS, Delivery
+from dra_conformance.driver.devices.claim_ref import ClaimRef
+from dra_conformance.driver.devices.claim_specs import ClaimSize
+from dra_conformance.driver.devices.signs import listed
+from dra_conformance.driver.oracles.state_rules import Snapshot
+from dra_conformance.driver.subject import Subject
 from dra_conformance.failures import Cause, Failure, recommended, set_up
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
-from dra_conformance.under_test.baseline import EDITS, Delivery
-from dra_conformance.under_test.claim_ref import ClaimRef
-from dra_conformance.under_test.claim_specs import ClaimSize
-from dra_conformance.under_test.signs import listed
-from dra_conformance.under_test.state_rules import Snapshot
-from dra_conformance.under_test.subject import Subject
-from dra_conformance.under_test.wire import Answer
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import WaitTimeout, wait_for
 
 _BEFORE_THE_CASES = "before the cases"
 

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import cast
 
-from dra_conformance.under_test.subject import Subject
-from fake_driver.script import Method, TapAction
-from node_agent.fault import Action, Fault
-from node_agent.file_syscalls import pattern_of
+from dra_conformance.driver.subject import Subject
+from node_agent.faults.file_syscalls import pattern_of
 from node_agent.protocol import ApiRequest, FileOperation
+from node_agent.protocol.fault import Action, Fault
+from node_common.script import Method, TapAction
 
 _OF_THE_TAP: dict[Action, TapAction] = {
     "fail": "refuse",

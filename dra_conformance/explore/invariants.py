@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from dra_conformance.driver.oracles.delivery_rules import Rule
+from dra_conformance.driver.subject import Subject
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.failures import Failure
 from dra_conformance.kube import objects
 from dra_conformance.kube.kinds import Object
 from dra_conformance.text import shown
-from dra_conformance.under_test.delivery_rules import Rule
-from dra_conformance.under_test.subject import Subject
 from dra_conformance.workloads.pod import Pod
 from node_agent.protocol import KubeletCheckpoint
 

@@ -1,12 +1,12 @@
 """Has the scheduler allocate the claims that a case starts with."""
 
-from dra_conformance.driver_features import DriverFeature
+from dra_conformance.catalogue.driver_features import DriverFeature
+from dra_conformance.driver.devices.claim_ref import ClaimRef
+from dra_conformance.driver.devices.claim_specs import MOST_DEVICES
+from dra_conformance.driver.subject import Subject
 from dra_conformance.explore.expected import Expected, held_origins
 from dra_conformance.explore.steps import Load
 from dra_conformance.failures import set_up
-from dra_conformance.under_test.claim_ref import ClaimRef
-from dra_conformance.under_test.claim_specs import MOST_DEVICES
-from dra_conformance.under_test.subject import Subject
 
 
 class NotServed(Exception):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from dra_conformance.driver.subject import Subject
 from dra_conformance.explore import loads
 from dra_conformance.explore.claim_steps import ClaimSteps, CleanRun
 from dra_conformance.explore.driver_steps import DriverSteps
@@ -9,8 +10,8 @@ from dra_conformance.explore.expected import Expected
 from dra_conformance.explore.injector import Injector
 from dra_conformance.explore.pod_steps import PodSteps
 from dra_conformance.explore.steps import Case, Load, Step, Verb
-from dra_conformance.kube.waiting import Deadline, passing_of, wait_for
-from dra_conformance.under_test.subject import Subject
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import passing_of, wait_for
 from dra_conformance.workloads.namespace import Workloads
 
 # Looking into containers takes time, in which the steps that should race would be over.

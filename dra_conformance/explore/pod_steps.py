@@ -6,19 +6,20 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import PurePosixPath
 
-from dra_conformance.cluster.needs import Feature
+from dra_conformance.catalogue.needs import Feature
+from dra_conformance.driver.subject import Subject
 from dra_conformance.explore.injector import Injector
 from dra_conformance.explore.invariants import RELEASED, assert_safe, unless_evicted, upholding
 from dra_conformance.fakes.taint_rule import TaintRule
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
 from dra_conformance.skips import CannotApply
 from dra_conformance.text import shown
-from dra_conformance.under_test.subject import Subject
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import WaitTimeout, wait_for
 from dra_conformance.workloads.namespace import Workloads
 from dra_conformance.workloads.pod import Pod
-from node_agent.fault import Fault
+from node_agent.protocol.fault import Fault
 
 
 class PodSteps:

@@ -13,10 +13,11 @@ from dra_conformance.explore.injector import is_routine
 from dra_conformance.explore.steps import Load, Verb
 from dra_conformance.explore.sweep import Sweep
 from dra_conformance.failures import set_up
-from dra_conformance.kube.waiting import Deadline, wait_for
-from node_agent.fault import Target
-from node_agent.file_syscalls import pattern_of
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import wait_for
+from node_agent.faults.file_syscalls import pattern_of
 from node_agent.protocol import ApiRequest, FileOperation
+from node_agent.protocol.fault import Target
 
 
 def traces(sweep: Sweep, target: Target, wanted: Sequence[Load], *, with_configs: bool = True) -> list[Trace]:

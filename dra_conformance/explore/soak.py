@@ -5,15 +5,16 @@ import time
 from contextlib import suppress
 from typing import Protocol
 
+from dra_conformance.driver.calls.wire import PREPARE, UNPREPARE
+from dra_conformance.driver.devices.claim_ref import ClaimRef
+from dra_conformance.driver.subject import Subject
 from dra_conformance.explore import growth
 from dra_conformance.explore.expected import Expected, held_origins
 from dra_conformance.explore.sweep import Tally
-from dra_conformance.kube import journal
-from dra_conformance.kube.waiting import Deadline, WaitTimeout, timeout_scale, wait_for
-from dra_conformance.under_test.claim_ref import ClaimRef
-from dra_conformance.under_test.subject import Subject
-from dra_conformance.under_test.wire import PREPARE, UNPREPARE
 from dra_conformance.verdict.observation import CaseIds
+from dra_conformance.waiting import journal
+from dra_conformance.waiting.deadlines import Deadline, timeout_scale
+from dra_conformance.waiting.waits import WaitTimeout, wait_for
 from node_agent.protocol import Usage
 
 _CYCLES_PER_ROUND, _SLOW_FACTOR = 40, 10
@@ -24,12 +25,12 @@ _IDLE_SECONDS = 35
 _REWRITES = 3
 
 
-class Measure(Protocol):
+class Gauge(Protocol):
     def __call__(self, name: str, value: float, unit: str = "") -> None: ...
 
 
 class Soak:
-    def __init__(self, subject: Subject, measure: Measure, tally: Tally, *, slow: bool) -> None:
+    def __init__(self, subject: Subject, measure: Gauge, tally: Tally, *, slow: bool) -> None:
         self._subject, self._measure, self._tally = subject, measure, tally
         self._factor = _SLOW_FACTOR if slow else 1
         self._required: tuple[str, ...] = ()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from node_agent.fault import Fault
+from node_agent.protocol.fault import Fault
 
 
 class Verb(StrEnum):

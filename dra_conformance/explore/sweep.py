@@ -11,12 +11,12 @@ from dra_conformance.explore.findings import CasesFailed
 from dra_conformance.explore.player import Player
 from dra_conformance.explore.steps import Case, Step
 from dra_conformance.failures import as_failure, may_be_for_no_answer
-from dra_conformance.kube import journal
-from dra_conformance.kube.waiting import Deadline
 from dra_conformance.skips import CannotApply
 from dra_conformance.text import suggestion
 from dra_conformance.verdict.findings import id_of
 from dra_conformance.verdict.observation import CaseIds, Symptom
+from dra_conformance.waiting import journal
+from dra_conformance.waiting.deadlines import Deadline
 
 # A step that runs beside a call may be missed once.
 _ATTEMPTS = 3

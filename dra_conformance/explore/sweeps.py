@@ -1,6 +1,7 @@
 """Each sweep: its clean run, and the generator that makes cases of it."""
 
-from dra_conformance.driver_features import DriverFeature
+from dra_conformance.catalogue.driver_features import DriverFeature
+from dra_conformance.driver.faults.api_proxy import ApiProxyClient
 from dra_conformance.explore import recording
 from dra_conformance.explore.generators import calls, orders, requests
 from dra_conformance.explore.generators.calls import Disturbance, Trace
@@ -9,8 +10,7 @@ from dra_conformance.explore.steps import Load, Verb
 from dra_conformance.explore.sweep import Sweep
 from dra_conformance.explore.walk import Walk
 from dra_conformance.failures import set_up
-from dra_conformance.kube.waiting import Deadline
-from dra_conformance.under_test.api_proxy import ApiProxy
+from dra_conformance.waiting.deadlines import Deadline
 
 _UNSEEN = "no request of the driver's came through the API proxy: it finds the API server in a way of its own"
 
@@ -72,7 +72,7 @@ def outages(sweep: Sweep) -> None:
 def orders_of_events(sweep: Sweep, about: Verb | None = None) -> None:
     """`about` is the slow step that each sequence has."""
     subject, expected = sweep.subject, sweep.player.expected
-    model = orders.Model(subject.has(DriverFeature.SEVERAL_CLAIMS), len(subject.profile.configs.valid), about)
+    model = orders.ClaimModel(subject.has(DriverFeature.SEVERAL_CLAIMS), len(subject.profile.configs.valid), about)
     expected.makes_pods = about == Verb.BREAK
     if about in (Verb.WIPE, Verb.BREAK):
         with set_up():
@@ -99,7 +99,7 @@ def _require_file_operations(sweep: Sweep, traces: list[Trace]) -> None:
         sweep.subject.offers(False, "the driver changes no file in NodePrepareResources or NodeUnprepareResources")
 
 
-def _open_proxy(sweep: Sweep) -> ApiProxy:
+def _open_proxy(sweep: Sweep) -> ApiProxyClient:
     with set_up():
         sweep.subject.disruptions.api_proxy.open()
     return sweep.subject.disruptions.api_proxy

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from dra_conformance.explore.generators.orders import LONG_WALK, PROBE, REST, Leg, Model, kind_of, legs, route
+from dra_conformance.explore.generators.orders import LONG_WALK, PROBE, REST, ClaimModel, Leg, kind_of, legs, route
 from dra_conformance.explore.shrink import MOST_TRIALS, shrink
 from dra_conformance.explore.steps import Step, Verb
 from dra_conformance.explore.sweep import Sweep
@@ -14,7 +14,7 @@ _END = (REST, Step(Verb.LINGER), PROBE)
 
 
 class Walk:
-    def __init__(self, sweep: Sweep, model: Model) -> None:
+    def __init__(self, sweep: Sweep, model: ClaimModel) -> None:
         self._sweep, self._model = sweep, model
         # Since the driver was last restored.
         self._steps: list[Step] = []

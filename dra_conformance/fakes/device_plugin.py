@@ -1,7 +1,7 @@
 """Controls the fake classic device plugin."""
 
 from dra_conformance.fakes.process import ScriptedProcess
-from fake_driver.script import widget_resource
+from node_common.script import widget_resource
 
 
 class DevicePlugin(ScriptedProcess):

@@ -9,24 +9,26 @@ import msgspec
 
 from dra_conformance.arguments import checks_arguments
 from dra_conformance.audit.inventory import wrong_slice_counts
+from dra_conformance.catalogue.needs import Feature
 from dra_conformance.cluster.base import Node
-from dra_conformance.cluster.needs import Feature
+from dra_conformance.driver.devices.kubelet_checkpoint import prepared_devices
 from dra_conformance.errors import HarnessError
 from dra_conformance.fakes.process import ScriptedProcess
 from dra_conformance.fakes.taint_rule import TaintRule
-from dra_conformance.kube import journal, kinds
+from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, Signal, wait_for
-from dra_conformance.under_test.kubelet_checkpoint import prepared_devices
+from dra_conformance.waiting import journal
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import Signal, wait_for
 from dra_conformance.workloads.claim import Claim, ClaimTemplate
 from dra_conformance.workloads.namespace import Workloads
 from dra_conformance.workloads.pod import Pod
 from dra_conformance.workloads.specs import Amounts, quantities
-from fake_driver import script as scripts
-from fake_driver.calls import Call
-from fake_driver.cdi import DEVICE_VARIABLE
-from fake_driver.script import GRPC_METHODS, Effect, Fault, FaultKind, Health, Method, Script
+from fake_driver.state.cdi import DEVICE_VARIABLE
 from node_agent.protocol import KubeletCheckpoint
+from node_common import script as scripts
+from node_common.calls import Call
+from node_common.script import GRPC_METHODS, Effect, FaultKind, Health, Method, Script, ScriptedFault
 
 DRIVER_TAINT = "dra-conformance.test/broken"
 
@@ -39,7 +41,7 @@ class Scope(TypedDict, total=False):
     device: str
 
 
-class Request(TypedDict, total=False):
+class DeviceRequest(TypedDict, total=False):
     # Left out, any device will do.
     device: str
     count: int
@@ -59,12 +61,12 @@ class FakeDriver(ScriptedProcess):
 
     # Claims
 
-    def claim(self, *, name: str | None = None, **request: Unpack[Request]) -> Claim:
+    def claim(self, *, name: str | None = None, **request: Unpack[DeviceRequest]) -> Claim:
         return self._workloads.claim(self._claim_spec(request), name)
 
     def allocated_claim(self, *, device: str, tolerate_for: int | None = None) -> Claim:
         """A claim for the named device that is allocated here and now, without the scheduler."""
-        request: Request = {"device": device}
+        request: DeviceRequest = {"device": device}
         if tolerate_for is not None:
             request["tolerate_for"] = tolerate_for
         spec = self._claim_spec(request)
@@ -74,10 +76,10 @@ class FakeDriver(ScriptedProcess):
         claim.allocate([result | {"tolerations": asked["exactly"].get("tolerations")}], self.node.name)
         return claim
 
-    def template(self, **request: Unpack[Request]) -> ClaimTemplate:
+    def template(self, **request: Unpack[DeviceRequest]) -> ClaimTemplate:
         return self._workloads.claim_template(self._claim_spec(request))
 
-    def watched_claim(self, **request: Unpack[Request]) -> Claim | ClaimTemplate:
+    def watched_claim(self, **request: Unpack[DeviceRequest]) -> Claim | ClaimTemplate:
         """One whose health shows in pod status. No kind of claim does so on every version."""
         named = self.node.cluster.names(Feature.DEVICE_HEALTH)["claim"] == "named"
         return self.claim(**request) if named else self.template(**request)
@@ -96,11 +98,11 @@ class FakeDriver(ScriptedProcess):
 
     # Faults in prepare and unprepare
 
-    def fail_prepare(self, message: str, *, permanent: bool = False, **scope: Unpack[Scope]) -> Fault:
+    def fail_prepare(self, message: str, *, permanent: bool = False, **scope: Unpack[Scope]) -> ScriptedFault:
         """A per-claim error. `permanent` also sets the field that KEP-5322 proposes."""
         return self.inject("permanent-error" if permanent else "error", message=message, **scope)
 
-    def fail_unprepare(self, message: str, **scope: Unpack[Scope]) -> Fault:
+    def fail_unprepare(self, message: str, **scope: Unpack[Scope]) -> ScriptedFault:
         return self.inject("error", "unprepare", message=message, **scope)
 
     def inject(
@@ -112,10 +114,10 @@ class FakeDriver(ScriptedProcess):
         code: str = "UNAVAILABLE",
         seconds: float = 0,
         **scope: Unpack[Scope],
-    ) -> Fault:
+    ) -> ScriptedFault:
         claim = scope["claim"].name if "claim" in scope else None
         device = self._script.device(scope["device"]).name if "device" in scope else None
-        fault = Fault(next(self._ids), kind, method, message, code, seconds, claim, device, scope.get("times"))
+        fault = ScriptedFault(next(self._ids), kind, method, message, code, seconds, claim, device, scope.get("times"))
         limits = [f"{name} {value}" for name, value in (("claim", claim), ("device", device)) if value]
         limits += [f"{fault.times} time{'s' * (fault.times > 1)}"] if fault.times else []
         journal.note("faults", ", ".join([f"Inject {kind} into {GRPC_METHODS[method]}: {message}", *limits]))
@@ -123,7 +125,7 @@ class FakeDriver(ScriptedProcess):
         self._send_script()
         return fault
 
-    def lift(self, fault: Fault) -> None:
+    def lift(self, fault: ScriptedFault) -> None:
         """Also lets a call that hangs on this fault go on."""
         journal.note("faults", f"Lift {fault.kind} from {GRPC_METHODS[fault.method]}")
         self._script.faults.remove(fault)
@@ -313,7 +315,7 @@ class FakeDriver(ScriptedProcess):
         calls = self.calls(GRPC_METHODS[method])
         return [call for call in calls if any((claim.namespace, claim.name) in names for claim in call.claims)]
 
-    def _claim_spec(self, request: Request) -> Object:
+    def _claim_spec(self, request: DeviceRequest) -> Object:
         exactly: Object = {"deviceClassName": self.name, "count": request.get("count", 1)}
         if request.get("every_device"):
             if "count" in request:

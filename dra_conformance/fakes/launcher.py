@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from dra_conformance.arguments import checks_arguments
+from dra_conformance.catalogue.needs import Feature
 from dra_conformance.cluster.base import Node
-from dra_conformance.cluster.needs import Feature
 from dra_conformance.fakes import mappings
 from dra_conformance.fakes.device_plugin import DevicePlugin
 from dra_conformance.fakes.fake import FakeDriver
@@ -15,8 +15,8 @@ from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.workloads.namespace import Workloads
-from fake_driver.script import HEALTH_VERSIONS, Device, Script, Service
 from node_agent.protocol import Cores, HasCpuset
+from node_common.script import HEALTH_VERSIONS, Device, Script, Service
 
 P = TypeVar("P", bound=ScriptedProcess)
 

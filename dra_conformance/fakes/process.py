@@ -6,11 +6,12 @@ from collections.abc import Callable
 from dra_conformance.arguments import checks_arguments
 from dra_conformance.cluster.base import Node
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube import journal
-from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
-from fake_driver.calls import Call
-from fake_driver.script import Script
+from dra_conformance.waiting import journal
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import harness_duty, wait_for
 from node_agent import protocol
+from node_common.calls import Call
+from node_common.script import Script
 
 
 @checks_arguments

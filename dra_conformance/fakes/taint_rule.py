@@ -1,11 +1,12 @@
 """An administrator's DeviceTaintRule."""
 
-from dra_conformance.cluster.needs import Feature
+from dra_conformance.catalogue.needs import Feature
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube import journal, kinds
+from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
+from dra_conformance.waiting import journal
 from dra_conformance.workloads.namespace import Workloads
-from fake_driver.script import Effect
+from node_common.script import Effect
 
 ADMIN_TAINT = "dra-conformance.test/maintenance"
 

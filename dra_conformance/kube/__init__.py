@@ -1,1 +1,1 @@
-"""Access to the Kubernetes API as plain dicts, object builders, and waiting."""
+"""Access to the Kubernetes API, with objects as plain dicts."""

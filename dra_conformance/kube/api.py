@@ -13,7 +13,7 @@ from dra_conformance.arguments import checks_arguments
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube import exec_errors, go_json
 from dra_conformance.kube.kinds import POD, Kind, Object
-from dra_conformance.kube.waiting import Deadline
+from dra_conformance.waiting.deadlines import Deadline
 
 if TYPE_CHECKING:
     from dra_conformance.kube.exec_channels import ExecChannels

@@ -15,7 +15,7 @@ import msgspec
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import go_yaml
 from dra_conformance.kube.kubeconfig import Cluster, Plugin, pem
-from dra_conformance.kube.waiting import Deadline
+from dra_conformance.waiting.deadlines import Deadline
 
 _EXTENSION = "client.authentication.k8s.io/exec"
 _POLL_SECONDS = 2

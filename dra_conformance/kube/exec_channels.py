@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from websocket import ABNF, WebSocket, WebSocketException, WebSocketTimeoutException
 
-from dra_conformance.kube.waiting import Deadline
+from dra_conformance.waiting.deadlines import Deadline
 
 STDIN, STDOUT, STDERR, STATUS = range(4)
 _CLOSE = 255

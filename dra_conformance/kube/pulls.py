@@ -3,7 +3,8 @@
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, harness_duty, not_counted, wait_for
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import harness_duty, not_counted, wait_for
 
 
 def wait_while_pulling(api: Api, pod: Object) -> None:

@@ -20,7 +20,7 @@ from dra_conformance.errors import UsageError
 from dra_conformance.kube import kubeconfig
 from dra_conformance.kube.credentials import Credential, Credentials, impersonation
 from dra_conformance.kube.route import Route, address_of, host_of
-from dra_conformance.kube.waiting import Deadline
+from dra_conformance.waiting.deadlines import Deadline
 
 Headers = list[tuple[str, str]]
 

@@ -8,7 +8,7 @@ import pytest
 from dra_conformance import redaction
 from dra_conformance.errors import HarnessError
 from dra_conformance.plugin import options
-from dra_conformance.plugin.controller import Controller
+from dra_conformance.plugin.controller import RunController
 from dra_conformance.plugin.worker_config import WORKER_CONFIG, WorkerConfig
 
 pytest_plugins = [f"{__name__}.{part}" for part in ("ordering", "outcomes", "precedence")]
@@ -28,11 +28,11 @@ def pytest_configure(config: pytest.Config) -> None:
     else:
         # `dra-conformance run` brings a controller of its own, whose first cluster is already starting.
         controller = next(
-            (found for found in config.pluginmanager.get_plugins() if isinstance(found, Controller)), None
+            (found for found in config.pluginmanager.get_plugins() if isinstance(found, RunController)), None
         )
         if controller is None:
             try:
-                controller = Controller(options.read_from(config))
+                controller = RunController(options.read_from(config))
                 config.add_cleanup(controller.close)
                 controller.open()
             except HarnessError as error:

@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from dra_conformance.catalogue.driver_features import DriverFeature
+from dra_conformance.catalogue.needs import Feature
 from dra_conformance.cluster.base import Cluster
-from dra_conformance.cluster.needs import Feature
-from dra_conformance.driver_features import DriverFeature
 from dra_conformance.errors import HarnessError
 from dra_conformance.fakes.launcher import Drivers
-from dra_conformance.kube import journal
-from dra_conformance.kube.waiting import WaitTimeout, wait_for
+from dra_conformance.waiting import journal
+from dra_conformance.waiting.waits import WaitTimeout, wait_for
 from dra_conformance.workloads.namespace import Workloads
 
 if TYPE_CHECKING:
-    from dra_conformance.under_test.discovered import Discovered
-    from dra_conformance.under_test.profile.model import LoadedProfile
-    from dra_conformance.under_test.subject import Subject
+    from dra_conformance.driver.discovered import Discovered
+    from dra_conformance.driver.profile.model import LoadedProfile
+    from dra_conformance.driver.subject import Subject
     from dra_conformance.verdict.observation import Symptom, Upstream
 
 
-class Leak(AssertionError):
+class FakeDriverLeak(AssertionError):
     """Something outlived the check's pods."""
 
 
@@ -46,14 +46,14 @@ class CheckContext:
         if profile is None:
             self.workloads.open()
             return
-        from dra_conformance.under_test.claim_specs import asks_for_admin_access
+        from dra_conformance.driver.devices.claim_specs import asks_for_admin_access
 
         is_tried = Feature.ADMIN_ACCESS in self.cluster.needs.features
         self.workloads.open(admin_access=is_tried or asks_for_admin_access(profile.profile))
 
     def start_subject(self, profile: LoadedProfile, discovered: Discovered) -> Subject:
-        from dra_conformance.under_test.node_client import NodeClient
-        from dra_conformance.under_test.subject import Subject
+        from dra_conformance.driver.node_client import NodeClient
+        from dra_conformance.driver.subject import Subject
 
         self.node_client = NodeClient(self.cluster, profile, self._run_id)
         self.subject = Subject(self.node_client, self.workloads, discovered)
@@ -66,7 +66,7 @@ class CheckContext:
         for driver in self.drivers.started:
             driver.heal()
         if self.subject:
-            from dra_conformance.under_test import aftermath
+            from dra_conformance.driver import aftermath
 
             aftermath.restore(self.subject)
         try:
@@ -75,7 +75,7 @@ class CheckContext:
                 if not driver.may_keep_claims:
                     wait_for(f"{driver} to hold nothing", driver.holdings, lambda held: not any(held.values()))
         except WaitTimeout as timeout:
-            raise Leak(f"Clean-up found a leak. {timeout}") from None
+            raise FakeDriverLeak(f"Clean-up found a leak. {timeout}") from None
         self.cluster.control_plane.restart_those_that_may_exit()
 
     def close(self) -> None:
@@ -118,7 +118,7 @@ class CheckContext:
         return self.subject.upstream_faults.behind(symptom) if self.subject else None
 
     def with_gates(self, symptom: Symptom) -> Symptom:
-        from dra_conformance.under_test import gates
+        from dra_conformance.driver.discovery import gates
 
         assert self.subject
         needed = gates.needed_by(symptom.cause, self.cluster, self.requires)
@@ -127,6 +127,6 @@ class CheckContext:
 
     def excuse_for_driver(self) -> str | None:
         """Why a failure cannot be put on the driver under test."""
-        from dra_conformance.under_test import control
+        from dra_conformance.driver import control
 
         return control.excuse(self.subject, self.node_client) if self.subject else None

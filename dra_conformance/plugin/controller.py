@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import pytest
 
-from dra_conformance import checks, redaction, scratch
+from dra_conformance import redaction, scratch
+from dra_conformance.catalogue import checks
+from dra_conformance.catalogue.needs import Needs
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.needs import Needs
 from dra_conformance.errors import ExitCode, HarnessError, UsageError
 from dra_conformance.plugin.lease_server import LeaseServer
 from dra_conformance.plugin.options import RunOptions
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 _UNFINISHED = "The run has not finished: it is still going, or it was killed."
 
 
-class Controller:
+class RunController:
     def __init__(self, options: RunOptions) -> None:
         self._options = dataclasses.replace(options, expect_closed=checks.gap_names(options.expect_closed))
         self._began = time.time()
@@ -66,7 +67,7 @@ class Controller:
 
     def open(self) -> None:
         if self._options.driver:
-            from dra_conformance.under_test.profile import secret_values
+            from dra_conformance.driver.profile import secret_values
 
             secret_values.register(self._options.driver)
         if self._options.out and self._results.saver:
@@ -138,9 +139,9 @@ class Controller:
     def _remove_driver(self, handle: Handle) -> None:
         """From a cluster that outlives the run."""
         from dra_conformance.cluster import backends
-        from dra_conformance.under_test.launch.installation import Installation
-        from dra_conformance.under_test.launch.marker import Marker
-        from dra_conformance.under_test.node_client import NodeClient
+        from dra_conformance.driver.launch.installation import Installation
+        from dra_conformance.driver.launch.marker import Marker
+        from dra_conformance.driver.node_client import NodeClient
 
         if Marker(handle, self._run_id).read():
             with closing(backends.attach(handle, Needs())) as cluster:

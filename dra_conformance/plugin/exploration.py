@@ -13,12 +13,12 @@ from dra_conformance.explore.player import Player
 from dra_conformance.explore.shrink import MOST_TRIALS, shrink
 from dra_conformance.explore.steps import Step, Verb
 from dra_conformance.failures import Failure
-from dra_conformance.kube import journal
-from dra_conformance.kube.waiting import Deadline
 from dra_conformance.plugin.context import CheckContext
 from dra_conformance.plugin.record import Measure
 from dra_conformance.plugin.worker_config import WorkerConfig
 from dra_conformance.skips import CannotApply
+from dra_conformance.waiting import journal
+from dra_conformance.waiting.deadlines import Deadline
 
 _RACE = " It did not show when each pod was waited for, so it may rest on a race: replay it with --repeat."
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import msgspec
 import pytest
 
-from dra_conformance.checks import declared_on
-from dra_conformance.cluster.needs import Needs
+from dra_conformance.catalogue.checks import declared_on
+from dra_conformance.catalogue.needs import Needs
 from dra_conformance.errors import HarnessError, MetKnownGap
 from dra_conformance.failures import Failure
 from dra_conformance.plugin.observing import observe
@@ -21,11 +21,11 @@ from dra_conformance.verdict.control import explained
 
 if TYPE_CHECKING:
     from dra_conformance import Cluster, DevicePlugin, Drivers, FakeDriver, KnownGap, Node, Subject, Workloads
+    from dra_conformance.driver.discovered import Discovered
     from dra_conformance.explore.soak import Soak
     from dra_conformance.explore.sweep import Sweep
     from dra_conformance.plugin.context import CheckContext
     from dra_conformance.plugin.exploration import Chaos
-    from dra_conformance.under_test.discovered import Discovered
 
 _DISCOVERED: pytest.StashKey[Discovered] = pytest.StashKey()
 
@@ -43,9 +43,9 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 def dra_context(request: pytest.FixtureRequest) -> Iterator[CheckContext]:
     """Leases a cluster that meets the check's needs, and cleans up after the check. For the other fixtures only."""
     from dra_conformance.cluster import backends
-    from dra_conformance.kube.waiting import allow_for_stock_resync, set_timeout_scale
     from dra_conformance.plugin import timeline
     from dra_conformance.plugin.context import CheckContext
+    from dra_conformance.waiting.deadlines import allow_for_stock_resync, set_timeout_scale
 
     run, record, declared = request.config.stash[WORKER_CONFIG], record_of(request.node), declared_on(request.function)
     needs, profile = declared.needs if declared else Needs(), None
@@ -93,7 +93,7 @@ def _clean_up(context: CheckContext, record: Record) -> bool:
         context.clear()
         if context.subject is None or record.went_wrong or record.cut_short:
             return True
-        from dra_conformance.under_test import aftermath
+        from dra_conformance.driver import aftermath
 
         if (leak := aftermath.find_leak(context.subject)) is None:
             return True

@@ -7,10 +7,10 @@ import pytest
 
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.versions import Gap
-from dra_conformance.kube.waiting import NoSignal
 from dra_conformance.plugin.observing import own_words
 from dra_conformance.plugin.record import Record
 from dra_conformance.verdict.observation import GapSeen
+from dra_conformance.waiting.waits import NoSignal
 
 
 class KnownGap:

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
+from dra_conformance.catalogue.needs import Needs
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.needs import Needs
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.errors import Blocked, HarnessError, UsageError
 from dra_conformance.redaction import redact
 from dra_conformance.skips import CannotApply
 from dra_conformance.text import printable
 from dra_conformance.verdict import dependencies
-from node_agent import rpc
+from node_agent.protocol import rpc
 
 if TYPE_CHECKING:
     from dra_conformance.cluster.pool import Pool, Slot
@@ -79,7 +79,7 @@ class LeaseServer:
     def _new_pool(self) -> "Pool":
         from dra_conformance.cluster import backends
         from dra_conformance.cluster.pool import Pool
-        from dra_conformance.kube.waiting import set_timeout_scale
+        from dra_conformance.waiting.deadlines import set_timeout_scale
 
         if sys.flags.optimize:
             raise UsageError("Python's -O or PYTHONOPTIMIZE removes assertions, and checks would pass without them.")

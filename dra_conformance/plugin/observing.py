@@ -103,8 +103,8 @@ def _is_mistake_of_check(error: BaseException) -> bool:
 
 
 def _whose_limit(error: BaseException) -> str:
-    from dra_conformance.kube.waiting import NoSignal, WaitTimeout
-    from dra_conformance.under_test.launch.installation import OWN_LIMIT
+    from dra_conformance.driver.launch.installation import OWN_LIMIT
+    from dra_conformance.waiting.waits import NoSignal, WaitTimeout
 
     return f"\n{OWN_LIMIT}" if isinstance(error, WaitTimeout | NoSignal) else ""
 

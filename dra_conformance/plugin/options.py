@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
 from dra_conformance.cluster.options import (
     HELP,
     KUBELET_ROOT_VARIABLE,
@@ -19,7 +19,7 @@ from dra_conformance.cluster.options import (
 from dra_conformance.errors import UsageError
 
 if TYPE_CHECKING:
-    from dra_conformance.under_test.profile.model import LoadedProfile
+    from dra_conformance.driver.profile.model import LoadedProfile
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def driver_from(profile: Path | None, name: str | None, device_class: str | None
         raise UsageError("--device-class goes with --driver-name.")
     if profile is None and name is None:
         return None
-    from dra_conformance.under_test.profile import reading
+    from dra_conformance.driver.profile import reading
 
     return (
         reading.load(profile)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from dra_conformance.checks import CHAOS, Check, declared_on
+from dra_conformance.catalogue.checks import CHAOS, Check, declared_on
 from dra_conformance.plugin.outcomes import PART, check_of
 from dra_conformance.plugin.worker_config import WORKER_CONFIG
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from dra_conformance.checks import Check, declared_on
+from dra_conformance.catalogue.checks import Check, declared_on
 from dra_conformance.errors import Blocked, DriverDidNotStart, HarnessError, MetKnownGap
 from dra_conformance.plugin.record import DecidedEarlier, Record, record_of
 from dra_conformance.plugin.worker_config import WORKER_CONFIG
@@ -51,7 +51,7 @@ def _stopping_if_blocked(item: pytest.Item) -> AbstractContextManager[None]:
     declared = check_of(item)
     if not (declared and declared.after and record_of(item).context):
         return nullcontext()
-    from dra_conformance.kube.waiting import during_long_waits
+    from dra_conformance.waiting.waits import during_long_waits
 
     return during_long_waits(partial(item.config.stash[WORKER_CONFIG].stop_if_blocked, declared.after))
 

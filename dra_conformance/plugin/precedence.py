@@ -8,7 +8,7 @@ from types import ModuleType
 
 import pytest
 
-from dra_conformance.checks import declared_on
+from dra_conformance.catalogue.checks import declared_on
 from dra_conformance.plugin import fixtures
 
 _CEDED = pytest.StashKey[list[str]]()

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import pytest
 from msgspec.structs import replace
 
-from dra_conformance.checks import Check
-from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance.catalogue.checks import Check
+from dra_conformance.catalogue.discovery_steps import DiscoveryStep
 from dra_conformance.errors import Blocked, DriverDidNotStart, UsageError
 from dra_conformance.paths import data_dir
 from dra_conformance.plugin.observing import observe

@@ -11,16 +11,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
 from dra_conformance.cluster.handle import Handle
+from dra_conformance.driver.profile import record
 from dra_conformance.plugin.options import RunOptions
 from dra_conformance.plugin.saving import Saver
 from dra_conformance.redaction import redact
-from dra_conformance.under_test.profile import record
 from dra_conformance.verdict import control, findings, settle
 from dra_conformance.verdict.model import CheckResult, Discovery, Environment, Report
 from dra_conformance.verdict.observation import Observation
-from dra_conformance.verdict.outcome import KnownFailure
+from dra_conformance.verdict.outcome import AcceptedFailure
 
 
 class Results:
@@ -33,7 +33,7 @@ class Results:
         self.identity: dict[str, str | None] = {}
         listed = options.driver.profile.known_failures if options.driver else []
         self._known = {
-            one.check: KnownFailure(redact(one.reason), one.findings or [findings.FAILURE]) for one in listed
+            one.check: AcceptedFailure(redact(one.reason), one.findings or [findings.FAILURE]) for one in listed
         }
         self._told: set[tuple[str, str]] = set()
         self._evidence_folders: Counter[str] = Counter()

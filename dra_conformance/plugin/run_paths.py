@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dra_conformance.cluster.toolchain import kubernetes, node_parts
+from dra_conformance.driver.profile.model import LoadedProfile, source_and_path
+from dra_conformance.driver.profile.reading import program_of
 from dra_conformance.kube.kubeconfig import files_of
 from dra_conformance.paths import cache_dir, state_root
 from dra_conformance.plugin.options import RunOptions
-from dra_conformance.under_test.profile.model import LoadedProfile, source_and_path
-from dra_conformance.under_test.profile.reading import program_of
 
 
 def of_run(options: RunOptions) -> Iterator[tuple[str, Path]]:

@@ -8,11 +8,15 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
+from dra_conformance.catalogue.discovery_steps import DiscoveryStep
+from dra_conformance.catalogue.driver_features import DriverFeature
+from dra_conformance.catalogue.needs import Needs
 from dra_conformance.cluster import backends
-from dra_conformance.cluster.needs import Needs
-from dra_conformance.discovery_steps import DiscoveryStep
-from dra_conformance.driver_features import DriverFeature
+from dra_conformance.driver.discovered import Discovered, stated_features
+from dra_conformance.driver.discovery import findings
+from dra_conformance.driver.discovery.steps import DiscoveryRun
+from dra_conformance.driver.launch.identity import DriverBuild, identify
 from dra_conformance.errors import DriverDidNotStart, HarnessError, UsageError
 from dra_conformance.plugin import timeline
 from dra_conformance.plugin.context import CheckContext
@@ -20,10 +24,6 @@ from dra_conformance.plugin.observing import observe
 from dra_conformance.plugin.record import DecidedEarlier, RunCannotGoOn
 from dra_conformance.plugin.worker_config import Lease, WorkerConfig
 from dra_conformance.skips import CannotApply, SkipKind
-from dra_conformance.under_test import findings
-from dra_conformance.under_test.discovered import Discovered, stated_features
-from dra_conformance.under_test.discovery import Discovery
-from dra_conformance.under_test.identity import Identity, identify
 from dra_conformance.verdict import control, dependencies
 from dra_conformance.verdict.observation import Ending
 
@@ -35,7 +35,7 @@ class Outcome(msgspec.Struct):
     timeline: list[dict[str, object]] = []
     # For the report.
     words: dict[str, object] = {}
-    identity: Identity = msgspec.field(default_factory=Identity)
+    identity: DriverBuild = msgspec.field(default_factory=DriverBuild)
 
 
 def admit(declared: checks.Check | None, run: WorkerConfig) -> Discovered:
@@ -131,7 +131,7 @@ def _discover_on(lease: Lease, needs: Needs, run: WorkerConfig) -> Outcome:
             context.open(loaded)
             subject = context.start_subject(loaded, outcome.discovered)
             identify_by_pod()
-            discovery = Discovery(subject, context.node_client, context.workloads.clear, report)
+            discovery = DiscoveryRun(subject, context.node_client, context.workloads.clear, report)
             discovery.run(forget=outcome.steps.pop)
             # A driver may register before its pod's status has the imageID.
             identify_by_pod()

@@ -8,10 +8,10 @@ from contextlib import suppress
 from dra_conformance.cluster.base import Node
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds, objects
-from dra_conformance.kube.journal import Entry
 from dra_conformance.plugin.context import CheckContext
-from fake_driver.calls import Call
+from dra_conformance.waiting.journal import JournalEntry
 from node_agent.protocol import Clock
+from node_common.calls import Call
 
 _MOST_ENTRIES = 300
 _LONGEST_LABEL = 300
@@ -30,7 +30,9 @@ def draw(context: CheckContext) -> list[dict[str, object]]:
     entries.sort(key=lambda entry: entry.at)
     if (excess := len(entries) - _MOST_ENTRIES) > 0:
         middle = _MOST_ENTRIES // 2
-        entries[middle : middle + excess] = [Entry("steps", f"[{excess} entries were cut here]", entries[middle].at)]
+        entries[middle : middle + excess] = [
+            JournalEntry("steps", f"[{excess} entries were cut here]", entries[middle].at)
+        ]
 
     def since_start(moment: float) -> float:
         return round(min(max(moment, context.began), now) - context.began, 3)
@@ -58,22 +60,24 @@ def bookings(context: CheckContext) -> list[dict[str, object]]:
     return []
 
 
-def _events(context: CheckContext) -> Iterator[Entry]:
+def _events(context: CheckContext) -> Iterator[JournalEntry]:
     for event in context.cluster.api.each(kinds.EVENT, context.workloads.namespace):
         stamp = event.get("eventTime") or event.get("firstTimestamp") or event["metadata"]["creationTimestamp"]
         # Most are stamped to the second, so the middle of it is the best guess.
         at = datetime.datetime.fromisoformat(stamp).timestamp() + (0 if "." in stamp else 0.5)
-        yield Entry("events", objects.describe_event(event), at, bad=event.get("type") == "Warning")
+        yield JournalEntry("events", objects.describe_event(event), at, bad=event.get("type") == "Warning")
 
 
-def _calls(node: Node, calls: list[Call], now: float) -> Iterator[Entry]:
+def _calls(node: Node, calls: list[Call], now: float) -> Iterator[JournalEntry]:
     skew = node.agent.call(Clock()) - time.time()
     last_report = None
     for call in calls:
         label = str(call).partition(" ")[2]
         if call.method == "HealthReport":
             if call.detail != last_report:
-                yield Entry("health", label, call.started - skew, bad="Unhealthy" in call.detail.values())
+                yield JournalEntry("health", label, call.started - skew, bad="Unhealthy" in call.detail.values())
             last_report = call.detail
         elif call.method != "NodeWatchResources":
-            yield Entry("calls", label, call.started - skew, call.ended - skew if call.ended else now, not call.ok)
+            yield JournalEntry(
+                "calls", label, call.started - skew, call.ended - skew if call.ended else now, not call.ok
+            )

@@ -12,11 +12,11 @@ import pytest
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.errors import Blocked, HarnessError
 from dra_conformance.skips import CannotApply, SkipKind
-from node_agent import rpc
+from node_agent.protocol import rpc
 
 if TYPE_CHECKING:
-    from dra_conformance.cluster.needs import Needs
-    from dra_conformance.under_test.profile.model import LoadedProfile
+    from dra_conformance.catalogue.needs import Needs
+    from dra_conformance.driver.profile.model import LoadedProfile
 
 
 @dataclass
@@ -59,7 +59,7 @@ class WorkerConfig:
     rerun: str = ""
 
     def profile(self) -> "LoadedProfile":
-        from dra_conformance.under_test.profile import builtin, model
+        from dra_conformance.driver.profile import builtin, model
 
         return (
             model.LoadedProfile.model_validate_json(self.driver)

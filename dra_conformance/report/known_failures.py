@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from dra_conformance.checks import catalogue
+from dra_conformance.catalogue.checks import catalogue
 from dra_conformance.verdict import findings, upstream
 from dra_conformance.verdict.model import CheckResult, Finding, Report
 

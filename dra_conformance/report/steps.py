@@ -7,7 +7,7 @@ from functools import cache
 from itertools import groupby
 from pathlib import Path
 
-from dra_conformance.checks import catalogue
+from dra_conformance.catalogue.checks import catalogue
 from dra_conformance.paths import data_dir
 from dra_conformance.report import stored
 from dra_conformance.verdict.model import CheckResult

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from dra_conformance.checks import Check, position
+from dra_conformance.catalogue.checks import Check, position
 
 
 def foundations(after: Collection[str], catalogue: Sequence[Check]) -> set[str]:

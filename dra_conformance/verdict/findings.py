@@ -4,7 +4,7 @@ import shlex
 import textwrap
 from collections.abc import Sequence
 
-from dra_conformance.conformance_features import ConformanceFeature
+from dra_conformance.catalogue.conformance_features import ConformanceFeature
 from dra_conformance.failures import Cause
 from dra_conformance.verdict import upstream
 from dra_conformance.verdict.hints import hint_for

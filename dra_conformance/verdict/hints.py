@@ -1,6 +1,6 @@
 """The hint that fits what went wrong."""
 
-from dra_conformance.checks import Check
+from dra_conformance.catalogue.checks import Check
 from dra_conformance.failures import Cause
 from dra_conformance.verdict import upstream
 from dra_conformance.verdict.observation import Symptom

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from dra_conformance.checks import Check
-from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance.catalogue.checks import Check
+from dra_conformance.catalogue.discovery_steps import DiscoveryStep
 from dra_conformance.failures import Cause, Failure
 from dra_conformance.skips import Lacks, SkipKind
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from dra_conformance.checks import CONFORMANCE
+from dra_conformance.catalogue.checks import CONFORMANCE
 from dra_conformance.skips import COSTS_NOTHING, SkipKind
 from dra_conformance.verdict import findings, upstream
 from dra_conformance.verdict.control import explained
@@ -16,7 +16,7 @@ from dra_conformance.verdict.observation import CaseIds, Control, Ending, Observ
 _MOST_NAMED = 6
 
 
-class KnownFailure(NamedTuple):
+class AcceptedFailure(NamedTuple):
     reason: str
     findings: Sequence[str]
 
@@ -64,7 +64,7 @@ def _weight(ending: Ending) -> tuple[object, ...]:
     return bool(ending.symptoms), ending.of_driver, bool(ending.error), ending.behind_gap is not None, of_skip
 
 
-def result_of(observation: Observation, known: KnownFailure | None = None) -> CheckResult:
+def result_of(observation: Observation, known: AcceptedFailure | None = None) -> CheckResult:
     """`observation` is a joined one."""
     check, ending, cases = observation.check, observation.ending, observation.cases
     facts: dict[str, Any] = check.described() | {
@@ -83,7 +83,7 @@ def result_of(observation: Observation, known: KnownFailure | None = None) -> Ch
     return result
 
 
-def _outcome(observation: Observation, known: KnownFailure | None) -> dict[str, Any]:
+def _outcome(observation: Observation, known: AcceptedFailure | None) -> dict[str, Any]:
     ending = observation.ending
     if ending.symptoms and ending.of_driver:
         return _of_driver(observation, known)
@@ -106,7 +106,7 @@ def skipped(skip: Skip) -> dict[str, Any]:
     return {"outcome": "skipped", "skip_kind": skip.kind.value, "reason": reason} | facts
 
 
-def _of_driver(observation: Observation, known: KnownFailure | None) -> dict[str, Any]:
+def _of_driver(observation: Observation, known: AcceptedFailure | None) -> dict[str, Any]:
     groups = findings.grouped(observation.ending.symptoms)
     found = [marked(findings.finding_of(alike, observation), known) for alike in groups.values()]
     # What is new and the driver's own comes first.
@@ -135,7 +135,7 @@ def _in_words(observation: Observation, found: list[Finding]) -> str:
     return "\n".join([f"{failed} of {len(cases.run) if cases else failed} cases failed.", *texts])
 
 
-def _behind_gap(observation: Observation, known: KnownFailure | None) -> list[Finding]:
+def _behind_gap(observation: Observation, known: AcceptedFailure | None) -> list[Finding]:
     """In a behaviour suite the gap is the expected result. Here it kept the check from the driver."""
     check, gap = observation.check, observation.ending.gap
     if not (gap and check.suite == CONFORMANCE):
@@ -143,7 +143,7 @@ def _behind_gap(observation: Observation, known: KnownFailure | None) -> list[Fi
     return [marked(Finding(id=gap.id, level=check.level, blame="kubernetes"), known)]
 
 
-def marked(finding: Finding, known: KnownFailure | None) -> Finding:
+def marked(finding: Finding, known: AcceptedFailure | None) -> Finding:
     return finding.model_copy(update={"known": known.reason}) if known and finding.id in known.findings else finding
 
 

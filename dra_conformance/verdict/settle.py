@@ -4,24 +4,24 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from dra_conformance.checks import Check
+from dra_conformance.catalogue.checks import Check
 from dra_conformance.skips import SkipKind
 from dra_conformance.verdict import control, findings, hints, outcome, rule
 from dra_conformance.verdict.dependencies import failed_foundation
 from dra_conformance.verdict.model import CheckResult, Finding, Report
 from dra_conformance.verdict.observation import Ending, Observation, Skip
-from dra_conformance.verdict.outcome import KnownFailure
+from dra_conformance.verdict.outcome import AcceptedFailure
 
 
 def settle(
-    run: Report, observations: Sequence[Observation], catalogue: Sequence[Check], known: Mapping[str, KnownFailure]
+    run: Report, observations: Sequence[Observation], catalogue: Sequence[Check], known: Mapping[str, AcceptedFailure]
 ) -> Report:
     """`run` has all but the checks. The order of the observations does not matter."""
     return rule.judged(run.model_copy(update={"checks": results_of(observations, catalogue, known)}))
 
 
 def results_of(
-    observations: Sequence[Observation], catalogue: Sequence[Check], known: Mapping[str, KnownFailure]
+    observations: Sequence[Observation], catalogue: Sequence[Check], known: Mapping[str, AcceptedFailure]
 ) -> list[CheckResult]:
     whole = _one_for_each_check(observations, catalogue)
     blocking = {one.check.id for one in whole if control.blocks_others(one.ending)}
@@ -70,7 +70,7 @@ def _owners_first(observation: Observation) -> tuple[object, ...]:
     return check.step != ending.step, check.id, observation.variant, repr(ending) if ending.step else ""
 
 
-def _failed_by_leak(result: CheckResult, known: KnownFailure | None) -> CheckResult:
+def _failed_by_leak(result: CheckResult, known: AcceptedFailure | None) -> CheckResult:
     """What a driver leaves behind fails the checks about that. If none of them saw it, it fails the check that did."""
     finding = Finding(id=findings.FAILURE, level=result.level, blame="driver", hint=hints.LEAK)
     changes = {"outcome": "failed", "blame": "driver", "skip_kind": None, "lacks": None, "blocked_by": None}

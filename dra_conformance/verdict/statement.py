@@ -1,7 +1,7 @@
 """From the checks of one run to its statement: the status of the core and of each named feature."""
 
-from dra_conformance.checks import CONFORMANCE, Check, catalogue
-from dra_conformance.conformance_features import ConformanceFeature
+from dra_conformance.catalogue.checks import CONFORMANCE, Check, catalogue
+from dra_conformance.catalogue.conformance_features import ConformanceFeature
 from dra_conformance.skips import COSTS_NOTHING, Lacks, SkipKind
 from dra_conformance.verdict.model import CheckResult, FeatureResult, Report, Statement, Status, Verdict
 

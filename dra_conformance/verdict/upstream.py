@@ -1,4 +1,4 @@
-"""Faults of the Go helper and of the kubelet that look like a driver's. `under_test/upstream_faults.py` tells them."""
+"""Faults of the Go helper and of the kubelet that look like a driver's. `upstream_faults.py` tells them."""
 
 from typing import Literal, NamedTuple
 

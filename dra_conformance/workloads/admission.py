@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import TypeVar
 
 from dra_conformance.kube.api import ApiError
-from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import WaitTimeout, wait_for
 
 T = TypeVar("T")
 

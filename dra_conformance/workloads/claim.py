@@ -9,7 +9,7 @@ from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import wait_for
+from dra_conformance.waiting.waits import wait_for
 from dra_conformance.workloads.rights import with_optional_right
 
 _SCHEDULERS_FINALIZER = "resource.kubernetes.io/delete-protection"

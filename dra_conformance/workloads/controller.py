@@ -6,7 +6,8 @@ from dra_conformance.arguments import checks_arguments
 from dra_conformance.cluster.base import Cluster
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.kinds import Kind, Object
-from dra_conformance.kube.waiting import Deadline, wait_for
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import wait_for
 from dra_conformance.workloads.pod import Pod
 from dra_conformance.workloads.pod_status import is_running
 

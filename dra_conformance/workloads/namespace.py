@@ -7,14 +7,15 @@ from functools import cache
 from typing import Unpack
 
 from dra_conformance.arguments import checks_arguments
-from dra_conformance.audit.booking import Booking, booking
+from dra_conformance.audit.booking import NodeBooking, booking
 from dra_conformance.cluster.base import Cluster
 from dra_conformance.cluster.handle import CHECK_LABEL, RUN_LABEL
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Kind, Object
-from dra_conformance.kube.waiting import Deadline, Signal, harness_duty, passing_of, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import Signal, harness_duty, passing_of, wait_for
 from dra_conformance.workloads.admission import once_webhooks_answer
 from dra_conformance.workloads.claim import AllocatedDevice, Claim, ClaimTemplate, devices_of
 from dra_conformance.workloads.controller import OWNER_LABEL, Controller
@@ -109,7 +110,7 @@ class Workloads:
     def claim_names_dropped(self, pod: Pod) -> AbstractContextManager[None]:
         return claim_names_dropped(self._api, pod)
 
-    def booking(self, resource: str) -> Booking:
+    def booking(self, resource: str) -> NodeBooking:
         """How much of the first node's CPU or memory is spoken for, by all pods and by this check's claims."""
         self.booked.add(resource)
         node = self.cluster.nodes[0]

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from dra_conformance.kube import journal, kinds, objects
+from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import harness_duty, wait_for
+from dra_conformance.waiting import journal
+from dra_conformance.waiting.waits import harness_duty, wait_for
 from dra_conformance.workloads.claim import Claim
 from dra_conformance.workloads.pod import Pod
 from dra_conformance.workloads.rights import with_optional_right

@@ -11,7 +11,8 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.exec_errors import CommandDidNotEnd
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, Signal, hold, wait_for
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import Signal, hold, wait_for
 from dra_conformance.workloads import pod_status
 from dra_conformance.workloads.pod_status import is_running
 from dra_conformance.workloads.pod_view import CONTAINER as CONTAINER

@@ -5,14 +5,15 @@ from decimal import Decimal
 
 from dra_conformance.arguments import checks_arguments
 from dra_conformance.audit.cores import parse_cpu_list
+from dra_conformance.catalogue.needs import Feature
 from dra_conformance.cluster.base import Cluster
-from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube import journal, kinds, objects
+from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.exec_errors import ContainerNotRunning
 from dra_conformance.kube.kinds import Object
 from dra_conformance.text import shown
+from dra_conformance.waiting import journal
 from dra_conformance.workloads import pod_status
 from dra_conformance.workloads.claim import AllocatedDevice, Claim
 from dra_conformance.workloads.pod_status import is_running

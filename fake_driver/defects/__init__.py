@@ -25,7 +25,7 @@ from fake_driver.defects import (
     sharing,
     status,
 )
-from fake_driver.hooks import Hooks
+from fake_driver.hooks import DriverHooks
 
 _MODULES = (
     registration,
@@ -52,14 +52,16 @@ _MODULES = (
 )
 
 
-def catalogue() -> dict[str, type[Hooks]]:
+def catalogue() -> dict[str, type[DriverHooks]]:
     """By name: the class NotIdempotent is `not-idempotent`."""
     members = (member for module in _MODULES for member in vars(module).values())
-    kinds = (kind for kind in members if isinstance(kind, type) and issubclass(kind, Hooks) and kind is not Hooks)
+    kinds = (
+        kind for kind in members if isinstance(kind, type) and issubclass(kind, DriverHooks) and kind is not DriverHooks
+    )
     return {re.sub(r"(?<!^)(?=[A-Z])", "-", kind.__name__).lower(): kind for kind in kinds}
 
 
-def named(name: str) -> type[Hooks]:
+def named(name: str) -> type[DriverHooks]:
     try:
         return catalogue()[name]
     except KeyError:

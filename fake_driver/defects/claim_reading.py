@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from fake_driver.checkpoint import read_checkpoint
 from fake_driver.defects.tools import devices_in, fetch
 from fake_driver.grants import EXTENDED_RESOURCE_CLAIM, own_results
-from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
-from fake_driver.protos import dra_pb2
+from fake_driver.hooks import Claims, DriverHooks, Prepare, Unprepare
+from node_common.checkpoint import read_checkpoint
+from node_common.protos import dra_pb2
 
 
-class NoRequestNames(Hooks):
+class NoRequestNames(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         reply = honest(claims)
         for device in devices_in(reply):
@@ -17,7 +17,7 @@ class NoRequestNames(Hooks):
         return reply
 
 
-class FirstDeviceForAllRequests(Hooks):
+class FirstDeviceForAllRequests(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         reply = honest(claims)
         for result in reply.claims.values():
@@ -26,7 +26,7 @@ class FirstDeviceForAllRequests(Hooks):
         return reply
 
 
-class RepliesWithSubrequest(Hooks):
+class RepliesWithSubrequest(DriverHooks):
     """The kubelet knows a request only by its main name."""
 
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
@@ -38,7 +38,7 @@ class RepliesWithSubrequest(Hooks):
         return reply
 
 
-class SkipsExtendedResources(Hooks):
+class SkipsExtendedResources(DriverHooks):
     """It serves only the claims that a pod names in spec.resourceClaims."""
 
     def read_claim(self, claim: Any) -> None:
@@ -46,33 +46,33 @@ class SkipsExtendedResources(Hooks):
             claim["status"]["allocation"]["devices"]["results"] = []
 
 
-class ConfiguresEveryRequest(Hooks):
+class ConfiguresEveryRequest(DriverHooks):
     def config_applies(self, config: dict[str, Any], request: str) -> bool:
         return True
 
 
-class IgnoresRequestConfig(Hooks):
+class IgnoresRequestConfig(DriverHooks):
     def config_applies(self, config: dict[str, Any], request: str) -> bool:
         return not config.get("requests")
 
 
-class IgnoresClassConfig(Hooks):
+class IgnoresClassConfig(DriverHooks):
     def config_applies(self, config: dict[str, Any], request: str) -> bool:
         return config.get("source") != "FromClass" and super().config_applies(config, request)
 
 
-class ConfigMissesSubrequest(Hooks):
+class ConfigMissesSubrequest(DriverHooks):
     def config_applies(self, config: dict[str, Any], request: str) -> bool:
         return request in (config.get("requests") or [request])
 
 
-class AdminAccessIsExclusive(Hooks):
+class AdminAccessIsExclusive(DriverHooks):
     def read_claim(self, claim: Any) -> None:
         for result in own_results(self.home.name, claim):
             result.pop("adminAccess", None)
 
 
-class AdminAccessTearsDown(Hooks):
+class AdminAccessTearsDown(DriverHooks):
     """The end of any claim undoes the set-up of its devices, also if it had only admin access to them."""
 
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:

@@ -6,12 +6,13 @@ from contextlib import suppress
 from typing import Any
 
 from fake_driver.defects.tools import fetch, refusing
-from fake_driver.grants import MODES, Refusal, own_configs
-from fake_driver.hooks import Claims, Hooks, Prepare
-from fake_driver.protos import dra_pb2
+from fake_driver.grants import own_configs
+from fake_driver.hooks import Claims, DriverHooks, Prepare
+from node_common.checkpoint import MODES, Refusal
+from node_common.protos import dra_pb2
 
 
-class RefusesValidConfig(Hooks):
+class RefusesValidConfig(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         def configured(claim: dra_pb2.Claim) -> object:
             return (found := fetch(self, claim)) and own_configs(self.home.name, found)
@@ -19,7 +20,7 @@ class RefusesValidConfig(Hooks):
         return refusing(claims, honest, configured, "unknown configuration")
 
 
-class AcceptsAnyConfig(Hooks):
+class AcceptsAnyConfig(DriverHooks):
     def mode(self, claim: Any, request: str) -> str:
         try:
             return super().mode(claim, request)
@@ -27,7 +28,7 @@ class AcceptsAnyConfig(Hooks):
             return MODES[0]
 
 
-class RandomConfigWins(Hooks):
+class RandomConfigWins(DriverHooks):
     _turns = itertools.count()
 
     def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:

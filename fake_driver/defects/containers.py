@@ -5,24 +5,25 @@ from typing import Any
 from msgspec.structs import replace
 
 from fake_driver.defects.tools import add_hook
-from fake_driver.grants import Grant, Held
-from fake_driver.hooks import Choose, Claims, Hooks, Prepare
-from fake_driver.protos import dra_pb2
+from fake_driver.grants import Held
+from fake_driver.hooks import Choose, Claims, DriverHooks, Prepare
+from node_common.checkpoint import Grant
+from node_common.protos import dra_pb2
 
 Spec = dict[str, Any]
 
 
-class FailingHook(Hooks):
+class FailingHook(DriverHooks):
     def cdi_spec(self, spec: Spec, claim: Any) -> None:
         add_hook(spec, "echo cannot load the library >&2; exit 1", "createRuntime")
 
 
-class DeviceNodeVanishes(Hooks):
+class DeviceNodeVanishes(DriverHooks):
     def cdi_spec(self, spec: Spec, claim: Any) -> None:
         add_hook(spec, "rm /dev/fake-*")
 
 
-class NoDeviceNodes(Hooks):
+class NoDeviceNodes(DriverHooks):
     """The spec is honoured in full, and is not enough. Only a probe can tell."""
 
     def cdi_spec(self, spec: Spec, claim: Any) -> None:
@@ -30,7 +31,7 @@ class NoDeviceNodes(Hooks):
             del device["containerEdits"]["deviceNodes"]
 
 
-class FirstContainerOnly(Hooks):
+class FirstContainerOnly(DriverHooks):
     def cdi_spec(self, spec: Spec, claim: Any) -> None:
         folder = str(self.home.folder)
         marker = f"{folder}/used-{claim['metadata']['uid']}"
@@ -46,7 +47,7 @@ class IgnoresInitContainers(NoDeviceNodes):
                 super().cdi_spec(spec, claim)
 
 
-class FirstDeviceOnly(Hooks):
+class FirstDeviceOnly(DriverHooks):
     def deliver(self, grants: list[Grant]) -> list[Grant]:
         return grants[:1]
 
@@ -57,12 +58,12 @@ class FirstDeviceOnly(Hooks):
         return reply
 
 
-class SameDeviceForAll(Hooks):
+class SameDeviceForAll(DriverHooks):
     def deliver(self, grants: list[Grant]) -> list[Grant]:
         return [replace(grant, device="dev-0") for grant in grants]
 
 
-class RepeatHasOtherEdits(Hooks):
+class RepeatHasOtherEdits(DriverHooks):
     """A repeated prepare picks a device anew, and rewrites the spec under the same CDI ids."""
 
     def on_start(self) -> None:

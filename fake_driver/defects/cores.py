@@ -3,30 +3,30 @@
 from contextlib import suppress
 from typing import Any, ClassVar
 
-from fake_driver.checkpoint import read_checkpoint
-from fake_driver.grants import Grant, Held, Refusal
-from fake_driver.hooks import Choose, Hooks
-from fake_driver.script import Script
+from fake_driver.grants import Held
+from fake_driver.hooks import Choose, DriverHooks
+from node_common.checkpoint import Grant, Refusal, read_checkpoint
+from node_common.script import Script
 
 
-class DoubleBooksCores(Hooks):
+class DoubleBooksCores(DriverHooks):
     needs: ClassVar[dict[str, object]] = {"pin_cores": True}
 
     def script(self, script: Script) -> None:
         script.double_book_cpus = True
 
 
-class NoSharedPool(Hooks):
+class NoSharedPool(DriverHooks):
     needs: ClassVar[dict[str, object]] = {"pin_cores": True}
     keeps_shared_pool = False
 
 
-class IgnoresEmptySharedPool(Hooks):
+class IgnoresEmptySharedPool(DriverHooks):
     needs: ClassVar[dict[str, object]] = {"pin_cores": True, "nri": True}
     guards_empty_shared_pool = False
 
 
-class PinsOnlyOnce(Hooks):
+class PinsOnlyOnce(DriverHooks):
     needs: ClassVar[dict[str, object]] = {"pin_cores": True}
 
     def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
@@ -35,7 +35,7 @@ class PinsOnlyOnce(Hooks):
             pin["args"][2] = f"if [ -e {marker} ]; then exit; fi; touch {marker}\n{pin['args'][2]}"
 
 
-class FreesCoresOnContainerStop(Hooks):
+class FreesCoresOnContainerStop(DriverHooks):
     """The claim stays prepared, and its next container is pinned to cores that count as free."""
 
     needs: ClassVar[dict[str, object]] = {"pin_cores": True, "shares": 1, "nri": True}

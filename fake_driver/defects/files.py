@@ -7,26 +7,25 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
-from fake_driver.checkpoint import read_checkpoint
-from fake_driver.grants import Refusal
-from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
-from fake_driver.ledger import CDI_WRITE
-from fake_driver.protos import dra_pb2
+from fake_driver.hooks import Claims, DriverHooks, Prepare, Unprepare
+from fake_driver.state.ledger import CDI_WRITE
+from node_common.checkpoint import Refusal, read_checkpoint
+from node_common.protos import dra_pb2
 
 
-class IgnoresFailedCdiWrite(Hooks):
+class IgnoresFailedCdiWrite(DriverHooks):
     def write(self, file: Path, content: bytes) -> None:
         with suppress(*(() if file == self.home.checkpoint_file else (OSError,))):
             super().write(file, content)
 
 
-class IgnoresFailedRemoval(Hooks):
+class IgnoresFailedRemoval(DriverHooks):
     def remove(self, file: Path) -> None:
         with suppress(OSError):
             super().remove(file)
 
 
-class IgnoresFailedCheckpointWrite(Hooks):
+class IgnoresFailedCheckpointWrite(DriverHooks):
     """It goes by its memory, so all is well until the next start."""
 
     _remembered: bytes | None = None
@@ -43,7 +42,7 @@ class IgnoresFailedCheckpointWrite(Hooks):
             super().write(file, content)
 
 
-class AnswersRetryFromMemory(Hooks):
+class AnswersRetryFromMemory(DriverHooks):
     """A write that fails empties its checkpoint, the retry finds the claim in memory, and the next start exits."""
 
     needs: ClassVar[dict[str, object]] = {"metadata": True}
@@ -66,7 +65,7 @@ class AnswersRetryFromMemory(Hooks):
             super().write(file, content)
 
 
-class DropsMetadataError(Hooks):
+class DropsMetadataError(DriverHooks):
     """As the Go helper does, but in its own code."""
 
     needs: ClassVar[dict[str, object]] = {"metadata": True}
@@ -80,7 +79,7 @@ class DropsMetadataError(Hooks):
             edits["mounts"] = [mount for mount in edits["mounts"] if Path(mount["hostPath"]).exists()]
 
 
-class RewritesCheckpointInPlace(Hooks):
+class RewritesCheckpointInPlace(DriverHooks):
     def write(self, file: Path, content: bytes) -> None:
         if file == self.home.checkpoint_file:
             file.write_bytes(content)
@@ -88,7 +87,7 @@ class RewritesCheckpointInPlace(Hooks):
             super().write(file, content)
 
 
-class RecordsAfterWork(Hooks):
+class RecordsAfterWork(DriverHooks):
     """The CDI spec comes before the checkpoint, and unprepare passes over a claim that is not in the checkpoint."""
 
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
@@ -113,7 +112,7 @@ class RecordsAfterWork(Hooks):
         return reply
 
 
-class UnprepareOvertakesPrepare(Hooks):
+class UnprepareOvertakesPrepare(DriverHooks):
     """A claim whose prepare is still at work is not yet on its books, so there seems to be nothing to undo."""
 
     _at_work: frozenset[str] = frozenset()
@@ -134,7 +133,7 @@ class UnprepareOvertakesPrepare(Hooks):
         return reply
 
 
-class RetriesInBackground(Hooks):
+class RetriesInBackground(DriverHooks):
     """A prepare that failed is tried again a second later, whatever has become of the claim."""
 
     def caller_is_waiting(self) -> bool:
@@ -147,7 +146,7 @@ class RetriesInBackground(Hooks):
         return reply
 
 
-class LeavesTemporaryFiles(Hooks):
+class LeavesTemporaryFiles(DriverHooks):
     def write(self, file: Path, content: bytes) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=file.parent, prefix=f"{file.name}-", suffix="-new", delete=False) as draft:

@@ -4,23 +4,23 @@ from typing import ClassVar
 
 import grpc
 
-from fake_driver import ticks
 from fake_driver.defects.tools import crash
-from fake_driver.hooks import Hooks
-from fake_driver.protos import registration_pb2
-from fake_driver.script import HEALTH_VERSIONS, Health, health_service
+from fake_driver.hooks import DriverHooks
+from node_common import ticks
+from node_common.protos import registration_pb2
+from node_common.script import HEALTH_VERSIONS, Health, health_service
 
 
-class PartialHealth(Hooks):
+class PartialHealth(DriverHooks):
     def health(self, states: dict[str, Health]) -> dict[str, Health]:
         return dict(list(states.items())[1:])
 
 
-class HealthNotRefreshed(Hooks):
+class HealthNotRefreshed(DriverHooks):
     health_refresh_seconds = float("inf")
 
 
-class NeverHeals(Hooks):
+class NeverHeals(DriverHooks):
     _ever_broken: frozenset[str] = frozenset()
 
     def health(self, states: dict[str, Health]) -> dict[str, Health]:
@@ -28,19 +28,19 @@ class NeverHeals(Hooks):
         return {name: "Unhealthy" if name in self._ever_broken else state for name, state in states.items()}
 
 
-class HealthNotAdvertised(Hooks):
+class HealthNotAdvertised(DriverHooks):
     def info(self, info: registration_pb2.PluginInfo) -> None:
         info.supported_versions[:] = [name for name in info.supported_versions if name.endswith(".DRAPlugin")]
 
 
-class HealthNotServed(Hooks):
+class HealthNotServed(DriverHooks):
     needs: ClassVar[dict[str, object]] = {"no_health": True}
 
     def info(self, info: registration_pb2.PluginInfo) -> None:
         info.supported_versions.extend(map(health_service, HEALTH_VERSIONS))
 
 
-class CrashesOnHealthCall(Hooks):
+class CrashesOnHealthCall(DriverHooks):
     """It expects one watcher, the kubelet, and dies of a second. To die of the first would leave nothing to test."""
 
     _watcher: grpc.ServicerContext | None = None
@@ -51,12 +51,12 @@ class CrashesOnHealthCall(Hooks):
         self._watcher = context
 
 
-class RefreshesOneDevice(Hooks):
+class RefreshesOneDevice(DriverHooks):
     def health_to_repeat(self, states: dict[str, Health], turn: int) -> dict[str, Health]:
         return dict(list(states.items())[:1])
 
 
-class HealthUpdatedOnce(Hooks):
+class HealthUpdatedOnce(DriverHooks):
     """A second report soon follows the first, and then none."""
 
     def on_health_call(self, context: grpc.ServicerContext) -> None:

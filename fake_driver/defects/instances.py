@@ -4,28 +4,28 @@ import socket
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, ClassVar
 
-from fake_driver.api import ApiError
-from fake_driver.checkpoint import read_checkpoint, write_checkpoint
 from fake_driver.defects.tools import refusing
-from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
-from fake_driver.protos import dra_pb2
+from fake_driver.hooks import Claims, DriverHooks, Prepare, Unprepare
+from node_common.api import NodeApiError
+from node_common.checkpoint import read_checkpoint, write_checkpoint
+from node_common.protos import dra_pb2
 
 
-class LeavesSocket(Hooks):
+class LeavesSocket(DriverHooks):
     def on_stop(self) -> None:
         socket.socket(socket.AF_UNIX).bind(str(self.home.registration_socket(0)))
 
 
-class FailsOnSigterm(Hooks):
+class FailsOnSigterm(DriverHooks):
     def on_stop(self) -> None:
         raise SystemExit(1)
 
 
-class ForgetsEndedPods(Hooks):
+class ForgetsEndedPods(DriverHooks):
     """At start it drops the records of claims whose pods are ending, and so has nothing to unprepare for them."""
 
     def on_start(self) -> None:
-        with suppress(ApiError):
+        with suppress(NodeApiError):
             pods = self.api.request("GET", "/api/v1/pods")["items"]
             ending = {pod["metadata"]["uid"] for pod in pods if "deletionTimestamp" in pod["metadata"]}
             prepared = read_checkpoint(self.home)
@@ -36,13 +36,13 @@ class ForgetsEndedPods(Hooks):
         return refusing(claims, honest, lambda claim: claim.uid not in prepared, "")
 
 
-class OnePoolForAllNodes(Hooks):
+class OnePoolForAllNodes(DriverHooks):
     @property
     def pool(self) -> str:
         return "default"
 
 
-class ServesOnlyItsPublisher(Hooks):
+class ServesOnlyItsPublisher(DriverHooks):
     """Only the instance that published the pool knows its devices."""
 
     needs: ClassVar[dict[str, object]] = {"all_nodes": True}
@@ -56,7 +56,7 @@ class ServesOnlyItsPublisher(Hooks):
         return refusing(claims, honest, lambda _: not self._has_published, "the device is not on this node")
 
 
-class SkipsNeededUnprepare(Hooks):
+class SkipsNeededUnprepare(DriverHooks):
     def slice(self, body: dict[str, Any], *, is_new: bool) -> dict[str, Any]:
         body["spec"]["skipNodeOperations"] = ["NodeUnprepareResources"]
         return body
@@ -67,14 +67,14 @@ class SkipsNeededUnprepare(Hooks):
             result["adminAccess"] = True
 
 
-class InstancesShareNoLock(Hooks):
+class InstancesShareNoLock(DriverHooks):
     needs: ClassVar[dict[str, object]] = {"rolling_update": True, "prepare_delay": 0.2}
 
     def lock_out_other_instances(self) -> AbstractContextManager[object]:
         return nullcontext()
 
 
-class InstanceKeepsStateInMemory(Hooks):
+class InstanceKeepsStateInMemory(DriverHooks):
     needs: ClassVar[dict[str, object]] = {"rolling_update": True}
 
     def on_start(self) -> None:
@@ -96,7 +96,7 @@ class LostRecordLeaks(InstancesShareNoLock):
         return refusing(claims, honest, lambda claim: claim.uid not in prepared, "")
 
 
-class RepeatNeedsSameInstance(Hooks):
+class RepeatNeedsSameInstance(DriverHooks):
     needs: ClassVar[dict[str, object]] = {"rolling_update": True}
 
     def on_start(self) -> None:

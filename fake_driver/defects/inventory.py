@@ -6,32 +6,32 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from fake_driver.api import ApiError
-from fake_driver.checkpoint import read_checkpoint
 from fake_driver.defects.tools import count_start
-from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
-from fake_driver.protos import dra_pb2
-from fake_driver.script import Device, Script, Taint
+from fake_driver.hooks import Claims, DriverHooks, Prepare, Unprepare
+from fake_driver.publish.slices import SLICES
 from fake_driver.shape import mapping_to_cpu
-from fake_driver.slices import SLICES
+from node_common.api import NodeApiError
+from node_common.checkpoint import read_checkpoint
+from node_common.protos import dra_pb2
+from node_common.script import Device, Script, Taint
 
 Slice = dict[str, Any]
 
 
-def also_publish(hooks: Hooks, body: Slice, **changes: object) -> None:
+def also_publish(hooks: DriverHooks, body: Slice, **changes: object) -> None:
     second = copy.deepcopy(body)
     second["metadata"] = {"generateName": "second-", "labels": body["metadata"]["labels"]}
     second["spec"] |= changes
-    with suppress(ApiError):
+    with suppress(NodeApiError):
         hooks.api.request("POST", SLICES, second)
 
 
-class NoDevices(Hooks):
+class NoDevices(DriverHooks):
     def script(self, script: Script) -> None:
         script.devices = []
 
 
-class DeviceListedTwice(Hooks):
+class DeviceListedTwice(DriverHooks):
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
         body["spec"]["pool"]["resourceSliceCount"] += 1
         if is_new:
@@ -39,20 +39,20 @@ class DeviceListedTwice(Hooks):
         return body
 
 
-class WrongSliceCount(Hooks):
+class WrongSliceCount(DriverHooks):
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
         body["spec"]["pool"]["resourceSliceCount"] += 1
         return body
 
 
-class StaleGeneration(Hooks):
+class StaleGeneration(DriverHooks):
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
         if is_new:
             also_publish(self, body, devices=[{"name": "old"}], pool=body["spec"]["pool"] | {"generation": 0})
         return body
 
 
-class OverlongAttribute(Hooks):
+class OverlongAttribute(DriverHooks):
     """One device has a value that gets its whole slice refused."""
 
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
@@ -61,20 +61,20 @@ class OverlongAttribute(Hooks):
         return body
 
 
-class ArbitraryPoolName(Hooks):
+class ArbitraryPoolName(DriverHooks):
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
         body["spec"]["pool"]["name"] = "default"
         return body
 
 
-class PrivateAttributeName(Hooks):
+class PrivateAttributeName(DriverHooks):
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
         for device in body["spec"].get("devices", []):
             device["attributes"]["pcieRoot"] = {"string": "pci0000:00"}
         return body
 
 
-class LosesDevices(Hooks):
+class LosesDevices(DriverHooks):
     """A device that was used never returns to the slice."""
 
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
@@ -84,18 +84,18 @@ class LosesDevices(Hooks):
         return honest(claims)
 
 
-class AlwaysTainted(Hooks):
+class AlwaysTainted(DriverHooks):
     def script(self, script: Script) -> None:
         for device in script.devices:
             device.taints = [Taint("dra-conformance.test/initialising", "NoSchedule")]
 
 
-class PublishesOnce(Hooks):
+class PublishesOnce(DriverHooks):
     _published: frozenset[str] = frozenset()
 
     def on_start(self) -> None:
         """Slices that it finds need no writing, and must not earn it one later."""
-        with suppress(ApiError):
+        with suppress(NodeApiError):
             found = self.api.request("GET", f"{SLICES}?fieldSelector=spec.driver%3D{self.home.name}")["items"]
             self._published = frozenset(one["metadata"]["name"] for one in found)
 
@@ -106,7 +106,7 @@ class PublishesOnce(Hooks):
         return body
 
 
-class GainsDevices(Hooks):
+class GainsDevices(DriverHooks):
     """A device that comes back is published as a new one, and the old entry stays."""
 
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
@@ -117,7 +117,7 @@ class GainsDevices(Hooks):
         return reply
 
 
-class ShufflesDevices(Hooks):
+class ShufflesDevices(DriverHooks):
     """As if it ranged over a Go map, except that no two starts in a row agree."""
 
     def script(self, script: Script) -> None:
@@ -125,7 +125,7 @@ class ShufflesDevices(Hooks):
         script.devices = script.devices[first:] + script.devices[:first]
 
 
-class HidesDevicesInUse(Hooks):
+class HidesDevicesInUse(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         reply = honest(claims)
         self._list_free_devices()
@@ -143,20 +143,20 @@ class HidesDevicesInUse(Hooks):
         self.home.write_script(replace(script, devices=devices))
 
 
-class ShortBusId(Hooks):
+class ShortBusId(DriverHooks):
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
         for device in body["spec"].get("devices", []):
             device["attributes"] = device["attributes"] | {"resource.kubernetes.io/pciBusID": {"string": "00:01.0"}}
         return body
 
 
-class SliceOwnedByPod(Hooks):
+class SliceOwnedByPod(DriverHooks):
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
         body["metadata"]["ownerReferences"] = [{"apiVersion": "v1", "kind": "Pod", "name": "driver", "uid": "any"}]
         return body
 
 
-class RenewsTaints(Hooks):
+class RenewsTaints(DriverHooks):
     needs: ClassVar[dict[str, object]] = {"tainted_spare": True}
 
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
@@ -166,7 +166,7 @@ class RenewsTaints(Hooks):
         return body
 
 
-class DropsTaintsOnUpdate(Hooks):
+class DropsTaintsOnUpdate(DriverHooks):
     needs: ClassVar[dict[str, object]] = {"tainted_spare": True}
 
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
@@ -175,7 +175,7 @@ class DropsTaintsOnUpdate(Hooks):
         return body
 
 
-class MapsHalfItsCores(Hooks):
+class MapsHalfItsCores(DriverHooks):
     needs: ClassVar[dict[str, object]] = {"pin_cores": True}
 
     def script(self, script: Script) -> None:

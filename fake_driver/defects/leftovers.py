@@ -3,15 +3,15 @@
 import ctypes
 import time
 
-from fake_driver.checkpoint import read_checkpoint, write_checkpoint
-from fake_driver.grants import Grant, Held
-from fake_driver.home import write_atomically
-from fake_driver.hooks import Choose, Claims, Hooks, Prepare, Unprepare
-from fake_driver.ledger import CDI_WRITE
-from fake_driver.protos import dra_pb2
+from fake_driver.grants import Held
+from fake_driver.hooks import Choose, Claims, DriverHooks, Prepare, Unprepare
+from fake_driver.state.ledger import CDI_WRITE
+from node_common.checkpoint import Grant, read_checkpoint, write_checkpoint
+from node_common.home import write_atomically
+from node_common.protos import dra_pb2
 
 
-class NeverFreesDevices(Hooks):
+class NeverFreesDevices(DriverHooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         before = read_checkpoint(self.home)
         reply = honest(claims)
@@ -19,7 +19,7 @@ class NeverFreesDevices(Hooks):
         return reply
 
 
-class FreesOnlyOneDevice(Hooks):
+class FreesOnlyOneDevice(DriverHooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         before = read_checkpoint(self.home)
         reply = honest(claims)
@@ -30,7 +30,7 @@ class FreesOnlyOneDevice(Hooks):
         return reply
 
 
-class LeavesCdiFile(Hooks):
+class LeavesCdiFile(DriverHooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         specs = {file: file.read_bytes() for file in self.home.cdi_files()}
         reply = honest(claims)
@@ -39,7 +39,7 @@ class LeavesCdiFile(Hooks):
         return reply
 
 
-class LeavesClaimFile(Hooks):
+class LeavesClaimFile(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         reply = honest(claims)
         for uid, result in reply.claims.items():
@@ -48,7 +48,7 @@ class LeavesClaimFile(Hooks):
         return reply
 
 
-class LeavesMount(Hooks):
+class LeavesMount(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         reply = honest(claims)
         for uid, result in reply.claims.items():
@@ -61,7 +61,7 @@ class LeavesMount(Hooks):
         return reply
 
 
-class LeaksOnFailure(Hooks):
+class LeaksOnFailure(DriverHooks):
     """Each failed prepare takes something that nothing gives back."""
 
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
@@ -75,7 +75,7 @@ class LeaksOnFailure(Hooks):
                 (self.home.plugin_folder / f"lease-{time.monotonic_ns()}").touch()
 
 
-class KeepsDevicesAfterFailedWrite(Hooks):
+class KeepsDevicesAfterFailedWrite(DriverHooks):
     """It books devices in memory before it writes the CDI spec, and does not roll that back."""
 
     def on_start(self) -> None:
@@ -94,7 +94,7 @@ class KeepsDevicesAfterFailedWrite(Hooks):
         return reply
 
 
-class FinishesCancelledCallLate(Hooks):
+class FinishesCancelledCallLate(DriverHooks):
     """The work of a call that was given up stays queued, and lands as soon as the claim has been unprepared."""
 
     def on_start(self) -> None:

@@ -7,15 +7,15 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from fake_driver.defects.tools import count_start
-from fake_driver.grants import Grant
-from fake_driver.hooks import Holdings, Hooks
+from fake_driver.hooks import DriverHooks, Holdings
+from node_common.checkpoint import Grant
 
 
 def _unpinned(grants: list[Grant]) -> list[Grant]:
     return [replace(grant, cores=[]) for grant in grants]
 
 
-class LeaksToEveryPod(Hooks):
+class LeaksToEveryPod(DriverHooks):
     """A pod that has no claim gets every prepared device."""
 
     needs: ClassVar[dict[str, object]] = {"nri": True}
@@ -27,7 +27,7 @@ class LeaksToEveryPod(Hooks):
         return super().through_nri(holdings) if holdings.pod else _unpinned(holdings.node)
 
 
-class LeaksToSiblings(Hooks):
+class LeaksToSiblings(DriverHooks):
     """It goes by the pod, and not by the container."""
 
     needs: ClassVar[dict[str, object]] = {"nri": True}
@@ -39,7 +39,7 @@ class LeaksToSiblings(Hooks):
         return super().through_nri(holdings) if holdings.container else _unpinned(holdings.pod)
 
 
-class SecondPodLacksDevice(Hooks):
+class SecondPodLacksDevice(DriverHooks):
     """It knows only the first pod of each claim."""
 
     needs: ClassVar[dict[str, object]] = {"nri_only": True, "no_sharing": True}
@@ -48,7 +48,7 @@ class SecondPodLacksDevice(Hooks):
         return []
 
 
-class LateNri(Hooks):
+class LateNri(DriverHooks):
     """After a restart it serves the kubelet first, and connects to the runtime some seconds later."""
 
     needs: ClassVar[dict[str, object]] = {"nri_only": True}

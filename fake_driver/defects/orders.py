@@ -1,14 +1,14 @@
 """Defects that show only after certain events in a certain order."""
 
-from fake_driver.checkpoint import read_checkpoint, write_checkpoint
 from fake_driver.defects.inventory import Slice
-from fake_driver.grants import Grant, Held
-from fake_driver.hooks import Choose, Claims, Hooks, Unprepare
-from fake_driver.protos import dra_pb2
-from fake_driver.script import Health
+from fake_driver.grants import Held
+from fake_driver.hooks import Choose, Claims, DriverHooks, Unprepare
+from node_common.checkpoint import Grant, read_checkpoint, write_checkpoint
+from node_common.protos import dra_pb2
+from node_common.script import Health
 
 
-class ResetsAtUnknownClaim(Hooks):
+class ResetsAtUnknownClaim(DriverHooks):
     """An unprepare that comes first after a start, for a claim that it does not know, makes it distrust its records."""
 
     _is_fresh = True
@@ -24,7 +24,7 @@ class ResetsAtUnknownClaim(Hooks):
         return honest(claims)
 
 
-class TrustsUpdatedSlice(Hooks):
+class TrustsUpdatedSlice(DriverHooks):
     """Its copy of a slice that it has updated never expires, so that slice seems to be there for ever."""
 
     _updated: frozenset[str] = frozenset()
@@ -36,7 +36,7 @@ class TrustsUpdatedSlice(Hooks):
         return None if is_new and name in self._updated else body
 
 
-class ForgetsBrokenAtRestart(Hooks):
+class ForgetsBrokenAtRestart(DriverHooks):
     """It notices a device that breaks, and not one that was broken before it started."""
 
     def on_start(self) -> None:
@@ -46,5 +46,5 @@ class ForgetsBrokenAtRestart(Hooks):
         return states | dict.fromkeys(self._missed, "Healthy")
 
 
-class KeepsDeletedClaims(Hooks):
+class KeepsDeletedClaims(DriverHooks):
     drops_deleted_claims = False

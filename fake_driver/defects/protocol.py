@@ -5,13 +5,13 @@ import time
 
 import grpc
 
-from fake_driver.api import claim_path
-from fake_driver.checkpoint import read_checkpoint
 from fake_driver.defects.tools import crash, fetch, refusing
-from fake_driver.grants import Grant, Held, Overlap, Refusal
-from fake_driver.hooks import Choose, Claims, Hooks, Prepare, Unprepare
-from fake_driver.protos import dra_pb2
-from fake_driver.script import Script
+from fake_driver.grants import Held, Overlap
+from fake_driver.hooks import Choose, Claims, DriverHooks, Prepare, Unprepare
+from node_common.api import claim_path
+from node_common.checkpoint import Grant, Refusal, read_checkpoint
+from node_common.protos import dra_pb2
+from node_common.script import Script
 
 
 def _forgive(reply: dra_pb2.PrepareReply, containing: str) -> dra_pb2.PrepareReply:
@@ -21,17 +21,17 @@ def _forgive(reply: dra_pb2.PrepareReply, containing: str) -> dra_pb2.PrepareRep
     return reply
 
 
-class NotIdempotent(Hooks):
+class NotIdempotent(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         return refusing(claims, honest, lambda claim: claim.uid in read_checkpoint(self.home), "already prepared")
 
 
-class UnprepareNeedsRecord(Hooks):
+class UnprepareNeedsRecord(DriverHooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         return refusing(claims, honest, lambda claim: claim.uid not in read_checkpoint(self.home), "not prepared")
 
 
-class UnprepareFetchesClaim(Hooks):
+class UnprepareFetchesClaim(DriverHooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         def lost(claim: dra_pb2.Claim) -> bool:
             return claim.uid in read_checkpoint(self.home) and not fetch(self, claim)
@@ -39,7 +39,7 @@ class UnprepareFetchesClaim(Hooks):
         return refusing(claims, honest, lost, "cannot read the claim")
 
 
-class AnswersFirstClaimOnly(Hooks):
+class AnswersFirstClaimOnly(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         return honest(claims[:1])
 
@@ -47,24 +47,24 @@ class AnswersFirstClaimOnly(Hooks):
         return honest(claims[:1])
 
 
-class CrashesOnEmptyCall(Hooks):
+class CrashesOnEmptyCall(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         if not claims:
             crash()
         return honest(claims)
 
 
-class SwallowsMissingClaim(Hooks):
+class SwallowsMissingClaim(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         return _forgive(honest(claims), "cannot read the claim")
 
 
-class IgnoresUid(Hooks):
+class IgnoresUid(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         return _forgive(honest(claims), "replaced")
 
 
-class TripsOnForeignDevices(Hooks):
+class TripsOnForeignDevices(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         def mixed(claim: dra_pb2.Claim) -> bool:
             found = fetch(self, claim)
@@ -74,7 +74,7 @@ class TripsOnForeignDevices(Hooks):
         return refusing(claims, honest, mixed, "requested device is not allocatable")
 
 
-class OverwritesClaimStatus(Hooks):
+class OverwritesClaimStatus(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         for claim in claims:
             if (found := fetch(self, claim)) and found["status"].pop("devices", None):
@@ -82,7 +82,7 @@ class OverwritesClaimStatus(Hooks):
         return honest(claims)
 
 
-class CrashesOnConcurrentCalls(Hooks):
+class CrashesOnConcurrentCalls(DriverHooks):
     _busy = threading.Lock()
 
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
@@ -95,7 +95,7 @@ class CrashesOnConcurrentCalls(Hooks):
             self._busy.release()
 
 
-class NoOverlapCheck(Hooks):
+class NoOverlapCheck(DriverHooks):
     def book(self, uid: str, held: Held, choose: Choose) -> list[Grant]:
         try:
             return choose(held)
@@ -103,7 +103,7 @@ class NoOverlapCheck(Hooks):
             return choose({})
 
 
-class FailsEmptyCall(Hooks):
+class FailsEmptyCall(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         self._require(claims)
         return honest(claims)
@@ -117,24 +117,24 @@ class FailsEmptyCall(Hooks):
             self.serving.context.abort(grpc.StatusCode.INVALID_ARGUMENT, "no claims")
 
 
-class UnpreparesEveryClaim(Hooks):
+class UnpreparesEveryClaim(DriverHooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         for file in self.home.cdi_files():
             file.unlink(missing_ok=True)
         return honest(claims)
 
 
-class NeverPrepares(Hooks):
+class NeverPrepares(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         return refusing(claims, honest, lambda _: True, "no firmware")
 
 
-class NeverUnprepares(Hooks):
+class NeverUnprepares(DriverHooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         return refusing(claims, honest, lambda _: True, "device busy")
 
 
-class UnprepareSpoilsPrepare(Hooks):
+class UnprepareSpoilsPrepare(DriverHooks):
     """An unprepare takes the CDI spec of any prepare that is under way for a left-over."""
 
     _unprepared_at = 0.0
@@ -153,7 +153,7 @@ class UnprepareSpoilsPrepare(Hooks):
         return honest(claims)
 
 
-class RefusesLastDevice(Hooks):
+class RefusesLastDevice(DriverHooks):
     """Its count of free devices is one short."""
 
     def script(self, script: Script) -> None:

@@ -3,14 +3,14 @@
 import sys
 from typing import Any
 
-from fake_driver.checkpoint import read_checkpoint, write_checkpoint
 from fake_driver.defects.tools import count_start, crash, fetch, refusing
-from fake_driver.grants import Grant, Held, Refusal
-from fake_driver.hooks import Choose, Claims, Hooks, Prepare, Unprepare
-from fake_driver.protos import dra_pb2
+from fake_driver.grants import Held
+from fake_driver.hooks import Choose, Claims, DriverHooks, Prepare, Unprepare
+from node_common.checkpoint import Grant, Refusal, read_checkpoint, write_checkpoint
+from node_common.protos import dra_pb2
 
 
-class UnpreparesOnlyItsOwn(Hooks):
+class UnpreparesOnlyItsOwn(DriverHooks):
     """What it needs to undo a prepare is in memory, so another process cannot."""
 
     _prepared_here: frozenset[str] = frozenset()
@@ -24,7 +24,7 @@ class UnpreparesOnlyItsOwn(Hooks):
         return refusing(claims, honest, lambda claim: claim.uid in inherited, "no handle for this claim")
 
 
-class StaleLock(Hooks):
+class StaleLock(DriverHooks):
     """A lock file that only a clean stop removes."""
 
     def on_start(self) -> None:
@@ -39,7 +39,7 @@ class StaleLock(Hooks):
         return refusing(claims, honest, lambda _: self._locked_out, "another instance holds the lock")
 
 
-class TrustsCheckpoint(Hooks):
+class TrustsCheckpoint(DriverHooks):
     """A remembered claim is answered from the checkpoint, whether or not its CDI file is still there."""
 
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
@@ -51,7 +51,7 @@ class TrustsCheckpoint(Hooks):
         return reply
 
 
-class CrashesOnBadCheckpoint(Hooks):
+class CrashesOnBadCheckpoint(DriverHooks):
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         try:
             read_checkpoint(self.home)
@@ -60,7 +60,7 @@ class CrashesOnBadCheckpoint(Hooks):
         return honest(claims)
 
 
-class OneWayCheckpoint(Hooks):
+class OneWayCheckpoint(DriverHooks):
     """It reads the old format, and leaves a new one that the old version cannot read."""
 
     _MARK = b"v2:"
@@ -74,7 +74,7 @@ class OneWayCheckpoint(Hooks):
             self.home.checkpoint_file.write_bytes(self._MARK + self.home.checkpoint_file.read_bytes())
 
 
-class CleansUpAtStart(Hooks):
+class CleansUpAtStart(DriverHooks):
     """It takes every claim that no container uses yet for a left-over."""
 
     def on_start(self) -> None:
@@ -82,7 +82,7 @@ class CleansUpAtStart(Hooks):
             file.unlink()
 
 
-class UnpreparesByDevice(Hooks):
+class UnpreparesByDevice(DriverHooks):
     """A new claim takes the device over, and the old claim's late unprepare then pulls it from under the new."""
 
     def on_start(self) -> None:
@@ -105,7 +105,7 @@ class UnpreparesByDevice(Hooks):
         return honest(claims)
 
 
-class ExitsOnBadCheckpoint(Hooks):
+class ExitsOnBadCheckpoint(DriverHooks):
     def on_start(self) -> None:
         try:
             read_checkpoint(self.home)
@@ -113,14 +113,14 @@ class ExitsOnBadCheckpoint(Hooks):
             sys.exit(str(refusal))
 
 
-class ForgetsAtRestart(Hooks):
+class ForgetsAtRestart(DriverHooks):
     """As if what is prepared were only in memory."""
 
     def on_start(self) -> None:
         self.home.checkpoint_file.unlink(missing_ok=True)
 
 
-class EmptyReplyAfterRestart(Hooks):
+class EmptyReplyAfterRestart(DriverHooks):
     """The first new claim meets a cache that is still empty, and so seems to have no device of this driver."""
 
     def on_start(self) -> None:
@@ -136,7 +136,7 @@ class EmptyReplyAfterRestart(Hooks):
         return honest(claims)
 
 
-class StuckAfterHalfAPrepare(Hooks):
+class StuckAfterHalfAPrepare(DriverHooks):
     """A mark is on disk only while prepare writes its files, and a process that finds it gives up."""
 
     def on_start(self) -> None:

@@ -4,15 +4,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from fake_driver import cdi
-from fake_driver.checkpoint import read_checkpoint
 from fake_driver.defects.tools import devices_in
-from fake_driver.grants import Grant, Held
-from fake_driver.hooks import Choose, Claims, Hooks, Prepare
-from fake_driver.protos import dra_pb2
+from fake_driver.grants import Held
+from fake_driver.hooks import Choose, Claims, DriverHooks, Prepare
+from fake_driver.state import cdi
+from node_common.checkpoint import Grant, read_checkpoint
+from node_common.protos import dra_pb2
 
 
-class NoPoolName(Hooks):
+class NoPoolName(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
         reply = honest(claims)
         for device in devices_in(reply):
@@ -20,17 +20,17 @@ class NoPoolName(Hooks):
         return reply
 
 
-class DanglingCdiId(Hooks):
+class DanglingCdiId(DriverHooks):
     def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
         spec["kind"] += "s"
 
 
-class ReusesCdiNames(Hooks):
+class ReusesCdiNames(DriverHooks):
     def book(self, uid: str, held: Held, choose: Choose) -> list[Grant]:
         return [replace(grant, cdi_name=f"any-{grant.device}") for grant in choose(held)]
 
 
-class RepeatHasNoCdiIds(Hooks):
+class RepeatHasNoCdiIds(DriverHooks):
     """The checkpoint, from which it answers a repeated call, does not hold them."""
 
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
@@ -42,7 +42,7 @@ class RepeatHasNoCdiIds(Hooks):
         return reply
 
 
-class OmitsDeviceFromReply(Hooks):
+class OmitsDeviceFromReply(DriverHooks):
     """The container gets every device, all under the name of the first."""
 
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
@@ -54,7 +54,7 @@ class OmitsDeviceFromReply(Hooks):
         return reply
 
 
-class CommonCdiIdFirst(Hooks):
+class CommonCdiIdFirst(DriverHooks):
     """The kubelet names a device in pod status by its first CDI id, so two devices of a claim get one name."""
 
     def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
@@ -69,6 +69,6 @@ class CommonCdiIdFirst(Hooks):
         return reply
 
 
-class UnderstatesCdiVersion(Hooks):
+class UnderstatesCdiVersion(DriverHooks):
     def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
         spec |= {"cdiVersion": "0.5.0", "annotations": {"claim": claim["metadata"]["name"]}}

@@ -4,11 +4,11 @@ import math
 import time
 
 from fake_driver.defects.tools import refusing
-from fake_driver.hooks import Claims, Hooks, Prepare, Unprepare
-from fake_driver.protos import dra_pb2
+from fake_driver.hooks import Claims, DriverHooks, Prepare, Unprepare
+from node_common.protos import dra_pb2
 
 
-class NeedsQuickRetry(Hooks):
+class NeedsQuickRetry(DriverHooks):
     """A new process starts to wake the hardware at the first call, and gives up unless another comes within 10 s."""
 
     _is_awake, _woken_at = False, -math.inf
@@ -20,7 +20,7 @@ class NeedsQuickRetry(Hooks):
         return refusing(claims, honest, lambda _: not self._is_awake, "the device is waking up")
 
 
-class NeedsManyRetries(Hooks):
+class NeedsManyRetries(DriverHooks):
     """Each unprepare of a claim that another process prepared takes one of five steps, and fails until the last."""
 
     _prepared_here: frozenset[str] = frozenset()

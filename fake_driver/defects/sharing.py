@@ -4,25 +4,25 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from fake_driver.checkpoint import read_checkpoint
 from fake_driver.defects.tools import devices_in
-from fake_driver.grants import Grant, Held
-from fake_driver.hooks import Choose, Claims, Hooks, Prepare, Unprepare
-from fake_driver.protos import dra_pb2
-from fake_driver.script import Device
+from fake_driver.grants import Held
+from fake_driver.hooks import Choose, Claims, DriverHooks, Prepare, Unprepare
+from node_common.checkpoint import Grant, read_checkpoint
+from node_common.protos import dra_pb2
+from node_common.script import Device
 
 SHARES: dict[str, object] = {"shares": 3}
 PARTITIONS: dict[str, object] = {"partitions": True}
 
 
-class SharesHaveOneCdiName(Hooks):
+class SharesHaveOneCdiName(DriverHooks):
     needs: ClassVar[dict[str, object]] = SHARES
 
     def book(self, uid: str, held: Held, choose: Choose) -> list[Grant]:
         return [replace(grant, cdi_name=f"{uid}-{grant.device}") for grant in choose(held)]
 
 
-class WrongShareId(Hooks):
+class WrongShareId(DriverHooks):
     needs: ClassVar[dict[str, object]] = SHARES
 
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
@@ -32,7 +32,7 @@ class WrongShareId(Hooks):
         return reply
 
 
-class EndsEveryShare(Hooks):
+class EndsEveryShare(DriverHooks):
     needs: ClassVar[dict[str, object]] = SHARES
 
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
@@ -44,7 +44,7 @@ class EndsEveryShare(Hooks):
         return honest(claims)
 
 
-class UnknownCounter(Hooks):
+class UnknownCounter(DriverHooks):
     needs: ClassVar[dict[str, object]] = PARTITIONS
 
     def slice(self, body: dict[str, Any], *, is_new: bool) -> dict[str, Any]:
@@ -53,7 +53,7 @@ class UnknownCounter(Hooks):
         return body
 
 
-class KeepsPartitions(Hooks):
+class KeepsPartitions(DriverHooks):
     """A partition that it has made is never destroyed."""
 
     needs: ClassVar[dict[str, object]] = PARTITIONS
@@ -67,21 +67,21 @@ class KeepsPartitions(Hooks):
         return grants
 
 
-class IgnoresCounters(Hooks):
+class IgnoresCounters(DriverHooks):
     needs: ClassVar[dict[str, object]] = PARTITIONS
 
     def book(self, uid: str, held: Held, choose: Choose) -> list[Grant]:
         return choose({other: [replace(grant, counters=[]) for grant in grants] for other, grants in held.items()})
 
 
-class PartitionsOutliveDevice(Hooks):
+class PartitionsOutliveDevice(DriverHooks):
     needs: ClassVar[dict[str, object]] = PARTITIONS
 
     def is_broken(self, device: Device, broken: set[str]) -> bool:
         return device.name in broken
 
 
-class SharesOverwriteOneSpec(Hooks):
+class SharesOverwriteOneSpec(DriverHooks):
     """A device has one CDI name, which means whichever of its shares came last."""
 
     needs: ClassVar[dict[str, object]] = SHARES

@@ -4,26 +4,26 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 from fake_driver import device_status
-from fake_driver.api import RESOURCE_API, ApiError
 from fake_driver.grants import own_results
-from fake_driver.hooks import Hooks
+from fake_driver.hooks import DriverHooks
+from node_common.api import RESOURCE_API, NodeApiError
 
 STATUS: dict[str, object] = {"claim_status": True}
 METADATA: dict[str, object] = {"metadata": True}
 
 
-class StatusOfOtherDevice(Hooks):
+class StatusOfOtherDevice(DriverHooks):
     """The API server refuses it, which the driver only logs."""
 
     needs: ClassVar[dict[str, object]] = STATUS
 
     def write_status(self, claim: Any) -> None:
         results = [result | {"device": "other"} for result in own_results(self.home.name, claim)]
-        with suppress(ApiError):
+        with suppress(NodeApiError):
             super().write_status(_with_results(claim, results))
 
 
-class WrongHardwareAddress(Hooks):
+class WrongHardwareAddress(DriverHooks):
     needs: ClassVar[dict[str, object]] = STATUS
 
     def write_status(self, claim: Any) -> None:
@@ -31,7 +31,7 @@ class WrongHardwareAddress(Hooks):
         device_status.set_true(self.api, self.home.name, claim, device_status.READY, network)
 
 
-class StatusOfFirstDevice(Hooks):
+class StatusOfFirstDevice(DriverHooks):
     needs: ClassVar[dict[str, object]] = STATUS
 
     def write_status(self, claim: Any) -> None:
@@ -42,7 +42,7 @@ def _with_results(claim: Any, results: list[dict[str, Any]]) -> Any:
     return claim | {"status": claim["status"] | {"allocation": {"devices": {"results": results}}}}
 
 
-class BindsOnlyNewClaims(Hooks):
+class BindsOnlyNewClaims(DriverHooks):
     """It acts on the event of an allocation, and so misses those that came while it was down."""
 
     needs: ClassVar[dict[str, object]] = {"binding_delay": 1}
@@ -55,7 +55,7 @@ class BindsOnlyNewClaims(Hooks):
         return claim_uid not in self._older
 
 
-class WritableMetadata(Hooks):
+class WritableMetadata(DriverHooks):
     needs: ClassVar[dict[str, object]] = METADATA
 
     def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
@@ -63,7 +63,7 @@ class WritableMetadata(Hooks):
             device["containerEdits"]["mounts"][0]["options"] = ["bind"]
 
 
-class MetadataByClaimName(Hooks):
+class MetadataByClaimName(DriverHooks):
     """A pod cannot know the name of a claim that is made from its template."""
 
     needs: ClassVar[dict[str, object]] = METADATA

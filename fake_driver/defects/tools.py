@@ -5,18 +5,18 @@ import signal
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from fake_driver.api import ApiError, claim_path
-from fake_driver.home import Home, write_atomically
-from fake_driver.hooks import Claims, Hooks
-from fake_driver.protos import dra_pb2
+from fake_driver.hooks import Claims, DriverHooks
+from node_common.api import NodeApiError, claim_path
+from node_common.home import Home, write_atomically
+from node_common.protos import dra_pb2
 
 Reply = TypeVar("Reply", dra_pb2.PrepareReply, dra_pb2.UnprepareReply)
 
 
-def fetch(hooks: Hooks, claim: dra_pb2.Claim) -> Any:
+def fetch(hooks: DriverHooks, claim: dra_pb2.Claim) -> Any:
     try:
         return hooks.api.request("GET", claim_path(claim.namespace, claim.name))
-    except ApiError:
+    except NodeApiError:
         return None
 
 

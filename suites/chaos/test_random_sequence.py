@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from dra_conformance import Needs, check, sources
+from dra_conformance import Needs, check
+from dra_conformance.catalogue import sources
 
 if TYPE_CHECKING:
     from dra_conformance.plugin.exploration import Chaos

@@ -1,6 +1,7 @@
 """A pod with admin access watches over a device that another pod owns."""
 
-from dra_conformance import ConformanceFeature, Feature, Needs, Pod, Subject, check, sources
+from dra_conformance import ConformanceFeature, Feature, Needs, Pod, Subject, check
+from dra_conformance.catalogue import sources
 from dra_conformance.failures import Cause
 
 # A driver that gets it wrong may take a device from under a pod.

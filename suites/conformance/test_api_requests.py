@@ -1,6 +1,7 @@
 """A proxy between the driver and the API server disturbs each request in turn."""
 
-from dra_conformance import ConformanceFeature, DriverFeature, Needs, check, sources
+from dra_conformance import ConformanceFeature, DriverFeature, Needs, check
+from dra_conformance.catalogue import sources
 from dra_conformance.explore import sweeps
 from dra_conformance.explore.sweep import Sweep
 

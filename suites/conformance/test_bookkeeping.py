@@ -1,11 +1,12 @@
 """What the driver keeps track of across calls on its socket."""
 
-from dra_conformance import Deadline, DriverFeature, Measure, Needs, Subject, check, sources
-from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance import Deadline, DriverFeature, Measure, Needs, Subject, check
+from dra_conformance.catalogue import sources
+from dra_conformance.catalogue.discovery_steps import DiscoveryStep
+from dra_conformance.driver.calls.wire import Answer
+from dra_conformance.driver.devices.claim_ref import ClaimRef
+from dra_conformance.driver.oracles import state_rules
 from dra_conformance.failures import Cause
-from dra_conformance.under_test import state_rules
-from dra_conformance.under_test.claim_ref import ClaimRef
-from dra_conformance.under_test.wire import Answer
 
 CALLS = Needs(touches_driver=True)
 FREES = ("LIFE-006",)

@@ -2,23 +2,14 @@
 
 from contextlib import suppress
 
-from dra_conformance import (
-    ConformanceFeature,
-    Deadline,
-    DriverFeature,
-    Feature,
-    Needs,
-    Subject,
-    check,
-    sources,
-    wait_for,
-)
-from dra_conformance.driver_features import ABSENCE
+from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Feature, Needs, Subject, check, wait_for
+from dra_conformance.catalogue import sources
+from dra_conformance.catalogue.driver_features import ABSENCE
+from dra_conformance.driver.devices.baseline import CONTAINER
+from dra_conformance.driver.devices.signs import LINK
+from dra_conformance.driver.oracles import status_rules
 from dra_conformance.failures import hinting
-from dra_conformance.kube.waiting import WaitTimeout
-from dra_conformance.under_test import status_rules
-from dra_conformance.under_test.baseline import CONTAINER
-from dra_conformance.under_test.signs import LINK
+from dra_conformance.waiting.waits import WaitTimeout
 
 STATUS = Needs(features=(Feature.CLAIM_DEVICE_STATUS,))
 

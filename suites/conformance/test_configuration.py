@@ -1,13 +1,14 @@
 """Opaque configuration, and prepares that fail."""
 
-from dra_conformance import ConformanceFeature, DriverFeature, Needs, Subject, check, sources
-from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance import ConformanceFeature, DriverFeature, Needs, Subject, check
+from dra_conformance.catalogue import sources
+from dra_conformance.catalogue.discovery_steps import DiscoveryStep
+from dra_conformance.driver.calls.claims import ClaimDenied
+from dra_conformance.driver.devices.signs import Signs, listed, masked
+from dra_conformance.driver.discovery.probing import STRAY_FIELD
 from dra_conformance.failures import Cause
 from dra_conformance.kube.kinds import Object
 from dra_conformance.text import as_json
-from dra_conformance.under_test.claims import ClaimDenied
-from dra_conformance.under_test.probing import STRAY_FIELD
-from dra_conformance.under_test.signs import Signs, listed, masked
 
 CALLS = Needs(touches_driver=True)
 SERVES = ("LIFE-005",)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from dra_conformance import ConformanceFeature, DriverFeature, Feature, Needs, Subject, check, sources
-from dra_conformance.under_test.configuration import NO_EFFECT
+from dra_conformance import ConformanceFeature, DriverFeature, Feature, Needs, Subject, check
+from dra_conformance.catalogue import sources
+from dra_conformance.driver.oracles.configuration import NO_EFFECT
 
 CALLS = Needs(touches_driver=True)
 SERVES = ("LIFE-006",)

@@ -1,16 +1,7 @@
 """For drivers whose claims give containers their own cores."""
 
-from dra_conformance import (
-    ConformanceFeature,
-    Deadline,
-    DriverFeature,
-    Pod,
-    Subject,
-    check,
-    shared_cores,
-    sources,
-    wait_for,
-)
+from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Pod, Subject, check, shared_cores, wait_for
+from dra_conformance.catalogue import sources
 from dra_conformance.failures import hinting, set_up
 from dra_conformance.text import shown
 

@@ -2,13 +2,14 @@
 
 from contextlib import ExitStack, suppress
 
-from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
-from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, wait_for
+from dra_conformance.catalogue import sources
+from dra_conformance.catalogue.discovery_steps import DiscoveryStep
+from dra_conformance.driver.devices.claim_ref import with_pools
+from dra_conformance.driver.devices.slice_rules import taint_times, tainted_versions
 from dra_conformance.failures import hinting
-from dra_conformance.kube.waiting import WaitTimeout, passing_of
 from dra_conformance.text import shown
-from dra_conformance.under_test.claim_ref import with_pools
-from dra_conformance.under_test.slice_rules import taint_times, tainted_versions
+from dra_conformance.waiting.waits import WaitTimeout, passing_of
 
 LISTENS = Needs(touches_driver=True)
 HEALTH = (DriverFeature.HEALTH,)

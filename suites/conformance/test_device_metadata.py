@@ -1,8 +1,9 @@
 """For drivers that tell a container, in a file, which devices it has."""
 
-from dra_conformance import ConformanceFeature, DriverFeature, Pod, Subject, check, sources
+from dra_conformance import ConformanceFeature, DriverFeature, Pod, Subject, check
+from dra_conformance.catalogue import sources
+from dra_conformance.driver.devices import metadata
 from dra_conformance.failures import hinting
-from dra_conformance.under_test import metadata
 from dra_conformance.workloads.pod import CONTAINER
 
 # It appends nothing.

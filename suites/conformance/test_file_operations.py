@@ -1,6 +1,7 @@
 """Each file operation of NodePrepareResources and NodeUnprepareResources is disturbed in turn."""
 
-from dra_conformance import ConformanceFeature, Needs, check, sources
+from dra_conformance import ConformanceFeature, Needs, check
+from dra_conformance.catalogue import sources
 from dra_conformance.explore import sweeps
 from dra_conformance.explore.generators import calls
 from dra_conformance.explore.sweep import Sweep

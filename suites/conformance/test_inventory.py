@@ -2,24 +2,15 @@
 
 from contextlib import suppress
 
-from dra_conformance import (
-    ConformanceFeature,
-    Deadline,
-    DriverFeature,
-    Measure,
-    Needs,
-    Subject,
-    check,
-    sources,
-    wait_for,
-)
+from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Measure, Needs, Subject, check, wait_for
 from dra_conformance.audit import inventory
-from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance.catalogue import sources
+from dra_conformance.catalogue.discovery_steps import DiscoveryStep
+from dra_conformance.driver.devices import slice_rules
+from dra_conformance.driver.oracles.state_rules import SLICES
 from dra_conformance.failures import Cause
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import WaitTimeout, passing_of
-from dra_conformance.under_test import slice_rules
-from dra_conformance.under_test.state_rules import SLICES
+from dra_conformance.waiting.waits import WaitTimeout, passing_of
 
 PUBLISHED = ("INV-001",)
 # Go's maps give four devices in the same order again about five times in eight.

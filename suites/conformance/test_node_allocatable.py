@@ -1,9 +1,10 @@
 """For drivers whose devices stand for the node's own resources."""
 
-from dra_conformance import ConformanceFeature, DriverFeature, Subject, check, sources, wait_for
+from dra_conformance import ConformanceFeature, DriverFeature, Subject, check, wait_for
+from dra_conformance.catalogue import sources
+from dra_conformance.driver.devices import slice_rules
 from dra_conformance.failures import hinting
 from dra_conformance.text import shown
-from dra_conformance.under_test import slice_rules
 
 
 @check(

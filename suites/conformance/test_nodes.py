@@ -1,7 +1,8 @@
 """The driver beyond one node, and devices that need nothing of a node."""
 
-from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
+from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, wait_for
 from dra_conformance.audit import inventory
+from dra_conformance.catalogue import sources
 from dra_conformance.failures import Cause
 from dra_conformance.skips import CannotApply, SkipKind
 

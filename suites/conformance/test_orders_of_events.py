@@ -1,6 +1,7 @@
 """Orders of events on two claims. The end must not depend on the path to it."""
 
-from dra_conformance import ConformanceFeature, DriverFeature, Needs, check, sources
+from dra_conformance import ConformanceFeature, DriverFeature, Needs, check
+from dra_conformance.catalogue import sources
 from dra_conformance.explore import sweeps
 from dra_conformance.explore.steps import Verb
 from dra_conformance.explore.sweep import Sweep

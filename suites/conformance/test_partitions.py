@@ -1,11 +1,12 @@
 """For drivers whose devices draw on shared counters."""
 
-from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
+from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, wait_for
+from dra_conformance.catalogue import sources
+from dra_conformance.driver.calls.claims import for_device
+from dra_conformance.driver.devices import slice_rules
+from dra_conformance.driver.devices.claim_ref import ClaimRef, DeviceId
 from dra_conformance.failures import Cause
 from dra_conformance.text import shown
-from dra_conformance.under_test import slice_rules
-from dra_conformance.under_test.claim_ref import ClaimRef, DeviceId
-from dra_conformance.under_test.claims import for_device
 
 CALLS = Needs(touches_driver=True)
 PARTITIONS = (DriverFeature.PARTITIONS,)

@@ -1,9 +1,10 @@
 """The driver, the kubelet or the node goes down with claims prepared."""
 
-from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
+from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, wait_for
+from dra_conformance.catalogue import sources
+from dra_conformance.driver.calls.wire import PREPARE, UNPREPARE
 from dra_conformance.failures import Cause
-from dra_conformance.kube.waiting import passing_of
-from dra_conformance.under_test.wire import PREPARE, UNPREPARE
+from dra_conformance.waiting.waits import passing_of
 
 DISRUPTS = Needs(touches_driver=True)
 WORKS = ("LIFE-006",)

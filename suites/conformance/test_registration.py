@@ -1,7 +1,8 @@
 """How the driver presents itself to the kubelet."""
 
-from dra_conformance import Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
-from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance import Deadline, DriverFeature, Needs, Subject, check, wait_for
+from dra_conformance.catalogue import sources
+from dra_conformance.catalogue.discovery_steps import DiscoveryStep
 from dra_conformance.failures import Cause
 from dra_conformance.kube import objects
 from dra_conformance.text import shown

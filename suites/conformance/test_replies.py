@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from functools import partial
 
-from dra_conformance import Deadline, DriverFeature, Measure, Needs, Subject, check, hold, sources, wait_for
-from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance import Deadline, DriverFeature, Measure, Needs, Subject, check, hold, wait_for
+from dra_conformance.catalogue import sources
+from dra_conformance.catalogue.discovery_steps import DiscoveryStep
+from dra_conformance.driver.calls.wire import KUBELET_CALL_SECONDS, Answer
+from dra_conformance.driver.devices.claim_ref import ClaimRef, with_pools
+from dra_conformance.driver.devices.signs import listed
 from dra_conformance.failures import Cause, hinting, recommended
-from dra_conformance.kube.waiting import passing_of
 from dra_conformance.text import shown
-from dra_conformance.under_test.claim_ref import ClaimRef, with_pools
-from dra_conformance.under_test.signs import listed
-from dra_conformance.under_test.wire import KUBELET_CALL_SECONDS, Answer
+from dra_conformance.waiting.waits import passing_of
 
 CALLS = Needs(touches_driver=True)
 PREPARES = ("LIFE-002",)

@@ -1,9 +1,10 @@
 """The forms of request that any user can turn on a driver."""
 
-from dra_conformance import ConformanceFeature, DriverFeature, Feature, Needs, Subject, check, sources
+from dra_conformance import ConformanceFeature, DriverFeature, Feature, Needs, Subject, check
+from dra_conformance.catalogue import sources
+from dra_conformance.driver.devices.claim_ref import with_pools
 from dra_conformance.failures import Cause, recommended
 from dra_conformance.text import shown
-from dra_conformance.under_test.claim_ref import with_pools
 from dra_conformance.workloads.pod import CONTAINER
 
 DELIVERS = ("LIFE-004", "LIFE-005")

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources
+from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check
+from dra_conformance.catalogue import sources
+from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.failures import Cause, recommended
-from dra_conformance.under_test.claim_ref import ClaimRef
 from node_agent.protocol import Registration
 
 RACES = 5

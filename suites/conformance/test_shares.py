@@ -1,12 +1,13 @@
 """For drivers whose devices have consumable capacity."""
 
-from dra_conformance import ConformanceFeature, DriverFeature, Needs, Subject, check, sources
+from dra_conformance import ConformanceFeature, DriverFeature, Needs, Subject, check
+from dra_conformance.catalogue import sources
+from dra_conformance.driver.calls.wire import Answer
+from dra_conformance.driver.devices.baseline import EDITS
+from dra_conformance.driver.devices.claim_ref import ClaimRef
+from dra_conformance.driver.devices.signs import listed
 from dra_conformance.failures import Cause, hinting
 from dra_conformance.text import shown
-from dra_conformance.under_test.baseline import EDITS
-from dra_conformance.under_test.claim_ref import ClaimRef
-from dra_conformance.under_test.signs import listed
-from dra_conformance.under_test.wire import Answer
 
 CALLS = Needs(touches_driver=True)
 SHARES = (DriverFeature.CONSUMABLE_CAPACITY, DriverFeature.SEVERAL_CLAIMS)

@@ -2,12 +2,13 @@
 
 from contextlib import nullcontext
 
-from dra_conformance import Needs, Subject, check, sources
+from dra_conformance import Needs, Subject, check
+from dra_conformance.catalogue import sources
+from dra_conformance.driver.faults.tap import Tap
 from dra_conformance.failures import Cause
 from dra_conformance.skips import CannotApply
-from dra_conformance.under_test.tap import Tap
-from fake_driver.script import TapAction
-from node_agent.fault import Fault, When
+from node_agent.protocol.fault import Fault, When
+from node_common.script import TapAction
 
 TAPS = Needs(touches_driver=True)
 WORKS = ("LIFE-004", "LIFE-005")

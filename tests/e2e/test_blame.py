@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 from packaging.version import Version
-from support.cli import BIN, DRA_NATIVE
-from support.driver_run import fake_profile, run_driver
+from support.cli import DRA_NATIVE
+
+from tools.checkout import BIN
+from tools.driver_run import fake_profile, run_driver
 
 NAME = "sound.dra-conformance.test"
 SOUND = fake_profile(NAME, [])

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from support.cli import NATIVE
 
-from dra_conformance.under_test.profile.builtin import fake_driver_fields
+from dra_conformance.driver.profile.builtin import fake_driver_fields
+from tools.checkout import NATIVE
 
 
 def test_the_fake_driver_gets_through_a_drawn_sequence_in_each_round(cli):

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 from support import changed_faults, junit
-from support.cli import NATIVE, Cli
+from support.cli import Cli
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
 from dra_conformance.cluster.toolchain import kubernetes
+from tools.checkout import NATIVE
 
 # With a configuration file, the scheduler ignores --kubeconfig.
 SCHEDULER_CONFIG = """

@@ -1,9 +1,9 @@
 """The conformance suite against the fake driver."""
 
 import pytest
-from support.cli import NATIVE
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
+from tools.checkout import NATIVE
 
 # `make shapes` has drivers that these are about, and test_drivers.py one in a pod.
 OF_OTHER_SHAPES = [

@@ -4,11 +4,12 @@ import shutil
 import signal
 
 import pytest
-from support.cli import BIN, CHECKOUT, DRA_NATIVE
+from support.cli import DRA_NATIVE
 from support.kept import driver_option, kept_cluster, on_kept
 
 from dra_conformance import wait_for
 from dra_conformance.cluster import agent_image
+from tools.checkout import BIN, CHECKOUT
 
 EXAMPLES = CHECKOUT / "examples"
 NAME = "vendor.example.com"

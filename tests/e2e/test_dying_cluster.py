@@ -5,7 +5,7 @@ import signal
 from contextlib import closing
 from pathlib import Path
 
-from support.cli import BIN, DRA_NATIVE
+from support.cli import DRA_NATIVE
 from support.host import Footprint
 from support.root import send_signal
 
@@ -13,7 +13,8 @@ from dra_conformance import Needs
 from dra_conformance.cluster import backends
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.pool import Pool
-from dra_conformance.kube.waiting import wait_for
+from dra_conformance.waiting.waits import wait_for
+from tools.checkout import BIN
 
 CAUSES = {
     "FROZEN-1": "first process has not answered",

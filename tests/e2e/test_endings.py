@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 from support import host, junit
-from support.cli import NATIVE
 
 from dra_conformance import Deadline, wait_for
+from tools.checkout import NATIVE
 
 
 @pytest.fixture

@@ -8,17 +8,19 @@ from pathlib import Path
 
 import pytest
 from support import host
-from support.cli import BIN, Cli
+from support.cli import Cli
 from support.shared_cluster import shared_cluster
 
-from dra_conformance.kube.waiting import Deadline, wait_for
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import wait_for
+from tools.checkout import BIN
 
 # The worst state to be killed in: a pod that cannot end until its driver is back and healed, and a finalizer lifted.
 HOLDING = """
 import os
 from pathlib import Path
 
-from dra_conformance.kube.waiting import Deadline, wait_for
+from dra_conformance import Deadline, wait_for
 
 
 def test_holding(cluster, driver, workloads):

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from support.cli import CHECKOUT, NATIVE
 from support.release_site import publish_node_programs, serving
 
 from dra_conformance.cluster import agent_image
@@ -11,6 +10,7 @@ from dra_conformance.cluster.native.backend import NativeBackend
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.toolchain import node_parts, releases
 from dra_conformance.paths import cache_dir
+from tools.checkout import CHECKOUT, NATIVE
 
 
 def test_a_driver_pod_runs_on_programs_from_their_makers_releases(cli, tmp_path, monkeypatch):

@@ -7,13 +7,13 @@ from contextlib import closing
 
 import pytest
 from support import multi_platform, whole_chart
-from support.cli import BIN, CHECKOUT
-from support.driver_run import fake_profile
 from support.kept import as_existing, attach, driver_option, kept_cluster, on_kept
 
 from dra_conformance import Deadline, wait_for
 from dra_conformance.cluster import agent_image
 from dra_conformance.kube import kinds
+from tools.checkout import BIN, CHECKOUT
+from tools.driver_run import fake_profile
 
 PACKAGED = "packaged.dra-conformance.test"
 LABELS = {"example.test/gpu": "true"}

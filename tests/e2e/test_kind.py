@@ -14,14 +14,14 @@ from support.cli import Cli
 from support.kept import driver_option
 
 from dra_conformance import Deadline, Needs, wait_for
+from dra_conformance.catalogue.needs import Settings
 from dra_conformance.cluster import backends
 from dra_conformance.cluster.kind import engine, node_image, packages, recipe
-from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.toolchain import debian, kubernetes, pins
 from dra_conformance.kube import kinds
-from dra_conformance.testing import private_engine
 from node_agent.protocol import Cores
+from tools.private_engine import engine as private_engine
 
 pytestmark = pytest.mark.skipif(
     os.geteuid() != 0 or not debian.mirror(), reason="a private engine needs root and a Debian mirror"

@@ -3,10 +3,10 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.browser import find
-from support.cli import CHECKOUT
 
 from dra_conformance.report import html, merge, stored
 from dra_conformance.verdict.model import Mark, Measurement
+from tools.checkout import CHECKOUT
 
 HOSTILE = "</pre></details>\"'><img src=x onerror=\"document.title='owned'\"><script>document.title='owned'</script>"
 

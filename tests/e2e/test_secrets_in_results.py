@@ -3,7 +3,7 @@
 import base64
 import json
 
-from support.driver_run import run_driver
+from tools.driver_run import run_driver
 
 NAME = "vendor.example.com"
 SECRETS = {"env": "hunter2", "argument": "open-sesame", "hook": "abc.def-ghi", "object": "in a Secret"}

@@ -15,7 +15,7 @@ from dra_conformance.cluster.toolchain import node_parts
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Kind
-from dra_conformance.kube.waiting import wait_for
+from dra_conformance.waiting.waits import wait_for
 
 ROOT = "/var/lib/k0s/kubelet"
 POLICY = Kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", False)

@@ -5,10 +5,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.cli import BIN, DRA_NATIVE
+from support.cli import DRA_NATIVE
 
 from dra_conformance.cluster import versions
 from dra_conformance.cluster.toolchain import kubernetes, pins, releases
+from tools.checkout import BIN
 
 AT_HAND = {
     pins.default_release(),

@@ -4,12 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support.cli import CHECKOUT
 from support.root import SUDO
 
 from dra_conformance.cluster.native.backend import NativeBackend
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.paths import cache_dir
+from tools.checkout import CHECKOUT
 
 
 def accounts():

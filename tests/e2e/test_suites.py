@@ -8,11 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 from support import host, junit
-from support.cli import NATIVE, Cli
+from support.cli import Cli
 from support.recorded import may_show_gap, recorded_outcome
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
 from dra_conformance.verdict.model import Report
+from tools.checkout import NATIVE
 
 SUITES = ["prepare", "health", "admission", "accounting", "cleanup"]
 LOOPBACK = "0100007F"

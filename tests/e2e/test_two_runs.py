@@ -2,15 +2,17 @@
 
 import textwrap
 
-from support.cli import BIN, DRA_NATIVE, Results
+from support.cli import DRA_NATIVE, Results
 from support.host import Footprint
+
+from tools.checkout import BIN
 
 CHECK = """
     import os
     from pathlib import Path
     from dra_conformance import Deadline, check
     from dra_conformance.kube import kinds
-    from dra_conformance.kube.waiting import wait_for
+    from dra_conformance import wait_for
 
     @check("BOTH-1", "Its pod runs while the other run comes and goes")
     def test_it(cluster, driver, workloads):

@@ -3,10 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from mutants.table import MUTANTS
-from mutants.trial import judge
-from shapes.table import SHAPES
-from support.driver_run import fake_profile, run_driver
+
+from tools.driver_run import fake_profile, run_driver
+from tools.mutants.table import MUTANTS
+from tools.mutants.trial import judge
+from tools.shapes.table import SHAPES
 
 pytestmark = pytest.mark.main_path
 

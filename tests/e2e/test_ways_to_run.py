@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 from support import host
-from support.cli import BIN, CHECKOUT, DRA_NATIVE, NATIVE, Results
+from support.cli import DRA_NATIVE, Results
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
+from tools.checkout import BIN, CHECKOUT, NATIVE
 
 
 def location(check_id):
@@ -65,6 +66,7 @@ def test_the_wheel_runs_outside_the_checkout(cli, tmp_path):
         "dra_conformance",
         "fake_driver",
         "node_agent",
+        "node_common",
     }
     # Lends the dependencies. The editable install stays out of reach, since nested .pth files are not read.
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))

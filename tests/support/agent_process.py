@@ -9,8 +9,8 @@ import pytest
 
 from dra_conformance.cluster.agent import AgentClient
 from node_agent import protocol as p
-from node_agent import rpc
-from support.cli import CHECKOUT
+from node_agent.protocol import rpc
+from tools.checkout import CHECKOUT
 
 LONG = 600
 REGISTRATION = p.Registration("/reg.sock", 7, 1.5, None, "/dra.sock", "DRAPlugin", "driver", ("v1.DRAPlugin",))

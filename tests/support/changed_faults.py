@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from dra_conformance import Drivers, FakeDriver, Node, checks
+from dra_conformance import Drivers, FakeDriver, Node
+from dra_conformance.catalogue import checks
 from dra_conformance.cluster.control_plane import ControlPlane
 from dra_conformance.paths import data_dir
 from dra_conformance.workloads.controller import Controller
-from fake_driver.script import Device
+from node_common.script import Device
 
 OPTIONS = ["--", "-p", __name__]
 ENVIRONMENT = {"PYTHONPATH": os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.getenv("PYTHONPATH")]))}

@@ -4,13 +4,11 @@ import json
 import os
 import signal
 import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-CHECKOUT = Path(__file__).resolve().parents[2]
-BIN = Path(sys.executable).parent
-NATIVE = ["--backend=native", *(["--sudo"] if os.geteuid() else [])]
+from tools.checkout import BIN, NATIVE
+
 # The same for plain pytest.
 DRA_NATIVE = [flag.replace("--", "--dra-") for flag in NATIVE]
 

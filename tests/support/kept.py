@@ -3,10 +3,11 @@
 import json
 from contextlib import contextmanager
 
+from dra_conformance.catalogue.needs import Needs
 from dra_conformance.cluster import backends
-from dra_conformance.cluster.needs import Needs
 from dra_conformance.cluster.state import ClusterFolder
-from support.cli import NATIVE, Cli
+from support.cli import Cli
+from tools.checkout import NATIVE
 
 
 @contextmanager

@@ -4,8 +4,8 @@ from unittest import mock
 
 import msgspec
 
-from dra_conformance import checks
-from dra_conformance.conformance_features import ConformanceFeature
+from dra_conformance.catalogue import checks
+from dra_conformance.catalogue.conformance_features import ConformanceFeature
 from dra_conformance.verdict import rule, statement
 from dra_conformance.verdict.model import CheckResult, Environment, Report
 

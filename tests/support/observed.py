@@ -1,13 +1,13 @@
 """Made-up observations of a made-up suite, and the report that they settle into."""
 
-from dra_conformance.conformance_features import ConformanceFeature
-from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance.catalogue.conformance_features import ConformanceFeature
+from dra_conformance.catalogue.discovery_steps import DiscoveryStep
 from dra_conformance.failures import Cause
 from dra_conformance.skips import SkipKind
 from dra_conformance.verdict import settle, upstream
 from dra_conformance.verdict.model import Environment, Report
 from dra_conformance.verdict.observation import CaseIds, Ending, Error, Observation, Skip, Symptom, Upstream
-from dra_conformance.verdict.outcome import KnownFailure
+from dra_conformance.verdict.outcome import AcceptedFailure
 from support.made_up_catalogue import ENVIRONMENT, made_up, stating_by
 
 SUITE = [
@@ -74,7 +74,7 @@ def settled_from(seen, known=None, *, reason="Planned for v2", **environment):
         deselected_features={check.id: check.feature.value for check in left_out},
     )
     with stating_by(SUITE):
-        return settle.settle(run, seen, SUITE, {id: KnownFailure(reason, of) for id, of in (known or {}).items()})
+        return settle.settle(run, seen, SUITE, {id: AcceptedFailure(reason, of) for id, of in (known or {}).items()})
 
 
 def settled(ends=None, known=None, *, only=None, **more):

@@ -2,11 +2,11 @@
 
 from types import SimpleNamespace
 
+from dra_conformance.catalogue.needs import Feature
 from dra_conformance.cluster import backends
 from dra_conformance.cluster.base import Backend
 from dra_conformance.cluster.control_plane import ControlPlane
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.needs import Feature
 from dra_conformance.errors import HarnessError
 
 
@@ -88,8 +88,8 @@ def install(monkeypatch):
 
 def install_for_checks(monkeypatch):
     """Also stands in for all that a context would ask of the API server."""
-    from dra_conformance.kube.waiting import WaitTimeout
     from dra_conformance.plugin import context, evidence, timeline
+    from dra_conformance.waiting.waits import WaitTimeout
 
     def workloads(cluster, *_, **__):
         def clear():

@@ -2,10 +2,10 @@
 
 import shutil
 
+from dra_conformance.driver.launch import webhooks
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Kind
-from dra_conformance.under_test.launch import webhooks
-from support.cli import CHECKOUT
+from tools.checkout import CHECKOUT
 
 NAME = "whole.dra-conformance.test"
 FOLDER = CHECKOUT / "tests/data/chart"

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 import yaml
-from support.cli import CHECKOUT
+
+from tools.checkout import CHECKOUT
 
 SCRIPT = ".github/scripts/test-driver.sh"
 

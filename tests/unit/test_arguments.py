@@ -10,15 +10,15 @@ import pytest
 import dra_conformance
 from dra_conformance import Claim, Drivers, FakeDriver, Pod, Workloads
 from dra_conformance.arguments import checks_arguments
+from dra_conformance.driver.calls.claims import Claims
+from dra_conformance.driver.calls.pods import Pods
+from dra_conformance.driver.calls.wire import Wire
+from dra_conformance.driver.faults.tap import Tap
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api
-from dra_conformance.under_test.claims import Claims
-from dra_conformance.under_test.pods import Pods
-from dra_conformance.under_test.tap import Tap
-from dra_conformance.under_test.wire import Wire
 from dra_conformance.workloads.claim import ClaimTemplate
 from dra_conformance.workloads.controller import Controller
-from fake_driver.script import Device, Script
+from node_common.script import Device, Script
 
 EXPORTED = [getattr(dra_conformance, name) for name in dra_conformance.__all__]
 CLASSES = [*filter(inspect.isclass, EXPORTED), Api, Controller, Claims, Pods, Tap, Wire]
@@ -84,7 +84,7 @@ def test_the_server_is_asked_to_refuse_unknown_fields(workloads):
     [
         (Api.create, [{"kind": "Pod"}], {}, r"Api.create\(\) needs kind to be \S+Kind, and got .* \(dict\)"),
         (Api.all, ["pods"], {}, "needs kind"),
-        (Drivers.start, [[{"name": "a"}]], {}, r"needs devices to be int \| Sequence\[fake_driver.script.Device\]"),
+        (Drivers.start, [[{"name": "a"}]], {}, r"needs devices to be int \| Sequence\[node_common.script.Device\]"),
         (Drivers.start, [], {"api_versions": "v1"}, "needs api_versions"),
         (Workloads.pod, [], {"claim": "claim-1"}, "needs claim"),
         (Workloads.job, [], {"limits": {"cpu": None}}, "needs limits"),

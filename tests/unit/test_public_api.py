@@ -4,14 +4,14 @@ import inspect
 import re
 
 import pytest
-from support.cli import CHECKOUT
 
 import dra_conformance
 from dra_conformance import Subject, check
+from dra_conformance.driver.calls.claims import Claims
+from dra_conformance.driver.calls.wire import Answer, Wire
+from dra_conformance.driver.faults.tap import Tap
 from dra_conformance.plugin import fixtures
-from dra_conformance.under_test.claims import Claims
-from dra_conformance.under_test.tap import Tap
-from dra_conformance.under_test.wire import Answer, Wire
+from tools.checkout import CHECKOUT
 
 PAGE = (CHECKOUT / "docs/api.md").read_text()
 PARTS = {"claims": Claims, "wire": Wire, "tap": Tap, "answer": Answer}

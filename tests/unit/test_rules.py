@@ -19,7 +19,7 @@ from dra_conformance.errors import UsageError
 from dra_conformance.kube.quantity import format_quantity, parse_quantity
 from dra_conformance.plugin.ordering import spread
 from dra_conformance.text import printable
-from fake_driver.calls import CallLog, read_calls
+from node_common.calls import CallLog, read_calls
 
 gate_names = st.text("ABab", min_size=1, max_size=6)
 core_sets = st.frozensets(st.integers(0, 40))

@@ -6,7 +6,7 @@ import pytest
 
 from dra_conformance.text import expected, printable, shown, without_repeats
 from dra_conformance.workloads.claim import AllocatedDevice, Claim
-from fake_driver.calls import Call, ClaimResult
+from node_common.calls import Call, ClaimResult
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,10 @@
 import shlex
 from contextlib import closing
 
-from support.cli import NATIVE, Cli
+from support.cli import Cli
 
 from dra_conformance.cluster.toolchain import kubernetes, pins
+from tools.checkout import NATIVE
 
 WRAPPER = """#!/bin/sh
 [ "$1" != --version ] || exec echo Kubernetes v1.99.0

@@ -3,7 +3,9 @@
 from contextlib import closing
 
 from support import changed_faults
-from support.cli import NATIVE, Cli
+from support.cli import Cli
+
+from tools.checkout import NATIVE
 
 
 def test_a_downgrade_that_loses_the_checkpoint_fails(tmp_path):

@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from dra_conformance.catalogue.needs import Needs, Settings
 from dra_conformance.cluster import agent_image, versions
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.base import Backend, Cluster
@@ -12,7 +13,6 @@ from dra_conformance.cluster.existing import discovery, janitor, nodes, permissi
 from dra_conformance.cluster.existing.cluster import NO_REBOOTS, NO_STOPS, ExistingCluster
 from dra_conformance.cluster.existing.smoke import SmokeTest
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds
@@ -80,7 +80,7 @@ class ExistingBackend(Backend):
             self._nodes = nodes.choose(api.all(kinds.NODE), self.options.nodes)
             self._image = agent_image.name(self.options.image_registry, nodes.architecture(self._nodes[0]))
             self._node_info = {node["metadata"]["name"]: node["status"]["nodeInfo"] for node in self._nodes}
-            self._run = runs.Run(self.run_id, list(self._node_info), self.options.allow_disruptive)
+            self._run = runs.RunNamespace(self.run_id, list(self._node_info), self.options.allow_disruptive)
             runs.refuse_clash(api, self._run)
             kubelets = (info["kubeletVersion"] for info in self._node_info.values())
             self._oldest_kubelet = min(kubelets, key=versions.release_of)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from dra_conformance.catalogue.needs import Feature, Needs
 from dra_conformance.cluster import versions
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.agent_pod import CONTAINER, AgentPods
@@ -11,12 +12,12 @@ from dra_conformance.cluster.base import Cluster, Node, node_is_ready
 from dra_conformance.cluster.existing import discovery
 from dra_conformance.cluster.existing.nodes import tolerations_for
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.needs import Feature, Needs
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
-from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import harness_duty, wait_for
 
 NO_REBOOTS = "the harness never reboots a node of an existing cluster"
 NO_STOPS = "the kubelet cannot be left stopped: it is the only way to the node"

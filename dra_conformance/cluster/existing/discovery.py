@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from dra_conformance.catalogue.needs import Feature
 from dra_conformance.cluster import versions
-from dra_conformance.cluster.needs import Feature
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.kinds import Object

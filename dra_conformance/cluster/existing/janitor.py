@@ -13,7 +13,7 @@ from dra_conformance.cluster.existing import removal, runs
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube.api import Api, ApiError
-from dra_conformance.kube.waiting import set_timeout_scale
+from dra_conformance.waiting.deadlines import set_timeout_scale
 
 _POLL_SECONDS = 0.1
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from dra_conformance.cluster.needs import Feature
+from dra_conformance.catalogue.needs import Feature
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import go_yaml
 from dra_conformance.kube.api import Api

@@ -12,8 +12,9 @@ from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.kinds import Kind, Object
-from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.text import printable
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import harness_duty, wait_for
 from node_agent.protocol import CloseTap, GetUndoLog, HealFakes, UndoAll
 
 _OWN_FINALIZERS = "dra-conformance.test/"

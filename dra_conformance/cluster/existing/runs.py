@@ -11,7 +11,7 @@ from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api
 from dra_conformance.kube.kinds import Kind, Object
-from dra_conformance.kube.waiting import timeout_scale
+from dra_conformance.waiting.deadlines import timeout_scale
 
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
 BEAT_SECONDS = 2
@@ -21,7 +21,7 @@ _ANNOTATION = "dra-conformance.test/existing"
 
 
 @dataclass(frozen=True)
-class Run:
+class RunNamespace:
     id: str
     nodes: Sequence[str]
     disruptive: bool
@@ -29,12 +29,12 @@ class Run:
     def annotations(self) -> dict[str, str]:
         return {_ANNOTATION: json.dumps({"nodes": list(self.nodes), "disruptive": self.disruptive})}
 
-    def clashes_with(self, other: "Run") -> bool:
+    def clashes_with(self, other: "RunNamespace") -> bool:
         sharing = other.id != self.id and not set(self.nodes).isdisjoint(other.nodes)
         return sharing and (self.disruptive or other.disruptive)
 
 
-def present(api: Api) -> list[Run]:
+def present(api: Api) -> list[RunNamespace]:
     """Runs of this backend that have not been removed, alive or not."""
     runs = []
     for namespace in api.each(kinds.NAMESPACE, labels=RUN_LABEL):
@@ -42,13 +42,15 @@ def present(api: Api) -> list[Run]:
         if (text := metadata.get("annotations", {}).get(_ANNOTATION)) and "deletionTimestamp" not in metadata:
             try:
                 facts = json.loads(text)
-                runs.append(Run(metadata["labels"][RUN_LABEL], list(facts["nodes"]), bool(facts["disruptive"])))
+                runs.append(
+                    RunNamespace(metadata["labels"][RUN_LABEL], list(facts["nodes"]), bool(facts["disruptive"]))
+                )
             except (ValueError, KeyError, TypeError):
                 raise HarnessError(f"Namespace {metadata['name']} has a broken annotation {_ANNOTATION}.") from None
     return runs
 
 
-def refuse_clash(api: Api, run: Run) -> None:
+def refuse_clash(api: Api, run: RunNamespace) -> None:
     for other in filter(run.clashes_with, present(api)):
         raise HarnessError(
             f"Run {other.id} is on {', '.join(other.nodes)}, and a run with --allow-disruptive shares no node. "

@@ -13,10 +13,11 @@ from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api
 from dra_conformance.kube.kinds import Kind, Object
-from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
-from fake_driver.cdi import DEVICE_VARIABLE
-from fake_driver.script import Device, Script
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import harness_duty, wait_for
+from fake_driver.state.cdi import DEVICE_VARIABLE
 from node_agent import protocol
+from node_common.script import Device, Script
 
 _NAME = "smoke-test"
 # The container's exit code when it has started with no device.

@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 from packaging.version import Version
 
+from dra_conformance.catalogue.needs import Needs, Settings
 from dra_conformance.cluster import agent_image, capacity, concurrency, versions
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.base import Backend, Cluster, node_is_ready
@@ -20,16 +21,16 @@ from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.janitor import command_for, launch
 from dra_conformance.cluster.kind import definition, engine, janitor, logs, node_image, packages, plan
 from dra_conformance.cluster.kind.cluster import KindCluster, load_image
-from dra_conformance.cluster.needs import Needs, Settings
 from dra_conformance.cluster.options import ClusterOptions, format_gates
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.cluster.toolchain import cache, kubernetes, programs, releases
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api
-from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.text import tail
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import harness_duty, wait_for
 
 _API_PORT = "6443"
 
@@ -82,7 +83,7 @@ class KindBackend(Backend):
             known = node_image.gates_known_to(self._engine, self._image)
             gates = versions.without_dropped(gates, self.options.feature_gates, known)
         self.offer = self._image.version, self._features
-        self._parts = definition.Parts(
+        self._parts = definition.KindParts(
             gates=node_image.gates_by_component(self._engine, self._image, self._choice, gates),
             apis=versions.apis_for(self._image.version, self._gates),
             own_binaries=self._image.replaced,
@@ -119,7 +120,7 @@ class KindBackend(Backend):
     def start(self, folder: ClusterFolder, settings: Settings) -> Handle:
         began = time.monotonic()
         image = node_image.with_files(self._engine, self._image.name, definition.node_files(settings))
-        cluster = plan.Plan(f"dra-{secrets.token_hex(4)}", self._engine, str(self._kind), image, settings.nodes)
+        cluster = plan.KindPlan(f"dra-{secrets.token_hex(4)}", self._engine, str(self._kind), image, settings.nodes)
         write_private(plan.config_file(folder), definition.render(settings, self._parts))
         folder.publish(plan.plan_file(folder), msgspec.json.encode(cluster).decode())
         launch(folder, command_for(janitor.__name__, folder))
@@ -160,7 +161,7 @@ class KindBackend(Backend):
             details={"agent_namespace": agents.namespace} | {name: value for name, value in asked.items() if value},
         )
 
-    def _start_agents(self, api: Api, folder: ClusterFolder, cluster: plan.Plan) -> AgentPods:
+    def _start_agents(self, api: Api, folder: ClusterFolder, cluster: plan.KindPlan) -> AgentPods:
         if self._agent_archive:
             load_image(self._engine, cluster.workers, self._agent_archive)
         agents = AgentPods(api, folder.name)

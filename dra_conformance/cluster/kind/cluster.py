@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+from dra_conformance.catalogue.needs import Needs
 from dra_conformance.cluster import agent_pod
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.agent_stream import ProcessStream, StreamTransport
@@ -13,10 +14,10 @@ from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.kind import logs, plan
 from dra_conformance.cluster.kind.control_plane import KindControlPlane
 from dra_conformance.cluster.kind.engine import Engine, EngineError
-from dra_conformance.cluster.needs import Needs
 from dra_conformance.cluster.state import Lock
 from dra_conformance.errors import ClusterDown, HarnessError
-from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import harness_duty, wait_for
 
 # Runs a command in a running container, past the kubelet. Arguments: a filter on containers, then the command.
 _EXEC_IN_CONTAINER = """

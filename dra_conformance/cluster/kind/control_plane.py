@@ -3,9 +3,9 @@
 from dra_conformance.cluster.base import Cluster
 from dra_conformance.cluster.control_plane import Component, ControlPlane
 from dra_conformance.cluster.kind.engine import EngineError
-from dra_conformance.cluster.kind.plan import Plan
+from dra_conformance.cluster.kind.plan import KindPlan
 from dra_conformance.errors import ClusterDown
-from dra_conformance.kube.waiting import Deadline
+from dra_conformance.waiting.deadlines import Deadline
 
 # The kubelet may start the container once more before it misses the manifest, so the pod's folder must be gone too.
 _STOP = """
@@ -27,7 +27,7 @@ _READINESS = {"kube-scheduler": "10259/readyz", "kube-controller-manager": "1025
 
 
 class KindControlPlane(ControlPlane):
-    def __init__(self, cluster: Cluster, plan: Plan) -> None:
+    def __init__(self, cluster: Cluster, plan: KindPlan) -> None:
         super().__init__(cluster)
         self._plan = plan
 

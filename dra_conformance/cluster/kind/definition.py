@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from dra_conformance.catalogue.needs import Settings
 from dra_conformance.cluster import scheduler_config
 from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.cluster.kind.node_image import path_in_node
-from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.options import format_gates
 from dra_conformance.kube import go_yaml
 
@@ -20,7 +20,7 @@ _SECTIONS = {
 
 
 @dataclass(frozen=True)
-class Parts:
+class KindParts:
     """What all the clusters of a run share."""
 
     # By component.
@@ -38,7 +38,7 @@ def node_files(settings: Settings) -> dict[str, bytes]:
     return {_SCHEDULER_CONFIG: config.encode()}
 
 
-def render(settings: Settings, parts: Parts) -> str:
+def render(settings: Settings, parts: KindParts) -> str:
     config = read_definition("kind/one-node.yaml")
     if settings.nodes > 1:
         control_plane, *_, worker = read_definition("kind/several-nodes.yaml")["nodes"]
@@ -50,14 +50,14 @@ def render(settings: Settings, parts: Parts) -> str:
     return go_yaml.dump(config)
 
 
-def _kubelet(settings: Settings, parts: Parts) -> dict[str, object]:
+def _kubelet(settings: Settings, parts: KindParts) -> dict[str, object]:
     # A failed prepare is retried at the next resync: every 2 s with this, every 60 to 90 s without.
     # A device plugin's devices reach the scheduler with the node's status.
     pace = {} if settings.stock_sync else {"syncFrequency": "1s", "nodeStatusUpdateFrequency": "1s"}
     return {"kind": "KubeletConfiguration", "featureGates": parts.gates["kubelet"], **pace}
 
 
-def _control_plane(settings: Settings, parts: Parts) -> dict[str, object]:
+def _control_plane(settings: Settings, parts: KindParts) -> dict[str, object]:
     patch: dict[str, Any] = {"kind": "ClusterConfiguration"}
     for component, section in _SECTIONS.items():
         patch[section] = {"extraArgs": {"feature-gates": format_gates(parts.gates[component])}}

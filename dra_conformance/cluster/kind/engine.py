@@ -14,8 +14,8 @@ import msgspec
 
 from dra_conformance.cluster.kind.engine_info import EngineInfo, parse_info
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube.waiting import Deadline
 from dra_conformance.text import tail
+from dra_conformance.waiting.deadlines import Deadline
 
 # kind's own switch between engines.
 PROVIDER_VARIABLE = "KIND_EXPERIMENTAL_PROVIDER"

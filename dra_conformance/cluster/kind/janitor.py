@@ -12,8 +12,8 @@ from dra_conformance.cluster.kind import adapter, logs, plan
 from dra_conformance.cluster.kind.engine import EngineError
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube.waiting import Deadline
 from dra_conformance.text import tail
+from dra_conformance.waiting.deadlines import Deadline
 
 _POLL_SECONDS = 0.1
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -69,7 +69,7 @@ def cause_in(log: str) -> str:
     )
 
 
-def _watch(folder: ClusterFolder, cluster: plan.Plan) -> str | None:
+def _watch(folder: ClusterFolder, cluster: plan.KindPlan) -> str | None:
     """Returns why the cluster died, or None once it is no longer wanted."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     waiters = {name: cluster.engine.spawn("wait", name, **quiet) for name in cluster.containers}
@@ -90,7 +90,7 @@ def _watch(folder: ClusterFolder, cluster: plan.Plan) -> str | None:
     return None
 
 
-def _why_down(cluster: plan.Plan, name: str) -> str | None:
+def _why_down(cluster: plan.KindPlan, name: str) -> str | None:
     try:
         state = cluster.engine.run("inspect", "--format={{.State.Running}} {{.RestartCount}} {{.State.ExitCode}}", name)
     except EngineError as error:
@@ -101,7 +101,7 @@ def _why_down(cluster: plan.Plan, name: str) -> str | None:
     return None if restarts == "0" else f"the container {name} crashed, and {cluster.engine.program} restarted it"
 
 
-def _lay_to_rest(folder: ClusterFolder, cluster: plan.Plan) -> None:
+def _lay_to_rest(folder: ClusterFolder, cluster: plan.KindPlan) -> None:
     # Only a running container can read its journal.
     with suppress(EngineError):
         cluster.engine.run("start", *cluster.containers)

@@ -3,19 +3,19 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from dra_conformance.cluster.kind.engine import EngineError
-from dra_conformance.cluster.kind.plan import Plan
+from dra_conformance.cluster.kind.plan import KindPlan
 
 _LINES = 5000
 _CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager")
 
 
-def keep_over_reboots(cluster: Plan) -> None:
+def keep_over_reboots(cluster: KindPlan) -> None:
     """A node's journal is in /run until there is a folder for it in /var."""
     for container in cluster.containers:
         cluster.engine.run("exec", container, "sh", "-c", "mkdir -p /var/log/journal && pkill -USR1 systemd-journal")
 
 
-def read(cluster: Plan) -> dict[str, str]:
+def read(cluster: KindPlan) -> dict[str, str]:
     commands = {name: _of_pod(cluster.control_plane, f"kube-system_{name}-*") for name in _CONTROL_PLANE}
     for container in cluster.containers:
         node = container.removeprefix(f"{cluster.name}-")

@@ -15,7 +15,7 @@ from dra_conformance.cluster.kind import packages, recipe
 from dra_conformance.cluster.kind.engine import Engine, EngineError, find
 from dra_conformance.cluster.toolchain import cache, debian, kubernetes, releases
 from dra_conformance.errors import HarnessError, Unavailable, UsageError
-from dra_conformance.kube.waiting import Deadline
+from dra_conformance.waiting.deadlines import Deadline
 
 _REFERENCE = re.compile(r"[A-Za-z0-9][\w.:/-]*(@sha256:[0-9a-f]{64})?", re.ASCII)
 _REFUSED_GATE = re.compile(r"unrecognized feature gate: \w+|cannot set feature gate [^\n\"]+")

@@ -8,7 +8,7 @@ from dra_conformance.cluster.kind.engine import Engine
 from dra_conformance.cluster.state import ClusterFolder, Lock
 
 
-class Plan(msgspec.Struct, frozen=True):
+class KindPlan(msgspec.Struct, frozen=True):
     # Random, so that no cluster of the user's or of another run is ever reused or deleted. Its network has it too.
     name: str
     engine: Engine
@@ -51,5 +51,5 @@ def reboot_lock(folder: ClusterFolder, node: str) -> Lock:
     return Lock(folder.path / f"{node}.reboot")
 
 
-def read_plan(folder: ClusterFolder) -> Plan:
-    return msgspec.json.decode(plan_file(folder).read_bytes(), type=Plan)
+def read_plan(folder: ClusterFolder) -> KindPlan:
+    return msgspec.json.decode(plan_file(folder).read_bytes(), type=KindPlan)

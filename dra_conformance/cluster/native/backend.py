@@ -9,23 +9,24 @@ from dataclasses import replace
 
 import msgspec
 
+from dra_conformance.catalogue.needs import Needs, Settings
 from dra_conformance.cluster import capacity, concurrency, versions, workload_image
 from dra_conformance.cluster.base import Backend, Cluster, node_is_ready
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.janitor import launch
 from dra_conformance.cluster.native import host, plan
 from dra_conformance.cluster.native.cluster import NativeCluster
-from dra_conformance.cluster.native.planner import Parts, Planner
-from dra_conformance.cluster.needs import Needs, Settings
+from dra_conformance.cluster.native.planner import NativeParts, Planner
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.cluster.toolchain import kubernetes, node_parts, releases
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api, ApiError
-from dra_conformance.kube.waiting import Deadline, harness_duty, wait_for
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.text import tail
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import harness_duty, wait_for
 
 _JANITOR = "dra_conformance.cluster.native.janitor"
 _REFUSED_GATE = re.compile(r"unrecognized feature gate: \w+|cannot set feature gate [^\n\"]+")
@@ -70,7 +71,7 @@ class NativeBackend(Backend):
         if versions.newer_than_table(self._version):
             gates = versions.without_dropped(gates, self.options.feature_gates, kubernetes.gates_known_to(self._choice))
         self.offer = self._version, self._features
-        self._parts = Parts(
+        self._parts = NativeParts(
             binaries=binaries,
             cni_folder=found[releases.CNI].folder,
             image_archive=workload_image.archive(binaries["busybox"]),
@@ -87,7 +88,7 @@ class NativeBackend(Backend):
             )
         return super().settings_for(needs)
 
-    def _parts_of_previous_minor(self) -> Parts:
+    def _parts_of_previous_minor(self) -> NativeParts:
         choice = kubernetes.Choice(kubernetes.release_before(self._version) or self._choice.release)
         version = choice.version()
         known = kubernetes.gates_known_to(choice)

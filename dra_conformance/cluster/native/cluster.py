@@ -4,16 +4,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from dra_conformance.catalogue.needs import Needs
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.base import Cluster, Node
 from dra_conformance.cluster.control_plane import Component, ControlPlane
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.native import plan
-from dra_conformance.cluster.needs import Needs
 from dra_conformance.errors import ClusterDown, HarnessError
-from dra_conformance.kube.waiting import Deadline, WaitTimeout, wait_for
 from dra_conformance.text import tail
-from node_agent import rpc
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import WaitTimeout, wait_for
+from node_agent.protocol import rpc
 
 _LOG_LINES = 5000
 

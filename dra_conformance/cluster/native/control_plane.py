@@ -16,14 +16,14 @@ from dra_conformance.cluster.native.node import SERVICES, Boot
 from dra_conformance.cluster.native.supervisor import Supervisor, accepts_connections, await_true, end_namespace
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.text import tail
-from fake_driver.api import Api, ApiError
-from node_agent import rpc
+from node_agent.protocol import rpc
+from node_common.api import NodeApi, NodeApiError
 
 _ETCD = ("127.0.0.1", 2379)
 _ETCD_PROBE = (socket.AF_INET, _ETCD, b"GET /version HTTP/1.0\r\n\r\n")
 
 
-class ControlPlane:
+class ControlPlaneSupervisor:
     def __init__(self, folder: ClusterFolder, groups: dict[str, str]) -> None:
         self._folder, self._groups = folder, {name: Path(path) for name, path in groups.items()}
         self._plan = plan.read_plan(folder.path)
@@ -56,7 +56,7 @@ class ControlPlane:
             self._boot(node)
         # Its clients back off for seconds if they find it not ready.
         os.environ["KUBECONFIG"] = str(plan.inner_kubeconfig(self._folder.path))
-        api = Api()
+        api = NodeApi()
         self._await("the API server to be ready", lambda: _answers(api, "/readyz"))
         threading.Thread(target=forwarder.forward, args=(outside, ("127.0.0.1", plan.API_PORT)), daemon=True).start()
         self._start_component("kube-controller-manager")
@@ -108,7 +108,7 @@ class ControlPlane:
         self._down.add(name)
         self._services.stop(name)
 
-    def _restart_component(self, api: Api, name: str, *, may_exit: bool, previous_minor: bool) -> None:
+    def _restart_component(self, api: NodeApi, name: str, *, may_exit: bool, previous_minor: bool) -> None:
         commands = self._plan.previous_control_plane if previous_minor else self._plan.control_plane
         self._services.start(name, commands[name], plan.GO_RUNTIME, may_end=may_exit)
         if name == "kube-apiserver":
@@ -160,10 +160,10 @@ class ControlPlane:
         end_namespace()
 
 
-def _answers(api: Api, path: str) -> bool:
+def _answers(api: NodeApi, path: str) -> bool:
     try:
         api.raw("GET", path)
-    except ApiError:
+    except NodeApiError:
         return False
     return True
 
@@ -176,7 +176,7 @@ def _end_with_janitor() -> None:
 def main(folder: ClusterFolder, groups: dict[str, str], outside: socket.socket) -> None:
     threading.Thread(target=_end_with_janitor, daemon=True).start()
     try:
-        ControlPlane(folder, groups).start(outside)
+        ControlPlaneSupervisor(folder, groups).start(outside)
     except Exception as error:
         traceback.print_exc()
         folder.record_failure(f"the cluster could not be set up: {error}")

@@ -11,7 +11,7 @@ import msgspec
 
 from dra_conformance.cluster.native import cgroups, linux, node_root, plan, watchdog
 from dra_conformance.cluster.native.supervisor import Supervisor, accepts_connections, await_true, end_namespace
-from node_agent import rpc
+from node_agent.protocol import rpc
 
 SERVICES = ("containerd", "agent", "kubelet")
 # Where to ask for a sign of life, and with what. Any reply will do, and a gRPC server speaks first.

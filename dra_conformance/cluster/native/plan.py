@@ -33,7 +33,7 @@ class NodePlan(msgspec.Struct):
     previous_kubelet: list[str] = []
 
 
-class Plan(msgspec.Struct):
+class NativePlan(msgspec.Struct):
     # The name of the cluster's cgroups; unlike the folder's, it is never used twice.
     cgroup: str
     environment: dict[str, str]
@@ -52,8 +52,8 @@ def plan_file(folder: Path) -> Path:
     return folder / "plan.json"
 
 
-def read_plan(folder: Path) -> Plan:
-    return msgspec.json.decode(plan_file(folder).read_bytes(), type=Plan)
+def read_plan(folder: Path) -> NativePlan:
+    return msgspec.json.decode(plan_file(folder).read_bytes(), type=NativePlan)
 
 
 def inner_kubeconfig(folder: Path) -> Path:

@@ -10,16 +10,16 @@ from pathlib import Path
 from string import Template
 
 import fake_driver
+from dra_conformance.catalogue.needs import Settings
 from dra_conformance.cluster import scheduler_config, workload_image
 from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.cluster.native import host, plan
-from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.options import format_gates
 from dra_conformance.cluster.pki import Authority
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.cluster.toolchain import pins
-from dra_conformance.kube.waiting import Deadline, timeout_scale
 from dra_conformance.paths import data_dir
+from dra_conformance.waiting.deadlines import Deadline, timeout_scale
 
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _STOCK_NODE_GRACE_SECONDS = 50
@@ -27,7 +27,7 @@ _INNER_SERVER = f"https://{plan.CONTROL_PLANE_ADDRESS}:{plan.API_PORT}"
 
 
 @dataclass(frozen=True)
-class Parts:
+class NativeParts:
     """The toolchain, ready to run."""
 
     binaries: dict[str, Path]
@@ -40,7 +40,9 @@ class Parts:
 
 
 class Planner:
-    def __init__(self, folder: ClusterFolder, parts: Parts, settings: Settings, previous: Parts | None = None) -> None:
+    def __init__(
+        self, folder: ClusterFolder, parts: NativeParts, settings: Settings, previous: NativeParts | None = None
+    ) -> None:
         """`previous` has the minor version before, for a cluster that moves between the two."""
         self._folder, self._parts, self._settings, self._previous = folder, parts, settings, previous
         self._files = folder.path / "config"
@@ -54,7 +56,7 @@ class Planner:
     def write_kubeconfig(self, port: int) -> None:
         self._authority.kubeconfig(self._folder.kubeconfig, f"https://127.0.0.1:{port}", self._admin)
 
-    def build(self) -> plan.Plan:
+    def build(self) -> plan.NativePlan:
         binaries = self._parts.binaries
         # containerd looks for these on PATH, and the folder of one may hold another build of the other.
         (runtime := self._files / "bin").mkdir()
@@ -66,7 +68,7 @@ class Planner:
         needed += [Path(sys.base_prefix), binaries["runc"].parents[1], *(path.parent for path in binaries.values())]
         needed += [self._previous.binaries["kubelet"].parent] if self._previous else []
         flags = self._control_plane_flags()
-        return plan.Plan(
+        return plan.NativePlan(
             cgroup=f"dra-conformance-{secrets.token_hex(4)}",
             environment={"PATH": f"{runtime}:{_SYSTEM_PATH}"} | host.python_environment(),
             control_plane=_commands(self._parts, flags),
@@ -174,11 +176,11 @@ class Planner:
         return write_private(self._files / f"{node}-containerd.toml", _fill("containerd.toml", values))
 
 
-def _commands(parts: Parts, flags: dict[str, dict[str, object]]) -> dict[str, list[str]]:
+def _commands(parts: NativeParts, flags: dict[str, dict[str, object]]) -> dict[str, list[str]]:
     return {name: _command(parts, name, own) for name, own in flags.items()}
 
 
-def _command(parts: Parts, name: str, flags: dict[str, object]) -> list[str]:
+def _command(parts: NativeParts, name: str, flags: dict[str, object]) -> list[str]:
     if name == "kube-apiserver":
         flags = flags | {"runtime-config": ",".join(f"{api}=true" for api in parts.apis)}
     if gates := parts.gates.get(name):

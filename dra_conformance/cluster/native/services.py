@@ -15,7 +15,7 @@ import dns.rrset
 
 from dra_conformance.cluster.native import forwarder, network, plan
 from dra_conformance.kube.kinds import Object
-from fake_driver.api import Api, ApiError
+from node_common.api import NodeApi, NodeApiError
 
 _SUFFIX = f".svc.{plan.CLUSTER_DOMAIN}."
 _PAUSE_SECONDS = 1
@@ -23,7 +23,7 @@ _PAUSE_SECONDS = 1
 
 class Services:
     def __init__(self) -> None:
-        self._api = Api()
+        self._api = NodeApi()
         self._listeners: dict[tuple[str, int], socket.socket] = {}
         # The namespace, the Service's name and the port's name, by the address that stands for them.
         self._ports: dict[tuple[str, int], tuple[str, str, str]] = {}
@@ -37,7 +37,7 @@ class Services:
 
     def _follow_services(self) -> None:
         while True:
-            with suppress(ApiError):
+            with suppress(NodeApiError):
                 for service in self._api.request("GET", "/api/v1/services")["items"]:
                     self._listen_for(service)
             time.sleep(_PAUSE_SECONDS)
@@ -68,7 +68,7 @@ class Services:
                 if port.get("name", "") == port_name
                 for host in _ready_addresses(found)
             ]
-        except ApiError:
+        except NodeApiError:
             ready = []
         if not ready:
             raise ConnectionRefusedError
@@ -81,7 +81,7 @@ class Services:
     def _answer_queries(self, names: socket.socket) -> None:
         while True:
             packet, client = names.recvfrom(4096)
-            with suppress(dns.exception.DNSException, ApiError, OSError, IndexError):
+            with suppress(dns.exception.DNSException, NodeApiError, OSError, IndexError):
                 query = dns.message.from_wire(packet)
                 reply, question = dns.message.make_response(query, recursion_available=True), query.question[0]
                 addresses = self._addresses(question.name.to_text().lower())

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from node_agent import rpc
+from node_agent.protocol import rpc
 
 _TICK_SECONDS = 0.5
 

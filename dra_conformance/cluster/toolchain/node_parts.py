@@ -18,13 +18,13 @@ ALL = (CONTAINERD, RUNC, CNI, ETCD, BUSYBOX)
 
 
 @dataclass(frozen=True)
-class Part:
+class NodePart:
     folder: Path
     # Empty for CNI plugins that were built without one.
     version: str
 
 
-def for_this_machine(projects: Sequence[Project]) -> dict[Project, Part]:
+def for_this_machine(projects: Sequence[Project]) -> dict[Project, NodePart]:
     """Each is tried: with one that cannot run, every pod would fail as if Kubernetes or the driver were at fault."""
     parts = {project: part for project in projects if (part := _own(project))}
     missing = [project for project in projects if project not in parts]
@@ -35,7 +35,7 @@ def for_this_machine(projects: Sequence[Project]) -> dict[Project, Part]:
     return {project: parts[project] for project in projects}
 
 
-def named(project: Project) -> Part | None:
+def named(project: Project) -> NodePart | None:
     if not (value := os.environ.get(project.variable)):
         return None
     path = Path(value).expanduser().absolute()
@@ -45,7 +45,7 @@ def named(project: Project) -> Part | None:
     return found
 
 
-def _examine(project: Project, folder: Path) -> Part | str:
+def _examine(project: Project, folder: Path) -> NodePart | str:
     """Or why the folder will not do."""
     if absent := [name for name in project.programs if not (folder / name).is_file()]:
         return f"{folder} has no {' and no '.join(absent)}"
@@ -59,7 +59,7 @@ def _examine(project: Project, folder: Path) -> Part | str:
         return f"{program} is {version}, and {minimum} or later is needed"
     if project == BUSYBOX and not is_static(program):
         return f"{program} is not statically linked"
-    return Part(folder, version)
+    return NodePart(folder, version)
 
 
 def cached(project: Project, architecture: str | None = None) -> Path | None:
@@ -132,9 +132,9 @@ def _busybox_can_be_fetched(architecture: str) -> bool:
     return bool(releases.is_published(BUSYBOX, architecture) or cached(BUSYBOX, architecture) or debian.mirror())
 
 
-def _own(project: Project) -> Part | None:
+def _own(project: Project) -> NodePart | None:
     """Nothing comes from PATH but a busybox, and that only where there is none to fetch."""
     if (own := named(project)) or project != BUSYBOX or _busybox_can_be_fetched(pins.go_architecture()):
         return own
     found = (path := shutil.which("busybox")) and _examine(BUSYBOX, Path(path).absolute().parent)
-    return found if isinstance(found, Part) else None
+    return found if isinstance(found, NodePart) else None

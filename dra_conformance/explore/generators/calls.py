@@ -5,7 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 from dra_conformance.explore.steps import Case, Load, Step, Verb
-from node_agent.fault import Action, Fault, Target, When
+from node_agent.protocol.fault import Action, Fault, Target, When
 
 LASTING_CALLS = 3
 METHODS = {Verb.PREPARE: "NodePrepareResources", Verb.UNPREPARE: "NodeUnprepareResources"}

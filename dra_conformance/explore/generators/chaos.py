@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dra_conformance.errors import UsageError
 from dra_conformance.explore.steps import Step, Verb
 from dra_conformance.text import suggestion
-from node_agent.fault import Action, Fault, When
+from node_agent.protocol.fault import Action, Fault, When
 
 USUAL_LENGTH = 40
 _LONGEST = 10_000

@@ -56,7 +56,7 @@ START = State()
 
 
 @dataclass(frozen=True)
-class Model:
+class ClaimModel:
     two_claims: bool
     configs: int = 0
     # The slow step that its sequences have, if any.
@@ -107,7 +107,7 @@ class Leg(NamedTuple):
     steps: tuple[Step, ...]
 
 
-def legs(model: Model, *, slow: bool) -> list[Leg]:
+def legs(model: ClaimModel, *, slow: bool) -> list[Leg]:
     """Each pair of steps in each state, or with `slow` each triple too, less those that only swap the claims.
 
     A restart that comes last is a kill, which leaves the least on disk. Any other is by SIGTERM, whose handler can
@@ -126,7 +126,7 @@ def legs(model: Model, *, slow: bool) -> list[Leg]:
     return list(found.values())
 
 
-def listed(model: Model) -> list[Case]:
+def listed(model: ClaimModel) -> list[Case]:
     """The fixed list for the model's slow step. With --slow, every short sequence that has it."""
     assert model.about is not None
     fixed = [model.case(model.read(words)) for words in _LISTS[model.about]]
@@ -145,7 +145,7 @@ def deleted_claims() -> Iterator[Case]:
 
 
 @cache
-def route(model: Model, start: State, goal: State) -> tuple[Step, ...]:
+def route(model: ClaimModel, start: State, goal: State) -> tuple[Step, ...]:
     """The shortest, by calls alone."""
     ways: dict[State, tuple[Step, ...]] = {start: ()}
     reached = [start]
@@ -164,7 +164,7 @@ def kind_of(steps: Sequence[Step]) -> str:
 
 
 @cache
-def _moves(model: Model, state: State) -> dict[Step, State]:
+def _moves(model: ClaimModel, state: State) -> dict[Step, State]:
     moves = {}
     for name in "ab"[: 1 + model.two_claims]:
         phases = _PHASES_OF_A_POD if name == "a" and model.load == Load.POD else _PHASES
@@ -183,7 +183,7 @@ def _moves(model: Model, state: State) -> dict[Step, State]:
     return moves | {PROBE: State(a, b)}
 
 
-def _sequences(model: Model, start: State, length: int) -> list[tuple[Step, ...]]:
+def _sequences(model: ClaimModel, start: State, length: int) -> list[tuple[Step, ...]]:
     level: list[tuple[tuple[Step, ...], State]] = [((), start)]
     for _ in range(length):
         level = [

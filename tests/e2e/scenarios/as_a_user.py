@@ -14,11 +14,12 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from support.cli import BIN, CHECKOUT, Results
+from support.cli import Results
 from support.host import Footprint
 
 from dra_conformance.cluster.native import linux
-from dra_conformance.kube.waiting import wait_for
+from dra_conformance.waiting.waits import wait_for
+from tools.checkout import BIN, CHECKOUT
 
 NAME = "dra-conformance-test"
 PROMPT = "[password?]"

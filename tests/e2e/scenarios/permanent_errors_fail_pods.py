@@ -8,9 +8,9 @@ import sys
 import time
 from contextlib import suppress
 
-from fake_driver.api import Api, ApiError, claim_path
-from fake_driver.calls import read_calls
-from fake_driver.home import HOMES
+from node_common.api import NodeApi, NodeApiError, claim_path
+from node_common.calls import read_calls
+from node_common.home import HOMES
 
 
 def permanently_failed_claims():
@@ -28,9 +28,9 @@ def fail_pods_of(api, claim):
 
 def main():
     os.environ["KUBECONFIG"] = next(flag for flag in sys.argv if flag.startswith("--kubeconfig=")).partition("=")[2]
-    api, done = Api(), set()
+    api, done = NodeApi(), set()
     while True:
-        with suppress(ApiError):
+        with suppress(NodeApiError):
             for claim in permanently_failed_claims():
                 if claim.uid not in done:
                     fail_pods_of(api, claim)

@@ -8,7 +8,7 @@ from support.host import process_of
 from support.root import send_signal, write_as_root
 
 from dra_conformance import Needs, check
-from dra_conformance.kube.waiting import WaitTimeout
+from dra_conformance.waiting.waits import WaitTimeout
 
 ALONE = Needs(alone=True)
 

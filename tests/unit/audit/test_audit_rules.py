@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import synthetic as made
-from support.synthetic import DRIVER, LONG_AGO
 
 from dra_conformance.audit import reading, reaper, survey
 from dra_conformance.audit.findings import Criteria
+from tools import synthetic as made
+from tools.synthetic import DRIVER, LONG_AGO
 
 NOW = LONG_AGO + 1_000_000
 CRITERIA = Criteria(older_than=300)

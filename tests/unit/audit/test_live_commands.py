@@ -11,12 +11,13 @@ import tracemalloc
 from itertools import repeat
 
 import pytest
-from support import synthetic as made
-from support.cli import BIN, Finished
+from support.cli import Finished
 
 from dra_conformance import cli as command_line
 from dra_conformance.audit import reaper
 from dra_conformance.kube import kubeconfig
+from tools import synthetic as made
+from tools.checkout import BIN
 
 
 @pytest.fixture

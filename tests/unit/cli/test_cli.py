@@ -5,9 +5,9 @@ import json
 import pytest
 from support.cli import Finished
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
 from dra_conformance.cli import main
-from dra_conformance.kube import waiting
+from dra_conformance.waiting import deadlines
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def command(state, tmp_path, monkeypatch, capsys):
     """The command in this process, which is quicker. An exception that would be a traceback fails the test."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("signal.signal", lambda *_: None)
-    monkeypatch.setattr(waiting, "_scale", 1.0)
+    monkeypatch.setattr(deadlines, "_scale", 1.0)
 
     def run(arguments):
         monkeypatch.setattr("sys.argv", ["dra-conformance", *arguments.split()])

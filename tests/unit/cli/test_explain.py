@@ -2,7 +2,7 @@
 
 import re
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
 from dra_conformance.report import steps
 from dra_conformance.verdict.model import CheckResult, Mark
 

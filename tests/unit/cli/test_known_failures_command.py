@@ -5,15 +5,15 @@ import json
 import pytest
 import yaml
 from msgspec.structs import replace
-from support.cli import CHECKOUT
 from support.observed import LOST_SLICE, PASSED, failed, in_case, part, settled_from, skipped
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
 from dra_conformance.cli.known_failures import known_failures
+from dra_conformance.driver.profile import reading
 from dra_conformance.errors import UsageError
-from dra_conformance.under_test.profile import reading
 from dra_conformance.verdict import upstream
 from dra_conformance.verdict.observation import Observation
+from tools.checkout import CHECKOUT
 
 SHIPPED = {check.id: check for check in checks.catalogue()}
 HEAD = "# Ours.\ndriver: gpu.example.com  # as it registers\n"

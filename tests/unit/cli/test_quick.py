@@ -2,7 +2,7 @@
 
 import pytest
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
 from dra_conformance.cli.session import selection_for
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.errors import UsageError

@@ -6,12 +6,13 @@ import jsonschema
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.cli import CHECKOUT, Results
+from support.cli import Results
 
 from dra_conformance.report import compare, html, markdown, merge
 from dra_conformance.report.output import OutputFolder
 from dra_conformance.verdict import model
 from dra_conformance.verdict.model import CheckResult, Environment, GapResult, Report
+from tools.checkout import CHECKOUT
 
 SAMPLE = CHECKOUT / "reports/sample/conformance.json"
 

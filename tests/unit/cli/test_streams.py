@@ -6,11 +6,12 @@ import subprocess
 import sys
 
 import pytest
-from support.cli import CHECKOUT, Results
+from support.cli import Results
 
 from dra_conformance.report import terminal
 from dra_conformance.text import printable
 from dra_conformance.verdict.model import CheckResult, Environment, Report
+from tools.checkout import CHECKOUT
 
 ON_A_STUB = f"""
 import sys, pytest

@@ -11,10 +11,10 @@ from dra_conformance.cluster import agent_image, agent_stream, workload_image
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.agent_stream import ProcessStream, StreamTransport
 from dra_conformance.errors import UsageError
-from dra_conformance.kube import waiting
-from node_agent import rpc
+from dra_conformance.waiting import deadlines
+from node_agent.protocol import rpc
 
-SECONDS = waiting.Deadline.CALL_TIMEOUT.seconds
+SECONDS = deadlines.Deadline.CALL_TIMEOUT.seconds
 
 
 class Relayed:
@@ -76,7 +76,7 @@ def test_a_stream_that_ends_says_why():
     with closing(ProcessStream(["sh", "-c", "echo no such container >&2"])) as stream:
         stream.send(b"{}\n")
         with pytest.raises(ConnectionError, match="no such container"):
-            stream.receive(waiting.Deadline.API_CALL.seconds)
+            stream.receive(deadlines.Deadline.API_CALL.seconds)
 
 
 def test_pods_of_nodes_with_long_names_have_valid_names_of_their_own():

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from dra_conformance.catalogue.needs import Settings
 from dra_conformance.cluster import capacity, inotify
-from dra_conformance.cluster.needs import Settings
 
 GIB = 1 << 30
 

@@ -42,9 +42,8 @@ def test_an_archive_names_its_layers_by_their_content(tmp_path):
         assert tar.getmember("bin/sh").linkname == "box"
 
 
-@pytest.mark.parametrize("package", ["testing", "cluster.kind"])
-def test_the_private_engine_answers_to_both_of_its_names(package):
-    command = [sys.executable, "-m", f"dra_conformance.{package}.private_engine"]
+def test_the_private_engine_asks_for_a_command():
+    command = [sys.executable, "-m", "tools.private_engine"]
 
     done = subprocess.run(command, capture_output=True, text=True, check=False)
 

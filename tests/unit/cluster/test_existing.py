@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dra_conformance.catalogue.needs import Feature, Needs
 from dra_conformance.cluster.agent_pod import DEVICE_STATUS_RULE, RULES
 from dra_conformance.cluster.existing import discovery, nodes, permissions
 from dra_conformance.cluster.existing.backend import refusal
-from dra_conformance.cluster.existing.runs import Run
-from dra_conformance.cluster.needs import Feature, Needs
+from dra_conformance.cluster.existing.runs import RunNamespace
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.skips import SkipKind
 
@@ -112,12 +112,12 @@ def test_a_gate_that_cannot_be_read_is_not_taken_as_on(components, verdict):
 
 
 def test_only_a_disruptive_run_on_the_same_node_clashes():
-    gentle, rough = Run("1", ["a", "b"], False), Run("2", ["b"], True)
+    gentle, rough = RunNamespace("1", ["a", "b"], False), RunNamespace("2", ["b"], True)
     assert gentle.clashes_with(rough)
     assert rough.clashes_with(gentle)
     assert not rough.clashes_with(rough)
-    assert not gentle.clashes_with(Run("3", ["a"], False))
-    assert not rough.clashes_with(Run("3", ["a"], True))
+    assert not gentle.clashes_with(RunNamespace("3", ["a"], False))
+    assert not rough.clashes_with(RunNamespace("3", ["a"], True))
 
 
 def test_the_users_role_holds_all_that_it_must_grant_to_the_agent():

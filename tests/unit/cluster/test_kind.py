@@ -9,8 +9,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dra_conformance.catalogue.needs import Settings
 from dra_conformance.cluster.kind import definition, janitor, node_image, packages, recipe
-from dra_conformance.cluster.needs import Settings
 from dra_conformance.cluster.toolchain.kubernetes import COMPONENTS
 from dra_conformance.errors import UsageError
 
@@ -32,7 +32,7 @@ def merged(config, kind):
 
 @given(st.builds(Settings, st.integers(1, 20), st.booleans(), st.none() | st.integers(0, 100)), st.booleans())
 def test_settings_reach_the_configuration(settings, from_recipe):
-    parts = definition.Parts(GATES, ["resource.k8s.io/v1alpha3"], from_recipe=from_recipe)
+    parts = definition.KindParts(GATES, ["resource.k8s.io/v1alpha3"], from_recipe=from_recipe)
 
     config = yaml.safe_load(definition.render(settings, parts))
 
@@ -50,7 +50,7 @@ def test_settings_reach_the_configuration(settings, from_recipe):
 def test_a_binding_timeout_reaches_the_scheduler_with_no_mount_from_this_machine():
     settings = Settings(binding_timeout=6)
 
-    config = yaml.safe_load(definition.render(settings, definition.Parts(GATES, [])))
+    config = yaml.safe_load(definition.render(settings, definition.KindParts(GATES, [])))
 
     scheduler = merged(config, "ClusterConfiguration")["scheduler"]
     ((path, content),) = definition.node_files(settings).items()
@@ -61,7 +61,7 @@ def test_a_binding_timeout_reaches_the_scheduler_with_no_mount_from_this_machine
 
 
 def test_only_a_contributors_components_are_mounted_over():
-    parts = definition.Parts(GATES, [], own_binaries=["kubelet", "kube-scheduler"])
+    parts = definition.KindParts(GATES, [], own_binaries=["kubelet", "kube-scheduler"])
 
     cluster = merged(yaml.safe_load(definition.render(Settings(), parts)), "ClusterConfiguration")
 

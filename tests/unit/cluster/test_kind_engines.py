@@ -18,8 +18,8 @@ from dra_conformance.cluster.native.backend import NativeBackend
 from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube import waiting
-from dra_conformance.testing.published_ports import loopback_ports
+from dra_conformance.waiting import deadlines
+from tools.private_engine.published_ports import loopback_ports
 
 EVERY_CONTROLLER = "cpu cpuset memory pids"
 
@@ -88,7 +88,7 @@ def test_a_cluster_keeps_to_the_engine_that_it_began_on(engines, monkeypatch):
 )
 def test_auto_passes_over_kind_when_the_image_cannot_be_pulled(engines, monkeypatch, capsys, pull, words):
     engines(docker=f'case "$1" in image) exit 1;; pull) {pull};; esac', kind="echo kind v0.31.0")
-    monkeypatch.setattr(waiting, "_scale", 0.1)
+    monkeypatch.setattr(deadlines, "_scale", 0.1)
     monkeypatch.setattr(NativeBackend, "obstacles", lambda _: [])
     monkeypatch.setattr(NativeBackend, "prepare", lambda _: None)
 
@@ -101,7 +101,7 @@ def test_auto_passes_over_kind_when_the_image_cannot_be_pulled(engines, monkeypa
 def test_a_pull_that_the_registry_has_answered_may_take_its_time(engines, monkeypatch, first_lines):
     engines(docker=f'[ "$1" = pull ] || exit 0; printf "{first_lines}\\n"; until [ -e $0.go ]; do /bin/sleep 0.1; done')
     found = engine.installed()[0]
-    monkeypatch.setattr(waiting, "_scale", 0.05)
+    monkeypatch.setattr(deadlines, "_scale", 0.05)
     monkeypatch.setattr("builtins.print", lambda *_, **__: Path(f"{shutil.which('docker')}.go").touch())
 
     found.pull("image")
@@ -128,7 +128,9 @@ def test_a_folder_outlives_a_sweep_while_its_containers_may(engines, state, tmp_
     docker = engine.Engine("docker", variables | ({engine.PRIVATE_VARIABLE: "true"} if private else {}))
     folder = ClusterFolder.named("left")
     folder.create("kind")
-    plan.plan_file(folder).write_bytes(msgspec.json.encode(plan.Plan("dra-0", docker, str(tmp_path / "kind"), "i", 1)))
+    plan.plan_file(folder).write_bytes(
+        msgspec.json.encode(plan.KindPlan("dra-0", docker, str(tmp_path / "kind"), "i", 1))
+    )
     folder.owner.release()
 
     assert backends.sweep_abandoned() == (["left"] if private else [])

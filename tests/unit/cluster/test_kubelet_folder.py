@@ -8,10 +8,10 @@ import pytest
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.existing import smoke
 from dra_conformance.cluster.options import ClusterOptions
+from dra_conformance.driver.oracles.state_rules import Comparison, Snapshot
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds
-from dra_conformance.under_test.state_rules import Comparison, Snapshot
-from fake_driver import node_root
+from node_common import node_root
 
 
 @pytest.mark.parametrize("folder", ["kubelet", "/", "~/kubelet", "/var/../kubelet", "/a b", "/a\n", "C:\\kubelet"])

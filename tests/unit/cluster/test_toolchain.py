@@ -191,7 +191,7 @@ def test_a_program_is_taken_when_it_is_named_and_not_for_being_on_path(
 
     for value in (tmp_path, tmp_path / project.programs[0]):
         monkeypatch.setenv(project.variable, str(value))
-        assert node_parts.for_this_machine([project]) == {project: node_parts.Part(tmp_path, version)}
+        assert node_parts.for_this_machine([project]) == {project: node_parts.NodePart(tmp_path, version)}
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@
 import re
 
 import pytest
-from support.cli import CHECKOUT
 from support.recorded import recorded_outcome
 
-from dra_conformance import Feature, checks
+from dra_conformance import Feature
+from dra_conformance.catalogue import checks
 from dra_conformance.cluster import versions
 from dra_conformance.cluster.kind import node_image, packages
 from dra_conformance.cluster.toolchain import kubernetes, pins
@@ -15,6 +15,7 @@ from dra_conformance.fakes import mappings
 from dra_conformance.report import by_version
 from dra_conformance.skips import SkipKind
 from dra_conformance.verdict.model import CheckResult, Environment, Report
+from tools.checkout import CHECKOUT
 
 
 def test_a_version_inherits_features_and_replaces_those_that_it_lists():

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
 from dra_conformance.errors import UsageError
 from dra_conformance.explore.generators import chaos as steps
 from dra_conformance.explore.invariants import devices_held_twice

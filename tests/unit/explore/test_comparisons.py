@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dra_conformance.driver.oracles.state_rules import inventory_difference
 from dra_conformance.explore import growth
-from dra_conformance.under_test.state_rules import inventory_difference
 from node_agent.protocol import Usage
 
 

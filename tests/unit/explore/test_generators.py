@@ -6,18 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dra_conformance.driver.oracles.state_rules import FILES, Comparison, Snapshot
 from dra_conformance.explore.generators import calls, chaos, orders, requests
 from dra_conformance.explore.generators.calls import Operation, Trace
-from dra_conformance.explore.generators.orders import KILL, PROBE, RESTART, START, Model
+from dra_conformance.explore.generators.orders import KILL, PROBE, RESTART, START, ClaimModel
 from dra_conformance.explore.injector import drafts_among
 from dra_conformance.explore.recording import file_steps
 from dra_conformance.explore.steps import Load, Step, Verb
-from dra_conformance.under_test.state_rules import FILES, Comparison, Snapshot
 from node_agent.protocol import FileOperation
 
 UID = "5e59e3e9-0000-4000-8000-0123456789ab"
 FAULTS = st.sampled_from([(calls.FAIL_ONCE, calls.KEEP_FAILING), (calls.KILL,), (calls.STALL,)])
-MODELS = [Model(False), Model(True), Model(True, configs=2)]
+MODELS = [ClaimModel(False), ClaimModel(True), ClaimModel(True, configs=2)]
 
 
 def trace(load, prepare=2, unprepare=1, config=0, *, is_share=False):
@@ -102,7 +102,7 @@ def unnamed(state, steps):
 
 @pytest.mark.parametrize("two_claims", [False, True])
 def test_the_legs_have_each_pair_of_steps_in_each_state(two_claims):
-    model = Model(two_claims)
+    model = ClaimModel(two_claims)
     phases = ("new", "prepared", "orphan")
     states = [orders.State(a, b) for a, b in product(phases, phases if two_claims else ["new"])]
     possible = {
@@ -134,7 +134,7 @@ def test_a_walk_gets_from_any_leg_to_any_other_without_a_restart(model):
 
 
 def test_slow_only_adds_cases():
-    usual, slow = ({leg.case.id for leg in orders.legs(Model(True, 1), slow=slow)} for slow in (False, True))
+    usual, slow = ({leg.case.id for leg in orders.legs(ClaimModel(True, 1), slow=slow)} for slow in (False, True))
     assert usual < slow
     assert {"prepare-a,kill", "prepare-a,restart,unprepare-b", "prepare-a-config-1,kill"} <= usual
 
@@ -142,7 +142,7 @@ def test_slow_only_adds_cases():
 @pytest.mark.parametrize("about", [Verb.RESTART_CONTAINER, Verb.WIPE, Verb.BREAK])
 @pytest.mark.parametrize("two_claims", [False, True])
 def test_each_case_of_a_slow_step_has_it_and_can_happen(about, two_claims):
-    model = Model(two_claims, 1, about)
+    model = ClaimModel(two_claims, 1, about)
     cases = orders.listed(model)
     assert len({case.id for case in cases}) == len(cases) > len(required(cases)) >= 3
     for case in cases:
@@ -152,18 +152,18 @@ def test_each_case_of_a_slow_step_has_it_and_can_happen(about, two_claims):
 
 
 def test_a_container_restarts_before_and_after_each_other_step():
-    model = Model(True, 0, Verb.RESTART_CONTAINER)
+    model = ClaimModel(True, 0, Verb.RESTART_CONTAINER)
     pairs = {pair for case in orders.listed(model) if case.is_required for pair in pairwise(case.id.split(","))}
     for other in ("prepare-b", "unprepare-b", "kill", "restart", "restart-container"):
         assert {(other, "restart-container"), ("restart-container", other)} <= pairs
 
 
 def test_what_cannot_happen_is_not_read():
-    assert list(map(str, Model(True).read("prepare-a,delete-a,prepare-a,heal,restart-container"))) == [
+    assert list(map(str, ClaimModel(True).read("prepare-a,delete-a,prepare-a,heal,restart-container"))) == [
         "prepare-a",
         "delete-a",
     ]
-    assert Model(True).after([]) == START
+    assert ClaimModel(True).after([]) == START
 
 
 @given(st.integers())

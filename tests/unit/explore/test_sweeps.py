@@ -6,18 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dra_conformance.driver.subject import Subject
 from dra_conformance.errors import UsageError
 from dra_conformance.explore.findings import CasesFailed
-from dra_conformance.explore.generators.orders import Model, legs
+from dra_conformance.explore.generators.orders import ClaimModel, legs
 from dra_conformance.explore.steps import Case, Load, Step, Verb
 from dra_conformance.explore.sweep import Sweep
 from dra_conformance.explore.walk import Walk
 from dra_conformance.failures import Cause, Failure
-from dra_conformance.kube.waiting import Deadline
 from dra_conformance.plugin.record import Record
 from dra_conformance.skips import CannotApply
-from dra_conformance.under_test.subject import Subject
 from dra_conformance.verdict.findings import id_of
+from dra_conformance.waiting.deadlines import Deadline
 
 HELD, LEFT = Failure("held", Cause.STILL_HELD), Failure("left", Cause.CDI_SPEC_LEFT)
 
@@ -158,7 +158,7 @@ def test_a_case_that_is_not_required_runs_when_asked_for(options, ran):
     assert (bench.run(), list(bench.record.cases.run)) == ({}, ran)
 
 
-MODEL = Model(two_claims=True)
+MODEL = ClaimModel(two_claims=True)
 
 
 def walk(take, part=(0, 1)):

@@ -12,16 +12,17 @@ import msgspec
 import pytest
 
 from dra_conformance import wait_for
-from fake_driver import cdi, dra_service, health_service
-from fake_driver import home as homes
-from fake_driver.calls import CallLog, read_calls
-from fake_driver.checkpoint import read_checkpoint
-from fake_driver.hooks import Hooks
-from fake_driver.protos import dra_pb2, health_pb2
-from fake_driver.registration import Registration
-from fake_driver.script import Device, Fault, Flap, Script
-from fake_driver.serving import serve
-from node_agent import registry
+from fake_driver.hooks import DriverHooks
+from fake_driver.plugin import dra_service, health_service
+from fake_driver.plugin.registration import RegistrationService
+from fake_driver.state import cdi
+from node_agent.inspect import registry
+from node_common import home as homes
+from node_common.calls import CallLog, read_calls
+from node_common.checkpoint import read_checkpoint
+from node_common.protos import dra_pb2, health_pb2
+from node_common.script import Device, Flap, Script, ScriptedFault
+from node_common.serving import serve
 
 NAME = "fake.test"
 ALLOCATIONS = {
@@ -51,7 +52,7 @@ class Driver:
 
     def _start(self):
         log = CallLog(self.home.calls_file)
-        hooks = Hooks(self.home, SimpleNamespace(request=read_claim), "node")
+        hooks = DriverHooks(self.home, SimpleNamespace(request=read_claim), "node")
         services = dra_service.DraService(hooks, log).services()
         self._server = serve(self.home.dra_socket, services | health_service.HealthService(hooks, log).services())
         self._channel = grpc.insecure_channel(f"unix:{self.home.dra_socket}")
@@ -68,7 +69,7 @@ class Driver:
         self.home.write_script(msgspec.structs.replace(self.home.script(), **changes))
 
     def inject(self, kind, **fields):
-        self.tell(faults=[Fault(1, kind, **fields)])
+        self.tell(faults=[ScriptedFault(1, kind, **fields)])
 
     def begin(self, method, *claims, version="v1", timeout=60):
         name, reply = {
@@ -290,7 +291,7 @@ def test_after_a_reboot_it_registers_by_a_new_socket_and_removes_only_its_own_de
     dead.touch()
     foreign.touch()
     home.write_script(Script(NAME, reboots=1))
-    registration = Registration(Hooks(home, None, "node"), CallLog(home.calls_file))
+    registration = RegistrationService(DriverHooks(home, None, "node"), CallLog(home.calls_file))
 
     registration.offer(True)
     sockets = set(dead.parent.iterdir())

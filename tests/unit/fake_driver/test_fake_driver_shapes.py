@@ -9,17 +9,17 @@ import grpc
 import pytest
 
 from dra_conformance import wait_for
-from fake_driver import defects, dra_service, standalone
-from fake_driver import home as homes
+from fake_driver import defects, standalone
 from fake_driver.__main__ import command_line
-from fake_driver.api import ApiError
-from fake_driver.calls import CallLog, read_calls
-from fake_driver.checkpoint import read_checkpoint
-from fake_driver.containers import Containers
-from fake_driver.grants import Refusal
-from fake_driver.protos import dra_pb2, nri_pb2
-from fake_driver.serving import serve
-from fake_driver.slices import SlicePublisher
+from fake_driver.plugin import dra_service
+from fake_driver.plugin.containers import Containers
+from fake_driver.publish.slices import SlicePublisher
+from node_common import home as homes
+from node_common.api import NodeApiError
+from node_common.calls import CallLog, read_calls
+from node_common.checkpoint import Refusal, read_checkpoint
+from node_common.protos import dra_pb2, nri_pb2
+from node_common.serving import serve
 
 NAME = "fake.test"
 
@@ -42,7 +42,7 @@ class Server:
         if "resourceslices" not in path:
             if found := self.find(path):
                 return found
-            raise ApiError("not found", 404)
+            raise NodeApiError("not found", 404)
         if method == "GET":
             return {"items": list(self.slices.values())}
         if method == "DELETE":

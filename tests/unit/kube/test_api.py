@@ -16,13 +16,14 @@ from unittest.mock import Mock
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import synthetic
 
 from dra_conformance.errors import ClusterDown, HarnessError
-from dra_conformance.kube import go_json, kinds, waiting
+from dra_conformance.kube import go_json, kinds
 from dra_conformance.kube.api import Api
 from dra_conformance.kube.route import Route
+from dra_conformance.waiting import deadlines
 from dra_conformance.workloads.pod import Pod
+from tools import synthetic
 
 NOT_RUNNING = [
     (404, 'pods "p" not found'),
@@ -222,7 +223,7 @@ def test_a_reply_that_drips_is_given_up(tmp_path, monkeypatch, start):
                 connection.sendall(b" ")
                 time.sleep(0.02)
 
-    monkeypatch.setattr(waiting, "_scale", 0.05)
+    monkeypatch.setattr(deadlines, "_scale", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=drip, daemon=True).start()
         cluster = {"name": "c", "cluster": {"server": f"http://127.0.0.1:{listener.getsockname()[1]}"}}

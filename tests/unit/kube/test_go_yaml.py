@@ -6,9 +6,9 @@ import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
+from dra_conformance.driver.launch import manifests
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import go_yaml
-from dra_conformance.under_test.launch import manifests
 
 HEAD = "apiVersion: example.com/v1\nkind: Sample\nmetadata: {name: sample}\n"
 WORDS = ["y", "N", "Yes", "nO", "on", "OFF", "~", "Null", "nULL", ".inf", "-.Inf", ".NaN", "=", "<<", "2024-01-02", ""]

@@ -10,12 +10,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from support.cli import BIN
 from support.kubeconfigs import ANNA, AS, CASES, REFUSED, bearer, lab_in
 
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import credentials, kubeconfig, route
 from dra_conformance.kube.api import Api, ApiError
+from tools.checkout import BIN
 
 COUNTING = "runs = open(os.path.dirname(__file__) + '/runs', 'a'); runs.write('x')"
 

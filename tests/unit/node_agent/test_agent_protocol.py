@@ -10,12 +10,13 @@ import pytest
 from support.agent_process import LONG, REGISTRATION, shell
 
 from dra_conformance.cluster.agent import AgentClient
-from dra_conformance.kube.waiting import Deadline
-from fake_driver.calls import Call
-from fake_driver.script import Script
-from node_agent import agent, rpc
+from dra_conformance.waiting.deadlines import Deadline
+from node_agent import agent
 from node_agent import protocol as p
-from node_agent.fault import Fault, When
+from node_agent.protocol import rpc
+from node_agent.protocol.fault import Fault, When
+from node_common.calls import Call
+from node_common.script import Script
 
 SAMPLES = {
     type(None): None,

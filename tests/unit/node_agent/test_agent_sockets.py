@@ -10,10 +10,11 @@ import grpc
 import pytest
 from support.agent_process import LONG, needs_root, running
 
-from fake_driver.protos import registration_pb2
-from fake_driver.serving import serve
-from node_agent import processes, rpc
 from node_agent import protocol as p
+from node_agent.inspect import processes
+from node_agent.protocol import rpc
+from node_common.protos import registration_pb2
+from node_common.serving import serve
 
 
 def connector(path):

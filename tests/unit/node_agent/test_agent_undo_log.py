@@ -7,11 +7,12 @@ import pytest
 from support.agent_process import REGISTRATION, needs_root, running, shell
 
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube.waiting import wait_for
-from node_agent import damage, node_files
+from dra_conformance.waiting.waits import wait_for
 from node_agent import protocol as p
-from node_agent.silence import Silence
-from node_agent.undo_log import UndoLog
+from node_agent.faults import damage
+from node_agent.faults.silence import Silence
+from node_agent.faults.undo_log import UndoLog
+from node_agent.inspect import node_files
 
 
 def test_the_log_is_replayed_on_request(node):

@@ -9,12 +9,12 @@ from types import SimpleNamespace
 import pytest
 
 from dra_conformance.cluster.pki import Authority
-from dra_conformance.under_test.launch.routing import route_through
-from fake_driver.api import SERVICE_ACCOUNT
-from node_agent.api_faults import ApiFaults, name_of
-from node_agent.api_proxy import ApiProxy
-from node_agent.fault import Fault, When
+from dra_conformance.driver.launch.routing import route_through
+from node_agent.faults.api_faults import ApiFaults, name_of
+from node_agent.faults.api_proxy import ApiProxy
 from node_agent.protocol import ApiRoute, OpenApiProxy
+from node_agent.protocol.fault import Fault, When
+from node_common.api import SERVICE_ACCOUNT
 
 SLICES = "/apis/resource.k8s.io/v1/resourceslices"
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from node_agent.build_info import build_info, module_version, module_version_in_process
+from node_agent.inspect.build_info import build_info, module_version, module_version_in_process
 
 MODULE = "k8s.io/dynamic-resource-allocation"
 DEPENDENCY = f"dep\t{MODULE}\tv0.36.1\th1:a=\n"

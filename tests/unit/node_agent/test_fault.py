@@ -2,7 +2,7 @@
 
 import pytest
 
-from node_agent.fault import When
+from node_agent.protocol.fault import When
 
 STEPS = ["open /a", "write /a", "write /b", "write /a", "write /a", "rename /a"]
 

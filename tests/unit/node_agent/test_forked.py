@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from node_agent import fakes
-from node_agent.supervisor import Supervisor, tail
+from node_agent.processes import fakes
+from node_agent.processes.supervisor import ProcessSupervisor, tail
 
 
 @pytest.fixture
@@ -17,14 +17,14 @@ def output(tmp_path):
 
 @pytest.mark.parametrize(("environment", "said"), [({}, "set NODE_NAME"), ({"NODE_NAME": "a"}, "set KUBECONFIG")])
 def test_it_has_its_own_arguments_environment_output_and_exit_code(output, environment, said):
-    process = Supervisor().fork("key", fakes.PROGRAM, ["serve"], environment, output)
+    process = ProcessSupervisor().fork("key", fakes.PROGRAM, ["serve"], environment, output)
 
     assert (process.wait(60), process.poll()) == (2, 2)
     assert said in tail(output)
 
 
 def test_it_reads_its_input_to_the_end(output):
-    process = Supervisor().fork("key", "node_agent.tracer", [], os.environ, output, with_input=True)
+    process = ProcessSupervisor().fork("key", "node_agent.faults.tracer", [], os.environ, output, with_input=True)
     assert process.poll() is None
 
     process.stdin.close()
@@ -33,9 +33,9 @@ def test_it_reads_its_input_to_the_end(output):
 
 
 def test_it_can_be_stopped_as_soon_as_it_is_forked(output):
-    supervisor = Supervisor()
+    supervisor = ProcessSupervisor()
     for _ in range(20):
-        process = supervisor.fork("key", "node_agent.tracer", [], os.environ, output, with_input=True)
+        process = supervisor.fork("key", "node_agent.faults.tracer", [], os.environ, output, with_input=True)
 
         supervisor.stop("key")
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from node_agent.file_syscalls import SYSCALLS, pattern_of
+from node_agent.faults.file_syscalls import SYSCALLS, pattern_of
 
 # Each line of input is one save, in a new thread. The prctl lets a sibling trace it where Yama is on.
 SAVER = """
@@ -50,7 +50,7 @@ def saver(tmp_path):
 @contextmanager
 def tracing(saver, action=None, **when):
     fault = action and {"target": "file", "action": action, "when": when}
-    with process("-m", "node_agent.tracer") as tracer:
+    with process("-m", "node_agent.faults.tracer") as tracer:
         print(json.dumps({"pid": saver.pid, "fault": fault}), file=tracer.stdin)
         assert tracer.stdout.readline() == "attached\n"
         yield tracer

@@ -5,16 +5,17 @@ import textwrap
 
 import pytest
 from support import junit, stub_cluster
-from support.cli import CHECKOUT, Results
+from support.cli import Results
 
-from dra_conformance.kube import waiting
+from dra_conformance.waiting import deadlines
+from tools.checkout import CHECKOUT
 
 HEADER = """
 import os
 import pytest
 from dra_conformance import Feature, Needs, check
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube.waiting import NoSignal
+from dra_conformance.waiting.waits import NoSignal
 """
 FOR_WORKERS = f"""
 import sys
@@ -39,7 +40,7 @@ def a_check(body, declared="", number=1):
 def run(pytester, state, monkeypatch):
     """Gives the exit code and the results."""
     stub_cluster.install_for_checks(monkeypatch)
-    monkeypatch.setattr(waiting, "_scale", 1.0)
+    monkeypatch.setattr(deadlines, "_scale", 1.0)
     # The patches above are on modules that must outlive each run.
     monkeypatch.setattr("_pytest.pytester.SysModulesSnapshot.restore", lambda self: None)
 
@@ -248,7 +249,7 @@ def test_a_bad_option_is_one_message(pytester):
 
 
 def test_a_check_stops_waiting_once_a_check_that_it_rests_on_has_failed(run, pytester):
-    pytester.makeconftest(FOR_WORKERS + "from dra_conformance.kube import waiting\nwaiting._LONG_WAIT_SECONDS = 0\n")
+    pytester.makeconftest(FOR_WORKERS + "from dra_conformance.waiting import waits\nwaits._LONG_WAIT_SECONDS = 0\n")
     waits = "from dra_conformance import wait_for\n"
     fails = a_check(waits + "wait_for('the other', lambda: os.path.exists('begun'))\nassert False, 'no slices'")
     rests = a_check(waits + "open('begun', 'w').close()\nwait_for('slices', lambda: False)", 'after=("T-1",)', 2)

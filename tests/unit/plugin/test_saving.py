@@ -7,12 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.cli import CHECKOUT
 
 from dra_conformance.errors import UsageError
 from dra_conformance.redaction.local_paths import LocalPaths
 from dra_conformance.report import allure_results, compare, markdown, stored
 from dra_conformance.report.output import OutputFolder
+from tools.checkout import CHECKOUT
 
 SAMPLE = CHECKOUT / "reports/sample"
 # The real command, with these checks as its catalogue.
@@ -21,7 +21,8 @@ import sys
 import pytest
 sys.path.insert(0, {str(CHECKOUT / "tests")!r})
 from support import stub_cluster
-from dra_conformance import checks, cli
+from dra_conformance import cli
+from dra_conformance.catalogue import checks
 stub_cluster.install_for_checks(pytest.MonkeyPatch())
 made_up = checks._checks_in(checks.Path("prepare/test_made_up.py").absolute())
 checks.catalogue = lambda: made_up

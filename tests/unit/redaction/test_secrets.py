@@ -12,16 +12,17 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from support.cli import CHECKOUT, Results
+from support.cli import Results
 
 from dra_conformance import redaction
+from dra_conformance.driver.profile import reading, record, secret_values
+from dra_conformance.driver.profile.model import LoadedProfile, Profile
 from dra_conformance.errors import UsageError
 from dra_conformance.plugin.redacted_reports import redact_report
 from dra_conformance.redaction import redact
 from dra_conformance.redaction.finding import Secret
 from dra_conformance.redaction.redactor import Redactor
-from dra_conformance.under_test.profile import reading, record, secret_values
-from dra_conformance.under_test.profile.model import LoadedProfile, Profile
+from tools.checkout import CHECKOUT
 
 TOKEN = "ghp_4Fz81LqWm0Xc7Rt2Vb9Ns5Kd3Hy6Pa1Ju8Ge"
 KEY_LINES = [base64.b64encode(bytes(range(start, start + 240, 5))).decode() for start in (1, 2, 3)]

@@ -5,12 +5,13 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.cli import CHECKOUT, Results
+from support.cli import Results
 
 from dra_conformance.report import html, markdown, terminal
 from dra_conformance.report.merge import merge
 from dra_conformance.verdict import rule, runs
 from dra_conformance.verdict.model import OUTCOMES, CheckResult, Discovery, Environment, GapResult, Report
+from tools.checkout import CHECKOUT
 
 IDS = ("REG-001", "REG-002", "RPC-001")
 RELEASED = CHECKOUT / "tests/data/report-0.1.0.json"

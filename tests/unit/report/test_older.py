@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from support.cli import CHECKOUT
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
 from dra_conformance.report import merge, stored
+from tools.checkout import CHECKOUT
 
 WITH_STATEMENT = CHECKOUT / "tests/data/report-with-statement-0.1.0.json"
 

@@ -4,19 +4,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
+from dra_conformance.driver.calls import pods
+from dra_conformance.driver.calls.wire import Wire
+from dra_conformance.driver.devices.claim_ref import ClaimRef
+from dra_conformance.driver.oracles import delivery, state_rules
+from dra_conformance.driver.oracles.delivery_rules import Problem, Rule
 from dra_conformance.errors import DriverFault, HarnessError
 from dra_conformance.failures import Cause, hinting, set_up
-from dra_conformance.kube import waiting
-from dra_conformance.kube.waiting import WaitTimeout
 from dra_conformance.plugin.observing import observe, own_words
-from dra_conformance.under_test import delivery, pods, state_rules
-from dra_conformance.under_test.claim_ref import ClaimRef
-from dra_conformance.under_test.delivery_rules import Problem, Rule
-from dra_conformance.under_test.wire import Wire
 from dra_conformance.verdict.hints import BY_CAUSE, IN_SET_UP
 from dra_conformance.verdict.observation import Observation
 from dra_conformance.verdict.settle import results_of
+from dra_conformance.waiting import deadlines
+from dra_conformance.waiting.waits import WaitTimeout
 
 CLAIM = ClaimRef("ns", "claim-1", "uid-1")
 REQUEST = '{"claims": [{"namespace": "ns", "name": "claim-1", "uid": "uid-1"}]}'
@@ -83,7 +84,7 @@ def test_a_call_without_an_answer_explains_the_failure_that_follows_it(hint, cod
 
 @pytest.mark.parametrize(("call", "cause"), [("prepare", Cause.PREPARE_FAILED), ("unprepare", Cause.UNPREPARE_FAILED)])
 def test_an_error_that_outlasts_the_retries(hint, monkeypatch, call, cause):
-    monkeypatch.setattr(waiting, "_scale", 0.0001)
+    monkeypatch.setattr(deadlines, "_scale", 0.0001)
 
     with pytest.raises(WaitTimeout, match="Last seen: busy\nRequest: Node") as raised:
         getattr(wire_that_gets(error="busy"), f"{call}_with_retries")(CLAIM)

@@ -24,7 +24,7 @@ from support.observed import (
     sweep,
 )
 
-from dra_conformance.discovery_steps import DiscoveryStep
+from dra_conformance.catalogue.discovery_steps import DiscoveryStep
 from dra_conformance.failures import Cause
 from dra_conformance.skips import Lacks, SkipKind
 from dra_conformance.verdict import rule

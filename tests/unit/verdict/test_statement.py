@@ -8,16 +8,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from support.cli import CHECKOUT, Results
+from support.cli import Results
 from support.made_up_catalogue import CATALOGUE, result, run_of, stating_by
 
-from dra_conformance import checks
+from dra_conformance.catalogue import checks
 from dra_conformance.errors import UsageError
 from dra_conformance.report import badge, html, markdown, merge, terminal
 from dra_conformance.report.output import OutputFolder
 from dra_conformance.skips import SkipKind
 from dra_conformance.verdict import rule
 from dra_conformance.verdict.model import CheckResult, Environment, Report
+from tools.checkout import CHECKOUT
 
 RELEASED = CHECKOUT / "tests/data/report-0.1.0.json"
 HOSTILE = '</text></td><script>x</script>"|[a](b) `c` *d* &amp; [bold]\x1b[2J\x00\n# e'

@@ -1,0 +1,1 @@
+"""What a check declares about itself, and the checks that ship."""

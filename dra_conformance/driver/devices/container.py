@@ -1,0 +1,94 @@
+"""What a container has, seen from inside it with one command."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+import msgspec
+
+from dra_conformance.audit.cores import parse_cpu_list
+from dra_conformance.driver.devices.signs import CORES, DEVICE_NODE, LINK, MOUNT, VARIABLE, Sign, Signs
+
+_SEPARATOR = "\n--dra-conformance--\n"
+# A profile's image is only sure to have sh and cat. The arguments are further paths to look for.
+_SCRIPT = """
+part() { printf '\\n--dra-conformance--\\n'; }
+cat /proc/1/environ; part
+cat /proc/1/mountinfo; part
+cat /proc/1/status; part
+for link in /sys/class/net/*/; do
+  address=; read -r address < "${link}address"; link=${link%/}; echo "${link##*/} $address"
+done 2>/dev/null; part
+for path; do if [ -e "$path" ]; then echo "$path"; fi; done; part
+set --
+for node in /dev/* /dev/*/* /dev/*/*/*; do
+  case $node in /dev/fd/*|/dev/pts/*) continue;; esac
+  if [ ! -L "$node" ] && { [ -c "$node" ] || [ -b "$node" ]; }; then set -- "$@" "$node"; fi
+done
+stat -c '%n %t:%T' "$@" 2>/dev/null || printf '%s \\n' "$@"
+"""
+# Kubernetes and the runtime set these by the pod's own name, or by the cluster's.
+_OF_THE_POD = ("HOSTNAME", "KUBERNETES_SERVICE_", "KUBERNETES_PORT")
+
+
+class ContainerView(msgspec.Struct, frozen=True):
+    variables: dict[str, str] = {}
+    # By path or name, each with what tells it from another of that name.
+    device_nodes: dict[str, str] = {}
+    mounts: dict[str, str] = {}
+    links: dict[str, str] = {}
+    cores: frozenset[int] = frozenset()
+    # Those of the paths that were asked about which exist.
+    paths: frozenset[str] = frozenset()
+
+    def lacks(self, edits: Iterable[Sign]) -> list[Sign]:
+        """The CDI edits that did not reach it. Several devices may set one variable, and any of their values does."""
+        values = defaultdict(set)
+        for sign in (edits := list(edits)):
+            values[sign.key].add(sign.value)
+        return [
+            sign
+            for sign in edits
+            if (sign.kind == VARIABLE and self.variables.get(sign.name) not in values[sign.key])
+            or (sign.kind in (DEVICE_NODE, MOUNT) and sign.name not in self.paths)
+        ]
+
+    def beyond(self, control: "ContainerView") -> Signs:
+        """What it has that a container without a claim has not."""
+        signs = {
+            Sign(VARIABLE, name, value)
+            for name, value in self.variables.items()
+            if control.variables.get(name) != value and not name.startswith(_OF_THE_POD)
+        }
+        for kind, own, usual in (
+            (DEVICE_NODE, self.device_nodes, control.device_nodes),
+            (MOUNT, self.mounts, control.mounts),
+            (LINK, self.links, control.links),
+        ):
+            signs |= {Sign(kind, name, value) for name, value in own.items() if name not in usual}
+        if self.cores < control.cores:
+            signs.add(Sign(CORES, "", ",".join(map(str, sorted(self.cores)))))
+        return frozenset(signs)
+
+    def shows(self, sign: Sign) -> bool:
+        """Whether it has a variable, device node or link of another container's."""
+        if sign.kind == VARIABLE:
+            return self.variables.get(sign.name) == sign.value
+        return sign.name in {DEVICE_NODE: self.device_nodes, LINK: self.links}.get(sign.kind, {})
+
+
+def view_command(edits: Iterable[Sign] = ()) -> list[str]:
+    return ["sh", "-c", _SCRIPT, "sh", *sorted(sign.name for sign in edits if sign.kind in (DEVICE_NODE, MOUNT))]
+
+
+def parse_view(output: str) -> ContainerView:
+    environment, mounts, status, links, paths, nodes = output.rsplit(_SEPARATOR, 5)
+    allowed = re.search(r"^Cpus_allowed_list:(.*)", status, re.MULTILINE)
+    return ContainerView(
+        variables=dict(variable.partition("=")[::2] for variable in environment.split("\0") if variable),
+        device_nodes=dict(line.rpartition(" ")[::2] for line in nodes.splitlines() if line.strip()),
+        mounts={fields[4]: fields[3] for fields in map(str.split, mounts.splitlines()) if len(fields) > 4},
+        links=dict(line.partition(" ")[::2] for line in links.splitlines() if line),
+        cores=parse_cpu_list(allowed[1] if allowed else ""),
+        paths=frozenset(paths.splitlines()),
+    )

@@ -1,0 +1,127 @@
+"""The driver's ResourceSlices."""
+
+import secrets
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+
+from dra_conformance.audit import inventory as rules
+from dra_conformance.driver.devices.claim_ref import DeviceId
+from dra_conformance.driver.node_client import NodeClient
+from dra_conformance.failures import Cause, failing_as
+from dra_conformance.kube import kinds
+from dra_conformance.kube.kinds import Object
+from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.waits import WaitTimeout, wait_for
+
+_OUTDATED = "dra-conformance.test/outdated"
+
+
+def devices_in(slices: list[Object]) -> dict[DeviceId, Object]:
+    specs = (found["spec"] for found in slices)
+    return {(spec["pool"]["name"], device["name"]): device for spec in specs for device in spec.get("devices") or []}
+
+
+class Inventory:
+    def __init__(self, client: NodeClient, log_tail: Callable[[], str]) -> None:
+        self._client, self._log_tail = client, log_tail
+        # Every device that was seen, also one that the driver has since withdrawn.
+        self.known: dict[DeviceId, Object] = {}
+
+    def slices(self) -> list[Object]:
+        """Those that can serve the node."""
+        published = self.slices_of_all_nodes()
+        ours = [found for found in published if found["spec"].get("nodeName") in (None, self._client.node.name)]
+        self.known |= devices_in(ours)
+        return ours
+
+    def devices(self) -> dict[DeviceId, Object]:
+        return devices_in(self.slices())
+
+    def slices_of_all_nodes(self) -> list[Object]:
+        return self._client.api.all(kinds.SLICE, fields=f"spec.driver={self._client.name}")
+
+    def multi_node_devices(self) -> set[DeviceId]:
+        devices = devices_in([found for found in self.slices() if not found["spec"].get("nodeName")])
+        return {name for name, device in devices.items() if not device.get("nodeName")}
+
+    def wait_until_published(self, deadline: Deadline = Deadline.KUBELET_GRACE) -> set[DeviceId]:
+        """Until it has devices. Its pools get a moment more to be complete, which INV-003 is there to demand."""
+        with failing_as(Cause.SLICES_MISSING):
+            slices = wait_for(
+                f"{self._client.name} to publish devices for {self._client.node.name}",
+                self.slices,
+                devices_in,
+                deadline,
+                describe=lambda slices: f"{len(slices)} ResourceSlices, and no device. {self._log_tail()}",
+            )
+        if rules.wrong_slice_counts(slices):
+            with suppress(WaitTimeout):
+                slices = wait_for(
+                    "its pools to be complete",
+                    self.slices,
+                    lambda slices: slices and not rules.wrong_slice_counts(slices),
+                    Deadline.DRIVER_REACTION,
+                )
+        return set(devices_in(slices))
+
+    def wait_until_quiet(self) -> list[Object]:
+        """Until the devices have stayed the same for a moment: a driver may publish its pools one by one."""
+        self.wait_until_published()
+        first_seen: dict[frozenset[DeviceId], float] = {}
+
+        def is_quiet(slices: list[Object]) -> bool:
+            since = first_seen.setdefault(frozenset(devices_in(slices)), time.monotonic())
+            return bool(slices) and time.monotonic() - since > Deadline.SETTLE.seconds
+
+        return wait_for("its devices to stop changing", self.slices, is_quiet, Deadline.DRIVER_START, describe=_count)
+
+    def wait_for_devices(self, devices: Collection[DeviceId], deadline: Deadline) -> None:
+        with failing_as(Cause.SLICES_MISSING):
+            wait_for(
+                "the devices to be published again",
+                lambda: sorted(set(devices) - set(self.devices())),
+                lambda missing: not missing,
+                deadline,
+                describe=lambda missing: f"{len(missing)} are missing: {', '.join(name for _, name in missing[:10])}",
+            )
+
+    def assert_rule_holds(self, what: str, rule: Callable[[list[Object]], list[str]]) -> None:
+        """A driver writes its slices one at a time, so a rule may be broken for a moment, or hold for one."""
+        self.wait_until_quiet()
+        wait_for(what, lambda: rule(self.slices()), lambda problems: not problems, Deadline.DRIVER_REACTION)
+
+    def wipe(self) -> None:
+        """As the kubelet does when it starts, or has lost the driver."""
+        for found in self.slices():
+            if found["spec"].get("nodeName"):
+                self._client.api.delete(kinds.SLICE, found["metadata"]["name"])
+
+    def prompt_publisher(self, pool: str) -> None:
+        """Make and delete an empty slice of the pool. Whatever watches the driver's slices then looks at it anew."""
+        client = self._client
+        spec = {"driver": client.name, "nodeName": client.node.name}
+        name = f"dra-conformance-{secrets.token_hex(4)}"
+        body = kinds.SLICE.new(name, spec=spec | {"pool": {"name": pool, "generation": 0, "resourceSliceCount": 1}})
+        body["metadata"]["labels"] = client.labels
+        client.api.create(kinds.SLICE, body)
+        client.api.delete(kinds.SLICE, name)
+
+    def outdate(self) -> None:
+        """Change a slice, as if the driver had last run on other hardware."""
+        for found in self.slices():
+            if found["spec"].get("nodeName") and (devices := found["spec"].get("devices")):
+                changed = [devices[0] | {"attributes": {_OUTDATED: {"bool": True}}}, *devices[1:]]
+                self._client.api.patch(kinds.SLICE, found["metadata"]["name"], None, {"spec": {"devices": changed}})
+                return
+
+    def is_outdated(self) -> bool:
+        return any(_OUTDATED in (device.get("attributes") or {}) for device in self.devices().values())
+
+    def versions(self) -> set[tuple[str, str]]:
+        """They differ once a slice has been written."""
+        return {(found["metadata"]["uid"], found["metadata"]["resourceVersion"]) for found in self.slices()}
+
+
+def _count(slices: list[Object]) -> str:
+    return f"{len(devices_in(slices))} devices in {len(slices)} ResourceSlices"

@@ -1,0 +1,66 @@
+"""What discovery found out about the driver. It is plain data, since one process finds it and all read it."""
+
+import msgspec
+
+from dra_conformance.catalogue.driver_features import ABSENCE, OF_THE_PROFILE, DriverFeature
+from dra_conformance.driver.devices.baseline import Baseline
+from dra_conformance.driver.devices.claim_specs import ONE_DEVICE, ClaimSize
+from dra_conformance.driver.profile.model import Profile
+from dra_conformance.kube.kinds import Object
+from dra_conformance.skips import CannotApply, Lacks, SkipKind
+
+
+class Discovered(msgspec.Struct):
+    # A feature that is in neither of these was not reached, or could not be looked for.
+    features: dict[DriverFeature, bool] = {}
+    untestable: dict[DriverFeature, tuple[SkipKind, str]] = {}
+    smallest: ClaimSize = ONE_DEVICE
+    # All of one shareable device, if the driver serves such a claim.
+    whole_device: ClaimSize | None = None
+    # How many of the smallest claims fit on the node, and whether counting stopped before it was full.
+    fit: int = 0
+    more_fit: bool = False
+    baseline: Baseline = msgspec.field(default_factory=Baseline)
+    prepare_seconds: float = 0
+    refused_config: Object | None = None
+    refuses_overlap: bool = False
+    cdi_folders: list[str] = []
+    # What the state oracle masks, since it changes by itself.
+    changing_attributes: frozenset[str] = frozenset()
+    changing_inspect_lines: frozenset[str] = frozenset()
+    # The parts of the node's state that the clean runs did not restore.
+    unrestored: frozenset[str] = frozenset()
+    notes: list[str] = []
+
+    def has(self, feature: DriverFeature) -> bool:
+        return self.features.get(feature, False)
+
+    def refusal(self, feature: DriverFeature) -> CannotApply | None:
+        """Why a check that requires the feature does not apply, if that is known."""
+        if self.features.get(feature) is False:
+            lacks = Lacks.PROFILE if feature in OF_THE_PROFILE else Lacks.FEATURE
+            return CannotApply(SkipKind.NOT_OFFERED, ABSENCE[feature], lacks)
+        return CannotApply(*self.untestable[feature]) if feature in self.untestable else None
+
+
+def stated_features(profile: Profile) -> dict[DriverFeature, bool]:
+    """What the profile says. It overrides what discovery sees."""
+    launch = profile.launch
+    stated = {
+        DriverFeature.RUNS_IN_POD: not launch or launch.in_pods,
+        DriverFeature.SHARED_CLAIMS: profile.sharing is not False,
+        DriverFeature.VALID_CONFIGS: bool(profile.configs.valid),
+        DriverFeature.TWO_VALID_CONFIGS: len(profile.configs.valid) > 1,
+        DriverFeature.INVALID_CONFIGS: bool(profile.configs.invalid),
+        DriverFeature.BREAK_HOOKS: bool(profile.hooks.break_device),
+        DriverFeature.PREVIOUS_VERSION: bool(profile.previous),
+    }
+    if profile.delivery:
+        stated[DriverFeature.NRI] = profile.delivers_by("nri")
+    if profile.delivers_by("cdi"):
+        stated[DriverFeature.CDI] = True
+    if profile.pins_cpus is not None:
+        stated[DriverFeature.CPU_PINNING] = profile.pins_cpus
+    if profile.state_paths:
+        stated[DriverFeature.STATE_FILES] = True
+    return stated

@@ -1,0 +1,1 @@
+"""What can be done to the driver, and how it is put back."""

@@ -1,0 +1,113 @@
+"""Which build of the driver is under test: its version, and the digest of its program or image."""
+
+import hashlib
+import importlib.metadata
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from dra_conformance.driver.launch import binary_images
+from dra_conformance.driver.node_client import NodeClient
+from dra_conformance.driver.profile.model import LoadedProfile
+from dra_conformance.driver.profile.reading import program_of
+from dra_conformance.kube import kinds
+from dra_conformance.kube.kinds import Object
+from node_agent.inspect.build_info import build_info
+
+# Programs that only start the driver. Their own digest would be the same for every build of it.
+_STARTERS = re.compile(r"(python|pypy|node|ruby|perl)[0-9.]*|(ba|da|a|z)?sh|busybox|java|go|uv|env|sudo|nice|timeout")
+
+
+class DriverBuild(msgspec.Struct):
+    """What is unknown is None."""
+
+    version: str | None = None
+    digest: str | None = None
+    # What the digest is of, such as "program dra-example-kubeletplugin".
+    artifact: str | None = None
+
+
+def identify(loaded: LoadedProfile, client: NodeClient | None) -> DriverBuild:
+    """Never fails: a run that cannot name the build still judges it."""
+    launch, found = loaded.profile.launch, DriverBuild()
+    with suppress(Exception):
+        if launch and launch.fake is not None:
+            found = DriverBuild(importlib.metadata.version("dra-conformance"), artifact="the built-in fake driver")
+        elif launch and launch.command:
+            found = of_command(loaded, launch.command)
+        elif client and (running := client.registration()):
+            pods = client.api.all(kinds.POD, fields=f"spec.nodeName={client.node.name}")
+            pod = next(pod for pod in pods if pod["metadata"]["uid"] == running.pod)
+            found = _of_binary(loaded, pod) or of_pod(pod)
+    return msgspec.structs.replace(found, version=loaded.profile.version or found.version)
+
+
+def of_command(loaded: LoadedProfile, command: list[str]) -> DriverBuild:
+    file = _own_file(loaded, command)
+    if file is None:
+        return DriverBuild()
+    content = file.read_bytes()
+    kind = "program" if content.startswith(b"\x7fELF") else "script"
+    return DriverBuild(go_version(content), f"sha256:{hashlib.sha256(content).hexdigest()}", f"{kind} {file.name}")
+
+
+def _own_file(loaded: LoadedProfile, command: list[str]) -> Path | None:
+    """The program, or the script that an interpreter is given. A module or inline code has no such file."""
+    if not _STARTERS.fullmatch(Path(command[0]).name):
+        return program_of(loaded, command[0])
+    for word in command[1:]:
+        if re.fullmatch(r"-[A-Za-z]*[cm]|-m.+|-cp|-classpath", word):
+            return None
+        if not (word.startswith("-") or "=" in word or _STARTERS.fullmatch(Path(word).name)):
+            return loaded.path(word) if loaded.path(word).is_file() else None
+    return None
+
+
+def go_version(program: bytes) -> str | None:
+    """The main module's version, or else the commit that it was built from."""
+    text = build_info(program)
+    if module := re.search(r"^mod\t[^\t\n]+\t(v\S+)", text, re.MULTILINE):
+        return module[1]
+    if revision := re.search(r"^build\tvcs\.revision=(\S+)", text, re.MULTILINE):
+        return revision[1][:12] + ("+dirty" if "\nbuild\tvcs.modified=true" in text else "")
+    return None
+
+
+def _of_binary(loaded: LoadedProfile, pod: Object) -> DriverBuild | None:
+    """The tag of an image that the run has made says nothing of the program in it."""
+    launch = loaded.profile.launch
+    for container in _plugin_containers(pod["spec"]):
+        if launch and (entries := binary_images.entries_for(launch, container["image"])):
+            layout = binary_images.Layout.of(loaded, entries)
+            program = layout.program_for(container, applets=["sh", "env"]) or layout.programs[0]
+            return of_command(loaded, [str(layout.files[program])])
+    return None
+
+
+def _plugin_containers(spec: Object) -> list[Object]:
+    """Those that register with the kubelet, and not sidecars."""
+    restartable = [one for one in spec.get("initContainers", []) if one.get("restartPolicy") == "Always"]
+    containers = [*spec["containers"], *restartable]
+    host_paths = {one["name"]: one["hostPath"]["path"] for one in spec.get("volumes", []) if "hostPath" in one}
+    registering = [
+        container
+        for container in containers
+        if any("plugins_registry" in host_paths.get(mount["name"], "") for mount in container.get("volumeMounts", []))
+    ]
+    return registering or containers
+
+
+def of_pod(pod: Object) -> DriverBuild:
+    candidates, status = _plugin_containers(pod["spec"]), pod.get("status", {})
+    if len({container["image"] for container in candidates}) != 1:
+        return DriverBuild()
+    name, image = candidates[0]["name"], candidates[0]["image"]
+    statuses = [*status.get("containerStatuses", []), *status.get("initContainerStatuses", [])]
+    image_id = next((one.get("imageID", "") for one in statuses if one["name"] == name), "")
+    # What stands before the digest differs between runtimes, and between imports of one archive.
+    digest = re.search(r"sha[0-9]+:[0-9a-f]+$", image_id)
+    reference = image.partition("@")[0]
+    tag = reference.rpartition("/")[2].partition(":")[2]
+    return DriverBuild(tag or None, digest[0] if digest else None, f"image {reference}")

@@ -1,0 +1,27 @@
+"""Reads what a driver printed."""
+
+import re
+
+from dra_conformance.driver.launch.ending import Ending, Killed
+
+OUTPUT_HEADING = "Its output:"
+_OUTPUT_LINES = 15
+# The words of Go's and Rust's runtimes.
+_PANIC = re.compile(r"^(panic:|fatal error:)|panicked at")
+
+
+def log_tail(output: str) -> str:
+    tail = _last_words(output)
+    return "\n".join([OUTPUT_HEADING, *tail]) if tail else "It printed nothing."
+
+
+def shows_crash(ending: Ending | None, output: str) -> bool:
+    """A driver that gave up and exited has not crashed."""
+    return isinstance(ending, Killed) or any(map(_PANIC.search, _last_words(output)))
+
+
+def _last_words(output: str) -> list[str]:
+    lines = output.splitlines()
+    # A Go panic says what happened first, and then lists every goroutine.
+    start = next((n for n in reversed(range(len(lines))) if lines[n].startswith(("panic:", "fatal error:"))), None)
+    return lines[-_OUTPUT_LINES:] if start is None else lines[start : start + _OUTPUT_LINES]

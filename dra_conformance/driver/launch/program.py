@@ -1,0 +1,179 @@
+"""A driver that is a program, run on the node by its agent."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from dra_conformance.driver.launch import executables
+from dra_conformance.driver.launch.base import Launcher
+from dra_conformance.driver.launch.ending import Ending, Exited, of_return_code
+from dra_conformance.driver.launch.objects import InstalledObjects
+from dra_conformance.driver.launch.supplies import Supplies
+from dra_conformance.driver.node_client import NodeClient
+from dra_conformance.driver.profile.model import Launch
+from dra_conformance.driver.profile.reading import program_of
+from dra_conformance.errors import UsageError
+from dra_conformance.kube import kinds
+from dra_conformance.waiting.deadlines import Deadline, timeout_scale
+from node_agent import protocol
+from node_agent.protocol import ApiRoute, Registration
+
+_COMPANION_LINES = 15
+_CHUNK_BYTES = 2 << 20
+_TOKEN_SECONDS = 24 * 3600
+
+
+def grace_seconds() -> float:
+    """As a pod has by default."""
+    return 30 * timeout_scale()
+
+
+class ProgramLauncher(Launcher):
+    def __init__(self, client: NodeClient, launch: Launch, objects: InstalledObjects) -> None:
+        super().__init__(client)
+        self._launch, self._objects, self._name = launch, objects, client.name
+        self._companions = {f"{client.name}+companion-{n}": one for n, one in enumerate(launch.companions, 1)}
+        # Kept, since a sweep starts the program a hundred times.
+        self._root: str | None = None
+        self._loaders: dict[Path, list[str]] = {}
+
+    def copy_on(self, client: NodeClient) -> "ProgramLauncher":
+        """For a second instance. The companions of the first serve it too."""
+        copy = ProgramLauncher(client, self._launch.model_copy(update={"companions": []}), self._objects)
+        copy._name += "+2" * (client.node is self.client.node)
+        return copy
+
+    def provide_first(self) -> None:
+        Supplies(self.client, self._launch, self._objects).provide_first()
+
+    def install(self) -> None:
+        client, command = self.client, self._launch.command
+        if command is None:
+            labels = [f"--label={name}={value}" for name, value in client.labels.items()]
+            client.call(protocol.StartFakeProgram(self._name, [*(self._launch.fake or []), *labels], self.api_route))
+            return
+        if not client.cluster.dedicated:
+            raise UsageError("launch.command is for clusters that the run starts. Here, use manifests or helm.")
+        if self._root is None:
+            programs = [self._program(one) for one in (command, *(one.command for one in self._companions.values()))]
+            for program in programs:
+                executables.refuse_foreign(program, client.node.architecture())
+            files = (Path(os.path.abspath(client.loaded.path(name))) for name in self._launch.files)
+            self._root = self._root_with([*programs, *files])
+            self._loaders = {program: self._loader_for(program) for program in programs if self._root}
+        for name, companion in self._companions.items():
+            state = client.call(protocol.GetProgramState(name))
+            if state is None or state.exit_code:
+                self._start(name, companion.command, companion.env, None)
+        self._start(self._name, command, self._launch.env, self.api_route)
+
+    def uninstall(self, *, for_good: bool) -> None:
+        for name in (self._name, *self._companions):
+            self.client.call(protocol.StopProgram(name, False, grace_seconds()))
+            if for_good:
+                self.client.call(protocol.RemoveProgram(name))
+        if for_good:
+            self._root = None
+            if self._launch.fake is not None:
+                self.client.call(protocol.RemoveFake(self.client.name))
+
+    def reroute(self, route: ApiRoute | None) -> None:
+        self.client.call(protocol.StopProgram(self._name, False, grace_seconds()))
+        self.api_route = route
+        self.install()
+
+    def stop(self, running: Registration, *, kill: bool) -> None:
+        self.client.call(protocol.StopProgram(self._name, kill, grace_seconds()))
+
+    def revive(self, last: Registration | None) -> None:
+        self.install()
+
+    def exit_report(self) -> Ending | None:
+        return self._ending(self._name)
+
+    def companion_report(self) -> str | None:
+        for name, companion in self._companions.items():
+            # One that only sets something up ends well.
+            if (ending := self._ending(name)) not in (None, Exited(0)):
+                tail = self.client.call(protocol.ProgramOutput(name)).splitlines()[-_COMPANION_LINES:]
+                return "\n".join([f"The driver's companion {companion.command[0]} {ending}. Its output:", *tail])
+        return None
+
+    def output(self) -> str:
+        return self.client.call(protocol.ProgramOutput(self._name))
+
+    def companion_output(self) -> str:
+        outputs = {name: self.client.call(protocol.ProgramOutput(name)) for name in self._companions}
+        return "".join(f"==> companion {self._companions[name].command[0]}\n{text}\n" for name, text in outputs.items())
+
+    def _ending(self, name: str) -> Ending | None:
+        state = self.client.call(protocol.GetProgramState(name))
+        code = state.exit_code if state else None
+        return None if code is None else of_return_code(code)
+
+    def _program(self, command: list[str]) -> Path:
+        program = program_of(self.client.loaded, command[0])
+        if program is None or not program.is_file():
+            raise UsageError(f"The driver's program {command[0]} is gone.")
+        return program
+
+    def _start(self, name: str, command: list[str], environment: dict[str, str], route: ApiRoute | None) -> None:
+        client, program = self.client, self._program(command)
+        client.call(
+            protocol.StartProgram(
+                name=name,
+                command=[*self._loaders.get(program, []), f"{self._root}{program}", *command[1:]],
+                environment=environment,
+                folder=f"{self._root}{client.loaded.folder}",
+                token=None if client.cluster.agent_has_kubeconfig else self._admin_token(),
+                api_route=route,
+            )
+        )
+
+    def _loader_for(self, program: Path) -> list[str]:
+        """Nothing, if the node can load the program. Else this machine's loader, with copies of its libraries."""
+        if not executables.is_dynamic(program):
+            return []
+        listing = ["env", "LD_TRACE_LOADED_OBJECTS=1", f"{self._root}{program}"]
+        tried = self.client.call(protocol.RunCommand(listing, {}, "/", Deadline.API_CALL.seconds))
+        if tried.code == 0 and "not found" not in tried.output:
+            return []
+        libraries = executables.libraries_of(program, self.client.node.architecture())
+        root = self._root_with(libraries)
+        loader = next(one for one in libraries if one.name.startswith("ld"))
+        folders = dict.fromkeys(f"{root}{one.parent}" for one in libraries)
+        return [f"{root}{loader}", "--library-path", ":".join(folders)]
+
+    def _root_with(self, paths: list[Path]) -> str:
+        """The folder under which the node has these files: none, if it sees the host's own, or else that of copies."""
+        files = [file for path in paths for file in [path, *path.rglob("*")] if file.is_file()]
+        digests = {file: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
+        if all(self.client.call(protocol.Digest(str(file))) == digest for file, digest in digests.items()):
+            return ""
+        root = f"{self.client.call(protocol.ProgramFolder(self._name))}/files"
+        for file, digest in digests.items():
+            if self.client.call(protocol.Digest(f"{root}{file}")) != digest:
+                content = file.read_bytes()
+                for start in range(0, len(content) or 1, _CHUNK_BYTES):
+                    chunk = content[start : start + _CHUNK_BYTES]
+                    self.client.call(protocol.Upload(f"{root}{file}", chunk, not start, file.stat().st_mode))
+        return root
+
+    def _admin_token(self) -> str:
+        """A program has no RBAC of its own, so it gets what it has on every backend: all rights."""
+        name, namespace = f"dra-conformance-driver-{self.client.run_id}", "default"
+        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}
+        subjects = [{"kind": "ServiceAccount", "name": name, "namespace": namespace}]
+        self._objects.apply(
+            [
+                kinds.SERVICE_ACCOUNT.new(name, namespace),
+                kinds.CLUSTER_ROLE_BINDING.new(name, roleRef=role, subjects=subjects),
+            ],
+            namespace,
+        )
+        request = {"spec": {"expirationSeconds": _TOKEN_SECONDS}}
+        return str(
+            self.client.api.request("POST", f"{kinds.SERVICE_ACCOUNT.path(namespace, name)}/token", request)["status"][
+                "token"
+            ]
+        )

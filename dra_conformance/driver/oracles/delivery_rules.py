@@ -1,0 +1,182 @@
+"""The rules of the delivery oracle. What they expect comes from the allocation and the baseline, never from a reply."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from enum import StrEnum
+from typing import NamedTuple
+
+from dra_conformance.driver.devices.baseline import CONTAINER, EDITS, Baseline, Delivery, Place, metadata_mounts
+from dra_conformance.driver.devices.claim_ref import DeviceId
+from dra_conformance.driver.devices.signs import (
+    CORES,
+    DEVICE_NODE,
+    Sign,
+    Signs,
+    devices_named,
+    kinds_of,
+    listed,
+    masked,
+)
+from dra_conformance.failures import Cause
+from dra_conformance.kube.kinds import Object
+from dra_conformance.text import shown
+
+
+class Rule(StrEnum):
+    DELIVERED = "delivered"
+    EVERY_DEVICE = "every-device"
+    OWN_DEVICE = "own-device"
+    GIVEN_ONCE = "given-once"
+
+
+class Problem(NamedTuple):
+    rule: Rule
+    text: str
+    cause: Cause = Cause.NOT_DELIVERED
+
+
+# For the other rule, each problem has its own.
+CAUSES = {
+    Rule.EVERY_DEVICE: Cause.DEVICE_LEFT_OUT,
+    Rule.OWN_DEVICE: Cause.WRONG_DEVICE,
+    Rule.GIVEN_ONCE: Cause.GIVEN_TWICE,
+}
+
+
+def against_baseline(now: Delivery, baseline: Baseline) -> Iterator[Problem]:
+    claim = now.claim
+    if baseline.lists_devices and not now.reply:
+        yield Problem(Rule.DELIVERED, f"the reply lists no device, though {claim.devices_in_words} was allocated")
+    elif baseline.has_cdi_ids:
+        for request in claim.requests:
+            if not any(device.cdi_ids and (request in device.requests or not device.requests) for device in now.reply):
+                rule = Rule.EVERY_DEVICE if now.cdi_ids else Rule.DELIVERED
+                yield Problem(rule, f"the reply has no CDI id for the request {request}, as a plain prepare has")
+    if now.device_type == baseline.device_type and baseline.has_metadata and _lacks_metadata(now):
+        problem = "the CDI edits do not mount its device metadata, unlike after a plain prepare"
+        yield Problem(Rule.DELIVERED, problem, Cause.METADATA_MISSING)
+        # Whatever else is missing of that kind of edit is the same thing.
+        return
+    is_plain = now.device_type == baseline.device_type and not claim.added_configs
+    for place, signs in now.signs.items():
+        # A larger claim may take every core, which looks like no pinning.
+        usual = baseline.kinds.get(place, frozenset()) - (set() if claim.size == baseline.claim_size else {CORES})
+        if (lacking := usual - kinds_of(signs)) and (is_plain or not signs):
+            what = " and no ".join(sorted(lacking))
+            yield Problem(Rule.DELIVERED, f"no {what} in the {place}, unlike after a plain prepare: {listed(signs)}")
+
+
+def _lacks_metadata(now: Delivery) -> bool:
+    """Where nothing at all was delivered, other rules say so."""
+    is_ordinary = not any(result.get("adminAccess") for result in now.claim.results)
+    return bool(is_ordinary and now.signs[EDITS]) and len(metadata_mounts(now.signs[EDITS])) < len(now.claim.requests)
+
+
+def against_allocation(now: Delivery, published: Mapping[DeviceId, Object]) -> Iterator[Problem]:
+    """Where the signs name devices, they must be those that were allocated."""
+    own = {name for _, name in now.claim.device_names}
+    edits = now.signs[EDITS]
+    edited = {sign.key for sign in edits}
+    signs = edits | {sign for sign in now.signs.get(CONTAINER, ()) if sign.key not in edited}
+    named = devices_named(signs, own)
+    # A partition or a virtual function may rightly show the device that it is part of.
+    description = json.dumps([published.get(device) for device in now.claim.device_names]) + " ".join(own)
+    others = set() if now.is_partition else {name for _, name in published if f'{name}"' not in description}
+    others = {name for name in others - own if not devices_named([Sign("", device) for device in own], [name])}
+    nodes = [sign for sign in signs if sign.kind == DEVICE_NODE]
+    suspects = [sign for sign in nodes if not devices_named([sign], own)] if named else list(signs)
+    if wrong := devices_named(suspects, others):
+        seen = listed(sign for sign in suspects if devices_named([sign], wrong))
+        yield Problem(
+            Rule.OWN_DEVICE, f"it was allocated {', '.join(sorted(own))}, and got {', '.join(sorted(wrong))}: {seen}"
+        )
+    ids = {name: {one for device in now.reply if device.name == name for one in device.cdi_ids} for name in own}
+    ids_of_named = {one for name in named for one in ids[name]}
+    left_out = {name for name in own - named if named and ids[name] <= ids_of_named}
+    if not named and 0 < len(nodes) < len(own) and now.cdi_ids:
+        left_out = {name for name in own if not ids[name]}
+    if left_out and len(nodes) < len(own) + bool(named):
+        yield Problem(Rule.EVERY_DEVICE, f"nothing of {', '.join(sorted(left_out))} was delivered: {listed(signs)}")
+
+
+def against_earlier(
+    now: Delivery, earlier: Delivery, baseline: Baseline, is_still_held: Callable[[], bool]
+) -> Iterator[Problem]:
+    """Different devices show different signs, and the same device the same ones."""
+    first, second = earlier.claim, now.claim
+
+    def held_at_once() -> bool:
+        return first.uid != second.uid and is_still_held()
+
+    if baseline.cores_apart and (shared := now.cores & earlier.cores) and held_at_once():
+        yield Problem(Rule.GIVEN_ONCE, f"it runs on the cores {shown(shared)}, which {first.name} still holds")
+    if first.added_configs != second.added_configs or {now.device_type, earlier.device_type} != {baseline.device_type}:
+        return
+    for place in sorted(now.signs.keys() & earlier.signs.keys()):
+        if not (first.is_exclusive and second.is_exclusive):
+            if place in baseline.tells_shares_apart and first.device_names == second.device_names and held_at_once():
+                yield from _shares_apart(now, earlier, place)
+        elif first.device_names == second.device_names:
+            yield from _same_signs(now, earlier, place, baseline)
+        elif place in baseline.tells_devices_apart and (
+            not (now.is_partition or earlier.is_partition) or held_at_once()
+        ):
+            yield from _devices_apart(now, earlier, place, baseline)
+
+
+def look_the_same(first: Delivery, second: Delivery, baseline: Baseline) -> Signs | None:
+    """Their signs, if nothing tells the two apart."""
+    one, other = (
+        frozenset(sign for signs in delivery.signs.values() for sign in masked(signs, baseline.changing or ()))
+        for delivery in (first, second)
+    )
+    return one if one == other else None
+
+
+def signs_of_one_in_both(first: Delivery, second: Delivery, baseline: Baseline) -> Signs:
+    """What two containers both have, of that which two claims of their own had apart."""
+    same_device = first.claim.device_names == second.claim.device_names
+    if CONTAINER not in (baseline.tells_shares_apart if same_device else baseline.tells_devices_apart):
+        return frozenset()
+    ignored = baseline.common | (baseline.changing or frozenset())
+    both = first.signs[CONTAINER] & second.signs[CONTAINER]
+    return frozenset(sign for sign in both if not {sign.key, sign.kind} & ignored)
+
+
+def _shares_apart(now: Delivery, earlier: Delivery, place: Place) -> Iterator[Problem]:
+    if now.signs[place] == earlier.signs[place]:
+        what = f"the share of {now.claim.devices_in_words} that {earlier.claim.name} still holds"
+        yield Problem(Rule.GIVEN_ONCE, f"it got {what}: {listed(now.signs[place])}")
+
+
+def _same_signs(now: Delivery, earlier: Delivery, place: Place, baseline: Baseline) -> Iterator[Problem]:
+    if baseline.changing is None or _requests(now) != _requests(earlier):
+        return
+    was, has = (masked(one.signs[place], baseline.changing | baseline.common) for one in (earlier, now))
+    if was != has:
+        yield Problem(
+            Rule.OWN_DEVICE if has - was else Rule.DELIVERED,
+            f"the signs of {now.claim.devices_in_words} in the {place} are not those that {earlier.claim.name} had. "
+            f"Gone: {listed(was - has)}. New: {listed(has - was)}",
+        )
+
+
+def _devices_apart(now: Delivery, earlier: Delivery, place: Place, baseline: Baseline) -> Iterator[Problem]:
+    smaller, larger = sorted((earlier, now), key=lambda one: len(one.claim.device_names))
+    few, many = (masked(one.signs[place], baseline.changing or ()) for one in (smaller, larger))
+    is_part = smaller.claim.device_names < larger.claim.device_names
+    claims = " and ".join(f"{one.claim.name} ({one.claim.devices_in_words})" for one in (larger, smaller))
+    if few == many:
+        rule = Rule.EVERY_DEVICE if is_part else Rule.OWN_DEVICE
+        yield Problem(rule, f"{claims} have the same in the {place}: {listed(few)}")
+    elif is_part and (lost := _device_nodes(few) - _device_nodes(many)):
+        yield Problem(Rule.EVERY_DEVICE, f"of {claims}, the first lacks the device nodes {', '.join(sorted(lost))}")
+
+
+def _device_nodes(signs: Signs) -> set[str]:
+    """By what they are on the host: a driver may number them anew in each container."""
+    return {sign.value or sign.name for sign in signs if sign.kind == DEVICE_NODE}
+
+
+def _requests(delivery: Delivery) -> set[tuple[str, str]]:
+    return {(result["request"], result["device"]) for result in delivery.claim.results}

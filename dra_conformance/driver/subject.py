@@ -1,0 +1,184 @@
+"""The `subject` fixture: the driver under test, for one check."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from dra_conformance.catalogue.driver_features import DriverFeature
+from dra_conformance.driver.calls.claims import Claims
+from dra_conformance.driver.calls.health import Health
+from dra_conformance.driver.calls.pods import Pods
+from dra_conformance.driver.calls.scheduling import Scheduling
+from dra_conformance.driver.calls.wire import Answer, Wire
+from dra_conformance.driver.devices.claim_ref import ClaimRef, DeviceId
+from dra_conformance.driver.devices.inventory import Inventory
+from dra_conformance.driver.discovered import Discovered
+from dra_conformance.driver.faults.disruptions import Disruptions
+from dra_conformance.driver.faults.tap import Tap
+from dra_conformance.driver.launch.installation import Installation
+from dra_conformance.driver.node_client import NodeClient
+from dra_conformance.driver.oracles.configuration import Configuration
+from dra_conformance.driver.oracles.delivery import DeliveryOracle
+from dra_conformance.driver.oracles.state import StateOracle
+from dra_conformance.driver.oracles.upstream_faults import UpstreamFaults
+from dra_conformance.failures import set_up
+from dra_conformance.kube.kinds import Object
+from dra_conformance.skips import CannotApply, Lacks, SkipKind, refused
+from dra_conformance.workloads.claim import Claim, ClaimTemplate
+from dra_conformance.workloads.namespace import Workloads
+from dra_conformance.workloads.pod import CONTAINER, Pod
+from node_agent.protocol import CommandResult, Registration
+
+
+class Subject:
+    """It only joins the parts, and gives the commonest steps short names."""
+
+    def __init__(self, client: NodeClient, workloads: Workloads, discovered: Discovered) -> None:
+        self.name, self.profile, self.node, self.discovered = client.name, client.profile, client.node, discovered
+        # Nobody else's workloads run on the node.
+        self.has_node_to_itself, self._client = client.cluster.dedicated, client
+        self.installation = Installation(client, lambda: discovered.has(DriverFeature.NRI))
+        self.inventory = Inventory(client, self.installation.log_tail)
+        self.scheduling = Scheduling(client, self.inventory)
+        self.claims = Claims(client, workloads, self.scheduling, discovered)
+        self.pods = Pods(client, workloads, self.claims, self.scheduling, self.inventory, discovered)
+        self.wire = Wire(client, self.installation)
+        self.health = Health(client, self.installation, self.inventory)
+        self.delivery = DeliveryOracle(client, self.claims, self.pods, self.wire, self.inventory, discovered)
+        self.state = StateOracle(client, self.claims, self.wire, self.inventory, self.delivery, discovered)
+        self.disruptions = Disruptions(
+            client, self.installation, self.inventory, self.delivery, discovered, workloads.namespace
+        )
+        self.configuration = Configuration(client.profile.configs, self.claims, self.wire, self.delivery, discovered)
+        self.upstream_faults = UpstreamFaults(client, self.installation, self.inventory, self.claims)
+        self._workloads = workloads
+        self.claims.before_first = self.state.remember
+
+    # What it is
+
+    def has(self, feature: DriverFeature) -> bool:
+        return self.discovered.has(feature)
+
+    def offers(self, offered: object, otherwise: str) -> None:
+        """Skip the check, at no cost to the verdict, unless the driver has what it is about."""
+        if not offered:
+            raise CannotApply(SkipKind.NOT_OFFERED, otherwise)
+
+    def accepts(self, what: str, refusal: str | None) -> None:
+        """As `offers`, for something optional that only trying it can tell."""
+        if refusal:
+            raise refused(what, refusal)
+
+    def profile_offers(self, offered: object, otherwise: str) -> None:
+        """As `offers`, where a fuller profile would let the check run. Its feature is then not tested."""
+        if not offered:
+            raise CannotApply(SkipKind.NOT_OFFERED, otherwise, Lacks.PROFILE)
+
+    def require(self, condition: object, otherwise: str) -> None:
+        """Skip the check as unverifiable, which leaves a verdict partial, unless the condition holds."""
+        if not condition:
+            raise CannotApply(SkipKind.UNVERIFIABLE, otherwise)
+
+    @property
+    def registration(self) -> Registration:
+        return self.installation.registration
+
+    def slices(self) -> list[Object]:
+        return self.inventory.slices()
+
+    def device_names(self) -> set[DeviceId]:
+        return set(self.inventory.devices())
+
+    def published(self) -> set[DeviceId]:
+        """For set-up."""
+        with set_up():
+            return self.inventory.wait_until_published()
+
+    def run_on_node(self, *command: str) -> CommandResult:
+        """As root, in the profile's folder if the node has it. The result has `code` and `output`."""
+        return self._client.call(self._client.command(command))
+
+    def api_server_metrics(self) -> str:
+        """Empty where they would count others' requests too."""
+        return self._client.api.raw("GET", "/metrics").decode() if self.has_node_to_itself else ""
+
+    @contextmanager
+    def on_second_node(self) -> Iterator["Subject"]:
+        """The same driver, running there within the block. All of the check's pods end with it."""
+        other = Subject(self._client.for_second_node(), self._workloads, self.discovered)
+        with other.installation.as_copy_of(self.installation):
+            try:
+                yield other
+                other.assert_survived()
+            finally:
+                other.claims.drop_placeholders()
+                with suppress(AssertionError):
+                    self._workloads.clear()
+
+    # Pods
+
+    def pod(self, claim: Claim | ClaimTemplate | None = None) -> Pod:
+        return self.pods.new(claim)
+
+    def running_pod(self, claim: Claim | None = None) -> Pod:
+        """For set-up: a pod that runs, and has its device."""
+        pod = self.pod(claim)
+        with set_up():
+            self.delivery.assert_has_device(pod)
+        return pod
+
+    def pod_without_claim(self) -> Pod:
+        pod = self.pods.without_claim()
+        with set_up():
+            self.pods.wait_until_started(pod)
+        return pod
+
+    def assert_has_device(self, pod: Pod, container: str = CONTAINER) -> None:
+        self.delivery.assert_has_device(pod, container)
+
+    def release(self, *pods: Pod) -> None:
+        self.pods.release(*pods)
+
+    # The socket
+
+    def held_claim(self, *, configs: Sequence[Object] = (), devices: int = 1) -> ClaimRef:
+        """For set-up: allocated and reserved, but not prepared."""
+        with set_up():
+            return self.claims.held(configs=configs, devices=devices)
+
+    def held_claims(self, at_most: int) -> list[ClaimRef]:
+        return [self.held_claim() for _ in range(max(1, min(at_most, self.discovered.fit)))]
+
+    def prepared(self, claim: ClaimRef) -> Answer:
+        """For set-up."""
+        with set_up():
+            self.claims.wait_for_binding_conditions(claim)
+            answer = self.wire.prepare_with_retries(claim)
+            self.delivery.assert_prepared(answer, claim)
+        return answer
+
+    def unprepared(self, claim: ClaimRef) -> None:
+        """For set-up."""
+        with set_up():
+            self.wire.unprepare_with_retries(claim)
+
+    def free(self, claim: ClaimRef) -> None:
+        """Give the claim's device back, whatever came of preparing it."""
+        self.wire.unprepare(claim)
+        self.claims.delete(claim)
+
+    # Disruptions
+
+    def restart(self, *, kill: bool) -> None:
+        self.disruptions.restart(kill=kill)
+
+    def restart_kubelet(self) -> None:
+        self.disruptions.restart_kubelet()
+
+    def reboot(self) -> None:
+        self.disruptions.reboot()
+
+    def tap(self) -> Tap:
+        return self.disruptions.tap()
+
+    def assert_survived(self) -> None:
+        self.installation.assert_survived()

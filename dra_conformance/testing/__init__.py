@@ -1,1 +1,0 @@
-"""Scaffolding for testing the harness itself. No run depends on it."""

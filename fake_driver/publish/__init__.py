@@ -1,0 +1,1 @@
+"""What the fake driver writes to the API server."""

@@ -1,0 +1,1 @@
+"""What the agent breaks on purpose, and the undo log that repairs it."""

@@ -1,0 +1,72 @@
+"""Names the driver's API requests as the API server does, and picks those that the fault meets."""
+
+import threading
+import time
+from collections import Counter
+from urllib.parse import parse_qs, urlsplit
+
+import msgspec
+
+from node_agent.protocol import ApiRequest
+from node_agent.protocol.fault import Fault
+
+_VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
+_MOST_KEPT = 10_000
+
+
+def name_of(method: str, target: str) -> str:
+    """Such as `list resourceslices` or `patch resourceclaims/status`."""
+    address = urlsplit(target)
+    parts = address.path.strip("/").split("/")
+    parts = parts[{"api": 2, "apis": 3}.get(parts[0], len(parts)) :]
+    if not parts:
+        return f"{method.lower()} {address.path}"
+    if parts[0] == "namespaces" and len(parts) > 2:
+        parts = parts[2:]
+    watches = parse_qs(address.query).get("watch", [""])[0] in ("1", "true")
+    verb = _VERBS.get(method) or ("watch" if watches else "get" if parts[1:] else "list")
+    return f"{verb} {'/'.join(parts[:1] + parts[2:3])}"
+
+
+class ApiFaults:
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self.set(None)
+
+    def set(self, fault: Fault | None) -> None:
+        """Counting starts anew, and a stall ends."""
+        with self._changed:
+            self._fault, self._resume_at = fault, float("inf")
+            self._counts: Counter[str] = Counter()
+            self.requests: list[ApiRequest] = []
+            self._changed.notify_all()
+
+    def meet(self, name: str) -> Fault | None:
+        with self._changed:
+            self._counts[name] += 1
+            fault = self._fault
+            if fault and not fault.when.meets(name, self._counts[name], self._counts.total()):
+                fault = None
+            if len(self.requests) < _MOST_KEPT:
+                self.requests.append(ApiRequest(name, self._counts[name], disturbed=bool(fault)))
+            return fault
+
+    def stall(self, fault: Fault) -> None:
+        until = time.monotonic() + fault.seconds
+        with self._changed:
+            while self._fault is fault and (left := min(until, self._resume_at) - time.monotonic()) > 0:
+                self._changed.wait(left)
+
+    def end_stall(self, after_seconds: float) -> None:
+        with self._changed:
+            self._resume_at = time.monotonic() + after_seconds
+            self._changed.notify_all()
+
+    def has_fired(self) -> bool:
+        return any(request.disturbed for request in self.requests)
+
+
+def refusal() -> bytes:
+    """With no Retry-After, so that client-go leaves the retry to the driver."""
+    status = {"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "InternalError", "code": 500}
+    return msgspec.json.encode(status | {"message": "refused by dra-conformance"})

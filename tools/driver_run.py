@@ -1,0 +1,51 @@
+"""One run against one driver, as a vendor would make it."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from tools.checkout import NATIVE
+
+
+@dataclass
+class DriverRun:
+    code: int
+    output: str
+    # Empty if the run wrote none.
+    report: dict
+
+    @property
+    def checks(self):
+        return {check["id"]: check for check in self.report.get("checks", [])}
+
+    @property
+    def alarms(self):
+        return {name: check for name, check in self.checks.items() if check["outcome"] in ("failed", "error")}
+
+    def tally(self):
+        kinds = [check["skipKind"] or check["outcome"] for check in self.checks.values()]
+        return ", ".join(
+            f"{kinds.count(kind)} {kind}" for kind in sorted(set(kinds), key=lambda kind: (-kinds.count(kind), kind))
+        )
+
+
+def fake_profile(name, flags):
+    """The smallest profile for the fake driver, which the harness then knows only as a program."""
+    command = [sys.executable, "-m", "fake_driver", "serve", f"--name={name}", *flags]
+    return {"driver": name, "deviceClass": name.lower(), "launch": {"command": command}}
+
+
+def run_driver(profile, folder, *arguments, env=None, for_pytest=()):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "profile.json").write_text(json.dumps(profile))
+    command = [sys.executable, "-m", "dra_conformance", "run", *arguments, *NATIVE]
+    command += [f"--driver={folder / 'profile.json'}", f"--out={folder / 'out'}", "--", *for_pytest]
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    done = subprocess.run(command, capture_output=True, text=True, check=False, env=inherited | (env or {}))
+    (folder / "output.txt").write_text(done.stdout + done.stderr)
+    report = folder / "out/conformance.json"
+    return DriverRun(
+        done.returncode, done.stdout + done.stderr, json.loads(report.read_text()) if report.exists() else {}
+    )

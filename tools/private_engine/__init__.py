@@ -1,0 +1,1 @@
+"""A container engine for a Linux machine where none runs."""

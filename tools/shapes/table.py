@@ -1,0 +1,61 @@
+"""The fake driver's flags for each shape, and what discovery must say of it."""
+
+from dataclasses import dataclass
+
+from tools.driver_run import fake_profile
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str
+    flags: tuple
+    # Words in the report's `discovery`, which show that the shape was met and not overlooked.
+    discovered: str
+    # The version to run on, if the default lacks the feature.
+    kubernetes: str | None = None
+    # For a driver so slow that the whole suite would take hours: those that its slowness bears on.
+    checks: tuple = ()
+
+    def profile(self):
+        return fake_profile("shape.dra-conformance.test", self.flags)
+
+    def arguments(self):
+        return ["--strict", *([f"--kubernetes={self.kubernetes}"] if self.kubernetes else [])]
+
+    def problems(self, run):
+        """A sound driver passes under --strict, with no check blocked or unverifiable."""
+        if not run.checks:
+            return [f"no report: {run.output[-600:]}"]
+        problems = [
+            f"{name} {check['skipKind'] or check['outcome']}: {(check['reason'] or '')[:600]}"
+            for name, check in run.checks.items()
+            if check["outcome"] != "passed" and check["skipKind"] not in ("not-offered", "not-in-version")
+        ]
+        if self.discovered not in (found := str(run.report["environment"]["discovery"])):
+            problems.append(f"discovery does not say {self.discovered!r}: {found}")
+        return problems or [f"exit code {run.code}"] * bool(run.code)
+
+
+OPTIONS = ("--pci", "--metadata", "--owned-slices", "--tainted-spare", "--partial-health", "--rolling-update")
+MEET_A_START = ("REG-001", "INV-001", "LIFE-004", "REC-001", "REC-011", "TAP-004", "ORD-005")
+MEET_A_PREPARE = ("LIFE-004", "RPC-001", "RPC-017", "RPC-018", "TAP-001", "TAP-003")
+SHAPES = [
+    Shape("one-device", ("--devices=1",), "'fit': '1'"),
+    Shape("many-devices", ("--devices=1100",), "8 or more"),
+    Shape("shares", ("--shares=3",), "a share of a device (slots: 1)"),
+    Shape("cpu-shares", ("--shares=1", "--pin-cores", "--nri"), "a share of a device (cpu: 1)"),
+    Shape("partitions", ("--partitions",), "partition"),
+    Shape("all-or-nothing", ("--all-or-nothing",), "allocationMode: All"),
+    Shape("nri-only", ("--nri-only", "--no-sharing"), "'delivery': 'NRI'"),
+    Shape("no-configuration", ("--no-config", "--no-health", "--cdi-version=1.0.0"), "'delivery': 'CDI'"),
+    Shape("claim-status", ("--claim-status",), "status"),
+    Shape("binding-conditions", ("--binding-delay=2",), "binding"),
+    Shape("options", OPTIONS, "device-metadata"),
+    Shape("plain-claims", ("--plain-claims",), "'delivery': 'CDI'"),
+    Shape("all-nodes", ("--all-nodes",), "multi-node-pools"),
+    Shape("node-allocatable", ("--shares=1", "--pin-cores", "--nri", "--node-allocatable"), "node-allocatable", "1.37"),
+    Shape("no-plugin", ("--no-plugin",), "skips-node-operations", "1.37"),
+    Shape("slow-start", ("--start-delay=40",), "'delivery': 'CDI'", checks=MEET_A_START),
+    Shape("slow-to-be-ready", ("--ready-delay=3",), "'delivery': 'CDI'", checks=(*MEET_A_START, "REC-002", "REC-014")),
+    Shape("slow-prepare", ("--prepare-delay=25",), "'delivery': 'CDI'", checks=MEET_A_PREPARE),
+]
