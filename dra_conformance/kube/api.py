@@ -1,7 +1,10 @@
 """The API server. Objects stay plain dicts: the official client's models drop fields that they do not know."""
 
 import json
+import os
 import shlex
+import socket
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -48,6 +51,58 @@ class StrangeReply(HarnessError):
         super().__init__(f"The reply to {request} {what}. Is the server Kubernetes?")
 
 
+class Watch:
+    """Yields the type and the object of each change, until the server ends it or `close` is called."""
+
+    def __init__(self, path: str, response: Any, diagnose: Callable[[], str]) -> None:
+        self._path, self._response, self._diagnose = path, response, diagnose
+        # The response closes its own descriptor when it ends, and the number may then be another connection's.
+        self._socket = socket.socket(fileno=os.dup(response.fileno()))
+        self._closed = False
+        self._reading = threading.Lock()
+
+    def __iter__(self) -> Iterator[tuple[str, Object]]:
+        with closing(self):
+            for line in self._lines():
+                event = _decoded("GET", self._path, line)
+                kind, changed = event.get("type"), event.get("object")
+                if not (isinstance(kind, str) and isinstance(changed, dict)):
+                    raise StrangeReply(f"GET {self._path}", "is not a watch")
+                if kind == "ERROR":
+                    code = changed.get("code", 500)
+                    raise ApiError(code, f"The watch of {self._path} gave {code}: {changed.get('message')}", changed)
+                if kind != "BOOKMARK":
+                    yield kind, changed
+
+    def close(self) -> None:
+        """From any thread."""
+        self._closed = True
+        with suppress(OSError), self._socket:
+            self._socket.shutdown(socket.SHUT_RDWR)
+        with self._reading:
+            self._response.close()
+            self._response.release_conn()
+
+    def _lines(self) -> Iterator[bytes]:
+        from urllib3.exceptions import HTTPError
+
+        rest = b""
+        while not self._closed:
+            try:
+                with self._reading:
+                    chunk = self._response.read1(1 << 20)
+                if not chunk and rest:
+                    raise ConnectionError("its reply was cut short")
+            except (OSError, HTTPError) as error:
+                if self._closed:
+                    return
+                raise ClusterDown(f"The watch of {self._path} broke: {self._diagnose() or error}") from None
+            if not chunk:
+                return
+            *lines, rest = (rest + chunk).split(b"\n")
+            yield from (line for line in lines if line and not self._closed)
+
+
 @checks_arguments
 class Api:
     def __init__(
@@ -89,23 +144,36 @@ class Api:
         content_type: str = "application/json",
         headers: Mapping[str, str] | None = None,
     ) -> bytes:
-        from dra_conformance.kube.transport import Unreachable
-
         sent = {"Content-Type": content_type, **(headers or {})}
         if "Impersonate-User" in sent and self._transport.impersonation:
             # It would take the rights of the user behind `as`.
             raise ApiError(403, "A user who is impersonated cannot impersonate another.")
         encoded = body if body is None or isinstance(body, bytes) else go_json.encode(body)
+        reply = self._accepted(method, path, query or {}, sent, encoded)
+        if self._on_create and reply.status == 201 and "dryRun" not in (query or {}):
+            self._tell_of(method, path.partition("?")[0], _object(reply.content) or {})
+        return reply.content
+
+    def _accepted(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, object],
+        headers: Mapping[str, str],
+        body: bytes | None = None,
+        *,
+        endless: bool = False,
+    ) -> "Reply":
+        from dra_conformance.kube.transport import Unreachable
+
         try:
-            reply = self._transport.request(method, _target(path, query or {}), sent, encoded)
+            reply = self._transport.request(method, _target(path, query), headers, body, endless=endless)
         except Unreachable as error:
             raise ClusterDown(f"The API server does not answer: {self._diagnose() or error}") from None
         if reply.status >= 300:
             kind = ApiError if reply.retry_after is None else Throttled
             raise kind(reply.status, f"{method} {path} gave {reply.status}: {_message(reply)}", _object(reply.content))
-        if self._on_create and reply.status == 201 and "dryRun" not in (query or {}):
-            self._tell_of(method, path.partition("?")[0], _object(reply.content) or {})
-        return reply.content
+        return reply
 
     def _tell_of(self, method: str, path: str, created: Object) -> None:
         """Reviews, tokens and evictions are answered alike, and store nothing."""
@@ -155,6 +223,14 @@ class Api:
 
     def all(self, kind: Kind, namespace: str | None = None, *, labels: str = "", fields: str = "") -> list[Object]:
         return list(self.each(kind, namespace, labels=labels, fields=fields))
+
+    def watch(
+        self, kind: Kind, namespace: str | None, resource_version: str, *, labels: str = "", fields: str = ""
+    ) -> Watch:
+        """Returns once the server has accepted it. Without a version, it begins with an ADDED for each object."""
+        path, query = kind.path(namespace), {"watch": True, "labelSelector": labels, "fieldSelector": fields}
+        query |= {"resourceVersion": resource_version} if resource_version else {}
+        return Watch(path, self._accepted("GET", path, query, {}, endless=True).unread, self._diagnose)
 
     def create(self, kind: Kind, body: Object, *, dry_run: bool = False) -> Object:
         path = kind.path(body["metadata"].get("namespace"))

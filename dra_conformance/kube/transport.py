@@ -43,6 +43,8 @@ class Reply:
     content: bytes
     # If the server agreed to one.
     stream: websocket.WebSocket | None = None
+    # Of a watch that the server accepted.
+    unread: Any = None
 
     @property
     def retry_after(self) -> float | None:
@@ -113,7 +115,9 @@ class Transport:
         with self._lock:
             self._drop_connections()
 
-    def request(self, method: str, target: str, headers: Mapping[str, str], body: bytes | None) -> Reply:
+    def request(
+        self, method: str, target: str, headers: Mapping[str, str], body: bytes | None, *, endless: bool = False
+    ) -> Reply:
         """A redirect is returned and never followed: it would lead to another server."""
 
         def send(pool: urllib3.HTTPConnectionPool, route: Route, ours: Headers) -> Reply:
@@ -134,6 +138,8 @@ class Transport:
                 preload_content=False,
                 timeout=Deadline.API_CALL.seconds,
             )
+            if endless and reply.status == 200:
+                return Reply(reply.status, {}, b"", unread=_without_limits(reply))
             try:
                 content = _content(reply)
             except BaseException:
@@ -230,6 +236,13 @@ class Transport:
             yield
         except kubeconfig.Mistake as mistake:
             raise UsageError(f"Cannot use the kubeconfig {self._file}: {mistake}.") from None
+
+
+def _without_limits(reply: Any) -> Any:
+    paced = reply._fp.fp.raw
+    paced.readinto, paced.fileno = paced._stream.readinto, paced._stream.fileno
+    paced._stream._sock.settimeout(None)
+    return reply
 
 
 def _content(reply: urllib3.BaseHTTPResponse) -> bytes:
