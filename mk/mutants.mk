@@ -18,6 +18,7 @@ steps: install
 	$(BIN)/python -m dra_conformance.report.steps reports/runs/steps
 
 catalogue: install
+	$(BIN)/python -m tools.reference > docs/options.md
 	$(BIN)/dra-conformance list --markdown > docs/checks.md
 	$(BIN)/dra-conformance validate --schema > docs/profile.schema.json
 	$(BIN)/dra-conformance report --schema > reports/conformance.schema.json

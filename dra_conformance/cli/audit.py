@@ -20,7 +20,7 @@ _MEMORY_DRIVER = "A driver whose `memory` capacity is the node's own. Repeat it 
 
 def audit(
     kubeconfig: live.Kubeconfig = None,
-    context: flags.Context = None,
+    context: Annotated[str | None, flags.flag("context")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     older_than: Annotated[str, typer.Option(metavar="TIME", help=_OLDER_THAN)] = "5m",
     settle: Annotated[str, typer.Option(metavar="TIME", help=_SETTLE)] = "10s",

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def list_checks(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, with sources and hints.")] = False,
-    feature: flags.Features = None,
+    feature: Annotated[list[str] | None, flags.flag("feature")] = None,
 ) -> None:
     """List every check. Needs no cluster."""
     import msgspec

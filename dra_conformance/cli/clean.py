@@ -1,5 +1,6 @@
 """`clean`: remove what killed runs left on an existing cluster."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,15 +13,15 @@ _RUN_HELP = "Remove this run and no other, at once, even if it is still going. R
 
 
 def clean(
-    kubeconfig: flags.Kubeconfig = None,
-    context: flags.Context = None,
+    kubeconfig: Annotated[Path | None, flags.flag("kubeconfig")] = None,
+    context: Annotated[str | None, flags.flag("context")] = None,
     run: Annotated[list[str] | None, typer.Option(metavar="ID", help=_RUN_HELP, show_default=False)] = None,
-    timeout_scale: flags.TimeoutScale = 1.0,
+    timeout_scale: Annotated[float, flags.flag("timeout-scale")] = 1.0,
 ) -> None:
     """Remove what killed runs left on an existing cluster. Runs that are still going are left alone."""
     from dra_conformance.cluster.existing import janitor, removal, runs
-    from dra_conformance.cluster.options import ClusterOptions
     from dra_conformance.cluster.state import ClusterFolder
+    from dra_conformance.options.table import ClusterOptions
     from dra_conformance.waiting.deadlines import set_timeout_scale
 
     set_timeout_scale(ClusterOptions(timeout_scale=timeout_scale).timeout_scale)

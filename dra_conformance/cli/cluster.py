@@ -1,13 +1,14 @@
 """`cluster up|down|ls`: clusters that outlive a run."""
 
 import shlex
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from dra_conformance.cli import flags
-from dra_conformance.cluster.options import ClusterOptions, parse_gates
 from dra_conformance.errors import UsageError
+from dra_conformance.options import rows
+from dra_conformance.options.table import ClusterOptions
 
 app = typer.Typer(help="Keep a cluster running, for a fast edit loop and for kubectl.", no_args_is_help=True)
 
@@ -16,41 +17,27 @@ Name = Annotated[str, typer.Argument(help="The cluster's name.")]
 
 
 @app.command()
+@flags.taking(lambda row: row.option.in_cluster_up)
 def up(
     name: Name = _DEFAULT_NAME,
-    nodes: Annotated[int, typer.Option(min=1, max=20, help="How many nodes.")] = 1,
-    backend: flags.Backend = "auto",
-    kubernetes: flags.Kubernetes = None,
-    feature_gates: flags.FeatureGates = None,
-    timeout_scale: flags.TimeoutScale = 1.0,
-    sudo: flags.Sudo = False,
-    node_image: flags.NodeImage = None,
-    image_registry: flags.ImageRegistry = None,
+    node_count: Annotated[int, typer.Option("--nodes", metavar="N", min=1, max=20, help="How many nodes.")] = 1,
+    **parsed: Any,
 ) -> None:
-    """Start a cluster, and leave it running."""
+    """Start a cluster, and leave it running. Prints its KUBECONFIG and the path of kubectl."""
     from dra_conformance.catalogue.needs import Settings
     from dra_conformance.cluster import backends
     from dra_conformance.cluster.state import ClusterFolder, write_private
     from dra_conformance.waiting.deadlines import set_timeout_scale
 
-    if backend == "existing":
+    if parsed["backend"] == "existing":
         raise UsageError("`cluster up` starts a cluster, so --backend takes auto, native or kind.")
-    gates = parse_gates(",".join(feature_gates or []))
-    options = ClusterOptions(
-        backend,
-        kubernetes,
-        gates,
-        timeout_scale=timeout_scale,
-        sudo=sudo,
-        node_image=node_image,
-        image_registry=image_registry,
-    )
+    options = ClusterOptions(**rows.values(ClusterOptions, parsed))
     folder = ClusterFolder.named(name)
-    set_timeout_scale(timeout_scale)
+    set_timeout_scale(options.timeout_scale)
     chosen = backends.choose(options, run_id=name)
     backends.sweep_abandoned()
     folder.create(chosen.name)
-    handle = backends.start(chosen, folder, Settings(nodes=nodes))
+    handle = backends.start(chosen, folder, Settings(nodes=node_count))
     write_private(folder.kept_file, "")
     print(f"Cluster {name} is ready after {handle.start_seconds:.1f} s: {handle.kubernetes} on {handle.backend}.")
     print(f"  export KUBECONFIG={shlex.quote(handle.kubeconfig)}")
@@ -82,11 +69,14 @@ def down(
 
 @app.command()
 def ls() -> None:
-    """List the clusters of this user: kept ones, and those of runs under way."""
+    """List the clusters of this user: kept ones, and those of runs under way.
+
+    Each is kept, in-use, starting or dead.
+    """
     from dra_conformance.cluster import backends
     from dra_conformance.cluster.state import ClusterFolder
 
-    rows = [("NAME", "STATE", "BACKEND", "KUBERNETES", "NODES", "KUBECONFIG")]
+    lines = [("NAME", "STATE", "BACKEND", "KUBERNETES", "NODES", "KUBECONFIG")]
     for folder in ClusterFolder.existing():
         handle = backends.read_handle(folder)
         if folder.abandoned() or folder.failure():
@@ -94,10 +84,10 @@ def ls() -> None:
         else:
             state = "kept" if folder.kept_file.exists() else "in-use" if handle else "starting"
         facts = (handle.backend, handle.kubernetes, str(len(handle.nodes)), handle.kubeconfig) if handle else ("-",) * 4
-        rows.append((folder.name, state, *facts))
-    if len(rows) == 1:
+        lines.append((folder.name, state, *facts))
+    if len(lines) == 1:
         print("No clusters.")
         return
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())

@@ -1,15 +1,17 @@
 """`doctor`: which backends this machine can run."""
 
+from typing import Annotated
+
 import typer
 
 from dra_conformance.cli import flags
-from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.errors import ExitCode
+from dra_conformance.options.table import ClusterOptions
 from dra_conformance.paths import cache_dir
 
 
-def doctor(sudo: flags.Sudo = False) -> None:
-    """Say whether each backend can run here, and if not, what to do. Fetches and changes nothing."""
+def doctor(sudo: Annotated[bool, flags.flag("sudo")] = False) -> None:
+    """Say whether each backend can run here, and if not, what to do. Names the limits to raise. Changes nothing."""
     from dra_conformance.cluster import backends, capacity
 
     usable = []

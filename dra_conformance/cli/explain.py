@@ -16,7 +16,10 @@ _LABEL_WIDTH, _WIDTH = 12, 110
 
 
 def explain(check_id: Annotated[str, typer.Argument(metavar="CHECK-ID", help="Such as RPC-001.")]) -> None:
-    """Print a check's rule, its steps, where the rule comes from, and the usual fix. Needs no cluster."""
+    """Print a check's rule, its steps, where the rule comes from, and the usual fix. Needs no cluster.
+
+    The steps were recorded with the fake driver. Sweeps, and checks that do not apply to it, have none.
+    """
     from dra_conformance.catalogue.checks import catalogue
 
     by_id = {check.id: check for check in catalogue()}

@@ -1,27 +1,45 @@
-"""Options that several commands share."""
+"""Gives commands their options from the table."""
 
-from pathlib import Path
-from typing import Annotated, Any
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 import typer
 
-from dra_conformance.cluster.options import HELP, KUBELET_ROOT_VARIABLE, TIMEOUT_SCALE_VARIABLE
+from dra_conformance.options.rows import Row, rows
+from dra_conformance.options.table import RunOptions
+
+F = TypeVar("F", bound=Callable[..., None])
+
+ROWS = {row.name: row for row in rows(RunOptions)}
 
 
-def flag(name: str, metavar: str | None = None, **settings: Any) -> Any:
-    return typer.Option(f"--{name}", help=HELP[name], metavar=metavar, show_default=False, **settings)
+def flag(name: str) -> Any:
+    """For a command that takes one of the table's options as a parameter of its own."""
+    option = ROWS[name].option
+    return typer.Option(
+        *filter(None, [option.short, f"--{name}"]),
+        help=option.help,
+        metavar=option.metavar,
+        envvar=option.variable,
+        min=option.minimum,
+        show_default=False,
+    )
 
 
-Features = Annotated[list[str] | None, flag("feature", "NAME")]
-Backend = Annotated[str, flag("backend", "NAME")]
-Kubernetes = Annotated[str | None, flag("kubernetes", "VERSION|DIR")]
-FeatureGates = Annotated[list[str] | None, flag("feature-gates", "NAME=BOOL,...")]
-TimeoutScale = Annotated[float, flag("timeout-scale", "FACTOR", envvar=TIMEOUT_SCALE_VARIABLE)]
-Details = Annotated[bool, flag("details")]
-Sudo = Annotated[bool, flag("sudo")]
-HostDevices = Annotated[bool, flag("host-devices")]
-NodeImage = Annotated[str | None, flag("node-image", "IMAGE")]
-ImageRegistry = Annotated[str | None, flag("image-registry", "HOST/PATH")]
-Kubeconfig = Annotated[Path | None, flag("kubeconfig", "FILE")]
-Context = Annotated[str | None, flag("context", "NAME")]
-KubeletRootDir = Annotated[str | None, flag("kubelet-root-dir", "DIR", envvar=KUBELET_ROOT_VARIABLE)]
+def taking(wanted: Callable[[Row], bool]) -> Callable[[F], F]:
+    """The command gets these options in its `**parsed`, by the names of their fields."""
+
+    def extend(command: F) -> F:
+        *own, _ = inspect.signature(command).parameters.values()
+        added = [_parameter(row) for row in ROWS.values() if wanted(row)]
+        vars(command)["__signature__"] = inspect.Signature([*own, *added])
+        return command
+
+    return extend
+
+
+def _parameter(row: Row) -> inspect.Parameter:
+    kind: Any = list[str] if row.repeats else row.kind
+    annotation = Annotated[kind | None, flag(row.name)]
+    return inspect.Parameter(row.field, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -19,7 +19,7 @@ _Platform = Annotated[str | None, typer.Option(metavar="OS/ARCH", help=_PLATFORM
 
 @app.command()
 def build(
-    image_registry: flags.ImageRegistry = None,
+    image_registry: Annotated[str | None, flags.flag("image-registry")] = None,
     engine: Annotated[str | None, typer.Option(metavar="COMMAND", help=_ENGINE_HELP)] = None,
     platform: _Platform = None,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Copy the agent's archive to this file.")] = None,
@@ -54,7 +54,9 @@ def build(
 
 
 @app.command("list")
-def list_images(image_registry: flags.ImageRegistry = None, platform: _Platform = None) -> None:
+def list_images(
+    image_registry: Annotated[str | None, flags.flag("image-registry")] = None, platform: _Platform = None
+) -> None:
     """Print each image that a run on an existing cluster needs, for mirroring. Its workloads use the agent's."""
     from dra_conformance.cluster import agent_image
 

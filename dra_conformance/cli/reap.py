@@ -22,7 +22,7 @@ _VERBS = {"would-delete": "Would delete", "deleted": "Deleted", "left": "Left", 
 
 def reap(
     kubeconfig: live.Kubeconfig = None,
-    context: flags.Context = None,
+    context: Annotated[str | None, flags.flag("context")] = None,
     namespace: Annotated[str | None, typer.Option(metavar="NAME", help="Look in this namespace only.")] = None,
     grace: Annotated[str, typer.Option(metavar="TIME", help="How long a pod stays after its rejection.")] = "1h",
     delete: Annotated[bool, typer.Option("--delete", help="Really delete. Needs --save-to.")] = False,

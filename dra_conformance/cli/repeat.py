@@ -7,7 +7,7 @@ from dataclasses import replace
 from rich.console import Console
 
 from dra_conformance.errors import INTERRUPTED, ExitCode, HarnessError, UsageError
-from dra_conformance.plugin.options import RunOptions
+from dra_conformance.options.table import RunOptions
 from dra_conformance.report import merge, stored, terminal
 from dra_conformance.report.output import ALLURE_FOLDER, PAGE_FILE, OutputFolder
 from dra_conformance.verdict import rule

@@ -17,7 +17,7 @@ def report(
     badge: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the badge, as SVG, to this file.")] = None,
     compare: Annotated[Path | None, typer.Option(metavar="DIR", help="List what changed since this run.")] = None,
     as_markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a CI summary.")] = False,
-    details: flags.Details = False,
+    details: Annotated[bool, flags.flag("details")] = False,
     schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of conformance.json.")] = False,
 ) -> None:
     """Show earlier results again. The exit code follows their verdict."""

@@ -1,8 +1,8 @@
 """Drives one pytest session for `run`."""
 
 import os
-from collections.abc import Sequence
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 import pytest
 from rich.console import Console
@@ -13,11 +13,15 @@ from dra_conformance.cli.progress import Progress
 from dra_conformance.cluster import concurrency
 from dra_conformance.errors import INTERRUPTED, HarnessError, UsageError
 from dra_conformance.kube.api import load_client
+from dra_conformance.options.table import RunOptions
 from dra_conformance.paths import data_dir
 from dra_conformance.plugin.controller import RunController
-from dra_conformance.plugin.options import RunOptions
+from dra_conformance.plugin.selection import explores
 from dra_conformance.report import terminal
 from dra_conformance.report.output import PAGE_FILE, REPORT_FILE, OutputFolder
+
+if TYPE_CHECKING:
+    from dra_conformance.driver.profile.model import LoadedProfile
 
 _PLUGINS = ("xdist.plugin", "allure_pytest.plugin", "dra_conformance.plugin")
 
@@ -36,42 +40,15 @@ class _QuietPytest:
             config.pluginmanager.register(silent, "terminalreporter")
 
 
-def selection_for(
-    words: list[str], options: RunOptions, features: Sequence[str] = (), *, quick: bool = False
-) -> list[Check]:
-    if quick:
-        if options.slow or features:
-            raise UsageError(f"--quick does not go with {'--slow' if options.slow else '--feature'}.")
-        others = [word for word in words if word.lower() != checks.CONFORMANCE]
-        words = [*(check.id for check in checks.catalogue() if check.quick), *others]
-    words = words or ([checks.CONFORMANCE] if options.driver else [])
-    selected = checks.select(words, slow=options.slow, features=features)
-    if not selected:
-        raise UsageError(f"Only slow checks are about {', '.join(features)}. Add --slow.")
-    index, shards = options.shard
-    selected = selected[index - 1 :: shards]
-    if not selected:
-        raise UsageError(f"Shard {index} of {shards} has no checks.")
-    _require_gap_checks(options.expect_closed, selected)
-    if options.steps and not _explores(selected):
-        raise UsageError("--steps goes with the chaos suite.")
-    if options.case is not None and not (len(selected) == 1 and selected[0].is_sweep):
-        raise UsageError("--case goes with the id of one sweep, as in: run FILE-001 --case=CASE")
-    return selected
-
-
-def _explores(selected: list[Check]) -> bool:
-    return any(check.suite == checks.CHAOS for check in selected)
-
-
-def run_checks(selected: list[Check], workers: int | None, pytest_arguments: list[str], options: RunOptions) -> int:
+def run_checks(
+    selected: list[Check], driver: "LoadedProfile | None", rerun: str, pytest_arguments: list[str], options: RunOptions
+) -> int:
     console = Console(highlight=False, soft_wrap=True)
-    if _explores(selected) or options.shuffle:
+    if explores(selected) or options.shuffle:
         console.print(f"Seed: {options.seed}")
     # With arguments, pytest may itself write to the terminal.
     progress = Progress(console, {check.id: check.takes for check in selected}, live=not pytest_arguments)
-    with closing(RunController(options)) as controller, closing(progress):
-        controller.summarises = False
+    with closing(RunController(options, driver, rerun)) as controller, closing(progress):
         controller.asked_for_all = set(checks.select([checks.CONFORMANCE])) <= set(selected)
         controller.on_result = lambda result: progress.add(result, controller.collected)
         controller.on_discovery = lambda found: progress.console.print(terminal.discovery(found), soft_wrap=True)
@@ -82,9 +59,9 @@ def run_checks(selected: list[Check], workers: int | None, pytest_arguments: lis
                 load_client()
                 first = max(selected, key=lambda check: check.takes)
                 has_driver = first.suite == checks.CONFORMANCE
-                needs = first.needs.for_driver(stock=options.cluster.stock) if has_driver else first.needs
+                needs = first.needs.for_driver(stock=options.stock) if has_driver else first.needs
                 controller.lease_server.warm_up(needs)
-            status = _run_pytest(controller, selected, workers, pytest_arguments)
+            status = _run_pytest(controller, selected, options.workers, pytest_arguments)
         except HarnessError:
             status = pytest.ExitCode.INTERRUPTED
         except KeyboardInterrupt:
@@ -108,13 +85,6 @@ def run_checks(selected: list[Check], workers: int | None, pytest_arguments: lis
     note = OutputFolder(options.out).badge_note(report) if options.out else ""
     console.print(f"Report: {options.out}/{PAGE_FILE}, and {REPORT_FILE} beside it{note}", markup=False)
     return INTERRUPTED if controller.was_interrupted else controller.exit_code(report)
-
-
-def _require_gap_checks(expect_closed: tuple[str, ...], selected: list[Check]) -> None:
-    for name in checks.gap_names(expect_closed):
-        if not any(name in (check.id, check.wants) for check in selected):
-            provers = [check.id for check in checks.catalogue() if name in (check.id, check.wants)]
-            raise UsageError(f"--expect-closed {name} needs {' or '.join(provers)} among the checks that run.")
 
 
 def _run_pytest(

@@ -9,11 +9,11 @@ from dra_conformance.catalogue.needs import Feature
 from dra_conformance.cluster import agent_image, versions
 from dra_conformance.cluster.agent_stream import ExecStream, StreamTransport
 from dra_conformance.cluster.handle import RUN_LABEL
-from dra_conformance.cluster.options import STOCK_KUBELET_ROOT
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube import kinds, objects, pulls
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.kinds import Kind, Object
+from dra_conformance.options.table import STOCK_KUBELET_ROOT
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import harness_duty, wait_for
 

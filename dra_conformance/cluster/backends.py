@@ -13,9 +13,9 @@ from dra_conformance import scratch
 from dra_conformance.catalogue.needs import Needs, Settings
 from dra_conformance.cluster.base import Backend, Cluster
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.options import STOCK_KUBELET_ROOT, ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.errors import HarnessError, Unavailable, UsageError
+from dra_conformance.options.table import STOCK_KUBELET_ROOT, ClusterOptions
 from dra_conformance.paths import locked_folder, state_root
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import harness_duty, wait_for

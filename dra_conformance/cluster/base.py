@@ -13,11 +13,11 @@ from dra_conformance.cluster.control_plane import ControlPlane
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.node import Node as Node
 from dra_conformance.cluster.node import node_is_ready as node_is_ready
-from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube.api import Api
 from dra_conformance.kube.kinds import Object
+from dra_conformance.options.table import ClusterOptions
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.waiting.deadlines import timeout_scale
 

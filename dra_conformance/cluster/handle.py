@@ -3,7 +3,7 @@
 import msgspec
 
 from dra_conformance.catalogue.needs import Feature, Settings
-from dra_conformance.cluster.options import STOCK_KUBELET_ROOT
+from dra_conformance.options.table import STOCK_KUBELET_ROOT
 
 # On every object that the harness makes. The value names the run.
 RUN_LABEL = "dra-conformance.test/run"

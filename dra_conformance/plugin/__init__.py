@@ -1,5 +1,6 @@
 """The pytest plugin. It loads in every pytest run, so all that is costly waits until a test asks for a cluster."""
 
+import pickle
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -21,7 +22,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     if hasattr(config, "workerinput"):
-        run = WorkerConfig(**config.workerinput["dra_config"])
+        run: WorkerConfig = pickle.loads(config.workerinput["dra_config"])
         sharing = ExitStack()
         sharing.enter_context(redaction.shared_through(Path(run.secrets_file)))
         config.add_cleanup(sharing.close)
@@ -32,7 +33,8 @@ def pytest_configure(config: pytest.Config) -> None:
         )
         if controller is None:
             try:
-                controller = RunController(options.read_from(config))
+                given = options.read_from(config)
+                controller = RunController(given, options.driver_of(given))
                 config.add_cleanup(controller.close)
                 controller.open()
             except HarnessError as error:

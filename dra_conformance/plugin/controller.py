@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import pickle
 import secrets
 import time
 from collections.abc import Callable, Generator
@@ -20,8 +21,9 @@ from dra_conformance.catalogue import checks
 from dra_conformance.catalogue.needs import Needs
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.errors import ExitCode, HarnessError, UsageError
+from dra_conformance.options.table import RunOptions
 from dra_conformance.plugin.lease_server import LeaseServer
-from dra_conformance.plugin.options import RunOptions
+from dra_conformance.plugin.options import refuse_unknown_names
 from dra_conformance.plugin.outcomes import OBSERVATION, PART, uses_cluster
 from dra_conformance.plugin.redacted_reports import redact_report
 from dra_conformance.plugin.worker_config import WorkerConfig
@@ -29,6 +31,7 @@ from dra_conformance.verdict.control import explained
 from dra_conformance.verdict.observation import Observation
 
 if TYPE_CHECKING:
+    from dra_conformance.driver.profile.model import LoadedProfile
     from dra_conformance.plugin.results import Results
     from dra_conformance.verdict.model import CheckResult, Discovery, Report
 
@@ -36,7 +39,10 @@ _UNFINISHED = "The run has not finished: it is still going, or it was killed."
 
 
 class RunController:
-    def __init__(self, options: RunOptions) -> None:
+    def __init__(self, options: RunOptions, driver: LoadedProfile | None, rerun: str = "") -> None:
+        """`rerun`, followed by a check's id, runs that check again. Plain pytest has no such command."""
+        refuse_unknown_names(options)
+        self._driver, self._rerun = driver, rerun
         self._options = dataclasses.replace(options, expect_closed=checks.gap_names(options.expect_closed))
         self._began = time.time()
         self._run_id = secrets.token_hex(4)
@@ -54,8 +60,8 @@ class RunController:
         self.collected = 0
         self.on_result: Callable[[CheckResult], None] = lambda _: None
         self.on_discovery: Callable[[Discovery], None] = lambda _: None
-        # Off when a command prints the summary itself.
-        self.summarises = True
+        # Otherwise `run` has chosen the checks, and prints the summary.
+        self._is_plain_pytest = not rerun
         # The whole conformance suite was asked for, whatever pytest then deselected.
         self.asked_for_all = False
 
@@ -63,36 +69,25 @@ class RunController:
     def _results(self) -> Results:
         from dra_conformance.plugin.results import Results
 
-        return Results(self._options, self._began)
+        return Results(self._options, self._driver, self._rerun, self._began)
 
     def open(self) -> None:
-        if self._options.driver:
+        if self._driver:
             from dra_conformance.driver.profile import secret_values
 
-            secret_values.register(self._options.driver)
+            secret_values.register(self._driver)
         if self._options.out and self._results.saver:
             self._results.saver.begin(self._results.report(None, _UNFINISHED))
         self._scratch = self._sharing.enter_context(scratch.folder())
-        self.lease_server = LeaseServer(self._options.cluster, self._run_id, self._scratch / "leases.sock")
-        driver, cluster = self._options.driver, self._options.cluster
+        self.lease_server = LeaseServer(self._options, self._run_id, self._scratch / "leases.sock")
         self.worker_config = WorkerConfig(
+            options=self._options,
+            is_plain_pytest=self._is_plain_pytest,
             socket=str(self._scratch / "leases.sock"),
             run_id=self._run_id,
-            timeout_scale=cluster.timeout_scale,
-            expect_closed=list(self._options.expect_closed),
-            slow=self._options.slow,
-            starts_clusters=cluster.starts_clusters,
-            may_call_driver=cluster.starts_clusters or cluster.allow_disruptive,
-            spare_clusters=cluster.starts_clusters and not (cluster.kept or cluster.host_devices),
             discovery_file=str(self._scratch / "discovery.json"),
             secrets_file=str(self._scratch / "secrets"),
-            stock=cluster.stock,
-            seed=self._options.seed,
-            shuffle=self._options.shuffle,
-            steps=self._options.steps,
-            case=self._options.case,
-            rerun=self._options.rerun,
-            driver=driver.model_dump_json() if driver else None,
+            driver=self._driver.model_dump_json() if self._driver else None,
             allure_folder=str(self._scratch / "allure") if self._options.out else None,
         )
         self._sharing.enter_context(redaction.shared_through(self._scratch / "secrets"))
@@ -151,7 +146,7 @@ class RunController:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["dra_config"] = dataclasses.asdict(self.worker_config)
+        node.workerinput["dra_config"] = pickle.dumps(self.worker_config)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
@@ -197,7 +192,7 @@ class RunController:
         if carried := getattr(report, OBSERVATION, None):
             self._check_tests.add(report.nodeid)
             if mistake := carried["usage_error"]:
-                self.lease_server.fatal = self.lease_server.fatal or UsageError(mistake)
+                self.lease_server.refuse_run(mistake)
             observation = msgspec.convert(carried["observation"], Observation)
             # What a check that was already running has found still stands.
             if not (self.lease_server.fatal and explained(observation.ending).error):
@@ -212,11 +207,11 @@ class RunController:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         allure_folder = getattr(session.config.option, "allure_report_dir", None)
-        if allure_folder and (self._check_tests or self._options.driver):
+        if allure_folder and (self._check_tests or self._driver):
             from dra_conformance.report import allure_results
 
             allure_results.redact_in_place(Path(allure_folder), since=self._began)
-        if not self.summarises or not (self._check_tests or self.lease_server.fatal or self._options.out):
+        if not self._is_plain_pytest or not (self._check_tests or self.lease_server.fatal or self._options.out):
             return
         self.was_misused = session.exitstatus in (pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.NO_TESTS_COLLECTED)
         self.was_misused |= session.config.option.collectonly
@@ -226,7 +221,7 @@ class RunController:
             session.exitstatus = int(code)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self.summarises and self.report:
+        if self._is_plain_pytest and self.report:
             from dra_conformance.report import terminal
 
             terminalreporter.section("dra-conformance")

@@ -50,7 +50,7 @@ class Chaos:
     def __init__(self, context: CheckContext, run: WorkerConfig, measure: Measure, say: Callable[[str], None]) -> None:
         """`say` tells the user something at once."""
         self._context, self._run, self._measure, self._say = context, run, measure, say
-        self.steps = words.read(run.steps, run.seed)
+        self.steps = words.read(run.options.steps, run.options.seed)
 
     def play(self) -> None:
         """Fails if an invariant breaks, with the shortest sequence that was seen to break it."""
@@ -60,7 +60,7 @@ class Chaos:
         try:
             sequence.play(self.steps)
         except Violation as violation:
-            where = f"Seed {self._run.seed}, after {len(sequence.played)} of {len(self.steps)} steps."
+            where = f"Seed {self._run.options.seed}, after {len(sequence.played)} of {len(self.steps)} steps."
             raise Failure(f"{where} {self._shortened(sequence, violation)}\n{violation}") from None
         self._measure("steps", len(self.steps))
         for name, count in sorted(sequence.player.pods.counts.items()):
@@ -68,7 +68,7 @@ class Chaos:
 
     def _shortened(self, sequence: _Sequence, violation: Violation) -> str:
         played = sequence.played
-        if not self._run.spare_clusters:
+        if not self._run.options.spare_clusters:
             return f"It is not shortened, since each trial takes a new cluster.\nReplay: --steps={','.join(played)}"
         self._say(f"Shortening --steps={','.join(played)}, which breaks the rule that {violation.invariant}.")
         until = time.monotonic() + Deadline.SHRINK.seconds

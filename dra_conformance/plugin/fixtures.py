@@ -49,12 +49,12 @@ def dra_context(request: pytest.FixtureRequest) -> Iterator[CheckContext]:
 
     run, record, declared = request.config.stash[WORKER_CONFIG], record_of(request.node), declared_on(request.function)
     needs, profile = declared.needs if declared else Needs(), None
-    set_timeout_scale(run.timeout_scale)
-    allow_for_stock_resync(run.stock)
+    set_timeout_scale(run.options.timeout_scale)
+    allow_for_stock_resync(run.options.stock)
     if "subject" in request.fixturenames:
         from dra_conformance.plugin import shared_discovery
 
-        needs, profile = needs.for_driver(stock=run.stock), run.profile()
+        needs, profile = needs.for_driver(stock=run.options.stock), run.profile()
         try:
             request.node.stash[_DISCOVERED] = shared_discovery.admit(declared, run)
         finally:
@@ -185,9 +185,9 @@ def dra_sweep(
     from dra_conformance.explore.player import Player
     from dra_conformance.explore.sweep import Sweep
 
-    run, record = request.config.stash[WORKER_CONFIG], record_of(request.node)
+    options, record = request.config.stash[WORKER_CONFIG].options, record_of(request.node)
     player, exit_first = Player(subject, dra_context.workloads, record.note), request.config.getoption("maxfail") == 1
-    return Sweep(player, record, only_case=run.case, slow=run.slow, part=dra_part, exit_first=exit_first)
+    return Sweep(player, record, only_case=options.case, slow=options.slow, part=dra_part, exit_first=exit_first)
 
 
 @pytest.fixture
@@ -196,7 +196,7 @@ def dra_soak(request: pytest.FixtureRequest, subject: Subject) -> Soak:
     from dra_conformance.explore.soak import Soak
 
     record = record_of(request.node)
-    return Soak(subject, Measure(record), record, slow=request.config.stash[WORKER_CONFIG].slow)
+    return Soak(subject, Measure(record), record, slow=request.config.stash[WORKER_CONFIG].options.slow)
 
 
 @pytest.fixture
@@ -214,6 +214,6 @@ def gap(request: pytest.FixtureRequest, dra_context: CheckContext) -> KnownGap:
     declared = declared_on(request.function)
     if declared is None or declared.wants not in versions.gaps():
         raise HarnessError(f"The gap fixture needs @check(wants=...) with one of {', '.join(versions.gaps())}.")
-    expected = {declared.id, declared.wants} & set(request.config.stash[WORKER_CONFIG].expect_closed)
+    expected = {declared.id, declared.wants} & set(request.config.stash[WORKER_CONFIG].options.expect_closed)
     known = versions.gaps()[declared.wants]
     return KnownGap(known, dra_context.cluster.handle, record_of(request.node), expect_closed=bool(expected))

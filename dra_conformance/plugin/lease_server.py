@@ -13,8 +13,8 @@ import msgspec
 from dra_conformance.catalogue import checks
 from dra_conformance.catalogue.needs import Needs
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.errors import Blocked, HarnessError, UsageError
+from dra_conformance.options.table import ClusterOptions
 from dra_conformance.redaction import redact
 from dra_conformance.skips import CannotApply
 from dra_conformance.text import printable
@@ -61,6 +61,9 @@ class LeaseServer:
                 self.pool().warm_up(needs)
 
         threading.Thread(target=start, daemon=True).start()
+
+    def refuse_run(self, mistake: str) -> None:
+        self.fatal = self.fatal or UsageError(mistake)
 
     def close(self, leave: Callable[[Handle], None]) -> None:
         """`leave` is called for each cluster that outlives the run."""
@@ -139,7 +142,15 @@ class LeaseServer:
         def release(reusable: bool) -> None:
             self.pool().release(held.pop(), reusable=reusable)
 
-        rpc.answer(connection, {"lease": lease, "release": release, "failed_foundation": self._failed_foundation})
+        rpc.answer(
+            connection,
+            {
+                "lease": lease,
+                "release": release,
+                "failed_foundation": self._failed_foundation,
+                "refuse_run": self.refuse_run,
+            },
+        )
         with suppress(HarnessError):
             if held:
                 release(reusable=False)

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from dra_conformance.catalogue.checks import CHAOS, Check, declared_on
+from dra_conformance.errors import UsageError
+from dra_conformance.plugin import selection
 from dra_conformance.plugin.outcomes import PART, check_of
 from dra_conformance.plugin.worker_config import WORKER_CONFIG
 
@@ -17,11 +19,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     """A sweep's cases are the same however they are dealt out, so it has as many parts as can run at once."""
     if "dra_part" not in metafunc.fixturenames or not (declared := declared_on(metafunc.function)):
         return
-    run, workers = (
-        metafunc.config.stash[WORKER_CONFIG],
-        getattr(metafunc.config, "workerinput", {}).get("workercount", 1),
-    )
-    if (parts := min(declared.parts, workers) if run.spare_clusters and run.case is None else 1) > 1:
+    options = metafunc.config.stash[WORKER_CONFIG].options
+    can_be_dealt = options.spare_clusters and options.case is None
+    if can_be_dealt and (parts := min(declared.parts, _workers(metafunc.config))) > 1:
         ids = [f"{PART}{index + 1}" for index in range(parts)]
         metafunc.parametrize("dra_part", [(index, parts) for index in range(parts)], ids=ids)
 
@@ -32,22 +32,21 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     if not checks:
         return
     run = config.stash[WORKER_CONFIG]
-    named = {argument.rpartition("::")[2] for argument in config.args}
-    wants_chaos = any(CHAOS in Path(argument.partition("::")[0]).parts[-2:] for argument in config.args)
-    features = {name.lower() for name in config.option.dra_feature}
-    left_out = [
-        item
-        for item, declared in checks.items()
-        if (declared.slow and not run.slow and _name(item) not in named)
-        or (declared.feature and _is_off_topic(declared, features) and _name(item) not in named)
-        or ("dra_chaos" in getattr(item, "fixturenames", ()) and not wants_chaos)
-    ]
-    if left_out:
+    wanted = _asked_for(checks, config)
+    if wanted and run.is_plain_pytest:
+        try:
+            share = selection.share_of(list({one.id: one for one in wanted.values()}.values()), run.options)
+        except UsageError as mistake:
+            run.refuse_run(mistake)
+            share = []
+        ids = {one.id for one in share}
+        wanted = {item: one for item, one in wanted.items() if one.id in ids}
+    if left_out := [item for item in checks if item not in wanted]:
         config.hook.pytest_deselected(items=left_out)
         items[:] = [item for item in items if item not in left_out]
-    workers = getattr(config, "workerinput", {}).get("workercount", 1)
-    if run.shuffle:
-        random.Random(run.seed).shuffle(items)
+    workers = _workers(config)
+    if run.options.shuffle:
+        random.Random(run.options.seed).shuffle(items)
     elif workers > 1 and all(item in checks for item in items):
         # Checks that others rest on come soon, so that a failure there spares the others their waits.
         rested_on = {name for declared in checks.values() for name in declared.after}
@@ -55,12 +54,20 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         items[:] = spread(sorted(items, key=lambda item: (not checks[item].slow_to_fail, -weight[item])), workers)
 
 
-def _name(item: pytest.Item) -> str:
-    return item.name.partition(f"[{PART}")[0]
+def _asked_for(checks: dict[pytest.Item, Check], config: pytest.Config) -> dict[pytest.Item, Check]:
+    options = config.stash[WORKER_CONFIG].options
+    named = {argument.rpartition("::")[2] for argument in config.args}
+    wants_chaos = any(CHAOS in Path(argument.partition("::")[0]).parts[-2:] for argument in config.args)
+    return {
+        item: declared
+        for item, declared in checks.items()
+        if item.name.partition(f"[{PART}")[0] in named or selection.runs_unnamed(declared, options)
+        if wants_chaos or "dra_chaos" not in getattr(item, "fixturenames", ())
+    }
 
 
-def _is_off_topic(declared: Check, features: set[str]) -> bool:
-    return bool(features) and features.isdisjoint([declared.feature, *declared.exercises])
+def _workers(config: pytest.Config) -> int:
+    return int(getattr(config, "workerinput", {}).get("workercount", 1))
 
 
 def spread(longest_first: list[pytest.Item], workers: int) -> list[pytest.Item]:

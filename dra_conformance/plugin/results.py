@@ -14,9 +14,12 @@ from msgspec.structs import replace
 from dra_conformance.catalogue import checks
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.driver.profile import record
-from dra_conformance.plugin.options import RunOptions
+from dra_conformance.driver.profile.model import LoadedProfile
+from dra_conformance.options.table import RunOptions
+from dra_conformance.plugin import run_paths
 from dra_conformance.plugin.saving import Saver
 from dra_conformance.redaction import redact
+from dra_conformance.redaction.local_paths import LocalPaths
 from dra_conformance.verdict import control, findings, settle
 from dra_conformance.verdict.model import CheckResult, Discovery, Environment, Report
 from dra_conformance.verdict.observation import Observation
@@ -24,14 +27,14 @@ from dra_conformance.verdict.outcome import AcceptedFailure
 
 
 class Results:
-    def __init__(self, options: RunOptions, began: float) -> None:
-        self._options, self._began = options, began
-        self.saver = Saver(options.out, options) if options.out else None
+    def __init__(self, options: RunOptions, driver: LoadedProfile | None, rerun: str, began: float) -> None:
+        self._options, self._driver, self._rerun_command, self._began = options, driver, rerun, began
+        self.saver = Saver(options.out, LocalPaths(run_paths.of_run(options, driver))) if options.out else None
         self._observations: list[Observation] = []
         self.discovery: Discovery | None = None
         # The driver's version, digest and artifact, once discovery has looked.
         self.identity: dict[str, str | None] = {}
-        listed = options.driver.profile.known_failures if options.driver else []
+        listed = driver.profile.known_failures if driver else []
         self._known = {
             one.check: AcceptedFailure(redact(one.reason), one.findings or [findings.FAILURE]) for one in listed
         }
@@ -65,7 +68,7 @@ class Results:
     def report(self, handle: Handle | None, problem: str | None) -> Report:
         observations, options = self._observations, self._options
         ran = {one.check.id for one in observations} | {check_id for check_id, _ in self._told}
-        scope = [checks.CONFORMANCE] if options.driver else []
+        scope = [checks.CONFORMANCE] if self._driver else []
         left_out = [check for check in checks.select(scope, slow=options.slow) if check.id not in ran]
         is_random = options.shuffle or any(one.check.suite == checks.CHAOS for one in observations)
         run = Report(
@@ -84,19 +87,19 @@ class Results:
 
     @cached_property
     def _recorded_profile(self) -> dict[str, Any] | None:
-        return record.recorded(self._options.driver.profile) if self._options.driver else None
+        return record.recorded(self._driver.profile) if self._driver else None
 
     def _gone_wrong(self) -> list[Observation]:
         return [one for one in self._observations if control.went_wrong(one.ending)]
 
     def _rerun(self, check: checks.Check) -> str | None:
         options = self._options
-        if not (options.rerun and any(one.id == check.id for one in checks.catalogue())):
+        if not (self._rerun_command and any(one.id == check.id for one in checks.catalogue())):
             return None
         words = [f"--expect-closed={name}" for name in options.expect_closed if name in (check.id, check.wants)]
         if check.suite == checks.CHAOS:
             words += [f"--seed={options.seed}", *([f"--steps={shlex.quote(options.steps)}"] if options.steps else [])]
-        return " ".join([options.rerun, check.id, *words])
+        return " ".join([self._rerun_command, check.id, *words])
 
     def _write_evidence(self, observation: Observation) -> tuple[str, ...]:
         """That of a step of discovery is written once, under the id of the step's check."""
@@ -121,14 +124,14 @@ class Results:
 
     def _environment(self, handle: Handle | None) -> Environment:
         environment = Environment(
-            timeout_scale=self._options.cluster.timeout_scale,
-            stock=self._options.cluster.stock,
+            timeout_scale=self._options.timeout_scale,
+            stock=self._options.stock,
             strict=self._options.strict,
             discovery=self.discovery,
             harness=importlib.metadata.version("dra-conformance"),
         )
-        if self._options.driver:
-            profile = self._options.driver.profile
+        if self._driver:
+            profile = self._driver.profile
             environment.driver, environment.profile = profile.driver, self._recorded_profile
             environment.driver_version = profile.version or self.identity.get("version")
             environment.driver_digest = self.identity.get("digest")

@@ -10,20 +10,19 @@ from dra_conformance.cluster.toolchain import kubernetes, node_parts
 from dra_conformance.driver.profile.model import LoadedProfile, source_and_path
 from dra_conformance.driver.profile.reading import program_of
 from dra_conformance.kube.kubeconfig import files_of
+from dra_conformance.options.table import RunOptions
 from dra_conformance.paths import cache_dir, state_root
-from dra_conformance.plugin.options import RunOptions
 
 
-def of_run(options: RunOptions) -> Iterator[tuple[str, Path]]:
+def of_run(options: RunOptions, driver: LoadedProfile | None) -> Iterator[tuple[str, Path]]:
     """Named as shell variables, so that a command in a result can still be run."""
-    cluster = options.cluster
-    if options.driver:
-        yield "$PROFILE_DIR", options.driver.folder
-        yield from (("$DRIVER_DIR", path.parent) for path in _outside_files(options.driver))
-    if cluster.kubeconfig:
-        yield from (("$KUBECONFIG_DIR", file.parent) for file in files_of(cluster.kubeconfig))
-    if cluster.kubernetes and not kubernetes.is_version(cluster.kubernetes):
-        yield "$KUBERNETES_DIR", Path(cluster.kubernetes).expanduser().absolute()
+    if driver:
+        yield "$PROFILE_DIR", driver.folder
+        yield from (("$DRIVER_DIR", path.parent) for path in _outside_files(driver))
+    if options.kubeconfig:
+        yield from (("$KUBECONFIG_DIR", file.parent) for file in files_of(options.kubeconfig))
+    if options.kubernetes and not kubernetes.is_version(options.kubernetes):
+        yield "$KUBERNETES_DIR", Path(options.kubernetes).expanduser().absolute()
     for project in node_parts.ALL:
         if folder := os.environ.get(project.variable):
             yield f"${project.variable}", Path(folder)

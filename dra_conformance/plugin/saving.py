@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dra_conformance.errors import HarnessError
-from dra_conformance.plugin import run_paths
-from dra_conformance.plugin.options import RunOptions
 from dra_conformance.redaction.local_paths import LocalPaths
 from dra_conformance.report import allure_results
 from dra_conformance.report.output import REPORT_FILE, OutputFolder
@@ -20,8 +18,8 @@ _FEW_CHECKS, _MANY_CHECKS = 10, 500
 
 
 class Saver:
-    def __init__(self, out: Path, options: RunOptions) -> None:
-        self._folder, self._paths = OutputFolder(out), LocalPaths(run_paths.of_run(options))
+    def __init__(self, out: Path, paths: LocalPaths) -> None:
+        self._folder, self._paths = OutputFolder(out), paths
         self._folder.check()
         self._has_earlier = (out / REPORT_FILE).exists()
         self._has_replaced, self._next_rendering, self._saves = False, 0.0, 0

@@ -50,7 +50,7 @@ def admit(declared: checks.Check | None, run: WorkerConfig) -> Discovered:
         if refusal := stated.refusal(feature):
             raise refusal
     outcome = _read(run) or _discover(run)
-    if ending := decided_by(outcome, declared, waived, may_call_driver=run.may_call_driver):
+    if ending := decided_by(outcome, declared, waived, may_call_driver=run.options.may_call_driver):
         raise DecidedEarlier(ending, outcome.timeline)
     return outcome.discovered
 
@@ -97,7 +97,7 @@ def _read(run: WorkerConfig) -> Outcome | None:
 
 def _discover(run: WorkerConfig) -> Outcome:
     """Each process that gets here starts a cluster, so that all are up once the first has done the work."""
-    needs = Needs(touches_driver=run.may_call_driver).for_driver(stock=run.stock)
+    needs = Needs(touches_driver=run.options.may_call_driver).for_driver(stock=run.options.stock)
     with run.lease(needs) as lease:
         lease.reusable = True
         with FileLock(f"{run.discovery_file}.lock"):

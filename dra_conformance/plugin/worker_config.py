@@ -10,7 +10,8 @@ import msgspec
 import pytest
 
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.errors import Blocked, HarnessError
+from dra_conformance.errors import Blocked, HarnessError, UsageError
+from dra_conformance.options.table import RunOptions
 from dra_conformance.skips import CannotApply, SkipKind
 from node_agent.protocol import rpc
 
@@ -29,43 +30,31 @@ class Lease:
 
 @dataclass(frozen=True)
 class WorkerConfig:
-    """Plain values only: xdist carries it to the workers."""
+    """xdist carries it to the workers, pickled."""
 
+    options: RunOptions
+    is_plain_pytest: bool
     socket: str
     run_id: str
-    timeout_scale: float
-    expect_closed: list[str]
-    slow: bool
     allure_folder: str | None
     # Appears once discovery is done.
     discovery_file: str
     # Where workers leave the secrets that they come across, for the controller to redact.
     secrets_file: str
     # The profile of the driver under test, as JSON.
-    driver: str | None = None
-    # If not, the fake driver keeps away from the runtime's NRI socket, which may be off or in use.
-    starts_clusters: bool = True
-    # On a cluster that people use, that takes --allow-disruptive.
-    may_call_driver: bool = True
-    # A check can lease a second cluster while it holds one.
-    spare_clusters: bool = True
-    # The driver under test meets a kubelet with stock timing.
-    stock: bool = False
-    seed: int = 0
-    shuffle: bool = False
-    steps: str | None = None
-    case: str | None = None
-    # The command that, followed by a check's id, runs that check again.
-    rerun: str = ""
+    driver: str | None
 
     def profile(self) -> "LoadedProfile":
         from dra_conformance.driver.profile import builtin, model
 
-        return (
-            model.LoadedProfile.model_validate_json(self.driver)
-            if self.driver
-            else builtin.fake_driver(self.run_id, nri=self.starts_clusters)
-        )
+        if self.driver:
+            return model.LoadedProfile.model_validate_json(self.driver)
+        # On an existing cluster, the runtime's NRI socket may be off or in use.
+        return builtin.fake_driver(self.run_id, nri=self.options.starts_clusters)
+
+    def refuse_run(self, mistake: UsageError) -> None:
+        """A worker cannot end the run with a message and an exit code, but the controller can."""
+        rpc.call(Path(self.socket), "refuse_run", None, mistake=str(mistake))
 
     def stop_if_blocked(self, after: tuple[str, ...]) -> None:
         if foundation := rpc.call(Path(self.socket), "failed_foundation", None, after=after):

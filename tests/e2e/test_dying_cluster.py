@@ -11,8 +11,8 @@ from support.root import send_signal
 
 from dra_conformance import Needs
 from dra_conformance.cluster import backends
-from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.pool import Pool
+from dra_conformance.options.table import ClusterOptions
 from dra_conformance.waiting.waits import wait_for
 from tools.checkout import BIN
 

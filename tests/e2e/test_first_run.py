@@ -7,8 +7,8 @@ from support.release_site import publish_node_programs, serving
 
 from dra_conformance.cluster import agent_image
 from dra_conformance.cluster.native.backend import NativeBackend
-from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.toolchain import node_parts, releases
+from dra_conformance.options.table import ClusterOptions
 from dra_conformance.paths import cache_dir
 from tools.checkout import CHECKOUT, NATIVE
 

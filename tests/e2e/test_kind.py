@@ -17,9 +17,9 @@ from dra_conformance import Deadline, Needs, wait_for
 from dra_conformance.catalogue.needs import Settings
 from dra_conformance.cluster import backends
 from dra_conformance.cluster.kind import engine, node_image, packages, recipe
-from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.toolchain import debian, kubernetes, pins
 from dra_conformance.kube import kinds
+from dra_conformance.options.table import ClusterOptions
 from node_agent.protocol import Cores
 from tools.private_engine import engine as private_engine
 

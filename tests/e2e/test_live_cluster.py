@@ -14,9 +14,9 @@ from support.shared_cluster import kubeconfig_for
 from dra_conformance.audit.facts import rejected_at
 from dra_conformance.catalogue.needs import Needs
 from dra_conformance.cluster import backends
-from dra_conformance.cluster.options import TIMEOUT_SCALE_VARIABLE, ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.kube import kinds
+from dra_conformance.options.table import TIMEOUT_SCALE_VARIABLE, ClusterOptions
 from dra_conformance.plugin.context import CheckContext
 from dra_conformance.waiting.deadlines import Deadline, set_timeout_scale
 from dra_conformance.waiting.waits import wait_for

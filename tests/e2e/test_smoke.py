@@ -10,11 +10,11 @@ from support.shared_cluster import shared_cluster
 
 from dra_conformance.cluster import agent_image, image_archive
 from dra_conformance.cluster.native import planner
-from dra_conformance.cluster.options import KUBELET_ROOT_VARIABLE
 from dra_conformance.cluster.toolchain import node_parts
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Kind
+from dra_conformance.options.table import KUBELET_ROOT_VARIABLE
 from dra_conformance.waiting.waits import wait_for
 
 ROOT = "/var/lib/k0s/kubelet"

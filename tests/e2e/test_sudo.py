@@ -7,7 +7,7 @@ from pathlib import Path
 from support.root import SUDO
 
 from dra_conformance.cluster.native.backend import NativeBackend
-from dra_conformance.cluster.options import ClusterOptions
+from dra_conformance.options.table import ClusterOptions
 from dra_conformance.paths import cache_dir
 from tools.checkout import CHECKOUT
 

@@ -54,6 +54,17 @@ def test_plain_pytest(cli, state, workers):
     assert list(state.iterdir()) == []
 
 
+def test_plain_pytest_plays_the_case_that_run_plays(cli):
+    case = "all,prepare,3,kill,retried"
+    cli.run("FILE-002", f"--case={case}", *NATIVE).expect(0)
+
+    flags = [f"--dra-case={case}", "-n2", "--dra-out=plain", "-pno:cacheprovider", *DRA_NATIVE]
+    cli(location("FILE-002"), *flags, program=[BIN / "pytest"]).expect(0)
+
+    of_run, plain = (results.checks["FILE-002"] for results in (cli.results(), Results(cli.folder / "plain")))
+    assert (plain["outcome"], plain["case"], plain["cases"]) == ("passed", case, of_run["cases"])
+
+
 def test_the_wheel_runs_outside_the_checkout(cli, tmp_path):
     def python(*arguments):
         subprocess.run([sys.executable, "-m", *arguments], check=True, cwd=tmp_path)

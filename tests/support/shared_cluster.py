@@ -10,10 +10,10 @@ from dra_conformance.catalogue.needs import Feature, Needs
 from dra_conformance.cluster import agent_image, backends
 from dra_conformance.cluster.agent_pod import CONTAINER, AgentPods
 from dra_conformance.cluster.existing.permissions import ROLES_FILE
-from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.fakes.launcher import Drivers
 from dra_conformance.kube import kinds
+from dra_conformance.options.table import ClusterOptions
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import wait_for
 from dra_conformance.workloads.namespace import Workloads

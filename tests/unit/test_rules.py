@@ -14,9 +14,9 @@ from dra_conformance.audit.cores import parse_cpu_list, shared_cores
 from dra_conformance.cluster import versions
 from dra_conformance.cluster.native.cgroups import Hierarchy, find_hierarchies
 from dra_conformance.cluster.native.linux import Mount, parse_mountinfo
-from dra_conformance.cluster.options import format_gates, parse_gates
 from dra_conformance.errors import UsageError
 from dra_conformance.kube.quantity import format_quantity, parse_quantity
+from dra_conformance.options.values import format_gates, parse_gates
 from dra_conformance.plugin.ordering import spread
 from dra_conformance.text import printable
 from node_common.calls import CallLog, read_calls

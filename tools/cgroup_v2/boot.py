@@ -11,8 +11,8 @@ from pathlib import Path
 from dra_conformance.cluster import agent_image
 from dra_conformance.cluster.kind import packages, recipe
 from dra_conformance.cluster.native.backend import NativeBackend
-from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.toolchain import kubernetes, releases
+from dra_conformance.options.table import ClusterOptions
 from dra_conformance.paths import cache_dir
 from tools.cgroup_v2 import machine
 

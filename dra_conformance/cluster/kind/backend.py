@@ -21,12 +21,13 @@ from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.janitor import command_for, launch
 from dra_conformance.cluster.kind import definition, engine, janitor, logs, node_image, packages, plan
 from dra_conformance.cluster.kind.cluster import KindCluster, load_image
-from dra_conformance.cluster.options import ClusterOptions, format_gates
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.cluster.toolchain import cache, kubernetes, programs, releases
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api
+from dra_conformance.options.table import ClusterOptions
+from dra_conformance.options.values import format_gates
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.text import tail
 from dra_conformance.waiting.deadlines import Deadline

@@ -8,8 +8,8 @@ from dra_conformance.catalogue.needs import Settings
 from dra_conformance.cluster import scheduler_config
 from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.cluster.kind.node_image import path_in_node
-from dra_conformance.cluster.options import format_gates
 from dra_conformance.kube import go_yaml
+from dra_conformance.options.values import format_gates
 
 _SCHEDULER_CONFIG, _SCHEDULER_KUBECONFIG = "/etc/scheduler.json", "/etc/kubernetes/scheduler.conf"
 _SECTIONS = {

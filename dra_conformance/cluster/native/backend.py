@@ -17,12 +17,12 @@ from dra_conformance.cluster.janitor import launch
 from dra_conformance.cluster.native import host, plan
 from dra_conformance.cluster.native.cluster import NativeCluster
 from dra_conformance.cluster.native.planner import NativeParts, Planner
-from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.cluster.toolchain import kubernetes, node_parts, releases
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api, ApiError
+from dra_conformance.options.table import ClusterOptions
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.text import tail
 from dra_conformance.waiting.deadlines import Deadline

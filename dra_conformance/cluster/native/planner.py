@@ -14,10 +14,10 @@ from dra_conformance.catalogue.needs import Settings
 from dra_conformance.cluster import scheduler_config, workload_image
 from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.cluster.native import host, plan
-from dra_conformance.cluster.options import format_gates
 from dra_conformance.cluster.pki import Authority
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.cluster.toolchain import pins
+from dra_conformance.options.values import format_gates
 from dra_conformance.paths import data_dir
 from dra_conformance.waiting.deadlines import Deadline, timeout_scale
 

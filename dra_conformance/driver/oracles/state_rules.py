@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from dra_conformance.audit.inventory import wrong_slice_counts
-from dra_conformance.cluster.options import STOCK_KUBELET_ROOT
 from dra_conformance.driver.devices.cdi import Specs
 from dra_conformance.driver.devices.claim_ref import DeviceId
 from dra_conformance.failures import Cause
 from dra_conformance.kube.kinds import Object
+from dra_conformance.options.table import STOCK_KUBELET_ROOT
 from dra_conformance.text import as_json, shown
 
 PARTS = ("CDI specs", "files", "mounts", "links", "hooks.inspect", "ResourceSlices")

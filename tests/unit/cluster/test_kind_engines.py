@@ -15,9 +15,9 @@ from dra_conformance.cluster.kind import engine, packages, plan
 from dra_conformance.cluster.kind.backend import KindBackend
 from dra_conformance.cluster.kind.engine_info import EngineInfo, parse_info
 from dra_conformance.cluster.native.backend import NativeBackend
-from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.errors import HarnessError
+from dra_conformance.options.table import ClusterOptions
 from dra_conformance.waiting import deadlines
 from tools.private_engine.published_ports import loopback_ports
 

@@ -7,10 +7,10 @@ import pytest
 
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.existing import smoke
-from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.driver.oracles.state_rules import Comparison, Snapshot
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds
+from dra_conformance.options.table import ClusterOptions
 from node_common import node_root
 
 

@@ -11,9 +11,9 @@ from support import stub_cluster
 from dra_conformance import Feature, Needs
 from dra_conformance.catalogue.needs import Settings
 from dra_conformance.cluster import backends, capacity
-from dra_conformance.cluster.options import ClusterOptions
 from dra_conformance.cluster.pool import MOST_ATTEMPTS, Pool
 from dra_conformance.errors import HarnessError, UsageError
+from dra_conformance.options.table import ClusterOptions
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.waiting.waits import wait_for
 

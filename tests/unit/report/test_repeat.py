@@ -8,7 +8,7 @@ from support.junit import marks
 
 from dra_conformance.cli.repeat import repeat
 from dra_conformance.errors import INTERRUPTED, HarnessError
-from dra_conformance.plugin.options import RunOptions
+from dra_conformance.options.table import RunOptions
 from dra_conformance.report import junit, markdown, merge
 from dra_conformance.report.output import OutputFolder
 from dra_conformance.verdict.model import OUTCOMES, CheckResult, Environment, GapResult, Report

@@ -1,0 +1,52 @@
+"""Which checks the options ask for: of the catalogue for `run`, and of those collected for plain pytest."""
+
+from dra_conformance.catalogue import checks
+from dra_conformance.catalogue.checks import Check
+from dra_conformance.errors import UsageError
+from dra_conformance.options.table import RunOptions
+
+
+def checks_for(words: list[str], options: RunOptions) -> list[Check]:
+    """`words` are suites and ids."""
+    if options.quick:
+        others = [word for word in words if word.lower() != checks.CONFORMANCE]
+        words = [*(check.id for check in checks.catalogue() if check.quick), *others]
+    selected = checks.select(words, slow=options.slow, features=options.features)
+    if not selected:
+        raise UsageError(f"Only slow checks are about {', '.join(options.features)}. Add --slow.")
+    return share_of(selected, options)
+
+
+def runs_unnamed(check: Check, options: RunOptions) -> bool:
+    """Whether a check runs that pytest found in a folder or a file."""
+    if check.slow and not options.slow:
+        return False
+    if check.feature and options.features:
+        return any(name.lower() in (check.feature, *check.exercises) for name in options.features)
+    return check.quick or not (check.feature and options.quick)
+
+
+def share_of(selected: list[Check], options: RunOptions) -> list[Check]:
+    """This shard's checks, in the catalogue's order. Refuses the options that do not go with them."""
+    number, shards = options.shard
+    share = sorted(selected, key=_place)[number - 1 :: shards]
+    if not share:
+        raise UsageError(f"Shard {number} of {shards} has no checks.")
+    for name in checks.gap_names(options.expect_closed):
+        if not any(name in (check.id, check.wants) for check in share):
+            provers = [check.id for check in checks.catalogue() if name in (check.id, check.wants)]
+            raise UsageError(f"--expect-closed {name} needs {' or '.join(provers)} among the checks that run.")
+    if options.steps and not explores(share):
+        raise UsageError("--steps goes with the chaos suite.")
+    if options.case is not None and not (len(share) == 1 and share[0].is_sweep):
+        raise UsageError("--case goes with the id of one sweep, as in: run FILE-001 --case=CASE")
+    return share
+
+
+def explores(selected: list[Check]) -> bool:
+    return any(check.suite == checks.CHAOS for check in selected)
+
+
+def _place(check: Check) -> tuple[int, tuple[int, str]]:
+    """A user's own suites come last."""
+    return (*checks.SUITES, check.suite).index(check.suite), checks.position(check.id)
