@@ -45,7 +45,7 @@ def _spec_too_new(subject: Subject, client: NodeClient) -> str | None:
         if newest and (version := specs.published_version(path)) and version > newest:
             return (
                 f"{path} has cdiVersion {version}, and {runtime.replace('://', ' ')} loads only up to {newest}. "
-                "Judge this driver on a newer runtime: docs/toolchain.md says how."
+                "Judge this driver on a newer runtime: docs/clusters.md#environment-variables says how."
             )
     return None
 

@@ -1,4 +1,4 @@
-"""What docs/api.md states is there, and nothing else is exported."""
+"""What docs/writing-checks.md states is there, and nothing else is exported."""
 
 import inspect
 import re
@@ -13,7 +13,7 @@ from dra_conformance.driver.faults.tap import Tap
 from dra_conformance.plugin import fixtures
 from tools.checkout import CHECKOUT
 
-PAGE = (CHECKOUT / "docs/api.md").read_text()
+PAGE = (CHECKOUT / "docs/writing-checks.md").read_text()
 PARTS = {"claims": Claims, "wire": Wire, "tap": Tap, "answer": Answer}
 # A program written against a release uses these.
 RELEASED_NAMES = """Claim Cluster Deadline DevicePlugin Drivers FakeDriver Feature KnownGap Measure Needs Node Pod

@@ -1,6 +1,6 @@
 """For each build of a real driver: the checks that it fails, with words that the failure must have.
 
-docs/proof.md traces each failure to the driver's source. Every other check must pass, or not apply.
+docs/measurements.md traces each failure to the driver's source. Every other check must pass, or not apply.
 """
 
 from dataclasses import dataclass, field
