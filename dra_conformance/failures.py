@@ -6,7 +6,7 @@ from enum import Flag, auto
 
 
 class Cause(Flag):
-    """What went wrong, whichever check saw it."""
+    """What went wrong, whichever check saw it. `provokes=` in `@check` takes one, or several joined by `|`."""
 
     EXITED = auto()
     NOT_STARTED = auto()
@@ -95,17 +95,17 @@ def _amending(*, keep: bool = False, **facts: object) -> Iterator[None]:
 
 
 def set_up() -> AbstractContextManager[None]:
-    """For the steps before the thing that the check is about."""
+    """A failure in this block is reported as one of set-up, before the thing that the check is about."""
     return _amending(in_set_up=True)
 
 
 def hinting(hint: str) -> AbstractContextManager[None]:
-    """For an assertion that the check's own hint does not fit."""
+    """A failure in this block gets this hint, in place of the check's."""
     return _amending(keep=True, hint=hint)
 
 
 def recommended() -> AbstractContextManager[None]:
-    """For a SHOULD within a MUST. It goes last, since a check ends at its first failure."""
+    """A failure in this block breaks only a SHOULD. Put it last, since a check ends at its first failure."""
     return _amending(is_recommendation=True, blocks=False)
 
 

@@ -1,13 +1,9 @@
 """Rules for the ResourceSlices of one driver. Each returns what is wrong, as text."""
 
-import re
 from collections import Counter, defaultdict
 
 from dra_conformance.kube import metrics
 from dra_conformance.kube.kinds import Object
-
-_STANDARD_DOMAIN = "resource.kubernetes.io"
-_STANDARD_ATTRIBUTES = ("pcieRoot",)
 
 
 def _pools(slices: list[Object]) -> dict[str, list[Object]]:
@@ -49,24 +45,6 @@ def mixed_generations(slices: list[Object]) -> list[str]:
         pool: sorted({spec["pool"]["generation"] for spec in specs}) for pool, specs in _pools(slices).items()
     }
     return [f"pool {pool} has slices of generations {found}" for pool, found in generations.items() if len(found) > 1]
-
-
-def pools_not_named_after_node(slices: list[Object]) -> list[str]:
-    local = {(found["spec"]["pool"]["name"], found["spec"].get("nodeName")) for found in slices}
-    return sorted(f"pool {pool} is local to {node}" for pool, node in local if node and node not in pool)
-
-
-def private_names_for_standard_attributes(slices: list[Object]) -> list[str]:
-    def bare(name: str) -> str:
-        return re.sub(r"[^a-z]", "", name.rpartition("/")[2].lower())
-
-    problems = set()
-    for device in (device for found in slices for device in found["spec"].get("devices") or []):
-        names = device.get("attributes") or {}
-        for standard in (f"{_STANDARD_DOMAIN}/{name}" for name in _STANDARD_ATTRIBUTES):
-            if standard not in names:
-                problems |= {f"{name} is used without {standard}" for name in names if bare(name) == bare(standard)}
-    return sorted(problems)
 
 
 def refused_slice_writes(api_server_metrics: str) -> int:

@@ -4,6 +4,8 @@ from enum import StrEnum, auto
 
 
 class DiscoveryStep(StrEnum):
+    """For `step=` in `@check`. Only the checks that ship have one."""
+
     REGISTER = auto()
     PUBLISH = auto()
     ALLOCATE = auto()

@@ -1,4 +1,4 @@
-"""Where the rules of the conformance suite come from."""
+"""Links to the lines that state a rule, or to a public fault behind it. They are for `source=` in `@check`."""
 
 _GITHUB = "https://github.com"
 _UPSTREAM = f"{_GITHUB}/kubernetes"

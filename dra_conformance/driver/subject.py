@@ -11,6 +11,7 @@ from dra_conformance.driver.calls.scheduling import Scheduling
 from dra_conformance.driver.calls.wire import Answer, Wire
 from dra_conformance.driver.devices.claim_ref import ClaimRef, DeviceId
 from dra_conformance.driver.devices.inventory import Inventory
+from dra_conformance.driver.devices.slices import Slices
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.faults.disruptions import Disruptions
 from dra_conformance.driver.faults.tap import Tap
@@ -26,11 +27,15 @@ from dra_conformance.skips import CannotApply, Lacks, SkipKind, refused
 from dra_conformance.workloads.claim import Claim, ClaimTemplate
 from dra_conformance.workloads.namespace import Workloads
 from dra_conformance.workloads.pod import CONTAINER, Pod
-from node_agent.protocol import CommandResult, Registration
+from node_agent.protocol import CommandResult
+from node_agent.protocol import Registration as Registration
 
 
 class Subject:
-    """It only joins the parts, and gives the commonest steps short names."""
+    """The driver under test. It joins the parts, and gives the commonest steps short names.
+
+    A step "for set-up" marks its failure as one that came before the thing that the check is about.
+    """
 
     def __init__(self, client: NodeClient, workloads: Workloads, discovered: Discovered) -> None:
         self.name, self.profile, self.node, self.discovered = client.name, client.profile, client.node, discovered
@@ -48,6 +53,7 @@ class Subject:
         self.disruptions = Disruptions(
             client, self.installation, self.inventory, self.delivery, discovered, workloads.namespace
         )
+        self.tracer, self.api_proxy = self.disruptions.tracer, self.disruptions.api_proxy
         self.configuration = Configuration(client.profile.configs, self.claims, self.wire, self.delivery, discovered)
         self.upstream_faults = UpstreamFaults(client, self.installation, self.inventory, self.claims)
         self._workloads = workloads
@@ -56,6 +62,7 @@ class Subject:
     # What it is
 
     def has(self, feature: DriverFeature) -> bool:
+        """Whether discovery found the feature, or the profile states it."""
         return self.discovered.has(feature)
 
     def offers(self, offered: object, otherwise: str) -> None:
@@ -80,26 +87,25 @@ class Subject:
 
     @property
     def registration(self) -> Registration:
+        """How the serving process has registered: its `endpoint`, `pid` and `supported_versions`."""
         return self.installation.registration
 
-    def slices(self) -> list[Object]:
+    def slices(self) -> Slices:
+        """The driver's ResourceSlices that can serve the node."""
         return self.inventory.slices()
 
     def device_names(self) -> set[DeviceId]:
+        """The pool and the name of each device in them."""
         return set(self.inventory.devices())
 
     def published(self) -> set[DeviceId]:
-        """For set-up."""
+        """For set-up: wait until the driver has published devices, and return them."""
         with set_up():
             return self.inventory.wait_until_published()
 
     def run_on_node(self, *command: str) -> CommandResult:
-        """As root, in the profile's folder if the node has it. The result has `code` and `output`."""
+        """Run a program as root, in the profile's folder if the node has it. The result has `code` and `output`."""
         return self._client.call(self._client.command(command))
-
-    def api_server_metrics(self) -> str:
-        """Empty where they would count others' requests too."""
-        return self._client.api.raw("GET", "/metrics").decode() if self.has_node_to_itself else ""
 
     @contextmanager
     def on_second_node(self) -> Iterator["Subject"]:
@@ -117,6 +123,7 @@ class Subject:
     # Pods
 
     def pod(self, claim: Claim | ClaimTemplate | None = None) -> Pod:
+        """Create a pod with this claim, or with a new one. It is not waited for."""
         return self.pods.new(claim)
 
     def running_pod(self, claim: Claim | None = None) -> Pod:
@@ -127,29 +134,33 @@ class Subject:
         return pod
 
     def pod_without_claim(self) -> Pod:
+        """For set-up: a pod that runs, and has no claim."""
         pod = self.pods.without_claim()
         with set_up():
             self.pods.wait_until_started(pod)
         return pod
 
     def assert_has_device(self, pod: Pod, container: str = CONTAINER) -> None:
+        """Wait until the container runs, and assert that it has what its claim was allocated."""
         self.delivery.assert_has_device(pod, container)
 
     def release(self, *pods: Pod) -> None:
+        """Delete the pods, and wait until their claims are unprepared."""
         self.pods.release(*pods)
 
     # The socket
 
     def held_claim(self, *, configs: Sequence[Object] = (), devices: int = 1) -> ClaimRef:
-        """For set-up: allocated and reserved, but not prepared."""
+        """For set-up: a claim that is allocated and reserved, but not prepared."""
         with set_up():
             return self.claims.held(configs=configs, devices=devices)
 
     def held_claims(self, at_most: int) -> list[ClaimRef]:
+        """For set-up: up to so many held claims, as far as they can be allocated at once."""
         return [self.held_claim() for _ in range(max(1, min(at_most, self.discovered.fit)))]
 
     def prepared(self, claim: ClaimRef) -> Answer:
-        """For set-up."""
+        """For set-up: prepare the claim on the socket, with retries, and assert that the success is real."""
         with set_up():
             self.claims.wait_for_binding_conditions(claim)
             answer = self.wire.prepare_with_retries(claim)
@@ -157,7 +168,7 @@ class Subject:
         return answer
 
     def unprepared(self, claim: ClaimRef) -> None:
-        """For set-up."""
+        """For set-up: unprepare the claim on the socket, with retries."""
         with set_up():
             self.wire.unprepare_with_retries(claim)
 
@@ -169,16 +180,21 @@ class Subject:
     # Disruptions
 
     def restart(self, *, kill: bool) -> None:
+        """End the driver by SIGKILL or by SIGTERM, and wait until it is back."""
         self.disruptions.restart(kill=kill)
 
     def restart_kubelet(self) -> None:
+        """Restart the kubelet, and wait until the driver is back."""
         self.disruptions.restart_kubelet()
 
     def reboot(self) -> None:
+        """Reboot the node, and wait until the driver is back."""
         self.disruptions.reboot()
 
     def tap(self) -> Tap:
+        """Put a gRPC proxy between the kubelet and the driver, until the check ends."""
         return self.disruptions.tap()
 
     def assert_survived(self) -> None:
+        """Assert that the driver has not exited since it was last started."""
         self.installation.assert_survived()

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 
 from dra_conformance.driver.devices.claim_ref import DeviceId
-from dra_conformance.driver.devices.inventory import devices_in
+from dra_conformance.driver.devices.slices import devices_in
 from dra_conformance.driver.subject import Subject
 from dra_conformance.errors import DriverDidNotStart
 from dra_conformance.explore.expected import Expected

@@ -30,6 +30,8 @@ class Gauge(Protocol):
 
 
 class Soak:
+    """The `dra_soak` fixture: looks for what shows only with time."""
+
     def __init__(self, subject: Subject, measure: Gauge, tally: Tally, *, slow: bool) -> None:
         self._subject, self._measure, self._tally = subject, measure, tally
         self._factor = _SLOW_FACTOR if slow else 1

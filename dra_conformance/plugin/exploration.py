@@ -47,6 +47,8 @@ class _Sequence:
 
 
 class Chaos:
+    """The `dra_chaos` fixture: the sequence of disruptions that `--seed` and `--steps` stand for."""
+
     def __init__(self, context: CheckContext, run: WorkerConfig, measure: Measure, say: Callable[[str], None]) -> None:
         """`say` tells the user something at once."""
         self._context, self._run, self._measure, self._say = context, run, measure, say

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from dra_conformance import Cluster, DevicePlugin, Drivers, FakeDriver, KnownGap, Node, Subject, Workloads
     from dra_conformance.driver.discovered import Discovered
     from dra_conformance.explore.soak import Soak
-    from dra_conformance.explore.sweep import Sweep
+    from dra_conformance.explore.sweeps import Sweeps
     from dra_conformance.plugin.context import CheckContext
     from dra_conformance.plugin.exploration import Chaos
 
@@ -180,14 +180,16 @@ def dra_part() -> tuple[int, int]:
 @pytest.fixture
 def dra_sweep(
     request: pytest.FixtureRequest, dra_context: CheckContext, subject: Subject, dra_part: tuple[int, int]
-) -> Sweep:
+) -> Sweeps:
     """Plays the cases of a sweep on the driver under test. For the conformance suite only."""
     from dra_conformance.explore.player import Player
     from dra_conformance.explore.sweep import Sweep
+    from dra_conformance.explore.sweeps import Sweeps
 
     options, record = request.config.stash[WORKER_CONFIG].options, record_of(request.node)
     player, exit_first = Player(subject, dra_context.workloads, record.note), request.config.getoption("maxfail") == 1
-    return Sweep(player, record, only_case=options.case, slow=options.slow, part=dra_part, exit_first=exit_first)
+    sweep = Sweep(player, record, only_case=options.case, slow=options.slow, part=dra_part, exit_first=exit_first)
+    return Sweeps(subject, player, sweep)
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """The scheduler must give out each device and each counter once, and must give out what is free."""
 
-from dra_conformance import Cluster, Drivers, Feature, KnownGap, Needs, Workloads, check, wait_for
-from dra_conformance.text import expected
+from dra_conformance import Cluster, Drivers, Feature, KnownGap, Needs, Workloads, check, expected, wait_for
 
 _UPSTREAM = "https://github.com/kubernetes/kubernetes"
 BURST, DEVICES_FOR_BURST = 48, 40

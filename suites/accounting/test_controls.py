@@ -1,7 +1,6 @@
 """Each ledger is sound on its own, which shows that overbooking comes from having two."""
 
-from dra_conformance import Drivers, Feature, Needs, Workloads, check
-from dra_conformance.text import expected
+from dra_conformance import Drivers, Feature, Needs, Workloads, check, expected
 
 CAPACITY_KEP = "https://github.com/kubernetes/enhancements/issues/5075"
 ACCOUNTING_KEP = "https://github.com/kubernetes/enhancements/issues/5517"

@@ -4,8 +4,7 @@ One pod requests all that is unrequested, and another claims a fixed portion. On
 The remedy takes both a feature of Kubernetes and a mapping in the driver's slice from its devices to the node's own.
 """
 
-from dra_conformance import Drivers, Feature, KnownGap, Measure, Needs, Pod, Workloads, check
-from dra_conformance.text import expected
+from dra_conformance import Drivers, Feature, KnownGap, Measure, Needs, Pod, Workloads, check, expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/5517"
 FULL_NODE = Needs(features=(Feature.CONSUMABLE_CAPACITY,), fills_node=True)

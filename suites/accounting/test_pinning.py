@@ -1,7 +1,6 @@
 """The CPU personality pins containers, so a core that is handed out twice can be seen from inside them."""
 
-from dra_conformance import Drivers, Feature, Measure, Needs, Workloads, check, shared_cores
-from dra_conformance.text import expected
+from dra_conformance import Drivers, Feature, Measure, Needs, Workloads, check, expected, shared_cores
 
 KEP = "https://github.com/kubernetes/enhancements/issues/5517"
 

@@ -11,9 +11,9 @@ from dra_conformance import (
     Node,
     Workloads,
     check,
+    expected,
     wait_for,
 )
-from dra_conformance.text import expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/4381"
 CLAIM_CONTROLLER = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/controller/resourceclaim/controller.go"

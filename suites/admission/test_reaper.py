@@ -8,9 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from dra_conformance import Deadline, DevicePlugin, Needs, Node, Workloads, check, wait_for
-from dra_conformance.errors import HarnessError
-from dra_conformance.text import expected
+from dra_conformance import Deadline, DevicePlugin, HarnessError, Needs, Node, Workloads, check, expected, wait_for
 
 ISSUE = "https://github.com/kubernetes/kubernetes/issues/125579"
 REJECTED = "UnexpectedAdmissionError"

@@ -1,7 +1,6 @@
 """A node reboots, its device plugin is late, and the kubelet rejects the pods that had its devices."""
 
-from dra_conformance import DevicePlugin, KnownGap, Measure, Needs, Node, Pod, Workloads, check
-from dra_conformance.text import expected
+from dra_conformance import DevicePlugin, KnownGap, Measure, Needs, Node, Pod, Workloads, check, expected
 
 ISSUE = "https://github.com/kubernetes/kubernetes/issues/125579"
 DEVICE_MANAGER = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/devicemanager/manager.go"

@@ -1,7 +1,6 @@
 """The few things that do remove a pod that failed with UnexpectedAdmissionError."""
 
-from dra_conformance import DevicePlugin, Needs, Node, Workloads, check, hold
-from dra_conformance.text import expected
+from dra_conformance import DevicePlugin, Needs, Node, Workloads, check, expected, hold
 
 TTL = "https://kubernetes.io/docs/concepts/workloads/controllers/ttlafterfinished/"
 POD_GC = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/controller/podgc/gc_controller.go"

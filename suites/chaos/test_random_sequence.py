@@ -1,12 +1,6 @@
 """Orders of events that nobody thought to write a check for."""
 
-from typing import TYPE_CHECKING
-
-from dra_conformance import Needs, check
-from dra_conformance.catalogue import sources
-
-if TYPE_CHECKING:
-    from dra_conformance.plugin.exploration import Chaos
+from dra_conformance import Chaos, Needs, check, sources
 
 
 @check(
@@ -18,5 +12,5 @@ if TYPE_CHECKING:
     after=("LIFE-006",),
     takes=60,
 )
-def test_random_sequence(dra_chaos: "Chaos") -> None:
+def test_random_sequence(dra_chaos: Chaos) -> None:
     dra_chaos.play()

@@ -1,7 +1,6 @@
 """The kubelet's own record of prepared claims is damaged or lost."""
 
-from dra_conformance import FakeDriver, KnownGap, Needs, Node, Workloads, check
-from dra_conformance.text import expected
+from dra_conformance import FakeDriver, KnownGap, Needs, Node, Workloads, check, expected
 
 CHECKPOINT = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/claiminfo.go"
 STOPS = Needs(restarts_kubelet=True, stops_kubelet=True)

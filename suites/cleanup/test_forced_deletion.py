@@ -1,7 +1,6 @@
 """A pod is deleted with no grace period, so the API server forgets it before the kubelet has unprepared it."""
 
-from dra_conformance import Deadline, Drivers, FakeDriver, Workloads, check, wait_for
-from dra_conformance.text import expected
+from dra_conformance import Deadline, Drivers, FakeDriver, Workloads, check, expected, wait_for
 
 KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
 FAILED_PREPARE = "FailedPrepareDynamicResources"

@@ -1,7 +1,6 @@
 """The kubelet restarts while a prepare or an unprepare is failing or in flight, or is down while pods come and go."""
 
-from dra_conformance import Deadline, Drivers, FakeDriver, Needs, Node, Workloads, check, wait_for
-from dra_conformance.text import expected
+from dra_conformance import Deadline, Drivers, FakeDriver, Needs, Node, Workloads, check, expected, wait_for
 
 KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
 RESTARTS = Needs(restarts_kubelet=True)

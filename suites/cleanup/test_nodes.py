@@ -1,7 +1,6 @@
 """A node is lost, deleted or drained under prepared claims."""
 
-from dra_conformance import Deadline, Drivers, FakeDriver, Needs, Node, Workloads, check, wait_for
-from dra_conformance.text import expected, shown
+from dra_conformance import Deadline, Drivers, FakeDriver, Needs, Node, Workloads, check, expected, shown, wait_for
 
 SHUTDOWN = "https://kubernetes.io/docs/concepts/cluster-administration/node-shutdown/#non-graceful-node-shutdown"
 POD_GC = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/controller/podgc/gc_controller.go"

@@ -2,8 +2,7 @@
 
 import time
 
-from dra_conformance import Cluster, Drivers, FakeDriver, Feature, Needs, Node, Workloads, check, wait_for
-from dra_conformance.text import expected
+from dra_conformance import Cluster, Drivers, FakeDriver, Feature, Needs, Node, Workloads, check, expected, wait_for
 
 _SOURCE = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg"
 KUBELET = f"{_SOURCE}/kubelet/cm/dra/manager.go"

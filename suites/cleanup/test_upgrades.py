@@ -1,7 +1,6 @@
 """Kubernetes changes its minor version under a prepared claim. The driver runs throughout."""
 
-from dra_conformance import Cluster, FakeDriver, Needs, Node, Pod, Workloads, check, wait_for
-from dra_conformance.text import expected
+from dra_conformance import Cluster, FakeDriver, Needs, Node, Pod, Workloads, check, expected, wait_for
 
 SKEW = "https://kubernetes.io/releases/version-skew-policy/"
 UPGRADES = Needs(upgrades=True)

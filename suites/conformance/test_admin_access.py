@@ -1,8 +1,6 @@
 """A pod with admin access watches over a device that another pod owns."""
 
-from dra_conformance import ConformanceFeature, Feature, Needs, Pod, Subject, check
-from dra_conformance.catalogue import sources
-from dra_conformance.failures import Cause
+from dra_conformance import Cause, ConformanceFeature, Feature, Needs, Pod, Subject, check, sources
 
 # A driver that gets it wrong may take a device from under a pod.
 ADMIN_ACCESS = Needs(features=(Feature.ADMIN_ACCESS,), touches_driver=True)

@@ -1,9 +1,6 @@
 """A proxy between the driver and the API server disturbs each request in turn."""
 
-from dra_conformance import ConformanceFeature, DriverFeature, Needs, check
-from dra_conformance.catalogue import sources
-from dra_conformance.explore import sweeps
-from dra_conformance.explore.sweep import Sweep
+from dra_conformance import ConformanceFeature, DriverFeature, Needs, Sweeps, check, sources
 
 PROXIES = Needs(touches_driver=True)
 
@@ -18,8 +15,8 @@ PROXIES = Needs(touches_driver=True)
     after=("LIFE-006", "REC-002"),
     takes=50,
 )
-def test_requests_at_start(dra_sweep: Sweep) -> None:
-    sweeps.requests_at_start(dra_sweep)
+def test_requests_at_start(dra_sweep: Sweeps) -> None:
+    dra_sweep.requests_at_start()
 
 
 @check(
@@ -31,8 +28,8 @@ def test_requests_at_start(dra_sweep: Sweep) -> None:
     after=("LIFE-006", "RPC-001", "RPC-016"),
     takes=25,
 )
-def test_requests_in_calls(dra_sweep: Sweep) -> None:
-    sweeps.requests_in_calls(dra_sweep)
+def test_requests_in_calls(dra_sweep: Sweeps) -> None:
+    dra_sweep.requests_in_calls()
 
 
 @check(
@@ -47,8 +44,8 @@ def test_requests_in_calls(dra_sweep: Sweep) -> None:
     after=("LIFE-006",),
     takes=35,
 )
-def test_claim_status(dra_sweep: Sweep) -> None:
-    sweeps.claim_status(dra_sweep)
+def test_claim_status(dra_sweep: Sweeps) -> None:
+    dra_sweep.claim_status()
 
 
 @check(
@@ -62,5 +59,5 @@ def test_claim_status(dra_sweep: Sweep) -> None:
     takes=90,
     parts=2,
 )
-def test_outages(dra_sweep: Sweep) -> None:
-    sweeps.outages(dra_sweep)
+def test_outages(dra_sweep: Sweeps) -> None:
+    dra_sweep.outages()

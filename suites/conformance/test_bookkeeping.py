@@ -1,17 +1,21 @@
 """What the driver keeps track of across calls on its socket."""
 
-from dra_conformance import Deadline, DriverFeature, Measure, Needs, Subject, check
-from dra_conformance.catalogue import sources
-from dra_conformance.catalogue.discovery_steps import DiscoveryStep
-from dra_conformance.driver.calls.wire import Answer
-from dra_conformance.driver.devices.claim_ref import ClaimRef
-from dra_conformance.driver.oracles import state_rules
-from dra_conformance.failures import Cause
+from dra_conformance import (
+    Answer,
+    Cause,
+    ClaimRef,
+    Deadline,
+    DiscoveryStep,
+    DriverFeature,
+    Measure,
+    Needs,
+    Subject,
+    check,
+    sources,
+)
 
 CALLS = Needs(touches_driver=True)
 FREES = ("LIFE-006",)
-# INV-008 is about the slices.
-NODE_ITSELF = set(state_rules.PARTS) - {state_rules.SLICES}
 
 
 def is_put_off(answer: Answer, claim: ClaimRef) -> bool:
@@ -68,7 +72,7 @@ def test_concurrent_calls(subject: Subject) -> None:
         assert_one_comes_as_one_goes(subject, coming, going)
         going, coming = coming, going
     subject.wire.unprepare_with_retries(going)
-    subject.state.assert_as_before(parts=NODE_ITSELF)
+    subject.state.assert_node_as_before()
     subject.state.assert_all_free()
 
 
@@ -112,14 +116,15 @@ def test_nothing_left(subject: Subject) -> None:
     claim = subject.held_claim()
     subject.prepared(claim)
     subject.unprepared(claim)
-    subject.state.assert_as_before(parts=NODE_ITSELF)
+    # INV-008 is about the slices.
+    subject.state.assert_node_as_before()
     # What a driver makes once, such as its checkpoint, is there now. From here on nothing may grow.
     after_first, twin = subject.state.snapshot(), subject.claims.twin(claim)
 
     subject.prepared(twin)
     subject.unprepared(twin)
 
-    subject.state.assert_as_before(after_first, repeated=True, parts=NODE_ITSELF)
+    subject.state.assert_node_as_before(after_first, repeated=True)
     subject.state.assert_all_free()
 
 

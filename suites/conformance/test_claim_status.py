@@ -2,14 +2,19 @@
 
 from contextlib import suppress
 
-from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Feature, Needs, Subject, check, wait_for
-from dra_conformance.catalogue import sources
-from dra_conformance.catalogue.driver_features import ABSENCE
-from dra_conformance.driver.devices.baseline import CONTAINER
-from dra_conformance.driver.devices.signs import LINK
-from dra_conformance.driver.oracles import status_rules
-from dra_conformance.failures import hinting
-from dra_conformance.waiting.waits import WaitTimeout
+from dra_conformance import (
+    ConformanceFeature,
+    Deadline,
+    DriverFeature,
+    Feature,
+    Needs,
+    Subject,
+    WaitTimeout,
+    check,
+    hinting,
+    sources,
+    wait_for,
+)
 
 STATUS = Needs(features=(Feature.CLAIM_DEVICE_STATUS,))
 
@@ -28,7 +33,7 @@ STATUS = Needs(features=(Feature.CLAIM_DEVICE_STATUS,))
 )
 def test_status_is_true(subject: Subject) -> None:
     # Discovery cannot tell a driver that writes no status from one whose every write is refused.
-    refused_before = status_rules.invalid_writes(subject.api_server_metrics())
+    refused_before = subject.claims.invalid_status_writes()
     pod = subject.pod()
     subject.pods.wait_until_started(pod)
     claim = subject.claims.of(pod)
@@ -38,18 +43,15 @@ def test_status_is_true(subject: Subject) -> None:
         wait_for("an entry in status.devices", lambda: subject.claims.own_statuses(claim), deadline=deadline)
 
     entries = subject.claims.own_statuses(claim)
-    refused = status_rules.invalid_writes(subject.api_server_metrics()) - refused_before
+    refused = subject.claims.invalid_status_writes() - refused_before
     assert entries or not refused, (
         f"The API server refused the claim's status as invalid. {subject.installation.log_tail()}"
     )
-    subject.offers(entries, ABSENCE[DriverFeature.CLAIM_STATUS])
-    delivers_links = LINK in subject.discovered.baseline.kinds[CONTAINER]
+    subject.offers(entries, "the driver writes no status.devices")
     with hinting("Write into networkData the name and the address that the link has inside the pod."):
         wait_for(
             "networkData to be that of the pod's link",
-            lambda: status_rules.untrue_network_data(
-                subject.claims.own_statuses(claim), subject.pods.view(pod).links, delivers_links=delivers_links
-            ),
+            lambda: subject.delivery.untrue_network_data(pod, claim),
             lambda problems: not problems,
             Deadline.DRIVER_REACTION,
             describe="; ".join,
@@ -75,7 +77,7 @@ def test_status_is_complete(subject: Subject) -> None:
     claim = subject.claims.of(pod)
     wait_for(
         "status.devices to cover the allocation",
-        lambda: status_rules.incomplete(claim, subject.claims.own_statuses(claim)),
+        lambda: subject.claims.incomplete_status(claim),
         lambda problems: not problems,
         Deadline.DRIVER_REACTION,
         describe="; ".join,

@@ -1,29 +1,35 @@
 """Opaque configuration, and prepares that fail."""
 
-from dra_conformance import ConformanceFeature, DriverFeature, Needs, Subject, check
-from dra_conformance.catalogue import sources
-from dra_conformance.catalogue.discovery_steps import DiscoveryStep
-from dra_conformance.driver.calls.claims import ClaimDenied
-from dra_conformance.driver.devices.signs import Signs, listed, masked
-from dra_conformance.driver.discovery.probing import STRAY_FIELD
-from dra_conformance.failures import Cause
+import json
+
+from dra_conformance import (
+    Cause,
+    ConformanceFeature,
+    DiscoveryStep,
+    DriverFeature,
+    Needs,
+    Subject,
+    check,
+    set_up,
+    shown,
+    sources,
+)
 from dra_conformance.kube.kinds import Object
-from dra_conformance.text import as_json
 
 CALLS = Needs(touches_driver=True)
 SERVES = ("LIFE-005",)
 
 
 def assert_refused(subject: Subject, config: Object) -> None:
-    try:
-        claim = subject.held_claim(configs=[config])
-    except ClaimDenied:
+    with set_up():
+        claim = subject.claims.held_unless_denied([config])
+    if claim is None:
         # The driver's admission webhook has refused it, so no pod can come to depend on it.
         return
 
     answer = subject.wire.prepare_for_refusal(claim)
 
-    assert answer.refuses(claim), f"The configuration {as_json(config)} was not refused.\n{answer}"
+    assert answer.refuses(claim), f"The configuration {json.dumps(config)} was not refused.\n{answer}"
     subject.free(claim)
 
 
@@ -58,7 +64,7 @@ def test_invalid_configs(subject: Subject) -> None:
     takes=2,
 )
 def test_stray_field(subject: Subject) -> None:
-    assert_refused(subject, subject.profile.configs.valid[0] | STRAY_FIELD)
+    assert_refused(subject, subject.profile.configs.valid[0] | {"draConformanceStrayField": True})
 
 
 def fail_by_config(subject: Subject, config: Object) -> None:
@@ -66,7 +72,7 @@ def fail_by_config(subject: Subject, config: Object) -> None:
     for _ in range(3):
         answer = subject.wire.prepare(claim)
         assert answer.refuses(claim), (
-            f"The configuration {as_json(config)} was refused before, and now it is not.\n{answer}"
+            f"The configuration {json.dumps(config)} was refused before, and now it is not.\n{answer}"
         )
     subject.wire.unprepare_with_retries(claim)
     subject.claims.delete(claim)
@@ -120,12 +126,12 @@ def test_failed_prepare_leaves_nothing(subject: Subject) -> None:
     subject.state.assert_all_free()
 
 
-def edits_over_repeats(subject: Subject, configs: list[Object], times: int) -> set[Signs]:
+def edits_over_repeats(subject: Subject, configs: list[Object], times: int) -> set[frozenset[object]]:
     """The different CDI edits that one claim gets, when it is prepared afresh each time."""
-    claim, edits = subject.held_claim(configs=configs), set()
+    claim, edits = subject.held_claim(configs=configs), set[frozenset[object]]()
     for _ in range(times):
         answer = subject.wire.prepare_with_retries(claim)
-        edits.add(masked(subject.delivery.specs().edits(answer.cdi_ids), subject.discovered.baseline.changing or ()))
+        edits.add(subject.delivery.lasting_edits(answer))
         subject.unprepared(claim)
     subject.claims.delete(claim)
     return edits
@@ -152,4 +158,4 @@ def test_config_precedence(subject: Subject) -> None:
     edits = edits_over_repeats(subject, configs, times=8)
 
     differing = frozenset.union(*edits) - frozenset.intersection(*edits)
-    assert not differing, f"The same claim got different edits: {listed(differing)}"
+    assert not differing, f"The same claim got different edits: {shown(differing)}"

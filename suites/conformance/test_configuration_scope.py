@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 
-from dra_conformance import ConformanceFeature, DriverFeature, Feature, Needs, Subject, check
-from dra_conformance.catalogue import sources
-from dra_conformance.driver.oracles.configuration import NO_EFFECT
+from dra_conformance import ConformanceFeature, DriverFeature, Feature, Needs, Subject, check, sources
 
 CALLS = Needs(touches_driver=True)
 SERVES = ("LIFE-006",)
+NO_EFFECT = "the profile has no `configs` that change the driver's CDI edits, or that it refuses for some requests only"
 
 
 def conclude(subject: Subject, form: str, refusals: Iterable[str | None]) -> None:

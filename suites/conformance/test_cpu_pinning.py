@@ -1,9 +1,19 @@
 """For drivers whose claims give containers their own cores."""
 
-from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Pod, Subject, check, shared_cores, wait_for
-from dra_conformance.catalogue import sources
-from dra_conformance.failures import hinting, set_up
-from dra_conformance.text import shown
+from dra_conformance import (
+    ConformanceFeature,
+    Deadline,
+    DriverFeature,
+    Pod,
+    Subject,
+    check,
+    hinting,
+    set_up,
+    shared_cores,
+    shown,
+    sources,
+    wait_for,
+)
 
 PINS = (DriverFeature.CPU_PINNING,)
 DELIVERS = ("LIFE-004",)

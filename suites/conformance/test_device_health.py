@@ -2,14 +2,22 @@
 
 from contextlib import ExitStack, suppress
 
-from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, wait_for
-from dra_conformance.catalogue import sources
-from dra_conformance.catalogue.discovery_steps import DiscoveryStep
-from dra_conformance.driver.devices.claim_ref import with_pools
-from dra_conformance.driver.devices.slice_rules import taint_times, tainted_versions
-from dra_conformance.failures import hinting
-from dra_conformance.text import shown
-from dra_conformance.waiting.waits import WaitTimeout, passing_of
+from dra_conformance import (
+    ConformanceFeature,
+    Deadline,
+    DiscoveryStep,
+    DriverFeature,
+    Needs,
+    Subject,
+    WaitTimeout,
+    check,
+    hinting,
+    passing_of,
+    shown,
+    sources,
+    wait_for,
+    with_pools,
+)
 
 LISTENS = Needs(touches_driver=True)
 HEALTH = (DriverFeature.HEALTH,)
@@ -150,10 +158,10 @@ def test_taint_keeps_its_time(subject: Subject) -> None:
             )
         # The times are in whole seconds.
         wait_for("a later second", passing_of(Deadline.SETTLE.seconds).fired)
-        before = taint_times(subject.slices())
+        before = subject.slices().taint_times()
         subject.offers(before, "the driver does not taint a broken device")
 
-        versions = tainted_versions(subject.slices())
+        versions = subject.slices().tainted_versions()
         subject.inventory.outdate()
         subject.restart(kill=True)
         with suppress(WaitTimeout):
@@ -166,15 +174,15 @@ def test_taint_keeps_its_time(subject: Subject) -> None:
         with suppress(WaitTimeout):
             wait_for(
                 "the taints to return",
-                lambda: before.keys() - taint_times(subject.slices()).keys(),
+                lambda: before.keys() - subject.slices().taint_times().keys(),
                 lambda missing: not missing,
                 Deadline.DRIVER_REACTION,
             )
-        after = taint_times(subject.slices())
+        after = subject.slices().taint_times()
         with hinting("Find the broken devices again at start, or keep the taints of the slice that you replace."):
             assert before.keys() & after.keys(), f"The ResourceSlices have lost the taints {shown(list(before)[:10])}"
         subject.require(
-            versions - tainted_versions(subject.slices()), "the driver wrote no ResourceSlice that has a taint"
+            versions - subject.slices().tainted_versions(), "the driver wrote no ResourceSlice that has a taint"
         )
         moved = [
             f"{taint}: {shown(time)}, then {shown(after[taint])}"

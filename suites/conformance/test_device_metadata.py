@@ -1,30 +1,16 @@
 """For drivers that tell a container, in a file, which devices it has."""
 
-from dra_conformance import ConformanceFeature, DriverFeature, Pod, Subject, check
-from dra_conformance.catalogue import sources
-from dra_conformance.driver.devices import metadata
-from dra_conformance.failures import hinting
-from dra_conformance.workloads.pod import CONTAINER
-
-# It appends nothing.
-LOOK = (
-    'if [ ! -e "$1" ]; then echo missing; elif (true >> "$1") 2>/dev/null; then echo writable; else echo read-only; fi'
-)
-
-
-def state_of(path: str, pod: Pod, container: str = CONTAINER) -> str:
-    return pod.exec("sh", "-c", LOOK, "sh", path, container=container).strip()
+from dra_conformance import ConformanceFeature, DriverFeature, Pod, Subject, check, hinting, sources
 
 
 def assert_has_metadata(subject: Subject, pod: Pod) -> list[str]:
     """Returns the paths."""
     subject.pods.wait_until_started(pod)
-    claim, (entry,) = subject.claims.of(pod), (pod.object() or {})["spec"]["resourceClaims"]
-    paths = {request: metadata.path_of(subject.name, entry, request) for request in claim.requests}
+    paths = subject.delivery.metadata_paths(pod)
     for request, path in paths.items():
-        state = state_of(path, pod)
+        state = subject.pods.access_to(path, pod)
         assert state == "read-only", f"In the container, {path} is {state}"
-        problems = metadata.problems_with(pod.exec("cat", path), claim.of_requests([request]))
+        problems = subject.delivery.wrong_metadata(pod, request)
         with hinting("Write a DeviceMetadata for each version, newest first, with just the devices of that request."):
             assert not problems, f"{path} is wrong: {'; '.join(problems)}"
     return list(paths.values())
@@ -45,7 +31,7 @@ def test_metadata(subject: Subject) -> None:
     named = subject.pods.with_sibling("sibling")
     paths = assert_has_metadata(subject, named)
     subject.pods.wait_until_started(named, "sibling")
-    leaked = [path for path in paths if state_of(path, named, "sibling") != "missing"]
+    leaked = [path for path in paths if subject.pods.access_to(path, named, "sibling") != "missing"]
     with hinting("Mount the file through the CDI ids of its request, and not into what the pod's containers share."):
         assert not leaked, f"A container without the claim has {', '.join(leaked)}"
     subject.release(named)

@@ -1,10 +1,6 @@
 """Each file operation of NodePrepareResources and NodeUnprepareResources is disturbed in turn."""
 
-from dra_conformance import ConformanceFeature, Needs, check
-from dra_conformance.catalogue import sources
-from dra_conformance.explore import sweeps
-from dra_conformance.explore.generators import calls
-from dra_conformance.explore.sweep import Sweep
+from dra_conformance import ConformanceFeature, Needs, Sweeps, check, sources
 
 TRACES = Needs(touches_driver=True)
 CLEAN_RUNS_WORK = ("LIFE-006", "RPC-016")
@@ -22,8 +18,8 @@ CLEAN_RUNS_WORK = ("LIFE-006", "RPC-016")
     parts=2,
     exercises=(ConformanceFeature.DEVICE_METADATA,),
 )
-def test_failed_operations(dra_sweep: Sweep) -> None:
-    sweeps.file_operations(dra_sweep, calls.FAIL_ONCE, calls.KEEP_FAILING)
+def test_failed_operations(dra_sweep: Sweeps) -> None:
+    dra_sweep.file_operations("fail", "keep-failing")
 
 
 @check(
@@ -36,8 +32,8 @@ def test_failed_operations(dra_sweep: Sweep) -> None:
     takes=80,
     parts=2,
 )
-def test_kills(dra_sweep: Sweep) -> None:
-    sweeps.file_operations(dra_sweep, calls.KILL)
+def test_kills(dra_sweep: Sweeps) -> None:
+    dra_sweep.file_operations("kill")
 
 
 @check(
@@ -49,8 +45,8 @@ def test_kills(dra_sweep: Sweep) -> None:
     after=(*CLEAN_RUNS_WORK, "RPC-001"),
     takes=60,
 )
-def test_stalls(dra_sweep: Sweep) -> None:
-    sweeps.file_operations(dra_sweep, calls.STALL)
+def test_stalls(dra_sweep: Sweeps) -> None:
+    dra_sweep.file_operations("stall")
 
 
 @check(
@@ -63,5 +59,5 @@ def test_stalls(dra_sweep: Sweep) -> None:
     after=CLEAN_RUNS_WORK,
     takes=10,
 )
-def test_piling_files(dra_sweep: Sweep) -> None:
-    sweeps.piling_files(dra_sweep)
+def test_piling_files(dra_sweep: Sweeps) -> None:
+    dra_sweep.piling_files()

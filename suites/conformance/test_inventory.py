@@ -2,15 +2,22 @@
 
 from contextlib import suppress
 
-from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Measure, Needs, Subject, check, wait_for
-from dra_conformance.audit import inventory
-from dra_conformance.catalogue import sources
-from dra_conformance.catalogue.discovery_steps import DiscoveryStep
-from dra_conformance.driver.devices import slice_rules
-from dra_conformance.driver.oracles.state_rules import SLICES
-from dra_conformance.failures import Cause
-from dra_conformance.kube.kinds import Object
-from dra_conformance.waiting.waits import WaitTimeout, passing_of
+from dra_conformance import (
+    Cause,
+    ConformanceFeature,
+    Deadline,
+    DiscoveryStep,
+    DriverFeature,
+    Measure,
+    Needs,
+    Slices,
+    Subject,
+    WaitTimeout,
+    check,
+    passing_of,
+    sources,
+    wait_for,
+)
 
 PUBLISHED = ("INV-001",)
 # Go's maps give four devices in the same order again about five times in eight.
@@ -44,7 +51,7 @@ def test_publishes(subject: Subject, measure: Measure) -> None:
     quick=True,
 )
 def test_unique_devices(subject: Subject) -> None:
-    subject.inventory.assert_rule_holds("each device to be listed once", inventory.repeated_devices)
+    subject.inventory.assert_rule_holds("each device to be listed once", Slices.repeated_devices)
 
 
 @check(
@@ -58,8 +65,9 @@ def test_unique_devices(subject: Subject) -> None:
     quick=True,
 )
 def test_complete_pools(subject: Subject) -> None:
-    def wrong_counts(slices: list[Object]) -> list[str]:
-        return inventory.wrong_slice_counts(slice_rules.whole_pools(slices, subject.inventory.slices_of_all_nodes()))
+    def wrong_counts(slices: Slices) -> list[str]:
+        # A pool may span nodes.
+        return subject.inventory.slices_of_all_nodes().of_pools(slices.pools()).wrong_slice_counts()
 
     subject.inventory.assert_rule_holds("every pool to be complete", wrong_counts)
 
@@ -74,7 +82,7 @@ def test_complete_pools(subject: Subject) -> None:
     needs_plugin=False,
 )
 def test_one_generation(subject: Subject) -> None:
-    subject.inventory.assert_rule_holds("each pool to have one generation", inventory.mixed_generations)
+    subject.inventory.assert_rule_holds("each pool to have one generation", Slices.mixed_generations)
 
 
 @check(
@@ -109,7 +117,7 @@ def test_no_refused_slices(subject: Subject) -> None:
 def test_pool_names(subject: Subject) -> None:
     subject.published()
 
-    problems = inventory.pools_not_named_after_node(subject.slices())
+    problems = subject.slices().pools_not_named_after_node()
 
     assert not problems, "; ".join(problems)
 
@@ -127,7 +135,7 @@ def test_pool_names(subject: Subject) -> None:
 def test_standard_attributes(subject: Subject) -> None:
     subject.published()
 
-    problems = inventory.private_names_for_standard_attributes(subject.slices())
+    problems = subject.slices().private_names_for_standard_attributes()
 
     assert not problems, "; ".join(problems)
 
@@ -151,7 +159,7 @@ def test_inventory_returns(subject: Subject) -> None:
     subject.release(pod)
 
     subject.inventory.wait_until_quiet()
-    subject.state.assert_as_before(repeated=True, parts=[SLICES])
+    subject.state.assert_slices_as_before()
 
 
 @check(
@@ -233,7 +241,7 @@ def test_device_in_use_stays(subject: Subject) -> None:
 def test_standard_forms(subject: Subject) -> None:
     subject.published()
 
-    problems = slice_rules.malformed_standard_attributes(subject.slices())
+    problems = subject.slices().malformed_standard_attributes()
 
     assert not problems, "; ".join(problems[:10])
 
@@ -254,6 +262,6 @@ def test_standard_forms(subject: Subject) -> None:
 def test_owners(subject: Subject) -> None:
     subject.published()
 
-    problems = slice_rules.wrong_owners(subject.slices(), subject.node.object())
+    problems = subject.slices().wrong_owners(subject.node.object())
 
     assert not problems, "; ".join(problems[:10])

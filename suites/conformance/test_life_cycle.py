@@ -1,9 +1,15 @@
 """A claim's life through the real scheduler and kubelet. With REG-001 and INV-001, these are KEP-5970's seven."""
 
-from dra_conformance import ConformanceFeature, DriverFeature, Subject, check
-from dra_conformance.catalogue import sources
-from dra_conformance.catalogue.discovery_steps import DiscoveryStep
-from dra_conformance.failures import Cause, recommended
+from dra_conformance import (
+    Cause,
+    ConformanceFeature,
+    DiscoveryStep,
+    DriverFeature,
+    Subject,
+    check,
+    recommended,
+    sources,
+)
 
 DELIVERS = ("LIFE-004",)
 DELIVERS_AND_RELEASES = ("LIFE-004", "LIFE-005")

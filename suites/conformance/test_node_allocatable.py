@@ -1,10 +1,6 @@
 """For drivers whose devices stand for the node's own resources."""
 
-from dra_conformance import ConformanceFeature, DriverFeature, Subject, check, wait_for
-from dra_conformance.catalogue import sources
-from dra_conformance.driver.devices import slice_rules
-from dra_conformance.failures import hinting
-from dra_conformance.text import shown
+from dra_conformance import ConformanceFeature, DriverFeature, Subject, check, hinting, shown, sources, wait_for
 
 
 @check(
@@ -20,16 +16,14 @@ from dra_conformance.text import shown
 )
 def test_mapping(subject: Subject) -> None:
     subject.published()
-    problems = slice_rules.dangling_capacity_keys(subject.slices())
+    problems = subject.slices().dangling_capacity_keys()
     with hinting("A mapping's capacityKey must name one of the same device's capacities."):
         assert not problems, "; ".join(problems[:10])
 
     pod = subject.running_pod()
 
-    devices = (subject.inventory.known[device] for device in subject.claims.of(pod).device_names)
-    subject.profile_offers(
-        any(map(slice_rules.capacity_keys, devices)), "the profile has a claim that gets no mapped device"
-    )
+    is_mapped = subject.inventory.has_mapped(subject.claims.of(pod).device_names)
+    subject.profile_offers(is_mapped, "the profile has a claim that gets no mapped device")
     amounts = wait_for(f"the status of {pod} to say what its claim takes of the node", pod.claimed_total)
     if "cpu" in amounts and subject.has(DriverFeature.CPU_PINNING):
         cores = sorted(pod.allowed_cores())

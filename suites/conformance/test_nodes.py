@@ -1,24 +1,15 @@
 """The driver beyond one node, and devices that need nothing of a node."""
 
-from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, wait_for
-from dra_conformance.audit import inventory
-from dra_conformance.catalogue import sources
-from dra_conformance.failures import Cause
-from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance import Cause, ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, sources, wait_for
 
 TWO_NODES = Needs(nodes=2, touches_driver=True)
 WORKS = ("LIFE-006",)
 
 
-def local_pools(subject: Subject) -> set[str]:
-    return {found["spec"]["pool"]["name"] for found in subject.slices() if found["spec"].get("nodeName")}
-
-
 def clashes_in(subject: Subject, pools: set[str]) -> list[str]:
     """A pool may span nodes, if its slices together keep the rules of one pool."""
-    slices = [found for found in subject.inventory.slices_of_all_nodes() if found["spec"]["pool"]["name"] in pools]
-    rules = (inventory.repeated_devices, inventory.wrong_slice_counts, inventory.mixed_generations)
-    return [problem for rule in rules for problem in rule(slices)]
+    slices = subject.inventory.slices_of_all_nodes().of_pools(pools)
+    return slices.repeated_devices() + slices.wrong_slice_counts() + slices.mixed_generations()
 
 
 @check(
@@ -34,12 +25,12 @@ def clashes_in(subject: Subject, pools: set[str]) -> list[str]:
     takes=25,
 )
 def test_two_nodes(subject: Subject) -> None:
-    published, pools = subject.published(), local_pools(subject)
+    published, pools = subject.published(), subject.slices().node_local().pools()
 
     with subject.on_second_node() as other:
         other.inventory.wait_until_quiet()
 
-        shared = pools & local_pools(other)
+        shared = pools & other.slices().node_local().pools()
         wait_for(
             f"the pools that both nodes publish ({', '.join(sorted(shared))}) to be consistent",
             lambda: clashes_in(subject, shared),
@@ -77,8 +68,7 @@ def test_device_moves(subject: Subject) -> None:
 
     with subject.on_second_node() as other:
         pod = other.pod()
-        if not other.scheduling.fits(pod, Deadline.DRIVER_REACTION):
-            raise CannotApply(SkipKind.TOO_FEW_NODES, f"the driver's slices do not select {other.node.name}")
+        other.scheduling.skip_unless_slices_select_node(pod)
 
         other.assert_has_device(pod)
         other.release(pod)

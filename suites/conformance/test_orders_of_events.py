@@ -1,11 +1,6 @@
 """Orders of events on two claims. The end must not depend on the path to it."""
 
-from dra_conformance import ConformanceFeature, DriverFeature, Needs, check
-from dra_conformance.catalogue import sources
-from dra_conformance.explore import sweeps
-from dra_conformance.explore.steps import Verb
-from dra_conformance.explore.sweep import Sweep
-from dra_conformance.failures import Cause
+from dra_conformance import Cause, ConformanceFeature, DriverFeature, Needs, Sweeps, check, sources
 
 DISRUPTS = Needs(touches_driver=True)
 CLEAN_RUNS_WORK = ("LIFE-006", "RPC-016")
@@ -21,8 +16,8 @@ CLEAN_RUNS_WORK = ("LIFE-006", "RPC-016")
     takes=150,
     parts=2,
 )
-def test_calls_and_restarts(dra_sweep: Sweep) -> None:
-    sweeps.orders_of_events(dra_sweep)
+def test_calls_and_restarts(dra_sweep: Sweeps) -> None:
+    dra_sweep.orders_of_events()
 
 
 @check(
@@ -34,8 +29,8 @@ def test_calls_and_restarts(dra_sweep: Sweep) -> None:
     after=(*CLEAN_RUNS_WORK, "LIFE-010"),
     takes=50,
 )
-def test_container_restarts(dra_sweep: Sweep) -> None:
-    sweeps.orders_of_events(dra_sweep, Verb.RESTART_CONTAINER)
+def test_container_restarts(dra_sweep: Sweeps) -> None:
+    dra_sweep.orders_of_events("restart-container")
 
 
 @check(
@@ -50,8 +45,8 @@ def test_container_restarts(dra_sweep: Sweep) -> None:
     takes=100,
     parts=2,
 )
-def test_wipes(dra_sweep: Sweep) -> None:
-    sweeps.orders_of_events(dra_sweep, Verb.WIPE)
+def test_wipes(dra_sweep: Sweeps) -> None:
+    dra_sweep.orders_of_events("wipe")
 
 
 @check(
@@ -66,8 +61,8 @@ def test_wipes(dra_sweep: Sweep) -> None:
     after=(*CLEAN_RUNS_WORK, "DEV-004"),
     takes=30,
 )
-def test_broken_devices(dra_sweep: Sweep) -> None:
-    sweeps.orders_of_events(dra_sweep, Verb.BREAK)
+def test_broken_devices(dra_sweep: Sweeps) -> None:
+    dra_sweep.orders_of_events("break")
 
 
 @check(
@@ -81,5 +76,5 @@ def test_broken_devices(dra_sweep: Sweep) -> None:
     takes=5,
     provokes=Cause.STILL_HELD,
 )
-def test_deleted_claims(dra_sweep: Sweep) -> None:
-    sweeps.deleted_claims(dra_sweep)
+def test_deleted_claims(dra_sweep: Sweeps) -> None:
+    dra_sweep.deleted_claims()

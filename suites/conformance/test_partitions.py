@@ -1,36 +1,43 @@
 """For drivers whose devices draw on shared counters."""
 
-from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, wait_for
-from dra_conformance.catalogue import sources
-from dra_conformance.driver.calls.claims import for_device
-from dra_conformance.driver.devices import slice_rules
-from dra_conformance.driver.devices.claim_ref import ClaimRef, DeviceId
-from dra_conformance.failures import Cause
-from dra_conformance.text import shown
+from dra_conformance import (
+    Cause,
+    ClaimRef,
+    ConformanceFeature,
+    Deadline,
+    DriverFeature,
+    Needs,
+    Slices,
+    Subject,
+    check,
+    shown,
+    sources,
+    wait_for,
+)
 
 CALLS = Needs(touches_driver=True)
 PARTITIONS = (DriverFeature.PARTITIONS,)
 
 
-def part_and_whole(subject: Subject) -> tuple[DeviceId, DeviceId]:
+def part_and_whole(subject: Subject) -> tuple[tuple[str, str], tuple[str, str]]:
     """They are chosen here and not by the scheduler, so past any selector, and blind to others' claims."""
     subject.profile_offers(
         not subject.claims.is_narrowed, "the profile has a `claim.selector`, which partitions may not meet"
     )
     subject.require(subject.has_node_to_itself, "others' claims may be given the partitions meanwhile")
     subject.published()
-    pair = slice_rules.overlapping_partitions(subject.slices())
+    pair = subject.slices().overlapping_partitions()
     subject.offers(pair, "the counters allow any two devices at once")
     assert pair is not None, "The check is skipped without a pair."
     return pair
 
 
-def claims_for(subject: Subject, *devices: DeviceId) -> list[ClaimRef]:
+def claims_for(subject: Subject, *devices: tuple[str, str]) -> list[ClaimRef]:
     """To make twins or successors of."""
     held = subject.held_claim()
     subject.claims.delete(held)
     subject.profile_offers(len(held.results) == 1, "the profile has a claim for several devices")
-    return [for_device(held, device, subject.inventory.known[device]) for device in devices]
+    return [held.for_device(device, subject.inventory.known[device]) for device in devices]
 
 
 @check(
@@ -45,7 +52,7 @@ def claims_for(subject: Subject, *devices: DeviceId) -> list[ClaimRef]:
     needs_plugin=False,
 )
 def test_counters(subject: Subject) -> None:
-    subject.inventory.assert_rule_holds("the counters of each pool to agree", slice_rules.broken_counters)
+    subject.inventory.assert_rule_holds("the counters of each pool to agree", Slices.broken_counters)
 
 
 @check(
@@ -110,7 +117,7 @@ def test_overlapping_partition(subject: Subject) -> None:
 )
 def test_broken_whole(subject: Subject) -> None:
     _, whole = part_and_whole(subject)
-    parts = slice_rules.parts_of(whole, subject.slices())
+    parts = subject.slices().parts_of(whole)
     subject.offers(parts, "no device takes all of a counter set")
     usual = {device: subject.health.marks_on(device) for device in (whole, *parts)}
 

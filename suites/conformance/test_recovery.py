@@ -1,10 +1,17 @@
 """The driver, the kubelet or the node goes down with claims prepared."""
 
-from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check, wait_for
-from dra_conformance.catalogue import sources
-from dra_conformance.driver.calls.wire import PREPARE, UNPREPARE
-from dra_conformance.failures import Cause
-from dra_conformance.waiting.waits import passing_of
+from dra_conformance import (
+    Cause,
+    ConformanceFeature,
+    Deadline,
+    DriverFeature,
+    Needs,
+    Subject,
+    check,
+    passing_of,
+    sources,
+    wait_for,
+)
 
 DISRUPTS = Needs(touches_driver=True)
 WORKS = ("LIFE-006",)
@@ -337,9 +344,9 @@ def test_stock_retries(subject: Subject) -> None:
 
     subject.restart(kill=True)
 
-    subject.wire.call_at_stock_pace(UNPREPARE, old)
+    subject.wire.unprepare_at_stock_pace(old)
     subject.claims.delete(old)
     new = subject.held_claim()
     subject.claims.wait_for_binding_conditions(new)
-    subject.delivery.assert_prepared(subject.wire.call_at_stock_pace(PREPARE, new), new)
-    subject.wire.call_at_stock_pace(UNPREPARE, new)
+    subject.delivery.assert_prepared(subject.wire.prepare_at_stock_pace(new), new)
+    subject.wire.unprepare_at_stock_pace(new)

@@ -1,11 +1,6 @@
 """How the driver presents itself to the kubelet."""
 
-from dra_conformance import Deadline, DriverFeature, Needs, Subject, check, wait_for
-from dra_conformance.catalogue import sources
-from dra_conformance.catalogue.discovery_steps import DiscoveryStep
-from dra_conformance.failures import Cause
-from dra_conformance.kube import objects
-from dra_conformance.text import shown
+from dra_conformance import Cause, DiscoveryStep, DriverFeature, Needs, Subject, check, shown, sources
 
 ASKS_DRIVER = Needs(touches_driver=True)
 
@@ -76,10 +71,4 @@ def test_name(subject: Subject) -> None:
 def test_pod_is_ready(subject: Subject) -> None:
     subject.require(subject.installation.pod(), "the driver's process is in no pod of the node")
 
-    wait_for(
-        "the driver's pod to be Ready",
-        subject.installation.pod,
-        lambda pod: pod and objects.condition(pod, "Ready").get("status") == "True",
-        Deadline.REGISTRATION,
-        describe=objects.describe_pod,
-    )
+    subject.installation.wait_until_pod_is_ready()

@@ -3,20 +3,32 @@
 from collections.abc import Callable
 from functools import partial
 
-from dra_conformance import Deadline, DriverFeature, Measure, Needs, Subject, check, hold, wait_for
-from dra_conformance.catalogue import sources
-from dra_conformance.catalogue.discovery_steps import DiscoveryStep
-from dra_conformance.driver.calls.wire import KUBELET_CALL_SECONDS, Answer
-from dra_conformance.driver.devices.claim_ref import ClaimRef, with_pools
-from dra_conformance.driver.devices.signs import listed
-from dra_conformance.failures import Cause, hinting, recommended
-from dra_conformance.text import shown
-from dra_conformance.waiting.waits import passing_of
+from dra_conformance import (
+    Answer,
+    Cause,
+    ClaimRef,
+    Deadline,
+    DiscoveryStep,
+    DriverFeature,
+    Measure,
+    Needs,
+    Subject,
+    check,
+    hinting,
+    hold,
+    passing_of,
+    recommended,
+    shown,
+    sources,
+    wait_for,
+    with_pools,
+)
 
 CALLS = Needs(touches_driver=True)
 PREPARES = ("LIFE-002",)
 DELIVERS = ("LIFE-003",)
 UNPREPARES = ("LIFE-005",)
+KUBELET_CALL_SECONDS = 45
 SIGNS_OF_WORK = (DriverFeature.DEVICES_IN_REPLY, DriverFeature.NRI, DriverFeature.STATE_FILES)
 
 
@@ -65,7 +77,7 @@ def test_prepare_is_idempotent(subject: Subject) -> None:
             f"A repeated prepare gave other CDI ids.\n{repeat}\nFirst reply: {first.reply}"
         )
         now = subject.delivery.specs().edits(repeat.cdi_ids)
-        assert now == edits, f"A repeated prepare changed the CDI edits {listed(edits - now)} to {listed(now - edits)}"
+        assert now == edits, f"A repeated prepare changed the CDI edits {shown(edits - now)} to {shown(now - edits)}"
 
 
 @check(

@@ -1,11 +1,18 @@
 """The forms of request that any user can turn on a driver."""
 
-from dra_conformance import ConformanceFeature, DriverFeature, Feature, Needs, Subject, check
-from dra_conformance.catalogue import sources
-from dra_conformance.driver.devices.claim_ref import with_pools
-from dra_conformance.failures import Cause, recommended
-from dra_conformance.text import shown
-from dra_conformance.workloads.pod import CONTAINER
+from dra_conformance import (
+    Cause,
+    ConformanceFeature,
+    DriverFeature,
+    Feature,
+    Needs,
+    Subject,
+    check,
+    recommended,
+    shown,
+    sources,
+    with_pools,
+)
 
 DELIVERS = ("LIFE-004", "LIFE-005")
 
@@ -46,10 +53,10 @@ def test_container_for_each_request(subject: Subject) -> None:
 def test_prioritized_list(subject: Subject) -> None:
     requests = subject.claims.request_names()
 
-    pod = subject.pods.by_request(subject.claims.prioritized(), {CONTAINER: requests})
+    pod = subject.pods.by_request(subject.claims.prioritized(), {"main": requests})
 
-    subject.accepts("a prioritized list", subject.pods.refusal_of(pod))
-    subject.delivery.assert_has_device(pod, CONTAINER, requests)
+    subject.accepts("a prioritized list", subject.pods.refusal_of(pod, "main"))
+    subject.delivery.assert_has_device(pod, "main", requests)
 
 
 @check(

@@ -2,11 +2,19 @@
 
 from collections.abc import Sequence
 
-from dra_conformance import ConformanceFeature, Deadline, DriverFeature, Needs, Subject, check
-from dra_conformance.catalogue import sources
-from dra_conformance.driver.devices.claim_ref import ClaimRef
-from dra_conformance.failures import Cause, recommended
-from node_agent.protocol import Registration
+from dra_conformance import (
+    Cause,
+    ClaimRef,
+    ConformanceFeature,
+    Deadline,
+    DriverFeature,
+    Needs,
+    Registration,
+    Subject,
+    check,
+    recommended,
+    sources,
+)
 
 RACES = 5
 

@@ -1,13 +1,18 @@
 """For drivers whose devices have consumable capacity."""
 
-from dra_conformance import ConformanceFeature, DriverFeature, Needs, Subject, check
-from dra_conformance.catalogue import sources
-from dra_conformance.driver.calls.wire import Answer
-from dra_conformance.driver.devices.baseline import EDITS
-from dra_conformance.driver.devices.claim_ref import ClaimRef
-from dra_conformance.driver.devices.signs import listed
-from dra_conformance.failures import Cause, hinting
-from dra_conformance.text import shown
+from dra_conformance import (
+    Answer,
+    Cause,
+    ClaimRef,
+    ConformanceFeature,
+    DriverFeature,
+    Needs,
+    Subject,
+    check,
+    hinting,
+    shown,
+    sources,
+)
 
 CALLS = Needs(touches_driver=True)
 SHARES = (DriverFeature.CONSUMABLE_CAPACITY, DriverFeature.SEVERAL_CLAIMS)
@@ -54,7 +59,7 @@ def test_shares_apart(subject: Subject) -> None:
     subject.delivery.assert_prepared(answers[0], claims[0])
     # Shares may have a CDI id in common, as long as it goes on meaning the same.
     lost = edits - subject.delivery.specs().edits(answers[0].cdi_ids)
-    assert not lost, f"A second share of {claims[0].devices_in_words} took CDI edits from the first: {listed(lost)}"
+    assert not lost, f"A second share of {claims[0].devices_in_words} took CDI edits from the first: {shown(lost)}"
     for claim, answer in zip(claims, answers, strict=True):
         assert_names_its_shares(answer, claim)
     subject.delivery.assert_prepared(answers[1], claims[1])
@@ -71,10 +76,10 @@ def assert_apart_in_one_claim(subject: Subject, claim: ClaimRef) -> None:
     assert_names_its_shares(answer, claim)
     subject.delivery.assert_prepared(answer, claim)
     # An NRI plugin has the last word on what a container gets, which REQ-001 sees.
-    if EDITS in subject.discovered.baseline.tells_shares_apart and not subject.has(DriverFeature.NRI):
+    if subject.delivery.edits_tell_shares_apart() and not subject.has(DriverFeature.NRI):
         edits = subject.delivery.edits_by_request(answer, claim)
         first, second = (edits[subject.claims.request_names(copy)[0]] for copy in (0, 1))
-        assert first != second, f"Two shares in one claim have the same CDI edits: {listed(first)}"
+        assert first != second, f"Two shares in one claim have the same CDI edits: {shown(first)}"
 
 
 @check(

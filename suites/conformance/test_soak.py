@@ -1,9 +1,6 @@
 """What shows only with time."""
 
-from dra_conformance import Needs, check
-from dra_conformance.catalogue import sources
-from dra_conformance.explore.soak import Soak
-from dra_conformance.text import shown
+from dra_conformance import Needs, Soak, check, shown, sources
 
 
 @check(

@@ -1,14 +1,8 @@
 """The real kubelet's calls go wrong on their way to the unmodified driver."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
-from dra_conformance import Needs, Subject, check
-from dra_conformance.catalogue import sources
-from dra_conformance.driver.faults.tap import Tap
-from dra_conformance.failures import Cause
-from dra_conformance.skips import CannotApply
-from node_agent.protocol.fault import Fault, When
-from node_common.script import TapAction
+from dra_conformance import Cause, Needs, Subject, Tap, check, sources
 
 TAPS = Needs(touches_driver=True)
 WORKS = ("LIFE-004", "LIFE-005")
@@ -58,11 +52,9 @@ def test_repeated_calls(subject: Subject) -> None:
     subject.require(tap.fired() == doubled, "the kubelet's calls did not pass through the tap")
 
 
-def serves_pod_despite(subject: Subject, tap: Tap, kill: TapAction, *, at: Fault | float = 1) -> bool:
-    """Returns whether the kill fell within the call."""
-    rule = tap.interfere(kill, kill_at=None if isinstance(at, Fault) else at)
-
-    with subject.disruptions.tracer.attached(at) if isinstance(at, Fault) else nullcontext():
+def serves_pod_despite(subject: Subject, tap: Tap, rule: int, kill: AbstractContextManager[None] | None = None) -> bool:
+    """The driver is killed by the tap's rule, or else by `kill`. Returns whether that fell within the call."""
+    with kill or nullcontext():
         pod = subject.pod()
         subject.claims.of(pod)
         tap.wait_until_fired(rule)
@@ -72,23 +64,6 @@ def serves_pod_despite(subject: Subject, tap: Tap, kill: TapAction, *, at: Fault
     subject.assert_has_device(pod)
     subject.release(pod)
     return tap.killed_in_call(rule)
-
-
-def kill_at_middle_step(subject: Subject) -> Fault | None:
-    """None if prepare writes no file, or the node does not allow tracing."""
-    claim, tracer = subject.held_claim(), subject.disruptions.tracer
-    try:
-        with tracer.attached():
-            subject.prepared(claim)
-            steps = tracer.operations()
-    except CannotApply:
-        steps = []
-    subject.unprepared(claim)
-    subject.claims.delete(claim)
-    if not steps:
-        return None
-    middle = steps[len(steps) // 2]
-    return Fault("file", "kill", When(middle.occurrence, f"{middle.syscall} {middle.folder}"))
 
 
 @check(
@@ -102,11 +77,15 @@ def kill_at_middle_step(subject: Subject) -> Fault | None:
     provokes=Cause.UNDELIVERED | Cause.EXITED | Cause.PREPARE_FAILED,
 )
 def test_killed_in_mid_call(subject: Subject) -> None:
-    traced = kill_at_middle_step(subject)
-    moments: list[Fault | float] = [traced, *EVER_SOONER] if traced else [*EVER_SOONER]
+    claim = subject.held_claim()
+    kill = subject.tracer.kill_halfway_through(lambda: subject.prepared(claim))
+    subject.unprepared(claim)
+    subject.claims.delete(claim)
     tap = subject.tap()
 
-    fell_within = any(serves_pod_despite(subject, tap, "kill-in-call", at=moment) for moment in moments)
+    fell_within = kill and serves_pod_despite(subject, tap, tap.interfere("kill-in-call", kill_at=None), kill)
+    for moment in EVER_SOONER:
+        fell_within = fell_within or serves_pod_despite(subject, tap, tap.interfere("kill-in-call", kill_at=moment))
 
     subject.require(fell_within, "the driver answered each NodePrepareResources before it could be killed")
 
@@ -122,4 +101,6 @@ def test_killed_in_mid_call(subject: Subject) -> None:
     provokes=Cause.UNDELIVERED | Cause.EXITED | Cause.PREPARE_FAILED | Cause.RUNTIME_FAILED,
 )
 def test_restart_before_sandbox(subject: Subject) -> None:
-    serves_pod_despite(subject, subject.tap(), "kill-before-reply")
+    tap = subject.tap()
+
+    serves_pod_despite(subject, tap, tap.interfere("kill-before-reply"))

@@ -1,7 +1,6 @@
 """A device that must be made ready before its pod is bound, and that may never be (KEP-5007)."""
 
-from dra_conformance import Drivers, Feature, Needs, Workloads, check
-from dra_conformance.text import expected
+from dra_conformance import Drivers, Feature, Needs, Workloads, check, expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/5007"
 BINDING = Needs(features=(Feature.BINDING_CONDITIONS,))

@@ -1,7 +1,6 @@
 """Device health on its way from the driver into pod status (KEP-4680)."""
 
-from dra_conformance import Deadline, FakeDriver, Feature, KnownGap, Measure, Needs, Workloads, check
-from dra_conformance.text import expected
+from dra_conformance import Deadline, FakeDriver, Feature, KnownGap, Measure, Needs, Workloads, check, expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/4680"
 HEALTH = Needs(features=(Feature.DEVICE_HEALTH,))

@@ -1,7 +1,17 @@
 """What a health report may carry, which service carries it, and how long it is believed (KEP-4680)."""
 
-from dra_conformance import Deadline, Drivers, FakeDriver, Feature, KnownGap, Measure, Needs, Workloads, check
-from dra_conformance.text import expected
+from dra_conformance import (
+    Deadline,
+    Drivers,
+    FakeDriver,
+    Feature,
+    KnownGap,
+    Measure,
+    Needs,
+    Workloads,
+    check,
+    expected,
+)
 
 KEP = "https://github.com/kubernetes/enhancements/issues/4680"
 LONGEST_MESSAGE = 1024

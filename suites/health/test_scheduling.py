@@ -1,7 +1,6 @@
 """What the scheduler and the eviction controller make of a device's state, taints aside."""
 
-from dra_conformance import Drivers, FakeDriver, Feature, Needs, Workloads, check
-from dra_conformance.text import expected
+from dra_conformance import Drivers, FakeDriver, Feature, Needs, Workloads, check, expected
 
 HEALTH_KEP = "https://github.com/kubernetes/enhancements/issues/4680"
 DRA_KEP = "https://github.com/kubernetes/enhancements/issues/4381"

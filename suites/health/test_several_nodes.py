@@ -1,7 +1,6 @@
 """One driver on two nodes, and the devices of one of them break."""
 
-from dra_conformance import Drivers, Feature, Needs, Workloads, check
-from dra_conformance.text import expected
+from dra_conformance import Drivers, Feature, Needs, Workloads, check, expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/5055"
 

@@ -2,8 +2,19 @@
 
 from collections.abc import Callable
 
-from dra_conformance import Claim, Drivers, FakeDriver, Feature, KnownGap, Measure, Needs, Pod, Workloads, check
-from dra_conformance.text import expected
+from dra_conformance import (
+    Claim,
+    Drivers,
+    FakeDriver,
+    Feature,
+    KnownGap,
+    Measure,
+    Needs,
+    Pod,
+    Workloads,
+    check,
+    expected,
+)
 
 KEP = "https://github.com/kubernetes/enhancements/issues/5055"
 TAINTS = Needs(features=(Feature.DEVICE_TAINTS,))

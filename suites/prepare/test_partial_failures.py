@@ -1,7 +1,6 @@
 """One part of what a pod or a cluster needs cannot be prepared."""
 
-from dra_conformance import Drivers, FakeDriver, Feature, KnownGap, Needs, Pod, Workloads, check
-from dra_conformance.text import expected
+from dra_conformance import Drivers, FakeDriver, Feature, KnownGap, Needs, Pod, Workloads, check, expected
 
 KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
 FAILED_PREPARE = "FailedPrepareDynamicResources"

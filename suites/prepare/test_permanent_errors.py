@@ -2,8 +2,7 @@
 
 from itertools import pairwise
 
-from dra_conformance import Deadline, Drivers, FakeDriver, Feature, KnownGap, Measure, Needs, Workloads, check
-from dra_conformance.text import expected
+from dra_conformance import Deadline, Drivers, FakeDriver, Feature, KnownGap, Measure, Needs, Workloads, check, expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/5322"
 TAINTS_KEP = "https://github.com/kubernetes/enhancements/issues/5055"

@@ -1,7 +1,6 @@
 """A driver, or a new instance of it, fails to register or does not serve what it has registered."""
 
-from dra_conformance import Deadline, Drivers, FakeDriver, Workloads, check, wait_for
-from dra_conformance.text import expected
+from dra_conformance import Deadline, Drivers, FakeDriver, Workloads, check, expected, wait_for
 
 PLUGIN_MANAGER = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/plugin/dra_plugin_manager.go"
 FAILED_PREPARE = "FailedPrepareDynamicResources"

@@ -1,7 +1,6 @@
 """One driver on two nodes, and prepare fails on one of them."""
 
-from dra_conformance import Drivers, Needs, Workloads, check
-from dra_conformance.text import expected
+from dra_conformance import Drivers, Needs, Workloads, check, expected
 
 KEP = "https://github.com/kubernetes/enhancements/issues/4381"
 

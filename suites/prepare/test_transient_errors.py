@@ -1,13 +1,15 @@
 """Prepare goes wrong for a while, and the pod starts once it stops going wrong."""
 
-import grpc
-
-from dra_conformance import Deadline, Drivers, FakeDriver, Measure, Workloads, check, wait_for
-from dra_conformance.text import expected
+from dra_conformance import Deadline, Drivers, FakeDriver, Measure, Workloads, check, expected, wait_for
 
 KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
 PLUGIN = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/plugin/dra_plugin.go"
 FAILED_PREPARE = "FailedPrepareDynamicResources"
+GRPC_ERRORS = (
+    *("CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS"),
+    *("PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE"),
+    *("UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED"),
+)
 
 
 @check("PREP-001", "A pod starts once a transient NodePrepareResources error clears", source=KUBELET, takes=9)
@@ -38,7 +40,7 @@ def test_grpc_error_clears(driver: FakeDriver, workloads: Workloads) -> None:
         return next((call.error for call in reversed(driver.prepare_calls(pod)) if call.error), "")
 
     # Each code that arrives shows that the kubelet did not give up at the one before.
-    for code in (code.name for code in grpc.StatusCode if code != grpc.StatusCode.OK):
+    for code in GRPC_ERRORS:
         earlier, fault = fault, driver.inject("grpc-error", code=code, message="bus reset")
         driver.lift(earlier)
         wait_for(f"NodePrepareResources to be retried, and get {code}", last_error, f"{code}: bus reset".__eq__)

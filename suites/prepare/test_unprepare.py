@@ -1,7 +1,6 @@
 """What happens to claims and devices when pods go."""
 
-from dra_conformance import Drivers, FakeDriver, KnownGap, Workloads, check, wait_for
-from dra_conformance.text import expected
+from dra_conformance import Drivers, FakeDriver, KnownGap, Workloads, check, expected, wait_for
 
 KUBELET = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/cm/dra/manager.go"
 FAILED_PREPARE = "FailedPrepareDynamicResources"

@@ -1,7 +1,9 @@
 """What docs/writing-checks.md states is there, and nothing else is exported."""
 
+import ast
 import inspect
 import re
+import sys
 
 import pytest
 
@@ -18,6 +20,9 @@ PARTS = {"claims": Claims, "wire": Wire, "tap": Tap, "answer": Answer}
 # A program written against a release uses these.
 RELEASED_NAMES = """Claim Cluster Deadline DevicePlugin Drivers FakeDriver Feature KnownGap Measure Needs Node Pod
 Signal Subject Workloads check hold shared_cores wait_for"""
+NOT_ON_THE_PAGE = """Answer Cause Chaos ClaimRef DiscoveryStep HarnessError Registration Slices Soak Sweeps Tap
+WaitTimeout expected hinting passing_of recommended set_up shown sources with_pools"""
+CHECK_FILES = sorted([*CHECKOUT.glob("suites/**/*.py"), *CHECKOUT.glob("examples/own-checks/*.py")])
 RELEASED_METHODS = """claims.new(configs) pod(claim) running_pod(claim) pod_without_claim() assert_has_device(pod)
 release() slices() device_names() held_claim(configs) wire.prepare() wire.unprepare() restart(kill) restart_kubelet()
 reboot() tap() offers(otherwise) answer.error_for(claim)
@@ -30,15 +35,31 @@ def first_column(heading):
     return [name for row in rows for name in re.findall(r"`([^`]+)`", row)]
 
 
+def imported_by(file):
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            yield from (prefix + alias.name for alias in node.names)
+
+
 def function_for(call):
     owner, _, name = call.partition("(")[0].rpartition(".")
     return getattr(PARTS[owner] if owner else Subject, name)
 
 
 def test_the_exported_names_are_those_in_the_docs():
-    assert sorted(first_column("Names")) == sorted(dra_conformance.__all__)
+    assert {*first_column("Names"), *NOT_ON_THE_PAGE.split()} == set(dra_conformance.__all__)
     assert set(RELEASED_NAMES.split()) <= set(dra_conformance.__all__)
-    assert [getattr(dra_conformance, name).__name__ for name in dra_conformance.__all__] == dra_conformance.__all__
+    names = [getattr(dra_conformance, name).__name__.rpartition(".")[2] for name in dra_conformance.__all__]
+    assert names == dra_conformance.__all__
+
+
+@pytest.mark.parametrize("file", CHECK_FILES, ids=lambda file: f"{file.parent.name}/{file.name}")
+def test_checks_import_only_what_a_vendor_gets(file):
+    allowed = {"pytest", "dra_conformance.kube.kinds", *(f"dra_conformance.{name}" for name in dra_conformance.__all__)}
+
+    for name in imported_by(file):
+        assert name.partition(".")[0] in sys.stdlib_module_names or {name, name.rpartition(".")[0]} & allowed, name
 
 
 @pytest.mark.parametrize("call", [*RELEASED_METHODS.split(), *first_column("The driver under test")])

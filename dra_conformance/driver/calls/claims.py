@@ -2,11 +2,12 @@
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from dra_conformance.driver.calls.scheduling import Scheduling
-from dra_conformance.driver.devices.claim_ref import ClaimRef, DeviceId
+from dra_conformance.driver.devices import status_rules
+from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.claim_specs import ClaimSize, as_prioritized_list, claim_spec, copy_name
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.node_client import NodeClient
@@ -89,6 +90,12 @@ class Claims:
     def held(self, *, devices: int = 1, configs: Sequence[Object] = (), size: ClaimSize | None = None) -> ClaimRef:
         """A claim that the scheduler allocated and reserved for a real pod, and that the kubelet does not prepare."""
         return self.hold(self.new(devices=devices, configs=configs, size=size))
+
+    def held_unless_denied(self, configs: Sequence[Object]) -> ClaimRef | None:
+        """As `held`. None if an admission webhook or policy refuses the claim."""
+        with suppress(ClaimDenied):
+            return self.held(configs=configs)
+        return None
 
     def hold(self, claim: Claim) -> ClaimRef:
         return self.of(self._hold(claim))
@@ -199,6 +206,15 @@ class Claims:
     def own_statuses(self, claim: ClaimRef) -> list[Object]:
         return [entry for entry in self.device_statuses(claim) if entry["driver"] == self._client.name]
 
+    def incomplete_status(self, claim: ClaimRef) -> list[str]:
+        """The claim's devices that have no entry in status.devices, or one that says that they are not Ready."""
+        return status_rules.incomplete(claim, self.own_statuses(claim))
+
+    def invalid_status_writes(self) -> int:
+        """How many writes of a claim's status the API server has refused. 0 where others' would count too."""
+        is_own = self._client.cluster.dedicated
+        return status_rules.invalid_writes(self._api.raw("GET", "/metrics").decode()) if is_own else 0
+
     def delete(self, *held: ClaimRef) -> None:
         """Remove the claims and their pods from the API, which frees the devices."""
         for claim in held:
@@ -281,15 +297,6 @@ class Claims:
         self.allocated.setdefault(uid, reference)
         self.uids += [uid] * (uid not in self.uids)
         return reference
-
-
-def for_device(claim: ClaimRef, device: DeviceId, listing: Object) -> ClaimRef:
-    """A claim for one device as if it had been allocated all of another, to make a twin or a successor of."""
-    result = {key: value for key, value in claim.results[0].items() if key not in ("shareID", "consumedCapacity")}
-    if listing.get("allowMultipleAllocations"):
-        amounts = {name: capacity["value"] for name, capacity in (listing.get("capacity") or {}).items()}
-        result |= {"shareID": str(uuid.uuid4()), "consumedCapacity": amounts}
-    return replace(claim, results=(result | {"pool": device[0], "device": device[1]},))
 
 
 def is_plain(claim: ClaimRef) -> bool:

@@ -37,6 +37,10 @@ _GRPC_CODES = {
 # One error may be a passing one.
 _ERRORS_OF_A_REFUSAL = 3
 _MOST_PODS = 64
+# It appends nothing.
+_TRY_ACCESS = (
+    'if [ ! -e "$1" ]; then echo missing; elif (true >> "$1") 2>/dev/null; then echo writable; else echo read-only; fi'
+)
 
 
 class Pods:
@@ -190,6 +194,10 @@ class Pods:
             return parse_view(output)
         except ValueError:
             raise HarnessError(f"Cannot look into {pod}: its shell printed {as_json(output[-300:])}") from None
+
+    def access_to(self, path: str, pod: Pod, container: str = CONTAINER) -> str:
+        """Whether the file is "missing", "writable" or "read-only" in the container."""
+        return pod.exec("sh", "-c", _TRY_ACCESS, "sh", path, container=container).strip()
 
     def release(self, *pods: Pod) -> None:
         """Delete the pods, and assert that they go. The kubelet lets one go only once unprepare has succeeded."""

@@ -76,6 +76,11 @@ class Scheduling:
             wait_for(f"a device for {pod}", lambda: self._is_allocated(pod), deadline=grace)
         return self._is_allocated(pod)
 
+    def skip_unless_slices_select_node(self, pod: Pod) -> None:
+        """For a pod on a further node, which the driver's ResourceSlices need not cover."""
+        if not self.fits(pod, Deadline.DRIVER_REACTION):
+            raise CannotApply(SkipKind.TOO_FEW_NODES, f"the driver's slices do not select {self._client.node.name}")
+
     def others_hold_devices(self, own_namespace: str) -> bool:
         pools = {pool for pool, _ in self._inventory.known}
         claims = self._client.api.each(kinds.CLAIM)

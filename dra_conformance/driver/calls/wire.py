@@ -30,6 +30,8 @@ _CAUSES = {"DEADLINE_EXCEEDED": Cause.TIMED_OUT, "UNAVAILABLE": Cause.UNAVAILABL
 
 @dataclass(frozen=True)
 class Answer:
+    """The driver's reply to one call on its socket. In a message it shows as the request and the reply."""
+
     asked: Sequence[ClaimRef]
     seconds: float
     # The gRPC status, if the call as a whole failed.
@@ -46,6 +48,7 @@ class Answer:
         return self.code == "DEADLINE_EXCEEDED"
 
     def error_for(self, claim: ClaimRef) -> str | None:
+        """Why the call did not succeed for this claim, if it did not."""
         if self.code:
             return self.reply
         return self.entries[claim.uid].get("error") if claim.uid in self.entries else "it is missing from the reply"
@@ -63,6 +66,7 @@ class Answer:
 
     @property
     def devices(self) -> list[Object]:
+        """Those of all claims, with the field names of api.proto."""
         return [device for entry in self.entries.values() for device in entry.get("devices", [])]
 
     def devices_for(self, claim: ClaimRef) -> tuple[PreparedDevice, ...]:
@@ -86,6 +90,7 @@ class Answer:
 
     @property
     def cdi_ids(self) -> list[str]:
+        """Those of all devices."""
         return [cdi_id for device in self.devices for cdi_id in device.get("cdi_device_ids", [])]
 
     @property
@@ -206,7 +211,15 @@ class Wire:
     def unprepare_with_retries(self, claim: ClaimRef) -> Answer:
         return self._with_retries(UNPREPARE, claim)
 
-    def call_at_stock_pace(self, method: str, claim: ClaimRef) -> Answer:
+    def prepare_at_stock_pace(self, claim: ClaimRef) -> Answer:
+        """With two retries, as far apart as those of a stock kubelet."""
+        return self._at_stock_pace(PREPARE, claim)
+
+    def unprepare_at_stock_pace(self, claim: ClaimRef) -> Answer:
+        """With two retries, as far apart as those of a stock kubelet."""
+        return self._at_stock_pace(UNPREPARE, claim)
+
+    def _at_stock_pace(self, method: str, claim: ClaimRef) -> Answer:
         """The other retries here come within seconds, which hides a driver that relies on that."""
         answer = self.call(method, claim)
         for _ in range(_STOCK_RETRIES):

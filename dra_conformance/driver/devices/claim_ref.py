@@ -13,6 +13,8 @@ DeviceId = tuple[str, str]
 
 @dataclass(frozen=True)
 class ClaimRef:
+    """A claim as a call on the driver's socket names it. `results` has what it was allocated of the driver."""
+
     namespace: str
     name: str
     uid: str = field(default_factory=lambda: str(uuid.uuid4()))
@@ -26,6 +28,7 @@ class ClaimRef:
 
     @property
     def device_names(self) -> set[DeviceId]:
+        """The pool and the name of each allocated device."""
         return {(result["pool"], result["device"]) for result in self.results}
 
     @property
@@ -53,11 +56,21 @@ class ClaimRef:
     def of_requests(self, requests: Collection[str]) -> "ClaimRef":
         return replace(self, results=tuple(result for result in self.results if main_request(result) in requests))
 
+    def for_device(self, device: DeviceId, listing: Object) -> "ClaimRef":
+        """As if it had been allocated all of that device, to make a twin or a successor of."""
+        result = {key: value for key, value in self.results[0].items() if key not in ("shareID", "consumedCapacity")}
+        if listing.get("allowMultipleAllocations"):
+            amounts = {name: capacity["value"] for name, capacity in (listing.get("capacity") or {}).items()}
+            result |= {"shareID": str(uuid.uuid4()), "consumedCapacity": amounts}
+        return replace(self, results=(result | {"pool": device[0], "device": device[1]},))
+
     def with_another_uid(self) -> "ClaimRef":
+        """A claim of the same name that the API server does not have."""
         return ClaimRef(self.namespace, self.name)
 
 
 def with_pools(devices: Iterable[DeviceId]) -> str:
+    """Devices for a message, each as pool/name."""
     return shown(sorted(f"{pool}/{name}" for pool, name in devices))
 
 

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
-from dra_conformance.audit import inventory as rules
 from dra_conformance.driver.devices.claim_ref import DeviceId
+from dra_conformance.driver.devices.slices import Slices, capacity_keys, devices_in
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.failures import Cause, failing_as
 from dra_conformance.kube import kinds
@@ -17,29 +17,28 @@ from dra_conformance.waiting.waits import WaitTimeout, wait_for
 _OUTDATED = "dra-conformance.test/outdated"
 
 
-def devices_in(slices: list[Object]) -> dict[DeviceId, Object]:
-    specs = (found["spec"] for found in slices)
-    return {(spec["pool"]["name"], device["name"]): device for spec in specs for device in spec.get("devices") or []}
-
-
 class Inventory:
     def __init__(self, client: NodeClient, log_tail: Callable[[], str]) -> None:
         self._client, self._log_tail = client, log_tail
         # Every device that was seen, also one that the driver has since withdrawn.
         self.known: dict[DeviceId, Object] = {}
 
-    def slices(self) -> list[Object]:
+    def slices(self) -> Slices:
         """Those that can serve the node."""
         published = self.slices_of_all_nodes()
-        ours = [found for found in published if found["spec"].get("nodeName") in (None, self._client.node.name)]
+        ours = Slices(found for found in published if found["spec"].get("nodeName") in (None, self._client.node.name))
         self.known |= devices_in(ours)
         return ours
 
     def devices(self) -> dict[DeviceId, Object]:
         return devices_in(self.slices())
 
-    def slices_of_all_nodes(self) -> list[Object]:
-        return self._client.api.all(kinds.SLICE, fields=f"spec.driver={self._client.name}")
+    def slices_of_all_nodes(self) -> Slices:
+        return Slices(self._client.api.all(kinds.SLICE, fields=f"spec.driver={self._client.name}"))
+
+    def has_mapped(self, devices: Collection[DeviceId]) -> bool:
+        """Whether any of the devices is mapped to the node's allocatable resources."""
+        return any(capacity_keys(self.known[device]) for device in devices)
 
     def multi_node_devices(self) -> set[DeviceId]:
         devices = devices_in([found for found in self.slices() if not found["spec"].get("nodeName")])
@@ -55,12 +54,12 @@ class Inventory:
                 deadline,
                 describe=lambda slices: f"{len(slices)} ResourceSlices, and no device. {self._log_tail()}",
             )
-        if rules.wrong_slice_counts(slices):
+        if slices.wrong_slice_counts():
             with suppress(WaitTimeout):
                 slices = wait_for(
                     "its pools to be complete",
                     self.slices,
-                    lambda slices: slices and not rules.wrong_slice_counts(slices),
+                    lambda slices: slices and not slices.wrong_slice_counts(),
                     Deadline.DRIVER_REACTION,
                 )
         return set(devices_in(slices))
@@ -86,16 +85,15 @@ class Inventory:
                 describe=lambda missing: f"{len(missing)} are missing: {', '.join(name for _, name in missing[:10])}",
             )
 
-    def assert_rule_holds(self, what: str, rule: Callable[[list[Object]], list[str]]) -> None:
+    def assert_rule_holds(self, what: str, rule: Callable[[Slices], list[str]]) -> None:
         """A driver writes its slices one at a time, so a rule may be broken for a moment, or hold for one."""
         self.wait_until_quiet()
         wait_for(what, lambda: rule(self.slices()), lambda problems: not problems, Deadline.DRIVER_REACTION)
 
     def wipe(self) -> None:
         """As the kubelet does when it starts, or has lost the driver."""
-        for found in self.slices():
-            if found["spec"].get("nodeName"):
-                self._client.api.delete(kinds.SLICE, found["metadata"]["name"])
+        for found in self.slices().node_local():
+            self._client.api.delete(kinds.SLICE, found["metadata"]["name"])
 
     def prompt_publisher(self, pool: str) -> None:
         """Make and delete an empty slice of the pool. Whatever watches the driver's slices then looks at it anew."""
@@ -109,8 +107,8 @@ class Inventory:
 
     def outdate(self) -> None:
         """Change a slice, as if the driver had last run on other hardware."""
-        for found in self.slices():
-            if found["spec"].get("nodeName") and (devices := found["spec"].get("devices")):
+        for found in self.slices().node_local():
+            if devices := found["spec"].get("devices"):
                 changed = [devices[0] | {"attributes": {_OUTDATED: {"bool": True}}}, *devices[1:]]
                 self._client.api.patch(kinds.SLICE, found["metadata"]["name"], None, {"spec": {"devices": changed}})
                 return

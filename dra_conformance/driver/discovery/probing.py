@@ -6,8 +6,9 @@ from dra_conformance.catalogue.driver_features import DriverFeature as Has
 from dra_conformance.cluster import versions
 from dra_conformance.driver import aftermath
 from dra_conformance.driver.calls.claims import ClaimDenied
-from dra_conformance.driver.devices import claim_specs, slice_rules
+from dra_conformance.driver.devices import claim_specs
 from dra_conformance.driver.devices.inventory import Inventory
+from dra_conformance.driver.devices.slices import capacity_keys, skipped_operations, standard_attributes
 from dra_conformance.driver.discovery import gates
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.oracles.state import CapacityNotServed
@@ -23,16 +24,16 @@ STRAY_FIELD = {"draConformanceStrayField": True}
 def slice_features(inventory: Inventory) -> dict[Has, bool]:
     slices, devices = inventory.slices(), inventory.known.values()
     return {
-        Has.NODE_LOCAL_SLICES: any(found["spec"].get("nodeName") for found in slices),
+        Has.NODE_LOCAL_SLICES: bool(slices.node_local()),
         Has.CONSUMABLE_CAPACITY: any(device.get("allowMultipleAllocations") for device in devices),
         Has.PARTITIONS: any(device.get("consumesCounters") for device in devices),
         Has.BINDING_CONDITIONS: any(device.get("bindingConditions") for device in devices),
         Has.DEVICE_TAINTS: any(device.get("taints") for device in devices),
-        Has.STANDARD_ATTRIBUTES: any(map(slice_rules.standard_attributes, devices)),
-        Has.NODE_ALLOCATABLE: any(map(slice_rules.capacity_keys, devices)),
-        Has.OWNED_SLICES: any(one["spec"].get("nodeName") and one["metadata"].get("ownerReferences") for one in slices),
+        Has.STANDARD_ATTRIBUTES: any(map(standard_attributes, devices)),
+        Has.NODE_ALLOCATABLE: any(map(capacity_keys, devices)),
+        Has.OWNED_SLICES: any(one["metadata"].get("ownerReferences") for one in slices.node_local()),
         Has.MULTI_NODE_POOLS: bool(inventory.multi_node_devices()),
-        Has.SKIPS_NODE_OPERATIONS: any(slice_rules.skipped_operations(found["spec"]) for found in slices),
+        Has.SKIPS_NODE_OPERATIONS: any(skipped_operations(found["spec"]) for found in slices),
     }
 
 

@@ -31,7 +31,7 @@ class Tap:
     def interfere(
         self, action: TapAction, method: Method = "prepare", times: int | None = 1, *, kill_at: float | None = 1
     ) -> int:
-        """Returns the rule's number.
+        """Add a rule for the next `times` calls, or with None for all. Returns its number.
 
         refuse             the kubelet gets an error, and the driver nothing
         drop-reply         the driver does the work, and the kubelet gets an error
@@ -47,6 +47,7 @@ class Tap:
         return number
 
     def lift(self, rule: int) -> None:
+        """End the rule, and let a call that it holds go on."""
         del self._rules[rule]
         self._send_rules()
 
@@ -55,7 +56,7 @@ class Tap:
             self.lift(number)
 
     def calls(self, method: Method) -> list[Call]:
-        """Those for the check's own claims."""
+        """The kubelet's calls for the check's own claims, oldest first."""
         ours = (call for call in self.all_calls() if any(claim.namespace == self._namespace for claim in call.claims))
         return [call for call in ours if call.method == GRPC_METHODS[method]]
 

@@ -1,7 +1,7 @@
 """Controls the tracer, which lists the driver's file operations and disturbs one of them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from dra_conformance.driver.faults.undo import UndoLogClient
 from dra_conformance.driver.launch.installation import Installation
@@ -9,7 +9,7 @@ from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.skips import CannotApply, SkipKind
 from node_agent import protocol
 from node_agent.protocol import FileOperation
-from node_agent.protocol.fault import Fault
+from node_agent.protocol.fault import Fault, When
 
 
 class TracerClient:
@@ -25,6 +25,22 @@ class TracerClient:
                 self._installation.assert_survived()
                 raise CannotApply(SkipKind.CLUSTER_SETTING, obstacle)
             yield
+
+    def kill_halfway_through(self, work: Callable[[], object]) -> AbstractContextManager[None] | None:
+        """Traces the work, and returns a block within which the driver is killed halfway through the same work.
+
+        None if the work changes no file, or the node does not allow tracing.
+        """
+        try:
+            with self.attached():
+                work()
+                steps = self.operations()
+        except CannotApply:
+            steps = []
+        if not steps:
+            return None
+        middle = steps[len(steps) // 2]
+        return self.attached(Fault("file", "kill", When(middle.occurrence, f"{middle.syscall} {middle.folder}")))
 
     def operations(self) -> list[FileOperation]:
         """Since it was last attached."""

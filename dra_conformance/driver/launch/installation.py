@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from dra_conformance.catalogue.needs import Feature
 from dra_conformance.cluster import node_labels
-from dra_conformance.driver.devices import slice_rules
+from dra_conformance.driver.devices.slices import Slices
 from dra_conformance.driver.launch import deaths
 from dra_conformance.driver.launch.base import Launcher
 from dra_conformance.driver.launch.chart import ChartLauncher
@@ -22,7 +22,7 @@ from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.profile.model import Launch
 from dra_conformance.errors import DriverDidNotStart, DriverFault, UsageError
 from dra_conformance.failures import Cause
-from dra_conformance.kube import kinds
+from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.kinds import Object
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.text import shown
@@ -82,12 +82,22 @@ class Installation:
         client = self._client
         if self._running or Feature.OPTIONAL_NODE_OPERATIONS not in client.cluster.handle.features:
             return False
-        return slice_rules.need_no_plugin(client.api.all(kinds.SLICE, fields=f"spec.driver={client.name}"))
+        return Slices(client.api.all(kinds.SLICE, fields=f"spec.driver={client.name}")).need_no_plugin()
 
     def pod(self) -> Object | None:
         """That of the serving process."""
         pods = self._client.api.all(kinds.POD, fields=f"spec.nodeName={self._client.node.name}")
         return next((pod for pod in pods if self._running and pod["metadata"]["uid"] == self._running.pod), None)
+
+    def wait_until_pod_is_ready(self) -> None:
+        """Until the pod of the serving process has the condition Ready."""
+        wait_for(
+            "the driver's pod to be Ready",
+            self.pod,
+            lambda pod: pod and objects.condition(pod, "Ready").get("status") == "True",
+            Deadline.REGISTRATION,
+            describe=objects.describe_pod,
+        )
 
     def assert_survived(self) -> None:
         """The process that was serving still is."""

@@ -14,7 +14,6 @@ from dra_conformance.kube.kinds import Object
 from dra_conformance.text import as_json
 
 Source = Literal["FromClaim", "FromClass"]
-NO_EFFECT = "the profile has no `configs` that change the driver's CDI edits, or that it refuses for some requests only"
 
 
 class Effect(NamedTuple):

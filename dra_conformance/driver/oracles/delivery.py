@@ -11,13 +11,14 @@ from dra_conformance.cluster import versions
 from dra_conformance.driver.calls.claims import Claims
 from dra_conformance.driver.calls.pods import Pods
 from dra_conformance.driver.calls.wire import PREPARE, Answer, Wire
-from dra_conformance.driver.devices import signs, slice_rules
+from dra_conformance.driver.devices import metadata, signs, status_rules
 from dra_conformance.driver.devices.baseline import CONTAINER, EDITS, Delivery, Place
 from dra_conformance.driver.devices.cdi import Specs
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.inventory import Inventory
 from dra_conformance.driver.devices.kubelet_checkpoint import PreparedDevice, prepared_devices
 from dra_conformance.driver.devices.signs import Sign, Signs
+from dra_conformance.driver.devices.slices import skipped_operations
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.oracles import delivery_rules as rules
@@ -92,6 +93,29 @@ class DeliveryOracle:
             edits[request] = signs.masked(unnamed, self._discovered.baseline.changing or ())
         return edits
 
+    def lasting_edits(self, answer: Answer) -> Signs:
+        """The CDI edits of a reply, without what changes from one prepare to the next."""
+        return signs.masked(self.specs().edits(answer.cdi_ids), self._discovered.baseline.changing or ())
+
+    def edits_tell_shares_apart(self) -> bool:
+        """Whether two claims for shares of one device got different CDI edits in discovery."""
+        return EDITS in self._discovered.baseline.tells_shares_apart
+
+    def metadata_paths(self, pod: Pod) -> dict[str, str]:
+        """Where the pod's containers should have the device metadata of each request."""
+        claim, (entry,) = self._claims.of(pod), (pod.object() or {})["spec"]["resourceClaims"]
+        return {request: metadata.path_of(self._client.name, entry, request) for request in claim.requests}
+
+    def wrong_metadata(self, pod: Pod, request: str) -> list[str]:
+        """What is wrong with the content of the request's device metadata."""
+        text = pod.exec("cat", self.metadata_paths(pod)[request])
+        return metadata.problems_with(text, self._claims.of(pod).of_requests([request]))
+
+    def untrue_network_data(self, pod: Pod, claim: ClaimRef) -> list[str]:
+        """Where the networkData in the claim's status.devices differs from the pod's links."""
+        entries, usual = self._claims.own_statuses(claim), self._discovered.baseline.kinds[CONTAINER]
+        return status_rules.untrue_network_data(entries, self._pods.view(pod).links, delivers_links=signs.LINK in usual)
+
     def listed_by_kubelet(self, pod: Pod, method: Literal["List", "Get"]) -> list[protocol.ListedDevice]:
         """The driver's devices in the pod, as the PodResources API has them."""
         listed = self._client.call(protocol.PodResources(method, pod.namespace, pod.name))
@@ -123,7 +147,7 @@ class DeliveryOracle:
         if failure := self.probe_failure(pod, container):
             problems.append(Problem(Rule.DELIVERED, failure))
         shown = view.beyond(baseline.control) if baseline.control else frozenset(filter(view.shows, edits))
-        is_prepared = not all(PREPARE in slice_rules.skipped_operations(result) for result in claim.results)
+        is_prepared = not all(PREPARE in skipped_operations(result) for result in claim.results)
         if is_prepared and not shown and (not self._client.profile.probe or baseline.control_passes_probe):
             self.unverifiable = NOTHING_TO_SEE
         delivery = self._delivery(claim, reply, {EDITS: edits, CONTAINER: shown}, pod, view.cores)

@@ -7,7 +7,8 @@ from dra_conformance.catalogue.driver_features import DriverFeature
 from dra_conformance.driver.calls.claims import Claims, is_plain, without_added_configs
 from dra_conformance.driver.calls.wire import Answer, Wire
 from dra_conformance.driver.devices.claim_ref import ClaimRef, DeviceId
-from dra_conformance.driver.devices.inventory import Inventory, devices_in
+from dra_conformance.driver.devices.inventory import Inventory
+from dra_conformance.driver.devices.slices import devices_in
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.oracles import state_rules
@@ -116,6 +117,14 @@ class StateOracle:
         if found:
             what = f"With {prepared} prepared, the node is not as it was:{state_rules.in_words(found)}"
             raise Failure(what, state_rules.cause_of(found))
+
+    def assert_node_as_before(self, before: Snapshot | None = None, *, repeated: bool = False) -> None:
+        """As `assert_as_before`, for all but the ResourceSlices."""
+        self.assert_as_before(before, repeated=repeated, parts=set(state_rules.PARTS) - {SLICES})
+
+    def assert_slices_as_before(self) -> None:
+        """The ResourceSlices have the devices that they had before the check's first claim, and no others."""
+        self.assert_as_before(repeated=True, parts=[SLICES])
 
     def assert_same_inventory(self, before: list[Object], deadline: Deadline) -> None:
         """The slices come to offer what they offered."""

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from dra_conformance.audit import inventory
 from dra_conformance.catalogue import checks
 from dra_conformance.driver.devices.cdi import Specs
+from dra_conformance.driver.devices.slices import Slices
 from dra_conformance.verdict import dependencies, rule
 from dra_conformance.verdict.model import CheckResult, Environment, Report
 from fake_driver import defects
@@ -96,7 +97,7 @@ def test_slice_rules(names_by_slice, stated):
     listed = [name for names in names_by_slice for name in names]
     assert bool(inventory.repeated_devices(slices)) == (len(listed) != len(set(listed)))
     assert bool(inventory.wrong_slice_counts(slices)) == (stated != len(names_by_slice))
-    assert inventory.mixed_generations(slices) == inventory.pools_not_named_after_node(slices) == []
+    assert inventory.mixed_generations(slices) == Slices(slices).pools_not_named_after_node() == []
 
 
 def test_an_old_generation_breaks_one_rule_only():

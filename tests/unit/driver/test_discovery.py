@@ -12,6 +12,7 @@ from dra_conformance.driver.devices.baseline import CONTAINER, EDITS, Delivery
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.claim_specs import ALL_DEVICES, AS_IN_PROFILE, ONE_DEVICE
 from dra_conformance.driver.devices.signs import VARIABLE, Sign
+from dra_conformance.driver.devices.slices import Slices
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.discovery import probing
 from dra_conformance.driver.discovery.steps import DiscoveryRun
@@ -54,7 +55,7 @@ class Driver:
             wait_until_published=does("publish"),
             known=known,
             devices=lambda: known,
-            slices=lambda: [{"metadata": {}, "spec": {"nodeName": "node-1"}}],
+            slices=lambda: Slices([{"metadata": {}, "spec": {"nodeName": "node-1"}}]),
             multi_node_devices=list,
         )
         self.claims = Stub(

@@ -7,13 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dra_conformance.driver.calls.claims import for_device
 from dra_conformance.driver.calls.health import HealthReport, overdue
-from dra_conformance.driver.devices import metadata, slice_rules
+from dra_conformance.driver.devices import metadata, status_rules
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.claim_specs import as_prioritized_list
+from dra_conformance.driver.devices.slices import STANDARD_PREFIX, Slices
 from dra_conformance.driver.launch.second_instance import has_socket_of_its_own
-from dra_conformance.driver.oracles import status_rules
 from node_agent.protocol import Registration
 
 NODE = {"metadata": {"name": "node", "uid": "1"}}
@@ -56,8 +55,8 @@ def partitioned(offered, **devices):
     ],
 )
 def test_forms_of_standard_attributes(attribute, value, is_sound):
-    device = {"name": "a", "attributes": {slice_rules.STANDARD_PREFIX + attribute: value}}
-    assert (slice_rules.malformed_standard_attributes([resource_slice(devices=[device])]) == []) is is_sound
+    device = {"name": "a", "attributes": {STANDARD_PREFIX + attribute: value}}
+    assert (Slices([resource_slice(devices=[device])]).malformed_standard_attributes() == []) is is_sound
 
 
 @pytest.mark.parametrize(
@@ -71,18 +70,18 @@ def test_forms_of_standard_attributes(attribute, value, is_sound):
     ],
 )
 def test_owners(owners, problem):
-    problems = slice_rules.wrong_owners([resource_slice(owners)], NODE)
+    problems = Slices([resource_slice(owners)]).wrong_owners(NODE)
     assert [problem in text for text in problems] == [True] * bool(problem)
 
 
 def test_a_counter_must_exist_and_its_set_be_unique_unless_it_stands_with_its_devices():
     sets, devices = partitioned({"memory": 8}, half={"memory": 4, "cores": 1})
-    assert slice_rules.broken_counters([sets, sets, devices]) == [
+    assert Slices([sets, sets, devices]).broken_counters() == [
         "pool node has 2 counter sets named gpu",
         "half consumes gpu/cores, which its pool does not have",
     ]
     together = resource_slice(**sets["spec"] | partitioned({}, half={"memory": 4})[1]["spec"])
-    assert slice_rules.broken_counters([together, together]) == []
+    assert Slices([together, together]).broken_counters() == []
 
 
 @given(st.lists(st.dictionaries(st.sampled_from("xy"), st.integers(1, 4), min_size=1), max_size=5))
@@ -92,7 +91,7 @@ def test_an_overlap_is_found_exactly_if_two_devices_exceed_a_counter(uses):
     def exceed(one, other):
         return any(devices[one].get(name, 0) + devices[other].get(name, 0) > 4 for name in "xy")
 
-    pair = slice_rules.overlapping_partitions(partitioned({"x": 4, "y": 4}, **devices))
+    pair = Slices(partitioned({"x": 4, "y": 4}, **devices)).overlapping_partitions()
 
     assert bool(pair) == any(exceed(*two) for two in combinations(devices, 2))
     assert pair is None or exceed(pair[0][1], pair[1][1])
@@ -100,9 +99,9 @@ def test_an_overlap_is_found_exactly_if_two_devices_exceed_a_counter(uses):
 
 def test_the_parts_of_a_device_are_those_within_the_counters_that_it_takes_whole():
     slices = partitioned({"x": 2, "y": 2}, whole={"x": 2, "y": 2}, left={"x": 2}, quarter={"x": 1}, right={"y": 2})
-    assert slice_rules.overlapping_partitions(slices) == (("node", "quarter"), ("node", "whole"))
-    assert len(slice_rules.parts_of(("node", "whole"), slices)) == 3
-    assert slice_rules.parts_of(("node", "left"), slices) == [("node", "quarter")]
+    assert Slices(slices).overlapping_partitions() == (("node", "quarter"), ("node", "whole"))
+    assert len(Slices(slices).parts_of(("node", "whole"))) == 3
+    assert Slices(slices).parts_of(("node", "left")) == [("node", "quarter")]
 
 
 @pytest.mark.parametrize(
@@ -116,7 +115,7 @@ def test_a_mapping_must_name_a_capacity_in_either_spelling(mapping):
     devices = [
         {"name": name, "capacity": {capacity: {}}} | mapping for name, capacity in (("a", "cores"), ("b", "cpu"))
     ]
-    assert slice_rules.dangling_capacity_keys([resource_slice(devices=devices)]) == [
+    assert Slices([resource_slice(devices=devices)]).dangling_capacity_keys() == [
         "b maps cpu to the capacity cores, which it does not have"
     ]
 
@@ -125,9 +124,9 @@ def test_a_driver_needs_no_plugin_only_if_every_device_skips_both_calls():
     def skipping(*operations):
         return resource_slice(devices=[{"name": "a"}], skipNodeOperations=operations)
 
-    assert slice_rules.need_no_plugin([skipping("*"), skipping("NodePrepareResources", "NodeUnprepareResources")])
-    assert not slice_rules.need_no_plugin([skipping("*"), skipping("NodeUnprepareResources")])
-    assert not slice_rules.need_no_plugin([])
+    assert Slices([skipping("*"), skipping("NodePrepareResources", "NodeUnprepareResources")]).need_no_plugin()
+    assert not Slices([skipping("*"), skipping("NodeUnprepareResources")]).need_no_plugin()
+    assert not Slices([]).need_no_plugin()
 
 
 def test_an_entry_of_claim_status_counts_for_its_own_share_and_must_not_deny_ready():
@@ -205,9 +204,9 @@ def test_a_prioritized_list_falls_back_on_the_request_as_it_was():
 
 
 def test_a_claim_for_another_device_has_a_share_only_if_that_device_allows_one():
-    assert for_device(CLAIM, ("node", "b"), {}).is_exclusive
+    assert CLAIM.for_device(("node", "b"), {}).is_exclusive
     shareable = {"allowMultipleAllocations": True, "capacity": {"memory": {"value": "1Gi"}}}
-    assert for_device(CLAIM, ("node", "b"), shareable).results[0]["consumedCapacity"] == {"memory": "1Gi"}
+    assert CLAIM.for_device(("node", "b"), shareable).results[0]["consumedCapacity"] == {"memory": "1Gi"}
 
 
 def test_a_request_for_all_devices_is_the_first_choice_of_its_list():

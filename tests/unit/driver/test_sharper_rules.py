@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from dra_conformance.audit import inventory
 from dra_conformance.driver.calls.health import HealthReport, silence
-from dra_conformance.driver.devices import slice_rules
 from dra_conformance.driver.devices.cdi import Specs
+from dra_conformance.driver.devices.slices import Slices
 
 DEVICE = {"name": "gpu", "containerEdits": {"env": ["GPU=0"]}}
 
@@ -67,5 +66,5 @@ def test_a_pool_is_counted_across_nodes() -> None:
         for node, pool in (("a", "rack"), ("b", "rack"), ("c", "other"))
     )
 
-    assert not inventory.wrong_slice_counts(slice_rules.whole_pools([ours], [ours, theirs, unrelated]))
-    assert inventory.wrong_slice_counts(slice_rules.whole_pools([ours], [ours, unrelated]))
+    assert not Slices([ours, theirs, unrelated]).of_pools(Slices([ours]).pools()).wrong_slice_counts()
+    assert Slices([ours, unrelated]).of_pools(Slices([ours]).pools()).wrong_slice_counts()
