@@ -16,7 +16,7 @@ from dra_conformance.waiting.deadlines import Deadline
 from node_agent.protocol import Clock, rpc
 
 if TYPE_CHECKING:
-    from dra_conformance.kube.exec_channels import ExecChannels
+    from dra_conformance.kube.streams import ExecChannels
 
 # Proxies and restarts cut streams without a word, so one that has been quiet is tried before it is trusted.
 _TRUSTED_SECONDS = 1
@@ -141,12 +141,12 @@ class ExecStream:
         self._channels.send(content)
 
     def receive(self, seconds: float) -> bytes:
-        from dra_conformance.kube.exec_channels import STATUS, STDERR, STDOUT
+        from dra_conformance.kube.streams import STATUS, STDERR, STDOUT
 
         self._channels.wait(seconds)
-        if not self._channels.is_open:
-            raise ConnectionError(_last_words(self._channels.take(STDERR) or self._channels.take(STATUS)))
-        return self._channels.take(STDOUT)
+        if (output := self._channels.take(STDOUT)) or self._channels.is_open():
+            return output
+        raise ConnectionError(_last_words(self._channels.take(STDERR) or self._channels.take(STATUS)))
 
     def close(self) -> None:
         self._channels.close()

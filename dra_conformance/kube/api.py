@@ -1,10 +1,7 @@
 """The API server. Objects stay plain dicts: the official client's models drop fields that they do not know."""
 
 import json
-import os
 import shlex
-import socket
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -19,7 +16,7 @@ from dra_conformance.kube.kinds import POD, Kind, Object
 from dra_conformance.waiting.deadlines import Deadline
 
 if TYPE_CHECKING:
-    from dra_conformance.kube.exec_channels import ExecChannels
+    from dra_conformance.kube.streams import ExecChannels, Lines
     from dra_conformance.kube.transport import Reply
 
 _PAGE_SIZE = 500
@@ -54,17 +51,13 @@ class StrangeReply(HarnessError):
 class Watch:
     """Yields the type and the object of each change, until the server ends it or `close` is called."""
 
-    def __init__(self, path: str, response: Any, diagnose: Callable[[], str]) -> None:
-        self._path, self._response, self._diagnose = path, response, diagnose
-        # The response closes its own descriptor when it ends, and the number may then be another connection's.
-        self._socket = socket.socket(fileno=os.dup(response.fileno()))
-        self._closed = False
-        self._reading = threading.Lock()
+    def __init__(self, path: str, lines: "Lines", diagnose: Callable[[], str]) -> None:
+        self._path, self._lines, self._diagnose = path, lines, diagnose
 
     def __iter__(self) -> Iterator[tuple[str, Object]]:
-        with closing(self):
-            for line in self._lines():
-                event = _decoded("GET", self._path, line)
+        try:
+            for line in self._lines:
+                event = _decoded("GET", self._path, line.encode())
                 kind, changed = event.get("type"), event.get("object")
                 if not (isinstance(kind, str) and isinstance(changed, dict)):
                     raise StrangeReply(f"GET {self._path}", "is not a watch")
@@ -73,34 +66,14 @@ class Watch:
                     raise ApiError(code, f"The watch of {self._path} gave {code}: {changed.get('message')}", changed)
                 if kind != "BOOKMARK":
                     yield kind, changed
+        except ConnectionError as error:
+            raise ClusterDown(f"The watch of {self._path} broke: {self._diagnose() or error}") from None
+        finally:
+            self.close()
 
     def close(self) -> None:
         """From any thread."""
-        self._closed = True
-        with suppress(OSError), self._socket:
-            self._socket.shutdown(socket.SHUT_RDWR)
-        with self._reading:
-            self._response.close()
-            self._response.release_conn()
-
-    def _lines(self) -> Iterator[bytes]:
-        from urllib3.exceptions import HTTPError
-
-        rest = b""
-        while not self._closed:
-            try:
-                with self._reading:
-                    chunk = self._response.read1(1 << 20)
-                if not chunk and rest:
-                    raise ConnectionError("its reply was cut short")
-            except (OSError, HTTPError) as error:
-                if self._closed:
-                    return
-                raise ClusterDown(f"The watch of {self._path} broke: {self._diagnose() or error}") from None
-            if not chunk:
-                return
-            *lines, rest = (rest + chunk).split(b"\n")
-            yield from (line for line in lines if line and not self._closed)
+        self._lines.close()
 
 
 @checks_arguments
@@ -230,7 +203,10 @@ class Api:
         """Returns once the server has accepted it. Without a version, it begins with an ADDED for each object."""
         path, query = kind.path(namespace), {"watch": True, "labelSelector": labels, "fieldSelector": fields}
         query |= {"resourceVersion": resource_version} if resource_version else {}
-        return Watch(path, self._accepted("GET", path, query, {}, endless=True).unread, self._diagnose)
+        lines = self._accepted("GET", path, query, {}, endless=True).lines
+        if lines is None:
+            raise StrangeReply(f"GET {path}", "is not a watch")
+        return Watch(path, lines, self._diagnose)
 
     def create(self, kind: Kind, body: Object, *, dry_run: bool = False) -> Object:
         path = kind.path(body["metadata"].get("namespace"))
@@ -266,7 +242,6 @@ class Api:
     def open_exec(
         self, namespace: str, pod: str, container: str, command: list[str], *, stdin: bool = False
     ) -> "ExecChannels":
-        from dra_conformance.kube.exec_channels import ExecChannels
         from dra_conformance.kube.transport import Unreachable
 
         query = {"container": container, "stdout": True, "stderr": True, "stdin": stdin, "command": command}
@@ -276,8 +251,8 @@ class Api:
         except Unreachable as error:
             said = str(error)
         else:
-            if reply.stream:
-                return ExecChannels(reply.stream, reply.headers.get("sec-websocket-protocol", ""))
+            if reply.channels:
+                return reply.channels
             said = f"{_message(reply)} ({reply.status})"
             kind = HarnessError if reply.status in (401, 403) else exec_errors.error_for(said)
         if failure := self._diagnose():
@@ -289,13 +264,13 @@ class Api:
 
         Raises ContainerNotRunning if the path to the container is sound and nothing is there to run the command.
         """
-        from dra_conformance.kube.exec_channels import STATUS, STDERR, STDOUT
+        from dra_conformance.kube.streams import STATUS, STDERR, STDOUT
 
         with closing(self.open_exec(namespace, pod, container, command)) as channels:
             give_up = time.monotonic() + Deadline.API_CALL.seconds
-            while channels.is_open and (left := give_up - time.monotonic()) > 0:
+            while channels.is_open() and (left := give_up - time.monotonic()) > 0:
                 channels.wait(left)
-            cut = not channels.is_open
+            cut = not channels.is_open()
         output = (channels.take(STDOUT) + channels.take(STDERR)).decode(errors="replace")
         status = _object(channels.take(STATUS)) or {}
         if status.get("status") == "Success":
@@ -316,7 +291,11 @@ class Api:
 
 def load_client() -> None:
     """Import the libraries now. That makes loggers, which another thread must not do while pytest walks over them."""
+    from kubernetes.client import Configuration
+
     import dra_conformance.kube.transport  # noqa: F401
+
+    Configuration()
 
 
 def _target(path: str, query: Mapping[str, object]) -> str:

@@ -1,4 +1,8 @@
-"""Runs a kubeconfig's `exec` plugin, by client-go's protocol."""
+"""Runs a kubeconfig's `exec` plugin, by client-go's protocol.
+
+The official client's runner has no time limit, hides a prompt when the output is piped, and logs what a plugin that
+fails has said. Its loader then goes on as an anonymous user.
+"""
 
 import base64
 import json

@@ -5,15 +5,14 @@ import json
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 import msgspec
 
 from dra_conformance.kube import credential_plugin
-from dra_conformance.kube.kubeconfig import Access, AuthProvider, Mistake, User, pem
-from dra_conformance.kube.route import is_loopback
+from dra_conformance.kube.kubeconfig import Access, AuthProvider, Mistake, User, is_loopback, pem
 
 # Each check has a client of its own, and a plugin may take seconds.
 _issued: dict[bytes, credential_plugin.Issued] = {}
@@ -22,7 +21,8 @@ _plugin_lock = threading.Lock()
 
 @dataclass(frozen=True, repr=False)
 class Credential:
-    authorization: str = ""
+    # A token, or a username and a password, as in a kubeconfig's user.
+    login: dict[str, str] = field(default_factory=dict)
     # The client certificate and its key, in PEM.
     certificate: bytes = b""
 
@@ -64,19 +64,17 @@ class Credentials:
     def _read(self) -> Credential:
         user, server = self._user, self._access.server
         if token := _token(user):
-            authorization = _bearer(token)
+            login = _bearer(token)
         elif user.username:
-            authorization = basic(user.username, user.password)
-        elif user.auth_provider:
-            authorization = _bearer(_id_token(user.auth_provider))
+            login = _basic(user.username, user.password)
         else:
-            authorization = ""
+            login = _bearer(_id_token(user.auth_provider)) if user.auth_provider else {}
         if server.username is not None:
             # Go lets the login in a URL win over any other.
-            authorization = basic(unquote(server.username), unquote(server.password or ""))
+            login = _basic(unquote(server.username), unquote(server.password or ""))
         if certificate := pem("client-certificate", user.client_certificate, user.client_certificate_data):
             certificate += b"\n" + pem("client-key", user.client_key, user.client_key_data)
-        return Credential(authorization, certificate)
+        return Credential(login, certificate)
 
 
 def impersonation(user: User) -> list[tuple[str, str]]:
@@ -90,15 +88,20 @@ def impersonation(user: User) -> list[tuple[str, str]]:
     return headers
 
 
-def basic(name: str, password: str) -> str:
-    return "Basic " + base64.b64encode(f"{name}:{password}".encode(errors="replace")).decode()
+def _basic(name: str, password: str) -> dict[str, str]:
+    return {"username": as_sent(name), "password": as_sent(password)}
 
 
-def _bearer(token: str) -> str:
+def as_sent(text: str) -> str:
+    """HTTP libraries send one byte for each character, and Go reads UTF-8."""
+    return text.encode(errors="replace").decode("latin-1")
+
+
+def _bearer(token: str) -> dict[str, str]:
     # The HTTP library would refuse such a header too, but quote it.
     if not (token.isascii() and token.isprintable()):
         raise Mistake("its token holds a line break or another character that cannot be sent")
-    return token and f"Bearer {token}"
+    return {"token": token} if token else {}
 
 
 def _token(user: User) -> str:

@@ -1,7 +1,13 @@
-"""Reads a kubeconfig as kubectl does. What cannot be honoured is refused, and no message quotes a credential."""
+"""Picks from a kubeconfig the cluster and user that kubectl would, and refuses what kubectl refuses.
+
+The official loader does neither: it lets the last file's context win, takes a missing user for an anonymous one and
+"no" for true, and quotes credentials in its errors. It gets only what has passed here.
+"""
 
 import base64
+import ipaddress
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -88,7 +94,7 @@ class Access:
     def __str__(self) -> str:
         """A server's URL may have a password in it."""
         server = self.server
-        return f"context {self.context}, server {server.scheme}://{server.netloc.rpartition('@')[2]}{server.path}"
+        return f"context {self.context}, server {server.scheme}://{host_of(server)}{server.path}"
 
     @property
     def server(self) -> SplitResult:
@@ -208,6 +214,17 @@ def is_url(text: str, schemes: tuple[str, ...]) -> bool:
         return is_sendable and url.scheme in schemes and bool((url.hostname or "").encode("idna")) and url.port != 0
     except ValueError:
         return False
+
+
+def host_of(url: SplitResult) -> str:
+    """With its port, and without a login."""
+    return url.netloc.rpartition("@")[2]
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
 
 
 def _check_user(user: User) -> None:

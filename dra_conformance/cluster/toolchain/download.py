@@ -2,7 +2,6 @@
 
 import http.client
 import re
-import ssl
 import urllib.error
 import urllib.request
 from collections.abc import Callable
@@ -10,13 +9,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
-import certifi
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
 from dra_conformance.cluster.toolchain.cache import sha256_of
 from dra_conformance.errors import CannotDownload, HarnessError
+from dra_conformance.kube.tls import client_context
 
 T = TypeVar("T")
 
@@ -26,6 +25,8 @@ _SILENCE_SECONDS = 120
 # A checksum is asked for first, and shows soon that a site is out of reach.
 _CHECKSUM_SILENCE_SECONDS = 20
 _LONGEST_PAUSE_SECONDS = 60
+
+_tls = cache(client_context)
 
 
 def progress_bar() -> Progress:
@@ -72,14 +73,6 @@ def _persist(attempt: Callable[[], T], name: str) -> T:
         return attempts(attempt)
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise CannotDownload(f"Cannot download {name}: {error}.\nOnly the first run needs a network.") from error
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    """The system's authorities, which may hold a company's own, and certifi's: Python on a Mac comes with none."""
-    context = ssl.create_default_context()
-    context.load_verify_locations(certifi.where())
-    return context
 
 
 def _pause(state: RetryCallState) -> float:

@@ -5,22 +5,25 @@ import errno
 import hashlib
 import json
 import socket
+import ssl
 import subprocess
 import sys
 import threading
 import time
 from contextlib import closing, suppress
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.kubeconfigs import lab_in
 
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube import go_json, kinds
 from dra_conformance.kube.api import Api
-from dra_conformance.kube.route import Route
+from dra_conformance.kube.streams import STDOUT
 from dra_conformance.waiting import deadlines
 from dra_conformance.workloads.pod import Pod
 from tools import synthetic
@@ -177,7 +180,8 @@ def test_an_api_server_that_is_down_is_an_error(server, dead_port):
     "error", [ConnectionResetError(errno.ECONNRESET, "reset"), BrokenPipeError(errno.EPIPE, "pipe")]
 )
 def test_a_connection_that_breaks_in_its_handshake_is_an_error(server, monkeypatch, error):
-    monkeypatch.setattr(Route, "dial", Mock(side_effect=error))
+    server.kubeconfig.write_text(server.kubeconfig.read_text().replace("http:", "https:"))
+    monkeypatch.setattr(ssl.SSLContext, "wrap_socket", Mock(side_effect=error))
 
     with closing(Api(server.kubeconfig)) as api, pytest.raises(ClusterDown, match=error.strerror):
         api.raw("GET", "/version")
@@ -197,6 +201,47 @@ def test_a_path_that_breaks_during_a_restart_is_an_error(sound_calls):
 
     with pytest.raises(HarnessError, match="Unauthorized"):
         Pod(cluster, synthetic.pod("p")).restart_container()
+
+
+class Burst(Handler):
+    def do_GET(self):
+        """Opens the stream, answers the first input with many messages at once, and then is silent."""
+        self.server.exec_reply = (101, None)
+        super().do_GET()
+        self.rfile.read(1)
+        for _ in range(100):
+            self.wfile.write(b"\x82\x02\x01x" * 3)
+        self.rfile.read()
+
+
+@pytest.mark.parametrize("scheme", ["", "http", "https", "socks5"])
+def test_no_output_of_exec_is_left_in_a_buffer(tmp_path, scheme):
+    with lab_in(tmp_path) as lab:
+        lab.server.RequestHandlerClass = Burst
+        api = Api(Path(lab.config(proxy_url=scheme and lab.proxy(scheme))))
+        with closing(api.open_exec("team", "p", "main", ["cat"], stdin=True)) as channels:
+            channels.send(b"go")
+            output, give_up = b"", time.monotonic() + 10
+            while len(output) < 300 and time.monotonic() < give_up:
+                channels.wait(1)
+                output += channels.take(STDOUT)
+
+    assert output == b"x" * 300
+
+
+def test_the_official_clients_generated_classes_are_not_imported(server):
+    """They take a second."""
+    script = f"""
+import pathlib, sys
+from dra_conformance.kube import api, kinds
+assert "kubernetes" not in sys.modules
+client = api.Api(pathlib.Path({str(server.kubeconfig)!r}))
+client.all(kinds.POD)
+client.exec("n", "p", "main", ["true"])
+print([name for name in sys.modules if name.startswith(("kubernetes.client.api.", "kubernetes.client.models."))])
+"""
+
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"
 
 
 def test_once_the_client_is_loaded_a_cluster_start_makes_no_logger(server):

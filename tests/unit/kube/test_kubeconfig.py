@@ -5,12 +5,15 @@ import pty
 import shutil
 import ssl
 import subprocess
+import tempfile
+import warnings
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 from support.kubeconfigs import ANNA, AS, CASES, REFUSED, bearer, lab_in
+from urllib3.exceptions import InsecureRequestWarning
 
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import credentials, kubeconfig, route
@@ -77,7 +80,7 @@ def test_nothing_is_filled_in_with_a_default(lab, changes, words):
 def test_credentials_do_not_leave_the_machine_without_tls(lab):
     access = kubeconfig.load(Path(lab.config(server="http://api.example")), None)
 
-    assert credentials.Credentials(access, attended=False).current().authorization == ""
+    assert route.Route(access, credentials.Credentials(access, attended=False).current()).authorization == ""
 
 
 def test_impersonation_is_not_swapped_for_another(lab):
@@ -85,6 +88,30 @@ def test_impersonation_is_not_swapped_for_another(lab):
         api.raw("GET", "/api", headers={"Impersonate-User": "other"})
 
     assert lab.server.seen == []
+
+
+def test_no_key_stays_on_disk_while_the_client_is_open(lab, monkeypatch):
+    (lab.folder / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(lab.folder / "temporary"))
+    with client(CASES["certificate data and token"][0](lab)) as api:
+        api.raw("GET", "/api")
+
+        assert list((lab.folder / "temporary").iterdir()) == []
+
+
+def test_skipping_verification_gives_no_warning(lab):
+    with client(CASES["insecure"][0](lab)) as api, warnings.catch_warnings(record=True) as given:
+        warnings.simplefilter("always", InsecureRequestWarning)
+        api.raw("GET", "/api")
+
+    assert InsecureRequestWarning not in [one.category for one in given]
+
+
+def test_a_proxy_that_the_library_cannot_read_is_not_quoted(lab):
+    with client(lab.config(proxy_url="socks5://me:hunter2@127.0.0.1%zz")) as api, pytest.raises(UsageError) as raised:
+        api.raw("GET", "/api")
+
+    assert "hunter2" not in str(raised.value)
 
 
 def test_a_rotated_token_is_taken_up(lab):

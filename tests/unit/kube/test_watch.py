@@ -28,10 +28,10 @@ class Handler(synthetic.Handler):
             return super().do_GET()
         self.server.requests.append(query)
         self.send_response(200)
-        self.send_header("Transfer-Encoding", "chunked")
+        self.send_header(*(("Transfer-Encoding", "chunked") if self.server.is_chunked else ("Connection", "close")))
         self.end_headers()
         while (chunk := self.server.chunks.get()) is not CUT:
-            self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk) if self.server.is_chunked else chunk)
             if chunk == END:
                 return None
         self.close_connection = True
@@ -41,7 +41,7 @@ class Handler(synthetic.Handler):
 @pytest.fixture
 def server(tmp_path):
     with synthetic.serving(tmp_path, Handler) as serving:
-        serving.chunks = queue.Queue()
+        serving.chunks, serving.is_chunked = queue.Queue(), True
         yield serving
         serving.chunks.put(CUT)
 
@@ -61,7 +61,9 @@ def send(server, *chunks):
         server.chunks.put(chunk)
 
 
-def test_each_change_comes_before_the_next_is_sent(server, api):
+@pytest.mark.parametrize("is_chunked", [True, False])
+def test_each_change_comes_before_the_next_is_sent(server, api, is_chunked):
+    server.is_chunked = is_chunked
     changes = iter(api.watch(kinds.POD, "team", "7"))
 
     for kind in ("ADDED", "MODIFIED", "DELETED"):
@@ -101,6 +103,22 @@ def test_a_stream_that_is_cut_is_an_error(server, api, chunks):
 
     with pytest.raises(ClusterDown, match="broke"):
         list(api.watch(kinds.POD, None, ""))
+
+
+def test_closing_a_watch_that_has_ended_breaks_no_other(server, api):
+    send(server, event("ADDED") + event("DELETED"), END)
+    first = api.watch(kinds.POD, None, "")
+    time.sleep(0.1)
+    changes = iter(first)
+    next(changes)
+    # The reader has met the end, and has not closed the watch yet.
+    first._lines._read()
+    second = api.watch(kinds.POD, None, "")
+
+    first.close()
+    send(server, event("MODIFIED"), END)
+
+    assert list(second) == [("MODIFIED", POD)]
 
 
 def test_silence_has_no_limit(server, api, monkeypatch):
