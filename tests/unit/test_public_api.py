@@ -20,8 +20,6 @@ PARTS = {"claims": Claims, "wire": Wire, "tap": Tap, "answer": Answer}
 # A program written against a release uses these.
 RELEASED_NAMES = """Claim Cluster Deadline DevicePlugin Drivers FakeDriver Feature KnownGap Measure Needs Node Pod
 Signal Subject Workloads check hold shared_cores wait_for"""
-NOT_ON_THE_PAGE = """Answer Cause Chaos ClaimRef DiscoveryStep HarnessError Registration Slices Soak Sweeps Tap
-WaitTimeout expected hinting passing_of recommended set_up shown sources with_pools"""
 CHECK_FILES = sorted([*CHECKOUT.glob("suites/**/*.py"), *CHECKOUT.glob("examples/own-checks/*.py")])
 RELEASED_METHODS = """claims.new(configs) pod(claim) running_pod(claim) pod_without_claim() assert_has_device(pod)
 release() slices() device_names() held_claim(configs) wire.prepare() wire.unprepare() restart(kill) restart_kubelet()
@@ -48,7 +46,7 @@ def function_for(call):
 
 
 def test_the_exported_names_are_those_in_the_docs():
-    assert {*first_column("Names"), *NOT_ON_THE_PAGE.split()} == set(dra_conformance.__all__)
+    assert sorted(first_column("Names")) == sorted(dra_conformance.__all__)
     assert set(RELEASED_NAMES.split()) <= set(dra_conformance.__all__)
     names = [getattr(dra_conformance, name).__name__.rpartition(".")[2] for name in dra_conformance.__all__]
     assert names == dra_conformance.__all__
