@@ -18,13 +18,13 @@ def known_failures(
     """List a run's failures as the profile's knownFailures. Entries that are there keep their reasons."""
     from dra_conformance.driver.profile import editing, reading
     from dra_conformance.report import known_failures as listing
-    from dra_conformance.report import merge, stored
+    from dra_conformance.report import merge, older, stored
 
     whole = merge.merge([stored.load(path).report for path in runs])
     drivers = {run.driver for run in whole.merged or [whole.environment]}
     if None in drivers or len(drivers) > 1:
         raise UsageError("These are not the results of one driver. Give those of `run --driver PROFILE`.")
-    if any(result.outcome == "failed" and not result.findings for result in whole.checks if result.feature):
+    if any(map(older.lacks_findings, whole.checks)):
         raise UsageError("These results are of an older version, and do not name their findings. Run the suite again.")
     if profile is None:
         print(printable(editing.section(listing.entries(whole))), end="")

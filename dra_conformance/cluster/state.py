@@ -16,9 +16,6 @@ from dra_conformance import scratch
 from dra_conformance.errors import UsageError
 from dra_conformance.paths import locked_folder, state_root
 
-# The name that the janitors of clusters kept by an earlier release hold.
-_JANITOR_LOCK = "keeper.lock"
-
 
 def write_private(path: Path, content: str | bytes) -> Path:
     with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -28,11 +25,11 @@ def write_private(path: Path, content: str | bytes) -> Path:
 
 class Lock:
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self._descriptor: int | None = None
 
     def take(self) -> None:
-        self._descriptor = os.open(self._path, os.O_RDONLY | os.O_CREAT, 0o600)
+        self._descriptor = os.open(self.path, os.O_RDONLY | os.O_CREAT, 0o600)
         fcntl.flock(self._descriptor, fcntl.LOCK_EX)
 
     def release(self) -> None:
@@ -48,7 +45,7 @@ class Lock:
     def watched(self) -> Iterator[Callable[[], bool]]:
         """Gives a test of whether it is held that stays true to its holder after the file is removed."""
         try:
-            file = self._path.open("rb")
+            file = self.path.open("rb")
         except FileNotFoundError:
             yield lambda: False
             return
@@ -68,7 +65,7 @@ class Lock:
 class ClusterFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, path.name
-        self.owner, self.janitor = Lock(path / "owner.lock"), Lock(path / _JANITOR_LOCK)
+        self.owner, self.janitor = Lock(path / "owner.lock"), Lock(path / "janitor.lock")
         self.logs = path / "logs"
         self.janitor_log = self.logs / "janitor.log"
         self.kubeconfig = path / "kubeconfig"
@@ -99,7 +96,7 @@ class ClusterFolder:
                     f"A cluster named {self.name} exists. `cluster down {self.name}` removes it."
                 ) from None
             self.owner.take()
-            write_private(self.path / _JANITOR_LOCK, "")
+            write_private(self.janitor.path, "")
             self.logs.mkdir(mode=0o700)
             write_private(self.backend_file, backend)
 

@@ -52,9 +52,7 @@ def _ids_in(entry: dict[str, Any] | None) -> list[str]:
 
 
 def _is_gone(finding_id: str, result: CheckResult) -> bool:
-    # An older version let a sweep pass that the clock had cut short.
-    is_uncounted = result.cases is None and result.id in _sweeps()
-    return result.was_judged_whole and not is_uncounted and all(finding.id != finding_id for finding in result.findings)
+    return result.was_judged_whole and all(finding.id != finding_id for finding in result.findings)
 
 
 def _reason(result: CheckResult, finding: Finding) -> str:

@@ -5,9 +5,8 @@ A merged report is taken apart into its runs again, so it does not matter in wha
 
 import re
 
-from dra_conformance.report import older
 from dra_conformance.skips import COSTS_NOTHING
-from dra_conformance.verdict import rule, runs, statement
+from dra_conformance.verdict import rule, runs
 from dra_conformance.verdict.model import CheckResult, Report
 
 _BUILD = ("driver_version", "driver_digest", "driver_artifact")
@@ -19,20 +18,15 @@ _VARIANT = re.compile(r" \[.*\]\Z", re.DOTALL)
 def merge(reports: list[Report]) -> Report:
     """Also of one report, whose verdict is then decided anew."""
     shards: dict[runs.Identity, list[Report]] = {}
-    for report in map(_with_features, reports):
-        for run in older.runs_of(report) if report.deselected_must is None and not report.runs else runs.split(report):
+    for report in reports:
+        # The statements that it came with are not to be trusted.
+        for run in runs.split(report.model_copy(update={"statements": []})):
             if run not in (group := shards.setdefault(runs.identity(run.environment), [])):
                 group.append(run)
     _join_rebuilt(shards)
     _place_unidentified(shards)
     joined = [rule.judged(group[0] if len(group) == 1 else _join_shards(group)) for group in shards.values()]
     return rule.judged(runs.side_by_side(joined))
-
-
-def _with_features(report: Report) -> Report:
-    """And without the statements that it came with, which are not to be trusted."""
-    checks = [older.with_lacks(one).model_copy(update={"feature": statement.feature_of(one)}) for one in report.checks]
-    return report.model_copy(update={"checks": checks, "statements": []})
 
 
 def _join_rebuilt(shards: dict[runs.Identity, list[Report]]) -> None:
@@ -101,7 +95,7 @@ def _join_shards(shards: list[Report]) -> Report:
             "environment": whole.environment.model_copy(update=shared),
             "checks": checks,
             "deselected": [name for name in whole.deselected if name not in ran],
-            "deselected_must": [name for name in whole.deselected_must or [] if name not in ran],
+            "deselected_must": [name for name in whole.deselected_must if name not in ran],
             "deselected_features": {name: one for name, one in whole.deselected_features.items() if name not in ran},
             "at_best": rule.worst(limits) if limits else None,
         }

@@ -1,10 +1,14 @@
-"""Works out what the fields that an older report lacks would have said."""
+"""The migration at load: fills in the fields that an older report lacks, so that no other code need ask its age."""
 
+from typing import Any
+
+from dra_conformance.catalogue.checks import CONFORMANCE, catalogue
 from dra_conformance.skips import Lacks, SkipKind
 from dra_conformance.verdict import rule, runs
-from dra_conformance.verdict.model import CheckResult, Environment, Report
+from dra_conformance.verdict.model import CheckResult, Environment, Report, Run
+from dra_conformance.verdict.statement import CORE
 
-# The catalogue of the release that wrote such reports. Today's levels must not judge them.
+# The levels in the release that stored no `deselectedMust`. Today's must not judge its reports.
 _SHOULD = {
     *("REG-002", "REG-003", "INV-005", "INV-006", "INV-007", "LIFE-012", "LIFE-013", "RPC-011", "RPC-015"),
     *("RPC-020", "RPC-021", "RPC-023", "REC-005", "REC-006", "DEV-001", "DEV-004", "CPU-001", "CPU-002"),
@@ -14,16 +18,41 @@ _REFUSED = "the driver refuses "
 _BEHAVIOUR_SUITES = ("PREP-", "HLTH-", "ADM-", "ACCT-")
 
 
-def with_lacks(result: CheckResult) -> CheckResult:
-    """Before `lacks`, the start of the reason said it."""
-    if result.lacks or result.skip_kind != SkipKind.NOT_OFFERED:
-        return result
-    reason = result.reason or ""
-    lacks = Lacks.PROFILE if reason.startswith(_OF_THE_PROFILE) else Lacks.FEATURE
-    return result.model_copy(update={"lacks": (Lacks.REFUSED if reason.startswith(_REFUSED) else lacks)})
+def migrated(content: dict[str, Any]) -> Report:
+    """Raises a ValidationError if `content` is no report."""
+    has_levels = content.get("deselectedMust") is not None
+    report = Report.model_validate(content if has_levels else content | {"deselectedMust": []})
+    features = {check.id: check.feature and check.feature.value for check in catalogue()}
+    for result in report.checks:
+        # A check that the catalogue lacks counts with the core, where it is least likely to be overlooked.
+        feature = result.feature or features.get(result.id) or CORE
+        result.feature = feature if result.suite == CONFORMANCE else None
+        if result.skip_kind == SkipKind.NOT_OFFERED:
+            result.lacks = result.lacks or _lacks(result.reason or "")
+    if not (has_levels or report.runs):
+        report = runs.side_by_side(_runs_of(report))
+    all_runs: list[Report | Run] = [report, *report.runs]
+    for run in all_runs:
+        found = {name: its for name in run.deselected if (its := features.get(name, CORE))}
+        run.deselected_features = found | run.deselected_features
+    return report
 
 
-def runs_of(report: Report) -> list[Report]:
+def lacks_findings(result: CheckResult) -> bool:
+    """No migration can name a failure's findings, or tell whether a sweep that passed had run all its cases."""
+    if result.outcome == "failed":
+        return result.feature is not None and not result.findings
+    is_sweep = any(check.is_sweep for check in catalogue() if check.id == result.id)
+    return result.outcome == "passed" and result.cases is None and is_sweep
+
+
+def _lacks(reason: str) -> Lacks:
+    if reason.startswith(_REFUSED):
+        return Lacks.REFUSED
+    return Lacks.PROFILE if reason.startswith(_OF_THE_PROFILE) else Lacks.FEATURE
+
+
+def _runs_of(report: Report) -> list[Report]:
     """One report for each run. Together they are never better than the verdict that was stored."""
     environments: dict[str, Environment] = {}
     for environment in report.merged or [report.environment]:

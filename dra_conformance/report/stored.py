@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from dra_conformance.errors import UsageError
+from dra_conformance.report import older
 from dra_conformance.report.output import REPORT_FILE, read_inside
 from dra_conformance.text import as_json
 from dra_conformance.verdict.model import Report
@@ -38,7 +39,7 @@ def load(path: Path) -> Stored:
     if version > 1:
         raise UsageError(f"{file} is of format {version}; upgrade to read it.")
     try:
-        return Stored(Report.model_validate(content), file.parent)
+        return Stored(older.migrated(content), file.parent)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "as a whole"

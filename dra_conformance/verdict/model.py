@@ -346,8 +346,8 @@ class Report(Model):
     checks: list[CheckResult]
     deselected: list[str] = []
     """Checks of the catalogue that apply and did not run."""
-    deselected_must: list[str] | None = None
-    """Those of `deselected` that are a MUST. Null in an older report."""
+    deselected_must: list[str] = []
+    """Those of `deselected` that are a MUST."""
     deselected_features: dict[str, str] = {}
     """The feature of each of `deselected` that has one."""
     at_best: Verdict | None = None

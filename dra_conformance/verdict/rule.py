@@ -48,7 +48,7 @@ def leaves_must_open(result: CheckResult) -> bool:
     behind_gap = result.outcome == "known-gap" and result.suite == "conformance"
     skipped = result.outcome == "skipped" and result.skip_kind not in COSTS_NOTHING
     if skipped and result.skip_kind in _EXCUSES_A_NAMED_FEATURE:
-        skipped = statement.feature_of(result) in (None, statement.CORE)
+        skipped = result.feature in (None, statement.CORE)
     cut_short = result.cases is not None and not result.cases.are_all_run
     return result.level == "must" and (behind_gap or skipped or cut_short or result.case is not None)
 
@@ -83,12 +83,11 @@ def _by_new_findings(result: CheckResult, *, strict: bool) -> Outcome:
 def _decide(run: Report) -> Verdict:
     """A failure that was found stands even if the run then broke off."""
     results, strict = run.checks, run.environment.strict
-    left_out = run.deselected if run.deselected_must is None else run.deselected_must
     rules: list[tuple[object, Verdict]] = [
         (any(result.outcome == "failed" and (strict or result.level == "must") for result in results), "failed"),
         (run.problem is not None or any(result.met_error for result in results), "error"),
         (any(result.unstable for result in results), "failed"),
-        (left_out or not results or any(map(leaves_must_open, results)), "partial"),
+        (run.deselected_must or not results or any(map(leaves_must_open, results)), "partial"),
     ]
     earned: Verdict = next((verdict for fits, verdict in rules if fits), "passed")
     return worst([earned, run.at_best or "passed"])

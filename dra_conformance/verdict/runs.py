@@ -87,7 +87,7 @@ def totals(parts: list[Report]) -> Report:
             "seconds": sum(part.seconds for part in parts),
             "seeds": list(dict.fromkeys(seed for part in parts for seed in part.seeds)),
             "deselected": list(dict.fromkeys(name for part in parts for name in part.deselected)),
-            "deselected_must": list(dict.fromkeys(name for part in parts for name in part.deselected_must or [])),
+            "deselected_must": list(dict.fromkeys(name for part in parts for name in part.deselected_must)),
             "deselected_features": {name: one for part in parts for name, one in part.deselected_features.items()},
         }
     )

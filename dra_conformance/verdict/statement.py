@@ -1,6 +1,6 @@
 """From the checks of one run to its statement: the status of the core and of each named feature."""
 
-from dra_conformance.catalogue.checks import CONFORMANCE, Check, catalogue
+from dra_conformance.catalogue.checks import Check, catalogue
 from dra_conformance.catalogue.conformance_features import ConformanceFeature
 from dra_conformance.skips import COSTS_NOTHING, Lacks, SkipKind
 from dra_conformance.verdict.model import CheckResult, FeatureResult, Report, Statement, Status, Verdict
@@ -26,20 +26,13 @@ _IN_FEW_WORDS: dict[str | None, str] = {
 }
 
 
-def feature_of(result: CheckResult) -> str | None:
-    """An older report names none, so today's catalogue does."""
-    if result.suite != CONFORMANCE:
-        return None
-    return result.feature or _in_catalogue(result.id) or CORE
-
-
 def of_run(run: Report, label: str, verdict: Verdict) -> Statement | None:
     """None for a run of behaviour suites alone."""
     environment = run.environment
     results: dict[str, list[CheckResult]] = {}
     for result in run.checks:
-        if name := feature_of(result):
-            results.setdefault(name, []).append(result)
+        if result.feature:
+            results.setdefault(result.feature, []).append(result)
     if not (results or environment.driver):
         return None
     not_run = _not_run(run, results)
@@ -62,16 +55,11 @@ def of_run(run: Report, label: str, verdict: Verdict) -> Statement | None:
     )
 
 
-def _in_catalogue(check_id: str) -> str | None:
-    """A check that the catalogue lacks counts with the core, where it is least likely to be overlooked."""
-    return next((check.feature and check.feature.value for check in catalogue() if check.id == check_id), CORE)
-
-
 def _not_run(run: Report, results: dict[str, list[CheckResult]]) -> dict[str, dict[str, str]]:
     """By feature and id, why a check has no result. A report cannot list the checks that were written after it."""
     found: dict[str, dict[str, str]] = {}
     for check_id in run.deselected:
-        if name := run.deselected_features.get(check_id) or _in_catalogue(check_id):
+        if name := run.deselected_features.get(check_id):
             found.setdefault(name, {})[check_id] = "some checks were not run" if name in results else "not run"
     ran = {(name, result.id) for name, members in results.items() for result in members}
     for check in catalogue():
@@ -104,8 +92,7 @@ def _core(run: Report, results: list[CheckResult], not_run: dict[str, str]) -> t
     if run.problem is not None:
         return "not-tested", _BROKE_OFF
     counting = [result for result in results if result.level == "must" or result.met_error]
-    musts = {*(run.deselected if run.deselected_must is None else run.deselected_must)}
-    musts |= {check.id for check in catalogue() if _is_needed_for_a_pass(check)}
+    musts = {*run.deselected_must, *(check.id for check in catalogue() if _is_needed_for_a_pass(check))}
     reasons = [_in_few_words(one) for one in counting if not (_passed(one) or one.skip_kind in COSTS_NOTHING)]
     if reasons := reasons + [why for check_id, why in not_run.items() if check_id in musts]:
         return "not-tested", _listed(reasons)

@@ -1,11 +1,13 @@
 """A small conformance suite and runs of it, so that tests of the statement do not rest on the checks that ship."""
 
+from contextlib import contextmanager
 from unittest import mock
 
 import msgspec
 
 from dra_conformance.catalogue import checks
 from dra_conformance.catalogue.conformance_features import ConformanceFeature
+from dra_conformance.report import older
 from dra_conformance.verdict import rule, statement
 from dra_conformance.verdict.model import CheckResult, Environment, Report
 
@@ -38,8 +40,13 @@ CATALOGUE = [
 ]
 
 
+@contextmanager
 def stating_by(catalogue):
-    return mock.patch.object(statement, "catalogue", return_value=catalogue)
+    with (
+        mock.patch.object(statement, "catalogue", return_value=catalogue),
+        mock.patch.object(older, "catalogue", return_value=catalogue),
+    ):
+        yield
 
 
 def result(id, **fields):
@@ -59,5 +66,6 @@ def run_of(ends=None, *, problem=None, **environment):
         checks=[result(**check.described() | ends[check.id]) for check in CATALOGUE if ends[check.id] is not None],
         deselected=[check.id for check in left_out],
         deselected_must=[check.id for check in left_out if check.level == "must"],
+        deselected_features={check.id: check.feature.value for check in left_out},
     )
     return rule.judged(report)

@@ -32,8 +32,7 @@ class NativeNode(Node):
         self._tell_node("stop_kubelet")
 
     def _start_kubelet(self) -> None:
-        # The node of a cluster that an earlier release has kept takes no arguments.
-        self._tell_node("start_kubelet", **({"previous_minor": True} if self._runs_previous_minor else {}))
+        self._tell_node("start_kubelet", previous_minor=self._runs_previous_minor)
 
     def _start_kubelet_that_may_exit(self) -> None:
         self._tell_node("start_kubelet", may_exit=True, previous_minor=self._runs_previous_minor)
@@ -103,12 +102,7 @@ class NativeCluster(Cluster):
                 raise HarnessError(f"Cannot load {archive} on {node}: {why}")
 
     def serve_services(self) -> None:
-        try:
-            # A cluster that an earlier release has kept has no such method, and no Services.
-            with suppress(rpc.RemoteError):
-                rpc.call(plan.control_plane_socket(self.folder.path), "serve_services", Deadline.API_CALL.seconds)
-        except OSError as error:
-            raise ClusterDown(f"Cannot reach the control plane: {self.diagnose() or error}") from None
+        _control(self, plan.control_plane_socket(self.folder.path), "the control plane", "serve_services")
 
     def diagnose(self) -> str:
         return self.folder.breakdown()

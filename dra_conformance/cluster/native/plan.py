@@ -66,8 +66,7 @@ def port_file(folder: Path) -> Path:
 
 
 def control_plane_socket(folder: Path) -> Path:
-    # The name at which clusters kept by an earlier release listen.
-    return folder / "hub.sock"
+    return folder / "control-plane.sock"
 
 
 def node_socket(folder: Path, node: str) -> Path:

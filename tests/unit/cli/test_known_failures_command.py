@@ -167,7 +167,10 @@ def test_results_of_no_driver_or_of_an_older_version_are_refused(results):
         known_failures([CHECKOUT / "tests/data/report-0.1.0.json"])
 
 
-def test_an_older_sweep_that_passed_without_a_count_removes_nothing(edited):
+def test_an_older_sweep_that_passed_without_a_count_removes_nothing(edited, profile):
     before = f"{PLAIN}knownFailures:\n- {{check: FILE-001, reason: Ours, findings: [old]}}\n"
 
-    assert edited(before, {"FILE-001": PASSED}) == before
+    with pytest.raises(UsageError, match="older version"):
+        edited(before, {"FILE-001": PASSED})
+
+    assert profile.read_text() == before

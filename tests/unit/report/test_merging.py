@@ -9,12 +9,11 @@ from support.cli import Results
 
 from dra_conformance.report import html, markdown, terminal
 from dra_conformance.report.merge import merge
+from dra_conformance.report.older import migrated
 from dra_conformance.verdict import rule, runs
 from dra_conformance.verdict.model import OUTCOMES, CheckResult, Discovery, Environment, GapResult, Report
-from tools.checkout import CHECKOUT
 
 IDS = ("REG-001", "REG-002", "RPC-001")
-RELEASED = CHECKOUT / "tests/data/report-0.1.0.json"
 
 
 def result(id, outcome="passed", **fields):
@@ -35,18 +34,22 @@ def shard(*checks, problem=None, **environment):
     return rule.judged(report)
 
 
+def as_written(report):
+    return report.model_dump(mode="json")
+
+
+def as_released(report, **changes):
+    return report.model_dump(mode="json", exclude={"runs", "deselected_must", "at_best"}) | changes
+
+
 def stored(*reports):
     return Report.model_validate_json(merge(list(reports)).model_dump_json())
 
 
-def as_released(report, **changes):
-    return Report.model_validate(report.model_dump(exclude={"runs", "deselected_must", "at_best"}) | changes)
-
-
-def save(cli, **reports):
-    for name, report in reports.items():
+def save(cli, **contents):
+    for name, content in contents.items():
         (cli.folder / name).mkdir()
-        (cli.folder / name / "conformance.json").write_text(report.model_dump_json())
+        (cli.folder / name / "conformance.json").write_text(json.dumps(content))
 
 
 @st.composite
@@ -98,13 +101,13 @@ def test_neither_steps_nor_order_nor_repeats_matter(a, b, c):
 
 @given(some_shards, st.sampled_from(["passed", "partial", "error", "failed"]))
 def test_an_older_report_never_turns_better(parts, stated):
-    older = as_released(stored(*parts), verdict=stated)
+    older = migrated(as_released(stored(*parts), verdict=stated))
 
     for again in (stored(older), stored(stored(older), older)):
         assert rule.worst([again.verdict, stated]) == again.verdict
 
 
-@pytest.mark.parametrize("written", [lambda report: report, as_released])
+@pytest.mark.parametrize("written", [as_written, as_released])
 def test_a_merged_report_stays_partial_until_its_own_missing_shard_comes(cli, written):
     a1, a2 = shard(*IDS[:2]), shard(IDS[2])
     b1, b2 = shard(*IDS[:2], kubernetes="v1.35.0"), shard(IDS[2], kubernetes="v1.35.0")
@@ -141,7 +144,7 @@ def test_a_reworded_check_is_one_check_and_its_variants_are_not():
     assert [check.outcome for check in stored(before, after).checks] == ["failed", "passed"]
 
 
-@pytest.mark.parametrize("written", [lambda report: report, as_released])
+@pytest.mark.parametrize("written", [as_written, as_released])
 def test_a_stated_pass_with_a_failed_must_fails(cli, written):
     save(cli, run=written(shard(result(IDS[0], "failed"), *IDS[1:]).model_copy(update={"verdict": "passed"})))
 
@@ -162,16 +165,5 @@ def test_a_report_is_judged_by_its_own_levels():
 
     assert stored(lacks_a_should).verdict == "passed"
     # REG-002 was a SHOULD, and REG-001 a MUST, in the release that did not store the levels of what it left out.
-    assert stored(as_released(shard(IDS[0], IDS[2]), verdict="passed")).verdict == "passed"
-    assert stored(as_released(lacks_a_should, verdict="passed")).verdict == "partial"
-
-
-def test_the_released_sample_opens_whole(cli):
-    def holds(new, old):
-        if isinstance(old, dict):
-            return all(key in new and holds(new[key], value) for key, value in old.items())
-        return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
-
-    cli("report", RELEASED, "--out=again").expect(1)
-
-    assert holds(Results(cli.folder / "again").report, json.loads(RELEASED.read_text()))
+    assert stored(migrated(as_released(shard(IDS[0], IDS[2]), verdict="passed"))).verdict == "passed"
+    assert stored(migrated(as_released(lacks_a_should, verdict="passed"))).verdict == "partial"

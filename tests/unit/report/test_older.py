@@ -1,14 +1,17 @@
-"""Reports that a released version stored open whole."""
+"""Reports and profiles that a released version stored open whole."""
 
 import json
 
 import pytest
+import yaml
 
 from dra_conformance.catalogue import checks
-from dra_conformance.report import merge, stored
+from dra_conformance.driver.profile import reading
+from dra_conformance.report import merge, older, stored
 from tools.checkout import CHECKOUT
 
 WITH_STATEMENT = CHECKOUT / "tests/data/report-with-statement-0.1.0.json"
+WITHOUT_STATEMENT = CHECKOUT / "tests/data/report-0.1.0.json"
 
 
 def is_within(old, new):
@@ -19,14 +22,41 @@ def is_within(old, new):
     return old == new
 
 
-@pytest.mark.parametrize("file", [WITH_STATEMENT, CHECKOUT / "tests/data/report-0.1.0.json"])
+@pytest.mark.parametrize("file", [WITH_STATEMENT, WITHOUT_STATEMENT])
 def test_nothing_that_was_stored_is_lost(cli, file):
     cli("report", file, "--out=out").expect(1)
 
     old, new = json.loads(file.read_text()), cli.results().report
-    assert [
-        key for key in ("verdict", "environment", "checks", "deselected") if not is_within(old[key], new[key])
-    ] == []
+    # Statements are worked out anew, and name the checks that were added since.
+    assert [key for key in old.keys() - {"statements"} if not is_within(old[key], new[key])] == []
+
+
+@pytest.mark.parametrize("file", [WITH_STATEMENT, WITHOUT_STATEMENT])
+def test_the_migration_loses_nothing_and_a_second_one_changes_nothing(file):
+    old = json.loads(file.read_text())
+
+    new = older.migrated(old).model_dump(mode="json")
+
+    assert is_within(old, new)
+    assert older.migrated(new).model_dump(mode="json") == new
+
+
+def test_the_migration_gives_levels_and_features():
+    report = stored.load(WITHOUT_STATEMENT).report
+
+    assert {check.id: check.feature for check in report.checks if check.feature} == {
+        "LIFE-004": "core",
+        "RPC-015": "core",
+    }
+    assert {"REG-001", "REG-002"} & set(report.deselected_must) == {"REG-001"}
+    assert report.deselected_features["REG-002"] == "core"
+
+
+@pytest.mark.parametrize(
+    "file", sorted((CHECKOUT / "tests/data/released-profiles").iterdir()), ids=lambda file: file.stem
+)
+def test_a_released_profile_opens_whole(file):
+    assert is_within(yaml.safe_load(file.read_text()), reading.parse(file).model_dump(mode="json"))
 
 
 def test_the_statement_is_the_one_that_was_stored():

@@ -37,7 +37,8 @@ def report_of(*results, **more):
 
 
 def decide(results, must_left_out=False, broken=False, strict=False):
-    run = report_of(*results, deselected=["T-2"] * must_left_out, problem="killed" if broken else None)
+    left_out = ["T-2"] * must_left_out
+    run = report_of(*results, deselected=left_out, deselected_must=left_out, problem="killed" if broken else None)
     run.environment.strict = strict
     return rule.judge(run).verdict
 

@@ -13,7 +13,7 @@ from support.made_up_catalogue import CATALOGUE, result, run_of, stating_by
 
 from dra_conformance.catalogue import checks
 from dra_conformance.errors import UsageError
-from dra_conformance.report import badge, html, markdown, merge, terminal
+from dra_conformance.report import badge, html, markdown, merge, older, terminal
 from dra_conformance.report.output import OutputFolder
 from dra_conformance.skips import SkipKind
 from dra_conformance.verdict import rule
@@ -168,7 +168,8 @@ class TestStoredReports:
     @pytest.mark.parametrize(("newer", "name"), [("ADMIN-2", "admin-access"), ("REG-2", "core")])
     def test_an_older_report_claims_nothing_that_has_gained_a_check(self, newer, name):
         checks = [one.model_copy(update={"feature": None}) for one in run_of().checks if one.id != newer]
-        report = stored(Report(verdict="passed", environment=Environment(driver="d"), checks=checks))
+        written = Report(verdict="passed", environment=Environment(driver="d"), checks=checks)
+        report = stored(older.migrated(written.model_dump()))
 
         found = features(report)
         assert (found[name].status, found[name].left, report.verdict) == ("not-tested", [newer], "passed")

@@ -1,0 +1,38 @@
+# DRANET, which moves network links into pods through NRI. Put its program on PATH first.
+driver: dra.net
+deviceClass: dra.net
+
+launch:
+  command:
+    - dranet
+    - --kubeconfig=$(KUBECONFIG)
+    - --hostname-override=$(NODE_NAME)
+    # Without this it probes cloud metadata addresses.
+    - --cloud-provider-hint=NONE
+    - --bind-address=127.0.0.1:9177
+
+delivery: nri
+sharing: false
+statePaths: [/var/run/dranet/dranet.db]
+
+hooks:
+  # In the node's own network namespace. Where the kernel has no dummy links, ifb links are as inert.
+  setUp: |
+    for link in dratest0 dratest1; do
+      ip link show $link || ip link add $link type dummy || ip link add $link type ifb
+    done
+  inspect: ls /sys/class/net | grep ^dratest
+
+claim:
+  # Never the node's real links.
+  selector: >-
+    "ifName" in device.attributes["dra.net"] && device.attributes["dra.net"].ifName.startsWith("dratest")
+
+probe:
+  command: [sh, -c, "ls /sys/class/net | grep -q ^dratest"]
+
+configs:
+  valid:
+    - interface: {mtu: 1400}
+  invalid:
+    - interface: {mtu: -1}
