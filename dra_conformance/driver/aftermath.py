@@ -3,8 +3,13 @@
 from contextlib import suppress
 from typing import NamedTuple
 
+from dra_conformance.driver.calls.claims import Claims
+from dra_conformance.driver.calls.wire import Wire
+from dra_conformance.driver.discovered import Discovered
+from dra_conformance.driver.faults.disruptions import Disruptions
+from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.oracles import state_rules
-from dra_conformance.driver.subject import Subject
+from dra_conformance.driver.oracles.state import StateOracle
 from dra_conformance.waiting.waits import WaitTimeout
 
 
@@ -14,28 +19,40 @@ class Leak(NamedTuple):
     spoils_node: bool
 
 
-def restore(subject: Subject) -> None:
-    """Put the driver back as the check found it, and unprepare what was prepared behind the kubelet's back."""
-    subject.disruptions.restore()
-    for claim in list(subject.wire.outstanding.values()):
-        if subject.wire.unprepare(claim).errors:
-            # What it then still holds is for the oracle to find.
-            with suppress(WaitTimeout):
-                subject.wire.unprepare_with_retries(claim)
-    subject.claims.drop_placeholders()
+class Aftermath:
+    def __init__(
+        self,
+        installation: Installation,
+        claims: Claims,
+        wire: Wire,
+        state: StateOracle,
+        disruptions: Disruptions,
+        discovered: Discovered,
+    ) -> None:
+        self._installation, self._claims, self._wire, self._state = installation, claims, wire, state
+        self._disruptions, self._discovered = disruptions, discovered
 
+    def restore(self) -> None:
+        """Put the driver back as the check found it, and unprepare what was prepared behind the kubelet's back."""
+        self._disruptions.restore()
+        for claim in self._wire.outstanding_claims():
+            if self._wire.unprepare(claim).errors:
+                # What it then still holds is for the oracle to find.
+                with suppress(WaitTimeout):
+                    self._wire.unprepare_with_retries(claim)
+        self._claims.drop_placeholders()
 
-def find_leak(subject: Subject) -> Leak | None:
-    """Once the check's pods and claims are gone. A crash meanwhile fails the check."""
-    subject.assert_survived()
-    if subject.disruptions.spoilt:
+    def find_leak(self) -> Leak | None:
+        """Once the check's pods and claims are gone. A crash meanwhile fails the check."""
+        self._installation.assert_survived()
+        if self._disruptions.spoilt:
+            return None
+        if found := self._state.differences(hopeless=self._discovered.unrestored):
+            harmless = set(found) <= {state_rules.SPECS, state_rules.FILES, state_rules.MOUNTS}
+            return Leak(f"The node is not as it was:{state_rules.in_words(found)}", spoils_node=not harmless)
+        try:
+            self._state.assert_used_devices_free()
+        except AssertionError as error:
+            self._installation.assert_survived()
+            return Leak(str(error), spoils_node=True)
         return None
-    if found := subject.state.differences(hopeless=subject.discovered.unrestored):
-        harmless = set(found) <= {state_rules.SPECS, state_rules.FILES, state_rules.MOUNTS}
-        return Leak(f"The node is not as it was:{state_rules.in_words(found)}", spoils_node=not harmless)
-    try:
-        subject.state.assert_used_devices_free()
-    except AssertionError as error:
-        subject.assert_survived()
-        return Leak(str(error), spoils_node=True)
-    return None

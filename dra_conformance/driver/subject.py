@@ -1,18 +1,23 @@
 """The `subject` fixture: the driver under test, for one check."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from dra_conformance.catalogue.discovery_steps import DiscoveryStep
 from dra_conformance.catalogue.driver_features import DriverFeature
+from dra_conformance.driver.aftermath import Aftermath
 from dra_conformance.driver.calls.claims import Claims
 from dra_conformance.driver.calls.health import Health
 from dra_conformance.driver.calls.pods import Pods
 from dra_conformance.driver.calls.scheduling import Scheduling
 from dra_conformance.driver.calls.wire import Answer, Wire
+from dra_conformance.driver.control import ClusterControl
 from dra_conformance.driver.devices.claim_ref import ClaimRef, DeviceId
 from dra_conformance.driver.devices.inventory import Inventory
 from dra_conformance.driver.devices.slices import Slices
 from dra_conformance.driver.discovered import Discovered
+from dra_conformance.driver.discovery.probing import Probes
+from dra_conformance.driver.discovery.steps import DiscoveryRun
 from dra_conformance.driver.faults.disruptions import Disruptions
 from dra_conformance.driver.faults.tap import Tap
 from dra_conformance.driver.launch.installation import Installation
@@ -56,8 +61,18 @@ class Subject:
         self.tracer, self.api_proxy = self.disruptions.tracer, self.disruptions.api_proxy
         self.configuration = Configuration(client.profile.configs, self.claims, self.wire, self.delivery, discovered)
         self.upstream_faults = UpstreamFaults(client, self.installation, self.inventory, self.claims)
+        self.aftermath = Aftermath(self.installation, self.claims, self.wire, self.state, self.disruptions, discovered)
+        self.control = ClusterControl(client, self.installation, self.inventory, self.pods, self.delivery, self.state)
         self._workloads = workloads
         self.claims.before_first = self.state.remember
+
+    def discovery(self, report: Callable[[DiscoveryStep, Exception], None]) -> DiscoveryRun:
+        """For the harness, which runs it once before any check, to fill `discovered`."""
+        of_driver = (self._client, self.installation, self.inventory, self.claims)
+        judges = (self.delivery, self.state, self.aftermath, self.discovered)
+        probes = Probes(*of_driver, *judges, self.wire, self.health)
+        clear = self._workloads.clear
+        return DiscoveryRun(*of_driver, *judges, self.scheduling, self.pods, self.control, probes, clear, report)
 
     # What it is
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.oracles import state_rules
+from dra_conformance.driver.subject import Subject
 from dra_conformance.explore.disturbed_call import DisturbedCall
 from dra_conformance.explore.expected import Expected
 from dra_conformance.explore.generators.calls import LASTING_CALLS, METHODS
@@ -31,10 +32,10 @@ class CleanRun(NamedTuple):
 
 
 class ClaimSteps:
-    def __init__(self, expected: Expected, injector: Injector, revive: Callable[[], None]) -> None:
+    def __init__(self, subject: Subject, expected: Expected, injector: Injector, revive: Callable[[], None]) -> None:
         """`revive` starts a driver again that has given up and exited."""
-        self._expected, self._subject, self._injector, self._revive = expected, expected.subject, injector, revive
-        self._disturbed = DisturbedCall(expected, injector, revive)
+        self._expected, self._subject, self._injector, self._revive = expected, subject, injector, revive
+        self._disturbed = DisturbedCall(subject.wire, subject.disruptions, expected, injector, revive)
         self.load = Load.NONE
         self.pod: Pod | None = None
         # A device is broken, or has been since the last probe.
@@ -112,7 +113,7 @@ class ClaimSteps:
     def call_during_outage(self, step: Step) -> None:
         """The driver may refuse, or wait for the API server."""
         subject, claim, seconds = self._subject, self._claim(step), 1.5 * Deadline.SETTLE.seconds
-        with subject.disruptions.api_proxy.outage():
+        with subject.api_proxy.outage():
             subject.inventory.wipe()
             answer = subject.wire.prepare(claim, seconds=seconds)
             time.sleep(max(0, seconds - answer.seconds))

@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from dra_conformance.driver.calls.wire import PREPARE, Answer
+from dra_conformance.driver.calls.wire import PREPARE, Answer, Wire
 from dra_conformance.driver.devices.claim_ref import ClaimRef
+from dra_conformance.driver.faults.disruptions import Disruptions
 from dra_conformance.explore.expected import Expected
 from dra_conformance.explore.generators.calls import LASTING_CALLS, METHODS
 from dra_conformance.explore.injector import Injector
@@ -22,14 +23,17 @@ _QUIET_SECONDS = 0.1
 
 
 class DisturbedCall:
-    def __init__(self, expected: Expected, injector: Injector, revive: Callable[[], None]) -> None:
-        self._expected, self._subject, self._injector, self._revive = expected, expected.subject, injector, revive
+    def __init__(
+        self, wire: Wire, disruptions: Disruptions, expected: Expected, injector: Injector, revive: Callable[[], None]
+    ) -> None:
+        self._wire, self._disruptions = wire, disruptions
+        self._expected, self._injector, self._revive = expected, injector, revive
 
     def play(self, step: Step, claim: ClaimRef, usual_seconds: float) -> bool:
         """Returns whether the fault met its step. `usual_seconds` is the time of a call that has nothing to do."""
         fault = step.fault
         assert fault is not None
-        expected, wire, follow_up = self._expected, self._subject.wire, METHODS[step.then or step.verb]
+        expected, wire, follow_up = self._expected, self._wire, METHODS[step.then or step.verb]
         expected.discard(claim)
         with self._injector.armed(fault):
             answer = self._call_until_fired(METHODS[step.verb], fault, claim)
@@ -38,7 +42,7 @@ class DisturbedCall:
         if answer.timed_out:
             raise Failure(f"{answer.method} hangs.\n{answer}", Cause.TIMED_OUT)
         if fired and fault.action == "kill":
-            self._subject.disruptions.come_back()
+            self._disruptions.come_back()
         else:
             self._revive()
         expected.assert_whole()
@@ -50,7 +54,7 @@ class DisturbedCall:
         return fired
 
     def _call_until_fired(self, method: str, fault: Fault, claim: ClaimRef) -> Answer:
-        wire, answers = self._subject.wire, list[Answer]()
+        wire, answers = self._wire, list[Answer]()
 
         def has_reached_the_step() -> bool:
             answers.append(wire.call(method, claim, give_up_at_stall=fault.action == "stall"))
@@ -69,7 +73,7 @@ class DisturbedCall:
         self._injector.end_stall(fault, seconds)
         ends_at = time.monotonic() + seconds
         if answer.errors:
-            answer = self._subject.wire.call(follow_up, claim)
+            answer = self._wire.call(follow_up, claim)
         time.sleep(max(0, ends_at - time.monotonic()))
         taken, until = -1, time.monotonic() + Deadline.SETTLE.seconds
         while taken != (taken := self._injector.steps_taken(fault)) and time.monotonic() < until:

@@ -21,8 +21,8 @@ from node_agent.protocol.fault import Fault
 
 
 class DriverSteps:
-    def __init__(self, expected: Expected, injector: Injector, note: Callable[[str], None]) -> None:
-        self._expected, self._subject, self._injector, self._note = expected, expected.subject, injector, note
+    def __init__(self, subject: Subject, expected: Expected, injector: Injector, note: Callable[[str], None]) -> None:
+        self._expected, self._subject, self._injector, self._note = expected, subject, injector, note
         self._healing = ExitStack()
         self._usual_marks: set[str] = set()
         self.pod: Pod | None = None

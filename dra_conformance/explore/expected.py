@@ -24,7 +24,7 @@ class Expected:
     """An origin is a claim that the scheduler allocated. Each case gets new claims for the devices of one."""
 
     def __init__(self, subject: Subject) -> None:
-        self.subject = subject
+        self._subject = subject
         # Those of the claims a and b.
         self.origins: dict[str, ClaimRef] = {}
         # What a clean run has: the ResourceSlices, and the form of a running pod's status.devices.
@@ -47,7 +47,7 @@ class Expected:
 
     def adopt(self, origin: ClaimRef) -> bool:
         """Whether the driver serves such claims."""
-        subject = self.subject
+        subject = self._subject
         probe = self._probes[origin] = subject.claims.twin(origin)
         subject.claims.wait_for_binding_conditions(probe)
         if not self._is_served(probe):
@@ -56,12 +56,23 @@ class Expected:
         self.makes_pods = self.makes_pods or not self._is_served(self.new_claim(origin))
         return True
 
+    def held_origins(self, at_most: int = 1, size: ClaimSize | None = None) -> list[ClaimRef]:
+        """For set-up: claims of a size that the driver is known to serve, by default the smallest."""
+        count = at_most if self._subject.has(DriverFeature.SEVERAL_CLAIMS) else 1
+        with set_up():
+            # All before any twin, whose share counts against the capacity too.
+            origins = [self._subject.claims.held(size=size) for _ in range(count)]
+            for origin in origins:
+                if not self.adopt(origin):
+                    self.assert_free(origin)
+        return origins
+
     def configs(self, number: int) -> list[Object]:
         """That one of the profile's valid configurations, from 1. With 0, none."""
-        return [self.subject.profile.configs.valid[number - 1]] if number else []
+        return [self._subject.configuration.valid[number - 1]] if number else []
 
     def new_claim(self, origin: ClaimRef, configs: Sequence[Object] = ()) -> ClaimRef:
-        claims = self.subject.claims
+        claims = self._subject.claims
         claim = claims.configured_twin(origin, configs) if self.makes_pods else claims.quick_twin(origin, configs)
         self._made.append(claim)
         claims.wait_for_binding_conditions(claim)
@@ -69,35 +80,35 @@ class Expected:
 
     def delete(self, claim: ClaimRef) -> None:
         self._made.remove(claim)
-        self.subject.claims.delete(claim)
+        self._subject.claims.delete(claim)
 
     def delete_claims(self) -> None:
         """Those of the cases so far."""
-        self.subject.claims.delete(*self._made)
+        self._subject.claims.delete(*self._made)
         self._made = []
 
     def renew_probes(self) -> None:
         """A NoExecute taint may have evicted their pods."""
-        self.subject.claims.delete(*self._probes.values())
-        self._probes = {origin: self.subject.claims.twin(origin) for origin in self._probes}
+        self._subject.claims.delete(*self._probes.values())
+        self._probes = {origin: self._subject.claims.twin(origin) for origin in self._probes}
         for probe in self._probes.values():
-            self.subject.claims.wait_for_binding_conditions(probe)
+            self._subject.claims.wait_for_binding_conditions(probe)
 
     # The clean run
 
     def begin(self, neighbour: ClaimRef | None = None) -> None:
         """With nothing prepared. The neighbour, an origin, then stays prepared through all cases."""
-        self.subject.disruptions.save_files(_BEFORE_THE_CASES)
-        self.neighbour, self._empty = neighbour, self.subject.state.snapshot()
+        self._subject.disruptions.save_files(_BEFORE_THE_CASES)
+        self.neighbour, self._empty = neighbour, self._subject.state.snapshot()
         if neighbour:
             self.prepare(neighbour)
-        self.at_rest = self.subject.state.snapshot() if neighbour else self._empty
+        self.at_rest = self._subject.state.snapshot() if neighbour else self._empty
 
     def learn_what_holding_means(self, origin: ClaimRef) -> None:
         """While a claim of that origin is prepared. For an exclusive device, discovery has found it out."""
         if origin.is_exclusive:
             return
-        subject, probe = self.subject, self._probes[origin]
+        subject, probe = self._subject, self._probes[origin]
         answer = subject.wire.prepare(probe)
         if answer.refuses(probe):
             self._refuses_one_more[origin] = True
@@ -110,15 +121,15 @@ class Expected:
 
     def restore(self) -> None:
         """After a finding, so that the next case does not fail for it too. Raises if the driver is past that."""
-        subject = self.subject
+        subject = self._subject
         if subject.has_node_to_itself:
             subject.disruptions.restart_on_saved_files(_BEFORE_THE_CASES)
         else:
             # Its files hold others' claims too, so only the driver itself can undo ours.
             subject.installation.ensure()
-            for claim in list(subject.wire.outstanding.values()):
+            for claim in subject.wire.outstanding_claims():
                 subject.wire.unprepare_with_retries(claim)
-        subject.wire.outstanding.clear()
+        subject.wire.outstanding = {}
         subject.delivery.forget()
         self._prepared = {}
 
@@ -132,17 +143,17 @@ class Expected:
         for claim in list(self._prepared):
             self.unprepare(claim)
         self.delete_claims()
-        self.subject.claims.delete_held()
+        self._subject.claims.delete_held()
         self.neighbour, self._probes, self.origins = None, {}, {}
 
     # Calls
 
     def prepare(self, claim: ClaimRef) -> None:
-        self.add(claim, self.subject.wire.prepare_with_retries(claim))
+        self.add(claim, self._subject.wire.prepare_with_retries(claim))
 
     def add(self, claim: ClaimRef, answer: Answer) -> None:
         """The driver has said that the claim is prepared."""
-        self._prepared[claim] = (answer, self.subject.delivery.assert_prepared(answer, claim))
+        self._prepared[claim] = (answer, self._subject.delivery.assert_prepared(answer, claim))
 
     def discard(self, claim: ClaimRef) -> None:
         """Nothing is expected of it until it is prepared or unprepared."""
@@ -150,11 +161,11 @@ class Expected:
 
     def unprepare(self, claim: ClaimRef) -> None:
         self.discard(claim)
-        self.subject.wire.unprepare_with_retries(claim)
+        self._subject.wire.unprepare_with_retries(claim)
 
     def unprepare_probes(self) -> None:
         for probe in self._probes.values():
-            self.subject.wire.unprepare_with_retries(probe)
+            self._subject.wire.unprepare_with_retries(probe)
 
     def is_prepared(self, claim: ClaimRef) -> bool:
         return claim in self._prepared
@@ -164,7 +175,7 @@ class Expected:
     def assert_whole(self) -> None:
         """Each prepared claim still has what it was given. No call is made, since one might mend it."""
         for claim, (answer, first) in self._prepared.items():
-            was, has = first.signs[EDITS], self.subject.delivery.assert_prepared(answer, claim).signs[EDITS]
+            was, has = first.signs[EDITS], self._subject.delivery.assert_prepared(answer, claim).signs[EDITS]
             if was != has:
                 raise Failure(
                     f"The CDI edits of {claim.name}, which is still prepared, have changed. "
@@ -173,24 +184,24 @@ class Expected:
                 )
 
     def assert_free(self, origin: ClaimRef) -> None:
-        self.subject.state.assert_serves([self._probes[origin]])
+        self._subject.state.assert_serves([self._probes[origin]])
 
     def assert_refuses_one_more(self, claim: ClaimRef, origin: ClaimRef) -> None:
         """While `claim` is prepared, if the driver did so in a clean run."""
-        did = self._refuses_one_more.get(origin, claim.is_exclusive and self.subject.discovered.refuses_overlap)
+        did = self._refuses_one_more.get(origin, claim.is_exclusive and self._subject.discovered.refuses_overlap)
         if did and not self.asks_only_musts:
             with recommended():
-                self.subject.state.assert_refuses(self._probes[origin], claim)
+                self._subject.state.assert_refuses(self._probes[origin], claim)
 
     def assert_serves_one_more(self, origin: ClaimRef) -> None:
         """While a share of that origin is prepared, if the driver did so in a clean run."""
         if self._refuses_one_more.get(origin) is False:
             otherwise = "The driver served one more share before, and now it does not."
-            self.subject.state.assert_serves([self._probes[origin]], otherwise)
+            self._subject.state.assert_serves([self._probes[origin]], otherwise)
 
     def assert_at_rest(self, *, demands_refusal: bool = True) -> None:
         """Only the neighbour is prepared."""
-        subject, beside = self.subject, [self.neighbour] if self.neighbour else []
+        subject, beside = self._subject, [self.neighbour] if self.neighbour else []
         self.assert_whole()
         subject.state.assert_as_before(self.at_rest, repeated=not self.containers_have_run, beside=beside)
         for origin in self._probes:
@@ -203,12 +214,12 @@ class Expected:
         """The driver can still undo it."""
         if neighbour := self.neighbour:
             self.unprepare(neighbour)
-            self.subject.state.assert_as_before(self._empty, repeated=True)
+            self._subject.state.assert_as_before(self._empty, repeated=True)
             self.prepare(neighbour)
-            self.at_rest = replace(self.subject.state.snapshot(), devices=self.at_rest.devices)
+            self.at_rest = replace(self._subject.state.snapshot(), devices=self.at_rest.devices)
 
     def _is_served(self, claim: ClaimRef) -> bool:
-        wire = self.subject.wire
+        wire = self._subject.wire
         try:
             wait_for("a prepare", lambda: wire.prepare(claim), lambda answer: not answer.errors, Deadline.SETTLE)
         except WaitTimeout:
@@ -216,16 +227,3 @@ class Expected:
         finally:
             wire.unprepare_with_retries(claim)
         return True
-
-
-def held_origins(expected: Expected, at_most: int = 1, size: ClaimSize | None = None) -> list[ClaimRef]:
-    """For set-up: claims of a size that the driver is known to serve, by default the smallest."""
-    subject = expected.subject
-    count = at_most if subject.has(DriverFeature.SEVERAL_CLAIMS) else 1
-    with set_up():
-        # All before any twin, whose share counts against the capacity too.
-        origins = [subject.claims.held(size=size) for _ in range(count)]
-        for origin in origins:
-            if not expected.adopt(origin):
-                expected.assert_free(origin)
-    return origins

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import cast
 
-from dra_conformance.driver.subject import Subject
+from dra_conformance.driver.faults.disruptions import Disruptions
+from dra_conformance.driver.oracles.state import StateOracle
 from node_agent.faults.file_syscalls import pattern_of
 from node_agent.protocol import ApiRequest, FileOperation
 from node_agent.protocol.fault import Action, Fault
@@ -20,12 +21,12 @@ _OF_THE_TAP: dict[Action, TapAction] = {
 
 
 class Injector:
-    def __init__(self, subject: Subject) -> None:
-        self._subject, self._tracer, self._proxy = subject, subject.disruptions.tracer, subject.disruptions.api_proxy
+    def __init__(self, disruptions: Disruptions, state: StateOracle) -> None:
+        self._disruptions, self._tracer, self._proxy = disruptions, disruptions.tracer, disruptions.api_proxy
         # Those of the clean runs, which tell a draft from the file that it becomes.
         self.clean_operations: list[FileOperation] = []
         # The names of the files that faults have left, and that do no harm.
-        self.litter = subject.state.litter = set[str]()
+        self.litter = state.litter = set[str]()
 
     @contextmanager
     def armed(self, fault: Fault) -> Iterator[None]:
@@ -38,7 +39,7 @@ class Injector:
             with self._proxy.watching(fault):
                 yield
         else:
-            tap = self._subject.disruptions.open_tap or self._subject.tap()
+            tap = self._disruptions.open_tap or self._disruptions.tap()
             tap.interfere(_OF_THE_TAP[fault.action], cast(Method, fault.when.name))
             yield
 

@@ -12,7 +12,6 @@ from dra_conformance.kube import objects
 from dra_conformance.kube.kinds import Object
 from dra_conformance.text import shown
 from dra_conformance.workloads.pod import Pod
-from node_agent.protocol import KubeletCheckpoint
 
 HELD_ONCE = "no exclusive device is held twice"
 PREPARED = "no pod runs unprepared"
@@ -62,7 +61,7 @@ def _assert_prepared(subject: Subject, pod: Pod) -> None:
     claim = pod.claims()[0].object() or {}
     if not objects.allocation_results(claim):
         raise Violation(HELD_ONCE, f"{pod} runs, and its claim has given its device back.")
-    if claim["metadata"]["uid"] not in subject.node.agent.call(KubeletCheckpoint()):
+    if not subject.delivery.kubelet_has_record_of(claim["metadata"]["uid"]):
         raise Violation(PREPARED, f"{pod} runs, and the kubelet has no record of its claim.")
     with upholding(PREPARED):
         problems = subject.delivery.examine_container(pod)[1]

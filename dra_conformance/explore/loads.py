@@ -4,7 +4,7 @@ from dra_conformance.catalogue.driver_features import DriverFeature
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.claim_specs import MOST_DEVICES
 from dra_conformance.driver.subject import Subject
-from dra_conformance.explore.expected import Expected, held_origins
+from dra_conformance.explore.expected import Expected
 from dra_conformance.explore.steps import Load
 from dra_conformance.failures import set_up
 
@@ -26,19 +26,19 @@ def in_words(load: Load, origin: ClaimRef) -> str:
     return words.get(load, "on the smallest claim")
 
 
-def allocate(load: Load, expected: Expected) -> None:
-    subject, neighbour = expected.subject, None
+def allocate(load: Load, subject: Subject, expected: Expected) -> None:
+    neighbour = None
     with set_up():
         if load == Load.NONE:
             origins = []
         elif load in (Load.ALL, Load.WHOLE_DEVICE) and subject.discovered.whole_device and subject.has_node_to_itself:
-            origins = held_origins(expected, size=subject.discovered.whole_device)
+            origins = expected.held_origins(size=subject.discovered.whole_device)
         elif load == Load.ALL:
-            origins = [_for_all_devices(expected)]
+            origins = [_for_all_devices(subject, expected)]
         elif load == Load.BESIDE:
-            neighbour, *origins = held_origins(expected, at_most=2)
+            neighbour, *origins = expected.held_origins(at_most=2)
         else:
-            origins = held_origins(expected, at_most=2 if load in (Load.TWO, Load.POD) else 1)
+            origins = expected.held_origins(at_most=2 if load in (Load.TWO, Load.POD) else 1)
         if load == Load.POD:
             # Its pod would take the CPUs and memory that the devices map to, and leave none for the real pod.
             subject.claims.delete(origins[0])
@@ -46,15 +46,13 @@ def allocate(load: Load, expected: Expected) -> None:
         expected.begin(neighbour)
 
 
-def _for_all_devices(expected: Expected) -> ClaimRef:
-    subject = expected.subject
+def _for_all_devices(subject: Subject, expected: Expected) -> ClaimRef:
     subject.claims.delete(smallest := subject.held_claim())
     copies = min(subject.discovered.fit, MOST_DEVICES // len(smallest.results))
     largest = subject.claims.held_if_it_fits(devices=copies)
     if largest and expected.adopt(largest):
         return largest
-    for claim in list(subject.claims.allocated.values()):
-        if largest and claim.size == largest.size:
-            subject.state.forget(claim)
+    if largest:
+        subject.state.forget_all_as_large_as(largest)
     expected.end()
     raise NotServed

@@ -20,9 +20,10 @@ _WORTH_A_LOOK_INSIDE = (Verb.SETTLE, Verb.RESTART, Verb.KILL, Verb.RESTART_KUBEL
 
 class Player:
     def __init__(self, subject: Subject, workloads: Workloads, note: Callable[[str], None] = lambda _: None) -> None:
-        self.subject, self.expected, self.injector = subject, Expected(subject), Injector(subject)
-        self._driver = DriverSteps(self.expected, self.injector, note)
-        self._claims = ClaimSteps(self.expected, self.injector, self._driver.revive)
+        self._subject, self.expected = subject, Expected(subject)
+        self.injector = Injector(subject.disruptions, subject.state)
+        self._driver = DriverSteps(subject, self.expected, self.injector, note)
+        self._claims = ClaimSteps(subject, self.expected, self.injector, self._driver.revive)
         self.pods = PodSteps(subject, workloads, self.injector)
         self._load: Load | None = None
         self._clean_runs: dict[int, CleanRun] = {}
@@ -30,7 +31,7 @@ class Player:
     def use(self, load: Load) -> None:
         if load != self._load:
             self.end()
-            loads.allocate(load, self.expected)
+            loads.allocate(load, self._subject, self.expected)
             self._load = self._claims.load = load
 
     def get_ready_for(self, case: Case) -> None:
@@ -122,13 +123,13 @@ class Player:
     def _restart(self, verb: Verb) -> None:
         self.pods.lift_faults()
         if verb == Verb.RESTART_KUBELET:
-            self.subject.restart_kubelet()
+            self._subject.restart_kubelet()
         else:
-            self.subject.restart(kill=verb == Verb.KILL)
+            self._subject.restart(kill=verb == Verb.KILL)
         self.pods.counts["restarts"] += 1
 
     def _cut_watches(self) -> bool:
-        proxy = self.subject.disruptions.api_proxy
+        proxy = self._subject.api_proxy
         cut = proxy.cut_watches() if proxy.is_open else 0
         self.pods.counts["watches cut"] += cut
         return cut > 0
@@ -150,7 +151,7 @@ class Player:
                 self._driver.wait_for_marks(broken=True)
                 self.heal()
             # A device that is missing with its slice counts as marked.
-            self.subject.inventory.wait_until_published(Deadline.REPUBLISH)
+            self._subject.inventory.wait_until_published(Deadline.REPUBLISH)
             self._driver.wait_for_marks(broken=False)
             claims.was_broken = False
             self.expected.renew_probes()

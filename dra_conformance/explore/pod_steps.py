@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import PurePosixPath
 
+from dra_conformance.catalogue.driver_features import DriverFeature
 from dra_conformance.catalogue.needs import Feature
 from dra_conformance.driver.subject import Subject
 from dra_conformance.explore.injector import Injector
@@ -40,7 +41,7 @@ class PodSteps:
     def begin(self, *, with_api_proxy: bool) -> None:
         if with_api_proxy:
             with suppress(CannotApply):
-                self._subject.disruptions.api_proxy.open()
+                self._subject.api_proxy.open()
                 self._subject.disruptions.wait_for_kubelet()
         self._subject.inventory.wait_until_published()
         self._usable_before = self._usable_devices()
@@ -52,7 +53,7 @@ class PodSteps:
         elif fault.target == "call":
             with self._injector.armed(fault):
                 pass
-        elif self._subject.disruptions.api_proxy.is_open:
+        elif self._subject.api_proxy.is_open:
             self._api_fault.close()
             self._api_fault.enter_context(self._injector.armed(fault))
             fired = self._injector.has_fired
@@ -125,7 +126,7 @@ class PodSteps:
         self._recover_from(fault)
 
     def _recover_from(self, fault: Fault) -> None:
-        installation, operations = self._subject.installation, self._subject.disruptions.tracer.operations()
+        installation, operations = self._subject.installation, self._subject.tracer.operations()
         if not (files := {PurePosixPath(one.source or one.path).name for one in operations if one.disturbed}):
             return
         self.counts["file operations disturbed"] += 1
@@ -166,7 +167,7 @@ class PodSteps:
             return
         device = held[self.counts["flaps"] % len(held)]
         taints = Feature.TAINT_RULES in self._workloads.cluster.handle.features
-        if self._subject.profile.hooks.break_device:
+        if self._subject.has(DriverFeature.BREAK_HOOKS):
             with self._subject.disruptions.broken_device(device.name):
                 self.look()
         elif taints:

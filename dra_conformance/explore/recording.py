@@ -35,7 +35,7 @@ class Recorder:
             except loads.NotServed:
                 self._note("The driver serves no claim for all of its devices, so that was not swept.")
                 continue
-            configs = len(self._subject.profile.configs.valid) if with_configs and load == wanted[-1] else 0
+            configs = len(self._subject.configuration.valid) if with_configs and load == wanted[-1] else 0
             found[:0] = [self._trace(target, load, config) for config in range(configs + 1)]
         return found
 

@@ -9,7 +9,7 @@ from dra_conformance.driver.calls.wire import PREPARE, UNPREPARE
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.subject import Subject
 from dra_conformance.explore import growth
-from dra_conformance.explore.expected import Expected, held_origins
+from dra_conformance.explore.expected import Expected
 from dra_conformance.explore.sweep import Tally
 from dra_conformance.verdict.observation import CaseIds
 from dra_conformance.waiting import journal
@@ -41,7 +41,7 @@ class Soak:
     def leaks(self) -> list[str]:
         """Each cycle prepares and unprepares a new claim. The first round warms the driver up."""
         expected = Expected(self._subject)
-        origin = held_origins(expected)[0]
+        origin = expected.held_origins()[0]
         expected.begin()
         cycles = _CYCLES_PER_ROUND * self._factor
         self._required = tuple(f"cycle-{number + 1}" for number in range(cycles * (1 + growth.ROUNDS)))

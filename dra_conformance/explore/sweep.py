@@ -6,6 +6,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from dra_conformance.driver.subject import Subject
 from dra_conformance.errors import UsageError
 from dra_conformance.explore.findings import CasesFailed
 from dra_conformance.explore.player import Player
@@ -42,6 +43,7 @@ class _Found(Exception):
 class Sweep:
     def __init__(
         self,
+        subject: Subject,
         player: Player,
         tally: Tally,
         *,
@@ -52,7 +54,7 @@ class Sweep:
     ) -> None:
         """`part` says which of how many parts this is, from 0."""
         self._exit_first = exit_first
-        self.player, self.subject, self.only_case, self.slow = player, player.subject, only_case, slow
+        self._player, self._subject, self.only_case, self.slow = player, subject, only_case, slow
         self._tally, self._part, self.note = tally, part, tally.note
         self.symptoms: list[Symptom] = []
         self._last_seen: Symptom | None = None
@@ -67,11 +69,11 @@ class Sweep:
     def playing(self, cases: Sequence[Case]) -> Iterator[list[Case]]:
         """The block plays the cases that it is given. Then the findings are raised."""
         __tracebackhide__ = True
-        share, files = self._plan(cases), self.subject.state.files()
+        share, files = self._plan(cases), self._subject.state.files()
         try:
             yield share
             if not self._needs_restoring:
-                self.player.end()
+                self._player.end()
         except _Found:
             self.note("With pytest's -x, the sweep ended at its first finding.")
         except _NotRestored:
@@ -82,13 +84,13 @@ class Sweep:
                 raise
             self.note("After a finding, the set-up of further cases failed, so the sweep ended there.")
         finally:
-            self.subject.wire.retry_deadline = Deadline.DRIVER_REACTION
-            self.player.heal()
+            self._subject.wire.retry_deadline = Deadline.DRIVER_REACTION
+            self._player.heal()
         if self.symptoms:
             raise CasesFailed(self.symptoms)
-        if litter := sorted(path for path in self.subject.state.files() - files if self._is_litter(path)):
+        if litter := sorted(path for path in self._subject.state.files() - files if self._is_litter(path)):
             self.note(f"The faults left {len(litter)} harmless files, such as {', '.join(litter[:_MOST_LITTER_NAMED])}")
-        self.subject.disruptions.wait_for_kubelet()
+        self._subject.disruptions.wait_for_kubelet()
 
     def play_alone(self, case: Case) -> None:
         for _ in range(_ATTEMPTS):
@@ -107,10 +109,10 @@ class Sweep:
         Once a sweep has a finding, most failures are that one again. So it waits for long only to confirm a new one.
         """
         self._get_ready_for(case)
-        self.subject.wire.retry_deadline = Deadline.DRIVER_REACTION if patiently else Deadline.SETTLE
+        self._subject.wire.retry_deadline = Deadline.DRIVER_REACTION if patiently else Deadline.SETTLE
         try:
             with journal.condensed("faults", case.id):
-                return self.player.play(steps)
+                return self._player.play(steps)
         except AssertionError as error:
             self._needs_restoring = True
             return replace(self._symptom_of(case, error), after_short_wait=not patiently)
@@ -130,17 +132,17 @@ class Sweep:
     def _must_behind(self, case: Case) -> Symptom | None:
         """A case ends at its first failure, and a broken SHOULD must not hide a broken MUST."""
         self._get_ready_for(case)
-        self.player.expected.asks_only_musts = True
+        self._player.expected.asks_only_musts = True
         try:
             result = self.attempt(case, case.steps, patiently=True)
         finally:
-            self.player.expected.asks_only_musts = False
+            self._player.expected.asks_only_musts = False
         return result if isinstance(result, Symptom) else None
 
     def _plan(self, cases: Sequence[Case]) -> list[Case]:
         required = [case for case in cases if case.is_required or self.slow]
         self._tally.cases = CaseIds(tuple(case.id for case in required), (), self.only_case)
-        self.subject.require(required, "the driver gives the sweep no case to play")
+        self._subject.require(required, "the driver gives the sweep no case to play")
         if self.only_case is None:
             index, parts = self._part
             # In runs, so that a part needs few of the loads.
@@ -152,26 +154,26 @@ class Sweep:
         return named[:1]
 
     def _get_ready_for(self, case: Case) -> None:
-        self.subject.wire.retry_deadline = Deadline.DRIVER_REACTION
+        self._subject.wire.retry_deadline = Deadline.DRIVER_REACTION
         if self._needs_restoring:
             try:
-                self.player.restore()
+                self._player.restore()
             except AssertionError:
                 if not self.symptoms and self._last_seen:
                     self.symptoms.append(self._last_seen)
                 raise _NotRestored from None
             self._needs_restoring = False
-        self.player.get_ready_for(case)
+        self._player.get_ready_for(case)
 
     def _symptom_of(self, case: Case, error: AssertionError) -> Symptom:
         failure, call = as_failure(error), case.disturbed_call
-        if (unanswered := self.subject.wire.unanswered) and may_be_for_no_answer(failure.cause):
+        if (unanswered := self._subject.wire.unanswered) and may_be_for_no_answer(failure.cause):
             failure.cause = unanswered
         symptom = Symptom.of(failure, case=case.id, done=case.words, target=case.target, under_fault=call is not None)
         is_stalled = call is not None and call.fault is not None and call.fault.action == "stall"
-        upstream = self.subject.upstream_faults.behind(symptom, stalled_at=case.target if is_stalled else None)
+        upstream = self._subject.upstream_faults.behind(symptom, stalled_at=case.target if is_stalled else None)
         self._last_seen = replace(symptom, upstream=upstream)
         return self._last_seen
 
     def _is_litter(self, path: str) -> bool:
-        return path.rpartition("/")[2] in self.player.injector.litter
+        return path.rpartition("/")[2] in self._player.injector.litter

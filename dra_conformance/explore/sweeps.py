@@ -87,7 +87,7 @@ class Sweeps:
     def orders_of_events(self, slow_step: Literal["restart-container", "wipe", "break"] | None = None) -> None:
         """Orders of calls, deletions and restarts on two claims. With a slow step, a fixed list that has it."""
         subject, sweep, about = self._subject, self._sweep, Verb(slow_step) if slow_step else None
-        model = orders.ClaimModel(subject.has(DriverFeature.SEVERAL_CLAIMS), len(subject.profile.configs.valid), about)
+        model = orders.ClaimModel(subject.has(DriverFeature.SEVERAL_CLAIMS), len(subject.configuration.valid), about)
         self._expected.makes_pods = about == Verb.BREAK
         if about in (Verb.WIPE, Verb.BREAK):
             with set_up():

@@ -66,9 +66,7 @@ class CheckContext:
         for driver in self.drivers.started:
             driver.heal()
         if self.subject:
-            from dra_conformance.driver import aftermath
-
-            aftermath.restore(self.subject)
+            self.subject.aftermath.restore()
         try:
             self.workloads.clear()
             for driver in self.drivers.started:
@@ -127,6 +125,4 @@ class CheckContext:
 
     def excuse_for_driver(self) -> str | None:
         """Why a failure cannot be put on the driver under test."""
-        from dra_conformance.driver import control
-
-        return control.excuse(self.subject, self.node_client) if self.subject else None
+        return self.subject.control.excuse() if self.subject else None

@@ -93,9 +93,7 @@ def _clean_up(context: CheckContext, record: Record) -> bool:
         context.clear()
         if context.subject is None or record.went_wrong or record.cut_short:
             return True
-        from dra_conformance.driver import aftermath
-
-        if (leak := aftermath.find_leak(context.subject)) is None:
+        if (leak := context.subject.aftermath.find_leak()) is None:
             return True
         # Whether it fails the check is settled with all results in hand. If it is not the driver's, that shows now.
         seen = explained(observe(Failure(leak.text), context))
@@ -188,7 +186,9 @@ def dra_sweep(
 
     options, record = request.config.stash[WORKER_CONFIG].options, record_of(request.node)
     player, exit_first = Player(subject, dra_context.workloads, record.note), request.config.getoption("maxfail") == 1
-    sweep = Sweep(player, record, only_case=options.case, slow=options.slow, part=dra_part, exit_first=exit_first)
+    sweep = Sweep(
+        subject, player, record, only_case=options.case, slow=options.slow, part=dra_part, exit_first=exit_first
+    )
     return Sweeps(subject, player, sweep)
 
 

@@ -15,7 +15,6 @@ from dra_conformance.catalogue.needs import Needs
 from dra_conformance.cluster import backends
 from dra_conformance.driver.discovered import Discovered, stated_features
 from dra_conformance.driver.discovery import findings
-from dra_conformance.driver.discovery.steps import DiscoveryRun
 from dra_conformance.driver.launch.identity import DriverBuild, identify
 from dra_conformance.errors import DriverDidNotStart, HarnessError, UsageError
 from dra_conformance.plugin import timeline
@@ -131,7 +130,7 @@ def _discover_on(lease: Lease, needs: Needs, run: WorkerConfig) -> Outcome:
             context.open(loaded)
             subject = context.start_subject(loaded, outcome.discovered)
             identify_by_pod()
-            discovery = DiscoveryRun(subject, context.node_client, context.workloads.clear, report)
+            discovery = subject.discovery(report)
             discovery.run(forget=outcome.steps.pop)
             # A driver may register before its pod's status has the imageID.
             identify_by_pod()

@@ -52,6 +52,14 @@ def test_the_exported_names_are_those_in_the_docs():
     assert names == dra_conformance.__all__
 
 
+def test_the_harness_reaches_no_further_than_a_part_of_the_subject():
+    files = [file for package in ("explore", "plugin") for file in CHECKOUT.glob(f"dra_conformance/{package}/**/*.py")]
+    chains = re.compile(r"(?<!driver\.)subject(?:\.\w+){3}")
+
+    assert files
+    assert [(file.name, chain) for file in files for chain in chains.findall(file.read_text())] == []
+
+
 @pytest.mark.parametrize("file", CHECK_FILES, ids=lambda file: f"{file.parent.name}/{file.name}")
 def test_checks_import_only_what_a_vendor_gets(file):
     allowed = {"pytest", "dra_conformance.kube.kinds", *(f"dra_conformance.{name}" for name in dra_conformance.__all__)}

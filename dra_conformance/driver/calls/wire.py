@@ -156,6 +156,10 @@ class Wire:
                 return replace(answer, declined=True)
         return answer
 
+    def outstanding_claims(self) -> list[ClaimRef]:
+        """Those that may be prepared now."""
+        return list(self.outstanding.values())
+
     def stays_prepared(self, claim: ClaimRef) -> Callable[[], bool]:
         """A test of whether the claim holds what it holds now. Prepared anew, it may have another share."""
         calls = self._unprepare_calls[claim.uid]

@@ -9,20 +9,26 @@ from contextlib import contextmanager, suppress
 
 from dra_conformance.catalogue.discovery_steps import DiscoveryStep as Step
 from dra_conformance.catalogue.driver_features import DriverFeature as Has
-from dra_conformance.driver import aftermath, control
+from dra_conformance.driver.aftermath import Aftermath
+from dra_conformance.driver.calls.claims import Claims
+from dra_conformance.driver.calls.pods import Pods
+from dra_conformance.driver.calls.scheduling import Scheduling
+from dra_conformance.driver.control import ClusterControl
 from dra_conformance.driver.devices import claim_specs, metadata
 from dra_conformance.driver.devices.baseline import CONTAINER, Baseline, Delivery
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.claim_specs import ALL_DEVICES, AS_IN_PROFILE, ONE_DEVICE, ClaimSize
+from dra_conformance.driver.devices.inventory import Inventory
 from dra_conformance.driver.devices.signs import CORES, LINK
-from dra_conformance.driver.discovered import stated_features
-from dra_conformance.driver.discovery import probing
+from dra_conformance.driver.discovered import Discovered, stated_features
+from dra_conformance.driver.discovery.probing import Probes
+from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.launch.second_instance import has_socket_of_its_own
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.oracles import state_rules
-from dra_conformance.driver.oracles.delivery import fault
+from dra_conformance.driver.oracles.delivery import DeliveryOracle, fault
 from dra_conformance.driver.oracles.delivery_rules import Rule
-from dra_conformance.driver.subject import Subject
+from dra_conformance.driver.oracles.state import StateOracle
 from dra_conformance.errors import DriverFault, MetKnownGap
 from dra_conformance.failures import Cause, as_failure
 from dra_conformance.skips import CannotApply, SkipKind
@@ -57,30 +63,42 @@ class _Stopped(Exception):
 class DiscoveryRun:
     def __init__(
         self,
-        subject: Subject,
         client: NodeClient,
+        installation: Installation,
+        inventory: Inventory,
+        claims: Claims,
+        delivery: DeliveryOracle,
+        state: StateOracle,
+        aftermath: Aftermath,
+        discovered: Discovered,
+        scheduling: Scheduling,
+        pods: Pods,
+        control: ClusterControl,
+        probes: Probes,
         delete_workloads: Callable[[], None],
         report: Callable[[Step, Exception], None],
     ) -> None:
         """`report` gets a step that did not pass, while its objects are still there."""
-        self._subject, self._client, self._delete_workloads, self._report = subject, client, delete_workloads, report
-        self._found, self._stated = subject.discovered, stated_features(subject.profile)
+        self._client, self._installation = client, installation
+        self._inventory, self._scheduling = inventory, scheduling
+        self._claims, self._pods, self._delivery, self._state = claims, pods, delivery, state
+        self._aftermath, self._control, self._probes, self._found = aftermath, control, probes, discovered
+        self._delete_workloads, self._report, self._stated = delete_workloads, report, stated_features(client.profile)
         self._failed: set[Step] = set()
         # The node is as it was, and can serve checks.
         self.left_clean = False
 
     def run(self, forget: Callable[[Step], object]) -> None:
         """`forget` takes back the report of a step that is taken again."""
-        subject = self._subject
         with suppress(_Stopped):
             with self._step(Step.REGISTER):
                 self._learn_plugin()
             may_call = self._client.may_call and self._found.has(Has.NODE_PLUGIN)
             if may_call:
-                self._probe(Step.WATCH_HEALTH, probing.health)
+                self._probe(Step.WATCH_HEALTH, self._probes.health)
             with self._step(Step.PUBLISH):
-                subject.inventory.wait_until_published(Deadline.DRIVER_START)
-                was_connected = subject.installation.facts().connected_to_nri
+                self._inventory.wait_until_published(Deadline.DRIVER_START)
+                was_connected = self._installation.facts().connected_to_nri
             self._use_plainly()
             if self._learn_nri(was_connected) and not was_connected:
                 # The pods may have started before it could give them anything.
@@ -89,16 +107,16 @@ class DiscoveryRun:
                 self._use_plainly()
             if may_call and not self._failed & {Step.ALLOCATE, Step.PREPARE, Step.RELEASE, Step.REUSE}:
                 self._clean_up()
-                self._probe(Step.TIME_PREPARE, probing.largest_claim)
-                self._probe(Step.FAIL_PREPARE, probing.refused_config)
-                self._probe(Step.PREPARE_ALL_THAT_FIT, probing.all_that_fit)
-        self._found.notes += filter(None, [control.dropped_fields(subject, self._client)])
+                self._probe(Step.TIME_PREPARE, self._probes.largest_claim)
+                self._probe(Step.FAIL_PREPARE, self._probes.refused_config)
+                self._probe(Step.PREPARE_ALL_THAT_FIT, self._probes.all_that_fit)
+        self._found.notes += filter(None, [self._control.dropped_fields()])
 
     @contextmanager
     def _step(self, step: Step, *, fatal: bool = True) -> Iterator[None]:
         try:
             yield
-            self._subject.assert_survived()
+            self._installation.assert_survived()
         except (AssertionError, CannotApply, MetKnownGap) as error:
             self._fail(step, error)
             if fatal and getattr(error, "blocks", True):
@@ -112,7 +130,7 @@ class DiscoveryRun:
 
     def _clean_up(self) -> None:
         with self._step(Step.RELEASE):
-            aftermath.restore(self._subject)
+            self._aftermath.restore()
             self._delete_workloads()
 
     def _start_afresh(self, forget: Callable[[Step], object]) -> None:
@@ -120,13 +138,13 @@ class DiscoveryRun:
             self._failed.remove(step)
             forget(step)
         self._found.baseline = Baseline()
-        self._subject.delivery.forget()
+        self._delivery.forget()
 
     def _note(self, features: dict[Has, bool]) -> None:
         self._found.features |= features | self._stated
 
     def _learn_plugin(self) -> None:
-        installation = self._subject.installation
+        installation = self._installation
         self._note({Has.NODE_PLUGIN: not installation.needs_no_plugin()})
         if self._found.has(Has.NODE_PLUGIN):
             installation.assert_registered()
@@ -134,7 +152,7 @@ class DiscoveryRun:
             self._note({Has.SOCKET_PER_INSTANCE: has_socket_of_its_own(installation.registration, self._client.name)})
 
     def _learn_nri(self, was_connected: bool) -> bool:
-        installation = self._subject.installation
+        installation = self._installation
         if Has.NRI in self._stated or not (was_connected or installation.is_running()):
             return False
         delivers = (
@@ -155,75 +173,75 @@ class DiscoveryRun:
         with suppress(_Stopped):
             self._run_control()
             self._run_claims()
-        seen, hidden = probing.slice_features(self._subject.inventory), probing.hidden_by_cluster(self._client)
+        seen, hidden = self._probes.slice_features(), self._probes.hidden_by_cluster()
         self._note({feature: has for feature, has in seen.items() if has or feature not in hidden})
         self._found.untestable |= {feature: why for feature, why in hidden.items() if not seen[feature]}
 
     def _run_claims(self) -> None:
         """A first pod, a second beside it, and a third on the devices of the second."""
-        subject, found = self._subject, self._found
+        found = self._found
         pods = [self._first_prepared_pod()]
         with self._step(Step.RUN):
-            subject.delivery.assert_shown_running(pods[0])
+            self._delivery.assert_shown_running(pods[0])
         first, second = self._examine(pods[0], Step.DELIVER), None
         found.baseline.learn_from_first(first)
         shown = found.baseline.kinds[CONTAINER]
         self._note({Has.PER_CONTAINER_DEVICES: shown != {LINK} if shown else found.has(Has.CDI)})
         self._note({Has.DEVICE_METADATA: any(metadata.FOLDER in sign.name for sign in first.signs[CONTAINER])})
         # Some write it only as the pod starts.
-        self._note({Has.CLAIM_STATUS: bool(subject.claims.own_statuses(first.claim))})
+        self._note({Has.CLAIM_STATUS: bool(self._claims.own_statuses(first.claim))})
         self._learn_pinning(first)
         self._count_claims(first)
         if found.fit > 1:
-            pods.append(subject.pod())
+            pods.append(self._pods.new())
             second = self._second_delivery(first, pods[1])
         last = second or first
-        successor = subject.claims.successor(last.claim)
+        successor = self._claims.successor(last.claim)
         with self._step(Step.RELEASE):
-            subject.release(*pods)
-        between = subject.state.snapshot()
-        pod = subject.pods.on_freed_devices(successor)
+            self._pods.release(*pods)
+        between = self._state.snapshot()
+        pod = self._pods.on_freed_devices(successor)
         again = self._examine(pod, Step.REUSE)
         found.baseline.learn_from_repeat(last, again, first if second else None)
         with self._step(Step.RELEASE):
-            subject.release(pod)
-        found.changing_attributes = state_rules.changing_attributes(between, subject.state.snapshot())
-        found.unrestored = frozenset(subject.state.differences())
+            self._pods.release(pod)
+        found.changing_attributes = state_rules.changing_attributes(between, self._state.snapshot())
+        found.unrestored = frozenset(self._state.differences())
         self.left_clean = not (found.unrestored or self._failed)
 
     def _run_control(self) -> None:
-        subject, baseline = self._subject, self._found.baseline
-        pod, idle = subject.pods.without_claim(), subject.state.snapshot()
+        baseline = self._found.baseline
+        pod, idle = self._pods.without_claim(), self._state.snapshot()
         with self._step(Step.RUN):
-            refusal = subject.pods.refusal_of(pod)
+            refusal = self._pods.refusal_of(pod)
             assert not refusal, f"With no claim prepared, the driver refuses a pod that has none: {refusal}"
-        baseline.control = subject.pods.view(pod)
-        baseline.control_passes_probe = bool(subject.profile.probe) and not subject.delivery.probe_failure(pod)
+        baseline.control = self._pods.view(pod)
+        baseline.control_passes_probe = bool(self._client.profile.probe) and not self._delivery.probe_failure(pod)
         with harness_duty():
-            subject.release(pod)
-        self._found.changing_inspect_lines = state_rules.changing_lines(idle.inspect, subject.state.snapshot().inspect)
+            self._pods.release(pod)
+        self._found.changing_inspect_lines = state_rules.changing_lines(idle.inspect, self._state.snapshot().inspect)
 
     def _first_prepared_pod(self) -> Pod:
         """Tries each size of claim, smallest first. If the driver serves none, the first refusal is the failure."""
-        subject, refusals = self._subject, []
+        refusals = []
         with self._step(Step.ALLOCATE):
             sizes = self._sizes()
         for size in sizes:
-            pod = subject.pod(subject.claims.new(size=size))
-            if size not in (ONE_DEVICE, AS_IN_PROFILE) and not subject.scheduling.fits(pod, Deadline.SETTLE):
+            pod = self._pods.new(self._claims.new(size=size))
+            if size not in (ONE_DEVICE, AS_IN_PROFILE) and not self._scheduling.fits(pod, Deadline.SETTLE):
                 pod.delete(force=True)
                 continue
             with self._step(Step.ALLOCATE):
-                subject.claims.of(pod)
+                self._claims.of(pod)
             try:
-                subject.pods.wait_until_prepared(pod)
+                self._pods.wait_until_prepared(pod)
             except AssertionError as error:
                 refusals.append(_failed_prepare(size, error))
                 if size is sizes[-1] or not self._gave_back(pod):
                     break
             else:
                 self._found.smallest = size
-                self._note(probing.prepared_features(subject, self._client, pod))
+                self._note(self._probes.prepared_features(pod))
                 return pod
         self._fail(Step.PREPARE, refusals[0])
         raise _Stopped
@@ -231,34 +249,34 @@ class DiscoveryRun:
     def _gave_back(self, pod: Pod) -> bool:
         """A driver that hangs or has crashed would only do the same for a claim of another size."""
         with suppress(AssertionError):
-            self._subject.assert_survived()
-            if self._subject.pods.was_refused(pod):
-                self._subject.release(pod)
+            self._installation.assert_survived()
+            if self._pods.was_refused(pod):
+                self._pods.release(pod)
                 return True
         return False
 
     def _sizes(self) -> list[ClaimSize]:
-        subject, devices = self._subject, self._subject.inventory.devices()
-        if subject.profile.claim.template:
+        devices = self._inventory.devices()
+        if self._client.profile.claim.template:
             return [AS_IN_PROFILE]
         sizes = [ONE_DEVICE] + ([ALL_DEVICES] if 1 < len(devices) <= claim_specs.MOST_DEVICES else [])
         if any(map(claim_specs.is_shareable, devices.values())):
             # The scheduler says which device the class and the profile's selector stand for.
-            claim = subject.claims.held(size=ONE_DEVICE)
-            subject.claims.delete(claim)
-            if claim_specs.is_shareable(device := subject.inventory.known[min(claim.device_names)]):
+            claim = self._claims.held(size=ONE_DEVICE)
+            self._claims.delete(claim)
+            if claim_specs.is_shareable(device := self._inventory.known[min(claim.device_names)]):
                 sizes.insert(0, claim_specs.smallest_share(device))
         return sizes
 
     def _examine(self, pod: Pod, step: Step) -> Delivery:
         """A rule that is broken already is reported once, by its own check, and later checks let it be."""
         with self._step(step):
-            delivery, problems = self._subject.delivery.examine_container(pod)
+            delivery, problems = self._delivery.examine_container(pod)
             for rule, own_step in _STEP_OF_RULE.items():
                 if broken := [problem for problem in problems if problem.rule == rule]:
                     self._fail(own_step, fault(broken, f"The container of {pod}"))
                     self._found.baseline.broken_rules |= {rule}
-            self._subject.delivery.raise_for(problems, f"The container of {pod}")
+            self._delivery.raise_for(problems, f"The container of {pod}")
         return delivery
 
     def _second_delivery(self, first: Delivery, pod: Pod) -> Delivery | None:
@@ -266,7 +284,7 @@ class DiscoveryRun:
         takes_last_core = found.has(Has.CPU_PINNING) and found.fit == 2 and not found.more_fit
         with suppress(_Stopped):
             with self._step(Step.RUN_TWO_CLAIMS):
-                refusal = self._subject.pods.refusal_of(pod) if takes_last_core else None
+                refusal = self._pods.refusal_of(pod) if takes_last_core else None
             if not refusal:
                 second = self._examine(pod, Step.RUN_TWO_CLAIMS)
                 found.baseline.learn_from_pair(first, second)
@@ -284,7 +302,7 @@ class DiscoveryRun:
         )
         if pins := CORES in self._found.baseline.kinds[CONTAINER]:
             self._note({Has.CPU_PINNING: pins})
-        elif len(plain.cores) < 2 and self._subject.profile.pins_cpus is not False:
+        elif len(plain.cores) < 2 and self._client.profile.pins_cpus is not False:
             self._found.untestable[Has.CPU_PINNING] = (
                 SkipKind.NO_ROOM,
                 "the node has one core, so pinning cannot be seen",
@@ -297,30 +315,30 @@ class DiscoveryRun:
 
     def _count_claims(self, first: Delivery) -> None:
         """While the first pod runs."""
-        subject, found = self._subject, self._found
+        found = self._found
         most = _MOST_COUNTED if self._client.cluster.dedicated else _MOST_COUNTED_IF_SHARED
-        room = len(subject.inventory.known) // len(first.claim.results) if first.claim.is_exclusive else most + 1
+        room = len(self._inventory.known) // len(first.claim.results) if first.claim.is_exclusive else most + 1
         held: list[ClaimRef] = []
         with self._step(Step.ALLOCATE):
-            while 1 + len(held) < min(most, room) and (claim := subject.claims.held_if_it_fits()):
+            while 1 + len(held) < min(most, room) and (claim := self._claims.held_if_it_fits()):
                 held.append(claim)
-        subject.claims.delete(*held)
+        self._claims.delete(*held)
         found.fit = 1 + len(held)
         found.more_fit = found.fit == most < room
         several = (Has.SEVERAL_CLAIMS, Has.SEVERAL_DEVICES)
-        if found.fit == 1 and subject.scheduling.others_hold_devices(first.claim.namespace):
+        if found.fit == 1 and self._scheduling.others_hold_devices(first.claim.namespace):
             found.untestable |= dict.fromkeys(several, (SkipKind.NO_ROOM, "others' claims hold the other devices"))
             return
         # Copies of a template's requests would escape its constraints, or outgrow an allocation.
-        template = subject.profile.claim.template or {}
+        template = self._client.profile.claim.template or {}
         can_double = 2 * len(first.claim.results) <= claim_specs.MOST_DEVICES and not template.get("devices", {}).get(
             "constraints"
         )
         self._note({Has.SEVERAL_CLAIMS: found.fit > 1, Has.SEVERAL_DEVICES: found.fit > 1 and can_double})
 
-    def _probe(self, step: Step, look: Callable[[Subject], dict[Has, bool]]) -> None:
+    def _probe(self, step: Step, look: Callable[[], dict[Has, bool]]) -> None:
         with self._step(step, fatal=False):
-            self._note(look(self._subject))
+            self._note(look())
         if step in self._failed:
             with self._step(step):
-                self._subject.installation.ensure()
+                self._installation.ensure()

@@ -30,6 +30,7 @@ class Configuration:
     ) -> None:
         self._configs, self._claims, self._wire = configs, claims, wire
         self._delivery, self._discovered = delivery, discovered
+        self.valid = configs.valid
 
     def compare(
         self, claim: ClaimRef, requests: Sequence[str] = (), source: Source = "FromClaim"

@@ -230,6 +230,9 @@ class DeliveryOracle:
         uids = {found["metadata"]["uid"] for claim in pod.claims() if (found := claim.object())}
         return tuple(prepared_devices(self._client.call(protocol.KubeletCheckpoint()), self._client.name, uids))
 
+    def kubelet_has_record_of(self, claim_uid: str) -> bool:
+        return claim_uid in self._client.call(protocol.KubeletCheckpoint())
+
     def specs(self) -> Specs:
         return Specs(self._client.call(protocol.CdiSpecs()))
 

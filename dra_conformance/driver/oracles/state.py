@@ -203,6 +203,10 @@ class StateOracle:
         """For a claim that the driver has never served, so that its refusal is not taken for a leak."""
         self._claims.allocated.pop(claim.uid, None)
 
+    def forget_all_as_large_as(self, refused: ClaimRef) -> None:
+        for claim in [claim for claim in self._claims.allocated.values() if claim.size == refused.size]:
+            self.forget(claim)
+
     def assert_stays_as_before(self, seconds: float) -> None:
         """For work that may still land. It is looked at once the time has passed."""
         wait_for("late work to land", passing_of(seconds).fired, deadline=Deadline.REPUBLISH)

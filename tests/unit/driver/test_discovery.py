@@ -6,8 +6,8 @@ import pytest
 
 from dra_conformance.catalogue.discovery_steps import DiscoveryStep as Step
 from dra_conformance.catalogue.driver_features import DriverFeature as Has
-from dra_conformance.driver import control
-from dra_conformance.driver.calls.claims import ClaimDenied
+from dra_conformance.driver.aftermath import Aftermath
+from dra_conformance.driver.calls.claims import ClaimDenied, Claims
 from dra_conformance.driver.devices.baseline import CONTAINER, EDITS, Delivery
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.claim_specs import ALL_DEVICES, AS_IN_PROFILE, ONE_DEVICE
@@ -15,10 +15,10 @@ from dra_conformance.driver.devices.signs import VARIABLE, Sign
 from dra_conformance.driver.devices.slices import Slices
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.discovery import probing
-from dra_conformance.driver.discovery.steps import DiscoveryRun
 from dra_conformance.driver.oracles.delivery_rules import Problem, Rule
 from dra_conformance.driver.oracles.state import CapacityNotServed
 from dra_conformance.driver.profile.model import Profile
+from dra_conformance.driver.subject import Subject
 from dra_conformance.errors import DriverFault, HarnessError
 from dra_conformance.failures import Cause
 from dra_conformance.skips import SkipKind
@@ -40,11 +40,11 @@ class Driver:
         self._device = device or {}
         known = {("pool", f"dev-{number}"): self._device for number in range(devices)}
         does = self._does
-        self.assert_survived = does("survive")
-        self.free, self.has = does("free"), self.discovered.has
+        self.control = Stub(dropped_fields=lambda: None)
         self.installation = Stub(
             needs_no_plugin=lambda: False,
             assert_registered=does("register"),
+            assert_survived=does("survive"),
             is_running=lambda: True,
             registration=Registration("/registry/a.test-reg.sock", 1, 0, None),
             facts=lambda: ProcessFacts(1000, self.nri, ""),
@@ -62,16 +62,19 @@ class Driver:
             new=lambda size: self._claim(size=size),
             of=lambda pod: does("allocate", pod.claim)(),
             held=self._hold,
+            held_unless_denied=lambda configs: Claims.held_unless_denied(self.claims, configs),
             held_if_it_fits=lambda size=None: self._hold() if 1 + len(self.held) < self.room else None,
             delete=lambda *claims: [self.held.remove(claim) for claim in claims],
             successor=lambda claim: claim,
-            twin=lambda claim: claim,
+            twin=lambda claim: self.held.append(claim) or claim,
             own_statuses=lambda _: [],
             wait_for_binding_conditions=does("bind"),
             drop_placeholders=self.held.clear,
             allocated={"shared": self._claim()},
         )
         self.pods = Stub(
+            new=self._pod,
+            release=lambda *pods: does(f"release {pods[0].role}")(),
             without_claim=lambda: Stub(role="control"),
             refusal_of=does("run without a claim"),
             view=lambda _: Stub(cores={0, 1}),
@@ -94,23 +97,24 @@ class Driver:
             differences=dict,
             assert_serves_all_that_fit=does("serve all"),
         )
-        self.wire = Stub(prepare=self._call, outstanding={})
+        self.wire = Stub(prepare=self._call, unprepare=does("unprepare"), outstanding_claims=list)
         self.disruptions = Stub(restore=does("restore"))
 
     def discover(self):
         cluster = Stub(dedicated=self.dedicated, handle=Stub(kubernetes="1.34.3", features={}))
         client = Stub(name="a.test", may_call=self.may_call, cluster=cluster, state_paths=[])
         client.call = lambda _: Stub(files={})
-        discovery = DiscoveryRun(self, client, self._delete_workloads, self._report)
+        self._client, client.profile, self._workloads = client, self.profile, Stub(clear=self.held.clear)
+        self.aftermath = Aftermath(
+            self.installation, self.claims, self.wire, self.state, self.disruptions, self.discovered
+        )
+        discovery = Subject.discovery(self, self._report)
         discovery.run(self._forget)
         self.left_clean = discovery.left_clean
         return self.discovered
 
-    def pod(self, claim=None):
+    def _pod(self, claim=None):
         return Stub(role="first" if claim else "second", claim=claim or self._claim(1))
-
-    def release(self, *pods):
-        self._does(f"release {pods[0].role}")()
 
     def _does(self, action, result=None):
         def do(*_, **__):
@@ -128,9 +132,6 @@ class Driver:
     def _forget(self, step):
         self.forgotten.append(step)
         del self.reports[step]
-
-    def _delete_workloads(self):
-        self.held.clear()
 
     def _claim(self, number=0, **spec):
         share = {"shareID": "share"} if self._device else {}
@@ -164,7 +165,6 @@ class Driver:
 def no_waiting(monkeypatch):
     """A wait has three looks."""
     monkeypatch.setattr(waits, "_poll", lambda done, *_, **__: any(done() for _ in range(3)))
-    monkeypatch.setattr(control, "dropped_fields", lambda *_: None)
 
 
 @pytest.fixture

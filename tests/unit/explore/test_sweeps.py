@@ -62,7 +62,9 @@ class Player:
 class Bench:
     def __init__(self, take, only_case=None, part=(0, 1), *, slow=False, **more):
         self.player, self.record = Player(take), Record()
-        self.sweep = Sweep(self.player, self.record, only_case=only_case, slow=slow, part=part, **more)
+        self.sweep = Sweep(
+            self.player.subject, self.player, self.record, only_case=only_case, slow=slow, part=part, **more
+        )
 
     def findings(self, play):
         """By id, the case that each names first."""
