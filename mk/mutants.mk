@@ -15,7 +15,7 @@ real-drivers: install
 # Records what `explain` prints as the steps of each check, or of those in ARGS.
 steps: install
 	$(BIN)/dra-conformance run --backend native --slow --kubernetes latest --out reports/runs/steps $(ARGS)
-	$(BIN)/python -m dra_conformance.report.steps reports/runs/steps
+	$(BIN)/python -m tools.steps reports/runs/steps
 
 catalogue: install
 	$(BIN)/python -m tools.reference > docs/options.md

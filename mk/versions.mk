@@ -15,7 +15,7 @@ test-versions: install
 
 # Runs the behaviour suites on each version, and writes what they show into the docs.
 version-table: $(VERSION_RUNS)
-	$(BIN)/python -m dra_conformance.report.by_version docs/versions.md $(VERSION_RUNS)
+	$(BIN)/python -m tools.by_version docs/versions.md $(VERSION_RUNS)
 
 $(VERSION_RUNS): install
 	$(BIN)/dra-conformance run $(BEHAVIOUR_SUITES) --slow --backend native --kubernetes $(@F) --out $@ $(ARGS)

@@ -4,9 +4,14 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from tools.checkout import NATIVE
+
+Json = dict[str, Any]
 
 
 @dataclass
@@ -14,30 +19,32 @@ class DriverRun:
     code: int
     output: str
     # Empty if the run wrote none.
-    report: dict
+    report: Json
 
     @property
-    def checks(self):
+    def checks(self) -> dict[str, Json]:
         return {check["id"]: check for check in self.report.get("checks", [])}
 
     @property
-    def alarms(self):
+    def alarms(self) -> dict[str, Json]:
         return {name: check for name, check in self.checks.items() if check["outcome"] in ("failed", "error")}
 
-    def tally(self):
+    def tally(self) -> str:
         kinds = [check["skipKind"] or check["outcome"] for check in self.checks.values()]
         return ", ".join(
             f"{kinds.count(kind)} {kind}" for kind in sorted(set(kinds), key=lambda kind: (-kinds.count(kind), kind))
         )
 
 
-def fake_profile(name, flags):
+def fake_profile(name: str, flags: Sequence[str]) -> Json:
     """The smallest profile for the fake driver, which the harness then knows only as a program."""
     command = [sys.executable, "-m", "fake_driver", "serve", f"--name={name}", *flags]
     return {"driver": name, "deviceClass": name.lower(), "launch": {"command": command}}
 
 
-def run_driver(profile, folder, *arguments, env=None, for_pytest=()):
+def run_driver(
+    profile: Json, folder: Path, *arguments: str, env: dict[str, str] | None = None, for_pytest: Sequence[str] = ()
+) -> DriverRun:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "profile.json").write_text(json.dumps(profile))
     command = [sys.executable, "-m", "dra_conformance", "run", *arguments, *NATIVE]

@@ -43,9 +43,9 @@ def explain(check_id: Annotated[str, typer.Argument(metavar="CHECK-ID", help="Su
 
 
 def _facts(check: "Check") -> dict[str, list[str]]:
+    from dra_conformance.catalogue import steps
     from dra_conformance.catalogue.checks import CONFORMANCE
     from dra_conformance.cluster import versions
-    from dra_conformance.report import steps
 
     gap = versions.gaps().get(check.wants or check.describes or "")
     driver = " --driver PROFILE" * (check.suite == CONFORMANCE)

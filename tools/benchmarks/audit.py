@@ -11,21 +11,23 @@ import subprocess
 import sys
 import tempfile
 import time
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 from tools import synthetic as made
+from tools.synthetic import Json
 
 PODS_PER_NODE = 50
 
 
-def fields_of(value):
+def fields_of(value: object) -> Json:
     """As in managedFields, which make up much of a real pod."""
     if isinstance(value, list):
         return {f'k:{{"name":"{number}"}}': fields_of(item) for number, item in enumerate(value)}
     return {f"f:{key}": fields_of(item) for key, item in value.items()} if isinstance(value, dict) else {}
 
 
-def fleshed_out(pod):
+def fleshed_out(pod: Json) -> Json:
     when = made.stamp(made.LONG_AGO)
     pod["metadata"]["labels"] = {f"app.kubernetes.io/{key}": "trainer" for key in ("name", "instance", "component")}
     pod["spec"]["containers"][0] |= {
@@ -41,15 +43,16 @@ def fleshed_out(pod):
     return pod
 
 
-def cluster_of(size):
-    lists, now = {name: [] for name in ("pods", "resourceclaims", "resourceslices", "nodes", "events")}, time.time()
+def cluster_of(size: int) -> Json:
+    lists: Json = {name: [] for name in ("pods", "resourceclaims", "resourceslices", "nodes", "events")}
+    now = time.time()
     for number in range(size):
         name, node, device = f"pod-{number}", f"node-{number // PODS_PER_NODE}", f"gpu-{number % PODS_PER_NODE // 4}"
         if number % PODS_PER_NODE == 0:
             devices = [{"name": f"gpu-{index}", "capacity": {"memory": {"value": "80Gi"}}} for index in range(16)]
             lists["nodes"].append(made.node(node))
             lists["resourceslices"].append(made.resource_slice(devices, node=node))
-        claims = {"claims": [name], "health": {device: "Healthy"}} if number % 4 == 0 else {}
+        claims: Json = {"claims": [name], "health": {device: "Healthy"}} if number % 4 == 0 else {}
         if claims:
             lists["resourceclaims"].append(made.claim(name, [device], users=[name], pool=node))
         lists["pods"].append(
@@ -62,14 +65,14 @@ def cluster_of(size):
     return lists
 
 
-def serve(size, folder, parent):
+def serve(size: int, folder: Path, parent: Connection) -> None:
     lists = cluster_of(size)
     with made.serving(folder, **lists) as server:
         parent.send((server.kubeconfig, len(json.dumps(lists["pods"][:100])) // min(max(size, 1), 100)))
         parent.recv()
 
 
-def measure(size, folder):
+def measure(size: int, folder: Path) -> None:
     # The objects live in another process: a child's peak memory starts at that of its parent.
     ours, theirs = multiprocessing.Pipe()
     server = multiprocessing.Process(target=serve, args=(size, folder, theirs), daemon=True)
@@ -77,6 +80,7 @@ def measure(size, folder):
     kubeconfig, pod_bytes = ours.recv()
     command = [sys.executable, "-m", "dra_conformance", "audit", f"--kubeconfig={kubeconfig}", "--json", "--settle=0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as audit:
+        assert audit.stdout
         report = json.load(audit.stdout)
         usage = os.wait4(audit.pid, 0)[2]
     ours.send("done")

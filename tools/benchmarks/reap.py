@@ -6,11 +6,11 @@ import resource
 import subprocess
 import sys
 import tempfile
+from multiprocessing.connection import Connection
 from pathlib import Path
 
-from audit import fleshed_out
-
 from tools import synthetic as made
+from tools.benchmarks.audit import fleshed_out
 
 LIMIT = 512 << 20
 
@@ -18,23 +18,23 @@ LIMIT = 512 << 20
 class Pods:
     """Made a page at a time."""
 
-    def __init__(self, count):
+    def __init__(self, count: int) -> None:
         self._numbers = range(count)
 
-    def __len__(self):
+    def __len__(self) -> int:
         return len(self._numbers)
 
-    def __getitem__(self, page):
+    def __getitem__(self, page: slice) -> list[made.Json]:
         return [fleshed_out(made.rejected_pod(f"pod-{number}")) for number in self._numbers[page]]
 
 
-def serve(size, folder, parent):
+def serve(size: int, folder: Path, parent: Connection) -> None:
     with made.serving(folder, pods=Pods(size)) as server:
         parent.send(server.kubeconfig)
         parent.recv()
 
 
-def measure(size, folder, delete):
+def measure(size: int, folder: Path, delete: bool) -> None:
     ours, theirs = multiprocessing.Pipe()
     server = multiprocessing.Process(target=serve, args=(size, folder, theirs), daemon=True)
     server.start()
@@ -43,6 +43,7 @@ def measure(size, folder, delete):
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (LIMIT, LIMIT))
     ) as reap:
+        assert reap.stdout
         count = sum(line.startswith(b"Deleted" if delete else b"Would delete") for line in reap.stdout)
         _, status, usage = os.wait4(reap.pid, 0)
     ours.send("done")

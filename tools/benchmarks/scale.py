@@ -7,15 +7,19 @@ import random
 import subprocess
 import tempfile
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 
 from tools.checkout import BIN, CHECKOUT
+
+# Writes an input of some size into a folder, and gives the command's arguments.
+Maker = Callable[[Path, int], list[str]]
 
 HEAD = {"driver": "gpu.example.com", "deviceClass": "gpu.example.com"}
 PASSED = json.loads((CHECKOUT / "reports/sample/conformance.json").read_text())
 
 
-def reports(folder, checks, *more):
+def reports(folder: Path, checks: int, *more: str) -> list[str]:
     """Two nights, in which every check has changed."""
     sample = next(one for one in PASSED["checks"] if one["outcome"] == "failed") | {"evidence": []}
     sample["timeline"] = sample["timeline"][:5]
@@ -26,7 +30,7 @@ def reports(folder, checks, *more):
     return ["report", "new", "--compare=old", *more]
 
 
-def secret(folder, kilobytes, width):
+def secret(folder: Path, kilobytes: int, width: int) -> list[str]:
     content = base64.b64encode(random.Random(0).randbytes(750 * kilobytes)).decode()
     lines = [content[start : start + width] for start in range(0, len(content), width)]
     data = {"bundle": base64.b64encode("\n".join(lines).encode()).decode()}
@@ -36,14 +40,14 @@ def secret(folder, kilobytes, width):
     return ["validate", "profile.json"]
 
 
-def profile(folder, configs):
+def profile(folder: Path, configs: int) -> list[str]:
     listed = "".join(f"- {{mode: mode-{number}, address: 0000:17:00.{number}}}\n" for number in range(configs))
     head = "".join(f"{key}: {value}\n" for key, value in HEAD.items())
     (folder / "profile.yaml").write_text(f"{head}configs:\n  valid:\n{textwrap.indent(listed, '  ')}")
     return ["validate", "profile.yaml"]
 
 
-INPUTS = {
+INPUTS: dict[str, tuple[int, Maker]] = {
     "report --compare --markdown, checks": (2500, lambda folder, size: reports(folder, size, "--markdown")),
     "report --compare --out, checks": (2500, lambda folder, size: reports(folder, size, "--out=out")),
     "validate, kB of a Secret on one line": (100, lambda folder, size: secret(folder, size, 10**9)),
@@ -52,7 +56,7 @@ INPUTS = {
 }
 
 
-def measure(make, size):
+def measure(make: Maker, size: int) -> str:
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         # A child's peak memory starts at its parent's, so another process makes the input.
         if (maker := os.fork()) == 0:

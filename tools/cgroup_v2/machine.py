@@ -77,7 +77,7 @@ def boot(settings: dict[str, str], out: Path) -> None:
     """Runs guest.sh with these variables, until it powers the machine off. It can write to `out` alone."""
     emulator, system = unpacked(EMULATOR), unpacked([*SYSTEM, *PODMAN])
     with tempfile.TemporaryDirectory() as folder:
-        machine = [
+        machine: list[tuple[str, str | Path]] = [
             ("-accel", "tcg,thread=multi"),
             # Go hashes and encrypts with these instructions, which cost QEMU less than Go's own fallback.
             ("-cpu", "Westmere,+avx,+xsave,+sha-ni"),

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tools.driver_run import run_driver
-from tools.mutants.table import MUTANTS, PROFILES
+from tools.mutants.table import MUTANTS, PROFILES, Mutant
 from tools.mutants.trial import judge
 
 
-def trial(mutant, profile, root, whole):
+def trial(mutant: Mutant, profile: str, root: Path, whole: bool) -> tuple[str, str]:
     folder = root / f"{mutant.check}-{mutant.label}-{profile}".replace(" ", "")
     version = [f"--kubernetes={mutant.kubernetes}"] if mutant.kubernetes else []
     selection = ["conformance"] if whole else [mutant.check, "-n0"]
@@ -21,7 +21,7 @@ def trial(mutant, profile, root, whole):
     return judge(mutant, run), f"  also: {', '.join(others)}" if others else ""
 
 
-def main():
+def main() -> bool:
     parser = argparse.ArgumentParser(prog="make mutants ARGS=", description=__doc__)
     parser.add_argument("only", nargs="*", help="check ids, their prefixes, or defects")
     parser.add_argument("--profile", choices=PROFILES, help="use this one, and not the smallest that can show each")
@@ -43,7 +43,7 @@ def main():
     caught = 0
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as jobs:
         root = options.out or Path(scratch)
-        trials = jobs.map(lambda one: trial(*one, root, options.whole), chosen)
+        trials = jobs.map(lambda one: trial(one[0], one[1], root, options.whole), chosen)
         for (mutant, profile), (verdict, others) in zip(chosen, trials, strict=True):
             needs = f"  (needs {mutant.needs})" if mutant.needs else ""
             print(f"{mutant.check:<10}{mutant.label:<47} {profile:<10}{verdict}{others}{needs}", flush=True)

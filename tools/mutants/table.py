@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from dra_conformance.driver.profile.builtin import fake_driver_fields
 from fake_driver import defects
 from tools.checkout import CHECKOUT
-from tools.driver_run import fake_profile
+from tools.driver_run import Json, fake_profile
 
 NAME = "mutant.dra-conformance.test"
 PROFILES = ("smallest", "full")
@@ -19,12 +19,12 @@ class Mutant:
     # The profile field without which the check does not apply, or cannot see the defect.
     needs: str | None = None
     # The driver's shape.
-    flags: tuple = ()
+    flags: tuple[str, ...] = ()
     name: str = NAME
     # Changes to the full profile.
-    changes: dict = field(default_factory=dict)
+    changes: Json = field(default_factory=dict)
     # In place of the program, for a fault of its packaging.
-    launch: dict | None = None
+    launch: Json | None = None
     # The version to run on, if the default lacks the feature.
     kubernetes: str | None = None
     # Of the failure, if it is not the check's own: a SHOULD within a MUST.
@@ -33,14 +33,14 @@ class Mutant:
     meets: str | None = None
 
     @property
-    def label(self):
+    def label(self) -> str:
         return " ".join([self.defect or ("chart" if self.launch else f"named {self.name}"), *self.flags])
 
     @property
-    def least_profile(self):
+    def least_profile(self) -> str:
         return "full" if self.needs else "smallest"
 
-    def profile(self, which):
+    def profile(self, which: str) -> Json:
         flags = [*self.flags, *([f"--defect={self.defect}"] if self.defect else [])]
         if which == "smallest" or self.launch:
             return fake_profile(self.name, flags) | ({"launch": self.launch} if self.launch else {})

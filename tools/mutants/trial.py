@@ -1,9 +1,11 @@
 """Whether a check caught its mutant, and for the right reason."""
 
 from dra_conformance.catalogue import checks
+from tools.driver_run import DriverRun
+from tools.mutants.table import Mutant
 
 
-def judge(mutant, run):
+def judge(mutant: Mutant, run: DriverRun) -> str:
     if not (result := run.checks.get(mutant.check)):
         return f"NO RESULT: {run.output[-600:]}"
     reason = result["reason"] or ""

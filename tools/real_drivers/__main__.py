@@ -3,17 +3,18 @@
 import argparse
 import sys
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import yaml
 
 from tools.checkout import CHECKOUT
-from tools.driver_run import run_driver
-from tools.real_drivers.table import BUILDS
+from tools.driver_run import DriverRun, run_driver
+from tools.real_drivers.table import BUILDS, Build
 
 
-def run_build(build, options, folder):
+def run_build(build: Build, options: argparse.Namespace, folder: Path) -> DriverRun:
     """Under the smallest profile, with what stands in for its hardware."""
     example = yaml.safe_load((CHECKOUT / f"examples/profiles/{build.profile}.yaml").read_text())
     profile = {name: example[name] for name in ("driver", "deviceClass", "launch")}
@@ -35,7 +36,7 @@ def run_build(build, options, folder):
     return run_driver(profile, folder, *options.checks, *flags)
 
 
-def differences(build, run):
+def differences(build: Build, run: DriverRun) -> Iterator[str]:
     if not run.checks:
         yield f"no report: {run.output[-600:]}"
     for name, check in run.checks.items():
@@ -57,7 +58,7 @@ def differences(build, run):
             yield f"{name} could not be verified: {reason[:600]}"
 
 
-def main():
+def main() -> bool:
     parser = argparse.ArgumentParser(prog="make real-drivers DRIVERS=", description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("only", nargs="*", help="parts of the builds' names")

@@ -12,30 +12,30 @@ class Build:
     program: str
     # In examples/profiles.
     profile: str
-    fails: dict
+    fails: dict[str, str]
     # Races in the driver, which a run need not hit.
-    may_fail: dict = field(default_factory=dict)
+    may_fail: dict[str, str] = field(default_factory=dict)
     # By check, the fault of the Go helper or the kubelet that it must find, or in `may_meet` can find.
-    meets: dict = field(default_factory=dict)
-    may_meet: dict = field(default_factory=dict)
+    meets: dict[str, str] = field(default_factory=dict)
+    may_meet: dict[str, str] = field(default_factory=dict)
     # More arguments, which turn features on, and a word for them.
-    flags: tuple = ()
+    flags: tuple[str, ...] = ()
     variant: str = ""
     # A program in the folder that runs beside it, and its arguments.
-    companion: tuple = ()
+    companion: tuple[str, ...] = ()
     # By the path that the profile's `hooks.setUp` has, the programs in the folder that it runs.
-    tools: dict = field(default_factory=dict)
+    tools: dict[str, str] = field(default_factory=dict)
     # Whether the profile keeps its `configs`.
     has_configs: bool = False
     # The version to run on, if the default cannot take its slices.
     kubernetes: str | None = None
 
     @property
-    def programs(self):
+    def programs(self) -> list[str]:
         return [self.program, *self.companion[:1], *self.tools.values()]
 
     @property
-    def name(self):
+    def name(self) -> str:
         return "+".join(filter(None, [self.program, self.variant]))
 
 

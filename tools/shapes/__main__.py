@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from dra_conformance.cluster import concurrency
-from tools.driver_run import run_driver
-from tools.shapes.table import SHAPES
+from tools.driver_run import DriverRun, run_driver
+from tools.shapes.table import SHAPES, Shape
 
 
-def main():
+def main() -> bool:
     parser = argparse.ArgumentParser(prog="make shapes ARGS=", description=__doc__)
     parser.add_argument("only", nargs="*", help=f"of: {', '.join(shape.name for shape in SHAPES)}")
     parser.add_argument("--checks", nargs="+", default=[], metavar="ID", help="run only these")
@@ -27,7 +27,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as jobs:
         root = options.out or Path(scratch)
 
-        def run_shape(shape):
+        def run_shape(shape: Shape) -> DriverRun:
             selection = options.checks or shape.checks
             return run_driver(shape.profile(), root / shape.name, *selection, f"-n{workers}", *shape.arguments())
 

@@ -2,27 +2,27 @@
 
 from dataclasses import dataclass
 
-from tools.driver_run import fake_profile
+from tools.driver_run import DriverRun, Json, fake_profile
 
 
 @dataclass(frozen=True)
 class Shape:
     name: str
-    flags: tuple
+    flags: tuple[str, ...]
     # Words in the report's `discovery`, which show that the shape was met and not overlooked.
     discovered: str
     # The version to run on, if the default lacks the feature.
     kubernetes: str | None = None
     # For a driver so slow that the whole suite would take hours: those that its slowness bears on.
-    checks: tuple = ()
+    checks: tuple[str, ...] = ()
 
-    def profile(self):
+    def profile(self) -> Json:
         return fake_profile("shape.dra-conformance.test", self.flags)
 
-    def arguments(self):
+    def arguments(self) -> list[str]:
         return ["--strict", *([f"--kubernetes={self.kubernetes}"] if self.kubernetes else [])]
 
-    def problems(self, run):
+    def problems(self, run: DriverRun) -> list[str]:
         """A sound driver passes under --strict, with no check blocked or unverifiable."""
         if not run.checks:
             return [f"no report: {run.output[-600:]}"]

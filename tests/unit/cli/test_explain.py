@@ -2,9 +2,9 @@
 
 import re
 
-from dra_conformance.catalogue import checks
-from dra_conformance.report import steps
+from dra_conformance.catalogue import checks, steps
 from dra_conformance.verdict.model import CheckResult, Mark
+from tools.steps import of_result
 
 
 def test_it_prints_the_rule_its_steps_its_source_and_the_usual_fix(cli):
@@ -32,4 +32,4 @@ def test_steps_leave_out_set_up_and_count_repeats():
     marks = [*(Mark(lane="steps", label=label, at=1) for label in labels), Mark(lane="events", label="Pulled", at=2)]
     result = CheckResult(id="T-1", suite="prepare", title="", level="must", outcome="passed", timeline=marks)
 
-    assert steps.of_result(result) == ["Stop driver-a on node-1, 2 times"]
+    assert of_result(result) == ["Stop driver-a on node-1, 2 times"]

@@ -12,9 +12,9 @@ from dra_conformance.cluster.kind import node_image, packages
 from dra_conformance.cluster.toolchain import kubernetes, pins
 from dra_conformance.errors import UsageError
 from dra_conformance.fakes import mappings
-from dra_conformance.report import by_version
 from dra_conformance.skips import SkipKind
 from dra_conformance.verdict.model import CheckResult, Environment, Report
+from tools import by_version
 from tools.checkout import CHECKOUT
 
 

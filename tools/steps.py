@@ -1,14 +1,13 @@
-"""What each check does, taken from the timelines of real runs. `make steps` records it, and `explain` prints it."""
+"""`make steps`: takes what each check does from the timelines of real runs, for `explain` to print."""
 
 import json
 import re
 import sys
-from functools import cache
 from itertools import groupby
 from pathlib import Path
 
+from dra_conformance.catalogue import steps
 from dra_conformance.catalogue.checks import catalogue
-from dra_conformance.paths import data_dir
 from dra_conformance.report import stored
 from dra_conformance.verdict.model import CheckResult
 
@@ -38,14 +37,8 @@ def of_result(result: CheckResult) -> list[str]:
     lanes = ("faults", "steps", *(["calls"] if result.suite == "conformance" else []))
     labels = (mark.label for mark in result.timeline if mark.lane in lanes and not _SET_UP.fullmatch(mark.label))
     counted = ((step, len(list(repeats))) for step, repeats in groupby(map(_without_names, labels)))
-    steps = [f"{step}, {times} times" if times > 1 else step for step, times in counted]
-    return steps if len(steps) <= _MOST_STEPS else [*steps[:_MOST_STEPS], "And so on"]
-
-
-@cache
-def recorded() -> dict[str, list[str]]:
-    steps: dict[str, list[str]] = json.loads(_file().read_text())
-    return steps
+    lines = [f"{step}, {times} times" if times > 1 else step for step, times in counted]
+    return lines if len(lines) <= _MOST_STEPS else [*lines[:_MOST_STEPS], "And so on"]
 
 
 def _without_names(label: str) -> str:
@@ -54,17 +47,13 @@ def _without_names(label: str) -> str:
     return label
 
 
-def _file() -> Path:
-    return data_dir("suites") / "steps.json"
-
-
 def _record(folders: list[str]) -> None:
     """The checks that these runs lack, or did not play to their end, keep the steps that they have."""
     results = (result for folder in folders for result in stored.load(Path(folder)).report.checks)
     sweeps = {check.id for check in catalogue() if check.is_sweep}
     played = (one for one in results if one.outcome in ("passed", "known-gap") and one.id not in sweeps)
-    steps = recorded() | {one.id: of_result(one) for one in played}
-    _file().write_text(json.dumps(steps, indent=1, sort_keys=True) + "\n")
+    updated = steps.recorded() | {one.id: of_result(one) for one in played}
+    steps.file().write_text(json.dumps(updated, indent=1, sort_keys=True) + "\n")
 
 
 if __name__ == "__main__":
