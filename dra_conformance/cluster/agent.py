@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from dra_conformance.errors import ClusterDown, HarnessError
+from dra_conformance.waiting import observer
 from dra_conformance.waiting.deadlines import Deadline
 from node_agent.protocol import GetUndoLog, Heartbeat, Request, Undo, UndoAll
 from node_agent.protocol.rpc import RemoteError
@@ -30,6 +31,7 @@ class AgentClient:
         if isinstance(request, Undo | UndoAll):
             # Only the log knows how long its commands may take: another process may have written it.
             seconds += sum(entry.seconds for entry in self.call(GetUndoLog()))
+        observer.note_request()
         try:
             encoded = self._transport(name, msgspec.to_builtins(request), seconds)
         except RemoteError as error:

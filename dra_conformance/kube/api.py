@@ -5,6 +5,7 @@ import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from urllib.parse import quote, urlencode
@@ -13,6 +14,8 @@ from dra_conformance.arguments import checks_arguments
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube import exec_errors, go_json
 from dra_conformance.kube.kinds import POD, Kind, Object
+from dra_conformance.kube.reflector import Reflector
+from dra_conformance.waiting import observer
 from dra_conformance.waiting.deadlines import Deadline
 
 if TYPE_CHECKING:
@@ -139,6 +142,7 @@ class Api:
     ) -> "Reply":
         from dra_conformance.kube.transport import Unreachable
 
+        observer.note_request()
         try:
             reply = self._transport.request(method, _target(path, query), headers, body, endless=endless)
         except Unreachable as error:
@@ -159,6 +163,9 @@ class Api:
         return _decoded(method, path, self.raw(method, path, body, query))
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
+        if (watched := self._watched(kind, namespace, "", f"metadata.name={name}")) is not None:
+            # The items of a list may lack these.
+            return {"apiVersion": kind.api_version, "kind": kind.name} | watched[0] if watched else None
         try:
             found: Object = self.request("GET", kind.path(namespace, name))
         except ApiError as error:
@@ -169,6 +176,9 @@ class Api:
 
     def each(self, kind: Kind, namespace: str | None = None, *, labels: str = "", fields: str = "") -> Iterator[Object]:
         """Each object once, a page at a time. A list that expires meanwhile goes on in the cluster's newer state."""
+        if (watched := self._watched(kind, namespace, labels, fields)) is not None:
+            yield from watched
+            return
         path, query = kind.path(namespace), {"labelSelector": labels, "fieldSelector": fields, "limit": _PAGE_SIZE}
         seen: set[int] = set()
         tokens: set[str] = set()
@@ -208,6 +218,25 @@ class Api:
             raise StrangeReply(f"GET {path}", "is not a watch")
         return Watch(path, lines, self._diagnose)
 
+    def reflector(self, kind: Kind, namespace: str | None, *, labels: str = "", fields: str = "") -> Reflector:
+        """For a list that fits one page."""
+        path, query = kind.path(namespace), {"labelSelector": labels, "fieldSelector": fields, "limit": _PAGE_SIZE}
+
+        def list_now() -> tuple[list[Object], str]:
+            page = self.request("GET", path, query=query)
+            items, version = _items(path, page), page["metadata"].get("resourceVersion")
+            if _continuation(page) or not version:
+                raise HarnessError(f"{path} cannot be watched.")
+            return items, version
+
+        return Reflector(list_now, partial(self.watch, kind, namespace, labels=labels, fields=fields))
+
+    def _watched(self, kind: Kind, namespace: str | None, labels: str, fields: str) -> list[Object] | None:
+        """Within a wait, the objects as of the change that it has come to."""
+        key = (self, kind, namespace, labels, fields)
+        source = observer.watched(key, partial(self.reflector, kind, namespace, labels=labels, fields=fields))
+        return source.objects() if source else None
+
     def create(self, kind: Kind, body: Object, *, dry_run: bool = False) -> Object:
         path = kind.path(body["metadata"].get("namespace"))
         options = {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
@@ -246,6 +275,7 @@ class Api:
 
         query = {"container": container, "stdout": True, "stderr": True, "stdin": stdin, "command": command}
         kind = HarnessError
+        observer.note_request()
         try:
             reply = self._transport.upgrade(_target(f"{POD.path(namespace, pod)}/exec", query))
         except Unreachable as error:

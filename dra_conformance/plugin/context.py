@@ -17,6 +17,7 @@ from dra_conformance.fakes.launcher import Drivers
 from dra_conformance.waiting import journal
 from dra_conformance.waiting.waits import WaitTimeout, wait_for
 from dra_conformance.workloads.namespace import Workloads
+from dra_conformance.workloads.pod_history import PodHistory
 
 if TYPE_CHECKING:
     from dra_conformance.driver.discovered import Discovered
@@ -36,6 +37,7 @@ class CheckContext:
         """`lasting` says that the cluster outlives the run."""
         self.cluster, self._lasting, self._run_id = cluster, lasting, run_id
         self.workloads = Workloads(cluster, f"dra-{name.lower()}-{secrets.token_hex(3)}", run_id)
+        self._pod_history = PodHistory(cluster.api, self.workloads.namespace)
         self.drivers = Drivers(self.workloads)
         self.subject: Subject | None = None
         # What the check requires of the driver under test.
@@ -43,13 +45,13 @@ class CheckContext:
         self.began, self.journal = time.time(), journal.start()
 
     def open(self, profile: LoadedProfile | None = None) -> None:
-        if profile is None:
-            self.workloads.open()
-            return
+        self.workloads.open(admin_access=profile is not None and self._needs_admin_access(profile))
+        self._pod_history.start()
+
+    def _needs_admin_access(self, profile: LoadedProfile) -> bool:
         from dra_conformance.driver.devices.claim_specs import asks_for_admin_access
 
-        is_tried = Feature.ADMIN_ACCESS in self.cluster.needs.features
-        self.workloads.open(admin_access=is_tried or asks_for_admin_access(profile.profile))
+        return Feature.ADMIN_ACCESS in self.cluster.needs.features or asks_for_admin_access(profile.profile)
 
     def start_subject(self, profile: LoadedProfile, discovered: Discovered) -> Subject:
         from dra_conformance.driver.node_client import NodeClient
@@ -86,6 +88,7 @@ class CheckContext:
 
     def abandon(self) -> None:
         """For a cluster that is about to be thrown away."""
+        self._pod_history.close()
         if self.subject:
             self.subject.disruptions.close()
 

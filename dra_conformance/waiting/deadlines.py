@@ -29,6 +29,7 @@ class Deadline(Enum):
     """How long each kind of step may take before it counts as not having happened."""
 
     API_CALL = (30, "one call to the API server or a node")
+    WATCH = (10, "a watch to deliver what a list has already shown")
     THROTTLING = (120, "an API server to stop asking for patience, or to finish a long reply")
     CREDENTIAL = (180, "a credential plugin that has no terminal, but may wait for a login in a browser")
     CLUSTER_START = (120, "a cluster to start")
@@ -64,4 +65,4 @@ class Deadline(Enum):
         return self.value[0] * _scale + _resync_seconds * may_need_retry
 
     def __str__(self) -> str:
-        return f"{self.seconds:g} s ({self.name})"
+        return f"{self.seconds:g} s (this suite's limit; --timeout-scale raises it)"

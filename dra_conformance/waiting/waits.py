@@ -1,18 +1,18 @@
-"""Polls with named deadlines. A time-out says what was awaited and what was last seen."""
+"""Waits and holds. A time-out says what was awaited and what was last seen."""
 
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_not_result
 
 from dra_conformance.errors import HarnessError
 from dra_conformance.failures import Failure
 from dra_conformance.text import shown
-from dra_conformance.waiting import journal
+from dra_conformance.waiting import journal, observer
 from dra_conformance.waiting.deadlines import Deadline
 
 T = TypeVar("T")
@@ -75,7 +75,7 @@ def not_counted() -> Iterator[None]:
         _clock.seconds_not_counted += time.monotonic() - began
 
 
-def _poll(done: Callable[[], bool], deadline: Deadline, longest_pause: float) -> bool:
+def _poll(done: Callable[[], bool], deadline: Deadline, longest_pause: float, sleep: Callable[[float], None]) -> bool:
     give_up = _clock.now() + deadline.seconds
 
     def pause(state: RetryCallState) -> float:
@@ -84,15 +84,49 @@ def _poll(done: Callable[[], bool], deadline: Deadline, longest_pause: float) ->
             look = _in_long_waits.pop()
             look()
             _in_long_waits.append(look)
-        # Looking costs CPU that the cluster needs, so the longer a wait has lasted, the less often it looks.
+        # Polling costs CPU that the cluster needs, so the longer a wait has lasted, the less often it polls.
         return min(0.04 + waited / 5, longest_pause)
 
     return Retrying(
         retry=retry_if_not_result(bool),
         stop=lambda _: _clock.now() >= give_up,
         wait=pause,
+        sleep=sleep,
         retry_error_callback=lambda _: False,
     )(done)
+
+
+class _Window(Generic[T]):
+    """Observes until `ends` agrees with what is seen, the signal fires, or time runs out."""
+
+    def __init__(self, observe: Callable[[], T], ends: Callable[[T], object], signal: Signal | None) -> None:
+        self._observe, self._ends, self._signal = observe, ends, signal
+        self._observer = observer.Observer()
+        self.seen: T
+        self.ended = self.signalled = False
+
+    def run(self, deadline: Deadline, longest_pause: float) -> None:
+        __tracebackhide__ = True
+        # A wait within another's `observe` takes time, so that one's source may be out of date afterwards.
+        observer.note_request()
+        with closing(self._observer), observer.unobserved():
+            if not _poll(self._is_over, deadline, longest_pause, self._observer.pause):
+                self._is_over(catch_up=True)
+
+    def _is_over(self, *, catch_up: bool = False) -> bool:
+        __tracebackhide__ = True
+        # The signal is read first, so that the last observation is made after it.
+        self.signalled = self._signal is not None and self._signal.fired()
+        for seen, ended in self._observer.observations(self._judge, catch_up=catch_up or self.signalled):
+            self.seen, self.ended = seen, ended
+            if ended:
+                break
+        return self.ended or self.signalled
+
+    def _judge(self) -> tuple[T, bool]:
+        __tracebackhide__ = True
+        seen = self._observe()
+        return seen, bool(self._ends(seen))
 
 
 def wait_for(
@@ -111,24 +145,17 @@ def wait_for(
     __tracebackhide__ = True
     given = filter(None, [deadline, before.deadline if before else None])
     deadline = max(given, key=lambda one: one.value[0], default=Deadline.REACTION)
-    seen: list[T] = []
-
-    def done() -> bool:
-        # The signal is read first, so that the last look is taken after it.
-        signalled = before is not None and before.fired()
-        seen[:] = [observe()]
-        if accept(seen[0]):
-            return True
-        if before and signalled:
-            raise WaitTimeout(f"Expected {what} before {before.description}.\nLast seen: {describe(seen[0])}")
-        return False
-
+    window = _Window(observe, accept, before)
     with journal.during("steps", f"Wait for {what}"):
-        if _poll(done, deadline, longest_pause=0.8):
-            return seen[0]
-        if before:
-            raise NoSignal(f"Waited {deadline} for {what}, or {before.description}.\nLast seen: {describe(seen[0])}")
-        raise WaitTimeout(f"Waited {deadline} for {what}.\nLast seen: {describe(seen[0])}")
+        window.run(deadline, longest_pause=0.8)
+        if window.ended:
+            return window.seen
+        last = f"Last seen: {describe(window.seen)}"
+        if before is None:
+            raise WaitTimeout(f"Waited {deadline} for {what}.\n{last}")
+        if window.signalled:
+            raise WaitTimeout(f"Expected {what} before {before.description}.\n{last}")
+        raise NoSignal(f"Waited {deadline} for {what}, or {before.description}.\n{last}")
 
 
 def hold(
@@ -139,21 +166,19 @@ def hold(
     until: Signal,
     describe: Callable[[T], str] = shown,
 ) -> T:
-    """Assert that `accept` agrees at every look, the last of them after the signal."""
+    """Assert that `accept` agrees with all that is observed, up to a last observation after the signal.
+
+    An `observe` that reads one object or one list from the API server sees each of its states, however short-lived.
+    """
     __tracebackhide__ = True
-    seen: list[T] = []
-
-    def done() -> bool:
-        signalled = until.fired()
-        seen[:] = [observe()]
-        if not accept(seen[0]):
-            raise AssertionError(f"Expected {what} until {until.description}.\nSeen: {describe(seen[0])}")
-        return signalled
-
+    window = _Window(observe, lambda seen: not accept(seen), until)
     with journal.during("steps", f"Expect {what} until {until.description}"):
-        if _poll(done, until.deadline, longest_pause=0.35):
-            return seen[0]
-        raise NoSignal(f"Waited {until.deadline} until {until.description}.\nLast seen: {describe(seen[0])}")
+        window.run(until.deadline, longest_pause=0.35)
+        if window.ended:
+            raise AssertionError(f"Expected {what} until {until.description}.\nSeen: {describe(window.seen)}")
+        if window.signalled:
+            return window.seen
+        raise NoSignal(f"Waited {until.deadline} until {until.description}.\nLast seen: {describe(window.seen)}")
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.observer import unobserved
 from dra_conformance.waiting.waits import Signal, harness_duty, passing_of, wait_for
 from dra_conformance.workloads.admission import once_webhooks_answer
 from dra_conformance.workloads.claim import AllocatedDevice, Claim, ClaimTemplate, devices_of
@@ -197,18 +198,21 @@ class Workloads:
     def _delete_pods(self) -> list[Object]:
         pods = self._api.all(kinds.POD, self.namespace)
         for pod in pods:
-            metadata = pod["metadata"]
-            if "deletionTimestamp" not in metadata:
-                self._api.delete(kinds.POD, metadata["name"], self.namespace)
-            if FINALIZER in metadata.get("finalizers", []):
-                others = [name for name in metadata["finalizers"] if name != FINALIZER]
-                try:
-                    self._api.patch(kinds.POD, metadata["name"], self.namespace, {"metadata": {"finalizers": others}})
-                except ApiError as error:
-                    # Another finalizer went meanwhile, or the pod did. The next look settles it.
-                    if error.status not in (404, 422):
-                        raise
+            self._delete_pod(pod["metadata"])
         return pods
+
+    @unobserved()
+    def _delete_pod(self, metadata: Object) -> None:
+        if "deletionTimestamp" not in metadata:
+            self._api.delete(kinds.POD, metadata["name"], self.namespace)
+        if FINALIZER in metadata.get("finalizers", []):
+            others = [name for name in metadata["finalizers"] if name != FINALIZER]
+            try:
+                self._api.patch(kinds.POD, metadata["name"], self.namespace, {"metadata": {"finalizers": others}})
+            except ApiError as error:
+                # Another finalizer went meanwhile, or the pod did. The next look settles it.
+                if error.status not in (404, 422):
+                    raise
 
     def _controller(self, kind: Kind, pod: Object, **spec: object) -> Controller:
         name = self._new_name(kind)

@@ -12,6 +12,7 @@ from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.exec_errors import CommandDidNotEnd
 from dra_conformance.kube.kinds import Object
 from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.waiting.observer import unobserved
 from dra_conformance.waiting.waits import Signal, hold, wait_for
 from dra_conformance.workloads import pod_status
 from dra_conformance.workloads.pod_status import is_running
@@ -74,12 +75,14 @@ class Pod(PodView):
         if always or not self._cluster.retries_by_itself or (self._cluster.needs.stock_sync and self._newly_denied()):
             self.force_sync()
 
+    @unobserved()
     def _newly_denied(self) -> bool:
         """A kubelet may read a claim before the node authorizer knows of the pod. A stock one then waits a minute."""
         denials = sum(event.get("count", 1) for event in self.events() if _DENIED_TO_NODE in event.get("message", ""))
         earlier, self._denials = self._denials, denials
         return denials > earlier
 
+    @unobserved()
     def force_sync(self) -> None:
         """Have the kubelet look at the pod now."""
         self._touched_at = time.monotonic()

@@ -13,7 +13,6 @@ from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.exec_errors import ContainerNotRunning
 from dra_conformance.kube.kinds import Object
 from dra_conformance.text import shown
-from dra_conformance.waiting import journal
 from dra_conformance.workloads import pod_status
 from dra_conformance.workloads.claim import AllocatedDevice, Claim
 from dra_conformance.workloads.pod_status import is_running
@@ -30,7 +29,6 @@ class PodView:
         self.namespace: str = created["metadata"]["namespace"]
         self.uid: str = created["metadata"]["uid"]
         self._last_seen = created
-        self._noted: dict[str, str] = {}
 
     def __repr__(self) -> str:
         return f"pod {self.name}"
@@ -45,7 +43,6 @@ class PodView:
         found = self._api.get(kinds.POD, self.name, self.namespace)
         if found and found["metadata"]["uid"] != self.uid:
             found = None
-        self._note(found)
         self._last_seen = found or self._last_seen
         return found
 
@@ -141,18 +138,6 @@ class PodView:
         health = [f"health: {shown(found)}"] if pod and (found := pod_status.health(pod)) else []
         events = map(objects.describe_event, self.events()[-_EVENTS_SHOWN:])
         return "\n  ".join([objects.describe_pod(pod), *health, *events])
-
-    def _note(self, pod: Object | None) -> None:
-        """Put each change that a look finds on the timeline."""
-        health = pod_status.health(pod or {})
-        states = {
-            "pods": (objects.describe_pod(pod) if pod else f"{self} is gone", objects.phase(pod or {}) == "Failed"),
-            "health": (f"{self} shows {shown(health)}" if health else "", "Unhealthy" in health.values()),
-        }
-        for lane, (label, bad) in states.items():
-            if label and self._noted.get(lane) != label:
-                self._noted[lane] = label
-                journal.note(lane, label, bad=bad)
 
     def _output_if_running(self, *command: str, container: str = CONTAINER) -> str | None:
         with suppress(ContainerNotRunning):

@@ -96,10 +96,13 @@ def install_for_checks(monkeypatch):
             if cluster.leak:
                 raise WaitTimeout(cluster.leak)
 
-        return SimpleNamespace(cluster=cluster, open=lambda: None, clear=clear, close=lambda **_: None)
+        return SimpleNamespace(
+            cluster=cluster, namespace="", open=lambda **_: None, clear=clear, close=lambda **_: None
+        )
 
     install(monkeypatch)
     monkeypatch.setattr(context, "Workloads", workloads)
+    monkeypatch.setattr(context.PodHistory, "start", lambda _: None)
     monkeypatch.setattr(evidence, "gather", lambda *_, **__: {"../events.txt": "what happened"})
     for part in ("draw", "bookings"):
         monkeypatch.setattr(timeline, part, lambda _: [])

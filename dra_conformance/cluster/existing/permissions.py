@@ -20,7 +20,7 @@ def needed(features: Collection[Feature]) -> Iterator[tuple[str, str, str]]:
     for rule in go_yaml.load(ROLES_FILE.read_bytes())["rules"]:
         for resource in rule["resources"] if rule["apiGroups"] != [_OPENSHIFT] else ():
             if resource not in _GRANULAR or Feature.CLAIM_STATUS_PERMISSION in features:
-                yield from ((rule["apiGroups"][0], resource, verb) for verb in rule["verbs"])
+                yield from ((rule["apiGroups"][0], resource, verb) for verb in rule["verbs"] if verb != "watch")
 
 
 def require(api: Api, features: Collection[Feature]) -> None:

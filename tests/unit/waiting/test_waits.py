@@ -29,7 +29,7 @@ def test_a_wait_returns_what_it_accepted():
 
 
 def test_a_time_out_says_what_was_awaited_and_last_seen(impatient):
-    with pytest.raises(WaitTimeout, match=r"Waited 0.04 s \(REACTION\) for a start.\nLast seen: Pending"):
+    with pytest.raises(WaitTimeout, match=r"Waited 0.04 s \(.*--timeout-scale.*\) for a start.\nLast seen: Pending"):
         wait_for("a start", lambda: "Pending", lambda phase: phase == "Running")
 
 
@@ -68,7 +68,7 @@ def test_a_window_whose_signal_never_comes_proves_nothing(impatient):
 
 
 @pytest.mark.parametrize(
-    ("given", "holds"), [(Deadline.REPUBLISH, "REPUBLISH"), (Deadline.LEAK, "REGISTRATION"), (None, "REGISTRATION")]
+    ("given", "holds"), [(Deadline.REPUBLISH, "0.18 s"), (Deadline.LEAK, "0.09 s"), (None, "0.09 s")]
 )
 def test_beside_a_signal_the_longer_deadline_holds(impatient, given, holds):
     with pytest.raises(NoSignal, match=holds):
