@@ -7,7 +7,7 @@ from .catalogue.driver_features import DriverFeature as DriverFeature
 from .catalogue.needs import Feature as Feature
 from .catalogue.needs import Needs as Needs
 from .cluster.base import Cluster as Cluster
-from .cluster.base import Node as Node
+from .cluster.node import Node as Node
 from .driver.calls.wire import Answer as Answer
 from .driver.devices.claim_ref import ClaimRef as ClaimRef
 from .driver.devices.claim_ref import with_pools as with_pools

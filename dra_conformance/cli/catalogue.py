@@ -27,12 +27,9 @@ def list_checks(
         return
     if as_json:
         internal = ("location", "takes", "provokes", "step", "needs_plugin", "finds_leaks", "slow_to_fail", "parts")
-        described = map(msgspec.to_builtins, listed)
-        print(
-            json.dumps(
-                [{key: fact for key, fact in check.items() if key not in internal} for check in described], indent=1
-            )
-        )
+        described = (msgspec.to_builtins(check) for check in listed)
+        public = [{key: fact for key, fact in check.items() if key not in internal} for check in described]
+        print(json.dumps(public, indent=1))
         return
     for check in listed:
         notes = [f" [known gap: {check.wants}]" if check.wants else "", " [slow]" if check.slow else ""]

@@ -27,19 +27,12 @@ def explain(check_id: Annotated[str, typer.Argument(metavar="CHECK-ID", help="Su
         close = suggestion(check_id.upper(), by_id)
         raise UsageError(f"No check is named {check_id!r}.{close} `dra-conformance list` shows them all.")
     print(f"{check.id} ({check.level.upper()})  {check.title}\n")
+    wrapper = textwrap.TextWrapper(_WIDTH, break_long_words=False, break_on_hyphens=False)
+    wrapper.subsequent_indent = " " * (_LABEL_WIDTH + 2)
     for label, lines in _facts(check).items():
         for number, line in enumerate(filter(None, lines)):
-            first, rest = f"  {'' if number else label:<{_LABEL_WIDTH}}", " " * (_LABEL_WIDTH + 2)
-            print(
-                textwrap.fill(
-                    line,
-                    _WIDTH,
-                    initial_indent=first,
-                    subsequent_indent=rest,
-                    break_long_words=False,
-                    break_on_hyphens=False,
-                )
-            )
+            wrapper.initial_indent = f"  {'' if number else label:<{_LABEL_WIDTH}}"
+            print(wrapper.fill(line))
 
 
 def _facts(check: "Check") -> dict[str, list[str]]:

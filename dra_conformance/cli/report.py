@@ -58,13 +58,8 @@ def report(
     else:
         Console(highlight=False, soft_wrap=True).print(terminal.summary(whole, details=details))
         if changes is not None:
-            print(
-                printable(
-                    "\n".join(
-                        [f"\nSince {compare}:", *(f"  {change}" for change in list(map(str, changes)) or ["no change"])]
-                    )
-                )
-            )
+            lines = [f"  {change}" for change in changes] or ["  no change"]
+            print(printable("\n".join([f"\nSince {compare}:", *lines])))
         if out:
-            print(f"Report: {out / 'index.html'}{OutputFolder(out).badge_note(whole)}")
+            print(f"Report: {out / PAGE_FILE}{OutputFolder(out).badge_note(whole)}")
     raise typer.Exit(rule.judge(whole).exit_code)

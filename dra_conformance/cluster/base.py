@@ -11,8 +11,7 @@ from dra_conformance.cluster import versions
 from dra_conformance.cluster.capacity import Room
 from dra_conformance.cluster.control_plane import ControlPlane
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.node import Node as Node
-from dra_conformance.cluster.node import node_is_ready as node_is_ready
+from dra_conformance.cluster.node import Node
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube.api import Api

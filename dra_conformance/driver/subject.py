@@ -31,7 +31,8 @@ from dra_conformance.kube.kinds import Object
 from dra_conformance.skips import CannotApply, Lacks, SkipKind, refused
 from dra_conformance.workloads.claim import Claim, ClaimTemplate
 from dra_conformance.workloads.namespace import Workloads
-from dra_conformance.workloads.pod import CONTAINER, Pod
+from dra_conformance.workloads.pod import Pod
+from dra_conformance.workloads.pod_view import CONTAINER
 from node_agent.protocol import CommandResult
 from node_agent.protocol import Registration as Registration
 

@@ -10,7 +10,7 @@ import msgspec
 from dra_conformance.arguments import checks_arguments
 from dra_conformance.audit.inventory import wrong_slice_counts
 from dra_conformance.catalogue.needs import Feature
-from dra_conformance.cluster.base import Node
+from dra_conformance.cluster.node import Node
 from dra_conformance.driver.devices.kubelet_checkpoint import prepared_devices
 from dra_conformance.errors import HarnessError
 from dra_conformance.fakes.process import ScriptedProcess

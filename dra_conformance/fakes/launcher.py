@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from dra_conformance.arguments import checks_arguments
 from dra_conformance.catalogue.needs import Feature
-from dra_conformance.cluster.base import Node
+from dra_conformance.cluster.node import Node
 from dra_conformance.fakes import mappings
 from dra_conformance.fakes.device_plugin import DevicePlugin
 from dra_conformance.fakes.fake import FakeDriver

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from dra_conformance.arguments import checks_arguments
-from dra_conformance.cluster.base import Node
+from dra_conformance.cluster.node import Node
 from dra_conformance.errors import HarnessError
 from dra_conformance.waiting import journal
 from dra_conformance.waiting.deadlines import Deadline

@@ -29,7 +29,8 @@ class Saver:
     def begin(self, unfinished: Report) -> None:
         """Earlier results stay until there is one to put in their place."""
         if not self._has_earlier:
-            self._save(unfinished)
+            with self._noting_trouble():
+                self._save(unfinished)
 
     def save_evidence(self, name: str, text: str) -> None:
         with self._noting_trouble():
@@ -38,35 +39,35 @@ class Saver:
     def save_so_far(self, report: Callable[[], Report]) -> None:
         self._saves += 1
         if self._saves <= _FEW_CHECKS or time.monotonic() >= self._next_rendering:
-            self._save(report())
+            with self._noting_trouble():
+                self._save(report())
             self._next_rendering = time.monotonic() + _RENDERING_SECONDS
         elif self._saves <= _MANY_CHECKS:
             with self._noting_trouble():
-                self._opened(has_checks=True).write(REPORT_FILE, self._as_json(report()).encode())
+                self._save_json(report())
 
     def finish(self, report: Report, allure_folder: Path, *, was_misused: bool) -> None:
         """A mistake in the command that shows before any result leaves earlier results as they are."""
         if report.checks or not (was_misused and self._has_earlier):
             with self._noting_trouble():
-                folder, portable = self._opened(has_checks=bool(report.checks)), self._portable(report)
-                folder.write_report(portable)
-                allure_results.publish(allure_folder, portable, folder, self._paths.hide)
+                allure_results.publish(allure_folder, self._save(report), self._folder, self._paths.hide)
 
-    def _save(self, report: Report) -> None:
-        with self._noting_trouble():
-            self._opened(has_checks=bool(report.checks)).write_report(self._portable(report))
+    def _save(self, report: Report) -> Report:
+        """Returns it as it was saved, without this machine's paths."""
+        portable = Report.model_validate_json(self._save_json(report))
+        self._folder.write_views(portable)
+        return portable
+
+    def _save_json(self, report: Report) -> str:
+        text = self._paths.hide(report.model_dump_json(indent=1)) + "\n"
+        self._opened(has_checks=bool(report.checks)).write(REPORT_FILE, text.encode())
+        return text
 
     def _opened(self, *, has_checks: bool) -> OutputFolder:
         if not self._has_replaced:
             self._folder.open(keep_earlier=not has_checks)
             self._has_replaced = has_checks
         return self._folder
-
-    def _portable(self, report: Report) -> Report:
-        return Report.model_validate_json(self._as_json(report))
-
-    def _as_json(self, report: Report) -> str:
-        return self._paths.hide(report.model_dump_json(indent=1)) + "\n"
 
     @contextmanager
     def _noting_trouble(self) -> Iterator[None]:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from dra_conformance.cluster.base import Node
+from dra_conformance.cluster.node import Node
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds, objects
 from dra_conformance.plugin.context import CheckContext

@@ -125,6 +125,9 @@ class OutputFolder:
 
     def write_report(self, report: Report) -> None:
         self.write(REPORT_FILE, report.model_dump_json(indent=1).encode() + b"\n")
+        self.write_views(report)
+
+    def write_views(self, report: Report) -> None:
         self.write(JUNIT_FILE, junit.render(report))
         self.write(PAGE_FILE, html.render(report, partial(read_inside, self.path)))
         with self._writing():
@@ -162,7 +165,7 @@ class OutputFolder:
                 yield from (root / name for name in result.evidence if name.startswith("evidence/"))
 
     def _written_earlier(self) -> Iterator[Path]:
-        """Those that have not been changed since. An entry may be a name alone."""
+        """Those that have not been changed since. In an earlier release's list, an entry is a name alone."""
         with suppress(FileNotFoundError):
             for line in (self.path / _WRITTEN_LIST).read_text(errors="replace").splitlines():
                 with suppress(OSError, ValueError, TypeError):

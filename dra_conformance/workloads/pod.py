@@ -16,8 +16,7 @@ from dra_conformance.waiting.observer import unobserved
 from dra_conformance.waiting.waits import Signal, hold, wait_for
 from dra_conformance.workloads import pod_status
 from dra_conformance.workloads.pod_status import is_running
-from dra_conformance.workloads.pod_view import CONTAINER as CONTAINER
-from dra_conformance.workloads.pod_view import PodView
+from dra_conformance.workloads.pod_view import CONTAINER, PodView
 
 FINALIZER = "dra-conformance.test/keep-visible"
 _TOUCH_KEY = "dra-conformance.test/touched"

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import TypedDict
 
-from dra_conformance.cluster.base import Node
+from dra_conformance.cluster.node import Node
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.quantity import format_quantity
 from dra_conformance.workloads.claim import Claim, ClaimTemplate
-from dra_conformance.workloads.pod import CONTAINER
+from dra_conformance.workloads.pod_view import CONTAINER
 
 Amounts = Mapping[str, str | int | float | Decimal]
 

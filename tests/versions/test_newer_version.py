@@ -5,7 +5,7 @@ from contextlib import closing
 
 from support.cli import Cli
 
-from dra_conformance.cluster.toolchain import kubernetes, pins
+from dra_conformance.cluster.toolchain import kubernetes, pins, releases
 from tools.checkout import NATIVE
 
 WRAPPER = """#!/bin/sh
@@ -18,7 +18,7 @@ exec {real} "$@"
 def test_it_starts_although_it_has_dropped_one_of_our_gates(tmp_path):
     newest = kubernetes.Choice(pins.kubernetes_releases()[-1]).binaries()
     (tmp_path / "build").mkdir()
-    for name in kubernetes.COMPONENTS:
+    for name in releases.COMPONENTS:
         (tmp_path / "build" / name).write_text(WRAPPER.format(real=shlex.quote(str(newest[name]))))
         (tmp_path / "build" / name).chmod(0o755)
 

@@ -8,10 +8,11 @@ from dra_conformance.catalogue.needs import Feature, Needs
 from dra_conformance.cluster import versions
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.agent_pod import CONTAINER, AgentPods
-from dra_conformance.cluster.base import Cluster, Node, node_is_ready
+from dra_conformance.cluster.base import Cluster
 from dra_conformance.cluster.existing import discovery
 from dra_conformance.cluster.existing.nodes import tolerations_for
 from dra_conformance.cluster.handle import Handle
+from dra_conformance.cluster.node import Node, node_is_ready
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object

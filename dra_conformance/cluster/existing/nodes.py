@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dra_conformance.cluster import versions
-from dra_conformance.cluster.base import node_is_ready
+from dra_conformance.cluster.node import node_is_ready
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.text import suggestion

@@ -16,11 +16,12 @@ from packaging.version import Version
 from dra_conformance.catalogue.needs import Needs, Settings
 from dra_conformance.cluster import agent_image, capacity, concurrency, versions
 from dra_conformance.cluster.agent_pod import AgentPods
-from dra_conformance.cluster.base import Backend, Cluster, node_is_ready
+from dra_conformance.cluster.base import Backend, Cluster
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.janitor import command_for, launch
 from dra_conformance.cluster.kind import definition, engine, janitor, logs, node_image, packages, plan
 from dra_conformance.cluster.kind.cluster import KindCluster, load_image
+from dra_conformance.cluster.node import node_is_ready
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.cluster.toolchain import cache, kubernetes, programs, releases
 from dra_conformance.errors import HarnessError, UsageError

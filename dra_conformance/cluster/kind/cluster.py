@@ -9,11 +9,12 @@ from dra_conformance.catalogue.needs import Needs
 from dra_conformance.cluster import agent_pod
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.agent_stream import ProcessStream, StreamTransport
-from dra_conformance.cluster.base import Cluster, Node
+from dra_conformance.cluster.base import Cluster
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.kind import logs, plan
 from dra_conformance.cluster.kind.control_plane import KindControlPlane
 from dra_conformance.cluster.kind.engine import Engine, EngineError
+from dra_conformance.cluster.node import Node
 from dra_conformance.cluster.state import Lock
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.waiting.deadlines import Deadline

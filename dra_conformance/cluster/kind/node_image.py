@@ -94,8 +94,8 @@ def with_release(engine: Engine, image: NodeImage, release: Version) -> NodeImag
     if Version(image.version).release == release.release:
         return image
     folder = releases.obtain(releases.KUBERNETES, release, (engine.inspect_image(image.name) or {}).get("Architecture"))
-    name = with_files(engine, image.name, {path_in_node(one): folder / one for one in kubernetes.COMPONENTS})
-    return replace(image, name=name, version=str(release), replaced=kubernetes.COMPONENTS)
+    name = with_files(engine, image.name, {path_in_node(one): folder / one for one in releases.COMPONENTS})
+    return replace(image, name=name, version=str(release), replaced=releases.COMPONENTS)
 
 
 def build_from_packages(asked: str | None) -> str:
@@ -170,11 +170,11 @@ def gates_by_component(
     engine: Engine, image: NodeImage, choice: kubernetes.Choice, gates: dict[str, bool]
 ) -> dict[str, dict[str, bool]]:
     if not choice.own:
-        return dict.fromkeys(kubernetes.COMPONENTS, gates)
+        return dict.fromkeys(releases.COMPONENTS, gates)
     # The stock control plane is packed away in images of its own. The stock kubelet lists the same gates.
     stock = engine.run_in_image(image.base, path_in_node("kubelet"), "--help")
     own = {name: engine.run_in_image(image.name, path_in_node(name), "--help") for name in choice.own}
-    return kubernetes.split_gates(gates, dict.fromkeys(kubernetes.COMPONENTS, stock) | own)
+    return kubernetes.split_gates(gates, dict.fromkeys(releases.COMPONENTS, stock) | own)
 
 
 def gates_known_to(engine: Engine, image: NodeImage) -> set[str]:

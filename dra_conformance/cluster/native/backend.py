@@ -11,12 +11,13 @@ import msgspec
 
 from dra_conformance.catalogue.needs import Needs, Settings
 from dra_conformance.cluster import capacity, concurrency, versions, workload_image
-from dra_conformance.cluster.base import Backend, Cluster, node_is_ready
+from dra_conformance.cluster.base import Backend, Cluster
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.janitor import launch
 from dra_conformance.cluster.native import host, plan
 from dra_conformance.cluster.native.cluster import NativeCluster
 from dra_conformance.cluster.native.planner import NativeParts, Planner
+from dra_conformance.cluster.node import node_is_ready
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.cluster.toolchain import kubernetes, node_parts, releases
 from dra_conformance.errors import HarnessError, UsageError

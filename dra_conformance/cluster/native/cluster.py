@@ -6,10 +6,11 @@ from typing import Any
 
 from dra_conformance.catalogue.needs import Needs
 from dra_conformance.cluster.agent import AgentClient
-from dra_conformance.cluster.base import Cluster, Node
+from dra_conformance.cluster.base import Cluster
 from dra_conformance.cluster.control_plane import Component, ControlPlane
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.native import plan
+from dra_conformance.cluster.node import Node
 from dra_conformance.errors import ClusterDown, HarnessError
 from dra_conformance.text import tail
 from dra_conformance.waiting.deadlines import Deadline

@@ -12,7 +12,7 @@ from dra_conformance.cluster import versions
 from dra_conformance.cluster.toolchain import pins, releases
 from dra_conformance.cluster.toolchain.cache import sha256_of
 from dra_conformance.cluster.toolchain.programs import version_of
-from dra_conformance.cluster.toolchain.releases import COMPONENTS as COMPONENTS
+from dra_conformance.cluster.toolchain.releases import COMPONENTS
 from dra_conformance.errors import UsageError
 
 _VERSION = re.compile(r"v?[0-9]{1,4}\.[0-9]{1,4}(\.[0-9]{1,4}(-(alpha|beta|rc)\.[0-9]{1,4})?)?")

@@ -22,7 +22,8 @@ from dra_conformance.waiting.deadlines import Deadline, time_for_retries
 from dra_conformance.waiting.waits import Signal, WaitTimeout, harness_duty, wait_for
 from dra_conformance.workloads.claim import Claim, ClaimTemplate
 from dra_conformance.workloads.namespace import Workloads
-from dra_conformance.workloads.pod import CONTAINER, Pod
+from dra_conformance.workloads.pod import Pod
+from dra_conformance.workloads.pod_view import CONTAINER
 
 _AFTER_PREPARE = ("FailedCreatePodSandBox", "Pulling", "Pulled", "Created", "Started", "ErrImageNeverPull")
 # The kubelet has yet to reach the driver, or to be allowed to read the claim.

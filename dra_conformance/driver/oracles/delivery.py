@@ -28,8 +28,8 @@ from dra_conformance.failures import Cause, Failure
 from dra_conformance.kube.kinds import Object
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import WaitTimeout, passing_of, wait_for
-from dra_conformance.workloads.pod import CONTAINER as MAIN
 from dra_conformance.workloads.pod import Pod
+from dra_conformance.workloads.pod_view import CONTAINER as MAIN
 from node_agent import protocol
 
 NOTHING_TO_SEE = "a container with the claim looks the same as one without; give the profile a `probe`"

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from dra_conformance.catalogue.needs import Settings
 from dra_conformance.cluster.kind import definition, janitor, node_image, packages, recipe
-from dra_conformance.cluster.toolchain.kubernetes import COMPONENTS
+from dra_conformance.cluster.toolchain.releases import COMPONENTS
 from dra_conformance.errors import UsageError
 
 GATES = {name: {"Shared": True} for name in COMPONENTS} | {"kubelet": {"Shared": True, "Patched": False}}

@@ -247,7 +247,7 @@ def test_a_lone_kubelet_is_laid_over_the_nearest_release_and_alone_gets_its_new_
 ):
     install("kubelet", f"v{built} Old=true|false New=true|false")
     (tmp_path / "release").mkdir(parents=True)
-    for name in kubernetes.COMPONENTS:
+    for name in releases.COMPONENTS:
         install(f"release/{name}", "Old=true|false")
     monkeypatch.setattr(releases, "obtain", lambda *_: tmp_path / "release")
 
