@@ -92,10 +92,10 @@ class DriverSteps:
         self._healing.close()
 
     def wait_for_marks(self, *, broken: bool) -> None:
-        device = self._device
+        device, how = self._device, "unhealthy, tainted or withdrawn" if broken else "as before it broke"
         with failing_as(Cause.WRONG_HEALTH):
             wait_for(
-                f"{device[1]}, which is broken, to be marked" if broken else f"the mark of {device[1]} to clear",
+                f"{device[1]} to be reported {how}",
                 lambda: self._subject.health.marks_on(device) - self._usual_marks,
                 lambda marks: bool(marks) == broken,
                 Deadline.DRIVER_START,

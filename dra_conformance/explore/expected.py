@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from dra_conformance.catalogue.driver_features import DriverFeature
 from dra_conformance.driver.calls.wire import Answer
-from dra_conformance.driver.devices.baseline import EDITS, Delivery
+from dra_conformance.driver.devices.baseline import CDI_SPEC, Delivery
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.claim_specs import ClaimSize
-from dra_conformance.driver.devices.signs import listed
+from dra_conformance.driver.devices.container_edits import listed
 from dra_conformance.driver.oracles.state_rules import Snapshot
 from dra_conformance.driver.subject import Subject
 from dra_conformance.failures import Cause, Failure, recommended, set_up
@@ -175,7 +175,7 @@ class Expected:
     def assert_whole(self) -> None:
         """Each prepared claim still has what it was given. No call is made, since one might mend it."""
         for claim, (answer, first) in self._prepared.items():
-            was, has = first.signs[EDITS], self._subject.delivery.assert_prepared(answer, claim).signs[EDITS]
+            was, has = first.edits[CDI_SPEC], self._subject.delivery.assert_prepared(answer, claim).edits[CDI_SPEC]
             if was != has:
                 raise Failure(
                     f"The CDI edits of {claim.name}, which is still prepared, have changed. "

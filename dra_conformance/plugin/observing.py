@@ -42,6 +42,9 @@ def observe(
     ending = replace(ending, gap=ending.gap or gap)
     if context and (subject or not ending.skip):
         ending = _with_control(ending, context)
+    if shipped and ending.symptoms and ending.place:
+        # A line of Python helps only whoever works on the check, so it is evidence and no part of the message.
+        ending = replace(ending, place="", evidence=ending.evidence | {"failing-line.txt": place.strip()})
     # A secret of several lines would not be recognised once some of them are gone.
     return replace(
         ending,
@@ -84,7 +87,7 @@ def _at_face_value(error: BaseException, place: str, *, in_fixture: bool, of_dri
     if isinstance(error, DriverFault) or (is_assertion and not in_fixture):
         # A vendor reads Go, and is shown no line of Python.
         is_plain = of_driver or shipped
-        seen = (own_words(error) if is_plain else str(error)) + (_whose_limit(error) if of_driver else "")
+        seen = own_words(error) if is_plain else str(error)
         symptom = Symptom.of(error, seen=seen) if isinstance(error, Failure) else Symptom(seen=seen)
         return Ending(symptoms=(symptom,), of_driver=of_driver, place=place.partition(": ")[0] if is_plain else place)
     of_check = not (shipped or in_fixture) and _is_mistake_of_check(error)
@@ -100,13 +103,6 @@ def _is_mistake_of_check(error: BaseException) -> bool:
         return isinstance(error, ApiError) and error.status in _INVALID_OBJECT
     files = [Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__)]
     return isinstance(error, TypeError | ValueError) or not (files and files[-1].is_relative_to(_HARNESS))
-
-
-def _whose_limit(error: BaseException) -> str:
-    from dra_conformance.driver.launch.installation import OWN_LIMIT
-    from dra_conformance.waiting.waits import NoSignal, WaitTimeout
-
-    return f"\n{OWN_LIMIT}" if isinstance(error, WaitTimeout | NoSignal) else ""
 
 
 def _with_control(ending: Ending, context: "CheckContext") -> Ending:

@@ -192,7 +192,7 @@ class Discovery(Model):
     claim: str | None = None
     """The smallest claim that the driver serves."""
     fit: str | None = None
-    """How many such claims fit."""
+    """How many such claims can be allocated at once."""
     features: list[str] = []
     """The features of DRA that the driver uses."""
     baseline: list[str] = []
@@ -206,8 +206,7 @@ class Discovery(Model):
         """Each label that has something to say, with its lines, for every format."""
         rows: dict[str, Sequence[str | None]] = {
             "delivery": [self.delivery],
-            "claim": [self.claim],
-            "fit": [self.fit],
+            "claim": [self.claim, self.fit and f"{self.fit} claim{'s' * (self.fit != '1')} can be allocated at once"],
             "features": [", ".join(self.features)],
             "baseline": self.baseline,
             "overridden": [", ".join(self.overridden)],

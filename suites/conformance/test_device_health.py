@@ -107,10 +107,14 @@ def test_break_and_heal(subject: Subject) -> None:
         return subject.health.marks_on(device) - usual
 
     with subject.disruptions.broken_device(device[1]):
-        wait_for(f"{device[1]} to be marked", new_marks, deadline=Deadline.DRIVER_START)
+        wait_for(
+            f"{device[1]} to be reported unhealthy, tainted or withdrawn", new_marks, deadline=Deadline.DRIVER_START
+        )
 
-    with hinting("Go on watching a broken device, and take the mark back when it recovers, without a restart."):
-        wait_for("the mark to clear", new_marks, lambda marks: not marks, Deadline.DRIVER_START)
+    with hinting("Go on watching a broken device, and report it as healthy when it recovers, without a restart."):
+        wait_for(
+            f"{device[1]} to be reported as before it broke", new_marks, lambda marks: not marks, Deadline.DRIVER_START
+        )
 
 
 @check(
@@ -154,7 +158,9 @@ def test_taint_keeps_its_time(subject: Subject) -> None:
             device = min(subject.held_claim().device_names)
             breakage.enter_context(subject.disruptions.broken_device(device[1]))
             wait_for(
-                f"{device[1]} to be marked", lambda: subject.health.marks_on(device), deadline=Deadline.DRIVER_START
+                f"{device[1]} to be reported unhealthy, tainted or withdrawn",
+                lambda: subject.health.marks_on(device),
+                deadline=Deadline.DRIVER_START,
             )
         # The times are in whole seconds.
         wait_for("a later second", passing_of(Deadline.SETTLE.seconds).fired)

@@ -230,7 +230,7 @@ def test_valid_configs(subject: Subject) -> None:
 def test_other_pod(subject: Subject) -> None:
     pod = subject.running_pod()
 
-    leaked = subject.delivery.signs_leaked(pod, into=subject.pods.without_claim())
+    leaked = subject.delivery.leaked(pod, into=subject.pods.without_claim())
 
     assert not leaked, f"A pod without the claim shows the device: {'; '.join(leaked)}"
 
@@ -248,7 +248,7 @@ def test_sibling_container(subject: Subject) -> None:
     pod = subject.pods.with_sibling("sibling")
     subject.assert_has_device(pod)
 
-    leaked = subject.delivery.signs_leaked(pod, into=pod, container="sibling")
+    leaked = subject.delivery.leaked(pod, into=pod, container="sibling")
 
     assert not leaked, f"A container without the claim shows the device: {'; '.join(leaked)}"
 

@@ -105,7 +105,7 @@ def test_overlapping_partition(subject: Subject) -> None:
 
 @check(
     "PART-004",
-    "When a device breaks, each of its partitions is marked too",
+    "When a device breaks, each of its partitions is reported as unhealthy, tainted or withdrawn too",
     level="should",
     source=sources.PARTITIONS_DIE_WITH_DEVICE,
     hint="Taint, withdraw or report as unhealthy every device that draws on the counters of the broken one.",
@@ -126,7 +126,7 @@ def test_broken_whole(subject: Subject) -> None:
 
     with subject.disruptions.broken_device(whole[1]):
         wait_for(
-            f"{whole[1]} and its partitions to be marked",
+            f"{whole[1]} and its partitions to be reported unhealthy, tainted or withdrawn",
             unmarked,
             lambda names: not names,
             Deadline.DRIVER_START,
@@ -134,9 +134,9 @@ def test_broken_whole(subject: Subject) -> None:
         )
 
     wait_for(
-        "the marks to clear",
+        "them to be reported as before the device broke",
         unmarked,
         lambda names: len(names) == len(usual),
         Deadline.DRIVER_START,
-        describe=lambda names: f"still marked: {shown({name for _, name in usual} - set(names))}",
+        describe=lambda names: f"still reported as broken: {shown({name for _, name in usual} - set(names))}",
     )

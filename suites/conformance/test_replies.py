@@ -29,7 +29,7 @@ PREPARES = ("LIFE-002",)
 DELIVERS = ("LIFE-003",)
 UNPREPARES = ("LIFE-005",)
 KUBELET_CALL_SECONDS = 45
-SIGNS_OF_WORK = (DriverFeature.DEVICES_IN_REPLY, DriverFeature.NRI, DriverFeature.STATE_FILES)
+DOES_WORK = (DriverFeature.DEVICES_IN_REPLY, DriverFeature.NRI, DriverFeature.STATE_FILES)
 
 
 def checked_call(call: Callable[..., Answer], claims: list[ClaimRef]) -> Answer:
@@ -45,7 +45,7 @@ def checked_call(call: Callable[..., Answer], claims: list[ClaimRef]) -> Answer:
 def assert_refused(subject: Subject, claim: ClaimRef, what: str) -> None:
     answer = subject.wire.prepare_for_refusal(claim)
     # With nothing to do for any claim, a driver need not read one, and its success withholds nothing from a pod.
-    does_nothing = not (answer.errors or answer.devices or any(map(subject.has, SIGNS_OF_WORK)))
+    does_nothing = not (answer.errors or answer.devices or any(map(subject.has, DOES_WORK)))
     subject.offers(not does_nothing, "its NodePrepareResources does nothing for any claim")
     assert answer.refuses(claim), f"{what} was not refused.\n{answer}"
 

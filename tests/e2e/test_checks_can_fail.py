@@ -70,7 +70,7 @@ def test_fails_at_its_assertion_with_evidence(run, check_id):
     check = run.checks[check_id]
 
     assert check["outcome"] == "failed", check["reason"]
-    assert changed_faults.failing_line(check).endswith(FAILING_LINES[check_id])
+    assert changed_faults.failing_line(run, check_id).endswith(FAILING_LINES[check_id])
     assert f"evidence/{check_id}/events.txt" in check["evidence"]
     assert all((run.folder / name).stat().st_size for name in check["evidence"])
     assert junit.marks((run.folder / "junit.xml").read_bytes())[check_id] == "failure"

@@ -1,7 +1,6 @@
 """A pytest plugin that changes the fault under one check of each file, and the line at which each must then fail."""
 
 import os
-import re
 from pathlib import Path
 
 import pytest
@@ -9,7 +8,6 @@ import pytest
 from dra_conformance import Drivers, FakeDriver, Node
 from dra_conformance.catalogue import checks
 from dra_conformance.cluster.control_plane import ControlPlane
-from dra_conformance.paths import data_dir
 from dra_conformance.workloads.controller import Controller
 from node_common.script import Device
 
@@ -104,17 +102,14 @@ CHANGES = {
 }
 
 
-def failing_line(check):
-    """The reason names its place, and quotes no Python."""
-    place = re.search(r"\nAt (\w+\.py):(\d+)$", check["reason"])
-    assert place, check["reason"]
-    return (data_dir("suites") / check["suite"] / place[1]).read_text().splitlines()[int(place[2]) - 1]
+def failing_line(results, check_id):
+    return (results.folder / f"evidence/{check_id}/failing-line.txt").read_text()
 
 
 def assert_failed_at_its_line(results, check_id):
     check = results.checks[check_id]
     assert check["outcome"] == "failed", check["reason"]
-    assert CHANGES[check_id][3] in failing_line(check), check["reason"]
+    assert CHANGES[check_id][3] in failing_line(results, check_id), check["reason"]
 
 
 @pytest.hookimpl(wrapper=True)

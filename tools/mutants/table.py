@@ -201,7 +201,7 @@ MUTANTS = [
     Mutant("DEV-003", "health-not-advertised", "and does not list it"),
     Mutant("DEV-003", "health-not-served", "and does not serve it"),
     Mutant("DEV-003", "crashes-on-health-call", CRASH),
-    Mutant("DEV-004", "never-heals", "the mark to clear", needs="hooks.breakDevice"),
+    Mutant("DEV-004", "never-heals", "to be reported as before it broke", needs="hooks.breakDevice"),
     Mutant("DEV-005", "refreshes-one-device", "was not repeated in time: dev-1"),
     Mutant("DEV-006", "renews-taints", "timeAdded has changed"),
     Mutant("DEV-006", "drops-taints-on-update", "have lost the taints"),

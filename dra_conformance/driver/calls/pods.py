@@ -8,8 +8,8 @@ from dra_conformance.driver.calls.claims import Claims
 from dra_conformance.driver.calls.scheduling import Scheduling
 from dra_conformance.driver.devices.claim_specs import MOST_DEVICES, ONE_DEVICE, ClaimSize, is_shareable, whole_device
 from dra_conformance.driver.devices.container import ContainerView, parse_view, view_command
+from dra_conformance.driver.devices.container_edits import Edit
 from dra_conformance.driver.devices.inventory import Inventory
-from dra_conformance.driver.devices.signs import Sign
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.errors import HarnessError
@@ -189,7 +189,7 @@ class Pods:
     def was_refused(self, pod: Pod) -> bool:
         return any(map(_is_refusal, pod.events()))
 
-    def view(self, pod: Pod, container: str = CONTAINER, edits: Iterable[Sign] = ()) -> ContainerView:
+    def view(self, pod: Pod, container: str = CONTAINER, edits: Iterable[Edit] = ()) -> ContainerView:
         output = pod.exec(*view_command(edits), container=container)
         try:
             return parse_view(output)
@@ -230,7 +230,8 @@ class Pods:
             first, last = min(moments.values(), default=0), max(moments.values(), default=0)
             return last - first > enough / 2 and time.monotonic() - first > enough
 
-        return Signal(f"its errors had lasted {enough:.0f} s", fired, Deadline.CALL_TIMEOUT)
+        lasted = f"its errors had lasted {enough:.0f} s (this suite's limit; --timeout-scale raises it)"
+        return Signal(lasted, fired, Deadline.CALL_TIMEOUT)
 
 
 def cause_in(events: list[Object]) -> Cause | None:

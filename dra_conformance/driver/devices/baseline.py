@@ -8,11 +8,11 @@ import msgspec
 from dra_conformance.driver.devices import metadata
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.container import ContainerView
+from dra_conformance.driver.devices.container_edits import CORES, MOUNT, Edits, kinds_of, masked
 from dra_conformance.driver.devices.kubelet_checkpoint import PreparedDevice
-from dra_conformance.driver.devices.signs import CORES, MOUNT, Signs, kinds_of, masked
 
 Place = Literal["CDI edits", "container"]
-EDITS: Place = "CDI edits"
+CDI_SPEC: Place = "CDI edits"
 CONTAINER: Place = "container"
 
 
@@ -23,7 +23,7 @@ class Delivery:
     claim: ClaimRef
     reply: tuple[PreparedDevice, ...]
     # Without the names of the claim and its pod. A claim that was prepared on the socket has no container.
-    signs: dict[Place, Signs]
+    edits: dict[Place, Edits]
     # The names of its devices' attributes and capacities. Only devices that have the same are expected to be alike.
     device_type: frozenset[str] = frozenset()
     is_partition: bool = False
@@ -47,11 +47,11 @@ class Baseline(msgspec.Struct):
     device_type: frozenset[str] = frozenset()
     claim_size: str = ""
     kinds: dict[Place, frozenset[str]] = {}
-    # Where two claims that were held at once had different signs: on different devices, and on one.
+    # Where two claims that were held at once had different edits: on different devices, and on one.
     tells_devices_apart: frozenset[Place] = frozenset()
     tells_shares_apart: frozenset[Place] = frozenset()
     cores_apart: bool = False
-    # The keys of signs that all devices have, and of those that change from claim to claim. None until that was seen.
+    # The keys of edits that all devices have, and of those that change from claim to claim. None until that was seen.
     common: frozenset[str] = frozenset()
     changing: frozenset[str] | None = None
     # The rules that the clean runs already broke. Each is reported once, by the check that is about it.
@@ -59,40 +59,40 @@ class Baseline(msgspec.Struct):
 
     def learn_from_first(self, first: Delivery) -> None:
         self.lists_devices, self.has_cdi_ids = bool(first.reply), bool(first.cdi_ids)
-        self.has_metadata = len(metadata_mounts(first.signs[EDITS])) >= len(first.claim.requests)
+        self.has_metadata = len(metadata_mounts(first.edits[CDI_SPEC])) >= len(first.claim.requests)
         self.device_type, self.claim_size = first.device_type, first.claim.size
-        self.kinds = {place: kinds_of(signs) for place, signs in first.signs.items()}
+        self.kinds = {place: kinds_of(edits) for place, edits in first.edits.items()}
 
     def learn_from_pair(self, first: Delivery, second: Delivery) -> None:
         """The two were held at once."""
-        differing = frozenset(place for place in first.signs if first.signs[place] != second.signs[place])
+        differing = frozenset(place for place in first.edits if first.edits[place] != second.edits[place])
         if first.claim.device_names == second.claim.device_names:
             self.tells_shares_apart = differing
         else:
             self.tells_devices_apart = differing
-        self.common = frozenset(sign.key for place in first.signs for sign in first.signs[place] & second.signs[place])
+        self.common = frozenset(edit.key for place in first.edits for edit in first.edits[place] & second.edits[place])
         self.cores_apart = CORES in self.kinds.get(CONTAINER, ()) and first.cores.isdisjoint(second.cores)
 
     def learn_from_repeat(self, earlier: Delivery, again: Delivery, other: Delivery | None) -> None:
         """`again` is a new claim for the devices of `earlier`. `other` was on other devices."""
         changing: set[str] = set()
-        for place, signs in again.signs.items():
+        for place, edits in again.edits.items():
             # What another device showed is no noise: the claim may have been given that device.
-            new = signs - earlier.signs[place] - (other.signs[place] if other else frozenset())
-            known = {sign.key for sign in earlier.signs[place]}
-            # A number in the name may be the device's, so the same sign of another device would have another key.
-            changing |= {sign.key if sign.key in known and not _has_digit(sign.name) else sign.kind for sign in new}
+            new = edits - earlier.edits[place] - (other.edits[place] if other else frozenset())
+            known = {edit.key for edit in earlier.edits[place]}
+            # A number in the name may be the device's, so the same edit of another device would have another key.
+            changing |= {edit.key if edit.key in known and not _has_digit(edit.name) else edit.kind for edit in new}
         self.changing = frozenset(changing)
         if other:
             self.tells_devices_apart = frozenset(
                 place
                 for place in self.tells_devices_apart
-                if masked(earlier.signs[place], changing) != masked(other.signs[place], changing)
+                if masked(earlier.edits[place], changing) != masked(other.edits[place], changing)
             )
 
 
-def metadata_mounts(signs: Signs) -> Signs:
-    return frozenset(sign for sign in signs if sign.kind == MOUNT and metadata.FOLDER in sign.name)
+def metadata_mounts(edits: Edits) -> Edits:
+    return frozenset(edit for edit in edits if edit.kind == MOUNT and metadata.FOLDER in edit.name)
 
 
 def _has_digit(text: str) -> bool:

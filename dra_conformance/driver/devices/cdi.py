@@ -8,7 +8,7 @@ from typing import Any
 
 from packaging.version import Version
 
-from dra_conformance.driver.devices.signs import DEVICE_NODE, MOUNT, OTHER_EDIT, VARIABLE, Sign, Signs
+from dra_conformance.driver.devices.container_edits import DEVICE_NODE, MOUNT, OTHER_EDIT, VARIABLE, Edit, Edits
 from dra_conformance.kube import go_yaml
 from dra_conformance.text import as_json, shown
 
@@ -71,12 +71,12 @@ class Specs:
     def device_count(self) -> int:
         return sum(len(_listed(spec, "devices")) for spec in self._parsed.values())
 
-    def edits(self, cdi_ids: Iterable[str]) -> Signs:
-        signs: set[Sign] = set()
+    def edits(self, cdi_ids: Iterable[str]) -> Edits:
+        edits: set[Edit] = set()
         for cdi_id in cdi_ids:
             for holder in self._resolved(cdi_id):
-                signs.update(_signs(holder.get("containerEdits")))
-        return frozenset(signs)
+                edits.update(_each_of(holder.get("containerEdits")))
+        return frozenset(edits)
 
     def _resolved(self, cdi_id: str) -> tuple[Any, ...]:
         """The spec and the device that the runtime takes. It lets /run/cdi override /etc/cdi, and gives up on a tie."""
@@ -110,18 +110,18 @@ def _listed(holder: Any, key: str) -> list[Any]:
     return found if isinstance(found, list) else []
 
 
-def _signs(edits: Any) -> Iterator[Sign]:
+def _each_of(edits: Any) -> Iterator[Edit]:
     for variable in _listed(edits, "env"):
-        yield Sign(VARIABLE, *str(variable).partition("=")[::2])
+        yield Edit(VARIABLE, *str(variable).partition("=")[::2])
     for kind, field, key in ((DEVICE_NODE, "deviceNodes", "path"), (MOUNT, "mounts", "containerPath")):
         for entry in _listed(edits, field):
             path = str(entry.get(key) or "").rstrip("/") if isinstance(entry, dict) else ""
             if path and path not in _ALWAYS_THERE:
                 numbers = f"{entry['major']}:{entry.get('minor', 0)}" if entry.get("major") else ""
-                yield Sign(kind, path, str(entry.get("hostPath") or numbers))
+                yield Edit(kind, path, str(entry.get("hostPath") or numbers))
     for field, content in edits.items() if isinstance(edits, dict) else ():
         if content and field not in ("env", "deviceNodes", "mounts"):
-            yield Sign(OTHER_EDIT, str(field), json.dumps(content, sort_keys=True))
+            yield Edit(OTHER_EDIT, str(field), json.dumps(content, sort_keys=True))
 
 
 def _fields(holder: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import msgspec
 
 from dra_conformance.audit.cores import parse_cpu_list
-from dra_conformance.driver.devices.signs import CORES, DEVICE_NODE, LINK, MOUNT, VARIABLE, Sign, Signs
+from dra_conformance.driver.devices.container_edits import CORES, DEVICE_NODE, LINK, MOUNT, VARIABLE, Edit, Edits
 
 _SEPARATOR = "\n--dra-conformance--\n"
 # A profile's image is only sure to have sh and cat. The arguments are further paths to look for.
@@ -41,22 +41,22 @@ class ContainerView(msgspec.Struct, frozen=True):
     # Those of the paths that were asked about which exist.
     paths: frozenset[str] = frozenset()
 
-    def lacks(self, edits: Iterable[Sign]) -> list[Sign]:
+    def lacks(self, edits: Iterable[Edit]) -> list[Edit]:
         """The CDI edits that did not reach it. Several devices may set one variable, and any of their values does."""
         values = defaultdict(set)
-        for sign in (edits := list(edits)):
-            values[sign.key].add(sign.value)
+        for edit in (edits := list(edits)):
+            values[edit.key].add(edit.value)
         return [
-            sign
-            for sign in edits
-            if (sign.kind == VARIABLE and self.variables.get(sign.name) not in values[sign.key])
-            or (sign.kind in (DEVICE_NODE, MOUNT) and sign.name not in self.paths)
+            edit
+            for edit in edits
+            if (edit.kind == VARIABLE and self.variables.get(edit.name) not in values[edit.key])
+            or (edit.kind in (DEVICE_NODE, MOUNT) and edit.name not in self.paths)
         ]
 
-    def beyond(self, control: "ContainerView") -> Signs:
+    def beyond(self, control: "ContainerView") -> Edits:
         """What it has that a container without a claim has not."""
-        signs = {
-            Sign(VARIABLE, name, value)
+        gained = {
+            Edit(VARIABLE, name, value)
             for name, value in self.variables.items()
             if control.variables.get(name) != value and not name.startswith(_OF_THE_POD)
         }
@@ -65,20 +65,20 @@ class ContainerView(msgspec.Struct, frozen=True):
             (MOUNT, self.mounts, control.mounts),
             (LINK, self.links, control.links),
         ):
-            signs |= {Sign(kind, name, value) for name, value in own.items() if name not in usual}
+            gained |= {Edit(kind, name, value) for name, value in own.items() if name not in usual}
         if self.cores < control.cores:
-            signs.add(Sign(CORES, "", ",".join(map(str, sorted(self.cores)))))
-        return frozenset(signs)
+            gained.add(Edit(CORES, "", ",".join(map(str, sorted(self.cores)))))
+        return frozenset(gained)
 
-    def shows(self, sign: Sign) -> bool:
+    def shows(self, edit: Edit) -> bool:
         """Whether it has a variable, device node or link of another container's."""
-        if sign.kind == VARIABLE:
-            return self.variables.get(sign.name) == sign.value
-        return sign.name in {DEVICE_NODE: self.device_nodes, LINK: self.links}.get(sign.kind, {})
+        if edit.kind == VARIABLE:
+            return self.variables.get(edit.name) == edit.value
+        return edit.name in {DEVICE_NODE: self.device_nodes, LINK: self.links}.get(edit.kind, {})
 
 
-def view_command(edits: Iterable[Sign] = ()) -> list[str]:
-    return ["sh", "-c", _SCRIPT, "sh", *sorted(sign.name for sign in edits if sign.kind in (DEVICE_NODE, MOUNT))]
+def view_command(edits: Iterable[Edit] = ()) -> list[str]:
+    return ["sh", "-c", _SCRIPT, "sh", *sorted(edit.name for edit in edits if edit.kind in (DEVICE_NODE, MOUNT))]
 
 
 def parse_view(output: str) -> ContainerView:

@@ -1,7 +1,7 @@
 """What discovery found, in words for the report."""
 
 from dra_conformance.catalogue.driver_features import DriverFeature as Has
-from dra_conformance.driver.devices.baseline import CONTAINER, EDITS, Baseline
+from dra_conformance.driver.devices.baseline import CDI_SPEC, CONTAINER, Baseline
 from dra_conformance.driver.discovered import Discovered, stated_features
 from dra_conformance.driver.profile.model import Profile
 
@@ -43,8 +43,9 @@ def in_words(found: Discovered, profile: Profile, stopped_at: list[str]) -> dict
 
 def _baseline(baseline: Baseline) -> list[str]:
     devices = "lists the devices" if baseline.lists_devices else "lists no devices"
-    edits, shown = (", ".join(sorted(baseline.kinds[place])) for place in (EDITS, CONTAINER))
+    edits, shown = (", ".join(sorted(baseline.kinds[place])) for place in (CDI_SPEC, CONTAINER))
     lines = [f"the reply {devices}" + (f", with CDI edits: {edits or 'none'}" if baseline.has_cdi_ids else "")]
     lines.append(f"the container gains: {shown or 'nothing that can be seen'}")
-    apart = {"devices": baseline.tells_devices_apart, "shares of one device": baseline.tells_shares_apart}
-    return lines + [f"two {what} show different signs" for what, places in apart.items() if places]
+    apart = {"two devices": baseline.tells_devices_apart, "two shares of one device": baseline.tells_shares_apart}
+    differing = [what for what, places in apart.items() if places]
+    return lines + [f"{what} give their containers different env vars, device nodes or mounts" for what in differing]

@@ -18,8 +18,8 @@ from dra_conformance.driver.devices import claim_specs, metadata
 from dra_conformance.driver.devices.baseline import CONTAINER, Baseline, Delivery
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.claim_specs import ALL_DEVICES, AS_IN_PROFILE, ONE_DEVICE, ClaimSize
+from dra_conformance.driver.devices.container_edits import CORES, LINK
 from dra_conformance.driver.devices.inventory import Inventory
-from dra_conformance.driver.devices.signs import CORES, LINK
 from dra_conformance.driver.discovered import Discovered, stated_features
 from dra_conformance.driver.discovery.probing import Probes
 from dra_conformance.driver.launch.installation import Installation
@@ -187,7 +187,7 @@ class DiscoveryRun:
         found.baseline.learn_from_first(first)
         shown = found.baseline.kinds[CONTAINER]
         self._note({Has.PER_CONTAINER_DEVICES: shown != {LINK} if shown else found.has(Has.CDI)})
-        self._note({Has.DEVICE_METADATA: any(metadata.FOLDER in sign.name for sign in first.signs[CONTAINER])})
+        self._note({Has.DEVICE_METADATA: any(metadata.FOLDER in edit.name for edit in first.edits[CONTAINER])})
         # Some write it only as the pod starts.
         self._note({Has.CLAIM_STATUS: bool(self._claims.own_statuses(first.claim))})
         self._learn_pinning(first)

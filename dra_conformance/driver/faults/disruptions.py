@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 from dra_conformance.driver.devices.baseline import CONTAINER
+from dra_conformance.driver.devices.container_edits import LINK
 from dra_conformance.driver.devices.inventory import Inventory
-from dra_conformance.driver.devices.signs import LINK
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.faults.api_proxy import ApiProxyClient
 from dra_conformance.driver.faults.tap import Tap

@@ -31,8 +31,6 @@ from dra_conformance.waiting.waits import WaitTimeout, harness_duty, wait_for
 from node_agent import protocol
 from node_agent.protocol import ApiRoute, ProcessFacts, Registration, Uptime
 
-OWN_LIMIT = "The time limit is the suite's, not Kubernetes'. If the driver needs longer, raise --timeout-scale."
-
 
 class Installation:
     def __init__(self, client: NodeClient, uses_nri: Callable[[], bool] = bool) -> None:
@@ -206,7 +204,7 @@ class Installation:
             try:
                 wait_for("the driver to connect to the runtime's NRI socket", lambda: self.facts().connected_to_nri)
             except WaitTimeout as timeout:
-                raise DriverDidNotStart(f"{timeout}\n{OWN_LIMIT}\n{self.log_tail()}") from None
+                raise DriverDidNotStart(f"{timeout}\n{self.log_tail()}") from None
             # The runtime goes on to call Synchronize, and nothing outside the two shows when that is over.
             time.sleep(Deadline.SETTLE.seconds / 4)
 
@@ -344,7 +342,7 @@ class Installation:
         except WaitTimeout:
             raise DriverDidNotStart(
                 f"No socket in the kubelet's plugins_registry answered as {client.name} within {deadline}. "
-                f"{OWN_LIMIT} {self.log_tail()}"
+                f"{self.log_tail()}"
             ) from None
         self._write_marker()
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from dra_conformance.driver.calls.claims import FOREIGN_REQUEST, ClaimDenied, Claims
 from dra_conformance.driver.calls.wire import Wire
 from dra_conformance.driver.devices.claim_ref import ClaimRef
-from dra_conformance.driver.devices.signs import Signs, listed
+from dra_conformance.driver.devices.container_edits import Edits, listed
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.oracles.delivery import DeliveryOracle
 from dra_conformance.driver.profile.model import Configs
@@ -19,7 +19,7 @@ Source = Literal["FromClaim", "FromClass"]
 class Effect(NamedTuple):
     refusal: str | None
     # By main request.
-    edits: dict[str, Signs]
+    edits: dict[str, Edits]
     # The refusal is that of an admission webhook, which shows nothing of what the plugin reads.
     is_denied: bool = False
 

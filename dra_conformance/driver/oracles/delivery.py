@@ -11,13 +11,13 @@ from dra_conformance.cluster import versions
 from dra_conformance.driver.calls.claims import Claims
 from dra_conformance.driver.calls.pods import Pods
 from dra_conformance.driver.calls.wire import PREPARE, Answer, Wire
-from dra_conformance.driver.devices import metadata, signs, status_rules
-from dra_conformance.driver.devices.baseline import CONTAINER, EDITS, Delivery, Place
+from dra_conformance.driver.devices import container_edits, metadata, status_rules
+from dra_conformance.driver.devices.baseline import CDI_SPEC, CONTAINER, Delivery, Place
 from dra_conformance.driver.devices.cdi import Specs
 from dra_conformance.driver.devices.claim_ref import ClaimRef
+from dra_conformance.driver.devices.container_edits import CORES, LINK, ORDINARY_VARIABLES, Edit, Edits, listed, masked
 from dra_conformance.driver.devices.inventory import Inventory
 from dra_conformance.driver.devices.kubelet_checkpoint import PreparedDevice, prepared_devices
-from dra_conformance.driver.devices.signs import Sign, Signs
 from dra_conformance.driver.devices.slices import skipped_operations
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.node_client import NodeClient
@@ -34,7 +34,7 @@ from node_agent import protocol
 
 NOTHING_TO_SEE = "a container with the claim looks the same as one without; give the profile a `probe`"
 _NOT_FOUND = ("executable file not found", "no such file or directory")
-_HELD_BY_ONE = {signs.CORES, signs.LINK}
+_HELD_BY_ONE = {CORES, LINK}
 _DOUBLING_GAP = "devices-doubled-by-retry"
 
 
@@ -67,39 +67,39 @@ class DeliveryOracle:
         view = self._pods.view(pod, MAIN, edits)
         shown = view.beyond(baseline.control) if baseline.control else edits
         if lacking := view.lacks(edits):
-            problems.append(Problem(Rule.DELIVERED, f"it lacks these of its CDI edits: {signs.listed(lacking)}"))
+            problems.append(Problem(Rule.DELIVERED, f"it lacks these of its CDI edits: {listed(lacking)}"))
         # To watch over cores or a link takes nothing that an ordinary container lacks.
         if not shown and (usual := baseline.kinds.get(CONTAINER, frozenset())) and not usual & _HELD_BY_ONE:
             problems.append(Problem(Rule.DELIVERED, "it looks the same as a container without a claim"))
-        delivery = self._delivery(claim, reply, {EDITS: edits, CONTAINER: shown}, pod)
+        delivery = self._delivery(claim, reply, {CDI_SPEC: edits, CONTAINER: shown}, pod)
         problems += rules.against_allocation(delivery, self._inventory.known)
         self.raise_for(problems, f"The container of {pod}, with admin access,")
 
     def assert_kept_apart(self, first: Delivery, second: Delivery) -> None:
         """Of two containers that name different requests of one claim."""
-        if both := rules.signs_of_one_in_both(first, second, self._discovered.baseline):
+        if both := rules.edits_of_one_in_both(first, second, self._discovered.baseline):
             raise DriverFault(
                 f"The containers of the requests {first.claim.requests[0]} ({first.claim.devices_in_words}) and "
-                f"{second.claim.requests[0]} ({second.claim.devices_in_words}) both have {signs.listed(both)}"
+                f"{second.claim.requests[0]} ({second.claim.devices_in_words}) both have {listed(both)}"
             )
 
-    def edits_by_request(self, answer: Answer, claim: ClaimRef) -> dict[str, Signs]:
+    def edits_by_request(self, answer: Answer, claim: ClaimRef) -> dict[str, Edits]:
         """Without what changes from claim to claim."""
         edits = {}
         for request in claim.requests:
             found, problems = self._edits_of(_given_to([request], answer.devices_for(claim)))
             self.raise_for(problems, f"Prepared claim {claim.name}", answer)
-            unnamed = self._delivery(claim, (), {EDITS: found}).signs[EDITS]
-            edits[request] = signs.masked(unnamed, self._discovered.baseline.changing or ())
+            unnamed = self._delivery(claim, (), {CDI_SPEC: found}).edits[CDI_SPEC]
+            edits[request] = masked(unnamed, self._discovered.baseline.changing or ())
         return edits
 
-    def lasting_edits(self, answer: Answer) -> Signs:
+    def lasting_edits(self, answer: Answer) -> Edits:
         """The CDI edits of a reply, without what changes from one prepare to the next."""
-        return signs.masked(self.specs().edits(answer.cdi_ids), self._discovered.baseline.changing or ())
+        return masked(self.specs().edits(answer.cdi_ids), self._discovered.baseline.changing or ())
 
     def edits_tell_shares_apart(self) -> bool:
         """Whether two claims for shares of one device got different CDI edits in discovery."""
-        return EDITS in self._discovered.baseline.tells_shares_apart
+        return CDI_SPEC in self._discovered.baseline.tells_shares_apart
 
     def metadata_paths(self, pod: Pod) -> dict[str, str]:
         """Where the pod's containers should have the device metadata of each request."""
@@ -114,7 +114,7 @@ class DeliveryOracle:
     def untrue_network_data(self, pod: Pod, claim: ClaimRef) -> list[str]:
         """Where the networkData in the claim's status.devices differs from the pod's links."""
         entries, usual = self._claims.own_statuses(claim), self._discovered.baseline.kinds[CONTAINER]
-        return status_rules.untrue_network_data(entries, self._pods.view(pod).links, delivers_links=signs.LINK in usual)
+        return status_rules.untrue_network_data(entries, self._pods.view(pod).links, delivers_links=LINK in usual)
 
     def listed_by_kubelet(self, pod: Pod, method: Literal["List", "Get"]) -> list[protocol.ListedDevice]:
         """The driver's devices in the pod, as the PodResources API has them."""
@@ -128,7 +128,7 @@ class DeliveryOracle:
             raise Failure(what, Cause.PREPARE_FAILED)
         reply = answer.devices_for(claim)
         edits, problems = self._edits_of(reply)
-        delivery = self._delivery(claim, reply, {EDITS: edits})
+        delivery = self._delivery(claim, reply, {CDI_SPEC: edits})
         problems += self._judge(delivery, self._wire.stays_prepared(claim))
         self.raise_for(problems, f"Prepared claim {claim.name}", answer)
         return delivery
@@ -143,14 +143,14 @@ class DeliveryOracle:
         edits, problems = self._edits_of(reply)
         view = self._pods.view(pod, container, edits)
         if lacking := view.lacks(edits):
-            problems.append(Problem(Rule.DELIVERED, f"it lacks these of its CDI edits: {signs.listed(lacking)}"))
+            problems.append(Problem(Rule.DELIVERED, f"it lacks these of its CDI edits: {listed(lacking)}"))
         if failure := self.probe_failure(pod, container):
             problems.append(Problem(Rule.DELIVERED, failure))
         shown = view.beyond(baseline.control) if baseline.control else frozenset(filter(view.shows, edits))
         is_prepared = not all(PREPARE in skipped_operations(result) for result in claim.results)
         if is_prepared and not shown and (not self._client.profile.probe or baseline.control_passes_probe):
             self.unverifiable = NOTHING_TO_SEE
-        delivery = self._delivery(claim, reply, {EDITS: edits, CONTAINER: shown}, pod, view.cores)
+        delivery = self._delivery(claim, reply, {CDI_SPEC: edits, CONTAINER: shown}, pod, view.cores)
         return delivery, problems + self._judge(delivery, lambda: not pod.is_being_deleted())
 
     def forget(self) -> None:
@@ -158,8 +158,8 @@ class DeliveryOracle:
 
     def allow_new_addresses(self) -> None:
         """A virtual link that is made anew, as after a reboot, gets a random address."""
-        shown = (sign for earlier, _ in self._earlier for sign in earlier.signs.get(CONTAINER, ()))
-        self._renewed_keys = frozenset(sign.key for sign in shown if sign.kind == signs.LINK)
+        shown = (edit for earlier, _ in self._earlier for edit in earlier.edits.get(CONTAINER, ()))
+        self._renewed_keys = frozenset(edit.key for edit in shown if edit.kind == LINK)
 
     def raise_for(self, problems: Iterable[Problem], what: str, answer: Answer | None = None) -> None:
         if new := [problem for problem in problems if problem.rule not in self._discovered.baseline.broken_rules]:
@@ -172,11 +172,11 @@ class DeliveryOracle:
             return
         names = [name for _, name in self._inventory.known]
         # Tokens for one device node, such as /dev/fuse, have nothing to tell them apart. A number is one device's.
-        if not (signs.devices_named(same, names) or any(map(signs.is_numbered, same))):
+        if not (container_edits.devices_named(same, names) or any(map(container_edits.is_numbered, same))):
             self.unverifiable = "the containers of different devices look the same, and name no device"
             return
         claims = " and ".join(f"{one.claim.name} ({one.claim.devices_in_words})" for one in (first, second))
-        raise fault([Problem(Rule.OWN_DEVICE, f"each has {signs.listed(same)}")], f"The containers of {claims}")
+        raise fault([Problem(Rule.OWN_DEVICE, f"each has {listed(same)}")], f"The containers of {claims}")
 
     def assert_shown_running(self, pod: Pod, container: str = MAIN) -> None:
         """The pod's status in the API says so, and not only the container itself."""
@@ -207,22 +207,20 @@ class DeliveryOracle:
         # The kubelet may never make a status for it that the API server takes.
         pod.delete(force=True)
 
-    def signs_leaked(self, of: Pod, into: Pod, container: str = MAIN) -> list[str]:
-        """The signs of the pod's device that a container without the claim shows too."""
+    def leaked(self, of: Pod, into: Pod, container: str = MAIN) -> list[str]:
+        """What a container without the claim has of the pod's device."""
         self._pods.wait_until_started(into, container)
         own, other, control = self._pods.view(of), self._pods.view(into, container), self._discovered.baseline.control
         edits = self._edits_of(self.reply_for(of))[0]
         candidates = edits | (own.beyond(control) if control else frozenset())
-        telling = [sign for sign in candidates if own.shows(sign) and sign.name not in signs.ORDINARY_VARIABLES]
+        telling = [edit for edit in candidates if own.shows(edit) and edit.name not in ORDINARY_VARIABLES]
         has_probe = bool(self._client.profile.probe) and not self.probe_failure(of, MAIN)
-        if into == of and any(sign.kind == signs.LINK for sign in telling):
+        if into == of and any(edit.kind == LINK for edit in telling):
             # A pod's containers share its links, and the probe may be looking for one.
-            telling, has_probe = [sign for sign in telling if sign.kind != signs.LINK], False
+            telling, has_probe = [edit for edit in telling if edit.kind != LINK], False
         if not (telling or has_probe):
-            self.unverifiable = (
-                "the device has no variable, device node or link to look for; give the profile a `probe`"
-            )
-        leaked = sorted(str(sign) for sign in telling if other.shows(sign))
+            self.unverifiable = "the device has no env var, device node or link to look for; give the profile a `probe`"
+        leaked = sorted(str(edit) for edit in telling if other.shows(edit))
         return leaked + (["the probe passes"] if has_probe and not self.probe_failure(into, container) else [])
 
     def reply_for(self, pod: Pod) -> tuple[PreparedDevice, ...]:
@@ -248,7 +246,7 @@ class DeliveryOracle:
             code, output = 127, str(error)
         return f"the probe exited with {code}: {output[-300:].strip()}" if code else None
 
-    def _edits_of(self, reply: Iterable[PreparedDevice]) -> tuple[Signs, list[Problem]]:
+    def _edits_of(self, reply: Iterable[PreparedDevice]) -> tuple[Edits, list[Problem]]:
         ids = list(dict.fromkeys(cdi_id for device in reply for cdi_id in device.cdi_ids))
         specs = self.specs() if ids else Specs({})
         problems = [
@@ -265,7 +263,7 @@ class DeliveryOracle:
         self,
         claim: ClaimRef,
         reply: tuple[PreparedDevice, ...],
-        found: dict[Place, frozenset[Sign]],
+        found: dict[Place, frozenset[Edit]],
         pod: Pod | None = None,
         cores: frozenset[int] = frozenset(),
     ) -> Delivery:
@@ -277,7 +275,7 @@ class DeliveryOracle:
         return Delivery(
             claim,
             reply,
-            {place: signs.anonymous(there, names) for place, there in found.items()},
+            {place: container_edits.anonymous(there, names) for place, there in found.items()},
             frozenset(name for one in devices for part in ("attributes", "capacity") for name in one.get(part) or ()),
             any(device.get("consumesCounters") for device in devices),
             cores,
@@ -328,8 +326,8 @@ def _given_to(requests: Sequence[str], reply: Sequence[PreparedDevice]) -> tuple
 
 def _adds_nothing(earlier: Delivery, is_still_held: Callable[[], bool], now: Delivery) -> bool:
     """A sweep prepares hundreds of claims that are all alike."""
-    one, other = ((it.claim.device_names, it.claim.spec, it.signs, it.cores) for it in (earlier, now))
-    return earlier == now or (one == other and CONTAINER not in now.signs and not is_still_held())
+    one, other = ((it.claim.device_names, it.claim.spec, it.edits, it.cores) for it in (earlier, now))
+    return earlier == now or (one == other and CONTAINER not in now.edits and not is_still_held())
 
 
 def fault(problems: list[Problem], what: str, answer: Answer | None = None) -> DriverFault:

@@ -50,7 +50,7 @@ def test_the_catalogue_in_the_docs_is_current(cli):
 
 def test_edits_are_those_of_the_device_and_its_spec_that_a_container_can_show():
     edits = Specs({"/run/cdi/a.yaml": SPEC}).edits(["example.com/gpu=0"])
-    assert set(map(str, edits)) == {"variable COMMON=1", "variable GPU=0", "device node /dev/gpu0", "mount /opt/lib"}
+    assert set(map(str, edits)) == {"env var COMMON=1", "env var GPU=0", "device node /dev/gpu0", "mount /opt/lib"}
 
 
 @pytest.mark.parametrize(

@@ -8,26 +8,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dra_conformance.driver.calls.wire import Answer
-from dra_conformance.driver.devices import signs
-from dra_conformance.driver.devices.baseline import CONTAINER, EDITS, Baseline, Delivery
+from dra_conformance.driver.devices import container_edits
+from dra_conformance.driver.devices.baseline import CDI_SPEC, CONTAINER, Baseline, Delivery
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.container import ContainerView, parse_view
+from dra_conformance.driver.devices.container_edits import CORES, DEVICE_NODE, LINK, VARIABLE, Edit
 from dra_conformance.driver.devices.kubelet_checkpoint import PreparedDevice
-from dra_conformance.driver.devices.signs import CORES, DEVICE_NODE, LINK, VARIABLE, Sign
 from dra_conformance.driver.oracles import delivery_rules as rules
 from dra_conformance.driver.oracles.delivery_rules import Rule
 
 NAMES = [f"gpu-{number}" for number in range(12)]
 PUBLISHED = {("node", name): {"name": name} for name in NAMES}
-COMMON = Sign(DEVICE_NODE, "/dev/gpuctl")
+COMMON = Edit(DEVICE_NODE, "/dev/gpuctl")
 # Ways in which drivers show a device. Only some of them name it.
 STYLES = {
-    "named device node": lambda name: {Sign(DEVICE_NODE, f"/dev/{name}")},
-    "numbered device node": lambda name: {Sign(DEVICE_NODE, f"/dev/card{name[4:]}"), COMMON},
-    "variable": lambda name: {Sign(VARIABLE, f"GPU_DEVICE_{name[4:]}", name)},
+    "named device node": lambda name: {Edit(DEVICE_NODE, f"/dev/{name}")},
+    "numbered device node": lambda name: {Edit(DEVICE_NODE, f"/dev/card{name[4:]}"), COMMON},
+    "variable": lambda name: {Edit(VARIABLE, f"GPU_DEVICE_{name[4:]}", name)},
     "variable with noise": lambda name: {
-        Sign(DEVICE_NODE, f"/dev/card{name[4:]}"),
-        Sign(VARIABLE, "TOKEN", uuid.uuid4().hex),
+        Edit(DEVICE_NODE, f"/dev/card{name[4:]}"),
+        Edit(VARIABLE, "TOKEN", uuid.uuid4().hex),
     },
 }
 styles = st.sampled_from(list(STYLES.values()))
@@ -45,8 +45,8 @@ def delivered(style, allocated, given=None):
         PreparedDevice("node", one["device"], (one["request"],), (f"example.com/gpu={claim.uid}-{one['device']}",))
         for one in claim.results
     )
-    shown = frozenset(sign for name in (allocated if given is None else given) for sign in style(name))
-    return Delivery(claim, reply, {EDITS: shown, CONTAINER: shown})
+    shown = frozenset(edit for name in (allocated if given is None else given) for edit in style(name))
+    return Delivery(claim, reply, {CDI_SPEC: shown, CONTAINER: shown})
 
 
 def learnt(style):
@@ -95,7 +95,7 @@ def test_another_device_than_the_allocated_one(style, names):
     assert Rule.OWN_DEVICE in broken(wrong, learnt(style), first)
 
 
-def test_a_sign_that_names_another_device_needs_no_earlier_claim():
+def test_an_edit_that_names_another_device_needs_no_earlier_claim():
     style = STYLES["variable"]
 
     assert Rule.OWN_DEVICE in broken(delivered(style, ["gpu-1"], given=["gpu-11"]), Baseline())
@@ -116,9 +116,9 @@ def test_the_same_device_must_show_as_it_did():
 
 
 def pinned_to(core):
-    shown = frozenset({Sign(CORES, "", str(core))})
+    shown = frozenset({Edit(CORES, "", str(core))})
     claim = claim_for("gpu-0", shareID=str(uuid.uuid4()))
-    return Delivery(claim, (), {EDITS: frozenset(), CONTAINER: shown}, cores=frozenset({core}))
+    return Delivery(claim, (), {CDI_SPEC: frozenset(), CONTAINER: shown}, cores=frozenset({core}))
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,8 @@ def test_a_core_serves_one_claim_at_a_time(core, held, expected):
 @given(st.uuids().map(str), st.uuids().map(str), st.sampled_from([str, str.upper, lambda uid: uid.replace("-", "_")]))
 def test_a_claims_uid_does_not_tell_devices_apart(one, other, spelt):
     first, second = (
-        signs.anonymous([Sign(VARIABLE, f"DEVICE_{spelt(uid)}", "x")], {uid: "claim uid"}) for uid in (one, other)
+        container_edits.anonymous([Edit(VARIABLE, f"DEVICE_{spelt(uid)}", "x")], {uid: "claim uid"})
+        for uid in (one, other)
     )
 
     assert first == second
@@ -145,11 +146,11 @@ def test_a_container_is_held_against_its_edits_and_against_a_plain_one():
     parts = ["A=1\0HOSTNAME=pod\0", "1 2 0:3 / /dev rw", "Cpus_allowed_list:\t1\n", "lo 00\nnet1 aa", "/dev/gpu0"]
     view = parse_view("\n--dra-conformance--\n".join([*parts, "/dev/gpu0 c3:0\n/dev/null 1:3"]))
     plain = ContainerView({}, {"/dev/null": "1:3"}, {"/dev": "/"}, {"lo": "00"}, frozenset({0, 1}))
-    absent = [Sign(VARIABLE, "B", "1"), Sign(DEVICE_NODE, "/dev/gpu1")]
+    absent = [Edit(VARIABLE, "B", "1"), Edit(DEVICE_NODE, "/dev/gpu1")]
 
-    assert view.lacks([Sign(VARIABLE, "A", "1"), Sign(DEVICE_NODE, "/dev/gpu0"), *absent]) == absent
-    assert view.lacks([Sign(VARIABLE, "A", "2")])
-    assert signs.kinds_of(view.beyond(plain)) == {VARIABLE, DEVICE_NODE, LINK, CORES}
+    assert view.lacks([Edit(VARIABLE, "A", "1"), Edit(DEVICE_NODE, "/dev/gpu0"), *absent]) == absent
+    assert view.lacks([Edit(VARIABLE, "A", "2")])
+    assert container_edits.kinds_of(view.beyond(plain)) == {VARIABLE, DEVICE_NODE, LINK, CORES}
     assert not view.beyond(view)
 
 

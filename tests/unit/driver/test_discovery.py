@@ -8,10 +8,10 @@ from dra_conformance.catalogue.discovery_steps import DiscoveryStep as Step
 from dra_conformance.catalogue.driver_features import DriverFeature as Has
 from dra_conformance.driver.aftermath import Aftermath
 from dra_conformance.driver.calls.claims import ClaimDenied, Claims
-from dra_conformance.driver.devices.baseline import CONTAINER, EDITS, Delivery
+from dra_conformance.driver.devices.baseline import CDI_SPEC, CONTAINER, Delivery
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.claim_specs import ALL_DEVICES, AS_IN_PROFILE, ONE_DEVICE
-from dra_conformance.driver.devices.signs import VARIABLE, Sign
+from dra_conformance.driver.devices.container_edits import VARIABLE, Edit
 from dra_conformance.driver.devices.slices import Slices
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.discovery import probing
@@ -152,8 +152,8 @@ class Driver:
 
     def _examine(self, pod):
         self._does(f"deliver {pod.role}")()
-        signs = frozenset({Sign(VARIABLE, "DEVICE", pod.claim.devices_in_words)})
-        return Delivery(pod.claim, (), {EDITS: signs, CONTAINER: signs}), self.problems
+        edits = frozenset({Edit(VARIABLE, "DEVICE", pod.claim.devices_in_words)})
+        return Delivery(pod.claim, (), {CDI_SPEC: edits, CONTAINER: edits}), self.problems
 
     def _call(self, claim):
         kind = "configured" if "configs" in claim.spec else "plain"
@@ -179,7 +179,7 @@ def test_a_sound_driver(driver):
     assert all(map(found.has, [Has.NODE_PLUGIN, Has.CDI, Has.HEALTH, Has.SEVERAL_CLAIMS, Has.FAILING_PREPARE]))
     assert [found.features[one] for one in (Has.NRI, Has.CPU_PINNING, Has.CLAIM_STATUS)] == [False] * 3
     assert (found.smallest, found.prepare_seconds, found.refused_config) == (ONE_DEVICE, 0.5, probing.STRAY_FIELD)
-    assert found.baseline.tells_devices_apart == {EDITS, CONTAINER}
+    assert found.baseline.tells_devices_apart == {CDI_SPEC, CONTAINER}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from dra_conformance.driver.launch import installation as installation_module
-from dra_conformance.driver.launch.installation import OWN_LIMIT, Installation
+from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.launch.marker import Marker
 from dra_conformance.driver.launch.program import ProgramLauncher
 from dra_conformance.driver.profile.model import Profile
@@ -13,6 +13,7 @@ from dra_conformance.errors import DriverDidNotStart, DriverFault, UsageError
 from dra_conformance.failures import Cause
 from dra_conformance.kube import kinds
 from dra_conformance.waiting import waits
+from dra_conformance.waiting.deadlines import Deadline
 from node_agent import protocol
 from node_agent.protocol import ProcessFacts, ProgramState, Registration, Termination, Uptime
 
@@ -196,7 +197,7 @@ def test_the_old_process_is_not_taken_for_the_new_one(node, running):
     with pytest.raises(DriverDidNotStart, match=r"No socket .* answered as a\.test") as caught:
         running.come_back()
 
-    assert OWN_LIMIT in str(caught.value)
+    assert f"within {Deadline.REGISTRATION}" in str(caught.value)
 
 
 def test_a_driver_that_uses_nri_is_back_only_once_it_has_connected(node, running):

@@ -86,10 +86,11 @@ def test_a_users_bare_assertion_keeps_pytests_account(run):
     assert results.checks["T-1"]["reason"] == "assert 1 == 2\nAt test_made_up.py:8: seen = 1; assert seen == 2"
 
 
-def test_a_shipped_check_shows_its_message_and_its_place(run, shipped):
+def test_a_shipped_check_shows_its_message_and_keeps_its_line_as_evidence(run, shipped):
     _, results = run(a_check(r"seen = 1; assert seen == 2, 'Expected 2.\nSeen: 1'"), "--assert=rewrite")
 
-    assert results.checks["T-1"]["reason"] == "Expected 2.\nSeen: 1\nAt test_made_up.py:8"
+    assert results.checks["T-1"]["reason"] == "Expected 2.\nSeen: 1"
+    assert (results.folder / "evidence/T-1/failing-line.txt").read_text().startswith("At test_made_up.py:8: seen = 1")
 
 
 def test_a_shipped_checks_known_gap_shows_its_message_alone(run, shipped):
