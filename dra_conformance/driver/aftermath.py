@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from dra_conformance.driver.calls.claims import Claims
 from dra_conformance.driver.calls.wire import Wire
+from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.faults.disruptions import Disruptions
 from dra_conformance.driver.launch.installation import Installation
@@ -41,6 +42,10 @@ class Aftermath:
                 with suppress(WaitTimeout):
                     self._wire.unprepare_with_retries(claim)
         self._claims.drop_placeholders()
+
+    def free(self, claim: ClaimRef) -> None:
+        self._wire.unprepare(claim)
+        self._claims.delete(claim)
 
     def find_leak(self) -> Leak | None:
         """Once the check's pods and claims are gone. A crash meanwhile fails the check."""

@@ -190,8 +190,7 @@ class Subject:
 
     def free(self, claim: ClaimRef) -> None:
         """Give the claim's device back, whatever came of preparing it."""
-        self.wire.unprepare(claim)
-        self.claims.delete(claim)
+        self.aftermath.free(claim)
 
     # Disruptions
 

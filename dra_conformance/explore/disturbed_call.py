@@ -70,7 +70,7 @@ class DisturbedCall:
 
     def _overtake_stall(self, fault: Fault, claim: ClaimRef, answer: Answer, follow_up: str, usual: float) -> Answer:
         seconds = timeout_scale() * min(max(_CALLS_IN_A_STALL * usual, _SHORTEST_STALL_SECONDS), _LONGEST_STALL_SECONDS)
-        self._injector.end_stall(fault, seconds)
+        self._disruptions.end_stall(seconds)
         ends_at = time.monotonic() + seconds
         if answer.errors:
             answer = self._wire.call(follow_up, claim)

@@ -56,8 +56,7 @@ class DriverSteps:
         subject.disruptions.kill()
         subject.inventory.outdate()
         subject.disruptions.come_back()
-        with suppress(WaitTimeout):
-            wait_for("an update", subject.inventory.is_outdated, lambda old: not old, Deadline.DRIVER_REACTION)
+        subject.inventory.wait_for_update(Deadline.DRIVER_REACTION)
 
     def wipe(self) -> None:
         # A device that is withdrawn may have been the only one.

@@ -50,9 +50,6 @@ class Injector:
     def steps_taken(self, fault: Fault) -> int:
         return sum(not (isinstance(step, ApiRequest) and is_routine(step.name)) for step in self._steps(fault))
 
-    def end_stall(self, fault: Fault, after_seconds: float) -> None:
-        (self._tracer if fault.target == "file" else self._proxy).end_stall(after_seconds)
-
     def _steps(self, fault: Fault) -> list[FileOperation] | list[ApiRequest]:
         return self._tracer.operations() if fault.target == "file" else self._proxy.requests()
 

@@ -136,11 +136,9 @@ class PodSteps:
             installation.come_back()
 
     def _usable_devices(self) -> set[str]:
-        specs = (found["spec"] for found in self._subject.slices())
         return {
-            f"{spec['pool']['name']}/{device['name']}"
-            for spec in specs
-            for device in spec.get("devices") or []
+            f"{pool}/{name}"
+            for (pool, name), device in self._subject.inventory.devices().items()
             if all(taint["effect"] == "None" for taint in device.get("taints", []))
         }
 

@@ -1,15 +1,15 @@
 """Defects that show when a file operation fails, is cut short, or takes long."""
 
-import sys
 import tempfile
 import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
+from fake_driver.defects.recovery import ExitsOnBadCheckpoint
 from fake_driver.hooks import Claims, DriverHooks, Prepare, Unprepare
 from fake_driver.state.ledger import CDI_WRITE
-from node_common.checkpoint import Refusal, read_checkpoint
+from node_common.checkpoint import read_checkpoint
 from node_common.protos import dra_pb2
 
 
@@ -42,17 +42,11 @@ class IgnoresFailedCheckpointWrite(DriverHooks):
             super().write(file, content)
 
 
-class AnswersRetryFromMemory(DriverHooks):
+class AnswersRetryFromMemory(ExitsOnBadCheckpoint):
     """A write that fails empties its checkpoint, the retry finds the claim in memory, and the next start exits."""
 
     needs: ClassVar[dict[str, object]] = {"metadata": True}
     _remembered: bytes | None = None
-
-    def on_start(self) -> None:
-        try:
-            read_checkpoint(self.home)
-        except Refusal as refusal:
-            sys.exit(str(refusal))
 
     def read(self, file: Path) -> bytes:
         return self._remembered or super().read(file)

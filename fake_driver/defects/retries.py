@@ -3,6 +3,7 @@
 import math
 import time
 
+from fake_driver.defects.recovery import UnpreparesOnlyItsOwn
 from fake_driver.defects.tools import refusing
 from fake_driver.hooks import Claims, DriverHooks, Prepare, Unprepare
 from node_common.protos import dra_pb2
@@ -20,15 +21,10 @@ class NeedsQuickRetry(DriverHooks):
         return refusing(claims, honest, lambda _: not self._is_awake, "the device is waking up")
 
 
-class NeedsManyRetries(DriverHooks):
+class NeedsManyRetries(UnpreparesOnlyItsOwn):
     """Each unprepare of a claim that another process prepared takes one of five steps, and fails until the last."""
 
-    _prepared_here: frozenset[str] = frozenset()
     _calls: tuple[str, ...] = ()
-
-    def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
-        self._prepared_here |= {claim.uid for claim in claims}
-        return honest(claims)
 
     def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
         inherited = [claim.uid for claim in claims if self.home.cdi_file(claim.uid).exists()]

@@ -170,10 +170,7 @@ def test_taint_keeps_its_time(subject: Subject) -> None:
         versions = subject.slices().tainted_versions()
         subject.inventory.outdate()
         subject.restart(kill=True)
-        with suppress(WaitTimeout):
-            wait_for(
-                "the slice to be written", subject.inventory.is_outdated, lambda old: not old, Deadline.DRIVER_START
-            )
+        subject.inventory.wait_for_update(Deadline.DRIVER_START)
 
         subject.require(not subject.inventory.is_outdated(), "the driver does not write a slice that is out of date")
         # A driver may publish first, and find the device broken a moment later.

@@ -113,6 +113,11 @@ class Inventory:
                 self._client.api.patch(kinds.SLICE, found["metadata"]["name"], None, {"spec": {"devices": changed}})
                 return
 
+    def wait_for_update(self, deadline: Deadline) -> None:
+        """After `outdate`. A driver need not notice, so `is_outdated` says what came of it."""
+        with suppress(WaitTimeout):
+            wait_for("the slice to be written", self.is_outdated, lambda old: not old, deadline)
+
     def is_outdated(self) -> bool:
         return any(_OUTDATED in (device.get("attributes") or {}) for device in self.devices().values())
 

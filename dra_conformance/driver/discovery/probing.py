@@ -9,7 +9,6 @@ from dra_conformance.driver.calls.claims import Claims
 from dra_conformance.driver.calls.health import Health
 from dra_conformance.driver.calls.wire import Wire
 from dra_conformance.driver.devices import claim_specs
-from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.inventory import Inventory
 from dra_conformance.driver.devices.slices import capacity_keys, skipped_operations, standard_attributes
 from dra_conformance.driver.discovered import Discovered
@@ -102,8 +101,8 @@ class Probes:
             if claim.is_exclusive and not answer.errors:
                 twin = self._claims.twin(claim)
                 found.refuses_overlap = self._wire.prepare(twin).refuses(twin)
-                self._free(twin)
-            self._free(claim)
+                self._aftermath.free(twin)
+            self._aftermath.free(claim)
             found.prepare_seconds = answer.seconds
             if size and not answer.errors:
                 found.whole_device = size
@@ -136,10 +135,6 @@ class Probes:
         answer = self._wire.prepare(claim)
         assert not answer.timed_out, f"NodePrepareResources with the configuration {as_json(config)} hangs.\n{answer}"
         self._installation.assert_survived()
-        self._free(claim)
+        self._aftermath.free(claim)
         self._found.refused_config = config if answer.refuses(claim) else None
         return {Has.FAILING_PREPARE: answer.refuses(claim) or self._found.has(Has.CDI_SPEC_PER_CLAIM)}
-
-    def _free(self, claim: ClaimRef) -> None:
-        self._wire.unprepare(claim)
-        self._claims.delete(claim)

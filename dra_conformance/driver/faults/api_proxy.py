@@ -63,9 +63,6 @@ class ApiProxyClient:
     def has_fired(self) -> bool:
         return any(request.disturbed for request in self.requests())
 
-    def end_stall(self, after_seconds: float) -> None:
-        self._client.call(protocol.EndStall(after_seconds))
-
     def cut_watches(self) -> int:
         journal.note("faults", "Cut the driver's watches")
         return self._client.call(protocol.CutWatches())

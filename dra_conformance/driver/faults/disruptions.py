@@ -69,6 +69,10 @@ class Disruptions:
         """After the tap or the tracer has killed the driver."""
         self._installation.come_back()
 
+    def end_stall(self, after_seconds: float) -> None:
+        """Of the tracer or of the API proxy."""
+        self._client.call(protocol.EndStall(after_seconds))
+
     def kill(self) -> None:
         """`come_back` follows."""
         self._begin("Kill the driver")

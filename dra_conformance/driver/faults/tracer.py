@@ -45,6 +45,3 @@ class TracerClient:
     def operations(self) -> list[FileOperation]:
         """Since it was last attached."""
         return self._client.call(protocol.FileOperations())
-
-    def end_stall(self, after_seconds: float) -> None:
-        self._client.call(protocol.EndStall(after_seconds))

@@ -13,11 +13,11 @@ from dra_conformance.failures import Cause
 from dra_conformance.kube.kinds import Object
 from dra_conformance.options.table import STOCK_KUBELET_ROOT
 from dra_conformance.text import as_json, shown
+from node_agent.inspect.node_files import is_log
 
 PARTS = ("CDI specs", "files", "mounts", "links", "hooks.inspect", "ResourceSlices")
 SPECS, FILES, MOUNTS, LINKS, INSPECT, SLICES = PARTS
 _OF_KUBERNETES = ("/run/containerd/", "/var/lib/containerd/", "/run/netns/")
-_LOG = re.compile(r"\.log(\.|$)")
 # What a process leaves when it is killed in mid-write does no harm.
 _TEMPORARY = re.compile(r"/\.[^/]*$|\.(tmp|temp)[^/]*$")
 
@@ -75,7 +75,7 @@ class Comparison:
                 yield f"{path} has gained devices"
 
     def _files(self, before: Snapshot, now: Snapshot) -> Iterator[str]:
-        was, has = ({path for path in one.files if not _LOG.search(path)} for one in (before, now))
+        was, has = ({path for path in one.files if not is_log(path)} for one in (before, now))
         grew = self._counts_growth and len(has) > len(was) and self.litter is None
         yield from (f"{path} is left" for path in has - was if grew or self._is_lasting_file_of_a_claim(path))
 
