@@ -224,7 +224,8 @@ def test_valid_configs(subject: Subject) -> None:
     "A pod without the claim sees no device",
     level="should",
     source=sources.CONTAINERS_NAME_THEIR_CLAIMS,
-    hint="Put the device only into containers that name the claim. Or the probe passes without one: sharpen it.",
+    hint="Put the device only into containers that name the claim. If the probe passes without the device, make "
+    "it stricter.",
     after=DELIVERS,
 )
 def test_other_pod(subject: Subject) -> None:
