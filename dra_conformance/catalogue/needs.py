@@ -69,12 +69,8 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def disruptive(self) -> bool:
-        return self.fills_node or self.restarts_kubelet or self.reboots or self.touches_driver or self.own_cluster
-
-    @property
-    def own_cluster(self) -> bool:
-        """Only a cluster that the harness has started can give it."""
-        return self.outages or self.drains or self.deletes_node or self.upgrades
+        on_the_node = self.fills_node or self.restarts_kubelet or self.reboots or self.touches_driver
+        return on_the_node or self.outages or self.drains or self.deletes_node or self.upgrades
 
     @property
     def exclusive(self) -> bool:

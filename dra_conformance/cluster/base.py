@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import ClassVar
 
 from dra_conformance.arguments import checks_arguments
+from dra_conformance.catalogue import capabilities
 from dra_conformance.catalogue.needs import Feature, Needs, Settings
 from dra_conformance.cluster import versions
+from dra_conformance.cluster.access import ClusterAccess
 from dra_conformance.cluster.capacity import Room
 from dra_conformance.cluster.control_plane import ControlPlane
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.node import Node
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.errors import HarnessError
-from dra_conformance.kube.api import Api
 from dra_conformance.kube.kinds import Object
 from dra_conformance.options.table import ClusterOptions
 from dra_conformance.skips import CannotApply, SkipKind
@@ -22,20 +23,12 @@ from dra_conformance.waiting.deadlines import timeout_scale
 
 
 @checks_arguments
-class Cluster(ABC):
+class Cluster(ClusterAccess, ABC):
     nodes: list[Node]
 
     def __init__(self, handle: Handle, needs: Needs) -> None:
-        self.handle, self.needs = handle, needs
-        self.folder = ClusterFolder(Path(handle.folder))
-        self.api = Api(Path(handle.kubeconfig), handle.context, self.diagnose)
+        super().__init__(handle, needs)
         self.control_plane = ControlPlane(self)
-        # False once a check has done something whose effects outlast it.
-        self.reusable = True
-
-    def require(self, need: str) -> None:
-        if not getattr(self.needs, need):
-            raise HarnessError(f"A check that does this to a cluster must declare Needs({need}=True).")
 
     def bring_within_reach(self) -> None:
         """Start the API server and the nodes, if the check has stopped them, so that evidence can be gathered."""
@@ -52,26 +45,6 @@ class Cluster(ABC):
             node.restore()
 
     @property
-    def retries_by_itself(self) -> bool:
-        """False where the kubelet's pace could not be set, so that waits must force retries by touching the pod."""
-        return True
-
-    @property
-    def dedicated(self) -> bool:
-        """Whether it runs no one else's workloads."""
-        return True
-
-    @property
-    def agent_has_kubeconfig(self) -> bool:
-        """Whether a program that the agent starts finds a kubeconfig on the node."""
-        return False
-
-    @property
-    def has_agent_image(self) -> bool:
-        """Whether the workload image is the agent's image, with Python and the fake driver in it."""
-        return True
-
-    @property
     def slowness(self) -> float:
         """The time-out scale, for a check that must set a time limit in Kubernetes itself."""
         return max(1.0, timeout_scale())
@@ -85,20 +58,11 @@ class Cluster(ABC):
         """How this version spells the parts of a feature that were renamed."""
         return versions.requirements(self.handle.kubernetes)[feature].names
 
-    def diagnose(self) -> str:
-        """Why the cluster is down, if the backend knows that it is."""
-        return self.folder.failure()
-
-    def confirm_alive(self) -> None:
-        if failure := self.diagnose():
-            raise HarnessError(f"The cluster died: {failure}")
-        self.api.raw("GET", "/version")
-
     def load_image(self, archive: Path) -> None:
         """Put the image in a `docker save` archive onto every node, since a controller may run on any."""
         raise HarnessError(f"The {self.handle.backend} backend cannot load {archive.name}: push it to a registry.")
 
-    def serve_services(self) -> None:  # noqa: B027
+    def serve_services(self) -> None:
         """Have Services work from now on, on a cluster that has no kube-proxy."""
 
     def owner_of_run(self) -> Object | None:
@@ -123,10 +87,10 @@ class Backend(ABC):
     most_in_all: int | None = None
     # How long a cluster with unusual settings is kept unused.
     idle_seconds: ClassVar[float] = 10
-    starts_clusters: ClassVar[bool] = True
 
     def __init__(self, options: ClusterOptions, run_id: str) -> None:
         self.options, self.run_id = options, run_id
+        self.capabilities = capabilities.OF_BACKEND[self.name]
         # The version and the features of its clusters, once `prepare` knows them.
         self.offer: tuple[str, Collection[Feature]] | None = None
 
@@ -148,6 +112,8 @@ class Backend(ABC):
 
     def settings_for(self, needs: Needs) -> Settings:
         """The settings of a cluster that meets `needs`. Raises CannotApply if there can be none."""
+        if skip := self.capabilities.refusal(needs):
+            raise skip
         if self.options.host_devices and needs.touches_driver and needs.nodes > 1:
             raise CannotApply(
                 SkipKind.TOO_FEW_NODES, "with --host-devices, two nodes' drivers would share the hardware"

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from dra_conformance.catalogue.needs import Settings
-from dra_conformance.cluster import inotify
+from dra_conformance.cluster import inotify, own_cgroups
 from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.errors import HarnessError
 
@@ -84,12 +84,10 @@ def describe(room: Room, backend: str, most: int) -> list[str]:
 
 def of_this_machine(held: int | None = None) -> Room:
     """`held` is the number of inotify instances that the clusters' user has, if the caller could count them."""
-    from dra_conformance.cluster.native import cgroups
-
     if held is None:
         # Nodes run as root, or with a rootless engine as this user.
         held = inotify.held_by(0) if os.geteuid() == 0 else max(UNSEEN_INSTANCES, inotify.held_by(os.geteuid()))
-    own = [found.own for found in cgroups.hierarchies() if found.controllers in ("", "memory")]
+    own = [found.own for found in own_cgroups.hierarchies() if found.controllers in ("", "memory")]
     return measure(lambda name: Path("/proc", name).read_text(), held, own, _HARNESS_MIB)
 
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from dra_conformance.cluster import own_cgroups
+
 # Beyond this many, the longest checks alone decide how long a run takes.
 _MOST_CORES = 4
 
@@ -35,9 +37,7 @@ def usable() -> int:
     """A container may see all of the machine's cores, and have a quota of a few."""
     if sys.platform != "linux":
         return os.cpu_count() or 1
-    from dra_conformance.cluster.native import cgroups
-
-    own = [found.own for found in cgroups.hierarchies() if {"", "cpu"} & set(found.controllers.split(","))]
+    own = [found.own for found in own_cgroups.hierarchies() if {"", "cpu"} & set(found.controllers.split(","))]
     return min([len(os.sched_getaffinity(0)), *quotas(own)])
 
 

@@ -1,15 +1,13 @@
 """Stopping and starting the components of a cluster's control plane."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from dra_conformance.cluster.access import ClusterAccess
 from dra_conformance.errors import HarnessError
 from dra_conformance.waiting import journal
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import harness_duty, wait_for
-
-if TYPE_CHECKING:
-    from dra_conformance.cluster.base import Cluster
 
 Component = Literal["kube-apiserver", "kube-controller-manager", "kube-scheduler"]
 API_SERVER: Component = "kube-apiserver"
@@ -20,7 +18,7 @@ COMPONENTS: tuple[Component, ...] = (API_SERVER, "kube-controller-manager", "kub
 class ControlPlane:
     """A backend that can stop components has a subclass."""
 
-    def __init__(self, cluster: "Cluster") -> None:
+    def __init__(self, cluster: ClusterAccess) -> None:
         self._cluster = cluster
         self._to_start: set[Component] = set()
         self._may_exit: set[Component] = set()

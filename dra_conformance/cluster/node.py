@@ -1,9 +1,9 @@
 """A node of a cluster in use, and what a check can do to it."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
 
 from dra_conformance.arguments import checks_arguments
+from dra_conformance.cluster.access import ClusterAccess
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds, objects
@@ -13,9 +13,6 @@ from dra_conformance.waiting import journal
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import Signal, harness_duty, wait_for
 from node_agent.protocol import KubeletCheckpoint, RemoveDeadRegistrations, RunCommand
-
-if TYPE_CHECKING:
-    from dra_conformance.cluster.base import Cluster
 
 _OUT_OF_SERVICE = {"key": "node.kubernetes.io/out-of-service", "value": "nodeshutdown", "effect": "NoExecute"}
 _CHECKPOINT = "dra_manager_state"
@@ -35,7 +32,7 @@ def node_is_ready(node: Object | None) -> bool:
 class Node(ABC):
     agent: AgentClient
 
-    def __init__(self, cluster: "Cluster", name: str) -> None:
+    def __init__(self, cluster: ClusterAccess, name: str) -> None:
         self.cluster, self.name = cluster, name
         self.kubelet_stopped = False
         self.reboots = 0

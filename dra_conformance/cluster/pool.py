@@ -158,7 +158,7 @@ class Pool:
 
     def owns(self, slot: Slot) -> bool:
         """Whether the cluster ends with the run."""
-        return slot.folder is not None and self._backend.starts_clusters
+        return slot.folder is not None and self._backend.capabilities.starts_clusters
 
     def lasting(self) -> list[Handle]:
         return [slot.handle for slot in self._slots if slot.handle and not self.owns(slot)]
@@ -256,7 +256,7 @@ class Pool:
                 other.handle and other.settings == slot.settings and not other.retired for other in self._slots
             )
             attempts = max(slot.attempt, earlier.attempts if earlier else 0)
-            lasting = isinstance(error, UsageError) or not self._backend.starts_clusters
+            lasting = isinstance(error, UsageError) or not self._backend.capabilities.starts_clusters
             failure = _Failure(error, attempts, crowded=running and not lasting, lasting=lasting)
             self._failures[slot.settings] = failure
             if not (failure.final or self._closed):

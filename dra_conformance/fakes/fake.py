@@ -81,7 +81,7 @@ class FakeDriver(ScriptedProcess):
 
     def watched_claim(self, **request: Unpack[DeviceRequest]) -> Claim | ClaimTemplate:
         """One whose health shows in pod status. No kind of claim does so on every version."""
-        named = self.node.cluster.names(Feature.DEVICE_HEALTH)["claim"] == "named"
+        named = self._workloads.cluster.names(Feature.DEVICE_HEALTH)["claim"] == "named"
         return self.claim(**request) if named else self.template(**request)
 
     def template_shared_with(self, other: "FakeDriver") -> ClaimTemplate:
@@ -289,7 +289,7 @@ class FakeDriver(ScriptedProcess):
             pod.prompt_kubelet(always=method == "unprepare")
             return sum(call.ended is not None for call in self._calls_for(method, pod)) >= earlier + count
 
-        deadline = Deadline.STOCK_RESYNC if self.node.cluster.needs.stock_sync else Deadline.CALL_TIMEOUT
+        deadline = Deadline.STOCK_RESYNC if self._workloads.cluster.needs.stock_sync else Deadline.CALL_TIMEOUT
         return Signal(f"the kubelet has tried to {method} {count} more times", fired, deadline)
 
     def script_of_successor(self) -> Script:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
+from dra_conformance.catalogue import capabilities
 from dra_conformance.errors import UsageError
 from dra_conformance.options import rows
 from dra_conformance.options.rows import option
@@ -175,7 +176,7 @@ class ClusterOptions:
 
     @property
     def starts_clusters(self) -> bool:
-        return self.backend != "existing"
+        return self.backend == "auto" or capabilities.OF_BACKEND[self.backend].starts_clusters
 
     @property
     def may_call_driver(self) -> bool:

@@ -106,7 +106,7 @@ class Workloads:
         return [device for claim in self._api.each(kinds.CLAIM, self.namespace) for device in devices_of(claim)]
 
     def driver_account(self) -> DriverAccount:
-        return DriverAccount(self)
+        return DriverAccount(self._api, self.namespace, self.create)
 
     def claim_names_dropped(self, pod: Pod) -> AbstractContextManager[None]:
         return claim_names_dropped(self._api, pod)

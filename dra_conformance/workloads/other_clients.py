@@ -1,9 +1,8 @@
 """What clients other than the kubelet and the harness do to a check's objects."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api, ApiError
@@ -13,9 +12,6 @@ from dra_conformance.waiting.waits import harness_duty, wait_for
 from dra_conformance.workloads.claim import Claim
 from dra_conformance.workloads.pod import Pod
 from dra_conformance.workloads.rights import with_optional_right
-
-if TYPE_CHECKING:
-    from dra_conformance.workloads.namespace import Workloads
 
 _GROUP = "resource.k8s.io"
 _RBAC = "rbac.authorization.k8s.io"
@@ -47,9 +43,10 @@ def claim_names_dropped(api: Api, pod: Pod) -> Iterator[None]:
 class DriverAccount:
     """A node plugin's service account. At first it has what sufficed to write a claim's status before 1.36."""
 
-    def __init__(self, workloads: "Workloads") -> None:
-        self._workloads, self._api = workloads, workloads.cluster.api
-        self._user = f"system:serviceaccount:{workloads.namespace}:driver"
+    def __init__(self, api: Api, namespace: str, create: Callable[..., Object]) -> None:
+        """`create` makes an object that goes with the check."""
+        self._api, self._namespace, self._create = api, namespace, create
+        self._user = f"system:serviceaccount:{namespace}:driver"
         self._grant("status", "patch")
 
     def allow_own_node(self, driver: str) -> None:
@@ -74,10 +71,10 @@ class DriverAccount:
     def _grant(self, subresource: str, verb: str, name: str = "") -> None:
         rule = {"apiGroups": [_GROUP], "resources": [f"resourceclaims/{subresource}"], "verbs": [verb]}
         asked = {"group": _GROUP, "resource": "resourceclaims", "subresource": subresource, "verb": verb, "name": name}
-        review = {"spec": {"resourceAttributes": asked | {"namespace": self._workloads.namespace}}}
+        review = {"spec": {"resourceAttributes": asked | {"namespace": self._namespace}}}
         with with_optional_right("grant rights to a service account and impersonate it"):
-            role = self._workloads.create(kinds.CLUSTER_ROLE, rules=[rule | {"resourceNames": [name] if name else []}])
-            self._workloads.create(
+            role = self._create(kinds.CLUSTER_ROLE, rules=[rule | {"resourceNames": [name] if name else []}])
+            self._create(
                 kinds.CLUSTER_ROLE_BINDING,
                 roleRef={"apiGroup": _RBAC, "kind": "ClusterRole", "name": role["metadata"]["name"]},
                 subjects=[{"apiGroup": _RBAC, "kind": "User", "name": self._user}],

@@ -71,7 +71,8 @@ class Pod(PodView):
         """Where the kubelet's pace could not be set, have it look at the pod again by changing an annotation."""
         if time.monotonic() - self._touched_at < _TOUCH_SECONDS:
             return
-        if always or not self._cluster.retries_by_itself or (self._cluster.needs.stock_sync and self._newly_denied()):
+        # A check that measures the stock pace must not hurry it.
+        if always or (self._newly_denied() if self._cluster.needs.stock_sync else not self._cluster.dedicated):
             self.force_sync()
 
     @unobserved()

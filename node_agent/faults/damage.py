@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from node_agent.faults import repairs
+from node_agent.faults import mounting, repairs
 from node_agent.faults.undo_log import UndoLog
 from node_agent.inspect import mounts, node_files, node_state
 from node_agent.processes.commands import Commands
@@ -57,7 +57,7 @@ class Damage:
             for path in seen
         ]
         with self._log.recording(request.undo_id, repairs.Unmount(list(dict.fromkeys(points)))):
-            mounts.change(pid, "bind-read-only", paths)
+            mounting.change(pid, "bind-read-only", paths)
 
     def run_undoable(self, request: RunUndoable) -> CommandResult:
         seconds = request.do.seconds + request.undo.seconds

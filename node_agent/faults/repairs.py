@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from node_agent.faults import mounting
 from node_agent.inspect import mounts, processes
 from node_agent.protocol import RunCommand
 from node_common.node_root import on_node
@@ -137,7 +138,7 @@ def _unmount_through(pid: int, point: MountPoint) -> bool:
     """False if the process ended meanwhile."""
     try:
         while mounts.count_at(pid, point.path) > point.mounts_before:
-            mounts.change(pid, "unmount", [point.path])
+            mounting.change(pid, "unmount", [point.path])
     except OSError:
         if mounts.namespace_of(pid) == point.namespace:
             raise

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from node_agent.inspect import mounts, node_files, processes
+from node_agent.inspect import node_files, processes
 from node_agent.protocol import NodeState, Uptime
+from node_common import mountinfo
 from node_common.home import DEVICE_PLUGIN_ROOT, KUBELET_ROOT
 from node_common.node_root import IN_POD, on_node, real_kubelet_root
 
@@ -40,7 +41,9 @@ def has_cpuset() -> bool:
 
 def snapshot(paths: list[str]) -> NodeState:
     files = {path: status.st_size for path, status in node_files.regular_files(paths).items()}
-    return NodeState(files, sorted(_as_named(mount.path) for mount in mounts.table(node_pid())), sorted(_links()))
+    return NodeState(
+        files, sorted(_as_named(mount.path) for mount in mountinfo.of_process(node_pid())), sorted(_links())
+    )
 
 
 def _as_named(mount: str) -> str:

@@ -4,8 +4,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from node_agent.inspect import mounts, node_files, processes
+from node_agent.inspect import node_files, processes
 from node_agent.protocol import GetUsage, Usage
+from node_common import mountinfo
 from node_common.node_root import on_node
 
 
@@ -22,7 +23,7 @@ def usage(request: GetUsage) -> Usage | None:
             threads=int(status["Threads"]),
             children=sum(processes.parent_of(pid) == request.pid for pid in processes.pids()),
             memory=int(status["RssAnon"].split()[0]) * 1024,
-            mounts=len(mounts.table(request.pid)),
+            mounts=len(mountinfo.of_process(request.pid)),
             files=sum(map(_entries_under, folders)),
             state_bytes=sum(file.st_size for path, file in state.items() if not node_files.is_log(path)),
         )

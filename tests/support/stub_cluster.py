@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+from dra_conformance.catalogue.capabilities import OF_BACKEND
 from dra_conformance.catalogue.needs import Feature
 from dra_conformance.cluster import backends
 from dra_conformance.cluster.base import Backend
@@ -62,7 +63,7 @@ class StubCluster:
     """A test sets `death` to have the cluster die under it, and `leak` to leave something behind."""
 
     death = leak = None
-    dedicated, agent_has_kubeconfig, has_agent_image = True, True, False
+    dedicated, capabilities = True, OF_BACKEND["native"]
 
     def __init__(self, handle):
         self.handle, self.nodes, self.api = handle, [], None

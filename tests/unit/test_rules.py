@@ -12,14 +12,15 @@ from hypothesis import strategies as st
 from dra_conformance.audit.booking import booking, pod_request
 from dra_conformance.audit.cores import parse_cpu_list, shared_cores
 from dra_conformance.cluster import versions
-from dra_conformance.cluster.native.cgroups import Hierarchy, find_hierarchies
-from dra_conformance.cluster.native.linux import Mount, parse_mountinfo
+from dra_conformance.cluster.own_cgroups import Hierarchy, find_hierarchies
 from dra_conformance.errors import UsageError
 from dra_conformance.kube.quantity import format_quantity, parse_quantity
 from dra_conformance.options.values import format_gates, parse_gates
 from dra_conformance.plugin.ordering import spread
 from dra_conformance.text import printable
+from node_common import mountinfo
 from node_common.calls import CallLog, read_calls
+from node_common.mountinfo import Mount
 
 gate_names = st.text("ABab", min_size=1, max_size=6)
 core_sets = st.frozensets(st.integers(0, 40))
@@ -68,7 +69,7 @@ def test_shared_cores_are_the_intersection(first, second):
 def test_mountinfo_with_any_path(name, tags):
     escaped = "".join(f"\\{ord(letter):03o}" if letter in " \t\n\\" else letter for letter in name)
     line = f"36 35 98:0 /{escaped} /mnt/{escaped} rw{tags} - ext4 /dev/root rw,errors=continue\n"
-    assert parse_mountinfo(line) == [Mount(f"/{name}", Path(f"/mnt/{name}"), "ext4", ("rw", "errors=continue"))]
+    assert mountinfo.parse(line) == [Mount(f"/{name}", f"/mnt/{name}", "ext4", ("rw", "errors=continue"))]
 
 
 @given(st.lists(st.text("ab:.", min_size=1).map("x{}".format), max_size=4), st.integers(0, 4), st.booleans())

@@ -12,6 +12,8 @@ import sys
 import threading
 from pathlib import Path
 
+from dra_conformance.cluster import own_cgroups
+
 SOCKET = "/var/lib/engine.sock"
 _MODULE = [sys.executable, "-m", "tools.private_engine.daemon"]
 _TOOLS = Path("/run/tools")
@@ -30,7 +32,7 @@ def keep(program: str, folder: Path, tree: str, runc: str) -> None:
     from dra_conformance.cluster.native import cgroups
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    groups = {found.controllers: str(found.own / folder.name) for found in cgroups.hierarchies()}
+    groups = {found.controllers: str(found.own / folder.name) for found in own_cgroups.hierarchies()}
     inside = None
     try:
         for group in groups.values():

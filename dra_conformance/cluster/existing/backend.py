@@ -5,12 +5,13 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from dra_conformance.catalogue import capabilities
 from dra_conformance.catalogue.needs import Needs, Settings
 from dra_conformance.cluster import agent_image, versions
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.base import Backend, Cluster
 from dra_conformance.cluster.existing import discovery, janitor, nodes, permissions, runs
-from dra_conformance.cluster.existing.cluster import NO_REBOOTS, NO_STOPS, ExistingCluster
+from dra_conformance.cluster.existing.cluster import ExistingCluster
 from dra_conformance.cluster.existing.smoke import SmokeTest
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.state import ClusterFolder
@@ -39,16 +40,8 @@ def connect(kubeconfig: Path, context: str | None, *, to_change: bool = False) -
 
 def refusal(needs: Needs, *, node_count: int, stock_sync: bool, may_disrupt: bool) -> CannotApply | None:
     """What no option can change comes first, so that a skip never suggests an option that would not help."""
-    if needs.reboots:
-        return CannotApply(SkipKind.NO_NODE_CONTROL, NO_REBOOTS)
-    if needs.stops_kubelet:
-        return CannotApply(SkipKind.NO_NODE_CONTROL, NO_STOPS)
-    if needs.own_cluster:
-        return CannotApply(SkipKind.NO_NODE_CONTROL, "an existing cluster's components and Nodes are left alone")
-    if needs.pod_gc_threshold is not None:
-        return CannotApply(SkipKind.CLUSTER_SETTING, "the pod garbage collector's threshold cannot be set")
-    if needs.binding_timeout is not None:
-        return CannotApply(SkipKind.CLUSTER_SETTING, "the scheduler's binding time-out cannot be set")
+    if skip := capabilities.OF_BACKEND[ExistingBackend.name].refusal(needs):
+        return skip
     if needs.stock_sync and not stock_sync:
         return CannotApply(SkipKind.CLUSTER_SETTING, "the kubelet is not known to have the stock syncFrequency")
     if needs.nodes > node_count:
@@ -63,7 +56,6 @@ def refusal(needs: Needs, *, node_count: int, stock_sync: bool, may_disrupt: boo
 class ExistingBackend(Backend):
     name = "existing"
     most_clusters = 1
-    starts_clusters = False
 
     def obstacles(self) -> list[str]:
         return [] if self.options.kubeconfig else ["It needs --kubeconfig FILE."]

@@ -20,8 +20,6 @@ from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import harness_duty, wait_for
 
-NO_REBOOTS = "the harness never reboots a node of an existing cluster"
-NO_STOPS = "the kubelet cannot be left stopped: it is the only way to the node"
 _SYSTEMCTL = ["nsenter", "-t", "1", "-m", "--", "systemctl"]
 
 
@@ -70,13 +68,13 @@ class ExistingNode(Node):
         return self._transport(method, arguments, seconds)
 
     def _stop_kubelet(self) -> None:
-        raise CannotApply(SkipKind.NO_NODE_CONTROL, NO_STOPS)
+        raise CannotApply(*self.cluster.capabilities.refuses["stops_kubelet"])
 
     def _start_kubelet(self) -> None:
         self._stop_kubelet()
 
     def _reboot(self) -> None:
-        raise CannotApply(SkipKind.NO_NODE_CONTROL, NO_REBOOTS)
+        raise CannotApply(*self.cluster.capabilities.refuses["reboots"])
 
     def _systemctl(self, *arguments: str) -> tuple[int, str]:
         pod = self._agents.pod_name(self.name)
@@ -99,15 +97,6 @@ class ExistingCluster(Cluster):
         except BaseException:
             self.close()
             raise
-
-    @property
-    def dedicated(self) -> bool:
-        return False
-
-    @property
-    def retries_by_itself(self) -> bool:
-        # A check that measures the stock pace must not hurry it.
-        return self.needs.stock_sync
 
     def names(self, feature: Feature) -> Mapping[str, str]:
         if feature == Feature.DEVICE_HEALTH:

@@ -29,7 +29,6 @@ from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api
 from dra_conformance.options.table import ClusterOptions
 from dra_conformance.options.values import format_gates
-from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.text import tail
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import harness_duty, wait_for
@@ -111,13 +110,6 @@ class KindBackend(Backend):
             self._engine.save(image, folder / "image.tar")
 
         return cache.ensure(f"agent-built-{self._agent_image.rpartition(':')[2]}", build) / "image.tar"
-
-    def settings_for(self, needs: Needs) -> Settings:
-        if needs.upgrades:
-            raise CannotApply(SkipKind.NO_NODE_CONTROL, "a node image holds one version; the native backend has two")
-        if needs.deletes_node:
-            raise CannotApply(SkipKind.NO_NODE_CONTROL, "on kind, the agent's pod would go with the Node")
-        return super().settings_for(needs)
 
     def start(self, folder: ClusterFolder, settings: Settings) -> Handle:
         began = time.monotonic()

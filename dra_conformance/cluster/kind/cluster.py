@@ -151,9 +151,6 @@ class KindCluster(Cluster):
         self.nodes = [KindNode(self, name, self._plan.engine) for name in handle.nodes[: needs.nodes]]
         self.control_plane = KindControlPlane(self, self._plan)
 
-    def diagnose(self) -> str:
-        return self.folder.breakdown()
-
     def load_image(self, archive: Path) -> None:
         load_image(self._plan.engine, self._plan.containers, archive)
 

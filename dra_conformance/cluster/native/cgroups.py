@@ -4,50 +4,14 @@ import errno
 import os
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from dra_conformance.cluster.native import linux
+from dra_conformance.cluster.own_cgroups import CALLERS, hierarchies, is_v2
 from dra_conformance.paths import locked_folder
 
-ROOT = Path("/sys/fs/cgroup")
 # The kubelet refuses to start without these.
 NEEDED = ("cpu", "cpuset", "memory", "pids")
-# On v2 a cgroup that hands controllers down may hold no process, so the caller's wait in this leaf. The name lists
-# the controllers that were turned on, so that whichever run is last can undo it all.
-_CALLERS = "dra-conformance-callers"
 _REMOVAL_SECONDS = 30
-
-
-@dataclass(frozen=True)
-class Hierarchy:
-    # As /proc/self/cgroup spells them; empty on v2.
-    controllers: str
-    own: Path
-
-
-def is_v2() -> bool:
-    return (ROOT / "cgroup.controllers").exists()
-
-
-def find_hierarchies(membership: str, mounts: list[linux.Mount], v2: bool) -> list[Hierarchy]:
-    """Where the process's own cgroups are. `membership` is the text of /proc/self/cgroup."""
-    found = []
-    for line in membership.splitlines():
-        _, controllers, path = line.split(":", 2)
-        if v2 != (controllers == ""):
-            continue
-        for mount in reversed(mounts):
-            serves = mount.type == "cgroup2" if v2 else set(controllers.split(",")) <= set(mount.options)
-            if serves and mount.type.startswith("cgroup") and Path(path).is_relative_to(mount.root):
-                own = mount.path / Path(path).relative_to(mount.root)
-                found.append(Hierarchy(controllers, own.parent if own.name.startswith(_CALLERS) else own))
-                break
-    return found
-
-
-def hierarchies() -> list[Hierarchy]:
-    return find_hierarchies(Path("/proc/self/cgroup").read_text(), linux.mounts(), is_v2())
 
 
 def missing_controllers() -> list[str]:
@@ -116,7 +80,7 @@ def _free_controllers(own: Path) -> None:
     turned_off = [name for name in NEEDED if name not in _words(own / "cgroup.subtree_control")]
     if not turned_off:
         return
-    leaf = own / "+".join([_CALLERS, *turned_off])
+    leaf = own / "+".join([CALLERS, *turned_off])
     leaf.mkdir(exist_ok=True)
     # Only the machine's root cgroup has no cgroup.type, and only it may keep its processes.
     if (own / "cgroup.type").exists():
@@ -125,7 +89,7 @@ def _free_controllers(own: Path) -> None:
 
 
 def _restore_callers(own: Path) -> None:
-    leaves = list(own.glob(f"{_CALLERS}*"))
+    leaves = list(own.glob(f"{CALLERS}*"))
     if set(own.glob("dra-conformance-*")) == set(leaves):
         for leaf in leaves:
             _switch(own, "-", leaf.name.split("+")[1:])

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dra_conformance.catalogue.needs import Needs
+from dra_conformance.cluster.access import ClusterAccess
 from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.base import Cluster
 from dra_conformance.cluster.control_plane import Component, ControlPlane
@@ -70,7 +71,7 @@ class NativeControlPlane(ControlPlane):
         _control(self._cluster, socket, "the control plane", method, **arguments)
 
 
-def _control(cluster: Cluster, socket: Path, place: str, method: str, **arguments: object) -> Any:
+def _control(cluster: ClusterAccess, socket: Path, place: str, method: str, **arguments: object) -> Any:
     try:
         return rpc.call(socket, method, Deadline.NODE_START.seconds, **arguments)
     except (OSError, rpc.RemoteError) as error:
@@ -82,14 +83,6 @@ class NativeCluster(Cluster):
         super().__init__(handle, needs)
         self.nodes = [NativeNode(self, name) for name in handle.nodes[: needs.nodes]]
         self.control_plane = NativeControlPlane(self)
-
-    @property
-    def agent_has_kubeconfig(self) -> bool:
-        return True
-
-    @property
-    def has_agent_image(self) -> bool:
-        return False
 
     def load_image(self, archive: Path) -> None:
         for node in self.handle.nodes:
@@ -104,9 +97,6 @@ class NativeCluster(Cluster):
 
     def serve_services(self) -> None:
         _control(self, plan.control_plane_socket(self.folder.path), "the control plane", "serve_services")
-
-    def diagnose(self) -> str:
-        return self.folder.breakdown()
 
     def confirm_alive(self) -> None:
         try:

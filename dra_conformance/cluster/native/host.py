@@ -9,7 +9,7 @@ import threading
 import time
 from pathlib import Path
 
-from dra_conformance.cluster import capacity, inotify
+from dra_conformance.cluster import capacity, inotify, own_cgroups
 from dra_conformance.errors import HarnessError
 
 _CAP_SYS_ADMIN = 21
@@ -29,7 +29,7 @@ def obstacles(sudo: bool) -> list[str]:
             found.append("--sudo needs sudo, which is not on PATH.")
     elif not _has_capability(_CAP_SYS_ADMIN):
         found.append("It needs CAP_SYS_ADMIN: in a container, run with --privileged.")
-    elif not all(os.access(hierarchy.own, os.W_OK) for hierarchy in cgroups.hierarchies()):
+    elif not all(os.access(hierarchy.own, os.W_OK) for hierarchy in own_cgroups.hierarchies()):
         found.append("It needs to create cgroups, and /sys/fs/cgroup is read-only.")
     if not shutil.which("unshare"):
         found.append("It needs `unshare`: install util-linux.")
@@ -94,9 +94,8 @@ def system_slice(cgroup: str) -> str:
 
 
 def _under_systemd_v2() -> bool:
-    from dra_conformance.cluster.native import cgroups
 
-    return cgroups.is_v2() and Path("/run/systemd/system").is_dir() and shutil.which("systemd-run") is not None
+    return own_cgroups.is_v2() and Path("/run/systemd/system").is_dir() and shutil.which("systemd-run") is not None
 
 
 def _has_capability(number: int) -> bool:

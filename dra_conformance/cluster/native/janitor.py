@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+from dra_conformance.cluster import own_cgroups
 from dra_conformance.cluster.native import cgroups, plan, watchdog
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.text import tail
@@ -42,7 +43,7 @@ def sweep(folder: ClusterFolder) -> None:
 
 def _start_control_plane(folder: ClusterFolder) -> subprocess.Popen[bytes]:
     cluster = plan.read_plan(folder.path)
-    groups = {found.controllers: str(found.own / cluster.cgroup) for found in cgroups.hierarchies()}
+    groups = {found.controllers: str(found.own / cluster.cgroup) for found in own_cgroups.hierarchies()}
     # Recorded first, so that a later run finds them whenever this process is killed.
     folder.publish(_groups_file(folder), json.dumps(groups))
     if missing := cgroups.missing_controllers():

@@ -1,9 +1,7 @@
-"""The system calls and /proc files that Python does not wrap."""
+"""The system calls that Python does not wrap."""
 
 import ctypes
 import os
-import re
-from dataclasses import dataclass
 from pathlib import Path
 
 MS_RDONLY, MS_NOSUID, MS_NODEV, MS_REMOUNT = 0x1, 0x2, 0x4, 0x20
@@ -12,30 +10,6 @@ CLONE_NEWCGROUP, CLONE_NEWNET = 0x02000000, 0x40000000
 _MNT_DETACH = 2
 
 _libc = ctypes.CDLL(None, use_errno=True)
-
-
-@dataclass(frozen=True)
-class Mount:
-    root: str
-    path: Path
-    type: str
-    options: tuple[str, ...]
-
-
-def parse_mountinfo(text: str) -> list[Mount]:
-    def unescape(field: str) -> str:
-        return re.sub(r"\\([0-7]{3})", lambda code: chr(int(code.group(1), 8)), field)
-
-    mounts = []
-    for line in filter(None, text.split("\n")):
-        before, _, after = line.partition(" - ")
-        fields, (kind, _, options) = before.split(" "), after.split(" ", 2)
-        mounts.append(Mount(unescape(fields[3]), Path(unescape(fields[4])), kind, tuple(options.split(","))))
-    return mounts
-
-
-def mounts() -> list[Mount]:
-    return parse_mountinfo(os.fsdecode(Path("/proc/self/mountinfo").read_bytes()))
 
 
 def _checked(result: int, what: str) -> None:

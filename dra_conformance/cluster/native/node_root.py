@@ -5,7 +5,9 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+from dra_conformance.cluster import own_cgroups
 from dra_conformance.cluster.native import cgroups, linux
+from node_common import mountinfo
 
 # The node has its own of each. Those on its disk outlive a reboot.
 _ON_DISK = ("var/lib", "var/log", "etc/cdi")
@@ -53,7 +55,7 @@ def _is_own(path: Path) -> bool:
 
 def _mirror_host(disk: Path, root: Path, needed_paths: list[Path]) -> None:
     # An overlay shows one file system only, so each of the host's mounts gets its own.
-    kinds = {mount.path: mount.type for mount in linux.mounts()} | {Path("/"): ""}
+    kinds = {Path(mount.path): mount.type for mount in mountinfo.of_process()} | {Path("/"): ""}
     for path in sorted(kinds):
         needed = any(wanted.is_relative_to(path) for wanted in needed_paths)
         if _is_own(path) or path.is_relative_to(disk.parent):
@@ -114,7 +116,7 @@ def _mount_proc(root: Path) -> None:
 
 
 def _mount_cgroups(target: Path, hierarchies: list[str]) -> None:
-    if cgroups.is_v2():
+    if own_cgroups.is_v2():
         linux.mount_new("cgroup2", target)
         cgroups.create(target / "init")
         cgroups.enter(target / "init")

@@ -8,6 +8,7 @@ import msgspec
 
 from dra_conformance.audit.cores import parse_cpu_list
 from dra_conformance.driver.devices.container_edits import CORES, DEVICE_NODE, LINK, MOUNT, VARIABLE, Edit, Edits
+from node_common import mountinfo
 
 _SEPARATOR = "\n--dra-conformance--\n"
 # A profile's image is only sure to have sh and cat. The arguments are further paths to look for.
@@ -87,7 +88,7 @@ def parse_view(output: str) -> ContainerView:
     return ContainerView(
         variables=dict(variable.partition("=")[::2] for variable in environment.split("\0") if variable),
         device_nodes=dict(line.rpartition(" ")[::2] for line in nodes.splitlines() if line.strip()),
-        mounts={fields[4]: fields[3] for fields in map(str.split, mounts.splitlines()) if len(fields) > 4},
+        mounts={mount.path: mount.root for mount in mountinfo.parse(mounts)},
         links=dict(line.partition(" ")[::2] for line in links.splitlines() if line),
         cores=parse_cpu_list(allowed[1] if allowed else ""),
         paths=frozenset(paths.splitlines()),

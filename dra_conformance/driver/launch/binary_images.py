@@ -161,7 +161,7 @@ class BinaryImages:
     @cached_property
     def _shell(self) -> tuple[list[str], bytes]:
         """The commands of busybox, and a layer with them. This machine may have none for the node's architecture."""
-        is_on_node = self._client.cluster.has_agent_image
+        is_on_node = self._client.cluster.capabilities.has_agent_image
         busybox = self._client.call(protocol.Busybox()) if is_on_node else node_parts.busybox().read_bytes()
         return ["busybox", *workload_image.applets(busybox)], workload_image.layer(busybox)
 

@@ -26,7 +26,7 @@ def load(client: NodeClient, launch: Launch) -> None:
 
 def provide_fake_driver(client: NodeClient) -> str:
     """The agent's image, which holds the fake driver. On most clusters it is also the workloads'."""
-    if not client.cluster.has_agent_image:
+    if not client.cluster.capabilities.has_agent_image:
         client.cluster.load_image(agent_image.archive())
         return agent_image.name()
     return client.cluster.handle.workload_image

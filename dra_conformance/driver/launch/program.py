@@ -125,7 +125,7 @@ class ProgramLauncher(Launcher):
                 command=[*self._loaders.get(program, []), f"{self._root}{program}", *command[1:]],
                 environment=environment,
                 folder=f"{self._root}{client.loaded.folder}",
-                token=None if client.cluster.agent_has_kubeconfig else self._admin_token(),
+                token=None if client.cluster.capabilities.agent_has_kubeconfig else self._admin_token(),
                 api_route=route,
             )
         )

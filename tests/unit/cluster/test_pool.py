@@ -9,6 +9,7 @@ import pytest
 from support import stub_cluster
 
 from dra_conformance import Feature, Needs
+from dra_conformance.catalogue.capabilities import OF_BACKEND
 from dra_conformance.catalogue.needs import Settings
 from dra_conformance.cluster import backends, capacity
 from dra_conformance.cluster.pool import MOST_ATTEMPTS, Pool
@@ -108,7 +109,7 @@ def test_bad_usage_is_tried_once(pool, backend):
 
 
 def test_an_existing_cluster_is_tried_once(pool, backend):
-    backend.starts_clusters, backend.mishaps = False, [HarnessError("no image")]
+    backend.capabilities, backend.mishaps = OF_BACKEND["existing"], [HarnessError("no image")]
 
     with pytest.raises(HarnessError, match="no image"):
         pool.lease(SHARED)

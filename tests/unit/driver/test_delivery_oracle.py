@@ -143,7 +143,13 @@ def test_a_claims_uid_does_not_tell_devices_apart(one, other, spelt):
 
 
 def test_a_container_is_held_against_its_edits_and_against_a_plain_one():
-    parts = ["A=1\0HOSTNAME=pod\0", "1 2 0:3 / /dev rw", "Cpus_allowed_list:\t1\n", "lo 00\nnet1 aa", "/dev/gpu0"]
+    parts = [
+        "A=1\0HOSTNAME=pod\0",
+        "1 2 0:3 / /dev rw - tmpfs tmpfs rw",
+        "Cpus_allowed_list:\t1\n",
+        "lo 00\nnet1 aa",
+        "/dev/gpu0",
+    ]
     view = parse_view("\n--dra-conformance--\n".join([*parts, "/dev/gpu0 c3:0\n/dev/null 1:3"]))
     plain = ContainerView({}, {"/dev/null": "1:3"}, {"/dev": "/"}, {"lo": "00"}, frozenset({0, 1}))
     absent = [Edit(VARIABLE, "B", "1"), Edit(DEVICE_NODE, "/dev/gpu1")]

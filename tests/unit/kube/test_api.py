@@ -197,7 +197,7 @@ def test_a_path_that_breaks_during_a_restart_is_an_error(sound_calls):
         return replies.pop()
 
     api = SimpleNamespace(exec=exec_, get=lambda *_: synthetic.pod("p"))
-    cluster = SimpleNamespace(api=api, retries_by_itself=True, needs=SimpleNamespace(stock_sync=False))
+    cluster = SimpleNamespace(api=api, dedicated=True, needs=SimpleNamespace(stock_sync=False))
 
     with pytest.raises(HarnessError, match="Unauthorized"):
         Pod(cluster, synthetic.pod("p")).restart_container()

@@ -35,7 +35,7 @@ def _no_pause_between_touches(monkeypatch):
 
 
 def pod_on(kubelet, *, measures_pace):
-    cluster = SimpleNamespace(api=kubelet, retries_by_itself=measures_pace, needs=Needs(stock_sync=measures_pace))
+    cluster = SimpleNamespace(api=kubelet, dedicated=measures_pace, needs=Needs(stock_sync=measures_pace))
     return pods.Pod(cluster, POD)
 
 
