@@ -106,11 +106,13 @@ class CheckResult(Model):
     suite: str
     title: str
     level: Literal["must", "should"]
+    """Also `should` for a MUST that broke only a recommendation."""
     outcome: Outcome
     seconds: float = 0
     reason: str | None = None
     source: str = ""
     hint: str = ""
+    """The usual fix for the cause of its failure, or else for the check."""
     feature: str | None = None
     """Its group in the statement: `core` or a named feature. Null outside the conformance suite."""
     case: str | None = None
@@ -334,6 +336,7 @@ class Report(Model):
     problem: str | None = None
     """What went wrong with the run as a whole."""
     started: str = ""
+    """In UTC."""
     seconds: float = 0
     environment: Environment
     merged: list[Environment] = []

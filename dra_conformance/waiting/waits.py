@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -19,7 +20,7 @@ T = TypeVar("T")
 
 # A wait that has lasted this long asks whether its outcome still matters.
 _LONG_WAIT_SECONDS = 5
-_in_long_waits: list[Callable[[], None]] = []
+_in_long_waits: ContextVar[Callable[[], None] | None] = ContextVar("in_long_waits", default=None)
 
 
 class _Clock(threading.local):
@@ -58,11 +59,11 @@ def passing_of(seconds: float) -> Signal:
 @contextmanager
 def during_long_waits(look: Callable[[], None]) -> Iterator[None]:
     """`look` ends a wait by raising. It is then not called again, so that what cleans up after it can wait."""
-    _in_long_waits.append(look)
+    _in_long_waits.set(look)
     try:
         yield
     finally:
-        _in_long_waits.clear()
+        _in_long_waits.set(None)
 
 
 @contextmanager
@@ -80,10 +81,10 @@ def _poll(done: Callable[[], bool], deadline: Deadline, longest_pause: float, sl
 
     def pause(state: RetryCallState) -> float:
         waited = state.seconds_since_start or 0
-        if waited > _LONG_WAIT_SECONDS and _in_long_waits:
-            look = _in_long_waits.pop()
+        if waited > _LONG_WAIT_SECONDS and (look := _in_long_waits.get()):
+            _in_long_waits.set(None)
             look()
-            _in_long_waits.append(look)
+            _in_long_waits.set(look)
         # Polling costs CPU that the cluster needs, so the longer a wait has lasted, the less often it polls.
         return min(0.04 + waited / 5, longest_pause)
 

@@ -60,7 +60,7 @@ class Part(BaseModel):
 
 
 class Helm(Part):
-    chart: Words = Field(description="A chart's folder or archive, or an oci:// reference.")
+    chart: Words = Field(description="A chart's folder or archive, or an oci:// or https:// reference.")
     version: Text | None = Field(default=None, description="The version of an oci:// chart.")
     release: Words = Field(default="dra-driver", description="The release's name.")
     values: Raw = Field(default={}, description="Values, laid over those of valuesFiles.")

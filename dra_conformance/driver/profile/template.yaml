@@ -29,7 +29,7 @@ $launch
 # For the checks' pods.
 # tolerations: [{key: example.com/gpu, operator: Exists}]
 
-# Opaque parameters. Without them, no check of configuration applies.
+# Opaque parameters. Without them, most checks of configuration are skipped.
 # configs:
 #   valid: [{apiVersion: example.com/v1, kind: Config, mode: fast}]
 #   invalid: [{apiVersion: example.com/v1, kind: Config, mode: backwards}]
