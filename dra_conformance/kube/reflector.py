@@ -32,10 +32,18 @@ class Reflector:
     def objects(self) -> list[Object]:
         return [copy.deepcopy(self._objects[key]) for key in sorted(self._objects)]
 
+    def start_watch(self) -> None:
+        """Not from the start, since many waits are over with the list."""
+        if self._watch or self._has_ended:
+            return
+        try:
+            self._watch = self._watch_from(self._resource_version)
+        except HarnessError:
+            self._has_ended = True
+        else:
+            threading.Thread(target=self._receive, args=(self._watch,), daemon=True).start()
+
     def wait_for_change(self, seconds: float) -> None:
-        # Only now, since many waits are over with the list.
-        if not (self._watch or self._has_ended):
-            self._start_watch()
         with self._arrival:
             self._arrival.wait_for(lambda: self._pending or self._has_ended, seconds)
 
@@ -66,14 +74,6 @@ class Reflector:
             self._objects.pop(_key(changed), None)
         else:
             self._objects[_key(changed)] = changed
-
-    def _start_watch(self) -> None:
-        try:
-            self._watch = self._watch_from(self._resource_version)
-        except HarnessError:
-            self._has_ended = True
-        else:
-            threading.Thread(target=self._receive, args=(self._watch,), daemon=True).start()
 
     def _receive(self, watch: Changes) -> None:
         with suppress(HarnessError):

@@ -19,6 +19,8 @@ _RESYNC_SECONDS = 5
 
 
 class Source(Protocol):
+    def start_watch(self) -> None: ...
+
     def wait_for_change(self, seconds: float) -> None: ...
 
     def replay(self, *, catch_up: bool) -> Iterator[None]:
@@ -31,11 +33,17 @@ S = TypeVar("S", bound=Source)
 
 
 class Observer:
-    def __init__(self) -> None:
+    def __init__(self, *, each_state: bool) -> None:
+        """Without `each_state`, a watch only saves requests: `observe` sees the latest state at a poll's pace."""
+        self._each_state = each_state
         self._source: Source | None = None
         self._key: Hashable = None
         self._polls = False
         self._caught_up_at = time.monotonic()
+
+    @property
+    def may_lag(self) -> bool:
+        return self._source is not None and not self._polls
 
     def observations(self, observe: Callable[[], T], *, catch_up: bool) -> Iterator[T]:
         """At least one. With `catch_up`, the last is of the present."""
@@ -52,9 +60,9 @@ class Observer:
         yield self._call(observe)
 
     def pause(self, seconds: float) -> None:
-        """A change ends it early."""
         if self._source and not self._polls:
-            self._source.wait_for_change(seconds)
+            self._source.start_watch()
+            (self._source.wait_for_change if self._each_state else time.sleep)(seconds)
         else:
             self.close()
             time.sleep(seconds)
@@ -76,15 +84,16 @@ class Observer:
 
     def _states(self, source: Source, catch_up: bool) -> Iterator[None]:
         """With no change there is still one: `observe` may also depend on the time."""
-        changed = False
+        observed = False
         try:
             for _ in source.replay(catch_up=catch_up):
-                changed = True
-                yield
+                if self._each_state:
+                    observed = True
+                    yield
         except HarnessError:
             self.poll_from_now_on()
             return
-        if not changed:
+        if not observed:
             yield
 
     def _call(self, observe: Callable[[], T]) -> T:

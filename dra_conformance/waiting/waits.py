@@ -100,9 +100,11 @@ def _poll(done: Callable[[], bool], deadline: Deadline, longest_pause: float, sl
 class _Window(Generic[T]):
     """Observes until `ends` agrees with what is seen, the signal fires, or time runs out."""
 
-    def __init__(self, observe: Callable[[], T], ends: Callable[[T], object], signal: Signal | None) -> None:
+    def __init__(
+        self, observe: Callable[[], T], ends: Callable[[T], object], signal: Signal | None, *, each_state: bool
+    ) -> None:
         self._observe, self._ends, self._signal = observe, ends, signal
-        self._observer = observer.Observer()
+        self._observer = observer.Observer(each_state=each_state)
         self.seen: T
         self.ended = self.signalled = False
 
@@ -111,7 +113,7 @@ class _Window(Generic[T]):
         # A wait within another's `observe` takes time, so that one's source may be out of date afterwards.
         observer.note_request()
         with closing(self._observer), observer.unobserved():
-            if not _poll(self._is_over, deadline, longest_pause, self._observer.pause):
+            if not _poll(self._is_over, deadline, longest_pause, self._observer.pause) and self._observer.may_lag:
                 self._is_over(catch_up=True)
 
     def _is_over(self, *, catch_up: bool = False) -> bool:
@@ -138,15 +140,18 @@ def wait_for(
     *,
     describe: Callable[[T], str] = shown,
     before: Signal | None = None,
+    however_brief: bool = False,
 ) -> T:
     """Observe until `accept` agrees, and return what was seen.
 
     With `before`, the signal ends the wait, and the longer of its deadline and `deadline` holds.
+    `however_brief` is for something that need only happen: the wait then sees each state as `hold` does, and ends at
+    once. Without it, a state that is right only on the way to a wrong one is rarely seen, and so does not pass.
     """
     __tracebackhide__ = True
     given = filter(None, [deadline, before.deadline if before else None])
     deadline = max(given, key=lambda one: one.value[0], default=Deadline.REACTION)
-    window = _Window(observe, accept, before)
+    window = _Window(observe, accept, before, each_state=however_brief)
     with journal.during("steps", f"Wait for {what}"):
         window.run(deadline, longest_pause=0.8)
         if window.ended:
@@ -172,7 +177,7 @@ def hold(
     An `observe` that reads one object or one list from the API server sees each of its states, however short-lived.
     """
     __tracebackhide__ = True
-    window = _Window(observe, lambda seen: not accept(seen), until)
+    window = _Window(observe, lambda seen: not accept(seen), until, each_state=True)
     with journal.during("steps", f"Expect {what} until {until.description}"):
         window.run(until.deadline, longest_pause=0.35)
         if window.ended:

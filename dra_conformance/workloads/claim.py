@@ -144,7 +144,7 @@ class Claim:
         )
 
     def wait_until_gone(self) -> None:
-        wait_for(f"claim {self.name} to be deleted", self.object, lambda claim: claim is None)
+        wait_for(f"claim {self.name} to be deleted", self.object, lambda claim: claim is None, however_brief=True)
 
     def _status(self) -> Object:
         return dict((self.object() or {}).get("status", {}))

@@ -3,7 +3,7 @@
 import itertools
 from contextlib import AbstractContextManager, ExitStack
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from typing import Unpack
 
 from dra_conformance.arguments import checks_arguments
@@ -48,6 +48,7 @@ class Workloads:
             wait_for(
                 "the namespace's default service account",
                 lambda: self._api.get(kinds.SERVICE_ACCOUNT, "default", self.namespace),
+                however_brief=True,
             )
 
     def create(
@@ -160,15 +161,18 @@ class Workloads:
 
     def clear(self) -> None:
         """Delete the pods and claims, and assert that they go."""
+        # Until its ReplicaSet is collected, a Deployment replaces each pod that goes.
+        none_is_replaced = not self._controllers
         while self._controllers:
             controller = self._controllers.pop()
             self._api.delete(controller.kind, controller.name, self.namespace)
         wait_for(
             "the check's pods to go",
-            self._delete_pods,
+            partial(self._delete_pods, set()),
             lambda pods: not pods,
             Deadline.POD_END,
             describe=lambda pods: "\n  ".join(map(objects.describe_pod, pods)),
+            however_brief=none_is_replaced,
         )
         self._api.raw("DELETE", kinds.CLAIM.path(self.namespace))
         wait_for(
@@ -176,6 +180,7 @@ class Workloads:
             lambda: self._api.all(kinds.CLAIM, self.namespace),
             lambda claims: not claims,
             describe=lambda claims: repr({claim["metadata"]["name"]: claim.get("status") for claim in claims}),
+            however_brief=True,
         )
 
     def close(self, *, delete_namespace: bool) -> None:
@@ -195,15 +200,16 @@ class Workloads:
         if created["metadata"].get("namespace") != self.namespace:
             self._elsewhere.append((path, created["metadata"]["uid"]))
 
-    def _delete_pods(self) -> list[Object]:
+    def _delete_pods(self, deleted: set[str]) -> list[Object]:
         pods = self._api.all(kinds.POD, self.namespace)
         for pod in pods:
-            self._delete_pod(pod["metadata"])
+            self._delete_pod(pod["metadata"], deleted)
         return pods
 
     @unobserved()
-    def _delete_pod(self, metadata: Object) -> None:
-        if "deletionTimestamp" not in metadata:
+    def _delete_pod(self, metadata: Object, deleted: set[str]) -> None:
+        if "deletionTimestamp" not in metadata and metadata["uid"] not in deleted:
+            deleted.add(metadata["uid"])
             self._api.delete(kinds.POD, metadata["name"], self.namespace)
         if FINALIZER in metadata.get("finalizers", []):
             others = [name for name in metadata["finalizers"] if name != FINALIZER]

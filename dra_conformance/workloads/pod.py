@@ -97,7 +97,13 @@ class Pod(PodView):
     # Waiting
 
     def wait_until_running(self, *, before: Signal | None = None) -> None:
-        pod = self._wait("to run", lambda pod: is_running(pod) or objects.has_ended(pod), Deadline.POD_START, before)
+        pod = self._wait(
+            "to run",
+            lambda pod: is_running(pod) or objects.has_ended(pod),
+            Deadline.POD_START,
+            before,
+            however_brief=True,
+        )
         assert is_running(pod), f"Expected {self} to run, but it ended.\n{self.describe(pod)}"
 
     def wait_until_container_answers(self, container: str = CONTAINER, *, before: Signal | None = None) -> None:
@@ -126,12 +132,12 @@ class Pod(PodView):
         self._wait("to run a new container", replaced, Deadline.POD_START, before)
 
     def wait_until_failed(self, reason: str | None = None, *, before: Signal | None = None) -> None:
-        pod = self._wait("to fail", objects.has_ended, Deadline.POD_END, before)
+        pod = self._wait("to fail", objects.has_ended, Deadline.POD_END, before, however_brief=True)
         as_expected = objects.phase(pod) == "Failed" and reason in (None, pod["status"].get("reason"))
         assert as_expected, f"Expected {self} to fail{f' with {reason}' if reason else ''}.\n{self.describe(pod)}"
 
     def wait_until_succeeded(self) -> None:
-        pod = self._wait("to succeed", objects.has_ended, Deadline.POD_END)
+        pod = self._wait("to succeed", objects.has_ended, Deadline.POD_END, however_brief=True)
         assert objects.phase(pod) == "Succeeded", f"Expected {self} to succeed.\n{self.describe(pod)}"
 
     def wait_for_scheduler(self, may_refuse_with: str) -> None:
@@ -157,10 +163,18 @@ class Pod(PodView):
             lambda pod: pod is None or "deletionTimestamp" in pod["metadata"],
             describe=self.describe,
             before=before,
+            however_brief=True,
         )
 
     def wait_until_gone(self, deadline: Deadline = Deadline.POD_END) -> None:
-        wait_for(f"{self} to be gone", self._look, lambda pod: pod is None, deadline, describe=self.describe)
+        wait_for(
+            f"{self} to be gone",
+            self._look,
+            lambda pod: pod is None,
+            deadline,
+            describe=self.describe,
+            however_brief=True,
+        )
 
     def wait_for_event(self, reason: str, containing: str = "", deadline: Deadline = Deadline.REACTION) -> None:
         def look() -> list[Object]:
@@ -177,6 +191,7 @@ class Pod(PodView):
             matches,
             deadline,
             describe=lambda _: self.describe(self.object()),
+            however_brief=True,
         )
 
     def wait_for_health(
@@ -253,6 +268,8 @@ class Pod(PodView):
         accept: Callable[[Object], Any],
         deadline: Deadline = Deadline.REACTION,
         before: Signal | None = None,
+        *,
+        however_brief: bool = False,
     ) -> Object:
         pod = wait_for(
             f"{self} {what}",
@@ -261,6 +278,7 @@ class Pod(PodView):
             deadline,
             describe=self.describe,
             before=before,
+            however_brief=however_brief,
         )
         assert pod is not None, f"Expected {self} {what}, but it was deleted.\n{self.describe(pod)}"
         return pod

@@ -33,6 +33,13 @@ def test_a_time_out_says_what_was_awaited_and_last_seen(impatient):
         wait_for("a start", lambda: "Pending", lambda phase: phase == "Running")
 
 
+def test_an_attempt_that_outlasts_the_deadline_is_the_last(impatient):
+    replies = looks(False, True)
+
+    with pytest.raises(WaitTimeout):
+        wait_for("a reply", lambda: time.sleep(2 * Deadline.REACTION.seconds) or replies())
+
+
 def test_an_error_in_a_look_is_not_retried():
     with pytest.raises(ZeroDivisionError):
         wait_for("anything", lambda: 1 / 0)

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from dra_conformance import Signal, hold, wait_for
+from dra_conformance import Signal, WaitTimeout, hold, wait_for
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api
 from dra_conformance.waiting import deadlines, observer
@@ -100,7 +100,14 @@ def test_a_wait_sees_a_short_lived_state_of_a_list(server, api):
     def phases():
         return [pod["status"] for pod in api.all(kinds.POD, "team")]
 
-    assert wait_for("a running pod", phases, lambda seen: "Running" in seen, before=signal) == ["Running"]
+    assert wait_for("a start", phases, lambda seen: "Running" in seen, before=signal, however_brief=True) == ["Running"]
+
+
+def test_unless_asked_to_a_wait_accepts_no_state_that_is_already_over(server, phase):
+    signal = happening(server, "Running", "Failed", then=True)
+
+    with pytest.raises(WaitTimeout, match="Last seen: Failed"):
+        wait_for("a running pod", phase, "Running".__eq__, before=signal)
 
 
 def test_nothing_is_asked_while_nothing_changes(server, phase):
