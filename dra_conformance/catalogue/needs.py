@@ -76,6 +76,11 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
     def exclusive(self) -> bool:
         return self.alone or self.disruptive
 
+    @property
+    def keeps_to_its_nodes(self) -> bool:
+        """Checks on other nodes of its cluster neither notice it nor disturb it."""
+        return not (self.alone or self.touches_driver or self.outages or self.drains or self.deletes_node)
+
     def for_driver(self, *, stock: bool) -> "Needs":
         """With a vendor's driver, which has one name and perhaps one device. `stock` is the option `--stock`."""
         return msgspec.structs.replace(self, alone=True, stock_sync=self.stock_sync or stock)

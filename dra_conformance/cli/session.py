@@ -54,9 +54,12 @@ def run_checks(
         controller.on_discovery = lambda found: progress.console.print(terminal.discovery(found), soft_wrap=True)
         controller.open()
         try:
-            controller.lease_server.pool()
+            pool = controller.lease_server.pool()
             if not pytest_arguments:
                 load_client()
+                # A driver's checks need whole clusters, which the other checks can then use in between.
+                if not any(check.suite in (checks.CONFORMANCE, checks.CHAOS) for check in selected):
+                    pool.share_control_plane([check.needs for check in selected])
                 first = max(selected, key=lambda check: check.takes)
                 has_driver = first.suite == checks.CONFORMANCE
                 needs = first.needs.for_driver(stock=options.stock) if has_driver else first.needs

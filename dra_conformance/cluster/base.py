@@ -85,6 +85,8 @@ class Backend(ABC):
     most_clusters = 4
     # How many it may have in all, where idle ones would starve the others of CPU.
     most_in_all: int | None = None
+    # How many nodes the checks of a run may share one control plane with.
+    most_nodes = 4
     # How long a cluster with unusual settings is kept unused.
     idle_seconds: ClassVar[float] = 10
 

@@ -3,14 +3,18 @@
 import sys
 import threading
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from dra_conformance.catalogue.needs import Needs, Settings
 from dra_conformance.cluster import backends, versions
 from dra_conformance.cluster.base import Backend
 from dra_conformance.cluster.handle import Handle
+from dra_conformance.cluster.node_leases import NodeLeases
 from dra_conformance.cluster.state import ClusterFolder
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.skips import CannotApply
@@ -35,6 +39,7 @@ class Slot:
     # Counts its leases, so that one that came and went is noticed.
     leases: int = 0
     attempt: int = 1
+    nodes: NodeLeases = field(default_factory=NodeLeases)
     stopping: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -64,23 +69,54 @@ class Pool:
         self._closed = False
         self._room = backend.room()
         self._told_of_room = False
+        # Of the cluster whose nodes are leased one by one, if the run has one.
+        self._shared: Settings | None = None
         # The leases that wait, by what they want, and how many of them come from a check that holds a cluster.
         self._waiting: Counter[Settings] = Counter()
         self._waiting_holders = 0
         self.handles: list[Handle] = [kept] if kept else []
 
+    def share_control_plane(self, coming: Sequence[Needs]) -> None:
+        """From now on, checks that keep to their nodes get nodes of one cluster, and not a cluster each."""
+        if self._kept or not self._backend.capabilities.starts_clusters or self._backend.options.host_devices:
+            return
+        sharers = [needs for needs in coming if needs.keeps_to_its_nodes and needs.settings == Settings(needs.nodes)]
+        wanted = sum(needs.exclusive for needs in sharers) + any(not needs.exclusive for needs in sharers)
+        for count in range(min(wanted, self._backend.most_nodes), 1, -1):
+            # With room left for a check that needs a cluster of its own.
+            if not self._room or self._room.fits(self._backend.name, [Settings(nodes=count), Settings()]):
+                self._shared = Settings(nodes=count)
+                return
+
     def lease(self, needs: Needs, *, second: bool = False) -> tuple[Slot, Handle]:
         """Blocks until a cluster that meets `needs` is free. Raises CannotApply if there can be none."""
         settings = self._settings_for(needs)
         self._refuse_missing_features(needs)
-        while (slot := self._await_slot(settings, needs.exclusive, second)).handle is None:
-            self.release(slot, reusable=True)
+        by_node, handle = self._is_by_node(needs), None
+        while handle is None:
+            slot = self._await_slot(settings, needs.exclusive and not by_node, second)
+            if (handle := self._await_nodes(slot, needs) if by_node else slot.handle) is None:
+                self.release(slot, reusable=True)
         try:
             self._refuse_missing_features(needs)
         except CannotApply:
-            self.release(slot, reusable=True)
+            self.release(slot, handle.nodes, reusable=True)
             raise
-        return slot, slot.handle
+        return slot, handle
+
+    def _is_by_node(self, needs: Needs) -> bool:
+        return bool(
+            self._shared and needs.keeps_to_its_nodes and self._shared.covers(self._backend.settings_for(needs))
+        )
+
+    def _await_nodes(self, slot: Slot, needs: Needs) -> Handle | None:
+        """None if the cluster is given up meanwhile."""
+        with self._changed:
+            while slot.handle and not (slot.retired or self._closed):
+                if nodes := slot.nodes.take(slot.handle.nodes, needs):
+                    return replace(slot.handle, nodes=nodes)
+                self._changed.wait()
+        return None
 
     def _await_slot(self, settings: Settings, exclusive: bool, second: bool) -> Slot:
         """A slot whose start is over. It has no handle if that failed."""
@@ -115,14 +151,15 @@ class Pool:
             self._slots.append(slot)
         self._start(slot)
 
-    def release(self, slot: Slot, *, reusable: bool) -> None:
+    def release(self, slot: Slot, nodes: Sequence[str] = (), *, reusable: bool) -> None:
         with self._changed:
+            slot.nodes.give_back(nodes)
             slot.users -= 1
             slot.exclusive = False
             # What cannot be replaced stays in use, and its checks report what is wrong with it.
             slot.retired |= not reusable and self.owns(slot)
             unused = slot.retired and slot.users == 0
-            if slot.users == 0 and self.owns(slot) and slot.settings != Settings() and not unused:
+            if slot.users == 0 and self.owns(slot) and slot.settings not in (Settings(), self._shared) and not unused:
                 timer = threading.Timer(self._backend.idle_seconds, self._stop_if_idle, (slot, slot.leases))
                 timer.daemon = True
                 timer.start()
@@ -172,6 +209,8 @@ class Pool:
 
     def _settings_for(self, needs: Needs) -> Settings:
         settings = self._backend.settings_for(needs)
+        if self._shared and self._is_by_node(needs):
+            return self._shared
         return self._kept.settings if self._kept and self._kept.settings.covers(settings) else settings
 
     def _refuse_missing_features(self, needs: Needs) -> None:

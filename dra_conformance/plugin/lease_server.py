@@ -118,7 +118,7 @@ class LeaseServer:
                 threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
 
     def _serve(self, connection: socket.socket) -> None:
-        held: list[Slot] = []
+        held: list[tuple[Slot, list[str]]] = []
 
         def lease(needs: Any, after: list[str], second: bool) -> dict[str, object]:
             try:
@@ -128,7 +128,7 @@ class LeaseServer:
                     # Again: the wait for a cluster may have been long.
                     self._refuse_if_blocked(after)
                 except Blocked:
-                    self.pool().release(slot, reusable=True)
+                    self.pool().release(slot, handle.nodes, reusable=True)
                     raise
             except Blocked as blocked:
                 return {"blocked_by": blocked.foundation}
@@ -136,11 +136,11 @@ class LeaseServer:
                 return {"skip": skip.kind, "reason": skip.reason}
             except HarnessError as error:
                 return {"problem": str(error)}
-            held.append(slot)
+            held.append((slot, handle.nodes))
             return {"handle": msgspec.to_builtins(handle), "lasting": not self.pool().owns(slot)}
 
         def release(reusable: bool) -> None:
-            self.pool().release(held.pop(), reusable=reusable)
+            self.pool().release(*held.pop(), reusable=reusable)
 
         rpc.answer(
             connection,

@@ -12,7 +12,8 @@ ADMINS = "https://kubernetes.io/docs/concepts/cluster-administration/dra/"
     "CLEAN-016",
     "A lost node keeps its slices and its pods' claims, and unprepares them when it is back",
     source=SHUTDOWN,
-    needs=Needs(nodes=2, reboots=True),
+    # The node controller's pace of evictions depends on the share of nodes that are lost.
+    needs=Needs(nodes=2, reboots=True, alone=True),
     takes=75,
 )
 def test_lost_node(node: Node, driver: FakeDriver, workloads: Workloads) -> None:

@@ -42,7 +42,7 @@ class StubBackend(Backend):
             folder=str(folder.path),
             kubeconfig="",
             settings=settings,
-            nodes=["node-1"],
+            nodes=[f"node-{number + 1}" for number in range(settings.nodes)],
             kubernetes="v1.34.3" if own else self.options.kubernetes or "v1.34.3",
             own_binaries={"kubelet": "0" * 64} if own else {},
             features={Feature.DEVICE_HEALTH: None},

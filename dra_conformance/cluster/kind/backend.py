@@ -43,6 +43,7 @@ class KindBackend(Backend):
     def __init__(self, options: ClusterOptions, run_id: str) -> None:
         super().__init__(options, run_id)
         self.most_clusters = concurrency.kind_clusters(concurrency.usable())
+        self.most_nodes = self.most_clusters + 1
         self.most_in_all = self.most_clusters + 1
 
     def obstacles(self) -> list[str]:

@@ -55,7 +55,7 @@ class KindNode(Node):
     def __init__(self, cluster: Cluster, name: str, engine: Engine) -> None:
         super().__init__(cluster, name)
         self._engine = engine
-        self._down: Lock | None = None
+        self._down: list[Lock] = []
         self._transport = StreamTransport(self._open_relay)
         self.agent = AgentClient(name, self._transport, cluster.diagnose)
 
@@ -68,9 +68,8 @@ class KindNode(Node):
         self._expect_to_be_up()
 
     def _expect_to_be_up(self) -> None:
-        if self._down:
-            self._down.release()
-        self._down = None
+        while self._down:
+            self._down.pop().release()
 
     def _open_relay(self) -> ProcessStream:
         if failure := self.cluster.diagnose():
@@ -115,15 +114,16 @@ class KindNode(Node):
     def _power_off(self) -> None:
         """As in a power cut: nothing shuts down. /run is a tmpfs of the container, and /var a volume."""
         self._transport.close()
-        self._down = plan.reboot_lock(self.cluster.folder, self.name)
-        self._down.take()
+        self._down = [plan.address_lock(self.cluster.folder), plan.reboot_lock(self.cluster.folder, self.name)]
+        for lock in self._down:
+            lock.take()
         with self._doing("cut the power"):
             for verb in ("kill", "wait"):
                 self._engine.run(verb, self.name, deadline=Deadline.NODE_START)
 
     def _reboot(self) -> None:
         try:
-            if self._down is None:
+            if not self._down:
                 self._power_off()
             with self._doing("reboot"):
                 self._engine.run("start", self.name, deadline=Deadline.NODE_START)

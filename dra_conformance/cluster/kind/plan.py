@@ -51,5 +51,10 @@ def reboot_lock(folder: ClusterFolder, node: str) -> Lock:
     return Lock(folder.path / f"{node}.reboot")
 
 
+def address_lock(folder: ClusterFolder) -> Lock:
+    """Held while any node is down. A container starts with the lowest free address, so two might swap theirs."""
+    return Lock(folder.path / "addresses.lock")
+
+
 def read_plan(folder: ClusterFolder) -> KindPlan:
     return msgspec.json.decode(plan_file(folder).read_bytes(), type=KindPlan)

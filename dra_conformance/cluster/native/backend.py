@@ -38,7 +38,7 @@ class NativeBackend(Backend):
 
     def __init__(self, options: ClusterOptions, run_id: str) -> None:
         super().__init__(options, run_id)
-        self.most_clusters = concurrency.native_clusters(concurrency.usable())
+        self.most_clusters = self.most_nodes = concurrency.native_clusters(concurrency.usable())
 
     def obstacles(self) -> list[str]:
         # A mistake in the options is reported before anything about the machine.

@@ -108,6 +108,39 @@ def test_bad_usage_is_tried_once(pool, backend):
     assert backend.starts == 1
 
 
+REBOOTS = Needs(reboots=True)
+
+
+def test_checks_that_keep_to_their_nodes_share_a_control_plane(pool, backend):
+    pool.share_control_plane([SHARED, SHARED, REBOOTS, REBOOTS, ALONE])
+
+    handles = [pool.lease(needs)[1] for needs in (SHARED, REBOOTS, SHARED, REBOOTS)]
+
+    assert [handle.nodes for handle in handles] == [["node-1"], ["node-2"], ["node-1"], ["node-3"]]
+    assert backend.starts == 1
+
+
+@pytest.mark.parametrize(
+    "needs", [ALONE, Needs(outages=True), Needs(drains=True), Needs(stock_sync=True), Needs(nodes=3)], ids=repr
+)
+def test_other_checks_still_get_another_cluster(pool, needs):
+    pool.share_control_plane([SHARED, REBOOTS])
+
+    assert pool.lease(needs)[1].folder != pool.lease(SHARED)[1].folder
+
+
+@pytest.mark.parametrize("reusable", [True, False])
+def test_a_check_waits_for_a_node_and_never_gets_a_spoilt_one(pool, threads, reusable):
+    pool.share_control_plane([REBOOTS, REBOOTS])
+    (slot, first), _ = pool.lease(REBOOTS), pool.lease(SHARED)
+    waiting = threads.submit(pool.lease, REBOOTS)
+    assert not wait([waiting], 0.2).done
+
+    pool.release(slot, first.nodes, reusable=reusable)
+
+    assert (waiting.result(30)[1] == first) == reusable
+
+
 def test_an_existing_cluster_is_tried_once(pool, backend):
     backend.capabilities, backend.mishaps = OF_BACKEND["existing"], [HarnessError("no image")]
 
