@@ -58,7 +58,7 @@ def run_checks(
             if not pytest_arguments:
                 load_client()
                 # A driver's checks need whole clusters, which the other checks can then use in between.
-                if not any(check.suite in (checks.CONFORMANCE, checks.CHAOS) for check in selected):
+                if not _has_driver(selected):
                     pool.share_control_plane([check.needs for check in selected])
                 first = max(selected, key=lambda check: check.takes)
                 has_driver = first.suite == checks.CONFORMANCE
@@ -90,11 +90,16 @@ def run_checks(
     return INTERRUPTED if controller.was_interrupted else controller.exit_code(report)
 
 
+def _has_driver(selected: list[Check]) -> bool:
+    return any(check.suite in (checks.CONFORMANCE, checks.CHAOS) for check in selected)
+
+
 def _run_pytest(
     controller: RunController, selected: list[Check], workers: int | None, extra: list[str]
 ) -> pytest.ExitCode:
     is_quick = all(check.quick for check in selected)
     default = concurrency.workers_of_quick_run if is_quick else concurrency.workers
+    default = default if _has_driver(selected) else concurrency.workers_without_driver
     wanted = default(concurrency.usable()) if workers is None else workers
     workers = 0 if "--pdb" in extra else min(wanted, sum(check.parts for check in selected))
     suites = data_dir("suites")

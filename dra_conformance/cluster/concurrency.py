@@ -18,6 +18,11 @@ def workers(cores: int) -> int:
     return 2 + 4 * min(cores, _MOST_CORES)
 
 
+def workers_without_driver(cores: int) -> int:
+    """No check then sweeps, and they wait even more."""
+    return workers(cores) + 2
+
+
 def workers_of_quick_run(cores: int) -> int:
     """Each starts a cluster, which costs as much as ten of its checks."""
     return 2 + min(cores, _MOST_CORES)

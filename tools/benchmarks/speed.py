@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +27,8 @@ ITS_BEHAVIOUR_CHECKS = [
 ONE_CHECK = "ACCT-012"
 KEPT = f"bench-{os.getpid()}"
 SHORT_RUNS = 3
+# Seconds, and how many checks ran.
+Measured = tuple[float, int]
 
 
 class Row(NamedTuple):
@@ -37,11 +40,11 @@ class Row(NamedTuple):
 ROWS = {
     "a cluster": Row("native", None),
     "one check": Row("native", None),
-    "one check, kept cluster": Row("native", 4),
+    "one check, kept cluster": Row("native", 0.7),
     "behaviour": Row("native", 0.65),
     "behaviour on kind": Row("kind", 0.7),
     "one driver, quick": Row("native", 30),
-    "one driver": Row("native", 1),
+    "one driver": Row("native", 0.75),
     "everything": Row("native", 300),
 }
 
@@ -49,15 +52,17 @@ ROWS = {
 class Timer:
     """Times one build's command on one backend."""
 
-    def __init__(self, program, backend, options, out):
-        self._program, self._out = program, out
+    def __init__(self, program: Path, backend: str, options: argparse.Namespace, folder: Path) -> None:
+        self._program, self._out = program, folder / "out"
+        # One build may take another's clusters for abandoned ones.
+        self._environment = os.environ | {"DRA_CONFORMANCE_STATE": str(folder / "state")}
+        folder.mkdir(exist_ok=True)
         self._flags = [f"--backend={backend}", *(["--sudo"] if backend == "native" and os.geteuid() else [])]
         self._flags += [f"--kubernetes={options.kubernetes}"] if options.kubernetes else []
         self._driver = [f"--driver={options.driver.resolve()}"] if options.driver else []
         self._run(ONE_CHECK, *self._flags)
 
-    def measure(self, row):
-        """Seconds, and how many checks ran."""
+    def measure(self, row: str) -> Measured:
         if row == "a cluster":
             return _median(self._start_cluster), 0
         if row == "one check, kept cluster":
@@ -72,35 +77,37 @@ class Timer:
         }.get(row, ITS_BEHAVIOUR_CHECKS)
         return self._run(*words, *self._flags), len(json.loads((self._out / "conformance.json").read_text())["checks"])
 
-    def _run(self, *words):
+    def _run(self, *words: str) -> float:
         return self._seconds("run", *words, f"--out={self._out}")
 
-    def _start_cluster(self):
+    def _start_cluster(self) -> float:
         with self._kept_cluster() as took:
             return took
 
     @contextmanager
-    def _kept_cluster(self):
+    def _kept_cluster(self) -> Iterator[float]:
         try:
             yield self._seconds("cluster", "up", KEPT, *self._flags)
         finally:
-            subprocess.run([self._program, "cluster", "down", KEPT], capture_output=True)
+            subprocess.run([self._program, "cluster", "down", KEPT], capture_output=True, env=self._environment)
 
-    def _seconds(self, *arguments):
+    def _seconds(self, *arguments: str) -> float:
         """A run that goes wrong ends the benchmark: its time would mean nothing."""
         began = time.monotonic()
         # Not in the checkout, whose packages an earlier commit's `python -m` would import.
-        done = subprocess.run([self._program, *arguments], capture_output=True, text=True, cwd=self._out.parent)
+        done = subprocess.run(
+            [self._program, *arguments], capture_output=True, text=True, cwd=self._out.parent, env=self._environment
+        )
         if done.returncode:
             sys.exit(f"{self._program} exited with {done.returncode}:\n{done.stdout[-4000:]}{done.stderr[-2000:]}")
         return time.monotonic() - began
 
 
-def _median(measure):
+def _median(measure: Callable[[], float]) -> float:
     return statistics.median(measure() for _ in range(SHORT_RUNS))
 
 
-def install(commit, folder):
+def install(commit: str, folder: Path) -> Path:
     """Returns its command."""
     subprocess.run(["git", "clone", "--quiet", "--no-checkout", CHECKOUT, folder], check=True)
     subprocess.run(["git", "-C", folder, "checkout", "--quiet", commit], check=True)
@@ -108,19 +115,19 @@ def install(commit, folder):
     return folder / ".venv/bin/dra-conformance"
 
 
-def cell(measured):
+def cell(measured: Measured | None) -> str:
     return "" if measured is None else f"{measured[0]:.1f} s" + f", {measured[1]} checks" * (measured[1] > 1)
 
 
-def against_aim(aim, now, earlier):
+def against_aim(aim: float | None, now: Measured, earlier: Measured | None) -> str:
     if aim is None or (aim <= 1 and earlier is None):
         return ""
-    reached = now[0] / earlier[0] if aim <= 1 else now[0]
+    reached = now[0] / earlier[0] if aim <= 1 and earlier else now[0]
     words = f"{aim} of the earlier time; it is {reached:.2f}" if aim <= 1 else f"{aim} s"
     return words + ", missed" * (reached > aim)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", choices=["native", "kind"], help="measure only the rows of this backend")
     parser.add_argument("--only", action="append", choices=ROWS, metavar="ROW", help="measure only this row")
@@ -135,7 +142,7 @@ def main():
         programs = [BIN / "dra-conformance"]
         programs += [install(options.beside, Path(scratch, "earlier"))] if options.beside else []
         timers = {
-            backend: [Timer(program, backend, options, Path(scratch, "out")) for program in programs]
+            backend: [Timer(program, backend, options, Path(scratch, str(n))) for n, program in enumerate(programs)]
             for backend in {row.backend for row in rows.values()}
         }
         print(f"{len(os.sched_getaffinity(0))} cores. From command to exit.")
