@@ -239,7 +239,8 @@ class RunOptions(ClusterOptions):
         "How many checks run at once.",
         "N",
         more="Checks mostly wait, so the default is 2, plus 4 for each of the first four cores, or with `--quick` plus "
-        "1 for each. A cgroup's CPU quota counts. Plain pytest has xdist's `-n`.",
+        "1 for each. Behaviour suites alone get 2 more. A cgroup's CPU quota counts. "
+        "Plain pytest has xdist's `-n`.",
         short="-n",
         minimum=0,
         in_pytest=False,
