@@ -249,7 +249,9 @@ def test_a_bad_option_is_one_message(pytester):
     assert "Traceback" not in result.stderr.str()
 
 
-def test_a_check_stops_waiting_once_a_check_that_it_rests_on_has_failed(run, pytester):
+def test_a_check_stops_waiting_once_a_check_that_it_rests_on_has_failed(run, pytester, monkeypatch):
+    # The conftest also runs in this process, and this puts the value back afterwards.
+    monkeypatch.setattr("dra_conformance.waiting.waits._LONG_WAIT_SECONDS", 0)
     pytester.makeconftest(FOR_WORKERS + "from dra_conformance.waiting import waits\nwaits._LONG_WAIT_SECONDS = 0\n")
     waits = "from dra_conformance import wait_for\n"
     fails = a_check(waits + "wait_for('the other', lambda: os.path.exists('begun'))\nassert False, 'no slices'")
