@@ -58,7 +58,7 @@ def run_checks(
             if not pytest_arguments:
                 load_client()
                 # A driver's checks need whole clusters, which the other checks can then use in between.
-                if not _has_driver(selected):
+                if options.spare_clusters and not _has_driver(selected):
                     pool.share_control_plane([check.needs for check in selected])
                 first = max(selected, key=lambda check: check.takes)
                 has_driver = first.suite == checks.CONFORMANCE

@@ -78,8 +78,6 @@ class Pool:
 
     def share_control_plane(self, coming: Sequence[Needs]) -> None:
         """From now on, checks that keep to their nodes get nodes of one cluster, and not a cluster each."""
-        if self._kept or not self._backend.capabilities.starts_clusters or self._backend.options.host_devices:
-            return
         sharers = [needs for needs in coming if needs.keeps_to_its_nodes and needs.settings == Settings(needs.nodes)]
         wanted = sum(needs.exclusive for needs in sharers) + any(not needs.exclusive for needs in sharers)
         for count in range(min(wanted, self._backend.most_nodes), 1, -1):

@@ -30,7 +30,7 @@ class Reflector:
         self._arrival = threading.Condition()
 
     def objects(self) -> list[Object]:
-        """Copies. pickle makes them ten times as fast as deepcopy."""
+        """Copies. deepcopy would take most of a wait's CPU."""
         return list(pickle.loads(pickle.dumps([self._objects[key] for key in sorted(self._objects)])))
 
     def start_watch(self) -> None:

@@ -42,15 +42,16 @@ class Observer:
         self._caught_up_at = time.monotonic()
 
     @property
-    def may_lag(self) -> bool:
-        return self._source is not None and not self._polls
+    def feed(self) -> Source | None:
+        """The source that serves the wait, unless it polls."""
+        return None if self._polls else self._source
 
     def observations(self, observe: Callable[[], T], *, catch_up: bool) -> Iterator[T]:
         """At least one. With `catch_up`, the last is of the present."""
-        if self._source and not self._polls:
+        if feed := self.feed:
             if catch_up := catch_up or time.monotonic() - self._caught_up_at > _RESYNC_SECONDS:
                 self._caught_up_at = time.monotonic()
-            for _ in self._states(self._source, catch_up):
+            for _ in self._states(feed, catch_up):
                 seen = self._call(observe)
                 if self._polls:
                     break
@@ -60,9 +61,9 @@ class Observer:
         yield self._call(observe)
 
     def pause(self, seconds: float) -> None:
-        if self._source and not self._polls:
-            self._source.start_watch()
-            (self._source.wait_for_change if self._each_state else time.sleep)(seconds)
+        if feed := self.feed:
+            feed.start_watch()
+            (feed.wait_for_change if self._each_state else time.sleep)(seconds)
         else:
             self.close()
             time.sleep(seconds)
@@ -77,7 +78,7 @@ class Observer:
             with suppress(HarnessError), unobserved():
                 self._source, self._key = open_source(), key
         self._polls |= key != self._key
-        return None if self._polls else cast(S, self._source)
+        return cast(S | None, self.feed)
 
     def poll_from_now_on(self) -> None:
         self._polls = True

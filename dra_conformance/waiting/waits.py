@@ -113,7 +113,7 @@ class _Window(Generic[T]):
         # A wait within another's `observe` takes time, so that one's source may be out of date afterwards.
         observer.note_request()
         with closing(self._observer), observer.unobserved():
-            if not _poll(self._is_over, deadline, longest_pause, self._observer.pause) and self._observer.may_lag:
+            if not _poll(self._is_over, deadline, longest_pause, self._observer.pause) and self._observer.feed:
                 self._is_over(catch_up=True)
 
     def _is_over(self, *, catch_up: bool = False) -> bool:
