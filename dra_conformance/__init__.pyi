@@ -2,6 +2,7 @@ from .audit.cores import shared_cores as shared_cores
 from .catalogue import sources as sources
 from .catalogue.checks import check as check
 from .catalogue.conformance_features import ConformanceFeature as ConformanceFeature
+from .catalogue.coverage import Input as Input
 from .catalogue.discovery_steps import DiscoveryStep as DiscoveryStep
 from .catalogue.driver_features import DriverFeature as DriverFeature
 from .catalogue.needs import Feature as Feature

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from dra_conformance.catalogue.coverage import Coverage
 from dra_conformance.catalogue.discovery_steps import DiscoveryStep
 from dra_conformance.catalogue.driver_features import DriverFeature
 from dra_conformance.driver.aftermath import Aftermath
@@ -43,7 +44,8 @@ class Subject:
     A step "for set-up" marks its failure as one that came before the thing that the check is about.
     """
 
-    def __init__(self, client: NodeClient, workloads: Workloads, discovered: Discovered) -> None:
+    def __init__(self, client: NodeClient, workloads: Workloads, discovered: Discovered, coverage: Coverage) -> None:
+        self.coverage = coverage
         self.name, self.profile, self.node, self.discovered = client.name, client.profile, client.node, discovered
         # Nobody else's workloads run on the node.
         self.has_node_to_itself, self._client = client.cluster.dedicated, client
@@ -126,7 +128,7 @@ class Subject:
     @contextmanager
     def on_second_node(self) -> Iterator["Subject"]:
         """The same driver, running there within the block. All of the check's pods end with it."""
-        other = Subject(self._client.for_second_node(), self._workloads, self.discovered)
+        other = Subject(self._client.for_second_node(), self._workloads, self.discovered, self.coverage)
         with other.installation.as_copy_of(self.installation):
             try:
                 yield other

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from dra_conformance.catalogue.coverage import Coverage
 from dra_conformance.catalogue.driver_features import DriverFeature
 from dra_conformance.catalogue.needs import Feature
 from dra_conformance.cluster.base import Cluster
@@ -42,6 +43,7 @@ class CheckContext:
         self.subject: Subject | None = None
         # What the check requires of the driver under test.
         self.requires: tuple[DriverFeature, ...] = ()
+        self.coverage = Coverage()
         self.began, self.journal = time.time(), journal.start()
 
     def open(self, profile: LoadedProfile | None = None) -> None:
@@ -58,7 +60,7 @@ class CheckContext:
         from dra_conformance.driver.subject import Subject
 
         self.node_client = NodeClient(self.cluster, profile, self._run_id)
-        self.subject = Subject(self.node_client, self.workloads, discovered)
+        self.subject = Subject(self.node_client, self.workloads, discovered, self.coverage)
         self.subject.installation.take_over()
         return self.subject
 

@@ -65,7 +65,7 @@ def dra_context(request: pytest.FixtureRequest) -> Iterator[CheckContext]:
     ):
         name = declared.id if declared else "test"
         context = record.context = CheckContext(cluster, name, run.run_id, lasting=lease.lasting)
-        context.requires = declared.requires if declared else ()
+        context.requires, record.coverage = declared.requires if declared else (), context.coverage
         record.start_clock()
         context.open(profile)
         yield context

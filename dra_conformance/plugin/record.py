@@ -9,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from dra_conformance.catalogue.checks import Check
+from dra_conformance.catalogue.coverage import Coverage
 from dra_conformance.catalogue.discovery_steps import DiscoveryStep
 from dra_conformance.errors import Blocked, DriverDidNotStart, UsageError
 from dra_conformance.paths import data_dir
@@ -46,6 +47,7 @@ class Record:
     cases: CaseIds | None = None
     measurements: list[dict[str, object]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    coverage: Coverage = field(default_factory=Coverage)
     leak: str | None = None
     usage_error: str | None = None
     timeline: list[dict[str, object]] = field(default_factory=list)
@@ -84,6 +86,7 @@ class Record:
             seconds=round(time.monotonic() - self._began, 2),
             measurements=tuple(self.measurements),
             notes=tuple(self.notes),
+            coverage=self.coverage.reasons(),
             timeline=tuple(self.timeline),
             bookings=tuple(self.bookings),
         )

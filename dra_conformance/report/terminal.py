@@ -221,6 +221,9 @@ def _statement(statement: Statement) -> Text:
     lines = [Text.assemble(("Statement: ", "bold"), one_line(tested))]
     lines += [Text(one_line(f"  {'digest':<15}{facts['digest']}"))] if statement.driver_digest else []
     lines += [Text(one_line(f"  {'runtime':<15}{statement.runtime}"))] if statement.runtime else []
+    if statement.coverage:
+        lines.append(Text(f"  {'covered':<15}{facts['covered']}"))
+        lines += [Text(one_line(f"  {'not covered':<15}{facts['not covered']}"))] if "not covered" in facts else []
     for status in STATUSES:
         by_reason: dict[str | None, list[str]] = {}
         for feature in (feature for feature in statement.features if feature.status == status):

@@ -21,6 +21,7 @@ BLAMED = {
     "check": "the check's own code",
     "environment": "the environment or the harness",
 }
+_MOST_NAMED = 4
 
 
 class Model(BaseModel):
@@ -138,6 +139,8 @@ class CheckResult(Model):
     measurements: list[Measurement] = []
     notes: list[str] = []
     """What is worth knowing and is no failure, such as harmless litter."""
+    coverage: dict[str, dict[str, str | None]] = {}
+    """The inputs that it counted, by sort and name: null for one that it tested, or else why it did not."""
     evidence: list[str] = []
     """Files, relative to the report."""
     blame: Blame | None = None
@@ -277,6 +280,28 @@ class FeatureResult(Model):
         return self.status.replace("-", " ")
 
 
+class Covered(Model):
+    """One sort of input, over all checks."""
+
+    input: str
+    """`devices`, `kinds of device`, `configurations` or `demos`."""
+    tested: int
+    total: int
+    not_tested: dict[str, list[str]] = {}
+    """Their names, by reason."""
+
+    def __str__(self) -> str:
+        return f"{self.tested} of {self.total} {self.input}" if self.total else f"no {self.input}"
+
+    def left_in_words(self) -> list[str]:
+        return [f"{_first_of(names)} ({why})" for why, names in self.not_tested.items()]
+
+
+def _first_of(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
+
+
 class Statement(Model):
     """What one run says of one build of a driver. It is worked out anew from the checks whenever a report is read."""
 
@@ -294,11 +319,14 @@ class Statement(Model):
     """The version of the suite."""
     features: list[FeatureResult]
     """The core first."""
+    coverage: list[Covered] = []
+    """Empty if none of the checks that count inputs ran."""
 
     def facts(self, *, short: bool = False) -> dict[str, str]:
         """What was tested, by label, for every format."""
         of = f"({self.driver_artifact})" if self.driver_artifact else ""
         digest = f"{self.driver_digest or 'unknown'} {of}".strip()
+        left = "; ".join(words for covered in self.coverage for words in covered.left_in_words())
         return {
             "driver": self.driver,
             "version": self.driver_version or "unknown",
@@ -306,6 +334,8 @@ class Statement(Model):
             "Kubernetes": self.kubernetes or "unknown",
             "runtime": self.runtime or "unknown",
             "suite": self.harness or "unknown",
+            "covered": ", ".join(map(str, self.coverage)) or "not counted",
+            **({"not covered": left} if left and not short else {}),
             "verdict": self.verdict,
         }
 

@@ -123,6 +123,8 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True):
     seconds: float = 0
     measurements: tuple[dict[str, Any], ...] = ()
     notes: tuple[str, ...] = ()
+    # By sort of input and name: why it was not tested, or None if it was.
+    coverage: dict[str, dict[str, str | None]] = {}
     timeline: tuple[dict[str, Any], ...] = ()
     bookings: tuple[dict[str, Any], ...] = ()
     # The command that runs the check again, and the files that hold its evidence.

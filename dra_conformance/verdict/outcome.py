@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from dra_conformance.catalogue.checks import CONFORMANCE
+from dra_conformance.catalogue.coverage import added_up
 from dra_conformance.skips import COSTS_NOTHING, SkipKind
 from dra_conformance.verdict import findings, upstream
 from dra_conformance.verdict.control import explained
@@ -48,6 +49,7 @@ def joined(parts: Sequence[Observation]) -> Observation:
         leak=next((part.leak for part in parts if part.leak), None),
         seconds=round(sum(part.seconds for part in parts), 2),
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        coverage=added_up(part.coverage for part in parts),
         timeline=parts[endings.index(worst)].timeline,
         evidence=tuple(name for part in parts for name in part.evidence),
     )
@@ -71,6 +73,7 @@ def result_of(observation: Observation, known: AcceptedFailure | None = None) ->
         name: getattr(observation, name)
         for name in ("seconds", "leak", "measurements", "notes", "timeline", "bookings", "rerun", "evidence")
     }
+    facts["coverage"] = observation.coverage
     facts["title"] = f"{check.title} {observation.variant}".strip()
     facts["gap"] = (ending.gap and not ending.error and msgspec.to_builtins(ending.gap)) or None
     facts["error"] = ending.error.text if ending.error and ending.symptoms else None

@@ -2,8 +2,9 @@
 
 from dra_conformance.catalogue.checks import Check, catalogue
 from dra_conformance.catalogue.conformance_features import ConformanceFeature
+from dra_conformance.catalogue.coverage import Input, added_up
 from dra_conformance.skips import COSTS_NOTHING, Lacks, SkipKind
-from dra_conformance.verdict.model import CheckResult, FeatureResult, Report, Statement, Status, Verdict
+from dra_conformance.verdict.model import CheckResult, Covered, FeatureResult, Report, Statement, Status, Verdict
 
 CORE = ConformanceFeature.CORE.value
 FAKE_DRIVER = "the built-in fake driver"
@@ -52,7 +53,20 @@ def of_run(run: Report, label: str, verdict: Verdict) -> Statement | None:
             for name in (*known, *sorted(present - set(known)))
             if name in present
         ],
+        coverage=_coverage(run.checks),
     )
+
+
+def _coverage(results: list[CheckResult]) -> list[Covered]:
+    whole, covered = added_up(result.coverage for result in results), []
+    for sort in Input if whole else ():
+        reasons, left = whole.get(sort, {}), dict[str, list[str]]()
+        for name, why in reasons.items():
+            if why is not None:
+                left.setdefault(why, []).append(name)
+        tested = len(reasons) - sum(map(len, left.values()))
+        covered.append(Covered(input=sort.value, tested=tested, total=len(reasons), not_tested=left))
+    return covered
 
 
 def _not_run(run: Report, results: dict[str, list[CheckResult]]) -> dict[str, dict[str, str]]:
