@@ -76,6 +76,8 @@ class Failure(AssertionError):
         self.is_recommendation = False
         # It showed only in the process after the one that met the fault.
         self.after_restart = False
+        # The kind of device that it is about, if not the profile's own.
+        self.target: str | None = None
 
 
 def as_failure(error: AssertionError) -> Failure:

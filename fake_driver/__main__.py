@@ -47,6 +47,8 @@ def _follow(arguments: argparse.Namespace) -> None:
 def _add_shapes(serve: argparse.ArgumentParser) -> None:
     add = serve.add_argument_group("kinds of sound driver").add_argument
     add("--devices", type=int, default=2, metavar="N", help="dev-0, dev-1, ...; up to 2000")
+    add("--virtual-functions", type=int, default=0, metavar="N", help="also vf-0, ..., a second kind of device")
+    add("--alike", action="store_true", help="devices have no attributes that could tell them apart")
     add("--shares", type=int, metavar="N", help="claims share each device, which has N slots")
     add("--partitions", action="store_true", help="offer each device whole and as two halves")
     add("--pin-cores", action="store_true", help="each device is a core, and pins its containers")

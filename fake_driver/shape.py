@@ -13,11 +13,14 @@ MOST_SHARES = 1000
 SLOTS, CPU = "slots", "cpu"
 ATTACHED = "dra-conformance.test/attached"
 _RESERVED = "dra-conformance.test/reserved"
+_VIRTUAL = "vf-"
 _HALVES = ("half-0", "half-1")
 
 
 class Shape(msgspec.Struct, frozen=True, kw_only=True):
     devices: int = 2
+    virtual_functions: int = 0
+    alike: bool = False
     shares: int | None = None
     partitions: bool = False
     pin_cores: bool = False
@@ -49,6 +52,8 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not 1 <= self.devices <= MOST_DEVICES:
             raise ValueError(f"--devices is from 1 to {MOST_DEVICES}")
+        if not 0 <= self.virtual_functions <= MOST_DEVICES:
+            raise ValueError(f"--virtual-functions is from 0 to {MOST_DEVICES}")
         if self.shares is not None and not 1 <= self.shares <= MOST_SHARES:
             raise ValueError(f"--shares is from 1 to {MOST_SHARES}")
         delays = (self.start_delay, self.ready_delay, self.prepare_delay, self.binding_delay or 0)
@@ -76,6 +81,10 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
             device.fields = self._binding() | (mapping_to_cpu(device, "1") if self.node_allocatable else {})
             if self.pci:
                 device.fields["attributes"] = {"name": {"string": device.name}} | _pci_attributes(number)
+            if self.alike:
+                device.fields["attributes"] = {}
+        for name in (f"{_VIRTUAL}{number}" for number in range(self.virtual_functions)):
+            devices.append(Device(name, fields={"attributes": {"name": {"string": name}, "type": {"string": "vf"}}}))
         return devices + [Device("spare", taints=[Taint(_RESERVED, "NoSchedule")])] * self.tainted_spare
 
     def _cores(self) -> list[Device]:
@@ -100,6 +109,11 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
         if self.binding_delay is None:
             return {}
         return {"bindsToNode": True, "bindingConditions": [ATTACHED], "bindingFailureConditions": [f"{ATTACHED}-never"]}
+
+
+def is_virtual_function(device: str) -> bool:
+    """It reaches a container in a way of its own: as a mount, and with device metadata."""
+    return device.startswith(_VIRTUAL)
 
 
 def mapping_to_cpu(device: Device, multiplier: str) -> dict[str, Any]:

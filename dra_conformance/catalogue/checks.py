@@ -62,6 +62,7 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     finds_leaks: bool = False
     slow_to_fail: bool = False
     parts: int = 1
+    each_kind: bool = False
 
     def described(self) -> dict[str, object]:
         """The fields that its results carry."""
@@ -94,6 +95,7 @@ def check(
     finds_leaks: bool = False,
     slow_to_fail: bool = False,
     parts: int = 1,
+    each_kind: bool = False,
 ) -> Callable[[F], F]:
     """Make a test function a check. Its suite is the folder that it is in.
 
@@ -115,6 +117,7 @@ def check(
     finds_leaks   once it has failed, what the driver leaves behind no longer fails other checks
     slow_to_fail  it fails only after minutes, so it starts first
     parts         among how many workers a sweep's cases are dealt out
+    each_kind     it runs again on each further kind of device; a sweep does if the kind's steps differ
     """
     if not re.fullmatch(r"[A-Z][A-Z0-9]{0,11}-[0-9]{1,6}", id):
         raise ValueError(f"A check's id looks like PREP-001; got {id!r}")
@@ -148,6 +151,7 @@ def check(
             finds_leaks=finds_leaks,
             slow_to_fail=slow_to_fail,
             parts=parts,
+            each_kind=each_kind,
         )
         setattr(function, _ATTRIBUTE, declared)
         return function

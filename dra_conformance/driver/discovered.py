@@ -2,9 +2,11 @@
 
 import msgspec
 
+from dra_conformance.catalogue.checks import Check
 from dra_conformance.catalogue.driver_features import ABSENCE, OF_THE_PROFILE, DriverFeature
 from dra_conformance.driver.devices.baseline import Baseline
 from dra_conformance.driver.devices.claim_specs import ONE_DEVICE, ClaimSize
+from dra_conformance.driver.devices.traits import Detail, Traits, traits_of
 from dra_conformance.driver.profile.model import Profile
 from dra_conformance.kube.kinds import Object
 from dra_conformance.skips import CannotApply, Lacks, SkipKind
@@ -31,6 +33,14 @@ class Discovered(msgspec.Struct):
     # The parts of the node's state that the clean runs did not restore.
     unrestored: frozenset[str] = frozenset()
     notes: list[str] = []
+    # How many devices the smallest claim holds.
+    claim_devices: int = 1
+    # If this is about one of several kinds of device in a class: what that kind's devices have in common.
+    traits: Traits | None = None
+    detail: Detail = Detail.AMOUNTS
+
+    def is_own(self, device: Object) -> bool:
+        return self.traits in (None, traits_of(device, self.detail))
 
     def has(self, feature: DriverFeature) -> bool:
         return self.features.get(feature, False)
@@ -41,6 +51,35 @@ class Discovered(msgspec.Struct):
             lacks = Lacks.PROFILE if feature in OF_THE_PROFILE else Lacks.FEATURE
             return CannotApply(SkipKind.NOT_OFFERED, ABSENCE[feature], lacks)
         return CannotApply(*self.untestable[feature]) if feature in self.untestable else None
+
+    def refusal_of(self, check: Check) -> CannotApply | None:
+        """Why the check does not apply, if that is known."""
+        is_about_plugin = check.needs.touches_driver or (check.feature and check.needs_plugin)
+        required = (*[DriverFeature.NODE_PLUGIN] * bool(is_about_plugin), *check.requires)
+        return next(filter(None, map(self.refusal, required)), None)
+
+
+class DeviceKind(msgspec.Struct):
+    """Like devices, under one DeviceClass."""
+
+    name: str
+    driver: str
+    device_class: str
+    devices: int = 0
+    discovered: Discovered = msgspec.field(default_factory=Discovered)
+    # For the ids of findings and cases.
+    id: str = ""
+    # Why no check runs on it, and the skip that this makes of those which should.
+    left_out: str | None = None
+    skip: SkipKind | None = None
+
+    def leave_out(self, skip: SkipKind | None, why: str) -> None:
+        if self.left_out is None:
+            self.skip, self.left_out = skip, why
+
+    def is_all_of_own_class(self, profile: Profile) -> bool:
+        """Then the profile's claims are for it, and it needs no turn of its own."""
+        return self.device_class == profile.device_class and self.discovered.traits is None
 
 
 def stated_features(profile: Profile) -> dict[DriverFeature, bool]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dra_conformance.cluster.base import Cluster
 from dra_conformance.cluster.handle import RUN_LABEL
-from dra_conformance.driver.profile.model import LoadedProfile
+from dra_conformance.driver.profile.model import LoadedProfile, Profile
 from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import ApiError
@@ -16,9 +16,13 @@ from node_agent.protocol import CommandResult, Registration
 
 
 class NodeClient:
-    def __init__(self, cluster: Cluster, loaded: LoadedProfile, run_id: str, node: int = 0) -> None:
+    def __init__(
+        self, cluster: Cluster, loaded: LoadedProfile, run_id: str, node: int = 0, profile: Profile | None = None
+    ) -> None:
+        """`profile` is the loaded one as it reads for another DeviceClass, which may be another driver's."""
         self.cluster, self.api, self.node = cluster, cluster.api, cluster.nodes[node]
-        self.loaded, self.profile, self.name = loaded, loaded.profile, loaded.profile.driver
+        self.loaded, self.profile = loaded, profile or loaded.profile
+        self.name, self.first_driver = self.profile.driver, loaded.profile.driver
         self.run_id, self.labels = run_id, {RUN_LABEL: run_id}
         self.call = self.node.agent.call
         # On a cluster that people use, a call that the kubelet did not make needs the user's permission.
@@ -37,7 +41,14 @@ class NodeClient:
         return self.call(protocol.Registrations(name_part, self.may_call, Deadline.DRIVER_REACTION.seconds))
 
     def for_second_node(self) -> "NodeClient":
-        return NodeClient(self.cluster, self.loaded, self.run_id, node=1)
+        return NodeClient(self.cluster, self.loaded, self.run_id, node=1, profile=self.profile)
+
+    def for_class(self, device_class: str, driver: str, selector: str | None = None) -> "NodeClient":
+        profile = self.loaded.profile.for_class(device_class, driver, selector)
+        return NodeClient(self.cluster, self.loaded, self.run_id, profile=profile)
+
+    def for_first_driver(self) -> "NodeClient":
+        return NodeClient(self.cluster, self.loaded, self.run_id)
 
     def registration(self) -> Registration | None:
         """That of the driver's newest instance, preferring one whose pod is to stay."""
@@ -81,7 +92,7 @@ class NodeClient:
         )
 
     def command(self, command: Sequence[str], device: str = "") -> protocol.RunCommand:
-        variables = {"DRIVER_NAME": self.name, "DEVICE": device}
+        variables = {"DRIVER_NAME": self.first_driver, "DEVICE": device}
         return protocol.RunCommand(list(command), variables, str(self.loaded.folder), Deadline.DRIVER_START.seconds)
 
     def hook_command(self, script: str, device: str = "") -> protocol.RunCommand:

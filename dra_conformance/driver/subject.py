@@ -8,6 +8,7 @@ from dra_conformance.catalogue.discovery_steps import DiscoveryStep
 from dra_conformance.catalogue.driver_features import DriverFeature
 from dra_conformance.driver.aftermath import Aftermath
 from dra_conformance.driver.calls.claims import Claims
+from dra_conformance.driver.calls.every_device import EveryDevice
 from dra_conformance.driver.calls.health import Health
 from dra_conformance.driver.calls.pods import Pods
 from dra_conformance.driver.calls.scheduling import Scheduling
@@ -16,7 +17,8 @@ from dra_conformance.driver.control import ClusterControl
 from dra_conformance.driver.devices.claim_ref import ClaimRef, DeviceId
 from dra_conformance.driver.devices.inventory import Inventory
 from dra_conformance.driver.devices.slices import Slices
-from dra_conformance.driver.discovered import Discovered
+from dra_conformance.driver.discovered import DeviceKind, Discovered
+from dra_conformance.driver.discovery import device_kinds
 from dra_conformance.driver.discovery.probing import Probes
 from dra_conformance.driver.discovery.steps import DiscoveryRun
 from dra_conformance.driver.faults.disruptions import Disruptions
@@ -54,6 +56,7 @@ class Subject:
         self.scheduling = Scheduling(client, self.inventory)
         self.claims = Claims(client, workloads, self.scheduling, discovered)
         self.pods = Pods(client, workloads, self.claims, self.scheduling, self.inventory, discovered)
+        self.devices = EveryDevice(client, self.claims, self.inventory, discovered, coverage)
         self.wire = Wire(client, self.installation)
         self.health = Health(client, self.installation, self.inventory)
         self.delivery = DeliveryOracle(client, self.claims, self.pods, self.wire, self.inventory, discovered)
@@ -77,7 +80,21 @@ class Subject:
         clear = self._workloads.clear
         return DiscoveryRun(*of_driver, *judges, self.scheduling, self.pods, self.control, probes, clear, report)
 
+    def kinds(self) -> list[DeviceKind]:
+        """For the harness: those that the profile's class selects."""
+        return device_kinds.of_class(self._client, self.inventory, self.claims, self.discovered)
+
+    def selector_of_kind(self) -> str:
+        """For the harness: it narrows the class to the kind that `discovered` is about."""
+        self.inventory.wait_until_published()
+        return device_kinds.selector_of(self.discovered, self.name, self.inventory.devices())
+
     # What it is
+
+    @property
+    def may_be_called(self) -> bool:
+        """Whether it has a socket, and the run may call that."""
+        return self._client.may_call and self.has(DriverFeature.NODE_PLUGIN)
 
     def has(self, feature: DriverFeature) -> bool:
         """Whether discovery found the feature, or the profile states it."""
@@ -180,9 +197,13 @@ class Subject:
     def prepared(self, claim: ClaimRef) -> Answer:
         """For set-up: prepare the claim on the socket, with retries, and assert that the success is real."""
         with set_up():
-            self.claims.wait_for_binding_conditions(claim)
-            answer = self.wire.prepare_with_retries(claim)
-            self.delivery.assert_prepared(answer, claim)
+            return self.assert_served(claim)
+
+    def assert_served(self, claim: ClaimRef) -> Answer:
+        """As `prepared`, where that is what the check is about."""
+        self.claims.wait_for_binding_conditions(claim)
+        answer = self.wire.prepare_with_retries(claim)
+        self.delivery.assert_prepared(answer, claim)
         return answer
 
     def unprepared(self, claim: ClaimRef) -> None:

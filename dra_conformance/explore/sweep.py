@@ -1,5 +1,6 @@
 """Plays this worker's share of a sweep's cases, goes on past a finding, and counts what ran."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
@@ -51,9 +52,10 @@ class Sweep:
         slow: bool,
         part: tuple[int, int],
         exit_first: bool = False,
+        prefix: str = "",
     ) -> None:
-        """`part` says which of how many parts this is, from 0."""
-        self._exit_first = exit_first
+        """`part` says which of how many parts this is, from 0. The ids of the cases get the `prefix`."""
+        self._exit_first, self._prefix = exit_first, prefix
         self._player, self._subject, self.only_case, self.slow = player, subject, only_case, slow
         self._tally, self._part, self.note = tally, part, tally.note
         self.symptoms: list[Symptom] = []
@@ -61,7 +63,7 @@ class Sweep:
         self._needs_restoring = False
 
     def play(self, cases: Iterable[Case]) -> None:
-        with self.playing(list(cases)) as share:
+        with self.playing([dataclasses.replace(case, id=self._prefix + case.id) for case in cases]) as share:
             for case in share:
                 self.play_alone(case)
 
@@ -125,6 +127,16 @@ class Sweep:
         if symptom and self._exit_first and not symptom.is_recommendation:
             raise _Found
 
+    def recover(self) -> bool:
+        """After its findings, give all devices back. Returns whether the driver can be judged further."""
+        try:
+            if self._needs_restoring:
+                self._player.restore()
+            self._player.end()
+        except AssertionError:
+            return False
+        return not (self.symptoms and self._exit_first)
+
     def start_over(self) -> None:
         """The next attempt begins with the driver as it was before the first."""
         self._needs_restoring = True
@@ -141,7 +153,8 @@ class Sweep:
 
     def _plan(self, cases: Sequence[Case]) -> list[Case]:
         required = [case for case in cases if case.is_required or self.slow]
-        self._tally.cases = CaseIds(tuple(case.id for case in required), (), self.only_case)
+        so_far = self._tally.cases or CaseIds((), (), self.only_case)
+        self._tally.cases = replace(so_far, required=(*so_far.required, *(case.id for case in required)))
         self._subject.require(required, "the driver gives the sweep no case to play")
         if self.only_case is None:
             index, parts = self._part

@@ -1,5 +1,6 @@
 """Each sweep: its clean run, and the generator that makes cases of it."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from dra_conformance.catalogue.driver_features import DriverFeature
@@ -24,21 +25,34 @@ _OF_FILES = {one.id: one for one in (calls.FAIL_ONCE, calls.KEEP_FAILING, calls.
 class Sweeps:
     """The `dra_sweep` fixture. Each method makes cases of a clean run, plays them, and fails with all findings."""
 
-    def __init__(self, subject: Subject, player: Player, sweep: Sweep) -> None:
-        self._subject, self._player, self._sweep = subject, player, sweep
-        self._expected, self._recorder = player.expected, Recorder(subject, player, sweep.note)
+    def __init__(self, subject: Subject, start: Callable[[Subject, str], tuple[Player, Sweep]]) -> None:
+        self._start = start
+        # The steps of the smallest claim, for each kind of device that was swept.
+        self._swept: list[object] = []
+        self.turn_to(subject, "")
+
+    def turn_to(self, subject: Subject, prefix: str) -> None:
+        """For the harness, which runs the check again on each kind of device."""
+        self._subject, (self._player, self._sweep) = subject, self._start(subject, prefix)
+        self._expected, self._recorder = self._player.expected, Recorder(subject, self._player, self._sweep.note)
+
+    def recover(self) -> bool:
+        """For the harness, before it turns to another kind."""
+        return self._sweep.recover()
 
     def file_operations(self, *faults: FileFault) -> None:
         """Each fault at each file operation of both calls."""
         traces = self._recorder.traces("file", loads_for_calls(self._subject))
         self._require_file_operations(traces)
-        self._sweep.play(calls.cases(traces, [_OF_FILES[fault] for fault in faults]))
+        if self._is_new(traces):
+            self._sweep.play(calls.cases(traces, [_OF_FILES[fault] for fault in faults]))
 
     def piling_files(self) -> None:
         """Each file operation keeps failing, while the driver's files are counted."""
         traces = self._recorder.traces("file", [Load.ALONE], with_configs=False)
         self._require_file_operations(traces)
-        self._sweep.play(calls.piling_cases(traces[0]))
+        if self._is_new(traces):
+            self._sweep.play(calls.piling_cases(traces[0]))
 
     def requests_at_start(self) -> None:
         """Each API request at the driver's start is refused, delayed or loses its reply."""
@@ -60,7 +74,8 @@ class Sweeps:
             subject.require(is_routed, _UNSEEN)
             subject.offers(False, "the driver makes no API request in NodePrepareResources or NodeUnprepareResources")
         disturbances = (calls.REFUSE, calls.KEEP_REFUSING, calls.LOSE_REPLY, calls.DELAY)
-        self._sweep.play(calls.cases(traces, disturbances, Deadline.CALL_TIMEOUT.seconds))
+        if self._is_new(traces):
+            self._sweep.play(calls.cases(traces, disturbances, Deadline.CALL_TIMEOUT.seconds))
 
     def claim_status(self) -> None:
         """Each API request for the claim of a starting pod is refused, delayed or loses its reply."""
@@ -103,6 +118,15 @@ class Sweeps:
     def deleted_claims(self) -> None:
         """A prepared claim is deleted with no NodeUnprepareResources, and the driver restarts."""
         self._sweep.play(orders.deleted_claims())
+
+    def _is_new(self, traces: list[Trace]) -> bool:
+        """Kinds of device that take the same steps need one sweep between them."""
+        form = [trace.form for trace in traces if not trace.config][-1]
+        if form in self._swept and not self._sweep.slow:
+            self._player.end()
+            return False
+        self._swept.append(form)
+        return True
 
     def _require_file_operations(self, traces: list[Trace]) -> None:
         subject = self._subject

@@ -12,7 +12,7 @@ from dra_conformance.plugin import options
 from dra_conformance.plugin.controller import RunController
 from dra_conformance.plugin.worker_config import WORKER_CONFIG, WorkerConfig
 
-pytest_plugins = [f"{__name__}.{part}" for part in ("ordering", "outcomes", "precedence")]
+pytest_plugins = [f"{__name__}.{part}" for part in ("each_kind", "ordering", "outcomes", "precedence")]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -21,7 +21,7 @@ from dra_conformance.workloads.namespace import Workloads
 from dra_conformance.workloads.pod_history import PodHistory
 
 if TYPE_CHECKING:
-    from dra_conformance.driver.discovered import Discovered
+    from dra_conformance.driver.discovered import DeviceKind, Discovered
     from dra_conformance.driver.profile.model import LoadedProfile
     from dra_conformance.driver.subject import Subject
     from dra_conformance.verdict.observation import Symptom, Upstream
@@ -44,6 +44,9 @@ class CheckContext:
         # What the check requires of the driver under test.
         self.requires: tuple[DriverFeature, ...] = ()
         self.coverage = Coverage()
+        # The driver's kinds of device, and the one that the subject is for, if not for the profile as it is.
+        self.kinds: list[DeviceKind] = []
+        self.kind: DeviceKind | None = None
         self.began, self.journal = time.time(), journal.start()
 
     def open(self, profile: LoadedProfile | None = None) -> None:
@@ -63,6 +66,26 @@ class CheckContext:
         self.subject = Subject(self.node_client, self.workloads, discovered, self.coverage)
         self.subject.installation.take_over()
         return self.subject
+
+    def subject_for(
+        self, device_class: str, driver: str, discovered: Discovered, selector: str | None = None
+    ) -> Subject:
+        """Of the install that `start_subject` has started, with claims for that class."""
+        from dra_conformance.driver.subject import Subject
+
+        client = self.node_client.for_class(device_class, driver, selector)
+        return Subject(client, self.workloads, discovered, self.coverage)
+
+    def turn_to(self, kind: DeviceKind) -> Subject:
+        """Once the objects of the subject so far are gone."""
+        subject = self.subject_for(kind.device_class, kind.driver, kind.discovered)
+        if kind.discovered.traits is not None:
+            subject = self.subject_for(kind.device_class, kind.driver, kind.discovered, subject.selector_of_kind())
+        if self.subject:
+            self.subject.disruptions.close()
+        self.subject, self.kind = subject, kind
+        subject.installation.join()
+        return subject
 
     def clear(self) -> None:
         """Lift the faults, delete the pods and claims, and assert that nothing of them stays."""

@@ -7,27 +7,24 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-import msgspec
 import pytest
 
 from dra_conformance.catalogue.checks import declared_on
 from dra_conformance.catalogue.needs import Needs
-from dra_conformance.errors import HarnessError, MetKnownGap
-from dra_conformance.failures import Failure
-from dra_conformance.plugin.observing import observe
-from dra_conformance.plugin.record import Measure, Record, record_of
+from dra_conformance.errors import HarnessError
+from dra_conformance.plugin.clean_up import clean_up
+from dra_conformance.plugin.record import Measure, record_of
 from dra_conformance.plugin.worker_config import INTERRUPTED, WORKER_CONFIG
-from dra_conformance.verdict.control import explained
 
 if TYPE_CHECKING:
     from dra_conformance import Cluster, DevicePlugin, Drivers, FakeDriver, KnownGap, Node, Subject, Workloads
-    from dra_conformance.driver.discovered import Discovered
     from dra_conformance.explore.soak import Soak
     from dra_conformance.explore.sweeps import Sweeps
     from dra_conformance.plugin.context import CheckContext
     from dra_conformance.plugin.exploration import Chaos
+    from dra_conformance.plugin.shared_discovery import Outcome
 
-_DISCOVERED: pytest.StashKey[Discovered] = pytest.StashKey()
+_DISCOVERED: pytest.StashKey[Outcome] = pytest.StashKey()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -79,32 +76,9 @@ def dra_context(request: pytest.FixtureRequest) -> Iterator[CheckContext]:
                 context.abandon()
             else:
                 with closing(context):
-                    lease.reusable = _clean_up(context, record) and cluster.reusable
+                    lease.reusable = clean_up(context, record) and cluster.reusable
         finally:
             record.context = None
-
-
-def _clean_up(context: CheckContext, record: Record) -> bool:
-    """Whether the cluster is fit for another check."""
-    try:
-        context.cluster.confirm_alive()
-        if record.ending.step:
-            return False
-        context.clear()
-        if context.subject is None or record.went_wrong or record.cut_short:
-            return True
-        if (leak := context.subject.aftermath.find_leak()) is None:
-            return True
-        # Whether it fails the check is settled with all results in hand. If it is not the driver's, that shows now.
-        seen = explained(observe(Failure(leak.text), context))
-        if seen.error:
-            raise HarnessError(seen.error.text)
-        record.leak, record.ending = leak.text, msgspec.structs.replace(record.ending, evidence=seen.evidence)
-        context.clear()
-    except (AssertionError, HarnessError, MetKnownGap) as error:
-        record.take(error)
-        raise
-    return not leak.spoils_node
 
 
 @pytest.fixture
@@ -152,7 +126,9 @@ def device_plugin(dra_context: CheckContext) -> DevicePlugin:
 @pytest.fixture
 def subject(request: pytest.FixtureRequest, dra_context: CheckContext) -> Subject:
     """The driver under test, running: the one that --dra-driver names, or else the fake driver."""
-    return dra_context.start_subject(request.config.stash[WORKER_CONFIG].profile(), request.node.stash[_DISCOVERED])
+    outcome = request.node.stash[_DISCOVERED]
+    dra_context.kinds = outcome.kinds
+    return dra_context.start_subject(request.config.stash[WORKER_CONFIG].profile(), outcome.discovered)
 
 
 @pytest.fixture
@@ -185,11 +161,22 @@ def dra_sweep(
     from dra_conformance.explore.sweeps import Sweeps
 
     options, record = request.config.stash[WORKER_CONFIG].options, record_of(request.node)
-    player, exit_first = Player(subject, dra_context.workloads, record.note), request.config.getoption("maxfail") == 1
-    sweep = Sweep(
-        subject, player, record, only_case=options.case, slow=options.slow, part=dra_part, exit_first=exit_first
-    )
-    return Sweeps(subject, player, sweep)
+    exit_first = request.config.getoption("maxfail") == 1
+
+    def start(on: Subject, prefix: str) -> tuple[Player, Sweep]:
+        player = Player(on, dra_context.workloads, record.note)
+        return player, Sweep(
+            on,
+            player,
+            record,
+            only_case=options.case,
+            slow=options.slow,
+            part=dra_part,
+            exit_first=exit_first,
+            prefix=prefix,
+        )
+
+    return Sweeps(subject, start)
 
 
 @pytest.fixture

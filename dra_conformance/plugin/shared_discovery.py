@@ -10,15 +10,15 @@ from filelock import FileLock
 
 from dra_conformance.catalogue import checks
 from dra_conformance.catalogue.discovery_steps import DiscoveryStep
-from dra_conformance.catalogue.driver_features import DriverFeature
 from dra_conformance.catalogue.needs import Needs
 from dra_conformance.cluster import backends
-from dra_conformance.driver.discovered import Discovered, stated_features
+from dra_conformance.driver.discovered import DeviceKind, Discovered, stated_features
 from dra_conformance.driver.discovery import findings
 from dra_conformance.driver.launch.identity import DriverBuild, identify
 from dra_conformance.errors import DriverDidNotStart, HarnessError, UsageError
 from dra_conformance.plugin import timeline
 from dra_conformance.plugin.context import CheckContext
+from dra_conformance.plugin.further_kinds import FurtherKinds
 from dra_conformance.plugin.observing import observe
 from dra_conformance.plugin.record import DecidedEarlier, RunCannotGoOn
 from dra_conformance.plugin.worker_config import Lease, WorkerConfig
@@ -31,13 +31,14 @@ class Outcome(msgspec.Struct):
     discovered: Discovered
     # How each step ended that did not pass.
     steps: dict[DiscoveryStep, Ending] = {}
+    kinds: list[DeviceKind] = []
     timeline: list[dict[str, object]] = []
     # For the report.
     words: dict[str, object] = {}
     identity: DriverBuild = msgspec.field(default_factory=DriverBuild)
 
 
-def admit(declared: checks.Check | None, run: WorkerConfig) -> Discovered:
+def admit(declared: checks.Check | None, run: WorkerConfig) -> Outcome:
     """What is known of the driver. Raises if that already decides the check."""
     profile = run.profile().profile
     waived = {waiver.check: waiver.reason for waiver in profile.waivers}
@@ -45,13 +46,14 @@ def admit(declared: checks.Check | None, run: WorkerConfig) -> Discovered:
         raise CannotApply(SkipKind.WAIVED, waived[declared.id])
     # Discovery is spared only if it could not show that the driver lacks the feature altogether.
     stated = Discovered(features=stated_features(profile))
-    for feature in takewhile(stated.features.__contains__, declared.requires if declared else ()):
+    may_differ = declared is None or (declared.each_kind and profile.other_device_classes)
+    for feature in takewhile(stated.features.__contains__, declared.requires if declared and not may_differ else ()):
         if refusal := stated.refusal(feature):
             raise refusal
     outcome = _read(run) or _discover(run)
     if ending := decided_by(outcome, declared, waived, may_call_driver=run.options.may_call_driver):
         raise DecidedEarlier(ending, outcome.timeline)
-    return outcome.discovered
+    return outcome
 
 
 def decided_by(
@@ -66,10 +68,12 @@ def decided_by(
         is_foundation = name in blocking and (name in rests_on or ending.step == DiscoveryStep.REGISTER)
         if is_foundation or (declared and name == declared.id):
             return ending
-    is_about_plugin = declared and (declared.needs.touches_driver or (declared.feature and declared.needs_plugin))
-    for feature in (*[DriverFeature.NODE_PLUGIN] * bool(is_about_plugin), *requires):
-        if refusal := found.refusal(feature):
+    if declared and (refusal := found.refusal_of(declared)):
+        # The profile's own class has not been looked at a second time, so it has no features here.
+        further = [kind.discovered for kind in outcome.kinds if declared.each_kind and not kind.left_out]
+        if all(one.refusal_of(declared) or not one.fit for one in further):
             raise refusal
+        return None
     # Discovery did not get as far as the feature, which says nothing about whether the driver has it.
     if unknown := [feature for feature in requires if feature not in found.features]:
         if blocking:
@@ -135,6 +139,8 @@ def _discover_on(lease: Lease, needs: Needs, run: WorkerConfig) -> Outcome:
             # A driver may register before its pod's status has the imageID.
             identify_by_pod()
             lease.reusable = discovery.left_clean
+            if not any(map(_blocks, outcome.steps.values())):
+                lease.reusable &= _discover_kinds(outcome, context, quick=run.options.quick)
         except DriverDidNotStart as error:
             report(DiscoveryStep.REGISTER, error)
         except UsageError as error:
@@ -151,5 +157,25 @@ def _discover_on(lease: Lease, needs: Needs, run: WorkerConfig) -> Outcome:
             if lease.lasting and subject and DiscoveryStep.REGISTER not in outcome.steps:
                 with suppress(AssertionError, HarnessError):
                     context.clear()
-    outcome.words = findings.in_words(outcome.discovered, loaded.profile, [check.id for check in _owners(outcome)])
+    stopped_at = [check.id for check in _owners(outcome)]
+    outcome.words = findings.in_words(outcome.discovered, outcome.kinds, loaded.profile, stopped_at)
     return outcome
+
+
+def _discover_kinds(outcome: Outcome, context: CheckContext, *, quick: bool) -> bool:
+    """Returns whether the node is as it was."""
+
+    def report(step: DiscoveryStep, ending: Ending) -> None:
+        if earlier := outcome.steps.get(step):
+            seen = {one.cause for one in earlier.symptoms}
+            new = (one for one in ending.symptoms if one.cause not in seen)
+            ending = msgspec.structs.replace(earlier, symptoms=(*earlier.symptoms, *new))
+        outcome.steps[step] = ending
+
+    further = FurtherKinds(context, report)
+    outcome.kinds = further.find()
+    for kind in outcome.kinds if quick else ():
+        if not kind.is_all_of_own_class(context.node_client.profile):
+            kind.leave_out(None, "--quick")
+    further.learn(outcome.kinds)
+    return further.left_clean

@@ -198,6 +198,8 @@ class Discovery(Model):
     """The smallest claim that the driver serves."""
     fit: str | None = None
     """How many such claims can be allocated at once."""
+    kinds: list[str] = []
+    """Each kind of device: its DeviceClass, what sets it apart there, and how many devices are of it."""
     features: list[str] = []
     """The features of DRA that the driver uses."""
     baseline: list[str] = []
@@ -212,6 +214,7 @@ class Discovery(Model):
         rows: dict[str, Sequence[str | None]] = {
             "delivery": [self.delivery],
             "claim": [self.claim, self.fit and f"{self.fit} claim{'s' * (self.fit != '1')} can be allocated at once"],
+            "kinds": self.kinds,
             "features": [", ".join(self.features)],
             "baseline": self.baseline,
             "overridden": [", ".join(self.overridden)],

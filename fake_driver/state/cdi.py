@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from fake_driver.shape import is_virtual_function
 from node_common.checkpoint import Grant
 
 DEVICE_VARIABLE = "FAKE_DEVICE"
@@ -77,7 +78,7 @@ def _own_variable(driver: str, device: str) -> str:
 
 def _edits(driver: str, grant: Grant) -> dict[str, Any]:
     edits: dict[str, Any] = {"env": [f"{name}={value}" for name, value in variables(driver, grant).items()]}
-    if can_make_device_nodes():
+    if can_make_device_nodes() and not is_virtual_function(grant.device):
         edits["deviceNodes"] = [{"path": device_node(grant), "hostPath": NULL_DEVICE}]
     else:
         edits["mounts"] = [{"containerPath": device_node(grant), "hostPath": NULL_DEVICE, "options": ["bind"]}]

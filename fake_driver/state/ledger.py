@@ -11,6 +11,7 @@ from typing import Any
 from fake_driver import device_status
 from fake_driver.grants import choose, own_results
 from fake_driver.hooks import DriverHooks
+from fake_driver.shape import is_virtual_function
 from fake_driver.state import cdi, metadata
 from node_common.api import NodeApiError, claim_path
 from node_common.checkpoint import Grant, PreparedClaim, Refusal, read_checkpoint, write_checkpoint
@@ -106,7 +107,7 @@ class Ledger:
         if grants and not self._shape.nri_only:
             delivered = self._hooks.deliver(grants)
             spec = cdi.render(self._home.name, delivered, self._hooks.shape.cdi_version)
-            if self._shape.metadata:
+            if self._shape.metadata or any(is_virtual_function(grant.device) for grant in delivered):
                 self._add_metadata(spec, claim, delivered)
             self._hooks.cdi_spec(spec, claim)
             with _step(CDI_WRITE):

@@ -57,7 +57,7 @@ class Programs:
 
     def state(self, name: str) -> ProgramState | None:
         process = self._supervisor.get(folder_of(name))
-        return None if process is None else ProgramState(process.poll())
+        return None if process is None else ProgramState(process.poll(), process.pid)
 
     def output(self, name: str) -> str:
         return log_tail(folder_of(name) / "output.log")

@@ -230,6 +230,7 @@ class StopProgram(Request[None], frozen=True):
 
 class ProgramState(msgspec.Struct, frozen=True):
     exit_code: int | None
+    pid: int = 0
 
 
 class GetProgramState(Request[ProgramState | None], frozen=True):

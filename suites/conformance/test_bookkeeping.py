@@ -11,6 +11,7 @@ from dra_conformance import (
     Needs,
     Subject,
     check,
+    recommended,
     sources,
 )
 
@@ -48,6 +49,7 @@ def assert_one_comes_as_one_goes(subject: Subject, coming: ClaimRef, going: Clai
     after=("RPC-001", "RPC-002", "RPC-016", *FREES),
     takes=6,
     provokes=Cause.UNDELIVERED | Cause.LEFT_BEHIND | Cause.REFUSED | Cause.EXITED | Cause.TIMED_OUT,
+    each_kind=True,
 )
 def test_concurrent_calls(subject: Subject) -> None:
     claims = subject.held_claims(at_most=2)
@@ -87,6 +89,7 @@ def test_concurrent_calls(subject: Subject) -> None:
     after=FREES,
     takes=2,
     quick=True,
+    each_kind=True,
 )
 def test_overlap(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -111,6 +114,7 @@ def test_overlap(subject: Subject) -> None:
     takes=4,
     finds_leaks=True,
     quick=True,
+    each_kind=True,
 )
 def test_nothing_left(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -137,6 +141,7 @@ def test_nothing_left(subject: Subject) -> None:
     after=("RPC-001", *FREES),
     takes=6,
     provokes=Cause.UNDELIVERED | Cause.LEFT_BEHIND | Cause.REFUSED | Cause.TIMED_OUT,
+    each_kind=True,
 )
 def test_cancelled_calls(subject: Subject, measure: Measure) -> None:
     claim = subject.held_claim()
@@ -163,6 +168,7 @@ def test_cancelled_calls(subject: Subject, measure: Measure) -> None:
     after=FREES,
     takes=7,
     provokes=Cause.UNDELIVERED,
+    each_kind=True,
 )
 def test_claims_are_independent(subject: Subject) -> None:
     first = subject.held_claim()
@@ -176,18 +182,47 @@ def test_claims_are_independent(subject: Subject) -> None:
     subject.state.assert_only_held(subject.claims.of(second))
 
 
+def refusal_of_all_in_one(subject: Subject, batch: list[ClaimRef]) -> str | None:
+    claim = subject.claims.twin(subject.devices.together(batch))
+    subject.claims.wait_for_binding_conditions(claim)
+    answer = subject.wire.prepare_unless_refused(claim)
+    if answer.errors:
+        subject.state.forget(claim)
+    else:
+        subject.delivery.assert_prepared(answer, claim)
+    subject.wire.unprepare_with_retries(claim)
+    subject.claims.delete(claim)
+    return f"One claim for {claim.devices_in_words} is refused.\n{answer}" if answer.errors else None
+
+
 @check(
     "RPC-024",
-    "As many claims as the scheduler allocates, up to eight, are prepared at once",
+    "Every device, up to 64, is prepared beside all the others, and up to 32 are in one claim",
     source=sources.PREPARE_SUCCEEDS,
     hint="The scheduler gives out every device that the ResourceSlices list, the last free one too. Serve it, or do "
     "not publish it.",
     needs=CALLS,
-    requires=(DriverFeature.SEVERAL_CLAIMS,),
     after=("LIFE-006", "LIFE-014"),
-    takes=3,
-    provokes=Cause.PREPARE_FAILED,
+    takes=6,
+    provokes=Cause.REFUSED | Cause.UNDELIVERED,
     step=DiscoveryStep.PREPARE_ALL_THAT_FIT,
+    each_kind=True,
 )
-def test_all_that_fit(subject: Subject) -> None:
-    subject.state.assert_serves_all_that_fit()
+def test_every_device(subject: Subject) -> None:
+    refusals: list[str] = []
+    for batch in subject.devices.batches(most=64):
+        # What only NRI delivers is for LIFE-007 to count.
+        subject.devices.count(batch if subject.has(DriverFeature.CDI) else [])
+
+        # The last first: in their order, a driver that gives out its first free device would look right.
+        answers = {claim: subject.assert_served(claim) for claim in reversed(batch)}
+
+        for claim in batch:
+            # Neither the claims that came after it nor those that have gone have taken anything from it.
+            subject.delivery.assert_prepared(answers[claim], claim)
+            subject.wire.unprepare_with_retries(claim)
+        if len(batch) > 2:
+            refusals += filter(None, [refusal_of_all_in_one(subject, batch)])
+        subject.claims.delete(*batch)
+    with recommended():
+        assert not refusals, refusals[0]

@@ -105,6 +105,7 @@ def fail_by_cdi_write(subject: Subject, *, retry: bool) -> bool:
     provokes=Cause.UNDELIVERED | Cause.LEFT_BEHIND | Cause.REFUSED,
     step=DiscoveryStep.FAIL_PREPARE,
     quick=True,
+    each_kind=True,
 )
 def test_failed_prepare_leaves_nothing(subject: Subject) -> None:
     config = subject.discovered.refused_config

@@ -26,6 +26,7 @@ def assert_has_metadata(subject: Subject, pod: Pod) -> list[str]:
     feature=ConformanceFeature.DEVICE_METADATA,
     after=("LIFE-004", "LIFE-005"),
     takes=10,
+    each_kind=True,
 )
 def test_metadata(subject: Subject) -> None:
     named = subject.pods.with_sibling("sibling")

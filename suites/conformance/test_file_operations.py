@@ -17,6 +17,7 @@ CLEAN_RUNS_WORK = ("LIFE-006", "RPC-016")
     takes=100,
     parts=2,
     exercises=(ConformanceFeature.DEVICE_METADATA,),
+    each_kind=True,
 )
 def test_failed_operations(dra_sweep: Sweeps) -> None:
     dra_sweep.file_operations("fail", "keep-failing")
@@ -31,6 +32,7 @@ def test_failed_operations(dra_sweep: Sweeps) -> None:
     after=(*CLEAN_RUNS_WORK, "RPC-001", "REC-011"),
     takes=80,
     parts=2,
+    each_kind=True,
 )
 def test_kills(dra_sweep: Sweeps) -> None:
     dra_sweep.file_operations("kill")
@@ -44,6 +46,7 @@ def test_kills(dra_sweep: Sweeps) -> None:
     needs=TRACES,
     after=(*CLEAN_RUNS_WORK, "RPC-001"),
     takes=60,
+    each_kind=True,
 )
 def test_stalls(dra_sweep: Sweeps) -> None:
     dra_sweep.file_operations("stall")
@@ -58,6 +61,7 @@ def test_stalls(dra_sweep: Sweeps) -> None:
     needs=TRACES,
     after=CLEAN_RUNS_WORK,
     takes=10,
+    each_kind=True,
 )
 def test_piling_files(dra_sweep: Sweeps) -> None:
     dra_sweep.piling_files()

@@ -2,6 +2,7 @@
 
 from dra_conformance import (
     Cause,
+    ClaimRef,
     ConformanceFeature,
     DiscoveryStep,
     DriverFeature,
@@ -116,29 +117,47 @@ def test_reuse(subject: Subject) -> None:
     subject.assert_has_device(second)
 
 
+def assert_delivered_together(subject: Subject, batch: list[ClaimRef]) -> None:
+    pod = subject.pod(subject.claims.successor(subject.devices.together(batch)))
+    if len(batch) > 2 and subject.pods.refusal_of(pod):
+        # That is for RPC-024 to report.
+        subject.state.forget(subject.claims.of(pod))
+        subject.release(pod)
+        pod = subject.pod(subject.claims.successor(subject.devices.together(batch[:2])))
+    subject.assert_has_device(pod)
+    subject.release(pod)
+
+
 @check(
     "LIFE-007",
-    "Every device of a larger claim reaches the container, and then serves a pod of its own",
+    "Every device, up to 8 (without CDI, 32), reaches a container with the others, and then serves a pod of its own",
     source=sources.UNPREPARE_UNDOES_PREPARE,
     hint="Prepare and unprepare every device of the claim, not only the first.",
-    requires=(DriverFeature.SEVERAL_DEVICES,),
     after=("LIFE-006",),
-    takes=9,
+    takes=12,
     provokes=Cause.PREPARE_FAILED | Cause.NOT_DELIVERED,
     step=DiscoveryStep.DELIVER_EVERY_DEVICE,
     finds_leaks=True,
+    each_kind=True,
 )
-def test_reuse_of_several(subject: Subject) -> None:
-    first = subject.pod(subject.claims.new(devices=2))
-    subject.assert_has_device(first)
-    successors = [subject.claims.successor(half) for half in subject.claims.halves(subject.claims.of(first))]
-    subject.release(first)
+def test_every_device(subject: Subject) -> None:
+    has_several = subject.has(DriverFeature.SEVERAL_DEVICES)
+    # What CDI delivers, RPC-024 sees of more devices without a pod.
+    for batch in subject.devices.batches(most=8 if subject.has(DriverFeature.CDI) else 32):
+        subject.devices.count(batch)
+        if has_several and len(batch) == 1 and batch[0].share_ids and (share := subject.claims.held_if_it_fits()):
+            batch.append(share)
+        successors = [subject.claims.successor(claim) for claim in batch]
+        subject.claims.delete(*batch)
+        if has_several and len(batch) > 1:
+            assert_delivered_together(subject, batch)
 
-    pods = [subject.pods.on_freed_devices(claim) for claim in successors]
+        pods = [subject.pods.on_freed_devices(claim) for claim in reversed(successors)]
 
-    # The oracle holds what each device shows alone against what the larger claim showed.
-    for pod in pods:
-        subject.assert_has_device(pod)
+        # The oracle holds what each device shows alone against what the larger claim showed.
+        for pod in pods:
+            subject.assert_has_device(pod)
+        subject.release(*pods)
 
 
 @check(
@@ -191,6 +210,7 @@ def test_init_container(subject: Subject) -> None:
     after=DELIVERS,
     takes=7,
     provokes=Cause.UNDELIVERED | Cause.RUNTIME_FAILED,
+    each_kind=True,
 )
 def test_container_restart(subject: Subject) -> None:
     pod = subject.running_pod()

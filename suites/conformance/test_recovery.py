@@ -26,6 +26,7 @@ WORKS = ("LIFE-006",)
     after=WORKS,
     takes=10,
     provokes=Cause.PREPARE_FAILED | Cause.UNPREPARE_FAILED | Cause.NOT_DELIVERED,
+    each_kind=True,
 )
 def test_driver_killed(subject: Subject) -> None:
     pod = subject.running_pod()
@@ -84,6 +85,7 @@ def test_kubelet_restart(subject: Subject) -> None:
     after=WORKS,
     takes=12,
     provokes=Cause.UNDELIVERED | Cause.PREPARE_FAILED | Cause.RUNTIME_FAILED,
+    each_kind=True,
 )
 def test_reboot(subject: Subject) -> None:
     pod = subject.running_pod()
@@ -107,6 +109,7 @@ def test_reboot(subject: Subject) -> None:
     takes=3,
     provokes=Cause.UNDELIVERED | Cause.PREPARE_FAILED,
     quick=True,
+    each_kind=True,
 )
 def test_lost_cdi_files(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -259,6 +262,7 @@ def test_nri_comes_first(subject: Subject) -> None:
     takes=9,
     provokes=Cause.PREPARE_FAILED | Cause.NOT_DELIVERED,
     quick=True,
+    each_kind=True,
 )
 def test_restart_remembers(subject: Subject) -> None:
     # What only NRI delivers shows only in a container.
@@ -289,6 +293,7 @@ def test_restart_remembers(subject: Subject) -> None:
     after=("REC-001", "RPC-016"),
     takes=20,
     provokes=Cause.LEFT_BEHIND | Cause.PREPARE_FAILED | Cause.UNPREPARE_FAILED,
+    each_kind=True,
 )
 def test_pod_deleted_during_outage(subject: Subject) -> None:
     pod = subject.running_pod()
@@ -315,6 +320,7 @@ def test_pod_deleted_during_outage(subject: Subject) -> None:
     after=("LIFE-004",),
     takes=7,
     provokes=Cause.EXITED | Cause.PREPARE_FAILED,
+    each_kind=True,
 )
 def test_sigterm(subject: Subject) -> None:
     pod = subject.running_pod()
@@ -337,6 +343,7 @@ def test_sigterm(subject: Subject) -> None:
     takes=4,
     provokes=Cause.PREPARE_FAILED | Cause.UNPREPARE_FAILED,
     slow_to_fail=True,
+    each_kind=True,
 )
 def test_stock_retries(subject: Subject) -> None:
     old = subject.held_claim()

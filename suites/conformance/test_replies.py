@@ -60,6 +60,7 @@ def assert_refused(subject: Subject, claim: ClaimRef, what: str) -> None:
     after=DELIVERS,
     takes=2,
     quick=True,
+    each_kind=True,
 )
 def test_prepare_is_idempotent(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -89,6 +90,7 @@ def test_prepare_is_idempotent(subject: Subject) -> None:
     after=UNPREPARES,
     takes=2,
     quick=True,
+    each_kind=True,
 )
 def test_unprepare_is_idempotent(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -110,6 +112,7 @@ def test_unprepare_is_idempotent(subject: Subject) -> None:
     after=("LIFE-001",),
     takes=2,
     quick=True,
+    each_kind=True,
 )
 def test_unprepare_unknown(subject: Subject) -> None:
     never_prepared = subject.wire.unprepare(subject.held_claim())
@@ -128,6 +131,7 @@ def test_unprepare_unknown(subject: Subject) -> None:
     after=UNPREPARES,
     takes=2,
     quick=True,
+    each_kind=True,
 )
 def test_unprepare_deleted(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -148,6 +152,7 @@ def test_unprepare_deleted(subject: Subject) -> None:
     after=DELIVERS,
     takes=3,
     quick=True,
+    each_kind=True,
 )
 def test_batches(subject: Subject) -> None:
     real, unknown = subject.held_claims(at_most=2), subject.claims.unknown()
@@ -212,6 +217,7 @@ def test_prepare_unknown(subject: Subject) -> None:
     after=DELIVERS,
     takes=2,
     quick=True,
+    each_kind=True,
 )
 def test_prepare_replaced(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -232,6 +238,7 @@ def test_prepare_replaced(subject: Subject) -> None:
     after=PREPARES,
     takes=2,
     quick=True,
+    each_kind=True,
 )
 def test_devices_in_reply(subject: Subject) -> None:
     claim = subject.held_claim(devices=2 if subject.has(DriverFeature.SEVERAL_DEVICES) else 1)
@@ -264,6 +271,7 @@ def test_devices_in_reply(subject: Subject) -> None:
     after=PREPARES,
     takes=2,
     quick=True,
+    each_kind=True,
 )
 def test_cdi_ids_resolve(subject: Subject) -> None:
     answer = subject.wire.prepare_with_retries(subject.held_claim())
@@ -289,6 +297,7 @@ def test_cdi_ids_resolve(subject: Subject) -> None:
     after=UNPREPARES,
     takes=2,
     quick=True,
+    each_kind=True,
 )
 def test_cdi_names_are_fresh(subject: Subject) -> None:
     claim = subject.held_claim()
@@ -311,6 +320,7 @@ def test_cdi_names_are_fresh(subject: Subject) -> None:
     takes=2,
     provokes=Cause.PREPARE_FAILED,
     quick=True,
+    each_kind=True,
 )
 def test_foreign_devices(subject: Subject) -> None:
     mixed = subject.claims.twin(subject.held_claim(), with_foreign_devices=True)

@@ -47,6 +47,7 @@ def assert_names_its_shares(answer: Answer, claim: ClaimRef) -> None:
     takes=4,
     provokes=Cause.UNDELIVERED | Cause.PREPARE_FAILED,
     quick=True,
+    each_kind=True,
 )
 def test_shares_apart(subject: Subject) -> None:
     claims = [subject.held_claim(), subject.held_claim()]
@@ -92,6 +93,7 @@ def assert_apart_in_one_claim(subject: Subject, claim: ClaimRef) -> None:
     after=("LIFE-006", "LIFE-010", "LIFE-014"),
     takes=12,
     provokes=Cause.UNDELIVERED | Cause.PREPARE_FAILED | Cause.RUNTIME_FAILED,
+    each_kind=True,
 )
 def test_shares_are_independent(subject: Subject) -> None:
     ending, staying = subject.running_pod(), subject.running_pod()
@@ -116,6 +118,7 @@ def test_shares_are_independent(subject: Subject) -> None:
     feature=ConformanceFeature.CONSUMABLE_CAPACITY,
     after=("LIFE-006",),
     takes=2,
+    each_kind=True,
 )
 def test_not_overbooked(subject: Subject) -> None:
     whole = subject.discovered.whole_device

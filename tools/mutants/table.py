@@ -50,6 +50,8 @@ class Mutant:
 
 
 NRI_ONLY = {"delivery": "nri", "previous": None}
+THREE, TWELVE = ("--devices=3",), ("--devices=12",)
+PASSTHROUGH = {"otherDeviceClasses": [{"name": "passthrough", "driver": NAME}]}
 CRASH = "killed by signal 9"
 NO_ANSWER = "no answer"
 LACKS = "does not have what was allocated"
@@ -145,6 +147,23 @@ MUTANTS = [
     Mutant("REC-014", "needs-quick-retry", "The kubelet of a production cluster"),
     Mutant("REC-014", "needs-many-retries", "The kubelet of a production cluster"),
     Mutant("RPC-024", "refuses-last-device", "refuses the last free device", flags=("--devices=4",)),
+    Mutant("RPC-024", "refuses-last-device", "no device is free", flags=("--devices=40", "--alike")),
+    Mutant("RPC-024", "counts-through-gap", "allocated dev-151, and got dev-149", flags=("--devices=200",)),
+    Mutant("RPC-024", "removes-by-prefix", "a CDI id does not resolve", flags=TWELVE),
+    Mutant("RPC-024", "claim-holds-few-devices", "One claim for", flags=TWELVE, level="should"),
+    Mutant("LIFE-007", "nri-skips-later-devices", "dev-9", flags=TWELVE, changes=NRI_ONLY),
+    Mutant("LIFE-002", "refuses-second-kind", "(type=vf): With a claim for one device", flags=("--devices=8",)),
+    Mutant("RPC-001", "second-kind-not-idempotent", "(type=vf): A repeated prepare failed", flags=THREE),
+    Mutant("RPC-016", "second-kind-leaves-cdi-file", "(type=vf): With nothing prepared", flags=THREE),
+    Mutant("REC-011", "second-kind-lost-at-start", "(type=vf): Prepared claim", flags=THREE),
+    Mutant("FILE-001", "second-kind-ignores-failed-removal", "(type=vf): Failed", flags=THREE),
+    Mutant(
+        "LIFE-006",
+        "keeps-mode-of-other-class",
+        "After claims of passthrough",
+        "otherDeviceClasses",
+        changes=PASSTHROUGH,
+    ),
     Mutant("REC-001", "unprepares-only-its-own", "to be gone"),
     Mutant("REC-001", "empty-reply-after-restart", "the reply lists no device"),
     Mutant("REC-002", "stale-lock", "another instance holds the lock"),

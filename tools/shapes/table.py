@@ -15,9 +15,16 @@ class Shape:
     kubernetes: str | None = None
     # For a driver so slow that the whole suite would take hours: those that its slowness bears on.
     checks: tuple[str, ...] = ()
+    # The flags of a second driver that the install has.
+    second_driver: tuple[str, ...] | None = None
 
     def profile(self) -> Json:
-        return fake_profile("shape.dra-conformance.test", self.flags)
+        profile = fake_profile("shape.dra-conformance.test", self.flags)
+        if self.second_driver is not None:
+            second = fake_profile("second.dra-conformance.test", self.second_driver)
+            profile["launch"]["companions"] = [second["launch"]]
+            profile["otherDeviceClasses"] = [{"name": second["deviceClass"], "driver": second["driver"]}]
+        return profile
 
     def arguments(self) -> list[str]:
         return ["--strict", *([f"--kubernetes={self.kubernetes}"] if self.kubernetes else [])]
@@ -42,6 +49,9 @@ MEET_A_PREPARE = ("LIFE-004", "RPC-001", "RPC-017", "RPC-018", "TAP-001", "TAP-0
 SHAPES = [
     Shape("one-device", ("--devices=1",), "'fit': '1'"),
     Shape("many-devices", ("--devices=1100",), "8 or more"),
+    Shape("alike-devices", ("--devices=70", "--alike"), "70 devices"),
+    Shape("two-kinds", ("--virtual-functions=3",), "(type=vf): 3 devices"),
+    Shape("two-drivers", (), "second.dra-conformance.test: 2 devices", second_driver=("--shares=2",)),
     Shape("shares", ("--shares=3",), "a share of a device (slots: 1)"),
     Shape("cpu-shares", ("--shares=1", "--pin-cores", "--nri"), "a share of a device (cpu: 1)"),
     Shape("partitions", ("--partitions",), "partition"),

@@ -56,9 +56,16 @@ class Claims:
         # Those that were seen allocated, by UID.
         self.allocated: dict[str, ClaimRef] = {}
 
-    def new(self, *, devices: int = 1, configs: Sequence[Object] = (), size: ClaimSize | None = None) -> Claim:
+    def new(
+        self,
+        *,
+        devices: int = 1,
+        configs: Sequence[Object] = (),
+        size: ClaimSize | None = None,
+        selector: str | None = None,
+    ) -> Claim:
         """The smallest claim that the driver serves. `devices` repeats its requests."""
-        spec = claim_spec(self._client.profile, size or self._discovered.smallest, devices, configs)
+        spec = claim_spec(self._client.profile, size or self._discovered.smallest, devices, configs, selector)
         return self._create(spec, configs)
 
     def prioritized(self) -> Claim:
@@ -100,9 +107,11 @@ class Claims:
     def hold(self, claim: Claim) -> ClaimRef:
         return self.of(self._hold(claim))
 
-    def held_if_it_fits(self, *, devices: int = 1, size: ClaimSize | None = None) -> ClaimRef | None:
+    def held_if_it_fits(
+        self, *, devices: int = 1, size: ClaimSize | None = None, selector: str | None = None
+    ) -> ClaimRef | None:
         """Allocated, though its pod may still wait for binding conditions. None if the scheduler refuses it."""
-        claim = self.new(devices=devices, size=size)
+        claim = self.new(devices=devices, size=size, selector=selector)
         if self._scheduling.fits(self._hold(claim), Deadline.SETTLE):
             return self._reference(claim)
         self.delete(ClaimRef(claim.namespace, claim.name))
@@ -169,27 +178,6 @@ class Claims:
                 lambda conditions: all(conditions.get(name) == "True" for name in wanted),
                 Deadline.BINDING,
             )
-
-    def halves(self, double: ClaimRef) -> list[ClaimRef]:
-        """What `new(devices=2)` was allocated, as two of the smallest claims. They exist only as `successor`s."""
-        spec, halves = self._smallest_spec(), []
-        names = [
-            f"{request['name']}{ending}"
-            for request in spec["devices"]["requests"]
-            for ending in ("", *(f"/{one['name']}" for one in request.get("firstAvailable") or []))
-        ]
-        for number in (0, 1):
-            original = {copy_name(name, number): name for name in names}
-            results = [
-                one | {"request": original[one["request"]]} for one in double.results if one["request"] in original
-            ]
-            config = [one for one in double.config if set(one.get("requests") or original) & set(original)]
-            config = [
-                one | {"requests": [original[name] for name in one.get("requests") or [] if name in original]}
-                for one in config
-            ]
-            halves.append(replace(double, spec=spec, results=tuple(results), config=tuple(config)))
-        return halves
 
     def set_foreign_status(self, claim: ClaimRef) -> Object:
         """Write an entry into `status.devices` as the other driver of a mixed claim would, and return it."""

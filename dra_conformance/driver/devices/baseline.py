@@ -24,7 +24,7 @@ class Delivery:
     reply: tuple[PreparedDevice, ...]
     # Without the names of the claim and its pod. A claim that was prepared on the socket has no container.
     edits: dict[Place, Edits]
-    # The names of its devices' attributes and capacities. Only devices that have the same are expected to be alike.
+    # Its devices' traits. Only devices that have the same are expected to be alike.
     device_type: frozenset[str] = frozenset()
     is_partition: bool = False
     cores: frozenset[int] = frozenset()

@@ -64,6 +64,10 @@ class ClaimRef:
             result |= {"shareID": str(uuid.uuid4()), "consumedCapacity": amounts}
         return replace(self, results=(result | {"pool": device[0], "device": device[1]},))
 
+    def moved_to(self, device: DeviceId) -> "ClaimRef":
+        """As if its one result were for that device."""
+        return replace(self, results=(self.results[0] | {"pool": device[0], "device": device[1]},))
+
     def with_another_uid(self) -> "ClaimRef":
         """A claim of the same name that the API server does not have."""
         return ClaimRef(self.namespace, self.name)

@@ -2,11 +2,13 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 from string import ascii_lowercase
 
 import msgspec
 
+from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.profile.model import Profile
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.quantity import format_quantity, parse_quantity
@@ -58,15 +60,17 @@ def _least(capacity: Object) -> str:
     return format_quantity(min(value, Decimal(1)) if value <= _LARGEST_COUNT else value // _SHARES_OF_AN_AMOUNT)
 
 
-def claim_spec(profile: Profile, size: ClaimSize, copies: int = 1, configs: Sequence[Object] = ()) -> Object:
-    """`copies` repeats the requests."""
+def claim_spec(
+    profile: Profile, size: ClaimSize, copies: int = 1, configs: Sequence[Object] = (), selector: str | None = None
+) -> Object:
+    """`copies` repeats the requests. `selector` narrows them further than the profile does."""
     shape = profile.claim
     spec = copy.deepcopy(shape.template or {"devices": {"requests": [{"name": "device", "exactly": size.fields}]}})
     requests = spec["devices"]["requests"]
     for exactly in (part for request in requests for part in alternatives(request)):
         exactly.setdefault("deviceClassName", profile.device_class)
-        if shape.selector:
-            exactly.setdefault("selectors", []).append({"cel": {"expression": shape.selector}})
+        for expression in filter(None, [shape.selector, selector]):
+            exactly.setdefault("selectors", []).append({"cel": {"expression": expression}})
         if shape.tolerations:
             exactly.setdefault("tolerations", []).extend(shape.tolerations)
     requests += [one | {"name": copy_name(one["name"], number)} for number in range(1, copies) for one in requests]
@@ -76,6 +80,26 @@ def claim_spec(profile: Profile, size: ClaimSize, copies: int = 1, configs: Sequ
         opaque = {"driver": profile.driver, "parameters": parameters}
         spec["devices"]["config"] = [*(spec["devices"].get("config") or []), {"opaque": opaque}]
     return spec
+
+
+def joined(claims: Sequence[ClaimRef]) -> ClaimRef:
+    """One claim for all that these hold, with each one's requests renamed. It exists only as a twin or a successor."""
+    parts: dict[str, list[Object]] = {"requests": [], "constraints": [], "config": []}
+    results, allocated_config = list[Object](), list[Object]()
+    for number, claim in enumerate(claims):
+        devices = claim.spec["devices"]
+        names = [request["name"] for request in devices["requests"]]
+
+        def scoped(entry: Object, number: int = number, names: list[str] = names) -> Object:
+            return entry | {"requests": [copy_name(name, number) for name in entry.get("requests") or names]}
+
+        parts["requests"] += [one | {"name": copy_name(one["name"], number)} for one in devices["requests"]]
+        for part in ("constraints", "config"):
+            parts[part] += map(scoped, devices.get(part) or [])
+        results += [one | {"request": copy_name(one["request"], number)} for one in claim.results]
+        allocated_config += map(scoped, claim.config)
+    spec = {"devices": {name: entries for name, entries in parts.items() if entries}}
+    return replace(claims[0], spec=spec, results=tuple(results), config=tuple(allocated_config))
 
 
 def alternatives(request: Object) -> list[Object]:

@@ -2,7 +2,7 @@
 
 from dra_conformance.catalogue.driver_features import DriverFeature as Has
 from dra_conformance.driver.devices.baseline import CDI_SPEC, CONTAINER, Baseline
-from dra_conformance.driver.discovered import Discovered, stated_features
+from dra_conformance.driver.discovered import DeviceKind, Discovered, stated_features
 from dra_conformance.driver.profile.model import Profile
 
 _OVERRIDES = {"delivery": "delivery", "sharing": "sharing", "pins_cpus": "pinsCpus", "state_paths": "statePaths"}
@@ -19,7 +19,7 @@ _UNLISTED = (
 )
 
 
-def in_words(found: Discovered, profile: Profile, stopped_at: list[str]) -> dict[str, object]:
+def in_words(found: Discovered, kinds: list[DeviceKind], profile: Profile, stopped_at: list[str]) -> dict[str, object]:
     """The fields of the report's `discovery`."""
     ways = [name for name, feature in (("CDI", Has.CDI), ("NRI", Has.NRI)) if found.has(feature)]
     was_prepared = Has.DEVICES_IN_REPLY in found.features
@@ -29,6 +29,7 @@ def in_words(found: Discovered, profile: Profile, stopped_at: list[str]) -> dict
         "delivery": " and ".join(ways) or ("neither CDI nor NRI" if was_prepared else None),
         "claim": found.smallest.description if was_prepared else None,
         "fit": f"{found.fit}{' or more' * found.more_fit}" if found.fit else None,
+        "kinds": list(map(_kind, kinds)),
         "features": [
             feature.value for feature in Has if found.has(feature) and feature not in {*_UNLISTED, *of_profile}
         ],
@@ -39,6 +40,11 @@ def in_words(found: Discovered, profile: Profile, stopped_at: list[str]) -> dict
             *(f"A step of {check_id} did not pass." for check_id in stopped_at),
         ],
     }
+
+
+def _kind(kind: DeviceKind) -> str:
+    devices = f"{kind.devices} device{'s' * (kind.devices != 1)}"
+    return f"{kind.name}: {devices}" + f", not tested: {kind.left_out}" * bool(kind.left_out)
 
 
 def _baseline(baseline: Baseline) -> list[str]:

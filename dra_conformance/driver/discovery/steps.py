@@ -185,6 +185,7 @@ class DiscoveryRun:
             self._delivery.assert_shown_running(pods[0])
         first, second = self._examine(pods[0], Step.DELIVER), None
         found.baseline.learn_from_first(first)
+        found.claim_devices = len(first.claim.results)
         shown = found.baseline.kinds[CONTAINER]
         self._note({Has.PER_CONTAINER_DEVICES: shown != {LINK} if shown else found.has(Has.CDI)})
         self._note({Has.DEVICE_METADATA: any(metadata.FOLDER in edit.name for edit in first.edits[CONTAINER])})

@@ -73,6 +73,9 @@ class Launcher(ABC):
     def companion_output(self) -> str:
         return ""
 
+    def follow(self, running: Registration) -> None:  # noqa: B027
+        """Of an install with several drivers, this process is the one to stop and to start."""
+
     def is_leaving(self, found: Registration) -> bool:
         """Whether `revive` has doomed this process, so that it is not the one to wait for."""
         return False

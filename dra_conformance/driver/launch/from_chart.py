@@ -1,18 +1,17 @@
 """What a Helm chart tells of its driver, as the start of a profile."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from dra_conformance.cluster.toolchain import pins
 from dra_conformance.driver.launch import binary_images, helm, manifests, pod_templates
+from dra_conformance.driver.launch.device_classes import driver_of
 from dra_conformance.driver.profile.model import Launch
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import go_yaml, kinds
 from dra_conformance.kube.kinds import Object
 
-_DRIVER_IN_CEL = re.compile(r"""device\.driver\s*==\s*(["'])([^"']+)\1""")
 _DRA_KINDS = (kinds.DEVICE_CLASS, kinds.CLAIM, kinds.CLAIM_TEMPLATE, kinds.SLICE)
 _BUILD_FOLDERS = ("bin", ".", "build", "out", "dist")
 
@@ -48,13 +47,8 @@ def read(chart: Path, values_files: list[Path]) -> ChartFacts:
 
 
 def facts_of(bodies: list[Object]) -> ChartFacts:
-    classes = {
-        body["metadata"]["name"]: found[2]
-        for body in bodies
-        if body["kind"] == kinds.DEVICE_CLASS.name
-        for selector in (body.get("spec") or {}).get("selectors") or []
-        if (found := _DRIVER_IN_CEL.search((selector.get("cel") or {}).get("expression", "")))
-    }
+    made = (body for body in bodies if body["kind"] == kinds.DEVICE_CLASS.name)
+    classes = {body["metadata"]["name"]: driver for body in made if (driver := driver_of(body))}
     # The node plugin first: its program is the image's own, and its labels win.
     specs = sorted(pod_templates.specs_in(bodies), key=lambda spec: not pod_templates.mounts_plugins_registry(spec))
     labels: dict[str, str] = {}

@@ -1,13 +1,13 @@
 """The driver under test on one cluster. The first check there starts it, and it stays for those that follow."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 from dra_conformance.catalogue.needs import Feature
 from dra_conformance.cluster import node_labels
 from dra_conformance.driver.devices.slices import Slices
-from dra_conformance.driver.launch import deaths
+from dra_conformance.driver.launch import deaths, device_classes
 from dra_conformance.driver.launch.base import Launcher
 from dra_conformance.driver.launch.chart import ChartLauncher
 from dra_conformance.driver.launch.marker import Marker
@@ -58,6 +58,19 @@ class Installation:
                 raise death
         else:
             self.ensure()
+
+    def join(self) -> None:
+        """In place of `take_over`, within a check. Another driver of the install may have been restarted just now."""
+        self._running = self._client.registration()
+        if not self._running and self._client.may_call and not self.needs_no_plugin():
+            self._wait_for_new_process()
+        if self._running:
+            self._launcher.follow(self._running)
+            self.wait_for_nri()
+
+    def drivers_by_class(self) -> dict[str, str]:
+        """The DeviceClasses to judge, each with the driver of the install that serves it."""
+        return device_classes.drivers_by_class(self._client, self._objects)
 
     def ensure(self) -> None:
         """Have the driver running, whatever was done to it."""
@@ -186,7 +199,7 @@ class Installation:
             yield
         finally:
             self._launcher.uninstall(for_good=True)
-            self._remove_slices()
+            self._remove_slices(set(self.drivers_by_class().values()))
             node_labels.remove(client.api, client.run_id, client.node.name)
             self._marker.remove()
 
@@ -236,18 +249,20 @@ class Installation:
     def remove(self) -> None:
         client = self._client
         self._undo_damage()
+        drivers = set(self.drivers_by_class().values())
         for launch in filter(None, [client.profile.launch, client.profile.previous]):
             self._launcher_for(launch).uninstall(for_good=True)
         self._objects.remove()
         node_labels.remove(client.api, client.run_id, client.node.name)
         if client.profile.launch:
-            self._remove_slices()
+            self._remove_slices(drivers)
         self._marker.remove()
 
-    def _remove_slices(self) -> None:
+    def _remove_slices(self, drivers: Collection[str]) -> None:
         client = self._client
-        for left in client.api.all(kinds.SLICE, fields=f"spec.driver={client.name},spec.nodeName={client.node.name}"):
-            client.api.delete(kinds.SLICE, left["metadata"]["name"])
+        for left in client.api.all(kinds.SLICE, fields=f"spec.nodeName={client.node.name}"):
+            if left["spec"]["driver"] in drivers:
+                client.api.delete(kinds.SLICE, left["metadata"]["name"])
 
     def output(self) -> str:
         return self._launcher.companion_output() + self._launcher.output()
@@ -270,11 +285,7 @@ class Installation:
             self._launcher.provide_first()
             self._launcher.install()
             self._wait_for_launch()
-        if client.api.get(kinds.DEVICE_CLASS, client.profile.device_class) is None:
-            selectors = [{"cel": {"expression": f'device.driver == "{client.name}"'}}]
-            self._objects.apply(
-                [kinds.DEVICE_CLASS.new(client.profile.device_class, spec={"selectors": selectors})], ""
-            )
+        device_classes.create_missing(client, self._objects)
 
     def _undo_damage(self) -> None:
         self._client.call(protocol.CloseTap())
@@ -309,7 +320,8 @@ class Installation:
         return self._client.call(protocol.GetUptime())
 
     def _write_marker(self) -> None:
-        self._marker.write(self._uptime(), self._running.pid if self._running else None)
+        is_first = self._client.name == self._client.first_driver
+        self._marker.write(self._uptime(), self._running.pid if self._running and is_first else None)
 
     def _wait_for_launch(self) -> None:
         self._wait_for_new_process(self._launcher.watch_set_up)
@@ -330,7 +342,8 @@ class Installation:
             if death := deaths.before_registering(self._launcher):
                 raise death
             for entry in client.registrations() if watches_others else ():
-                if entry.socket not in others and entry.type == "DRAPlugin" and entry.name != client.name:
+                is_new = entry.socket not in others and entry.type == "DRAPlugin" and entry.name != client.name
+                if is_new and entry.name not in self.drivers_by_class().values():
                     raise DriverDidNotStart(
                         f"The driver registered as {entry.name!r}, and the profile says {client.name!r}."
                     )
@@ -344,6 +357,9 @@ class Installation:
                 f"No socket in the kubelet's plugins_registry answered as {client.name} within {deadline}. "
                 f"{self.log_tail()}"
             ) from None
+        if client.name != client.first_driver:
+            # It may have been restarted along with this one, and the next check expects it to run.
+            wait_for(f"{client.first_driver} to register", client.for_first_driver().registration, deadline=deadline)
         self._write_marker()
 
     def _launcher_for(self, launch: Launch | None) -> Launcher:

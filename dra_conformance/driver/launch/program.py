@@ -10,7 +10,7 @@ from dra_conformance.driver.launch.ending import Ending, Exited, of_return_code
 from dra_conformance.driver.launch.objects import InstalledObjects
 from dra_conformance.driver.launch.supplies import Supplies
 from dra_conformance.driver.node_client import NodeClient
-from dra_conformance.driver.profile.model import Launch
+from dra_conformance.driver.profile.model import Companion, Launch
 from dra_conformance.driver.profile.reading import program_of
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import kinds
@@ -31,8 +31,8 @@ def grace_seconds() -> float:
 class ProgramLauncher(Launcher):
     def __init__(self, client: NodeClient, launch: Launch, objects: InstalledObjects) -> None:
         super().__init__(client)
-        self._launch, self._objects, self._name = launch, objects, client.name
-        self._companions = {f"{client.name}+companion-{n}": one for n, one in enumerate(launch.companions, 1)}
+        self._launch, self._objects, self._name = launch, objects, client.first_driver
+        self._companions = {f"{self._name}+companion-{n}": one for n, one in enumerate(launch.companions, 1)}
         # Kept, since a sweep starts the program a hundred times.
         self._root: str | None = None
         self._loaders: dict[Path, list[str]] = {}
@@ -42,6 +42,15 @@ class ProgramLauncher(Launcher):
         copy = ProgramLauncher(client, self._launch.model_copy(update={"companions": []}), self._objects)
         copy._name += "+2" * (client.node is self.client.node)
         return copy
+
+    def follow(self, running: Registration) -> None:
+        """A companion that is a driver itself changes places with the command."""
+        for name, companion in list(self._companions.items()):
+            state = self.client.call(protocol.GetProgramState(name))
+            if state and state.pid == running.pid and self._launch.command:
+                del self._companions[name]
+                self._companions[self._name] = Companion(command=self._launch.command, env=self._launch.env)
+                self._name, self._launch = name, self._launch.model_copy(update=dict(companion))
 
     def provide_first(self) -> None:
         Supplies(self.client, self._launch, self._objects).provide_first()
@@ -75,7 +84,7 @@ class ProgramLauncher(Launcher):
         if for_good:
             self._root = None
             if self._launch.fake is not None:
-                self.client.call(protocol.RemoveFake(self.client.name))
+                self.client.call(protocol.RemoveFake(self.client.first_driver))
 
     def reroute(self, route: ApiRoute | None) -> None:
         self.client.call(protocol.StopProgram(self._name, False, grace_seconds()))

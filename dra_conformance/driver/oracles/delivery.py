@@ -19,6 +19,7 @@ from dra_conformance.driver.devices.container_edits import CORES, LINK, ORDINARY
 from dra_conformance.driver.devices.inventory import Inventory
 from dra_conformance.driver.devices.kubelet_checkpoint import PreparedDevice, prepared_devices
 from dra_conformance.driver.devices.slices import skipped_operations
+from dra_conformance.driver.devices.traits import Detail, traits_of
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.oracles import delivery_rules as rules
@@ -276,7 +277,7 @@ class DeliveryOracle:
             claim,
             reply,
             {place: container_edits.anonymous(there, names) for place, there in found.items()},
-            frozenset(name for one in devices for part in ("attributes", "capacity") for name in one.get(part) or ()),
+            frozenset(trait for one in devices for trait in traits_of(one, Detail.TYPES)),
             any(device.get("consumesCounters") for device in devices),
             cores,
         )

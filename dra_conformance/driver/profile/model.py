@@ -134,15 +134,19 @@ class ClaimShape(Part):
 
     @model_validator(mode="after")
     def _has_requests(self) -> Self:
-        if self.template is not None:
-            devices = self.template.get("devices")
-            requests = devices.get("requests") if isinstance(devices, dict) else None
-            if not (isinstance(requests, list) and requests and all(map(_is_request, requests))):
-                raise ValueError(
-                    "template is a claim's spec: devices.requests lists requests, each with name, and with exactly or "
-                    "firstAvailable"
-                )
+        _check_template(self.template)
         return self
+
+
+def _check_template(template: Raw | None) -> None:
+    if template is not None:
+        devices = template.get("devices")
+        requests = devices.get("requests") if isinstance(devices, dict) else None
+        if not (isinstance(requests, list) and requests and all(map(_is_request, requests))):
+            raise ValueError(
+                "template is a claim's spec: devices.requests lists requests, each with name, and with exactly or "
+                "firstAvailable"
+            )
 
 
 def _is_request(request: object) -> bool:
@@ -162,6 +166,23 @@ class Probe(Part):
     image: Words | None = Field(
         default=None, description="The pods' image in place of busybox. It needs sh, sleep and cat."
     )
+
+
+class OtherClass(Part):
+    name: Annotated[str, _subdomain(253, "a-z")] = Field(description="A DeviceClass.")
+    driver: Annotated[str, _subdomain(63, "a-zA-Z")] | None = Field(
+        default=None,
+        description="The driver of the install that serves it. Left out, its selectors tell. "
+        "If it is given, the class is created unless it exists.",
+    )
+    template: Raw | None = Field(default=None, description="As claim.template, for this class.")
+    configs: Configs = Field(default=Configs(), description="As configs, for this class.")
+    probe: Probe | None = Field(default=None, description="As probe, for this class.")
+
+    @model_validator(mode="after")
+    def _has_requests(self) -> Self:
+        _check_template(self.template)
+        return self
 
 
 class Hooks(Part):
@@ -192,12 +213,20 @@ class KnownFailure(Part):
     )
 
 
+def _named(given: object) -> object:
+    return {"name": given} if isinstance(given, str) else given
+
+
 class Profile(Part):
     """A dra-conformance driver profile. Paths are relative to the profile."""
 
     driver: Annotated[str, _subdomain(63, "a-zA-Z")] = Field(description="The name that the driver registers under.")
     device_class: Annotated[str, _subdomain(253, "a-z")] = Field(
         description="The DeviceClass for claims. It is created, selecting this driver, unless it exists."
+    )
+    other_device_classes: list[Annotated[OtherClass, BeforeValidator(_named)]] | None = Field(
+        default=None,
+        description="Further classes to judge, each a name or a mapping. Left out, those that the launch makes.",
     )
     version: Words | None = Field(
         default=None, description="The driver's version, for the report. Left out, the program or image tells it."
@@ -238,6 +267,27 @@ class Profile(Part):
     def delivers_by(self, way: Literal["cdi", "nri"]) -> bool:
         return self.delivery in (way, "both")
 
+    def for_class(self, name: str, driver: str, selector: str | None = None) -> "Profile":
+        """For claims of that class, narrowed by `selector`. What it says of its own class holds for no other."""
+        both = " && ".join(f"({one}\n)" for one in (self.claim.selector, selector) if one)
+        claim = self.claim.model_copy(update={"selector": both} if selector else {})
+        if name == self.device_class:
+            # A configuration may be meant for just one of the class's kinds of device.
+            return self.model_copy(update={"claim": claim} | ({"configs": Configs()} if selector else {}))
+        other = next((one for one in self.other_device_classes or [] if one.name == name), OtherClass(name=name))
+        changes: dict[str, object] = dict.fromkeys(("delivery", "sharing", "pins_cpus"))
+        changes |= {"driver": driver, "device_class": name, "configs": other.configs, "probe": other.probe}
+        changes["claim"] = claim.model_copy(update={"template": other.template})
+        changes["state_paths"] = self.state_paths if driver == self.driver else []
+        return self.model_copy(update=changes)
+
+    @model_validator(mode="after")
+    def _classes_differ(self) -> Self:
+        names = [self.device_class, *(other.name for other in self.other_device_classes or [])]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"the DeviceClass {repeated[0]} is named twice")
+        return self
+
     @model_validator(mode="after")
     def _previous_needs_launch(self) -> Self:
         if self.previous and not self.launch:
@@ -271,4 +321,6 @@ def json_schema() -> dict[str, Any]:
         fields[name] = {"type": "object", "additionalProperties": scalar, "description": fields[name]["description"]}
     launch["command"]["anyOf"][0]["items"] = companion["command"]["items"] = probe["command"]["items"] = scalar
     launch["binaries"]["additionalProperties"]["type"] = ["array", "string"]
+    classes = schema["properties"]["otherDeviceClasses"]["anyOf"][0]
+    classes["items"] = {"anyOf": [{"type": "string"}, classes["items"]]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
