@@ -27,6 +27,7 @@ def test_requests_at_start(dra_sweep: Sweeps) -> None:
     needs=PROXIES,
     after=("LIFE-006", "RPC-001", "RPC-016"),
     takes=25,
+    each_kind=True,
 )
 def test_requests_in_calls(dra_sweep: Sweeps) -> None:
     dra_sweep.requests_in_calls()

@@ -42,8 +42,8 @@ def test_the_smallest_profile_with_one_device_and_no_writes_to_the_host(kept):
 
     results = kept.results().checks
     assert {id: check["skipKind"] or check["outcome"] for id, check in results.items()} == {
-        **dict.fromkeys(["REG-001", "LIFE-004", "RPC-005"], "passed"),
-        **dict.fromkeys(["LIFE-007", "RPC-020", "CPU-001"], "not-offered"),
+        **dict.fromkeys(["REG-001", "LIFE-004", "LIFE-007", "RPC-005"], "passed"),
+        **dict.fromkeys(["RPC-020", "CPU-001"], "not-offered"),
     }
     assert kept.results().report["environment"]["driver"] == NAME
     assert not (kept.folder / "by-the-driver").exists()

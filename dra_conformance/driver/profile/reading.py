@@ -99,6 +99,9 @@ def of_installed_driver(driver: str, device_class: str) -> LoadedProfile:
 
 
 def _is_raw(place: Place) -> bool:
+    if place[:1] == ("otherDeviceClasses",):
+        # An entry's fields are read as the profile's own.
+        return _is_raw(place[2:])
     return not set(place[:2]) & set(_NAMED_BY_USER) and any(part in _RAW_FIELDS for part in place[:3])
 
 
@@ -108,7 +111,7 @@ def _is_text(place: Place) -> bool:
 
 def _without_empty_fields(value: object, place: Place) -> object:
     """A key whose lines are all commented out reads as null, and means the default."""
-    if isinstance(value, list) and place[1:] == ("companions",):
+    if isinstance(value, list) and place in (("otherDeviceClasses",), (place[0], "companions")):
         return [_without_empty_fields(inner, (*place, index)) for index, inner in enumerate(value)]
     if not isinstance(value, dict) or _is_raw(place):
         return value
@@ -141,9 +144,13 @@ def _fields_at(place: Place) -> list[str]:
     for part in place:
         if isinstance(part, str) and model:
             field = next((field for field in model.model_fields.values() if field.alias == part), None)
-            options = [field.annotation, *typing.get_args(field.annotation)] if field else []
+            options = _types_in(field.annotation) if field else []
             model = next((kind for kind in options if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
     return [str(field.alias) for field in model.model_fields.values()] if model else []
+
+
+def _types_in(annotation: object) -> list[object]:
+    return [annotation, *(inner for one in typing.get_args(annotation) for inner in _types_in(one))]
 
 
 def _dotted(place: Place) -> str:

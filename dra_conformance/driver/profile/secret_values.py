@@ -16,6 +16,7 @@ from dra_conformance.redaction.finding import Secret, Suspect
 LAUNCH = r"(launch|previous)\."
 # Only these fields are known to be safe. A new one is not.
 PUBLIC = re.compile(
+    r"otherDeviceClasses\.(name|driver|probe\.image)|"
     r"driver|deviceClass|version|delivery|sharing|pinsCpus|statePaths|waivers|knownFailures|tolerations|nodeLabels"
     rf"|claim\.(selector|tolerations)|probe\.image|{LAUNCH}(namespace|fake|helm\.(version|release))"
 )
@@ -57,6 +58,10 @@ def _in_profile(data: Any, suspect: Suspect, place: str = "") -> Iterator[Secret
     if PUBLIC.fullmatch(place) or FILES.fullmatch(place):
         for url in re.findall(r"""\w+://[^\s"]+""", json.dumps(data)):
             yield from finding.in_text(place, url, Suspect.NAMED)
+    elif place == "otherDeviceClasses":
+        for entry in data:
+            own = {key: entry[key] for key in ("configs", "probe") if key in entry}
+            yield from _in_profile(own | {"claim": {"template": entry.get("template", {})}}, suspect)
     elif isinstance(data, dict) and re.fullmatch(r"|launch|previous|claim|probe|\w+\.helm", place):
         for key, inner in data.items():
             yield from _in_profile(inner, suspect, f"{place}.{key}".lstrip("."))

@@ -15,6 +15,11 @@ $launch
 # Labels for the node, if the driver's pods select their nodes.
 # nodeLabels: {example.com/gpu.present: "true"}
 
+# Further classes to judge, also of another driver in the install. Left out, those that the launch makes.
+# otherDeviceClasses:
+#   - vfio.example.com
+#   - {name: nic.example.com, probe: {command: [ip, link, show, net1]}}   # also driver, template, configs
+
 # The version before, in the same form as launch. Adds upgrade and rollback.
 # previous:
 #   command: [./bin/kubeletplugin-v1]

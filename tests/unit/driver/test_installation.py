@@ -33,6 +33,7 @@ class Node:
         self.profile = Profile.model_validate(
             {"driver": NAME, "deviceClass": NAME, "launch": {"fake": []}, "hooks": {"setUp": "true"}}
         )
+        self.first_driver, self.loaded = NAME, self
         self.node = SimpleNamespace(name="node-1")
         handle = SimpleNamespace(folder=folder, features={})
         self.cluster = SimpleNamespace(dedicated=True, handle=handle, folder=SimpleNamespace(path=folder))

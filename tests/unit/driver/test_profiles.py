@@ -176,3 +176,17 @@ def test_the_examples_are_valid(example, tmp_path, monkeypatch):
 )
 def test_the_system_that_a_program_is_for(header, system):
     assert built_for(header) == system
+
+
+def test_other_device_classes_are_read_as_the_profiles_own_fields(tmp_path):
+    file = tmp_path / "profile.yaml"
+    start = "driver: a.test\ndeviceClass: gpus\notherDeviceClasses:\n"
+    file.write_text(start + "- vfio\n- {name: nics, probe: {command: [sleep, 1]}, configs: {valid: [{mtu: 9000}]}}\n")
+
+    vfio, nics = reading.parse(file).other_device_classes
+
+    assert (vfio.name, nics.probe.command, nics.configs.valid) == ("vfio", ["sleep", "1"], [{"mtu": 9000}])
+    for lines, words in (("- {name: nics, prob: {}}\n", "Did you mean probe"), ("- gpus\n", "named twice")):
+        file.write_text(start + lines)
+        with pytest.raises(UsageError, match=words):
+            reading.parse(file)

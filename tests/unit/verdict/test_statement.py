@@ -338,3 +338,26 @@ def test_a_badge_replaces_no_other_file(cli):
     (cli.folder / "logo.svg").write_text("<svg/>")
     cli("report", RELEASED, "--badge=logo.svg").expect_error(2, "logo.svg", "left as it is")
     assert (cli.folder / "logo.svg").read_text() == "<svg/>"
+
+
+def test_coverage_adds_up_over_checks():
+    first = {"devices": {"a": None, "b": "it is tainted", "c": "the check ended first"}, "demos": {"x": "no device"}}
+    second = {"devices": {"a": "too many", "b": "the check ended first", "c": None}}
+    results = [
+        CheckResult(
+            id=f"OWN-{number}",
+            suite="conformance",
+            title="",
+            level="must",
+            outcome="passed",
+            feature="core",
+            coverage=one,
+        )
+        for number, one in enumerate((first, second))
+    ]
+
+    (statement,) = rule.judged(Report(verdict="passed", environment=Environment(), checks=results)).statements
+
+    facts = statement.facts()
+    assert facts["covered"] == "2 of 3 devices, no kinds of device, no configurations, 0 of 1 demos"
+    assert facts["not covered"] == "b (it is tainted); x (no device)"
