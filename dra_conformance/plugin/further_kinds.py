@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from dra_conformance.catalogue import checks
 from dra_conformance.catalogue.discovery_steps import DiscoveryStep as Step
 from dra_conformance.driver.calls.claims import ClaimDenied
 from dra_conformance.driver.discovered import DeviceKind, Discovered
@@ -21,6 +22,8 @@ _FORM_HINT = (
     "`template`. To leave the class out, list only the others there."
 )
 _DEVICES_TO_RETURN = 8
+# A kind that fails one of these still serves pods.
+_ASIDE = (Step.WATCH_HEALTH, Step.TIME_PREPARE, Step.FAIL_PREPARE, Step.PREPARE_ALL_THAT_FIT)
 
 
 class FurtherKinds:
@@ -90,8 +93,9 @@ class FurtherKinds:
             # Nobody has said that this driver serves a plain claim.
             kind.leave_out(SkipKind.UNVERIFIABLE, f"its driver refuses a plain claim. {_FORM_HINT}")
             return
-        if control.blocks_others(ending):
-            kind.leave_out(SkipKind.BLOCKED, "a pod with its claim fails")
+        if control.blocks_others(ending) and step not in _ASIDE:
+            owner = next(check.id for check in checks.catalogue() if check.step == step)
+            kind.leave_out(SkipKind.BLOCKED, f"{owner} fails on it")
         hint = {"hint": _FORM_HINT} if is_refusal and kind.device_class != profile.device_class else {}
         self._report(step, _about(kind, f"On {kind.name}: ", ending, **hint))
 

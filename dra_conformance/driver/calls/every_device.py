@@ -62,6 +62,8 @@ class EveryDevice:
     def _next_batch(self, left: list[DeviceId], served: list[ClaimRef], most: int) -> list[ClaimRef]:
         """It takes their devices out of `left`."""
         batch: list[ClaimRef] = []
+        # The batch before may have changed attributes.
+        self._inventory.devices()
         while left and len(batch) < most:
             claim = self._written([*served, *batch], left) or self._scheduled(left)
             if claim is None:

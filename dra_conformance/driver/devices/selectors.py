@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from dra_conformance.driver.devices.claim_ref import DeviceId
+from dra_conformance.driver.devices.traits import is_identity_like, is_type_like
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.quantity import parse_quantity
 
@@ -20,6 +21,11 @@ class Fact(NamedTuple):
     name: str
     # Only whether the device has it.
     is_presence: bool
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether it says what the device is, or which one."""
+        return self.is_presence or self.part == "capacity" or is_type_like(self.name) or is_identity_like(self.name)
 
     def of(self, device: Object) -> str | bool:
         """A CEL literal, or whether it is there."""
@@ -66,32 +72,26 @@ def look_alike(one: Object, other: Object) -> bool:
 
 def _telling_facts(wanted: list[Object], others: list[Object], changing: Collection[str]) -> list[Fact]:
     """Few, taken one by one: each time the one that rules out most of the others, with the fewest values."""
-    names = {
-        (part, name)
-        for one in (*wanted, *others)
-        for part in ("attributes", "capacity")
-        for name in one.get(part) or ()
-    }
-    candidates = [Fact(*named, is_presence) for named in sorted(names) for is_presence in (True, False)]
-    candidates = [fact for fact in candidates if fact.name not in changing]
+    parts = ("attributes", "capacity")
+    names = {(part, name) for one in (*wanted, *others) for part in parts for name in one.get(part) or ()}
+    every = [Fact(*named, is_presence) for named in sorted(names) for is_presence in (True, False)]
+    every = [fact for fact in every if fact.name not in changing]
     facts: list[Fact] = []
 
-    def still_matching(more: Fact) -> tuple[list[Object], int]:
-        rows = {_row([*facts, more], device) for device in wanted}
-        return [device for device in others if _row([*facts, more], device) in rows], len(rows)
+    def matching(more: list[Fact]) -> tuple[list[Object], int]:
+        rows = {_row(facts + more, device) for device in wanted}
+        return [device for device in others if _row(facts + more, device) in rows], len(rows)
 
-    while others and candidates:
-        tried = {fact: still_matching(fact) for fact in candidates}
-        best = min(tried, key=lambda fact: (len(tried[fact][0]), tried[fact][1]))
-        # One that rules out none by itself may do so together with the next.
-        if len(tried[best][0]) == len(others):
-            every = {_row([*facts, *candidates], device) for device in wanted}
-            if all(_row([*facts, *candidates], device) in every for device in others):
-                break
-            best = max(tried, key=lambda fact: tried[fact][1])
-        others = tried[best][0]
-        facts.append(best)
-        candidates.remove(best)
+    # Other attributes may change with use, as the kernel driver does that a device is bound to.
+    for candidates in ([fact for fact in every if fact.is_lasting], every):
+        while len(matching(candidates)[0]) < len(others):
+            tried = {fact: matching([fact]) for fact in candidates if fact not in facts}
+            best = min(tried, key=lambda fact: (len(tried[fact][0]), tried[fact][1]))
+            if len(tried[best][0]) == len(others):
+                # It takes several together to rule out another.
+                best = max(tried, key=lambda fact: tried[fact][1])
+            others = tried[best][0]
+            facts.append(best)
     return facts
 
 

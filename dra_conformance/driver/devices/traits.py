@@ -11,6 +11,7 @@ MOST_GROUPS = 6
 _MOST_NAMED = 3
 # The last word of an attribute's name, if its value says what the device is rather than which one.
 _TYPE_LIKE = re.compile(r"(^|_)(type|kind|class|model|product|product_name|profile|family|architecture)$")
+_IDENTITY_LIKE = re.compile(r"(^|_)(id|uid|uuid|serial|index|minor|name|pci_address)$")
 
 # What the devices of one group have in common, sorted.
 Traits = tuple[str, ...]
@@ -28,7 +29,8 @@ def traits_of(device: Object, detail: Detail) -> Traits:
     fields = ("allowMultipleAllocations", "consumesCounters", "bindingConditions")
     traits += [f"has {field}" for field in fields if device.get(field)]
     if detail >= Detail.TYPES:
-        traits += [f"{name}={_text(value)}" for name, value in attributes.items() if _is_type_like(name, value)]
+        typed = {name: value for name, value in attributes.items() if "bool" in value or is_type_like(name)}
+        traits += [f"{name}={_text(value)}" for name, value in typed.items()]
     if detail >= Detail.AMOUNTS:
         traits += [f"{name}={entry['value']}" for name, entry in capacity.items()]
         # Not by name: partitions of one size differ in which counters they take.
@@ -70,9 +72,16 @@ def _fits(words: list[str], traits: Traits) -> bool:
     return all(f"has {word[3:]}" not in traits if word.startswith("no ") else word in traits for word in words)
 
 
-def _is_type_like(name: str, value: Object) -> bool:
-    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name.rpartition("/")[2]).lower()
-    return "bool" in value or bool(_TYPE_LIKE.search(words))
+def is_type_like(attribute: str) -> bool:
+    return bool(_TYPE_LIKE.search(_in_snake_case(attribute)))
+
+
+def is_identity_like(attribute: str) -> bool:
+    return bool(_IDENTITY_LIKE.search(_in_snake_case(attribute)))
+
+
+def _in_snake_case(attribute: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", attribute.rpartition("/")[2]).lower()
 
 
 def _text(value: Object) -> str:

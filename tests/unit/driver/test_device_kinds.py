@@ -278,3 +278,11 @@ def test_another_class_keeps_the_selector_and_nothing_else_that_was_said_of_the_
     assert (vfio.claim.template, vfio.probe, vfio.delivery, vfio.configs.valid) == (None, None, None, [])
     assert (links.driver, links.probe.command) == ("b.test", ["ip"])
     assert links.claim.selector == "(safe // a comment\n) && (narrow\n)"
+
+
+def test_a_selector_goes_by_what_a_device_is_before_its_state():
+    devices = named([device(driver="xe", model="B580"), device(driver="i915", model="Flex")])
+
+    selector = selector_for(DRIVER, list(devices)[:1], devices)
+
+    assert matches(selector, device(driver="vfio-pci", model="B580"))
