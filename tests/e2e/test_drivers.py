@@ -86,6 +86,18 @@ def test_a_packaged_driver_under_its_own_rbac(kept, example):
     assert results["INV-001"]["measurements"][0]["value"] == (3 if example == "fake-helm" else 2)
 
 
+def test_a_charts_second_driver_is_judged_without_being_named(kept):
+    values = {"image": "$(FAKE_DRIVER_IMAGE)", "driverName": NAME, "otherDrivers": ["second.dra-conformance.test"]}
+    launch = {"helm": {"chart": str(CHECKOUT / "examples/fake-driver/chart"), "values": values}}
+
+    on_kept(kept, "RPC-024", "REC-011", "RPC-001", profile(kept, launch=launch)).expect(0)
+
+    results = kept.results()
+    assert {check["outcome"] for check in results.checks.values()} == {"passed"}
+    covered = {one["input"]: (one["tested"], one["total"]) for one in results.report["statements"][0]["coverage"]}
+    assert (covered["devices"], covered["kinds of device"]) == ((4, 4), (2, 2))
+
+
 @pytest.mark.parametrize("case", ["FILE-002 all,prepare,3,kill,retried", "API-002 beside,prepare,1,refuse,retried"])
 def test_a_driver_in_a_pod_is_traced_and_put_behind_the_api_proxy(kept, case):
     check, name = case.split()

@@ -1,9 +1,12 @@
+{{- $drivers := prepend .Values.otherDrivers .Values.driverName }}
+{{- range $drivers }}
 apiVersion: resource.k8s.io/v1
 kind: DeviceClass
-metadata: {name: {{ .Values.driverName }} }
+metadata: {name: {{ . }} }
 spec:
-  selectors: [{cel: {expression: 'device.driver == "{{ .Values.driverName }}"'}}]
+  selectors: [{cel: {expression: 'device.driver == "{{ . }}"'}}]
 ---
+{{- end }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }} }
@@ -14,25 +17,27 @@ spec:
     spec:
       serviceAccountName: {{ .Release.Name }}
       containers:
-        - name: plugin
-          image: {{ required "Set image" .Values.image | quote }}
+        {{- range $number, $name := $drivers }}
+        - name: plugin{{ if $number }}-{{ $number }}{{ end }}
+          image: {{ required "Set image" $.Values.image | quote }}
           imagePullPolicy: IfNotPresent
           command: [python, -m, fake_driver, serve]
           args:
-            - --name={{ .Values.driverName }}
-            {{- range .Values.faults }}
+            - --name={{ $name }}
+            {{- range $.Values.faults }}
             - {{ printf "--fault=%s" . | quote }}
             {{- end }}
-            {{- if .Values.settings }}
+            {{- if $.Values.settings }}
             - --devices=$(devices)
-          envFrom: [{configMapRef: {name: {{ .Values.settings }} }}]
+          envFrom: [{configMapRef: {name: {{ $.Values.settings }} }}]
             {{- end }}
           env: [{name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
-          readinessProbe: {{ toJson .Values.readinessProbe }}
+          readinessProbe: {{ toJson $.Values.readinessProbe }}
           volumeMounts:
             - {name: plugins, mountPath: /var/lib/kubelet/plugins}
             - {name: registry, mountPath: /var/lib/kubelet/plugins_registry}
             - {name: cdi, mountPath: /var/run/cdi}
+        {{- end }}
       volumes:
         - {name: plugins, hostPath: {path: /var/lib/kubelet/plugins}}
         - {name: registry, hostPath: {path: /var/lib/kubelet/plugins_registry}}
