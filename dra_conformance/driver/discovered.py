@@ -65,7 +65,8 @@ class DeviceKind(msgspec.Struct):
     name: str
     driver: str
     device_class: str
-    devices: int = 0
+    # As the report names them.
+    devices: list[str] = []
     discovered: Discovered = msgspec.field(default_factory=Discovered)
     # For the ids of findings and cases.
     id: str = ""

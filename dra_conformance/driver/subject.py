@@ -82,7 +82,8 @@ class Subject:
 
     def kinds(self) -> list[DeviceKind]:
         """For the harness: those that the profile's class selects."""
-        return device_kinds.of_class(self._client, self.inventory, self.claims, self.discovered)
+        in_use = self.scheduling.held_by_others(self.claims.namespace)
+        return device_kinds.of_class(self._client, self.inventory, self.claims, self.discovered, in_use)
 
     def selector_of_kind(self) -> str:
         """For the harness: it narrows the class to the kind that `discovered` is about."""

@@ -120,8 +120,8 @@ class Sweeps:
         self._sweep.play(orders.deleted_claims())
 
     def _is_new(self, traces: list[Trace]) -> bool:
-        """Kinds of device that take the same steps need one sweep between them."""
-        form = [trace.form for trace in traces if not trace.config][-1]
+        """A driver's kinds of device that take the same steps need one sweep between them."""
+        form = self._subject.name, [trace.form for trace in traces if not trace.config][-1]
         if form in self._swept and not self._sweep.slow:
             self._player.end()
             return False

@@ -13,6 +13,7 @@ from dra_conformance.catalogue.checks import Check
 from dra_conformance.catalogue.coverage import Input
 from dra_conformance.failures import as_failure
 from dra_conformance.plugin.clean_up import clean_up
+from dra_conformance.plugin.observing import own_words
 from dra_conformance.plugin.outcomes import check_of
 from dra_conformance.plugin.record import Record, record_of
 from dra_conformance.plugin.worker_config import WORKER_CONFIG
@@ -55,8 +56,6 @@ class _OnEachKind:
         self._has_run = False
 
     def run(self, only_case: str | None) -> None:
-        from dra_conformance.explore.findings import CasesFailed
-
         __tracebackhide__ = True
         kinds = self._context.kinds
         if only_case is not None:
@@ -72,12 +71,26 @@ class _OnEachKind:
                     self._leave_out(kind, kind.left_out)
                 elif not self._call(kind):
                     break
+        self._conclude()
+
+    def _conclude(self) -> None:
+        """A broken SHOULD must not hide that a MUST was kept from being judged."""
+        from dra_conformance.explore.findings import CasesFailed
+
+        __tracebackhide__ = True
+        record = self._record
+        skip = next((one for one in self._skips if one.kind not in COSTS_NOTHING), None)
         if self._symptoms:
+            if skip and record.cases:
+                record.note(f"Not swept {skip.reason}")
+                record.cases = replace(record.cases, required=(*record.cases.required, "further-kinds"))
             raise CasesFailed(self._symptoms)
-        if self._advice:
+        if self._advice and not skip:
             raise self._advice
-        if skip := next((one for one in self._skips if one.kind not in COSTS_NOTHING or not self._has_run), None):
-            raise skip
+        if self._advice:
+            record.note(f"A SHOULD is broken too. {own_words(self._advice)}")
+        if skip or (self._skips and not self._has_run):
+            raise skip or self._skips[0]
 
     def _kind_just_used(self) -> DeviceKind | None:
         """The profile's claims take any device of its class. If all were of one kind, that one needs no turn."""
@@ -95,6 +108,9 @@ class _OnEachKind:
 
     def _leave_out(self, kind: DeviceKind, why: str) -> None:
         self._tally.not_tested(kind.name, why)
+        coverage = self._context.coverage
+        for device in kind.devices if Input.DEVICES in coverage.reasons() else ():
+            coverage.of(Input.DEVICES).not_tested(device, why)
         if kind.skip:
             self._skips.append(CannotApply(kind.skip, f"on {kind.name}: {why}"))
 
@@ -125,9 +141,12 @@ class _OnEachKind:
                 replace(one, done=f"On {kind.name}: {one.done}") if kind else one for one in failed.symptoms
             ]
         except AssertionError as error:
-            if self._symptoms:
-                return False
             failure = as_failure(error)
+            if kind and self._symptoms:
+                self._symptoms.append(
+                    Symptom.of(failure, seen=own_words(failure), done=f"On {kind.name}", target=kind.id)
+                )
+                return False
             if kind:
                 # The checks that rest on this one can still be judged, on the other kinds.
                 failure.args, failure.target, failure.blocks = (f"On {kind.name}: {failure}",), kind.id, False
@@ -144,7 +163,9 @@ class _OnEachKind:
         context, sweeps = self._context, self._sweeps()
         is_spoilt = context.subject and context.subject.disruptions.spoilt
         if is_spoilt or (sweeps and not sweeps.recover()) or not clean_up(context, self._record):
-            self._skips.append(CannotApply(SkipKind.UNVERIFIABLE, f"the node was left unfit for {kind.name}"))
+            self._skips.append(
+                CannotApply(SkipKind.UNVERIFIABLE, f"on {kind.name}: the kind before left the node unfit")
+            )
             return False
         subject = context.turn_to(kind)
         if "subject" in self._arguments:

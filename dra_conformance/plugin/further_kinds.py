@@ -23,7 +23,7 @@ _FORM_HINT = (
 )
 _DEVICES_TO_RETURN = 8
 # A kind that fails one of these still serves pods.
-_ASIDE = (Step.WATCH_HEALTH, Step.TIME_PREPARE, Step.FAIL_PREPARE, Step.PREPARE_ALL_THAT_FIT)
+ASIDE = (Step.WATCH_HEALTH, Step.TIME_PREPARE, Step.FAIL_PREPARE, Step.PREPARE_ALL_THAT_FIT)
 
 
 class FurtherKinds:
@@ -89,11 +89,12 @@ class FurtherKinds:
             return
         is_refusal = step == Step.PREPARE and explained.symptoms[0].cause == Cause.PREPARE_FAILED
         profile = self._first.profile
-        if is_refusal and kind.driver != profile.driver and profile.other_device_classes is None:
-            # Nobody has said that this driver serves a plain claim.
+        is_unnamed = profile.other_device_classes is None and kind.device_class != profile.device_class
+        if is_refusal and is_unnamed and (kind.driver != profile.driver or profile.claim.template):
+            # Nothing says that this driver serves plain claims.
             kind.leave_out(SkipKind.UNVERIFIABLE, f"its driver refuses a plain claim. {_FORM_HINT}")
             return
-        if control.blocks_others(ending) and step not in _ASIDE:
+        if control.blocks_others(ending) and step not in ASIDE:
             owner = next(check.id for check in checks.catalogue() if check.step == step)
             kind.leave_out(SkipKind.BLOCKED, f"{owner} fails on it")
         hint = {"hint": _FORM_HINT} if is_refusal and kind.device_class != profile.device_class else {}

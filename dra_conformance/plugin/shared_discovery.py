@@ -18,7 +18,7 @@ from dra_conformance.driver.launch.identity import DriverBuild, identify
 from dra_conformance.errors import DriverDidNotStart, HarnessError, UsageError
 from dra_conformance.plugin import timeline
 from dra_conformance.plugin.context import CheckContext
-from dra_conformance.plugin.further_kinds import FurtherKinds
+from dra_conformance.plugin.further_kinds import ASIDE, FurtherKinds
 from dra_conformance.plugin.observing import observe
 from dra_conformance.plugin.record import DecidedEarlier, RunCannotGoOn
 from dra_conformance.plugin.worker_config import Lease, WorkerConfig
@@ -46,7 +46,8 @@ def admit(declared: checks.Check | None, run: WorkerConfig) -> Outcome:
         raise CannotApply(SkipKind.WAIVED, waived[declared.id])
     # Discovery is spared only if it could not show that the driver lacks the feature altogether.
     stated = Discovered(features=stated_features(profile))
-    may_differ = declared is None or (declared.each_kind and profile.other_device_classes)
+    may_have_more = profile.other_device_classes or (profile.launch and profile.other_device_classes is None)
+    may_differ = declared and declared.each_kind and may_have_more
     for feature in takewhile(stated.features.__contains__, declared.requires if declared and not may_differ else ()):
         if refusal := stated.refusal(feature):
             raise refusal
@@ -139,7 +140,7 @@ def _discover_on(lease: Lease, needs: Needs, run: WorkerConfig) -> Outcome:
             # A driver may register before its pod's status has the imageID.
             identify_by_pod()
             lease.reusable = discovery.left_clean
-            if not any(map(_blocks, outcome.steps.values())):
+            if not any(_blocks(ending) for step, ending in outcome.steps.items() if step not in ASIDE):
                 lease.reusable &= _discover_kinds(outcome, context, quick=run.options.quick)
         except DriverDidNotStart as error:
             report(DiscoveryStep.REGISTER, error)

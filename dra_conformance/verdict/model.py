@@ -294,7 +294,7 @@ class Covered(Model):
     """Their names, by reason."""
 
     def __str__(self) -> str:
-        return f"{self.tested} of {self.total} {self.input}" if self.total else f"no {self.input}"
+        return f"{self.tested} of {self.total} {self.input}"
 
     def left_in_words(self) -> list[str]:
         return [f"{_first_of(names)} ({why})" for why, names in self.not_tested.items()]

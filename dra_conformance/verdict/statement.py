@@ -53,14 +53,19 @@ def of_run(run: Report, label: str, verdict: Verdict) -> Statement | None:
             for name in (*known, *sorted(present - set(known)))
             if name in present
         ],
-        coverage=_coverage(run.checks),
+        coverage=_coverage(run),
     )
 
 
-def _coverage(results: list[CheckResult]) -> list[Covered]:
-    whole, covered = added_up(result.coverage for result in results), []
-    for sort in Input if whole else ():
-        reasons, left = whole.get(sort, {}), dict[str, list[str]]()
+def _coverage(run: Report) -> list[Covered]:
+    """Of each sort of input that a check has counted, or that the profile has none of."""
+    whole, covered = added_up(result.coverage for result in run.checks), []
+    if whole and (profile := run.environment.profile) is not None and "demos" not in profile:
+        whole.setdefault(Input.DEMOS, {})
+        if not profile.get("configs", {}).get("valid"):
+            whole.setdefault(Input.CONFIGURATIONS, {})
+    for sort in (sort for sort in Input if sort in whole):
+        reasons, left = whole[sort], dict[str, list[str]]()
         for name, why in reasons.items():
             if why is not None:
                 left.setdefault(why, []).append(name)

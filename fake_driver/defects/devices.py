@@ -46,6 +46,19 @@ class RemovesByPrefix(DriverHooks):
         return reply
 
 
+class KeepsOneLaterDevice(DriverHooks):
+    needs: ClassVar = _TWELVE
+
+    def on_start(self) -> None:
+        self._stale: Held = {}
+
+    def book(self, uid: str, held: Held, choose: Choose) -> list[Grant]:
+        grants = choose(held | self._stale)
+        if kept := [grant for grant in grants if grant.device == "dev-9"]:
+            self._stale = {"stale": kept}
+        return grants
+
+
 class ClaimHoldsFewDevices(DriverHooks):
     needs: ClassVar = _TWELVE
 

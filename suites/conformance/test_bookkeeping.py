@@ -182,8 +182,8 @@ def test_claims_are_independent(subject: Subject) -> None:
     subject.state.assert_only_held(subject.claims.of(second))
 
 
-def refusal_of_all_in_one(subject: Subject, batch: list[ClaimRef]) -> str | None:
-    claim = subject.claims.twin(subject.devices.together(batch))
+def refusal_of_twin(subject: Subject, of: ClaimRef) -> str | None:
+    claim = subject.claims.twin(of)
     subject.claims.wait_for_binding_conditions(claim)
     answer = subject.wire.prepare_unless_refused(claim)
     if answer.errors:
@@ -193,6 +193,13 @@ def refusal_of_all_in_one(subject: Subject, batch: list[ClaimRef]) -> str | None
     subject.wire.unprepare_with_retries(claim)
     subject.claims.delete(claim)
     return f"One claim for {claim.devices_in_words} is refused.\n{answer}" if answer.errors else None
+
+
+def assert_each_is_free(subject: Subject, batch: list[ClaimRef]) -> None:
+    for claim in map(subject.claims.twin, batch):
+        subject.claims.wait_for_binding_conditions(claim)
+        subject.state.assert_serves([claim])
+        subject.claims.delete(claim)
 
 
 @check(
@@ -211,9 +218,6 @@ def refusal_of_all_in_one(subject: Subject, batch: list[ClaimRef]) -> str | None
 def test_every_device(subject: Subject) -> None:
     refusals: list[str] = []
     for batch in subject.devices.batches(most=64):
-        # What only NRI delivers is for LIFE-007 to count.
-        subject.devices.count(batch if subject.has(DriverFeature.CDI) else [])
-
         # The last first: in their order, a driver that gives out its first free device would look right.
         answers = {claim: subject.assert_served(claim) for claim in reversed(batch)}
 
@@ -221,8 +225,13 @@ def test_every_device(subject: Subject) -> None:
             # Neither the claims that came after it nor those that have gone have taken anything from it.
             subject.delivery.assert_prepared(answers[claim], claim)
             subject.wire.unprepare_with_retries(claim)
-        if len(batch) > 2:
-            refusals += filter(None, [refusal_of_all_in_one(subject, batch)])
+        # What only NRI delivers is for LIFE-007 to count.
+        subject.devices.count(batch if subject.has(DriverFeature.CDI) else [])
+        larger = subject.devices.together(batch) if len(batch) > 2 else []
+        refused = [refusal for claim in larger if (refusal := refusal_of_twin(subject, claim))]
+        if refused or not larger:
+            assert_each_is_free(subject, batch)
+        refusals += refused
         subject.claims.delete(*batch)
     with recommended():
         assert not refusals, refusals[0]

@@ -118,12 +118,12 @@ def test_reuse(subject: Subject) -> None:
 
 
 def assert_delivered_together(subject: Subject, batch: list[ClaimRef]) -> None:
-    pod = subject.pod(subject.claims.successor(subject.devices.together(batch)))
+    pod = subject.pod(subject.claims.successor(subject.devices.together(batch)[0]))
     if len(batch) > 2 and subject.pods.refusal_of(pod):
         # That is for RPC-024 to report.
         subject.state.forget(subject.claims.of(pod))
         subject.release(pod)
-        pod = subject.pod(subject.claims.successor(subject.devices.together(batch[:2])))
+        pod = subject.pod(subject.claims.successor(subject.devices.together(batch[:2])[0]))
     subject.assert_has_device(pod)
     subject.release(pod)
 
@@ -144,7 +144,6 @@ def test_every_device(subject: Subject) -> None:
     has_several = subject.has(DriverFeature.SEVERAL_DEVICES)
     # What CDI delivers, RPC-024 sees of more devices without a pod.
     for batch in subject.devices.batches(most=8 if subject.has(DriverFeature.CDI) else 32):
-        subject.devices.count(batch)
         if has_several and len(batch) == 1 and batch[0].share_ids and (share := subject.claims.held_if_it_fits()):
             batch.append(share)
         successors = [subject.claims.successor(claim) for claim in batch]
@@ -157,6 +156,7 @@ def test_every_device(subject: Subject) -> None:
         # The oracle holds what each device shows alone against what the larger claim showed.
         for pod in pods:
             subject.assert_has_device(pod)
+        subject.devices.count([] if subject.delivery.unverifiable else batch)
         subject.release(*pods)
 
 

@@ -150,6 +150,7 @@ MUTANTS = [
     Mutant("RPC-024", "refuses-last-device", "no device is free", flags=("--devices=40", "--alike")),
     Mutant("RPC-024", "counts-through-gap", "allocated dev-151, and got dev-149", flags=("--devices=200",)),
     Mutant("RPC-024", "removes-by-prefix", "a CDI id does not resolve", flags=TWELVE),
+    Mutant("RPC-024", "keeps-one-later-device", "is still held", flags=TWELVE),
     Mutant("RPC-024", "claim-holds-few-devices", "One claim for", flags=TWELVE, level="should"),
     Mutant("LIFE-007", "nri-skips-later-devices", "dev-9", flags=TWELVE, changes=NRI_ONLY),
     Mutant("LIFE-002", "refuses-second-kind", "(type=vf): With a claim for one device", flags=("--devices=8",)),

@@ -36,41 +36,46 @@ class EveryDevice:
         own = {name: device for name, device in devices.items() if self._found.is_own(device)}
         left, tally = sample.sample(traits.grouped(own, traits.fitting_detail(own)).values(), most), self._tally()
         for device in own.keys() - set(left):
-            tally.not_tested(self._name_of(device), _NOT_IN_SAMPLE)
+            tally.not_tested(self._inventory.name_in_report(device), _NOT_IN_SAMPLE)
         served: list[ClaimRef] = []
-        while left and (batch := self._next_batch(left, served, min(most, self._most_at_once()))):
+        # The profile may rule out those of the sample, and allow others.
+        wanted = most if len(own) > most else 0
+        while left and (batch := self._next_batch(left, served, min(most, self._most_at_once()), wanted)):
             served += batch
             yield batch
         if not served:
-            # The sample has missed those that the profile allows, or this says why there are none.
+            # This says why there is none.
             with set_up():
                 claim = self._claims.held()
             yield [claim]
         for device in left:
-            tally.not_tested(self._name_of(device), _NOT_ALLOCATED)
+            tally.not_tested(self._inventory.name_in_report(device), _NOT_ALLOCATED)
 
-    def together(self, batch: Sequence[ClaimRef]) -> ClaimRef:
-        """For a twin or a successor: one claim for the devices of as many of these as an allocation holds."""
-        return joined(batch[: MOST_DEVICES // max(max(len(claim.results), len(claim.config)) for claim in batch)])
+    def together(self, batch: Sequence[ClaimRef]) -> list[ClaimRef]:
+        """For twins or successors: as few claims as can hold the devices of these."""
+        most = MOST_DEVICES // max(max(len(claim.results), len(claim.config)) for claim in batch) or 1
+        return [joined(batch[start : start + most]) for start in range(0, len(batch), most)]
 
     def count(self, claims: Sequence[ClaimRef]) -> None:
         """For the statement: their devices are tested."""
         tally = self._tally()
         for device in (device for claim in claims for device in claim.device_names):
-            tally.tested(self._name_of(device))
+            tally.tested(self._inventory.name_in_report(device))
 
-    def _next_batch(self, left: list[DeviceId], served: list[ClaimRef], most: int) -> list[ClaimRef]:
-        """It takes their devices out of `left`."""
+    def _next_batch(self, left: list[DeviceId], served: list[ClaimRef], most: int, wanted: int) -> list[ClaimRef]:
+        """It takes their devices out of `left`. Until `wanted` claims are made in all, any other device will do too."""
         batch: list[ClaimRef] = []
         # The batch before may have changed attributes.
         self._inventory.devices()
+        was_refused = False
         while left and len(batch) < most:
-            claim = self._written([*served, *batch], left) or self._scheduled(left)
+            earlier = [*served, *batch]
+            claim = None if was_refused else self._written(earlier, left) or self._scheduled(left)
+            if was_refused := claim is None:
+                claim = self._claims.held_if_it_fits() if len(earlier) < wanted else None
             if claim is None:
                 break
-            if claim.device_names.isdisjoint(left) and any(
-                claim.device_names <= earlier.device_names for earlier in (*served, *batch)
-            ):
+            if claim.device_names.isdisjoint(left) and any(claim.device_names <= one.device_names for one in earlier):
                 self._claims.delete(claim)
                 break
             left[:] = [device for device in left if device not in claim.device_names]
@@ -107,10 +112,6 @@ class EveryDevice:
         return total - (found.has(DriverFeature.CPU_PINNING) and found.has(DriverFeature.EXCLUSIVE_DEVICES))
 
     def _tally(self) -> Tally:
-        return self._coverage.of(Input.DEVICES, map(self._name_of, sample.in_order(self._inventory.known)))
-
-    def _name_of(self, device: DeviceId) -> str:
-        """The same on each of the run's clusters, whose nodes have different names."""
-        pool, name = device
-        driver = self._client.name if self._client.name != self._client.first_driver else ""
-        return "/".join(filter(None, [driver, pool.replace(self._client.node.name, "").strip("-./"), name]))
+        return self._coverage.of(
+            Input.DEVICES, map(self._inventory.name_in_report, sample.in_order(self._inventory.known))
+        )

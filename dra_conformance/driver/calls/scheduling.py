@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from dra_conformance.cluster import versions
+from dra_conformance.driver.devices.claim_ref import DeviceId
 from dra_conformance.driver.devices.claim_specs import alternatives
 from dra_conformance.driver.devices.inventory import Inventory
 from dra_conformance.driver.node_client import NodeClient
@@ -83,10 +84,13 @@ class Scheduling:
 
     def others_hold_devices(self, own_namespace: str) -> bool:
         pools = {pool for pool, _ in self._inventory.known}
+        return any(pool in pools for pool, _ in self.held_by_others(own_namespace))
+
+    def held_by_others(self, own_namespace: str) -> set[DeviceId]:
         claims = self._client.api.each(kinds.CLAIM)
         theirs = (claim for claim in claims if claim["metadata"]["namespace"] != own_namespace)
         results = (result for claim in theirs for result in objects.allocation_results(claim))
-        return any(result["driver"] == self._client.name and result["pool"] in pools for result in results)
+        return {(result["pool"], result["device"]) for result in results if result["driver"] == self._client.name}
 
     def skip_if_others_hold_devices(self, own_namespace: str) -> None:
         if self.others_hold_devices(own_namespace):

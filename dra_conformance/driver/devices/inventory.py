@@ -33,6 +33,12 @@ class Inventory:
     def devices(self) -> dict[DeviceId, Object]:
         return devices_in(self.slices())
 
+    def name_in_report(self, device: DeviceId) -> str:
+        """The same on each of the run's clusters, whose nodes have different names."""
+        client, (pool, name) = self._client, device
+        driver = client.name if client.name != client.first_driver else ""
+        return "/".join(filter(None, [driver, pool.replace(client.node.name, "").strip("-./"), name]))
+
     def slices_of_all_nodes(self) -> Slices:
         return Slices(self._client.api.all(kinds.SLICE, fields=f"spec.driver={self._client.name}"))
 

@@ -1,7 +1,7 @@
 """Groups a driver's devices by what they are, as far as their ResourceSlices say."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
 
 from dra_conformance.driver.devices.claim_ref import DeviceId
@@ -38,6 +38,11 @@ def traits_of(device: Object, detail: Detail) -> Traits:
         amounts = sorted(one["value"] for use in uses for one in (use.get("counters") or {}).values())
         traits += [f"counters={'+'.join(amounts)}"] * bool(amounts)
     return tuple(sorted(traits))
+
+
+def names_in(traits: Iterable[str]) -> frozenset[str]:
+    """Those that hold no value."""
+    return frozenset(trait for trait in traits if "=" not in trait)
 
 
 def grouped(devices: Mapping[DeviceId, Object], detail: Detail) -> dict[Traits, list[DeviceId]]:

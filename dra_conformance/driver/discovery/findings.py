@@ -43,7 +43,7 @@ def in_words(found: Discovered, kinds: list[DeviceKind], profile: Profile, stopp
 
 
 def _kind(kind: DeviceKind) -> str:
-    devices = f"{kind.devices} device{'s' * (kind.devices != 1)}"
+    devices = f"{len(kind.devices)} device{'s' * (len(kind.devices) != 1)}"
     return f"{kind.name}: {devices}" + f", not tested: {kind.left_out}" * bool(kind.left_out)
 
 

@@ -199,7 +199,7 @@ class Installation:
             yield
         finally:
             self._launcher.uninstall(for_good=True)
-            self._remove_slices(set(self.drivers_by_class().values()))
+            self._remove_slices(self.drivers_by_class().values())
             node_labels.remove(client.api, client.run_id, client.node.name)
             self._marker.remove()
 
@@ -249,19 +249,21 @@ class Installation:
     def remove(self) -> None:
         client = self._client
         self._undo_damage()
-        drivers = set(self.drivers_by_class().values())
+        classes = self.drivers_by_class()
         for launch in filter(None, [client.profile.launch, client.profile.previous]):
             self._launcher_for(launch).uninstall(for_good=True)
         self._objects.remove()
         node_labels.remove(client.api, client.run_id, client.node.name)
         if client.profile.launch:
-            self._remove_slices(drivers)
+            self._remove_slices(classes.values())
         self._marker.remove()
 
     def _remove_slices(self, drivers: Collection[str]) -> None:
         client = self._client
+        # Another driver that outlives the launch was not a part of it.
+        gone = {name for name in drivers if name == client.name or not client.registrations(name)}
         for left in client.api.all(kinds.SLICE, fields=f"spec.nodeName={client.node.name}"):
-            if left["spec"]["driver"] in drivers:
+            if left["spec"]["driver"] in gone:
                 client.api.delete(kinds.SLICE, left["metadata"]["name"])
 
     def output(self) -> str:
@@ -282,10 +284,20 @@ class Installation:
             self._launcher.install()
         self._set_node_up()
         if launch:
+            slices = client.api.all(kinds.SLICE, fields=f"spec.nodeName={client.node.name}")
             self._launcher.provide_first()
             self._launcher.install()
+            self._refuse_foreign_classes({found["spec"]["driver"] for found in slices})
             self._wait_for_launch()
         device_classes.create_missing(client, self._objects)
+
+    def _refuse_foreign_classes(self, drivers_before: set[str]) -> None:
+        for name, driver in self.drivers_by_class().items():
+            if driver != self._client.name and driver in drivers_before:
+                raise UsageError(
+                    f"The DeviceClass {name} selects {driver}, which was installed before the launch. "
+                    "In `otherDeviceClasses`, list only the classes of the launch's own drivers."
+                )
 
     def _undo_damage(self) -> None:
         self._client.call(protocol.CloseTap())

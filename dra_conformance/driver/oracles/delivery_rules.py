@@ -17,6 +17,7 @@ from dra_conformance.driver.devices.container_edits import (
     listed,
     masked,
 )
+from dra_conformance.driver.devices.traits import names_in
 from dra_conformance.failures import Cause
 from dra_conformance.kube.kinds import Object
 from dra_conformance.text import shown
@@ -110,7 +111,9 @@ def against_earlier(
 
     if baseline.cores_apart and (shared := now.cores & earlier.cores) and held_at_once():
         yield Problem(Rule.GIVEN_ONCE, f"it runs on the cores {shown(shared)}, which {first.name} still holds")
-    if first.added_configs != second.added_configs or {now.device_type, earlier.device_type} != {baseline.device_type}:
+    # Devices of two models are still two devices.
+    names = {names_in(one.device_type) for one in (now, earlier, baseline)}
+    if first.added_configs != second.added_configs or len(names) > 1:
         return
     for place in sorted(now.edits.keys() & earlier.edits.keys()):
         if not (first.is_exclusive and second.is_exclusive):

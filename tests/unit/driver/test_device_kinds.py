@@ -158,7 +158,7 @@ class Cluster:
         self.known, self.allowed, self.held_now, self.written = named(listings), allowed, [], []
         self.client = SimpleNamespace(
             name=DRIVER,
-            first_driver=DRIVER,
+            registration=lambda: None,
             node=SimpleNamespace(name="node-1"),
             cluster=SimpleNamespace(dedicated=dedicated),
             profile=Profile.model_validate({"driver": DRIVER, "deviceClass": "gpus"}),
@@ -167,10 +167,13 @@ class Cluster:
     def wait_until_published(self, _=None):
         return set(self.known)
 
+    def name_in_report(self, name):
+        return name[1]
+
     def devices(self):
         return self.known
 
-    def held_if_it_fits(self, selector=None):
+    def held_if_it_fits(self, selector=None, size=None):
         taken = {name for claim in self.held_now for name in claim.device_names}
         for (pool, name), listing in self.known.items():
             if (pool, name) not in taken and self.allowed(listing) and (not selector or matches(selector, listing)):
@@ -205,6 +208,20 @@ def test_no_device_is_used_that_the_profile_rules_out():
     assert not cluster.written
     reasons = cluster.coverage.reasons()["devices"]
     assert [name for name, why in reasons.items() if why] == ["gpu-0", "gpu-2"]
+
+
+def test_a_sample_that_the_profile_rules_out_is_made_up_for():
+    cluster = Cluster([device(index=n) for n in range(16)], lambda one: 5 <= one["attributes"]["index"]["int"] <= 7)
+
+    assert cluster.walk(8) == [["gpu-5", "gpu-6", "gpu-7"]]
+
+
+def test_a_kind_that_others_hold_is_listed():
+    cluster = Cluster([device(type="a"), device(type="b")], lambda one: one["attributes"]["type"]["string"] == "a")
+
+    kinds = device_kinds.of_class(cluster.client, cluster, cluster, Discovered(fit=1), [("node-1", "gpu-1")])
+
+    assert [(kind.name, bool(kind.left_out)) for kind in kinds] == [("gpus", False), ("gpus (type=b)", True)]
 
 
 def test_the_last_of_devices_that_look_alike_is_reached():

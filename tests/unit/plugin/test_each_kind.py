@@ -10,6 +10,7 @@ from dra_conformance.driver.discovered import DeviceKind, Discovered
 from dra_conformance.explore.findings import CasesFailed
 from dra_conformance.failures import Failure, recommended
 from dra_conformance.plugin import each_kind
+from dra_conformance.plugin.record import Record
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.verdict.observation import Symptom
 
@@ -20,6 +21,7 @@ class Context:
     def __init__(self):
         self.kinds = [DeviceKind(name, "a.test", name, id=f"kind-{n}") for n, name in enumerate(CLASSES, 1)]
         self.coverage, self.visited, self.is_fit = Coverage(), [], True
+        self.record = Record()
         self.turn_to(self.kinds[0])
 
     def turn_to(self, kind):
@@ -38,7 +40,7 @@ class Context:
             acts.get(subject.profile.device_class, lambda _: None)(subject)
 
         (declared,) = checks.select(["RPC-001"])
-        each_kind._OnEachKind(declared, None, self, check, {"subject": self.subject}).run(only_case)
+        each_kind._OnEachKind(declared, self.record, self, check, {"subject": self.subject}).run(only_case)
 
     @property
     def tested(self):
@@ -100,6 +102,22 @@ def test_a_sweep_has_the_findings_of_all_kinds(context):
         context.run(own=found, third=found)
 
     assert [one.done for one in failed.value.symptoms] == ["Killed", "On third: Killed"]
+
+
+def test_a_sweeps_finding_hides_no_failed_clean_run_of_the_next_kind(context):
+    with pytest.raises(CasesFailed) as failed:
+        context.run(own=raising(CasesFailed([Symptom(seen="leak")])), second=raising(AssertionError("broken")))
+
+    assert [(one.seen, one.target) for one in failed.value.symptoms] == [("leak", None), ("broken", "kind-2")]
+
+
+def test_a_broken_should_hides_no_kind_that_was_not_judged(context):
+    context.kinds[1].leave_out(SkipKind.UNVERIFIABLE, "it refuses a plain claim")
+
+    with pytest.raises(CannotApply, match="plain claim"):
+        context.run(own=breaks_should)
+
+    assert "only advice" in context.record.notes[0]
 
 
 def test_a_feature_that_one_kind_has_is_judged_there(context):

@@ -359,5 +359,5 @@ def test_coverage_adds_up_over_checks():
     (statement,) = rule.judged(Report(verdict="passed", environment=Environment(), checks=results)).statements
 
     facts = statement.facts()
-    assert facts["covered"] == "2 of 3 devices, no kinds of device, no configurations, 0 of 1 demos"
+    assert facts["covered"] == "2 of 3 devices, 0 of 1 demos"
     assert facts["not covered"] == "b (it is tainted); x (no device)"
