@@ -1,6 +1,5 @@
 """Defects that spare the first devices, or the first kind of device."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -110,14 +109,15 @@ class SecondKindLostAtStart(DriverHooks):
             self.remove(self.home.cdi_file(uid))
 
 
-class SecondKindIgnoresFailedRemoval(DriverHooks):
-    """Only a virtual function has device metadata."""
-
+class SecondKindIgnoresFailedWrite(DriverHooks):
     needs: ClassVar = _TWO_KINDS
 
-    def remove(self, file: Path) -> None:
-        with suppress(*[OSError] * ("metadata" in file.name)):
-            super().remove(file)
+    def write(self, file: Path, content: bytes) -> None:
+        try:
+            super().write(file, content)
+        except OSError:
+            if not (b"cdiVersion" in content and b"/dev/fake-vf-" in content):
+                raise
 
 
 class KeepsModeOfOtherClass(DriverHooks):

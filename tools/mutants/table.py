@@ -157,7 +157,7 @@ MUTANTS = [
     Mutant("RPC-001", "second-kind-not-idempotent", "(type=vf): A repeated prepare failed", flags=THREE),
     Mutant("RPC-016", "second-kind-leaves-cdi-file", "(type=vf): With nothing prepared", flags=THREE),
     Mutant("REC-011", "second-kind-lost-at-start", "(type=vf): Prepared claim", flags=THREE),
-    Mutant("FILE-001", "second-kind-ignores-failed-removal", "(type=vf): Failed", flags=THREE),
+    Mutant("FILE-001", "second-kind-ignores-failed-write", "(type=vf): Failed", flags=("--devices=8",)),
     Mutant(
         "LIFE-006",
         "keeps-mode-of-other-class",
