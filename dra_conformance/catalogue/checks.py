@@ -29,7 +29,7 @@ SUITES = (*DEFAULT_SUITES, CHAOS)
 # The order of the conformance suite: what others rest on comes first.
 _GROUPS = (
     *("REG", "INV", "LIFE", "RPC", "REC", "TAP", "REQ", "CFG", "ADMIN", "CAP", "PART", "STAT", "DEV", "CPU", "META"),
-    *("NODE", "ROLL", "FILE", "API", "ORD", "SOAK"),
+    *("NODE", "ROLL", "DEMO", "FILE", "API", "ORD", "SOAK"),
 )
 _ATTRIBUTE = "dra_check"
 
@@ -141,7 +141,7 @@ def check(
             slow=slow,
             takes=takes,
             location=f"{file}::{function.__name__}",
-            is_sweep="dra_sweep" in inspect.signature(function).parameters,
+            is_sweep=not {"dra_sweep", "dra_demos"}.isdisjoint(inspect.signature(function).parameters),
             feature=ConformanceFeature(feature) if file.parent.name == CONFORMANCE else None,
             exercises=exercises,
             quick=quick,

@@ -26,5 +26,6 @@ class ConformanceFeature(StrEnum):
     SEVERAL_NODES = "several-nodes"
     MULTI_NODE_POOLS = "multi-node-pools"
     OPTIONAL_NODE_OPERATIONS = "optional-node-operations"
+    DEMOS = "demos"
     UPGRADE = "upgrade"
     ROLLING_UPDATE = "rolling-update"

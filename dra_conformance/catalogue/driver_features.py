@@ -37,6 +37,7 @@ class DriverFeature(StrEnum):
     VALID_CONFIGS = "valid-configs"
     TWO_VALID_CONFIGS = "two-valid-configs"
     INVALID_CONFIGS = "invalid-configs"
+    DEMOS = "demos"
     BREAK_HOOKS = "break-hooks"
     PREVIOUS_VERSION = "previous-version"
 
@@ -47,6 +48,7 @@ OF_THE_PROFILE = (
     DriverFeature.VALID_CONFIGS,
     DriverFeature.TWO_VALID_CONFIGS,
     DriverFeature.INVALID_CONFIGS,
+    DriverFeature.DEMOS,
     DriverFeature.BREAK_HOOKS,
     DriverFeature.PREVIOUS_VERSION,
 )
@@ -84,6 +86,7 @@ ABSENCE = {
     DriverFeature.VALID_CONFIGS: "the profile has no `configs.valid`",
     DriverFeature.TWO_VALID_CONFIGS: "the profile has fewer than two `configs.valid`",
     DriverFeature.INVALID_CONFIGS: "the profile has no `configs.invalid`",
+    DriverFeature.DEMOS: "the profile has no `demos`",
     DriverFeature.BREAK_HOOKS: "the profile has no `hooks.breakDevice`",
     DriverFeature.PREVIOUS_VERSION: "the profile has no `previous`",
 }

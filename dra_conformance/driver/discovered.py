@@ -92,6 +92,7 @@ def stated_features(profile: Profile) -> dict[DriverFeature, bool]:
         DriverFeature.VALID_CONFIGS: bool(profile.configs.valid),
         DriverFeature.TWO_VALID_CONFIGS: len(profile.configs.valid) > 1,
         DriverFeature.INVALID_CONFIGS: bool(profile.configs.invalid),
+        DriverFeature.DEMOS: bool(profile.demos),
         DriverFeature.BREAK_HOOKS: bool(profile.hooks.break_device),
         DriverFeature.PREVIOUS_VERSION: bool(profile.previous),
     }

@@ -48,9 +48,8 @@ Command = Annotated[list[Text], Field(min_length=1)]
 Raw = dict[str, Any]
 Environment = dict[Annotated[str, StringConstraints(pattern=r"^[^=\x00]+$")], Text]
 ImageName = Annotated[str, _matching(_IMAGE_NAME, "an image's name, such as example.com/driver or driver:dev")]
-OneOrMore = Annotated[
-    list[Words], Field(min_length=1), BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
-]
+_ONE_AS_LIST = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+OneOrMore = Annotated[list[Words], Field(min_length=1), _ONE_AS_LIST]
 LabelKey = Annotated[str, _matching(rf"([a-z0-9][-a-z0-9.]{{0,252}}/)?{_LABEL_WORD}", "a label's key")]
 LabelValue = Annotated[str, _matching(f"({_LABEL_WORD})?", "a label's value")]
 
@@ -243,6 +242,9 @@ class Profile(Part):
     claim: ClaimShape = Field(default=ClaimShape(), description="What the checks' claims ask for.")
     tolerations: list[Raw] = Field(default=[], description="Tolerations for the checks' pods.")
     configs: Configs = Field(default=Configs(), description="Opaque configurations to try.")
+    demos: Annotated[list[Words], _ONE_AS_LIST] = Field(
+        default=[], description="Folders or files of the manifests that you ship for users to try."
+    )
     probe: Probe | None = Field(default=None, description="Proves that a container has the device.")
     delivery: Literal["cdi", "nri", "both"] | None = Field(
         default=None,
@@ -323,4 +325,5 @@ def json_schema() -> dict[str, Any]:
     launch["binaries"]["additionalProperties"]["type"] = ["array", "string"]
     classes = schema["properties"]["otherDeviceClasses"]["anyOf"][0]
     classes["items"] = {"anyOf": [{"type": "string"}, classes["items"]]}
+    schema["properties"]["demos"]["type"] = ["array", "string"]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -20,7 +20,7 @@ PUBLIC = re.compile(
     r"driver|deviceClass|version|delivery|sharing|pinsCpus|statePaths|waivers|knownFailures|tolerations|nodeLabels"
     rf"|claim\.(selector|tolerations)|probe\.image|{LAUNCH}(namespace|fake|helm\.(version|release))"
 )
-FILES = re.compile(rf"{LAUNCH}(files|manifests|before|images|binaries(\..*)?|helm\.(chart|valuesFiles))")
+FILES = re.compile(rf"demos|{LAUNCH}(files|manifests|before|images|binaries(\..*)?|helm\.(chart|valuesFiles))")
 _SCRIPTS = re.compile(r"hooks|probe\.command")
 # What the checks' own objects are made of. Most of their words are no secrets.
 _MOSTLY_WORDS = re.compile(r"configs|claim\.template")
