@@ -90,6 +90,11 @@ class Subject:
         self.inventory.wait_until_published()
         return device_kinds.selector_of(self.discovered, self.name, self.inventory.devices())
 
+    @property
+    def client(self) -> NodeClient:
+        """For the harness."""
+        return self._client
+
     # What it is
 
     @property

@@ -94,6 +94,11 @@ class Claims:
         self._scheduling.wait_until_bound(pod)
         return self._reference(pod.claims()[0])
 
+    def all_of(self, pod: Pod) -> list[ClaimRef]:
+        """As `of`, for a pod with several."""
+        self._scheduling.wait_until_bound(pod)
+        return list(map(self._reference, pod.claims()))
+
     def held(self, *, devices: int = 1, configs: Sequence[Object] = (), size: ClaimSize | None = None) -> ClaimRef:
         """A claim that the scheduler allocated and reserved for a real pod, and that the kubelet does not prepare."""
         return self.hold(self.new(devices=devices, configs=configs, size=size))
@@ -111,7 +116,9 @@ class Claims:
         self, *, devices: int = 1, size: ClaimSize | None = None, selector: str | None = None
     ) -> ClaimRef | None:
         """Allocated, though its pod may still wait for binding conditions. None if the scheduler refuses it."""
-        claim = self.new(devices=devices, size=size, selector=selector)
+        return self.hold_if_it_fits(self.new(devices=devices, size=size, selector=selector))
+
+    def hold_if_it_fits(self, claim: Claim) -> ClaimRef | None:
         if self._scheduling.fits(self._hold(claim), Deadline.SETTLE):
             return self._reference(claim)
         self.delete(ClaimRef(claim.namespace, claim.name))

@@ -88,7 +88,7 @@ class DeliveryOracle:
         """Without what changes from claim to claim."""
         edits = {}
         for request in claim.requests:
-            found, problems = self._edits_of(_given_to([request], answer.devices_for(claim)))
+            found, problems = self._edits_of(given_to([request], answer.devices_for(claim)))
             self.raise_for(problems, f"Prepared claim {claim.name}", answer)
             unnamed = self._delivery(claim, (), {CDI_SPEC: found}).edits[CDI_SPEC]
             edits[request] = masked(unnamed, self._discovered.baseline.changing or ())
@@ -140,7 +140,7 @@ class DeliveryOracle:
         self._pods.wait_until_started(pod, container)
         claim, reply, baseline = self._claims.of(pod), self.reply_for(pod), self._discovered.baseline
         if requests:
-            claim, reply = claim.of_requests(requests), _given_to(requests, reply)
+            claim, reply = claim.of_requests(requests), given_to(requests, reply)
         edits, problems = self._edits_of(reply)
         view = self._pods.view(pod, container, edits)
         if lacking := view.lacks(edits):
@@ -320,7 +320,7 @@ class DeliveryOracle:
         )
 
 
-def _given_to(requests: Sequence[str], reply: Sequence[PreparedDevice]) -> tuple[PreparedDevice, ...]:
+def given_to(requests: Sequence[str], reply: Sequence[PreparedDevice]) -> tuple[PreparedDevice, ...]:
     """As the kubelet has it: a device that names no request goes to all."""
     return tuple(device for device in reply if not device.requests or set(device.requests) & set(requests))
 
