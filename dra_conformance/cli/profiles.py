@@ -56,10 +56,11 @@ def init(
         next_step = "See that its `binaries` or `images` give the node what the chart runs"
     elif values:
         raise UsageError("--values goes with --from-chart.")
+    demos = _demos_line(chart, [name for name in (driver_name, device_class) if name], file.parent)
     driver_name = driver_name or _EXAMPLE
     profile = reading.of_installed_driver(driver_name, device_class or driver_name.lower()).profile
     template = Template(Path(reading.__file__).with_name("template.yaml").read_text())
-    text = template.substitute(driver=profile.driver, device_class=profile.device_class, launch=launch)
+    text = template.substitute(driver=profile.driver, device_class=profile.device_class, launch=launch, demos=demos)
     if file == Path("-"):
         print(text, end="")
         return
@@ -73,12 +74,25 @@ def init(
     print(f"Wrote {file}. {next_step}, then: dra-conformance run --driver {file}")
 
 
+def _demos_line(chart: Path | None, names: list[str], folder: Path) -> str:
+    """It looks in the chart's repository, or else in the current folder."""
+    from dra_conformance.driver.demos import files
+    from dra_conformance.driver.launch import from_chart
+
+    around_chart = chart.absolute().parents if chart else []
+    root = next((one for one in around_chart if (one / ".git").exists() or (one / "go.mod").exists()), Path.cwd())
+    found = [from_chart.as_written(path, folder) for path in files.folders_with_demos(root, names)]
+    return "\n".join(from_chart.as_yaml({"demos": found}, inline_lists=True)) if found else "# demos: [./demo]"
+
+
 def validate(
     file: Annotated[Path | None, typer.Argument(metavar="PROFILE", show_default=False)] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the profile as it was understood.")] = False,
     schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of profiles, for editors.")] = False,
 ) -> None:
     """Check a profile. Needs no cluster."""
+    from dra_conformance import redaction
+    from dra_conformance.driver.demos.reading import demos_of
     from dra_conformance.driver.launch import manifests
     from dra_conformance.driver.profile import model, reading, secret_values
 
@@ -94,7 +108,14 @@ def validate(
         manifests.from_files(loaded, launch.before)
         if launch.manifests:
             manifests.of_driver(loaded, launch.manifests)
+    demos = demos_of(loaded)
+    lines = [redaction.redact(f"  {demo.name}" + f" cannot run: {demo.problem}" * bool(demo.problem)) for demo in demos]
+    if profile.demos and all(demo.problem for demo in demos):
+        what = "none of them can run." if demos else f"no manifest in {', '.join(profile.demos)} uses a claim."
+        raise UsageError("\n".join([f"{file}: demos: {what}", *lines]))
     if as_json:
         print(profile.model_dump_json(indent=1, exclude_defaults=True))
-    else:
-        print(printable(f"{file} is valid: driver {profile.driver}, class {profile.device_class}."))
+        return
+    print(printable(f"{file} is valid: driver {profile.driver}, class {profile.device_class}."))
+    if demos:
+        print(printable("\n".join(["Its demos:", *lines])))

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from dra_conformance.cluster.toolchain import pins
@@ -65,30 +66,32 @@ def facts_of(bodies: list[Object]) -> ChartFacts:
 
 def launch_section(facts: ChartFacts, chart: Path, values_files: list[Path], folder: Path) -> str:
     """The lines of a profile in `folder`. An image whose programs are not all found stays a comment."""
-
-    def written(path: Path) -> str:
-        relative = os.path.relpath(path, folder)
-        return relative if relative.startswith(".") else f"./{relative}"
-
+    written = partial(as_written, folder=folder)
     chart_fields: Object = {"chart": written(chart)}
     chart_fields |= {"valuesFiles": list(map(written, values_files))} if values_files else {}
-    lines = [*_as_yaml({"launch": {"helm": chart_fields}})]
+    lines = [*as_yaml({"launch": {"helm": chart_fields}})]
     lines.append("  # To test programs that you have built, in place of an image that the node would have to pull:")
     entries = {}
     for image, names in facts.programs.items():
         names = names or [PurePosixPath(image).name]
         files = [_find_program(name) for name in names]
         paths = [written(file or Path("bin", name)) for name, file in zip(names, files, strict=True)]
-        entries["".join(_as_yaml({image: paths}, inline_lists=True))] = all(files)
+        entries["".join(as_yaml({image: paths}, inline_lists=True))] = all(files)
     lines.append(f"  {'' if any(entries.values()) else '# '}binaries:")
     lines += [f"    {entry}" if is_found else f"  #   {entry}" for entry, is_found in entries.items()]
     lines.append("  # images: [example.com/driver:dev]  # or from the local engine, or archives")
     if facts.node_labels:
-        lines += ["", "# The chart's pods select nodes by these.", *_as_yaml({"nodeLabels": facts.node_labels})]
+        lines += ["", "# The chart's pods select nodes by these.", *as_yaml({"nodeLabels": facts.node_labels})]
     return "\n".join(lines)
 
 
-def _as_yaml(fields: Object, *, inline_lists: bool = False) -> list[str]:
+def as_written(path: Path, folder: Path) -> str:
+    """In a profile in that folder."""
+    relative = os.path.relpath(path, folder)
+    return relative if relative.startswith(".") else f"./{relative}"
+
+
+def as_yaml(fields: Object, *, inline_lists: bool = False) -> list[str]:
     style = None if inline_lists else False
     return go_yaml.dump(fields, default_flow_style=style, width=10_000).splitlines()
 

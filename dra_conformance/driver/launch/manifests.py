@@ -11,8 +11,8 @@ from dra_conformance.driver.profile.model import LoadedProfile
 from dra_conformance.errors import UsageError
 from dra_conformance.kube.kinds import Object
 
-_SUFFIXES = (".yaml", ".yml", ".json")
-_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+SUFFIXES = (".yaml", ".yml", ".json")
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 # A patch that changes nothing is the one way to have kubectl print what it read, with no cluster.
 _PRINT = ["patch", "--local", "--type=merge", "--patch={}", "--output=json"]
 _NO_OBJECTS = "no objects passed"
@@ -24,9 +24,8 @@ _SECONDS = 300
 def from_files(loaded: LoadedProfile, written: list[str]) -> list[Object]:
     found = []
     for path in map(loaded.path, written):
-        if path.name in _KUSTOMIZATIONS or _is_kustomization(path):
-            built = _kubectl(["kustomize", str(path if path.is_dir() else path.parent)], str(path))
-            bodies = from_text(built, str(path))
+        if path.name in KUSTOMIZATIONS or _is_kustomization(path):
+            bodies = from_text(kustomized(path), str(path))
         else:
             files = _files_in(path) if path.is_dir() else [path]
             bodies = _objects([f"--filename={as_list_item(file)}" for file in files], str(path)) if files else []
@@ -40,6 +39,11 @@ def of_driver(loaded: LoadedProfile, written: list[str]) -> list[Object]:
     return found
 
 
+def kustomized(path: Path) -> bytes:
+    """`path` is a kustomization, or its folder."""
+    return _kubectl(["kustomize", str(path if path.is_dir() else path.parent)], str(path))
+
+
 def from_text(text: bytes, origin: str) -> list[Object]:
     return _objects(["--filename=-"], origin, text)
 
@@ -50,7 +54,7 @@ def as_list_item(path: Path) -> str:
 
 
 def _is_kustomization(path: Path) -> bool:
-    return any((path / name).is_file() for name in _KUSTOMIZATIONS)
+    return any((path / name).is_file() for name in KUSTOMIZATIONS)
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -58,9 +62,9 @@ def _files_in(folder: Path) -> list[Path]:
     if (folder / "Chart.yaml").is_file():
         raise UsageError(f"{folder} is a Helm chart. Give it as `helm: {{chart: ...}}`.")
     every = (file for file in sorted(folder.rglob("*")) if file.is_file())
-    files = [file for file in every if file.suffix in _SUFFIXES or file.name in _KUSTOMIZATIONS]
+    files = [file for file in every if file.suffix in SUFFIXES or file.name in KUSTOMIZATIONS]
     own = [file for file in files if file.parent == folder]
-    if not own and (choices := [str(file.parent) for file in files if file.name in (*_KUSTOMIZATIONS, "Chart.yaml")]):
+    if not own and (choices := [str(file.parent) for file in files if file.name in (*KUSTOMIZATIONS, "Chart.yaml")]):
         raise UsageError(f"{folder} holds kustomize folders or charts. Name the one to install: {', '.join(choices)}")
     return own or files
 

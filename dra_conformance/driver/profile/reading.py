@@ -179,6 +179,11 @@ def _unclear_known_failures(profile: Profile) -> Iterator[Mistake]:
 
 
 def _missing_files(loaded: LoadedProfile) -> Iterator[Mistake]:
+    for index, path in enumerate(map(loaded.path, loaded.profile.demos)):
+        if not os.path.exists(path):
+            yield ("demos", index), f"{path} does not exist. Paths are relative to the profile."
+        elif os.path.isfile(path / "Chart.yaml"):
+            yield ("demos", index), f"{path} is a Helm chart. Name a folder of the manifests that it renders."
     for section in ("launch", "previous"):
         launch: Launch | None = getattr(loaded.profile, section)
         if launch is None:

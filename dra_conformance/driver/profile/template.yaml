@@ -12,6 +12,9 @@ $launch
 
 # All that follows is optional. Each field adds checks or fits them to the driver.
 
+# The manifests that you ship for users to try: folders or files. Each runs under both oracles.
+$demos
+
 # Labels for the node, if the driver's pods select their nodes.
 # nodeLabels: {example.com/gpu.present: "true"}
 
