@@ -17,6 +17,7 @@ from .driver.faults.tap import Tap as Tap
 from .driver.subject import Registration as Registration
 from .driver.subject import Subject as Subject
 from .errors import HarnessError as HarnessError
+from .explore.demos import Demos as Demos
 from .explore.soak import Soak as Soak
 from .explore.sweeps import Sweeps as Sweeps
 from .failures import Cause as Cause

@@ -18,6 +18,7 @@ from dra_conformance.plugin.worker_config import INTERRUPTED, WORKER_CONFIG
 
 if TYPE_CHECKING:
     from dra_conformance import Cluster, DevicePlugin, Drivers, FakeDriver, KnownGap, Node, Subject, Workloads
+    from dra_conformance.explore.demos import Demos
     from dra_conformance.explore.soak import Soak
     from dra_conformance.explore.sweeps import Sweeps
     from dra_conformance.plugin.context import CheckContext
@@ -177,6 +178,16 @@ def dra_sweep(
         )
 
     return Sweeps(subject, start)
+
+
+@pytest.fixture
+def dra_demos(request: pytest.FixtureRequest, dra_context: CheckContext, subject: Subject) -> Demos:
+    """Runs the profile's demos on the driver under test. For the conformance suite only."""
+    from dra_conformance.explore.demos import Demos
+
+    case, exit_first = request.config.stash[WORKER_CONFIG].options.case, request.config.getoption("maxfail") == 1
+    of_check = (dra_context.workloads, record_of(request.node), dra_context.kinds, dra_context.turn_to)
+    return Demos(subject, *of_check, only_case=case, exit_first=exit_first)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import fake_driver as fake_driver_package
 from dra_conformance.driver.profile.model import LoadedProfile, Profile
 
 
@@ -15,6 +16,7 @@ def fake_driver_fields(name: str, arguments: list[str], *, nri: bool = True, pin
         "launch": {"fake": [*always, *arguments]},
         "previous": {"fake": always},
         "configs": {"valid": [{"mode": "fast"}, {"mode": "quiet"}], "invalid": [{"mode": "backwards"}]},
+        "demos": [str(Path(fake_driver_package.__file__).with_name("demo.yaml"))],
         "probe": {"command": ["sh", "-c", "ls /dev /dev/shm /tmp | grep -q '^fake-'"]},
         "delivery": "both" if nri else "cdi",
         "sharing": True,

@@ -63,7 +63,8 @@ def test_the_statement_is_the_one_that_was_stored():
     report = stored.load(WITH_STATEMENT).report
     old, new = ({one.name: one.status for one in it.statements[0].features} for it in (report, merge.merge([report])))
 
-    assert (new, new["core"]) == (old, "fails")
+    # The report is older than that feature.
+    assert (new, new["core"]) == (old | {"demos": "not-tested"}, "fails")
 
 
 @pytest.mark.parametrize(
