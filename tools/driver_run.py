@@ -9,9 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tools.checkout import NATIVE
+from tools.checkout import CHECKOUT, NATIVE
 
 Json = dict[str, Any]
+
+# Varied demos for the fake driver, and the name that they know it by.
+DEMOS, DRIVER_OF_DEMOS = CHECKOUT / "tools/shapes/demos", "shape.dra-conformance.test"
 
 
 @dataclass
@@ -28,6 +31,11 @@ class DriverRun:
     @property
     def alarms(self) -> dict[str, Json]:
         return {name: check for name, check in self.checks.items() if check["outcome"] in ("failed", "error")}
+
+    def tested(self, sort: str) -> set[str]:
+        """The names of the inputs of that sort which some check has tested."""
+        reasons = (check["coverage"].get(sort, {}) for check in self.checks.values())
+        return {name for found in reasons for name, why_not in found.items() if why_not is None}
 
     def tally(self) -> str:
         kinds = [check["skipKind"] or check["outcome"] for check in self.checks.values()]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from dra_conformance.driver.profile.builtin import fake_driver_fields
 from fake_driver import defects
 from tools.checkout import CHECKOUT
-from tools.driver_run import Json, fake_profile
+from tools.driver_run import DEMOS, DRIVER_OF_DEMOS, Json, fake_profile
 
 NAME = "mutant.dra-conformance.test"
 PROFILES = ("smallest", "full")
@@ -47,6 +47,11 @@ class Mutant:
         shape = str([self.flags, self.defect and defects.named(self.defect).needs])
         pins = "pin_cores" in shape or not any(word in shape for word in ("shares", "partitions", "--devices"))
         return fake_driver_fields(self.name, flags, pins=pins) | self.changes
+
+
+def of_demo(defect: str, demo: str, says: str, **changes: object) -> Mutant:
+    demos = [str(DEMOS / demo)]
+    return Mutant("DEMO-001", defect, says, "demos", ("--devices=2",), DRIVER_OF_DEMOS, {"demos": demos, **changes})
 
 
 NRI_ONLY = {"delivery": "nri", "previous": None}
@@ -240,6 +245,13 @@ MUTANTS = [
     Mutant("ROLL-001", "lost-record-leaks", "CDI specs"),
     Mutant("ROLL-001", "repeat-needs-same-instance", "another instance has the claim"),
     Mutant("ROLL-001", "instance-keeps-state-in-memory", "CDI specs"),
+    of_demo("ignores-count", "count.yaml", "Finding: device-left-out:count.yaml"),
+    of_demo("crashes-on-count", "count.yaml", "Finding: exited:count.yaml"),
+    of_demo("never-unprepares-count", "count.yaml", "Finding: unprepare-failed:count.yaml"),
+    of_demo("leaves-file-for-count", "count.yaml", "Finding: file-left:count.yaml"),
+    of_demo("one-claim-for-each-pod", "two-claims.yaml", "Finding: prepare-failed:two-claims.yaml"),
+    of_demo("delivers-first-claim-only", "two-claims.yaml", "Finding: device-left-out:two-claims.yaml", **NRI_ONLY),
+    of_demo("forgets-modes-at-restart", "configured.yaml", "After a restart: A repeated prepare changed"),
     Mutant("FILE-001", "keeps-devices-after-failed-write", "already prepared for another claim"),
     Mutant("FILE-001", "keeps-devices-after-failed-write", "slots are wanted and", flags=("--shares=1000",)),
     Mutant("FILE-001", "ignores-failed-cdi-write", "a CDI id does not resolve"),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tools.driver_run import DriverRun, Json, fake_profile
+from tools.driver_run import DEMOS, DRIVER_OF_DEMOS, DriverRun, Json, fake_profile
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,13 @@ class Shape:
     checks: tuple[str, ...] = ()
     # The flags of a second driver that the install has.
     second_driver: tuple[str, ...] | None = None
+    # With this, the profile has the demos, and at least so many of them must be judged.
+    demos: int = 0
 
     def profile(self) -> Json:
-        profile = fake_profile("shape.dra-conformance.test", self.flags)
+        profile = fake_profile(DRIVER_OF_DEMOS, self.flags)
+        if self.demos:
+            profile["demos"] = [str(DEMOS)]
         if self.second_driver is not None:
             second = fake_profile("second.dra-conformance.test", self.second_driver)
             profile["launch"]["companions"] = [second["launch"]]
@@ -40,6 +44,10 @@ class Shape:
         ]
         if self.discovered not in (found := str(run.report["environment"]["discovery"])):
             problems.append(f"discovery does not say {self.discovered!r}: {found}")
+        if self.demos and "DEMO-001" in run.checks:
+            judged = run.tested("demos")
+            if len(judged) < self.demos or any("cannot-run" in name for name in judged):
+                problems.append(f"the demos that were judged are {sorted(judged)}: {run.checks['DEMO-001']['notes']}")
         return problems or [f"exit code {run.code}"] * bool(run.code)
 
 
@@ -65,6 +73,10 @@ SHAPES = [
     Shape("all-nodes", ("--all-nodes",), "multi-node-pools"),
     Shape("node-allocatable", ("--shares=1", "--pin-cores", "--nri", "--node-allocatable"), "node-allocatable", "1.37"),
     Shape("no-plugin", ("--no-plugin",), "skips-node-operations", "1.37"),
+    Shape("demos", ("--metadata",), "device-metadata", checks=("DEMO-001",), demos=6),
+    Shape("demos-by-nri", ("--nri-only",), "'delivery': 'NRI'", checks=("DEMO-001",), demos=6),
+    # The scheduler of 1.34 leaves a pod pending once the first shareable device is full.
+    Shape("demos-of-shares", ("--shares=3", "--binding-delay=1"), "binding", checks=("DEMO-001",), demos=5),
     Shape("slow-start", ("--start-delay=40",), "'delivery': 'CDI'", checks=MEET_A_START),
     Shape("slow-to-be-ready", ("--ready-delay=3",), "'delivery': 'CDI'", checks=(*MEET_A_START, "REC-002", "REC-014")),
     Shape("slow-prepare", ("--prepare-delay=25",), "'delivery': 'CDI'", checks=MEET_A_PREPARE),

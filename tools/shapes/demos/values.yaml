@@ -1,0 +1,2 @@
+# No manifest.
+image: {tag: dev}
