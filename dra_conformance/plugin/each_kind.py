@@ -102,8 +102,7 @@ class _OnEachKind:
         # A sweep's required cases must not depend on what the scheduler chose.
         if self._declared.is_sweep or not self._has_run:
             return None
-        used = {device for claim in subject.claims.allocated.values() for device in claim.device_names}
-        listings = [subject.inventory.known[device] for device in used if device in subject.inventory.known]
+        listings = subject.devices.used()
         return next((kind for kind in own if listings and all(map(kind.discovered.is_own, listings))), None)
 
     def _leave_out(self, kind: DeviceKind, why: str) -> None:

@@ -234,4 +234,4 @@ def test_every_device(subject: Subject) -> None:
         refusals += refused
         subject.claims.delete(*batch)
     with recommended():
-        assert not refusals, refusals[0]
+        assert not refusals, "\n".join(refusals)

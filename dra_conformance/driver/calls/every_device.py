@@ -13,6 +13,7 @@ from dra_conformance.driver.devices.selectors import look_alike, selector_for
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.failures import set_up
+from dra_conformance.kube.kinds import Object
 
 _NOT_ALLOCATED = "the scheduler gives it to no claim of the profile"
 _NOT_IN_SAMPLE = "there are more than are tested"
@@ -55,6 +56,11 @@ class EveryDevice:
         """For twins or successors: as few claims as can hold the devices of these."""
         most = MOST_DEVICES // max(max(len(claim.results), len(claim.config)) for claim in batch) or 1
         return [joined(batch[start : start + most]) for start in range(0, len(batch), most)]
+
+    def used(self) -> list[Object]:
+        """Those that the check's claims were allocated, as their slices list them."""
+        names = {device for claim in self._claims.allocated.values() for device in claim.device_names}
+        return [device for name, device in self._inventory.known.items() if name in names]
 
     def count(self, claims: Sequence[ClaimRef]) -> None:
         """For the statement: their devices are tested."""
