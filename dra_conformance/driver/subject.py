@@ -55,6 +55,7 @@ class Subject:
         self.inventory = Inventory(client, self.installation.log_tail)
         self.scheduling = Scheduling(client, self.inventory)
         self.claims = Claims(client, workloads, self.scheduling, discovered)
+        self.status = self.claims.status
         self.pods = Pods(client, workloads, self.claims, self.scheduling, self.inventory, discovered)
         self.devices = EveryDevice(client, self.claims, self.inventory, discovered, coverage)
         self.wire = Wire(client, self.installation)

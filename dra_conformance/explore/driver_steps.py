@@ -143,7 +143,7 @@ class DriverSteps:
 
 
 def status_of(subject: Subject, pod: Pod) -> list[str]:
-    return status_form(subject.claims.own_statuses(subject.claims.of(pod)))
+    return status_form(subject.status.own_entries(subject.claims.of(pod)))
 
 
 def status_form(entries: list[Object]) -> list[str]:

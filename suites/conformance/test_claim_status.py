@@ -33,17 +33,17 @@ STATUS = Needs(features=(Feature.CLAIM_DEVICE_STATUS,))
 )
 def test_status_is_true(subject: Subject) -> None:
     # Discovery cannot tell a driver that writes no status from one whose every write is refused.
-    refused_before = subject.claims.invalid_status_writes()
+    refused_before = subject.status.invalid_writes()
     pod = subject.pod()
     subject.pods.wait_until_started(pod)
     claim = subject.claims.of(pod)
 
     with suppress(WaitTimeout):
         deadline = Deadline.DRIVER_REACTION if subject.has(DriverFeature.CLAIM_STATUS) else Deadline.SETTLE
-        wait_for("an entry in status.devices", lambda: subject.claims.own_statuses(claim), deadline=deadline)
+        wait_for("an entry in status.devices", lambda: subject.status.own_entries(claim), deadline=deadline)
 
-    entries = subject.claims.own_statuses(claim)
-    refused = subject.claims.invalid_status_writes() - refused_before
+    entries = subject.status.own_entries(claim)
+    refused = subject.status.invalid_writes() - refused_before
     assert entries or not refused, (
         f"The API server refused the claim's status as invalid. {subject.installation.log_tail()}"
     )
@@ -77,7 +77,7 @@ def test_status_is_complete(subject: Subject) -> None:
     claim = subject.claims.of(pod)
     wait_for(
         "status.devices to cover the allocation",
-        lambda: subject.claims.incomplete_status(claim),
+        lambda: subject.status.incomplete(claim),
         lambda problems: not problems,
         Deadline.DRIVER_REACTION,
         describe="; ".join,

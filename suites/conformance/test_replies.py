@@ -347,14 +347,14 @@ def test_foreign_devices(subject: Subject) -> None:
 def test_foreign_status(subject: Subject) -> None:
     mixed = subject.claims.twin(subject.held_claim(), with_foreign_devices=True)
     subject.claims.wait_for_binding_conditions(mixed)
-    entry = subject.claims.set_foreign_status(mixed)
+    entry = subject.status.set_foreign_entry(mixed)
 
     for step in (subject.prepared, subject.unprepared):
         step(mixed)
 
         hold(
             "the other driver's entry to stay in status.devices",
-            lambda: subject.claims.device_statuses(mixed),
+            lambda: subject.status.entries(mixed),
             lambda entries: entry in entries,
             until=passing_of(Deadline.SETTLE.seconds),
         )

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from dra_conformance.driver.calls.claim_status import ClaimStatus
 from dra_conformance.driver.calls.scheduling import Scheduling
-from dra_conformance.driver.devices import status_rules
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.claim_specs import ClaimSize, as_prioritized_list, claim_spec, copy_name
 from dra_conformance.driver.discovered import Discovered
@@ -48,6 +48,7 @@ class Claims:
         self._client, self._workloads, self._api = client, workloads, client.api
         self._scheduling, self._discovered = scheduling, discovered
         self.namespace, self.is_narrowed = workloads.namespace, bool(client.profile.claim.selector)
+        self.status = ClaimStatus(client)
         self._placeholders: dict[str, Pod] = {}
         self._added_configs: dict[str, tuple[Object, ...]] = {}
         self.before_first: Callable[[], None] = lambda: None
@@ -185,30 +186,6 @@ class Claims:
                 lambda conditions: all(conditions.get(name) == "True" for name in wanted),
                 Deadline.BINDING,
             )
-
-    def set_foreign_status(self, claim: ClaimRef) -> Object:
-        """Write an entry into `status.devices` as the other driver of a mixed claim would, and return it."""
-        pool = claim.results[0]["pool"]
-        entry = {"driver": OTHER_DRIVER, "pool": pool, "device": "foreign-device", "data": {"set": True}}
-        applied = kinds.CLAIM.new(claim.name, claim.namespace, status={"devices": [entry]})
-        path = f"{kinds.CLAIM.path(claim.namespace, claim.name)}/status"
-        self._api.raw("PATCH", path, applied, {"fieldManager": OTHER_DRIVER}, "application/apply-patch+yaml")
-        return next(found for found in self.device_statuses(claim) if found["driver"] == OTHER_DRIVER)
-
-    def device_statuses(self, claim: ClaimRef) -> list[Object]:
-        return list(self._present(claim.name)["status"].get("devices", []))
-
-    def own_statuses(self, claim: ClaimRef) -> list[Object]:
-        return [entry for entry in self.device_statuses(claim) if entry["driver"] == self._client.name]
-
-    def incomplete_status(self, claim: ClaimRef) -> list[str]:
-        """The claim's devices that have no entry in status.devices, or one that says that they are not Ready."""
-        return status_rules.incomplete(claim, self.own_statuses(claim))
-
-    def invalid_status_writes(self) -> int:
-        """How many writes of a claim's status the API server has refused. 0 where others' would count too."""
-        is_own = self._client.cluster.dedicated
-        return status_rules.invalid_writes(self._api.raw("GET", "/metrics").decode()) if is_own else 0
 
     def delete(self, *held: ClaimRef) -> None:
         """Remove the claims and their pods from the API, which frees the devices."""

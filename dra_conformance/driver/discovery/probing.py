@@ -79,7 +79,7 @@ class Probes:
             Has.CDI_SPEC_PER_CLAIM: bool(written),
             Has.DEVICES_IN_REPLY: bool(reply),
             Has.EXCLUSIVE_DEVICES: claim.is_exclusive,
-            Has.CLAIM_STATUS: bool(self._claims.own_statuses(claim)),
+            Has.CLAIM_STATUS: bool(self._claims.status.own_entries(claim)),
             Has.STATE_FILES: any(size and not path.endswith((".lock", ".log")) for path, size in files.items()),
         } | ({Has.FAILING_PREPARE: True} if written else {})
 

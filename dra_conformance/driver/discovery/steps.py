@@ -190,7 +190,7 @@ class DiscoveryRun:
         self._note({Has.PER_CONTAINER_DEVICES: shown != {LINK} if shown else found.has(Has.CDI)})
         self._note({Has.DEVICE_METADATA: any(metadata.FOLDER in edit.name for edit in first.edits[CONTAINER])})
         # Some write it only as the pod starts.
-        self._note({Has.CLAIM_STATUS: bool(self._claims.own_statuses(first.claim))})
+        self._note({Has.CLAIM_STATUS: bool(self._claims.status.own_entries(first.claim))})
         self._learn_pinning(first)
         self._count_claims(first)
         if found.fit > 1:

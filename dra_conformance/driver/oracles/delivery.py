@@ -114,7 +114,7 @@ class DeliveryOracle:
 
     def untrue_network_data(self, pod: Pod, claim: ClaimRef) -> list[str]:
         """Where the networkData in the claim's status.devices differs from the pod's links."""
-        entries, usual = self._claims.own_statuses(claim), self._discovered.baseline.kinds[CONTAINER]
+        entries, usual = self._claims.status.own_entries(claim), self._discovered.baseline.kinds[CONTAINER]
         return status_rules.untrue_network_data(entries, self._pods.view(pod).links, delivers_links=LINK in usual)
 
     def listed_by_kubelet(self, pod: Pod, method: Literal["List", "Get"]) -> list[protocol.ListedDevice]:

@@ -67,7 +67,7 @@ class Driver:
             delete=lambda *claims: [self.held.remove(claim) for claim in claims],
             successor=lambda claim: claim,
             twin=lambda claim: self.held.append(claim) or claim,
-            own_statuses=lambda _: [],
+            status=Stub(own_entries=lambda _: []),
             wait_for_binding_conditions=does("bind"),
             drop_placeholders=self.held.clear,
             allocated={"shared": self._claim()},
