@@ -35,6 +35,7 @@ class Cause(Flag):
     SLICES_CHANGED = auto()
     STATUS_DIFFERS = auto()
     WRONG_HEALTH = auto()
+    WRITE_REFUSED = auto()
 
     # For `provokes`.
     REFUSED = PREPARE_FAILED | UNPREPARE_FAILED | STILL_HELD

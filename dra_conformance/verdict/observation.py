@@ -82,6 +82,16 @@ class Control(msgspec.Struct, frozen=True, kw_only=True):
     excuse: str | None = None
 
 
+class RefusedWrite(msgspec.Struct, frozen=True):
+    """The API server refused a write of the driver's as invalid or forbidden."""
+
+    # With its subresource.
+    resource: str
+    text: str
+    # The check that saw it has failed for it.
+    is_told: bool = False
+
+
 class CaseIds(msgspec.Struct, frozen=True):
     # Of the whole sweep, also where this run of the check is one part of it.
     required: tuple[str, ...]
@@ -120,6 +130,7 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True):
     cases: CaseIds | None = None
     # What the driver under test left behind it.
     leak: str | None = None
+    refused_writes: tuple[RefusedWrite, ...] = ()
     seconds: float = 0
     measurements: tuple[dict[str, Any], ...] = ()
     notes: tuple[str, ...] = ()

@@ -47,6 +47,7 @@ def joined(parts: Sequence[Observation]) -> Observation:
         ending=msgspec.structs.replace(worst, symptoms=tuple(symptoms), error=error, control=Control()),
         cases=CaseIds(required, run, counted[0].only) if counted else None,
         leak=next((part.leak for part in parts if part.leak), None),
+        refused_writes=tuple(refused for part in parts for refused in part.refused_writes),
         seconds=round(sum(part.seconds for part in parts), 2),
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         coverage=added_up(part.coverage for part in parts),
@@ -133,7 +134,7 @@ def _in_words(observation: Observation, found: list[Finding]) -> str:
     with_hints = len({one.hint for one in found}) > 1
     texts = [findings.in_words(groups[one.id][0], one, observation, with_hint=with_hints) for one in found]
     if not any(symptom.done for symptom in observation.ending.symptoms):
-        return texts[0] + observation.ending.place
+        return "\n".join(texts) + observation.ending.place
     failed = len({case for one in found for case in one.cases})
     return "\n".join([f"{failed} of {len(cases.run) if cases else failed} cases failed.", *texts])
 
