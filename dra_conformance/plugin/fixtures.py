@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 import pytest
@@ -80,6 +80,10 @@ def dra_context(request: pytest.FixtureRequest) -> Iterator[CheckContext]:
                     lease.reusable = clean_up(context, record) and cluster.reusable
         finally:
             record.context = None
+            if context.subject and not interrupted:
+                # A cluster that has died is the check's error already.
+                with suppress(HarnessError):
+                    record.refused_writes = context.subject.aftermath.refused_writes()
 
 
 @pytest.fixture

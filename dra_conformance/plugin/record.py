@@ -15,7 +15,7 @@ from dra_conformance.errors import Blocked, DriverDidNotStart, UsageError
 from dra_conformance.paths import data_dir
 from dra_conformance.plugin.observing import observe
 from dra_conformance.verdict import control
-from dra_conformance.verdict.observation import CaseIds, Ending, GapSeen, Observation
+from dra_conformance.verdict.observation import CaseIds, Ending, GapSeen, Observation, RefusedWrite
 
 if TYPE_CHECKING:
     from dra_conformance.plugin.context import CheckContext
@@ -49,6 +49,7 @@ class Record:
     notes: list[str] = field(default_factory=list)
     coverage: Coverage = field(default_factory=Coverage)
     leak: str | None = None
+    refused_writes: list[RefusedWrite] = field(default_factory=list)
     usage_error: str | None = None
     timeline: list[dict[str, object]] = field(default_factory=list)
     bookings: list[dict[str, object]] = field(default_factory=list)
@@ -83,6 +84,7 @@ class Record:
             ending=replace(self.ending, gap=self.ending.gap or self.gap),
             cases=self.cases,
             leak=self.leak,
+            refused_writes=tuple(self.refused_writes),
             seconds=round(time.monotonic() - self._began, 2),
             measurements=tuple(self.measurements),
             notes=tuple(self.notes),
