@@ -35,9 +35,9 @@ def _follow(arguments: argparse.Namespace) -> None:
     if home.script().kind == "dra":
         from fake_driver.hooks import DriverHooks
         from fake_driver.plugin import dra_plugin
-        from node_common.api import NodeApi
+        from node_common.api import SCRIPTED_USER_AGENT, NodeApi
 
-        dra_plugin.run(DriverHooks(home, NodeApi(), os.environ["NODE_NAME"]), stopping)
+        dra_plugin.run(DriverHooks(home, NodeApi(SCRIPTED_USER_AGENT), os.environ["NODE_NAME"]), stopping)
     else:
         from fake_driver.plugin.device_plugin import DevicePluginService
 

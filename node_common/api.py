@@ -17,6 +17,8 @@ from urllib.parse import urlsplit
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 RESOURCE_API = "/apis/resource.k8s.io/v1"
+# Of the fake drivers that checks start. They share a user with a driver under test that the agent starts.
+SCRIPTED_USER_AGENT = "dra-conformance-scripted-driver"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
@@ -45,7 +47,8 @@ def load_client_certificate(tls: ssl.SSLContext, user: dict[str, str]) -> None:
 class NodeApi:
     """Uses the JSON kubeconfig that KUBECONFIG names, or else the pod's service account."""
 
-    def __init__(self) -> None:
+    def __init__(self, user_agent: str = "dra-conformance-node") -> None:
+        self._user_agent = user_agent
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._lock = threading.Lock()
         self._token_file: Path | None = None
@@ -88,7 +91,7 @@ class NodeApi:
     def raw(self, method: str, path: str, body: object = None, accept: str | None = None) -> bytes:
         """A PATCH is a server-side apply."""
         headers = {"Content-Type": "application/apply-patch+yaml" if method == "PATCH" else "application/json"}
-        headers |= self._credentials() | ({"Accept": accept} if accept else {})
+        headers |= {"User-Agent": self._user_agent} | self._credentials() | ({"Accept": accept} if accept else {})
         # Compact, as Go writes it: the API server compares opaque parameters byte by byte.
         payload = None if body is None else json.dumps(body, separators=(",", ":"))
         with self._lock:

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 
-from dra_conformance.kube import metrics
 from dra_conformance.kube.kinds import Object
 
 
@@ -45,13 +44,3 @@ def mixed_generations(slices: list[Object]) -> list[str]:
         pool: sorted({spec["pool"]["generation"] for spec in specs}) for pool, specs in _pools(slices).items()
     }
     return [f"pool {pool} has slices of generations {found}" for pool, found in generations.items() if len(found) > 1]
-
-
-def refused_slice_writes(api_server_metrics: str) -> int:
-    """How many writes of a ResourceSlice the API server has refused as invalid or forbidden."""
-    refused = 0
-    for labels, count in metrics.samples(api_server_metrics, "apiserver_request_total"):
-        is_write = labels.get("verb") in ("POST", "PUT", "PATCH", "APPLY") and not labels.get("dry_run")
-        if labels.get("resource") == "resourceslices" and is_write and labels.get("code") in ("400", "403", "422"):
-            refused += int(count)
-    return refused

@@ -65,6 +65,10 @@ class Cluster(ClusterAccess, ABC):
     def serve_services(self) -> None:
         """Have Services work from now on, on a cluster that has no kube-proxy."""
 
+    def audit_log(self, after_line: int = 0) -> list[str] | None:
+        """Its lines, each an event in JSON. None if the cluster keeps none that can be read."""
+        return None
+
     def owner_of_run(self) -> Object | None:
         """An owner reference for what must go with the run, even a killed one. None if the cluster is the run's own."""
         return None

@@ -11,6 +11,7 @@ from dra_conformance.driver.faults.disruptions import Disruptions
 from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.oracles import state_rules
 from dra_conformance.driver.oracles.state import StateOracle
+from dra_conformance.verdict.observation import RefusedWrite
 from dra_conformance.waiting.waits import WaitTimeout
 
 
@@ -46,6 +47,12 @@ class Aftermath:
     def free(self, claim: ClaimRef) -> None:
         self._wire.unprepare(claim)
         self._claims.delete(claim)
+
+    def refused_writes(self) -> list[RefusedWrite]:
+        """Once the check has ended, however it did."""
+        if self._disruptions.spoilt:
+            self._installation.refused_writes.excuse()
+        return self._installation.refused_writes.take()
 
     def find_leak(self) -> Leak | None:
         """Once the check's pods and claims are gone. A crash meanwhile fails the check."""

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from dra_conformance import (
+    Cause,
     ConformanceFeature,
     Deadline,
     DriverFeature,
@@ -24,16 +25,15 @@ STATUS = Needs(features=(Feature.CLAIM_DEVICE_STATUS,))
     "What the driver writes into status.devices agrees with the allocation and with the pod",
     source=sources.STATUS_MATCHES_ALLOCATION,
     hint="Key each entry by the driver, pool, device and shareID of a result, and give addresses in CIDR form. From "
-    "1.36 the driver needs rights on resourceclaims/driver. Its output should have the API server's refusal.",
+    "1.36 the driver needs rights on resourceclaims/driver.",
     needs=STATUS,
     feature=ConformanceFeature.DEVICE_STATUS,
     after=("LIFE-003",),
     takes=8,
+    provokes=Cause.WRITE_REFUSED,
     needs_plugin=False,
 )
 def test_status_is_true(subject: Subject) -> None:
-    # Discovery cannot tell a driver that writes no status from one whose every write is refused.
-    refused_before = subject.status.invalid_writes()
     pod = subject.pod()
     subject.pods.wait_until_started(pod)
     claim = subject.claims.of(pod)
@@ -43,10 +43,9 @@ def test_status_is_true(subject: Subject) -> None:
         wait_for("an entry in status.devices", lambda: subject.status.own_entries(claim), deadline=deadline)
 
     entries = subject.status.own_entries(claim)
-    refused = subject.status.invalid_writes() - refused_before
-    assert entries or not refused, (
-        f"The API server refused the claim's status as invalid. {subject.installation.log_tail()}"
-    )
+    if not entries:
+        # Discovery cannot tell a driver that writes no status from one whose every write is refused.
+        subject.installation.refused_writes.assert_none_in_check("resourceclaims/status")
     subject.offers(entries, "the driver writes no status.devices")
     with hinting("Write into networkData the name and the address that the link has inside the pod."):
         wait_for(

@@ -87,20 +87,21 @@ def test_one_generation(subject: Subject) -> None:
 
 @check(
     "INV-005",
-    "The API server refuses none of the driver's ResourceSlices",
+    "The API server refuses none of the driver's writes as invalid or forbidden, in this check or any other",
     level="should",
     source=sources.REFUSED_SLICES_ARE_HANDLED,
-    hint="Keep within the API's limits: 64 characters a value, 32 attributes a device, 128 devices a slice.",
+    hint="Keep within the API's limits, such as 64 characters a value, 32 attributes a device and 128 devices a "
+    "slice, and give the driver's role the right to each write that it makes.",
     after=PUBLISHED,
     takes=3,
+    provokes=Cause.WRITE_REFUSED,
     needs_plugin=False,
 )
-def test_no_refused_slices(subject: Subject) -> None:
+def test_no_refused_writes(subject: Subject) -> None:
     subject.inventory.wait_until_quiet()
 
-    refused = subject.installation.refused_slices.count()
-
-    assert not refused, f"The API server refused {refused} writes of a slice. {subject.installation.log_tail()}"
+    # Other writes are looked for after every check, and those that were refused fail this one.
+    subject.installation.refused_writes.assert_none_since_launch("resourceslices")
 
 
 @check(

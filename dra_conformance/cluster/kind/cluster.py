@@ -11,7 +11,7 @@ from dra_conformance.cluster.agent import AgentClient
 from dra_conformance.cluster.agent_stream import ProcessStream, StreamTransport
 from dra_conformance.cluster.base import Cluster
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.kind import logs, plan
+from dra_conformance.cluster.kind import definition, logs, plan
 from dra_conformance.cluster.kind.control_plane import KindControlPlane
 from dra_conformance.cluster.kind.engine import Engine, EngineError
 from dra_conformance.cluster.node import Node
@@ -36,6 +36,8 @@ snapshotter=$(sed -n 's/^ *snapshotter = .\([a-z-]*\).*/\1/p' /etc/containerd/co
 exec ctr --namespace=k8s.io images import --local \
     --snapshotter="${snapshotter:-overlayfs}" --platform="linux/$(uname -m)" -
 """
+# The first line tells a log with nothing new from no log. Arguments: the file, and the line to start at.
+_READ_AUDIT_LOG = '[ ! -e "$1" ] || { echo found; tail -n "+$2" "$1"; }'
 
 
 def load_image(engine: Engine, nodes: list[str], archive: Path) -> None:
@@ -153,6 +155,11 @@ class KindCluster(Cluster):
 
     def load_image(self, archive: Path) -> None:
         load_image(self._plan.engine, self._plan.containers, archive)
+
+    def audit_log(self, after_line: int = 0) -> list[str] | None:
+        script = ["sh", "-c", _READ_AUDIT_LOG, "sh", definition.AUDIT_LOG, str(after_line + 1)]
+        output = self._plan.engine.run("exec", self._plan.control_plane, *script)
+        return output.split("\n")[1:] if output else None
 
     def logs(self) -> dict[str, str]:
         if not self.folder.failure():

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from dra_conformance.catalogue.needs import Settings
-from dra_conformance.cluster import scheduler_config
+from dra_conformance.cluster import audit_log, scheduler_config
 from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.cluster.kind.node_image import path_in_node
 from dra_conformance.kube import go_yaml
 from dra_conformance.options.values import format_gates
 
 _SCHEDULER_CONFIG, _SCHEDULER_KUBECONFIG = "/etc/scheduler.json", "/etc/kubernetes/scheduler.conf"
+_AUDIT_POLICY, _AUDIT_FOLDER = "/etc/audit-policy.yaml", "/var/log/kubernetes"
+AUDIT_LOG = f"{_AUDIT_FOLDER}/audit.log"
 _SECTIONS = {
     "kube-apiserver": "apiServer",
     "kube-scheduler": "scheduler",
@@ -32,10 +34,10 @@ class KindParts:
 
 def node_files(settings: Settings) -> dict[str, bytes]:
     """What the node image must hold for these settings. An engine may be unable to mount this machine's files."""
-    if not settings.binding_timeout:
-        return {}
-    config = scheduler_config.with_binding_timeout(settings.binding_timeout, _SCHEDULER_KUBECONFIG)
-    return {_SCHEDULER_CONFIG: config.encode()}
+    files = {_AUDIT_POLICY: audit_log.policy()}
+    if seconds := settings.binding_timeout:
+        files[_SCHEDULER_CONFIG] = scheduler_config.with_binding_timeout(seconds, _SCHEDULER_KUBECONFIG)
+    return {path: text.encode() for path, text in files.items()}
 
 
 def render(settings: Settings, parts: KindParts) -> str:
@@ -63,6 +65,10 @@ def _control_plane(settings: Settings, parts: KindParts) -> dict[str, object]:
         patch[section] = {"extraArgs": {"feature-gates": format_gates(parts.gates[component])}}
         if component in parts.own_binaries:
             _mount(patch[section], "own-build", path_in_node(component), f"/usr/local/bin/{component}")
+    patch["apiServer"]["extraArgs"] |= audit_log.api_server_flags(_AUDIT_POLICY, AUDIT_LOG)
+    _mount(patch["apiServer"], "audit-policy", _AUDIT_POLICY, _AUDIT_POLICY)
+    folder = {"hostPath": _AUDIT_FOLDER, "mountPath": _AUDIT_FOLDER, "pathType": "DirectoryOrCreate"}
+    patch["apiServer"]["extraVolumes"].append({"name": "audit-log"} | folder)
     if settings.binding_timeout:
         patch["scheduler"]["extraArgs"]["config"] = _SCHEDULER_CONFIG
         _mount(patch["scheduler"], "config", _SCHEDULER_CONFIG, _SCHEDULER_CONFIG)

@@ -98,6 +98,10 @@ class NativeCluster(Cluster):
     def serve_services(self) -> None:
         _control(self, plan.control_plane_socket(self.folder.path), "the control plane", "serve_services")
 
+    def audit_log(self, after_line: int = 0) -> list[str] | None:
+        file = plan.audit_log_file(self.folder.path)
+        return file.read_text(errors="replace").split("\n")[after_line:-1] if file.exists() else None
+
     def confirm_alive(self) -> None:
         try:
             super().confirm_alive()

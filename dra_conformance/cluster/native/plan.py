@@ -61,6 +61,10 @@ def inner_kubeconfig(folder: Path) -> Path:
     return folder / "config/inner.kubeconfig"
 
 
+def audit_log_file(folder: Path) -> Path:
+    return folder / "audit.log"
+
+
 def port_file(folder: Path) -> Path:
     return folder / "port"
 

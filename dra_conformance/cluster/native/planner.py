@@ -11,7 +11,7 @@ from string import Template
 
 import fake_driver
 from dra_conformance.catalogue.needs import Settings
-from dra_conformance.cluster import scheduler_config, workload_image
+from dra_conformance.cluster import audit_log, scheduler_config, workload_image
 from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.cluster.native import host, plan
 from dra_conformance.cluster.pki import Authority
@@ -52,6 +52,8 @@ class Planner:
         self._inner_kubeconfig = self._authority.kubeconfig(
             plan.inner_kubeconfig(folder.path), _INNER_SERVER, self._admin
         )
+        of_nodes = self._authority.issue("agent", audit_log.NODE_USER, "system:masters")
+        self._agent_kubeconfig = self._authority.kubeconfig(self._files / "agent.kubeconfig", _INNER_SERVER, of_nodes)
 
     def write_kubeconfig(self, port: int) -> None:
         self._authority.kubeconfig(self._folder.kubeconfig, f"https://127.0.0.1:{port}", self._admin)
@@ -93,6 +95,9 @@ class Planner:
         )
         certificate, key = self._authority.issue("apiserver", "kube-apiserver", hosts=hosts)
         token_key = self._authority.signing_key("service-accounts")
+        audit_policy = write_private(self._files / "audit-policy.yaml", audit_log.policy())
+        # Made here, so that it is the user's and not root's.
+        audit_file = write_private(plan.audit_log_file(self._folder.path), "")
         defined = read_definition("native/control-plane.yaml")
         of_this_cluster: dict[str, dict[str, object]] = {
             "etcd": {"data-dir": plan.scratch(self._folder.path) / "etcd"},
@@ -108,6 +113,7 @@ class Planner:
                 "kubelet-client-key": self._admin[1],
                 "service-account-key-file": token_key,
                 "service-account-signing-key-file": token_key,
+                **audit_log.api_server_flags(audit_policy, audit_file),
             },
             "kube-scheduler": {"kubeconfig": self._inner_kubeconfig},
             "kube-controller-manager": {
@@ -150,7 +156,7 @@ class Planner:
             agent_environment={
                 "NODE_NAME": name,
                 "KUBELET_ROOT": self._parts.kubelet_root,
-                "KUBECONFIG": str(self._inner_kubeconfig),
+                "KUBECONFIG": str(self._agent_kubeconfig),
             },
         )
 

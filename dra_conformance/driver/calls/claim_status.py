@@ -34,11 +34,6 @@ class ClaimStatus:
         self._api.raw("PATCH", path, applied, {"fieldManager": entry["driver"]}, "application/apply-patch+yaml")
         return entry
 
-    def invalid_writes(self) -> int:
-        """How many writes of a claim's status the API server has refused. 0 where others' would count too."""
-        is_own = self._client.cluster.dedicated
-        return status_rules.invalid_writes(self._api.raw("GET", "/metrics").decode()) if is_own else 0
-
     def _present(self, claim: ClaimRef) -> Object:
         found = self._api.get(kinds.CLAIM, claim.name, claim.namespace)
         if found is None:

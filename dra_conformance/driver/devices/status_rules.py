@@ -1,7 +1,6 @@
 """Rules for what a driver writes into a claim's status.devices. Each returns what is wrong, as text."""
 
 from dra_conformance.driver.devices.claim_ref import ClaimRef
-from dra_conformance.kube import metrics
 from dra_conformance.kube.kinds import Object
 
 
@@ -32,10 +31,3 @@ def untrue_network_data(entries: list[Object], links: dict[str, str], *, deliver
         elif name in links and address and address.lower() != links[name].lower():
             problems.append(f"{entry['device']} has the hardwareAddress {address}, and the pod's {name} {links[name]}")
     return problems
-
-
-def invalid_writes(api_server_metrics: str) -> int:
-    """How many writes of a claim's status the API server has refused as invalid."""
-    wanted = {"resource": "resourceclaims", "subresource": "status", "code": "422"}
-    samples = metrics.samples(api_server_metrics, "apiserver_request_total")
-    return sum(int(count) for labels, count in samples if wanted.items() <= labels.items())

@@ -51,6 +51,9 @@ class ApiProxyClient:
     @contextmanager
     def watching(self, fault: Fault | None = None) -> Iterator[None]:
         """`requests` has those made within the block, for as long as it lasts."""
+        if fault and fault.action == "lose-reply":
+            # The repeat of a write that has worked may be invalid, as when it appends to a list.
+            self._installation.refused_writes.excuse()
         self._client.call(protocol.SetApiFault(fault))
         try:
             yield

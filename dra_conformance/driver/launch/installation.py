@@ -17,7 +17,7 @@ from dra_conformance.driver.launch.packaged import ManifestLauncher
 from dra_conformance.driver.launch.pod_copy import PodCopyLauncher
 from dra_conformance.driver.launch.pods import InstalledLauncher
 from dra_conformance.driver.launch.program import ProgramLauncher, grace_seconds
-from dra_conformance.driver.launch.refused_slices import RefusedSlices
+from dra_conformance.driver.launch.refused_writes import RefusedWrites
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.profile.model import Launch
 from dra_conformance.errors import DriverDidNotStart, DriverFault, UsageError
@@ -37,7 +37,7 @@ class Installation:
         self._client, self._uses_nri = client, uses_nri
         self._objects = InstalledObjects(client)
         self._marker = Marker(client.cluster.handle, client.run_id)
-        self.refused_slices = RefusedSlices(client)
+        self.refused_writes = RefusedWrites(client, self._objects, self.pod)
         self._launcher = self._launcher_for(client.profile.launch)
         # The process that was last seen serving.
         self._running: Registration | None = None
@@ -223,6 +223,8 @@ class Installation:
 
     def switch_to(self, launch: Launch, *, is_previous: bool) -> None:
         """Replace the running version with another, which takes over its state."""
+        # The audit log cannot tell one version's writes from the other's.
+        self.refused_writes.excuse()
         other = self._launcher
         self._launcher, self._is_previous = self._launcher_for(launch), False
         try:
@@ -277,7 +279,7 @@ class Installation:
 
     def _install(self) -> None:
         client, launch = self._client, self._client.profile.launch
-        self.refused_slices.start_counting()
+        self.refused_writes.begin()
         if launch:
             self._refuse_twin()
         else:

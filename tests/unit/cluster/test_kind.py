@@ -53,11 +53,21 @@ def test_a_binding_timeout_reaches_the_scheduler_with_no_mount_from_this_machine
     config = yaml.safe_load(definition.render(settings, definition.KindParts(GATES, [])))
 
     scheduler = merged(config, "ClusterConfiguration")["scheduler"]
-    ((path, content),) = definition.node_files(settings).items()
+    ((path, content),) = definition.node_files(settings).items() - definition.node_files(Settings()).items()
     assert scheduler["extraArgs"]["config"] == scheduler["extraVolumes"][0]["hostPath"] == path
     assert b'"bindingTimeout": "6s"' in content
     assert [node for node in config["nodes"] if "extraMounts" in node] == []
-    assert definition.node_files(Settings()) == {}
+
+
+def test_the_api_server_finds_its_audit_policy_and_keeps_its_log_on_the_node():
+    config = yaml.safe_load(definition.render(Settings(), definition.KindParts(GATES, [])))
+
+    server = merged(config, "ClusterConfiguration")["apiServer"]
+    ((path, content),) = definition.node_files(Settings()).items()
+    policy, log = server["extraVolumes"]
+    assert server["extraArgs"]["audit-policy-file"] == policy["hostPath"] == policy["mountPath"] == path
+    assert server["extraArgs"]["audit-log-path"] == f"{log['hostPath']}/audit.log" == definition.AUDIT_LOG
+    assert {rule["level"] for rule in yaml.safe_load(content)["rules"]} == {"Metadata"}
 
 
 def test_only_a_contributors_components_are_mounted_over():
@@ -68,7 +78,7 @@ def test_only_a_contributors_components_are_mounted_over():
     mounted = [
         mount["mountPath"] for part in cluster.values() if "extraVolumes" in part for mount in part["extraVolumes"]
     ]
-    assert mounted == ["/usr/local/bin/kube-scheduler"]
+    assert [path for path in mounted if "/bin/" in path] == ["/usr/local/bin/kube-scheduler"]
 
 
 def test_published_images_are_pinned_to_their_version_and_a_digest():

@@ -106,15 +106,6 @@ def test_an_old_generation_breaks_one_rule_only():
     assert inventory.repeated_devices(slices) == inventory.wrong_slice_counts(slices) == []
 
 
-def test_only_refused_writes_of_slices_count():
-    def line(code, verb, resource="resourceslices", dry=""):
-        return f'apiserver_request_total{{code="{code}",dry_run="{dry}",resource="{resource}",verb="{verb}"}} 2\n'
-
-    harmless = line(409, "PUT") + line(201, "POST") + line(422, "POST", "pods") + line(422, "POST", dry="All")
-    assert inventory.refused_slice_writes(harmless) == 0
-    assert inventory.refused_slice_writes(harmless + line(422, "POST")) == 2
-
-
 def result(outcome, **fields):
     return CheckResult(id="X-1", suite="s", title="t", level="must", outcome=outcome, **fields)
 
