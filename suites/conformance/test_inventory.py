@@ -266,3 +266,22 @@ def test_owners(subject: Subject) -> None:
     problems = subject.slices().wrong_owners(subject.node.object())
 
     assert not problems, "; ".join(problems[:10])
+
+
+@check(
+    "INV-014",
+    "Devices that do not overlap share no UUID, serial or bus address",
+    level="should",
+    source=sources.IDENTIFIER_SELECTS_ONE_DEVICE,
+    hint="Read each identifier from the device that it is published for. If the devices are parts of one card, "
+    "have them consume its counters, or name the attribute after the parent, as in parentUUID.",
+    after=PUBLISHED,
+    takes=1,
+    needs_plugin=False,
+)
+def test_distinct_identifiers(subject: Subject) -> None:
+    subject.published()
+
+    problems = subject.slices().shared_identifiers()
+
+    assert not problems, "; ".join(problems[:10])

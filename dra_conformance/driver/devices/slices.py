@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from dra_conformance.audit import inventory
 from dra_conformance.driver.devices.claim_ref import DeviceId
+from dra_conformance.driver.devices.shared_identifiers import shared_identifiers
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.quantity import parse_quantity
 from dra_conformance.text import as_json
@@ -83,6 +84,10 @@ class Slices(list[Object]):
                     if not (values and all(re.fullmatch(pattern, str(one)) for one in values)):
                         problems.append(f"{STANDARD_PREFIX}{attribute} of {name} is {as_json(value)}, and not {words}")
         return problems
+
+    def shared_identifiers(self) -> list[str]:
+        """The UUIDs, serials and bus addresses that two devices have which do not overlap."""
+        return shared_identifiers(self)
 
     def wrong_owners(self, node: Object) -> list[str]:
         """The slices of this Node whose owner is missing, or is none that the garbage collector can follow."""

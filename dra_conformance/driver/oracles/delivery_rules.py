@@ -18,6 +18,7 @@ from dra_conformance.driver.devices.container_edits import (
     masked,
 )
 from dra_conformance.driver.devices.traits import names_in
+from dra_conformance.driver.oracles import identity_rules
 from dra_conformance.failures import Cause
 from dra_conformance.kube.kinds import Object
 from dra_conformance.text import shown
@@ -91,6 +92,10 @@ def against_allocation(now: Delivery, published: Mapping[DeviceId, Object]) -> I
         yield Problem(
             Rule.OWN_DEVICE, f"it was allocated {', '.join(sorted(own))}, and got {', '.join(sorted(wrong))}: {seen}"
         )
+    else:
+        everywhere = frozenset().union(*now.edits.values())
+        for text in identity_rules.disagreements(now.claim, everywhere, published):
+            yield Problem(Rule.OWN_DEVICE, text)
     ids = {name: {one for device in now.reply if device.name == name for one in device.cdi_ids} for name in own}
     ids_of_named = {one for name in named for one in ids[name]}
     left_out = {name for name in own - named if named and ids[name] <= ids_of_named}
