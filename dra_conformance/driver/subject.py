@@ -11,6 +11,7 @@ from dra_conformance.driver.calls.claims import Claims
 from dra_conformance.driver.calls.every_device import EveryDevice
 from dra_conformance.driver.calls.health import Health
 from dra_conformance.driver.calls.pods import Pods
+from dra_conformance.driver.calls.reuse import ClaimReuse
 from dra_conformance.driver.calls.scheduling import Scheduling
 from dra_conformance.driver.calls.wire import Answer, Wire
 from dra_conformance.driver.control import ClusterControl
@@ -58,6 +59,7 @@ class Subject:
         self.status = self.claims.status
         self.pods = Pods(client, workloads, self.claims, self.scheduling, self.inventory, discovered)
         self.devices = EveryDevice(client, self.claims, self.inventory, discovered, coverage)
+        self.reuse = ClaimReuse(self.claims, self.pods, self.node.name, discovered)
         self.wire = Wire(client, self.installation)
         self.health = Health(client, self.installation, self.inventory)
         self.delivery = DeliveryOracle(client, self.claims, self.pods, self.wire, self.inventory, discovered)

@@ -2,6 +2,8 @@
 
 import json
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from dra_conformance.arguments import checks_arguments
@@ -92,6 +94,19 @@ class Claim:
         if protected:
             metadata = {"finalizers": [_SCHEDULERS_FINALIZER]}
             self.api.patch(kinds.CLAIM, self.name, self.namespace, {"metadata": metadata})
+
+    @contextmanager
+    def kept_allocated(self) -> Iterator[None]:
+        """The controller deallocates only a claim that has the scheduler's finalizer."""
+
+        def set_finalizer(*, present: bool) -> None:
+            found = (self.object() or {})["metadata"].get("finalizers", [])
+            finalizers = [one for one in found if one != _SCHEDULERS_FINALIZER] + [_SCHEDULERS_FINALIZER] * present
+            self.api.patch(kinds.CLAIM, self.name, self.namespace, {"metadata": {"finalizers": finalizers}})
+
+        set_finalizer(present=False)
+        yield
+        set_finalizer(present=True)
 
     def devices(self) -> list[AllocatedDevice]:
         """Empty unless the claim is allocated."""
