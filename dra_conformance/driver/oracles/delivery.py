@@ -224,6 +224,12 @@ class DeliveryOracle:
         leaked = sorted(str(edit) for edit in telling if other.shows(edit))
         return leaked + (["the probe passes"] if has_probe and not self.probe_failure(into, container) else [])
 
+    def gained_by(self, pod: Pod) -> Edits:
+        """What a container lacked before the driver's first claim, but for cores and what names the namespace."""
+        control = self._discovered.baseline.control
+        gained = self._pods.view(pod).beyond(control) if control else ()
+        return frozenset(edit for edit in gained if edit.kind != CORES and pod.namespace not in edit.name + edit.value)
+
     def reply_for(self, pod: Pod) -> tuple[PreparedDevice, ...]:
         """What the driver answered the kubelet, with any device that the kubelet holds twice."""
         uids = {found["metadata"]["uid"] for claim in pod.claims() if (found := claim.object())}
