@@ -28,6 +28,12 @@ def name_of(method: str, target: str) -> str:
     return f"{verb} {'/'.join(parts[:1] + parts[2:3])}"
 
 
+def _as_any_write(name: str) -> list[str]:
+    """A fault for `write resourceclaims/status` meets an update and a patch alike."""
+    verb, _, resource = name.partition(" ")
+    return [f"write {resource}"] if verb in ("update", "patch") else []
+
+
 class ApiFaults:
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -45,11 +51,16 @@ class ApiFaults:
         with self._changed:
             self._counts[name] += 1
             fault = self._fault
-            if fault and not fault.when.meets(name, self._counts[name], self._counts.total()):
+            known_as = [name, *_as_any_write(name)]
+            of_all = self._counts.total()
+            if fault and not any(fault.when.meets(one, self._count_of(one), of_all) for one in known_as):
                 fault = None
             if len(self.requests) < _MOST_KEPT:
                 self.requests.append(ApiRequest(name, self._counts[name], disturbed=bool(fault)))
             return fault
+
+    def _count_of(self, known_as: str) -> int:
+        return sum(count for name, count in self._counts.items() if known_as in (name, *_as_any_write(name)))
 
     def stall(self, fault: Fault) -> None:
         until = time.monotonic() + fault.seconds

@@ -347,15 +347,16 @@ def test_foreign_devices(subject: Subject) -> None:
 def test_foreign_status(subject: Subject) -> None:
     mixed = subject.claims.twin(subject.held_claim(), with_foreign_devices=True)
     subject.claims.wait_for_binding_conditions(mixed)
-    entry = subject.status.set_foreign_entry(mixed)
+    other = subject.status.other_writer(mixed)
+    other.write()
 
     for step in (subject.prepared, subject.unprepared):
         step(mixed)
 
         hold(
             "the other driver's entry to stay in status.devices",
-            lambda: subject.status.entries(mixed),
-            lambda entries: entry in entries,
+            other.damage,
+            lambda damage: not damage,
             until=passing_of(Deadline.SETTLE.seconds),
         )
 

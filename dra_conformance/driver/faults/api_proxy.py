@@ -1,6 +1,8 @@
 """Controls the proxy between the driver and the API server."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from dra_conformance import scratch
@@ -10,9 +12,13 @@ from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.waiting import journal
+from dra_conformance.waiting.deadlines import Deadline
 from node_agent import protocol
 from node_agent.protocol import ApiRequest, ApiRoute
-from node_agent.protocol.fault import Fault
+from node_agent.protocol.fault import Fault, When
+
+# A driver may write within a call of the runtime's, which has 2 s.
+_LOOK_SECONDS = 0.03
 
 
 class ApiProxyClient:
@@ -59,6 +65,29 @@ class ApiProxyClient:
             yield
         finally:
             self._client.call(protocol.SetApiFault(None))
+
+    @contextmanager
+    def before_each(self, request: str, act: Callable[[], None]) -> Iterator[None]:
+        """Within the block, each such request of the driver's is stalled until `act` has run."""
+        stall, ended = (
+            Fault("api", "stall", When(name=request, lasting=True), Deadline.API_CALL.seconds),
+            threading.Event(),
+        )
+
+        def keep_acting() -> None:
+            while not ended.wait(_LOOK_SECONDS):
+                if self.has_fired():
+                    act()
+                    # It lets the stalled request go on.
+                    self._client.call(protocol.SetApiFault(stall))
+
+        with self.watching(stall), ThreadPoolExecutor(1) as thread:
+            acting = thread.submit(keep_acting)
+            try:
+                yield
+            finally:
+                ended.set()
+                acting.result()
 
     def requests(self) -> list[ApiRequest]:
         return self._client.call(protocol.ApiRequests())

@@ -75,6 +75,13 @@ def test_requests_are_named_as_the_api_server_names_them(method, target, name):
     assert name_of(method, target) == name
 
 
+def test_a_fault_for_a_write_meets_an_update_and_a_patch_alike():
+    faults, names = ApiFaults(), ["update a/status", "get a/status", "patch a", "patch a/status", "update a/status"]
+    faults.set(Fault("api", "stall", When(2, "write a/status")))
+
+    assert [bool(faults.meet(name)) for name in names] == [False, False, False, True, False]
+
+
 def test_a_request_passes_with_the_drivers_own_token(rig):
     reply = rig.send()
 
