@@ -1,29 +1,25 @@
-"""The driver's own entries in a claim's status.devices, written by server-side apply."""
+"""The driver's own entries in a claim's status.devices, written by server-side apply or by an update."""
 
 import time
+from http import HTTPStatus
 from typing import Any
 
 from fake_driver.grants import own_results
-from node_common.api import NodeApi, claim_path
+from node_common.api import NodeApi, NodeApiError, claim_path
 
 READY = "Ready"
 _KEYS = ("driver", "pool", "device", "shareID")
+_TRIES = 5
+
+Entries = list[dict[str, Any]]
 
 
 def set_true(api: NodeApi, driver: str, claim: Any, condition: str, fields: dict[str, Any] | None = None) -> None:
     """`fields` go into each entry beside the condition."""
-    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    entry = {
-        "type": condition,
-        "status": "True",
-        "reason": "Done",
-        "message": "",
-        "lastTransitionTime": true_since(driver, claim, condition) or now,
-    }
-    keys = dict.fromkeys(tuple(result.get(key) for key in _KEYS) for result in own_results(driver, claim))
-    devices = [{key: value for key, value in zip(_KEYS, values, strict=True) if value} for values in keys]
-    entries = [device | {"conditions": [entry]} | (fields or {}) for device in devices]
-    _apply(api, driver, claim, condition, {"devices": entries})
+    conditions = [_condition(condition, "True", true_since(driver, claim, condition))]
+    _apply(
+        api, driver, claim, condition, {"devices": _entries(driver, claim, {"conditions": conditions} | (fields or {}))}
+    )
 
 
 def true_since(driver: str, claim: Any, condition: str) -> str | None:
@@ -34,10 +30,61 @@ def true_since(driver: str, claim: Any, condition: str) -> str | None:
     return None
 
 
-def withdraw(api: NodeApi, driver: str, namespace: str, name: str, uid: str) -> None:
-    claim = api.find(claim_path(namespace, name))
-    if claim and claim["metadata"]["uid"] == uid and true_since(driver, claim, READY):
+def withdraw(api: NodeApi, driver: str, claim: Any) -> None:
+    if true_since(driver, claim, READY):
         _apply(api, driver, claim, READY, {})
+
+
+def in_use(driver: str, claim: Any) -> Entries:
+    pods = [user["name"] for user in claim["status"].get("reservedFor", [])]
+    conditions = [_condition(READY, "True", true_since(driver, claim, READY))]
+    return _entries(driver, claim, {"conditions": conditions, "data": {"pods": pods}})
+
+
+def not_in_use(driver: str, claim: Any) -> Entries:
+    return _entries(driver, claim, {"conditions": [_condition(READY, "False")], "data": {"pods": []}})
+
+
+def update(api: NodeApi, driver: str, claim: Any, own: Entries) -> None:
+    """After a conflict, the claim is read again."""
+    for _ in range(_TRIES):
+        if put(api, claim, of_others(driver, claim) + own):
+            return
+        claim = read_again(api, claim)
+    raise NodeApiError("the claim keeps changing", HTTPStatus.CONFLICT)
+
+
+def of_others(driver: str, claim: Any) -> Entries:
+    return [entry for entry in claim["status"].get("devices") or [] if entry["driver"] != driver]
+
+
+def put(api: NodeApi, claim: Any, entries: Entries) -> bool:
+    """False if the claim has changed since it was read."""
+    try:
+        api.request("PUT", f"{_path(claim)}/status", claim | {"status": claim["status"] | {"devices": entries}})
+    except NodeApiError as error:
+        if error.status != HTTPStatus.CONFLICT:
+            raise
+        return False
+    return True
+
+
+def read_again(api: NodeApi, claim: Any) -> Any:
+    return api.request("GET", _path(claim))
+
+
+def _condition(name: str, status: str, since: str | None = None) -> dict[str, str]:
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    return {"type": name, "status": status, "reason": "Done", "message": "", "lastTransitionTime": since or now}
+
+
+def _entries(driver: str, claim: Any, fields: dict[str, Any]) -> Entries:
+    keys = dict.fromkeys(tuple(result.get(key) for key in _KEYS) for result in own_results(driver, claim))
+    return [{key: value for key, value in zip(_KEYS, values, strict=True) if value} | fields for values in keys]
+
+
+def _path(claim: Any) -> str:
+    return claim_path(claim["metadata"]["namespace"], claim["metadata"]["name"])
 
 
 def _apply(api: NodeApi, driver: str, claim: Any, condition: str, status: dict[str, Any]) -> None:
@@ -45,5 +92,4 @@ def _apply(api: NodeApi, driver: str, claim: Any, condition: str, status: dict[s
     body = {"apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaim", "metadata": metadata, "status": status}
     # A field manager for each condition, since an apply removes what its manager leaves out.
     manager = f"{driver}-{condition.rpartition('/')[2].lower()}"
-    path = claim_path(metadata["namespace"], metadata["name"])
-    api.request("PATCH", f"{path}/status?fieldManager={manager}&force=true", body)
+    api.request("PATCH", f"{_path(claim)}/status?fieldManager={manager}&force=true", body)

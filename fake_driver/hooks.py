@@ -35,6 +35,7 @@ class DriverHooks:
     # The flags that it turns on, by their names in Shape, unless the command line has set them.
     needs: ClassVar[dict[str, object]] = {}
     keeps_shared_pool = True
+    gives_cores_back = True
     drops_deleted_claims = True
     guards_empty_shared_pool = True
     # Well inside the 30 s after which the kubelet stops believing a report.
@@ -136,7 +137,17 @@ class DriverHooks:
 
     def write_status(self, claim: Any) -> None:
         """Only with --claim-status."""
-        device_status.set_true(self.api, self.home.name, claim, device_status.READY)
+        if self.shape.status_by_update:
+            device_status.update(self.api, self.home.name, claim, device_status.in_use(self.home.name, claim))
+        else:
+            device_status.set_true(self.api, self.home.name, claim, device_status.READY)
+
+    def withdraw_status(self, claim: Any) -> None:
+        """Only with --claim-status."""
+        if self.shape.status_by_update:
+            device_status.update(self.api, self.home.name, claim, device_status.not_in_use(self.home.name, claim))
+        else:
+            device_status.withdraw(self.api, self.home.name, claim)
 
     def reads_pods(self) -> bool:
         """Whether the NRI plugin needs to know which claims a container names."""

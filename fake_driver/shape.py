@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from fake_driver import identifiers
 from node_common.script import Device, Effect, Taint
 
 MOST_DEVICES = 2000
@@ -34,6 +35,7 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
     no_sharing: bool = False
     no_config: bool = False
     claim_status: bool = False
+    status_by_update: bool = False
     binding_delay: float | None = None
     no_health: bool = False
     taint: Effect | None = None
@@ -42,6 +44,7 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
     partial_health: bool = False
     plain_claims: bool = False
     pci: bool = False
+    identifiers: bool = False
     metadata: bool = False
     node_allocatable: bool = False
     owned_slices: bool = False
@@ -63,6 +66,8 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
             raise ValueError("--partitions goes with neither --pin-cores nor --all-or-nothing")
         if self.node_allocatable and not self.pin_cores:
             raise ValueError("--node-allocatable goes with --pin-cores")
+        if self.status_by_update and not self.claim_status:
+            raise ValueError("--status-by-update goes with --claim-status")
         if self.all_nodes and self.owned_slices:
             raise ValueError("no one Node owns the slices of --all-nodes")
 
@@ -81,6 +86,9 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
             device.fields = self._binding() | (mapping_to_cpu(device, "1") if self.node_allocatable else {})
             if self.pci:
                 device.fields["attributes"] = {"name": {"string": device.name}} | _pci_attributes(number)
+            if self.identifiers:
+                known = device.fields.get("attributes", {"name": {"string": device.name}})
+                device.fields["attributes"] = known | identifiers.attributes(device)
             if self.alike:
                 device.fields["attributes"] = {}
         for name in (f"{_VIRTUAL}{number}" for number in range(self.virtual_functions)):

@@ -77,7 +77,7 @@ def run(arguments: argparse.Namespace, stopping: threading.Event, refuse: Callab
         return
     chores = [_BrokenMarkers(hooks).tick]
     if hooks.shape.pin_cores and hooks.keeps_shared_pool:
-        chores.append(SharedPool(hooks.home, hooks.api).tick)
+        chores.append(SharedPool(hooks.home, hooks.api, gives_back=hooks.gives_cores_back).tick)
     if hooks.shape.binding_delay is not None:
         chores.append(Binder(hooks, hooks.shape.binding_delay).tick)
 

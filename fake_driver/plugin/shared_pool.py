@@ -18,8 +18,8 @@ def free_cores(script: Script, prepared: dict[str, PreparedClaim]) -> set[int]:
 class SharedPool:
     """Only pods in a claim's own namespace are moved, so that bystanders on a shared cluster are left alone."""
 
-    def __init__(self, home: Home, api: NodeApi) -> None:
-        self._home, self._api = home, api
+    def __init__(self, home: Home, api: NodeApi, *, gives_back: bool = True) -> None:
+        self._home, self._api, self._gives_back = home, api, gives_back
         self._has_claim: dict[str, bool] = {}
 
     def tick(self) -> None:
@@ -35,11 +35,14 @@ class SharedPool:
         # Read again: a pod's claims are prepared before its log folder is made, so none of theirs is missing now.
         prepared = read_checkpoint(self._home)
         holders = self._holders(prepared) if pods - set(self._has_claim) else set()
+        for pod in self._has_claim.keys() - pods if self._gives_back else ():
+            if not self._has_claim[pod]:
+                _set_cores(pod, None)
         self._has_claim = {pod: self._has_claim.get(pod, pod in holders) for pod in pods}
         if free := free_cores(self._home.script(), prepared):
             for pod in pods:
                 if not self._has_claim[pod]:
-                    _confine(pod, free)
+                    _set_cores(pod, free)
 
     def _holders(self, prepared: dict[str, PreparedClaim]) -> set[str]:
         """The kubelet does not call the driver for the second pod of a claim, so only the claim tells of that pod."""
@@ -50,13 +53,15 @@ class SharedPool:
         return holders
 
 
-def _confine(pod_uid: str, cores: set[int]) -> None:
+def _set_cores(pod_uid: str, cores: set[int] | None) -> None:
+    """With None, its containers get all that the pod has."""
     root = on_node("/sys/fs/cgroup")
     root = root / "cpuset" if (root / "cpuset").is_dir() else root
     for pod_group in _groups_named(root, f"*pod{pod_uid.replace('-', '[-_]')}*"):
         for container in pod_group.glob("*/cpuset.cpus"):
             with suppress(OSError):
-                container.write_text(",".join(map(str, sorted(cores))))
+                of_pod = pod_group / "cpuset.cpus"
+                container.write_text(",".join(map(str, sorted(cores))) if cores else of_pod.read_text())
 
 
 def _groups_named(root: Path, pattern: str) -> list[Path]:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from fake_driver import device_status
+from fake_driver import identifiers
 from fake_driver.grants import choose, own_results
 from fake_driver.hooks import DriverHooks
 from fake_driver.shape import is_virtual_function
@@ -87,7 +87,9 @@ class Ledger:
         record = prepared.pop(uid, None)
         if record and self._shape.claim_status:
             with _step("write the claim's status"):
-                device_status.withdraw(self._hooks.api, self._home.name, record.namespace, record.name, uid)
+                claim = self._hooks.api.find(claim_path(record.namespace, record.name))
+                if claim and claim["metadata"]["uid"] == uid:
+                    self._hooks.withdraw_status(claim)
         with _step("remove the CDI spec"):
             self._remove_spec(uid)
         if record:
@@ -109,6 +111,8 @@ class Ledger:
             spec = cdi.render(self._home.name, delivered, self._hooks.shape.cdi_version)
             if self._shape.metadata or any(is_virtual_function(grant.device) for grant in delivered):
                 self._add_metadata(spec, claim, delivered)
+            if self._shape.identifiers:
+                identifiers.add_variables(spec, delivered, self._home.script())
             self._hooks.cdi_spec(spec, claim)
             with _step(CDI_WRITE):
                 self._hooks.write(self._home.cdi_file(claim["metadata"]["uid"]), json.dumps(spec, indent=1).encode())
