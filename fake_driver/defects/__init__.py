@@ -24,6 +24,7 @@ from fake_driver.defects import (
     replies,
     requests,
     retries,
+    second_use,
     sharing,
     status,
 )
@@ -46,6 +47,7 @@ _MODULES = (
     retries,
     claim_reading,
     sharing,
+    second_use,
     status,
     instances,
     demos,

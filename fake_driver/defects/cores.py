@@ -26,6 +26,13 @@ class IgnoresEmptySharedPool(DriverHooks):
     guards_empty_shared_pool = False
 
 
+class KeepsCoresFromOtherPods(DriverHooks):
+    """A container that it has moved off a claim's cores never gets them back."""
+
+    needs: ClassVar[dict[str, object]] = {"pin_cores": True}
+    gives_cores_back = False
+
+
 class PinsOnlyOnce(DriverHooks):
     needs: ClassVar[dict[str, object]] = {"pin_cores": True}
 

@@ -150,6 +150,41 @@ class ShortBusId(DriverHooks):
         return body
 
 
+class OneUuidForAll(DriverHooks):
+    def slice(self, body: Slice, *, is_new: bool) -> Slice:
+        for device in body["spec"].get("devices", []):
+            device["attributes"] = device["attributes"] | {
+                "uuid": {"string": "GPU-6f1c0a52-93be-4d07-a1c8-5e2b7d40f913"}
+            }
+        return body
+
+
+class OneBusIdForAll(DriverHooks):
+    def slice(self, body: Slice, *, is_new: bool) -> Slice:
+        for device in body["spec"].get("devices", []):
+            address = {"resource.kubernetes.io/pciBusID": {"string": "0000:3b:00.0"}}
+            device["attributes"] = device["attributes"] | address
+        return body
+
+
+class UuidsInOtherOrder(DriverHooks):
+    """It pairs two lists of its devices that are not in the same order."""
+
+    needs: ClassVar[dict[str, object]] = {"identifiers": True}
+    attribute = "uuid"
+
+    def slice(self, body: Slice, *, is_new: bool) -> Slice:
+        devices = body["spec"].get("devices", [])
+        values = [device["attributes"][self.attribute] for device in reversed(devices)]
+        for device, value in zip(devices, values, strict=True):
+            device["attributes"] = device["attributes"] | {self.attribute: value}
+        return body
+
+
+class IndexesInOtherOrder(UuidsInOtherOrder):
+    attribute = "index"
+
+
 class SliceOwnedByPod(DriverHooks):
     def slice(self, body: Slice, *, is_new: bool) -> Slice:
         body["metadata"]["ownerReferences"] = [{"apiVersion": "v1", "kind": "Pod", "name": "driver", "uid": "any"}]
