@@ -26,6 +26,7 @@ from dra_conformance import (
     after=("LIFE-006", "LIFE-014"),
     takes=7,
     provokes=Cause.PREPARE_FAILED | Cause.UNDELIVERED | Cause.WRONG_DEVICE,
+    each_kind=True,
 )
 def test_next_pod_of_claim(subject: Subject) -> None:
     first = subject.running_pod()

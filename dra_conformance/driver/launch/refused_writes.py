@@ -26,6 +26,8 @@ class _Places(msgspec.Struct):
 
     launch: int
     read: int
+    # For the lines after those that were read. It is kept here, since a check may have several subjects.
+    is_excused: bool = False
 
 
 class RefusedWrites:
@@ -33,16 +35,16 @@ class RefusedWrites:
         self._client, self._objects, self._plugin_pod = client, objects, plugin_pod
         self._file = Path(client.cluster.handle.folder, f"driver-{client.run_id}.refusals")
         self._told: list[RefusedWrite] = []
-        self._is_excused = False
 
     def begin(self) -> None:
         """Before the driver is launched."""
         if (lines := self._client.cluster.audit_log()) is not None:
-            self._file.write_bytes(msgspec.json.encode(_Places(len(lines), len(lines))))
+            self._save(_Places(len(lines), len(lines)))
 
     def excuse(self) -> None:
         """For a check after whose steps a sound driver too may be refused."""
-        self._is_excused = True
+        if places := self._places():
+            self._save(msgspec.structs.replace(places, is_excused=True))
 
     def assert_none_since_launch(self, resource: str) -> None:
         if not (places := self._places()):
@@ -59,11 +61,14 @@ class RefusedWrites:
         if not (places := self._places()):
             return []
         lines = self._client.cluster.audit_log(places.read) or []
-        self._file.write_bytes(msgspec.json.encode(_Places(places.launch, places.read + len(lines))))
-        return self._told + ([] if self._is_excused else self._among(lines))
+        self._save(_Places(places.launch, places.read + len(lines)))
+        return self._told + ([] if places.is_excused else self._among(lines))
 
     def _places(self) -> _Places | None:
         return msgspec.json.decode(self._file.read_bytes(), type=_Places) if self._file.exists() else None
+
+    def _save(self, places: _Places) -> None:
+        self._file.write_bytes(msgspec.json.encode(places))
 
     def _assert_none(self, resource: str, after_line: int) -> None:
         for refused in self._among(self._client.cluster.audit_log(after_line) or []):
