@@ -28,14 +28,19 @@ _MAJOR_OF_MOCKS = "1"
 
 def disagreements(claim: ClaimRef, edits: Collection[Edit], published: Mapping[DeviceId, Object]) -> Iterator[str]:
     """The container lacks an identifier of its device, and has another in its place."""
-    allocated = {device: published[device] for device in sorted(claim.device_names) if device in published}
     if any(result.get("adminAccess") for result in claim.results):
         return
+    allocated = {device: published[device] for device in sorted(claim.device_names) if device in published}
     edits = [one for one in edits if one.kind != VARIABLE or not _OF_SOMETHING_ELSE & set(_words(one))]
     for (_, name), device in allocated.items():
         for attribute, (identifier, value) in identifiers.own_identifiers(device).items():
-            seen = _Seen(identifier, edits)
-            if seen.edits_with(value) or not seen.can_tell(value, len(claim.device_names)):
+            seen = _Seen(identifier, edits, len(claim.device_names))
+            # A configuration may give a link any name.
+            if (
+                seen.edits_with(value)
+                or not seen.can_tell(value)
+                or (identifier == Identifier.INTERFACE and claim.config)
+            ):
                 continue
             stated = f"the {attribute} of {name} is {value}"
             for other, theirs in _of_others(attribute, device, allocated.values(), published):
@@ -70,16 +75,18 @@ def _sort_of(device: Object) -> object:
 class _Seen:
     """What the edits show of one sort of identifier."""
 
-    def __init__(self, identifier: Identifier, edits: Collection[Edit]) -> None:
+    def __init__(self, identifier: Identifier, edits: Collection[Edit], devices: int) -> None:
         self._identifier = identifier
-        self._numbers = {edit: _numbers_in(edit, identifier) for edit in edits if identifier in _NUMBERS}
+        numbers = {edit: found for edit in edits if identifier in _NUMBERS and (found := _numbers_in(edit, identifier))}
+        # A driver may number the devices anew in each container, in their nodes and in a list of the visible ones.
+        local = [edit for edit in numbers if edit.kind == DEVICE_NODE or {"visible", "local"} & set(_words(edit))]
+        are_renumbered = all(number < devices for edit in local for number in numbers[edit])
+        self._numbers = {edit: found for edit, found in numbers.items() if not (are_renumbered and edit in local)}
         self._texts = {edit: _spelt(f"{edit.name} {edit.value}") for edit in edits if identifier not in _NUMBERS}
 
-    def can_tell(self, own: str, devices: int) -> bool:
+    def can_tell(self, own: str) -> bool:
         if self._identifier in _NUMBERS:
-            shown = set().union(*self._numbers.values())
-            # A driver may number the devices anew in each container.
-            return bool(shown) and (self._identifier == Identifier.CPU or shown != set(range(devices)))
+            return bool(self._numbers)
         return self._identifier == Identifier.INTERFACE or len(own) >= _SHORTEST
 
     def edits_with(self, value: str) -> list[Edit]:

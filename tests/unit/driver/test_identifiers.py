@@ -167,6 +167,12 @@ def test_what_only_looks_like_another_device_passes(edits):
     assert problems([5], *edits) == []
 
 
+def test_a_variable_that_is_named_as_the_attribute_is_not_counted_anew():
+    assert problems([5], Edit(VARIABLE, "GPU_INDEX", "0"))
+    assert problems([0], Edit(VARIABLE, "GPU_INDEX", "1"), Edit(VARIABLE, "ACME_VISIBLE_DEVICES", "0"))
+    assert problems([5], Edit(VARIABLE, "LOCAL_GPU_INDEX", "0")) == []
+
+
 def test_a_link_may_have_any_usual_name_in_the_pod():
     published = {("node", f"gpu-{number}"): device("nic", {"ifName": f"eth{number}"}) for number in (1, 2)}
 
