@@ -55,6 +55,7 @@ EVERY_CPU_BUILD = {"LIFE-015": STAYS_PENDING, "REC-011": "still holds"}
 FORGETS = {"ORD-001": "given-twice:prepare+restart"}
 EMPTY_SHARED_POOL = {"CPU-002": "to keep off the claimed cores"}
 IGNORES_SIGTERM = {"REC-013": "killed by signal 15"}
+KEEPS_CORES = {"LIFE-018": "a running pod without a claim to have the cores"}
 NOT_PREPARED = "is not prepared by this driver"
 
 EXAMPLE = ("dra-example-driver-v0.4.0", "dra-example-driver")
@@ -90,14 +91,14 @@ BUILDS = [
     Build(
         "dra-driver-cpu-de98098",
         CPU,
-        EVERY_CPU_BUILD | EMPTY_SHARED_POOL | FORGETS | CDI_DRAFTS | {"TAP-004": NOT_PREPARED},
+        EVERY_CPU_BUILD | EMPTY_SHARED_POOL | FORGETS | CDI_DRAFTS | KEEPS_CORES | {"TAP-004": NOT_PREPARED},
         LATE_NRI | {"REC-004": NOT_PREPARED},
         LOST_METADATA,
     ),
     Build(
         "dra-driver-cpu-pr297",
         CPU,
-        EVERY_CPU_BUILD | FORGETS | CDI_DRAFTS | {"TAP-004": NOT_PREPARED},
+        EVERY_CPU_BUILD | FORGETS | CDI_DRAFTS | KEEPS_CORES | {"TAP-004": NOT_PREPARED},
         LATE_NRI | {"REC-004": NOT_PREPARED},
         LOST_METADATA,
     ),
@@ -139,7 +140,8 @@ BUILDS = [
         OVERLAP
         | MISSES_SUBREQUEST
         | {"LIFE-008": "no link in the container", "API-003": "Refused patch resourceclaims/status"}
-        | {"INV-011": "the ResourceSlices lack dratest", "ADMIN-002": "its owner is refused"},
+        | {"INV-011": "the ResourceSlices lack dratest", "ADMIN-002": "its owner is refused"}
+        | {"STAT-006": "still has Ready=True"},
         LATE_NRI,
     ),
     Build(
