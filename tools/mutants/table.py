@@ -116,7 +116,7 @@ MUTANTS = [
     Mutant("LIFE-013", "leaks-to-siblings", "A container without the claim shows the device"),
     Mutant("LIFE-014", "same-device-for-all", "it was allocated dev-1, and got dev-0"),
     Mutant("LIFE-014", "uuids-in-other-order", "and it got that of dev-1: env var FAKE_DEVICE_UUID"),
-    Mutant("LIFE-014", "indexes-in-other-order", "and it got that of dev-0: env var FAKE_DEVICE_INDEX"),
+    Mutant("LIFE-014", "indexes-in-other-order", "and it got that of dev-1: env var FAKE_DEVICE_INDEX"),
     Mutant("LIFE-015", "common-cdi-id-first", "stays Pending in the API"),
     Mutant("LIFE-017", "caches-allocation-by-uid", "it was allocated dev-1, and got dev-0"),
     Mutant("LIFE-017", "refuses-claim-once-unprepared", "the claim was unprepared already"),
