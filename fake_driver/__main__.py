@@ -63,6 +63,7 @@ def _add_shapes(serve: argparse.ArgumentParser) -> None:
     add("--no-config", action="store_true", help="ignore opaque configuration")
     add("--claim-status", action="store_true", help="write status.devices of prepared claims")
     add("--status-by-update", action="store_true", help="read, change and update the status, and name the pod in it")
+    add("--late-status", action="store_true", help="set a condition after unprepare, often too late for the claim")
     add("--binding-delay", type=float, metavar="SECONDS", help="devices have a binding condition that takes this long")
     add("--no-health", action="store_true", help="neither list nor serve device health")
     add("--taint", choices=("NoSchedule", "NoExecute"), help="taint every device with this effect")

@@ -1,6 +1,8 @@
 """The driver's own entries in a claim's status.devices, written by server-side apply or by an update."""
 
+import threading
 import time
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
@@ -10,6 +12,7 @@ from node_common.api import NodeApi, NodeApiError, claim_path
 READY = "Ready"
 _KEYS = ("driver", "pool", "device", "shareID")
 _TRIES = 5
+_LATE_SECONDS = 2
 
 Entries = list[dict[str, Any]]
 
@@ -33,6 +36,16 @@ def true_since(driver: str, claim: Any, condition: str) -> str | None:
 def withdraw(api: NodeApi, driver: str, claim: Any) -> None:
     if true_since(driver, claim, READY):
         _apply(api, driver, claim, READY, {})
+
+
+def set_true_later(api: NodeApi, driver: str, claim: Any, condition: str) -> None:
+    """The API server refuses it if the claim has been deallocated by then, which no driver can rule out."""
+
+    def write() -> None:
+        with suppress(NodeApiError):
+            set_true(api, driver, claim, condition)
+
+    threading.Timer(_LATE_SECONDS, write).start()
 
 
 def in_use(driver: str, claim: Any) -> Entries:

@@ -148,6 +148,8 @@ class DriverHooks:
             device_status.update(self.api, self.home.name, claim, device_status.not_in_use(self.home.name, claim))
         else:
             device_status.withdraw(self.api, self.home.name, claim)
+        if self.shape.late_status:
+            device_status.set_true_later(self.api, self.home.name, claim, "WasUsed")
 
     def reads_pods(self) -> bool:
         """Whether the NRI plugin needs to know which claims a container names."""

@@ -36,6 +36,7 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
     no_config: bool = False
     claim_status: bool = False
     status_by_update: bool = False
+    late_status: bool = False
     binding_delay: float | None = None
     no_health: bool = False
     taint: Effect | None = None
@@ -66,8 +67,8 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
             raise ValueError("--partitions goes with neither --pin-cores nor --all-or-nothing")
         if self.node_allocatable and not self.pin_cores:
             raise ValueError("--node-allocatable goes with --pin-cores")
-        if self.status_by_update and not self.claim_status:
-            raise ValueError("--status-by-update goes with --claim-status")
+        if (self.status_by_update or self.late_status) and not self.claim_status:
+            raise ValueError("--status-by-update and --late-status go with --claim-status")
         if self.all_nodes and self.owned_slices:
             raise ValueError("no one Node owns the slices of --all-nodes")
 

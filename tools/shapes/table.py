@@ -54,6 +54,7 @@ class Shape:
 OPTIONS = ("--pci", "--metadata", "--owned-slices", "--tainted-spare", "--partial-health", "--rolling-update")
 MEET_A_START = ("REG-001", "INV-001", "LIFE-004", "REC-001", "REC-011", "TAP-004", "ORD-005")
 MEET_A_PREPARE = ("LIFE-004", "RPC-001", "RPC-017", "RPC-018", "TAP-001", "TAP-003")
+MEET_A_RELEASE = ("INV-005", "LIFE-006", "LIFE-017", "STAT-005", "STAT-006")
 SHAPES = [
     Shape("one-device", ("--devices=1",), "'fit': '1'"),
     Shape("many-devices", ("--devices=1100",), "8 or more"),
@@ -68,6 +69,7 @@ SHAPES = [
     Shape("no-configuration", ("--no-config", "--no-health", "--cdi-version=1.0.0"), "'delivery': 'CDI'"),
     Shape("claim-status", ("--claim-status",), "status"),
     Shape("status-by-update", ("--claim-status", "--status-by-update", "--identifiers"), "status"),
+    Shape("late-status", ("--claim-status", "--late-status"), "status", checks=MEET_A_RELEASE),
     Shape("binding-conditions", ("--binding-delay=2",), "binding"),
     Shape("options", OPTIONS, "device-metadata"),
     Shape("plain-claims", ("--plain-claims",), "'delivery': 'CDI'"),
