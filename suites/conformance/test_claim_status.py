@@ -192,7 +192,7 @@ def test_status_of_next_pod(subject: Subject) -> None:
 
     for next_pod in (subject.reuse.next_pod_on_same_allocation, subject.reuse.next_pod_on_new_allocation):
         earlier, pod = (pod, claim), next_pod(pod)
-        subject.pods.wait_until_started(pod)
+        subject.assert_has_device(pod)
         claim = subject.claims.of(pod)
 
         # The API server refuses a second entry for a device, which leaves the first in place.

@@ -19,23 +19,21 @@ from dra_conformance import (
 
 @check(
     "LIFE-017",
-    "A claim serves its next pod, on the same allocation and on a new one",
+    "A claim that is allocated again, to another device if there is one, gives its next pod that device",
     source=sources.UNPREPARE_UNDOES_PREPARE,
     hint="A claim keeps its UID from pod to pod, and may get other devices. Forget all of it in "
     "NodeUnprepareResources, and read its allocation and its pod anew in NodePrepareResources.",
     after=("LIFE-006", "LIFE-014"),
-    takes=7,
+    takes=6,
     provokes=Cause.PREPARE_FAILED | Cause.UNDELIVERED | Cause.WRONG_DEVICE,
     each_kind=True,
 )
 def test_next_pod_of_claim(subject: Subject) -> None:
     first = subject.running_pod()
 
-    second = subject.reuse.next_pod_on_same_allocation(first)
-    subject.assert_has_device(second)
+    second = subject.reuse.next_pod_on_new_allocation(first)
 
-    third = subject.reuse.next_pod_on_new_allocation(second)
-    subject.assert_has_device(third)
+    subject.assert_has_device(second)
 
 
 def assert_has_cores(pod: Pod, which: str, cores: frozenset[int]) -> None:

@@ -6,7 +6,7 @@ from dra_conformance.driver.discovered import Discovered
 from dra_conformance.errors import HarnessError
 from dra_conformance.failures import Cause, failing_as
 from dra_conformance.waiting.deadlines import Deadline
-from dra_conformance.waiting.waits import harness_duty
+from dra_conformance.waiting.waits import harness_duty, wait_for
 from dra_conformance.workloads.claim import Claim
 from dra_conformance.workloads.pod import Pod
 
@@ -23,7 +23,7 @@ class ClaimReuse:
             with failing_as(Cause.UNPREPARE_FAILED):
                 pod.wait_until_gone(Deadline.UNPREPARE)
             with harness_duty():
-                claim.wait_until_reserved_for([])
+                wait_for(f"{claim} to be reserved for no pod", claim.reserved_for, lambda pods: not pods)
         if not claim.devices():
             raise HarnessError(f"Kubernetes deallocated {claim}, though it had no finalizer.")
         return claim
