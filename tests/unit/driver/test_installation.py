@@ -36,9 +36,10 @@ class Node:
         self.first_driver, self.loaded = NAME, self
         self.node = SimpleNamespace(name="node-1")
         handle = SimpleNamespace(folder=folder, features={})
-        self.cluster = SimpleNamespace(dedicated=True, handle=handle, folder=SimpleNamespace(path=folder))
+        self.cluster = SimpleNamespace(
+            dedicated=True, handle=handle, folder=SimpleNamespace(path=folder), audit_log=list
+        )
         self.api = SimpleNamespace(
-            raw=lambda *_: b"",
             get=lambda *_: {},
             all=lambda kind, **_: self.slices if kind == kinds.SLICE else [],
         )

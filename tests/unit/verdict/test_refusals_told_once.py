@@ -2,13 +2,13 @@
 
 from hypothesis import given
 from hypothesis import strategies as st
+from support.made_up_catalogue import made_up
+from support.observed import failed, skipped
 
 from dra_conformance.failures import Cause
 from dra_conformance.verdict.observation import Ending, Observation, RefusedWrite
 from dra_conformance.verdict.outcome import AcceptedFailure
 from dra_conformance.verdict.settle import results_of
-from support.made_up_catalogue import made_up
-from support.observed import failed, skipped
 
 OWNER = made_up("INV-5", "core", level="should", provokes=Cause.WRITE_REFUSED)
 FIRST, SECOND = made_up("LIFE-1", "core"), made_up("LIFE-2", "core", after=("LIFE-1",))
