@@ -24,7 +24,7 @@ class CountsThroughGap(DriverHooks):
     needs: ClassVar = {"devices": 200}
 
     def script(self, script: Script) -> None:
-        del script.devices[150]
+        script.devices = [device for device in script.devices if device.name != "dev-150"]
 
     def deliver(self, grants: list[Grant]) -> list[Grant]:
         return [replace(grant, device="dev-149") if grant.device == "dev-151" else grant for grant in grants]
