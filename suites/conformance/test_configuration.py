@@ -20,6 +20,25 @@ CALLS = Needs(touches_driver=True)
 SERVES = ("LIFE-005",)
 
 
+@check(
+    "LIFE-011",
+    "Each valid configuration gives a pod its device",
+    source=sources.CONFIGS_REACH_THE_DRIVER,
+    hint="The driver refused parameters that the profile lists under configs.valid.",
+    requires=(DriverFeature.VALID_CONFIGS,),
+    feature=ConformanceFeature.OPAQUE_CONFIGURATION,
+    after=("LIFE-004", "LIFE-005"),
+    takes=8,
+    provokes=Cause.PREPARE_FAILED,
+)
+def test_valid_configs(subject: Subject) -> None:
+    for config in subject.profile.configs.valid:
+        pod = subject.pod(subject.claims.new(configs=[config]))
+
+        subject.assert_has_device(pod)
+        subject.release(pod)
+
+
 def assert_refused(subject: Subject, config: Object) -> None:
     with set_up():
         claim = subject.claims.held_unless_denied([config])

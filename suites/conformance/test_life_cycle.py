@@ -221,25 +221,6 @@ def test_container_restart(subject: Subject) -> None:
 
 
 @check(
-    "LIFE-011",
-    "Each valid configuration gives a pod its device",
-    source=sources.CONFIGS_REACH_THE_DRIVER,
-    hint="The driver refused parameters that the profile lists under configs.valid.",
-    requires=(DriverFeature.VALID_CONFIGS,),
-    feature=ConformanceFeature.OPAQUE_CONFIGURATION,
-    after=DELIVERS_AND_RELEASES,
-    takes=8,
-    provokes=Cause.PREPARE_FAILED,
-)
-def test_valid_configs(subject: Subject) -> None:
-    for config in subject.profile.configs.valid:
-        pod = subject.pod(subject.claims.new(configs=[config]))
-
-        subject.assert_has_device(pod)
-        subject.release(pod)
-
-
-@check(
     "LIFE-012",
     "A pod without the claim sees no device",
     level="should",
