@@ -89,8 +89,8 @@ def stated_features(profile: Profile) -> dict[DriverFeature, bool]:
     stated = {
         DriverFeature.RUNS_IN_POD: not launch or launch.in_pods,
         DriverFeature.SHARED_CLAIMS: profile.sharing is not False,
-        DriverFeature.VALID_CONFIGS: bool(profile.configs.valid),
-        DriverFeature.TWO_VALID_CONFIGS: len(profile.configs.valid) > 1,
+        DriverFeature.VALID_CONFIGS: bool(profile.configs.all_valid()),
+        DriverFeature.TWO_VALID_CONFIGS: len(profile.configs.all_valid()) > 1,
         DriverFeature.INVALID_CONFIGS: bool(profile.configs.invalid),
         DriverFeature.DEMOS: bool(profile.demos),
         DriverFeature.BREAK_HOOKS: bool(profile.hooks.break_device),

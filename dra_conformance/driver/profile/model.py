@@ -4,8 +4,10 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
-from pydantic.alias_generators import to_camel
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints, model_validator
+
+from dra_conformance.driver.profile.configs import Configs
+from dra_conformance.driver.profile.parts import Part, Raw, Words
 
 # In manifests and chart values, this stands for the image that holds the fake driver.
 FAKE_IMAGE_VARIABLE = "$(FAKE_DRIVER_IMAGE)"
@@ -43,19 +45,13 @@ _LABEL_WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _IMAGE_NAME = r"([A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]+)?/)?[a-z0-9][-a-z0-9._]*(/[a-z0-9][-a-z0-9._]*)*(:\w[-\w.]{0,127})?"
 
 Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
-Words = Annotated[str, StringConstraints(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 Command = Annotated[list[Text], Field(min_length=1)]
-Raw = dict[str, Any]
 Environment = dict[Annotated[str, StringConstraints(pattern=r"^[^=\x00]+$")], Text]
 ImageName = Annotated[str, _matching(_IMAGE_NAME, "an image's name, such as example.com/driver or driver:dev")]
 _ONE_AS_LIST = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 OneOrMore = Annotated[list[Words], Field(min_length=1), _ONE_AS_LIST]
 LabelKey = Annotated[str, _matching(rf"([a-z0-9][-a-z0-9.]{{0,252}}/)?{_LABEL_WORD}", "a label's key")]
 LabelValue = Annotated[str, _matching(f"({_LABEL_WORD})?", "a label's value")]
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", serialize_by_alias=True, strict=True)
 
 
 class Helm(Part):
@@ -153,11 +149,6 @@ def _is_request(request: object) -> bool:
         return False
     parts = request.get("firstAvailable") or [request.get("exactly")]
     return isinstance(parts, list) and all(isinstance(part, dict) for part in parts)
-
-
-class Configs(Part):
-    valid: list[Raw] = Field(default=[], description="Opaque parameters that the driver must accept.")
-    invalid: list[Raw] = Field(default=[], description="Opaque parameters that it should refuse.")
 
 
 class Probe(Part):

@@ -23,6 +23,7 @@ Mistake = tuple[Place, str]
 _LARGEST_BYTES, _DEEPEST = 256_000, 40
 _MOST_SHOWN = 10
 _RAW_FIELDS = ("values", "template", "tolerations", "valid", "invalid")
+_LISTS_OF_SECTIONS = ("otherDeviceClasses", "companions", "expectations")
 _NAMED_BY_USER = ("env", "nodeLabels", "binaries")
 # No image's name starts like a path.
 _ARCHIVE = re.compile(r"^[./~]|\.(tar|tar\.gz|tgz)$")
@@ -102,6 +103,8 @@ def _is_raw(place: Place) -> bool:
     if place[:1] == ("otherDeviceClasses",):
         # An entry's fields are read as the profile's own.
         return _is_raw(place[2:])
+    if place[:2] == ("configs", "expectations"):
+        return place[3:4] == ("parameters",)
     return not set(place[:2]) & set(_NAMED_BY_USER) and any(part in _RAW_FIELDS for part in place[:3])
 
 
@@ -111,7 +114,7 @@ def _is_text(place: Place) -> bool:
 
 def _without_empty_fields(value: object, place: Place) -> object:
     """A key whose lines are all commented out reads as null, and means the default."""
-    if isinstance(value, list) and place in (("otherDeviceClasses",), (place[0], "companions")):
+    if isinstance(value, list) and place[-1] in _LISTS_OF_SECTIONS and not _is_raw(place):
         return [_without_empty_fields(inner, (*place, index)) for index, inner in enumerate(value)]
     if not isinstance(value, dict) or _is_raw(place):
         return value

@@ -21,9 +21,10 @@ PUBLIC = re.compile(
     rf"|claim\.(selector|tolerations)|probe\.image|{LAUNCH}(namespace|fake|helm\.(version|release))"
 )
 FILES = re.compile(rf"demos|{LAUNCH}(files|manifests|before|images|binaries(\..*)?|helm\.(chart|valuesFiles))")
-_SCRIPTS = re.compile(r"hooks|probe\.command")
+_SECTIONS = re.compile(r"|launch|previous|claim|probe|\w+\.helm|configs(\.expectations)?")
+_SCRIPTS = re.compile(r"hooks|probe\.command|configs\.expectations\.(inContainer|onNode)")
 # What the checks' own objects are made of. Most of their words are no secrets.
-_MOSTLY_WORDS = re.compile(r"configs|claim\.template")
+_MOSTLY_WORDS = re.compile(r"configs\.(valid|invalid|expectations\.parameters)|claim\.template")
 
 
 def register(loaded: LoadedProfile) -> None:
@@ -62,7 +63,10 @@ def _in_profile(data: Any, suspect: Suspect, place: str = "") -> Iterator[Secret
         for entry in data:
             own = {key: entry[key] for key in ("configs", "probe") if key in entry}
             yield from _in_profile(own | {"claim": {"template": entry.get("template", {})}}, suspect)
-    elif isinstance(data, dict) and re.fullmatch(r"|launch|previous|claim|probe|\w+\.helm", place):
+    elif isinstance(data, list) and place == "configs.expectations":
+        for expectation in data:
+            yield from _in_profile(expectation, suspect, place)
+    elif isinstance(data, dict) and _SECTIONS.fullmatch(place):
         for key, inner in data.items():
             yield from _in_profile(inner, suspect, f"{place}.{key}".lstrip("."))
     else:

@@ -41,6 +41,10 @@ $demos
 # configs:
 #   valid: [{apiVersion: example.com/v1, kind: Config, mode: fast}]
 #   invalid: [{apiVersion: example.com/v1, kind: Config, mode: backwards}]
+#   expectations:                     # more valid parameters, with shell scripts that must succeed with them
+#     - parameters: {apiVersion: example.com/v1, kind: Config, mode: quiet}
+#       inContainer: grep -q quiet /etc/gpu.conf
+#       onNode: grep -q quiet /run/example/$$DEVICE
 
 # Exits with 0 in a container that has the device, and only there. Needed if the run cannot see the device.
 # probe:

@@ -97,6 +97,8 @@ def register(tmp_path):
         (hook('export API_KEY="two words"; vendorctl up'), "two words"),
         (hook(f"vendorctl login {TOKEN}"), TOKEN),
         ({"configs": {"valid": [{"licenseKey": "AAAA-BBBB"}]}}, "AAAA-BBBB"),
+        ({"configs": {"expectations": [{"parameters": {"licenseKey": "AAAA-BBBB"}, "onNode": "x"}]}}, "AAAA-BBBB"),
+        ({"configs": {"expectations": [{"parameters": {}, "inContainer": "smi -u me:hunter2"}]}}, "hunter2"),
         ({"probe": {"command": ["smi", "--password=sesame"]}}, "sesame"),
         ({"launch": {"helm": {"chart": "oci://me:hunter2@r.example.com/chart"}}}, "hunter2"),
     ],
