@@ -61,6 +61,8 @@ def _add_shapes(serve: argparse.ArgumentParser) -> None:
     add("--nri-only", action="store_true", help="deliver devices by NRI, with no CDI")
     add("--no-sharing", action="store_true", help="refuse, by NRI, the second pod of a claim")
     add("--no-config", action="store_true", help="ignore opaque configuration")
+    add("--config-in", choices=("env", "file", "hardware"), default="env", help="where a configuration shows")
+    add("--config-merge", choices=("last", "keys", "refuse"), default="last", help="what it does with several")
     add("--claim-status", action="store_true", help="write status.devices of prepared claims")
     add("--status-by-update", action="store_true", help="read, change and update the status, and name the pod in it")
     add("--late-status", action="store_true", help="set a condition after unprepare, often too late for the claim")

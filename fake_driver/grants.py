@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+from fake_driver.settings import Settings
 from fake_driver.shape import CPU, SLOTS, Shape
-from node_common.checkpoint import MODES, Grant, Refusal
+from node_common.checkpoint import Grant, Refusal
 from node_common.script import Device, Script
 
 EXTENDED_RESOURCE_CLAIM = "resource.kubernetes.io/extended-resource-claim"
@@ -36,16 +37,8 @@ def own_configs(driver: str, claim: Any) -> list[dict[str, Any]]:
     return [entry["opaque"]["parameters"] for entry in own_config_entries(driver, claim)]
 
 
-def configured_mode(configs: list[dict[str, Any]]) -> str:
-    """The driver's one opaque setting. Of several, the last wins."""
-    for config in configs:
-        if set(config) != {"mode"} or config["mode"] not in MODES:
-            raise Refusal(f"the only setting is mode, which is one of {', '.join(MODES)}; got {config}")
-    return str(configs[-1]["mode"]) if configs else MODES[0]
-
-
-def choose(claim: Any, script: Script, shape: Shape, modes: Mapping[str, str], held: Held) -> list[Grant]:
-    """`modes` is by request."""
+def choose(claim: Any, script: Script, shape: Shape, settings: Mapping[str, Settings], held: Held) -> list[Grant]:
+    """`settings` is by request."""
     results = own_results(script.name, claim)
     if shape.plain_claims:
         _refuse_unless_plain(claim, results)
@@ -55,7 +48,8 @@ def choose(claim: Any, script: Script, shape: Shape, modes: Mapping[str, str], h
     grants: list[Grant] = []
     for result in results:
         grant = _grant(result, script, others + grants)
-        grant.mode, grant.share_id = modes[result["request"]], result.get("shareID") if shape.shares else None
+        grant.mode, grant.tuning = settings[result["request"]].mode, settings[result["request"]].tuning()
+        grant.share_id = result.get("shareID") if shape.shares else None
         grant.cdi_name = f"{grant.share_id or claim['metadata']['uid']}-{grant.device}"
         grants.append(grant)
     return grants

@@ -9,10 +9,11 @@ from typing import Any, ClassVar, NamedTuple
 import grpc
 
 from fake_driver import device_status
-from fake_driver.grants import Held, configured_mode, own_config_entries
+from fake_driver.grants import Held, own_config_entries
+from fake_driver.settings import Settings, combined, decoded
 from fake_driver.shape import Shape
 from node_common.api import NodeApi
-from node_common.checkpoint import MODES, Grant, Refusal
+from node_common.checkpoint import Grant, Refusal
 from node_common.home import Home, write_atomically
 from node_common.protos import dra_pb2, registration_pb2
 from node_common.script import Device, Health, Script
@@ -98,11 +99,13 @@ class DriverHooks:
         """`request` is that of a result, so main/sub for a subrequest."""
         return not config.get("requests") or bool({request, request.partition("/")[0]} & set(config["requests"]))
 
-    def mode(self, claim: Any, request: str) -> str:
-        if self.shape.no_config:
-            return MODES[0]
-        entries = own_config_entries(self.home.name, claim)
-        return configured_mode([one["opaque"]["parameters"] for one in entries if self.config_applies(one, request)])
+    def configs(self, claim: Any, request: str) -> list[dict[str, Any]]:
+        """Those that apply, from the weakest."""
+        entries = [] if self.shape.no_config else own_config_entries(self.home.name, claim)
+        return [one["opaque"]["parameters"] for one in entries if self.config_applies(one, request)]
+
+    def settings(self, claim: Any, request: str) -> Settings:
+        return decoded(combined(self.configs(claim, request), self.shape.config_merge))
 
     def binds(self, claim_uid: str) -> bool:
         """Only with --binding-delay."""

@@ -2,7 +2,7 @@
 
 import math
 import os
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -34,6 +34,8 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
     nri_only: bool = False
     no_sharing: bool = False
     no_config: bool = False
+    config_in: Literal["env", "file", "hardware"] = "env"
+    config_merge: Literal["last", "keys", "refuse"] = "last"
     claim_status: bool = False
     status_by_update: bool = False
     late_status: bool = False

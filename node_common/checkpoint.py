@@ -26,6 +26,8 @@ class Grant(msgspec.Struct):
     share_id: str | None = None
     cdi_name: str = ""
     mode: str = MODES[0]
+    # The other settings of its configuration, where they are not the default.
+    tuning: dict[str, int] = {}
 
 
 class PreparedClaim(msgspec.Struct):

@@ -1,14 +1,16 @@
 """Defects in the handling of opaque configuration."""
 
 import itertools
-import json
-from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 from fake_driver.defects.tools import fetch, refusing
-from fake_driver.grants import own_configs
-from fake_driver.hooks import Claims, DriverHooks, Prepare
-from node_common.checkpoint import MODES, Refusal
+from fake_driver.grants import Held, own_configs
+from fake_driver.hooks import Choose, Claims, DriverHooks, Prepare
+from fake_driver.settings import Settings, combined, decoded
+from fake_driver.state import settings_files
+from node_common.checkpoint import MODES, Grant, Refusal
+from node_common.home import write_atomically
 from node_common.protos import dra_pb2
 
 
@@ -21,21 +23,74 @@ class RefusesValidConfig(DriverHooks):
 
 
 class AcceptsAnyConfig(DriverHooks):
-    def mode(self, claim: Any, request: str) -> str:
+    def settings(self, claim: Any, request: str) -> Settings:
         try:
-            return super().mode(claim, request)
+            return super().settings(claim, request)
         except Refusal:
-            return MODES[0]
+            return Settings()
 
 
 class RandomConfigWins(DriverHooks):
     _turns = itertools.count()
 
-    def cdi_spec(self, spec: dict[str, Any], claim: Any) -> None:
-        with suppress(ZeroDivisionError):
-            modes = [config["mode"] for config in own_configs(self.home.name, claim)]
-            chosen = modes[next(self._turns) % len(modes)]
-            text = json.dumps(spec)
-            for mode in MODES:
-                text = text.replace(f"FAKE_MODE={mode}", f"FAKE_MODE={chosen}")
-            spec.update(json.loads(text))
+    def configs(self, claim: Any, request: str) -> list[dict[str, Any]]:
+        configs = super().configs(claim, request)
+        return configs[::-1] if len(configs) > 1 and next(self._turns) % 2 else configs
+
+
+class DropsConfig(DriverHooks):
+    """It validates the configuration, and then goes on with the default."""
+
+    def settings(self, claim: Any, request: str) -> Settings:
+        super().settings(claim, request)
+        return Settings()
+
+
+class ClassConfigWins(DriverHooks):
+    def configs(self, claim: Any, request: str) -> list[dict[str, Any]]:
+        return super().configs(claim, request)[:1]
+
+
+class MergeSkipsZeros(DriverHooks):
+    def settings(self, claim: Any, request: str) -> Settings:
+        configs = self.configs(claim, request)
+        return decoded({name: value for config in configs for name, value in config.items() if value})
+
+
+class MergesIntoDefault(DriverHooks):
+    _default: ClassVar[dict[str, Any]] = {}
+
+    def settings(self, claim: Any, request: str) -> Settings:
+        self._default.update(combined(self.configs(claim, request), "last"))
+        return decoded(self._default)
+
+
+class KeepsDeviceSettings(DriverHooks):
+    """A claim without a configuration finds its device as the last one left it, also after a restart."""
+
+    def book(self, uid: str, held: Held, choose: Choose) -> list[Grant]:
+        grants = choose(held)
+        for grant in grants:
+            register = self.home.folder / f"mode-of-{grant.device}"
+            if grant.mode != MODES[0]:
+                write_atomically(register, grant.mode.encode())
+            elif register.exists():
+                grant.mode = register.read_text()
+        return grants
+
+
+class SharesSettingsFile(DriverHooks):
+    """With --config-in file: each prepare rewrites the files of all claims with its own settings."""
+
+    def write(self, file: Path, content: bytes) -> None:
+        super().write(file, content)
+        for other in settings_files.of(self.home, "*") if file.name.startswith("settings_") else ():
+            other.write_bytes(b" ".join([other.read_bytes().split()[0], content.partition(b" ")[2]]))
+
+
+class ResetsHardwareAtStart(DriverHooks):
+    """With --config-in hardware."""
+
+    def on_start(self) -> None:
+        for file in settings_files.of(self.home, "*"):
+            file.unlink()

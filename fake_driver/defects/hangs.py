@@ -51,4 +51,4 @@ class HangsOnOverlap(DriverHooks):
 
 class HangsOnBadConfig(DriverHooks):
     def prepare(self, claims: Claims, honest: Prepare) -> dra_pb2.PrepareReply:
-        return _hang_on(self, honest(claims), "the only setting is mode")
+        return _hang_on(self, honest(claims), "bad configuration")

@@ -49,7 +49,7 @@ def variables(driver: str, grant: Grant) -> dict[str, str]:
         DEVICE_VARIABLE: grant.device,
         _own_variable(driver, grant.device): f"{driver}/{grant.device}",
         "FAKE_MODE": grant.mode,
-    }
+    } | {f"FAKE_{name.upper()}": str(value) for name, value in grant.tuning.items()}
     return shown | ({"FAKE_SLOTS": ",".join(map(str, grant.slots))} if grant.slots else {})
 
 

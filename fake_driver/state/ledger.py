@@ -12,7 +12,7 @@ from fake_driver import identifiers
 from fake_driver.grants import choose, own_results
 from fake_driver.hooks import DriverHooks
 from fake_driver.shape import is_virtual_function
-from fake_driver.state import cdi, metadata
+from fake_driver.state import cdi, metadata, settings_files
 from node_common.api import NodeApiError, claim_path
 from node_common.checkpoint import Grant, PreparedClaim, Refusal, read_checkpoint, write_checkpoint
 from node_common.script import Script
@@ -42,7 +42,8 @@ class Ledger:
     def prepare(self, claim: Any, script: Script) -> list[Grant]:
         self._hooks.read_claim(claim)
         name, namespace, uid = (claim["metadata"][key] for key in ("name", "namespace", "uid"))
-        modes = {one["request"]: self._hooks.mode(claim, one["request"]) for one in own_results(script.name, claim)}
+        requests = [result["request"] for result in own_results(script.name, claim)]
+        settings = {request: self._hooks.settings(claim, request) for request in requests}
         if not self._hooks.can_deliver():
             raise Refusal("not connected to the runtime's NRI socket")
         with self._lock, self._hooks.lock_out_other_instances():
@@ -53,7 +54,7 @@ class Ledger:
                 self._deliver(claim, prepared[uid].grants)
                 return prepared[uid].grants
             held = {other: kept.grants for other, kept in prepared.items()}
-            grants = self._hooks.book(uid, held, partial(choose, claim, script, self._shape, modes))
+            grants = self._hooks.book(uid, held, partial(choose, claim, script, self._shape, settings))
             self._work_for(self._shape.prepare_delay)
             pods = [user["uid"] for user in claim["status"].get("reservedFor", [])]
             record = PreparedClaim(name, grants, namespace, pods)
@@ -109,6 +110,9 @@ class Ledger:
         if grants and not self._shape.nri_only:
             delivered = self._hooks.deliver(grants)
             spec = cdi.render(self._home.name, delivered, self._hooks.shape.cdi_version)
+            if self._shape.config_in != "env":
+                with _step("write the settings"):
+                    settings_files.take_over(self._hooks, spec, claim["metadata"]["uid"], delivered)
             if self._shape.metadata or any(is_virtual_function(grant.device) for grant in delivered):
                 self._add_metadata(spec, claim, delivered)
             if self._shape.identifiers:
@@ -131,7 +135,11 @@ class Ledger:
             device["containerEdits"].setdefault("mounts", []).insert(0, mount)
 
     def _remove_spec(self, uid: str) -> None:
-        for file in (self._home.cdi_file(uid), *metadata.files_of(self._home, uid)):
+        for file in (
+            self._home.cdi_file(uid),
+            *metadata.files_of(self._home, uid),
+            *settings_files.of(self._home, uid),
+        ):
             self._hooks.remove(file)
 
     def _read(self) -> dict[str, PreparedClaim]:
