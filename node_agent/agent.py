@@ -18,7 +18,7 @@ from node_agent.faults.damage import UNDO_FOLDER, Damage
 from node_agent.faults.silence import Silence
 from node_agent.faults.tracing import Tracing
 from node_agent.faults.undo_log import UndoLog
-from node_agent.inspect import build_info, node_files, node_state, processes, registry, usage
+from node_agent.inspect import build_info, mounted_files, node_files, node_state, processes, registry, usage
 from node_agent.processes.commands import Commands
 from node_agent.processes.fakes import Fakes
 from node_agent.processes.programs import Programs, folder_of
@@ -82,6 +82,7 @@ class Agent:
             p.KubeletCheckpoint.handled_by(lambda _: node_files.kubelet_checkpoint()),
             p.PodResources.handled_by(_pod_resources),
             p.CdiSpecs.handled_by(lambda _: node_files.cdi_specs()),
+            p.MountedFiles.handled_by(lambda r: mounted_files.contents(r.sources)),
             p.GetNodeState.handled_by(lambda r: node_state.snapshot(r.paths)),
             p.FilesContaining.handled_by(lambda r: node_files.files_containing(r.paths, r.text)),
             p.SaveFiles.handled_by(lambda r: self._saved[r.name].save(r.paths)),

@@ -28,6 +28,8 @@ from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.oracles.configuration import Configuration
 from dra_conformance.driver.oracles.delivery import DeliveryOracle
+from dra_conformance.driver.oracles.expectations import Expectations
+from dra_conformance.driver.oracles.observer import Observer
 from dra_conformance.driver.oracles.state import StateOracle
 from dra_conformance.driver.oracles.upstream_faults import UpstreamFaults
 from dra_conformance.failures import set_up
@@ -68,7 +70,11 @@ class Subject:
             client, self.installation, self.inventory, self.delivery, discovered, workloads.namespace
         )
         self.tracer, self.api_proxy = self.disruptions.tracer, self.disruptions.api_proxy
-        self.configuration = Configuration(client.profile.configs, self.claims, self.wire, self.delivery, discovered)
+        expectations = Expectations(client)
+        observer = Observer(
+            client, self.claims, self.pods, self.wire, self.inventory, self.delivery, expectations, discovered
+        )
+        self.configuration = Configuration(client, self.claims, observer, expectations, discovered, coverage)
         self.upstream_faults = UpstreamFaults(client, self.installation, self.inventory, self.claims)
         self.aftermath = Aftermath(self.installation, self.claims, self.wire, self.state, self.disruptions, discovered)
         self.control = ClusterControl(client, self.installation, self.inventory, self.pods, self.delivery, self.state)

@@ -96,6 +96,12 @@ class CdiSpecs(Request[dict[str, str]], frozen=True):
     """The text of every spec that the runtime would read, by path."""
 
 
+class MountedFiles(Request[dict[str, dict[str, str]]], frozen=True):
+    """The start of each small regular file at or under the sources: by source, then by the path below it."""
+
+    sources: list[str]
+
+
 class NodeState(msgspec.Struct, frozen=True):
     # The size of each regular file under the paths that were asked for.
     files: dict[str, int]

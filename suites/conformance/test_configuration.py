@@ -11,7 +11,6 @@ from dra_conformance import (
     Subject,
     check,
     set_up,
-    shown,
     sources,
 )
 from dra_conformance.kube.kinds import Object
@@ -22,20 +21,47 @@ SERVES = ("LIFE-005",)
 
 @check(
     "LIFE-011",
-    "Each valid configuration gives a pod its device",
+    "Each valid configuration gives a pod its device, and meets its expectation",
     source=sources.CONFIGS_REACH_THE_DRIVER,
-    hint="The driver refused parameters that the profile lists under configs.valid.",
+    hint="The driver refuses parameters that the profile lists as valid, or accepts them and does not apply them.",
     requires=(DriverFeature.VALID_CONFIGS,),
     feature=ConformanceFeature.OPAQUE_CONFIGURATION,
     after=("LIFE-004", "LIFE-005"),
     takes=8,
     provokes=Cause.PREPARE_FAILED,
+    each_kind=True,
 )
 def test_valid_configs(subject: Subject) -> None:
-    for config in subject.profile.configs.valid:
+    for config in subject.configuration.valid:
         pod = subject.pod(subject.claims.new(configs=[config]))
 
         subject.assert_has_device(pod)
+        subject.configuration.assert_as_expected(config, pod)
+        subject.release(pod)
+
+
+@check(
+    "CFG-006",
+    "A running pod's configuration still meets its expectation after the driver restarts",
+    source=sources.CONFIGS_REACH_THE_DRIVER,
+    hint="At start, leave the devices of prepared claims as they are, or set them up again from your checkpoint.",
+    needs=CALLS,
+    feature=ConformanceFeature.OPAQUE_CONFIGURATION,
+    after=("LIFE-011", "REC-001"),
+    takes=4,
+    each_kind=True,
+)
+def test_expectation_after_restart(subject: Subject) -> None:
+    subject.offers(subject.configuration.with_expectations, "the profile has no `configs.expectations`")
+    for config in subject.configuration.with_expectations:
+        pod = subject.running_pod(subject.claims.new(configs=[config]))
+        with set_up():
+            subject.configuration.assert_as_expected(config, pod)
+
+        subject.restart(kill=False)
+        subject.published()
+
+        subject.configuration.assert_as_expected(config, pod)
         subject.release(pod)
 
 
@@ -83,7 +109,7 @@ def test_invalid_configs(subject: Subject) -> None:
     takes=2,
 )
 def test_stray_field(subject: Subject) -> None:
-    assert_refused(subject, subject.profile.configs.valid[0] | {"draConformanceStrayField": True})
+    assert_refused(subject, subject.configuration.valid[0] | {"draConformanceStrayField": True})
 
 
 def fail_by_config(subject: Subject, config: Object) -> None:
@@ -144,38 +170,3 @@ def test_failed_prepare_leaves_nothing(subject: Subject) -> None:
 
     subject.state.assert_as_before(after_first, repeated=True)
     subject.state.assert_all_free()
-
-
-def edits_over_repeats(subject: Subject, configs: list[Object], times: int) -> set[frozenset[object]]:
-    """The different CDI edits that one claim gets, when it is prepared afresh each time."""
-    claim, edits = subject.held_claim(configs=configs), set[frozenset[object]]()
-    for _ in range(times):
-        answer = subject.wire.prepare_with_retries(claim)
-        edits.add(subject.delivery.lasting_edits(answer))
-        subject.unprepared(claim)
-    subject.claims.delete(claim)
-    return edits
-
-
-@check(
-    "RPC-023",
-    "Of two configurations, the same one wins every time",
-    level="should",
-    source=sources.CONFIG_ORDER_IS_STABLE,
-    hint="Apply configurations in the order of the allocation. In Go, do not range over a map to do it.",
-    needs=CALLS,
-    requires=(DriverFeature.TWO_VALID_CONFIGS, DriverFeature.CDI),
-    feature=ConformanceFeature.OPAQUE_CONFIGURATION,
-    after=("LIFE-011",),
-    takes=3,
-)
-def test_config_precedence(subject: Subject) -> None:
-    configs = subject.profile.configs.valid[:2]
-    subject.require(
-        len(edits_over_repeats(subject, configs[:1], 2)) == 1, "its edits differ with one configuration too"
-    )
-
-    edits = edits_over_repeats(subject, configs, times=8)
-
-    differing = frozenset.union(*edits) - frozenset.intersection(*edits)
-    assert not differing, f"The same claim got different edits: {shown(differing)}"

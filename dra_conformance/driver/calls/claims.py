@@ -127,7 +127,7 @@ class Claims:
 
     def successor(self, of: ClaimRef, configs: Sequence[Object] = ()) -> Claim:
         """A claim for the very same devices, for a later pod. Make it first, so that nobody else gets them between."""
-        of = self._with_configs(of, configs)
+        of = self.with_configs(of, configs)
         claim = self._create(of.spec, of.added_configs)
         claim.allocate(_with_new_shares(of.results), self._client.node.name, list(of.config) or None)
         return claim
@@ -164,7 +164,7 @@ class Claims:
 
         `requests` has those that the configurations are for. FOREIGN_REQUEST is added to the claim if it is there.
         """
-        pod, of = self._placeholders[of.name], self._with_configs(of, configs, requests, source)
+        pod, of = self._placeholders[of.name], self.with_configs(of, configs, requests, source)
         spec, results = of.spec, _with_new_shares(of.results)
         foreign = [_foreign_result(results[0]["pool"], "foreign-device")] * (FOREIGN_REQUEST in requests)
         claim = self._create(_with_foreign_request(spec, 1) if foreign else spec, of.added_configs)
@@ -174,7 +174,7 @@ class Claims:
         return self.allocated[uid]
 
     def configured_twin(self, of: ClaimRef, configs: Sequence[Object]) -> ClaimRef:
-        return self.twin(self._with_configs(of, configs))
+        return self.twin(self.with_configs(of, configs))
 
     def wait_for_binding_conditions(self, claim: ClaimRef) -> None:
         """As the scheduler would, before it let the kubelet prepare the claim."""
@@ -217,7 +217,7 @@ class Claims:
     def _smallest_spec(self) -> Object:
         return claim_spec(self._client.profile, self._discovered.smallest)
 
-    def _with_configs(
+    def with_configs(
         self, claim: ClaimRef, configs: Sequence[Object], requests: Sequence[str] = (), source: str = "FromClaim"
     ) -> ClaimRef:
         if not configs:

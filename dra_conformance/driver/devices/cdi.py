@@ -19,6 +19,8 @@ _ALWAYS_THERE = {
     *(f"/dev/{name}" for name in ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "shm", "pts", "mqueue")),
     *("/dev", "/proc", "/sys", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf"),
 }
+# The edits that have a path in the container: their kind, their list, and the field with that path.
+_PLACED = ((DEVICE_NODE, "deviceNodes", "path"), (MOUNT, "mounts", "containerPath"))
 
 _NEWEST_KNOWN = (1, 1, 0)
 _VERSIONS = {*((0, minor, 0) for minor in range(3, 9)), (1, 0, 0), _NEWEST_KNOWN}
@@ -78,6 +80,18 @@ class Specs:
                 edits.update(_each_of(holder.get("containerEdits")))
         return frozenset(edits)
 
+    def options(self, cdi_ids: Iterable[str]) -> Edits:
+        """What `edits` leaves out of each device node and mount, such as whether it can be written."""
+        return frozenset(
+            Edit(kind, f"{entry.get(key)} {name}", json.dumps(value))
+            for cdi_id in cdi_ids
+            for holder in self._resolved(cdi_id)
+            for kind, field, key in _PLACED
+            for entry in _listed(holder.get("containerEdits"), field)
+            for name, value in _fields(entry).items()
+            if name not in (key.lower(), "hostpath")
+        )
+
     def _resolved(self, cdi_id: str) -> tuple[Any, ...]:
         """The spec and the device that the runtime takes. It lets /run/cdi override /etc/cdi, and gives up on a tie."""
         found = [(path.rpartition("/")[0], (spec, device)) for path, spec, device in self._definitions(cdi_id)]
@@ -113,7 +127,7 @@ def _listed(holder: Any, key: str) -> list[Any]:
 def _each_of(edits: Any) -> Iterator[Edit]:
     for variable in _listed(edits, "env"):
         yield Edit(VARIABLE, *str(variable).partition("=")[::2])
-    for kind, field, key in ((DEVICE_NODE, "deviceNodes", "path"), (MOUNT, "mounts", "containerPath")):
+    for kind, field, key in _PLACED:
         for entry in _listed(edits, field):
             path = str(entry.get(key) or "").rstrip("/") if isinstance(entry, dict) else ""
             if path and path not in _ALWAYS_THERE:

@@ -1,88 +1,94 @@
-"""What an opaque configuration does to a claim, seen from the socket: a refusal, or other CDI edits."""
+"""The valid configurations, and the relations that judge their effect without knowing what it should be."""
 
-from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from itertools import combinations
 
-from dra_conformance.driver.calls.claims import FOREIGN_REQUEST, ClaimDenied, Claims
-from dra_conformance.driver.calls.wire import Wire
+from dra_conformance.catalogue.coverage import Coverage, Input, Tally
+from dra_conformance.driver.calls.claims import Claims
 from dra_conformance.driver.devices.claim_ref import ClaimRef
-from dra_conformance.driver.devices.container_edits import Edits, listed
 from dra_conformance.driver.discovered import Discovered
-from dra_conformance.driver.oracles.delivery import DeliveryOracle
-from dra_conformance.driver.profile.model import Configs
+from dra_conformance.driver.node_client import NodeClient
+from dra_conformance.driver.oracles import precedence, spelling
+from dra_conformance.driver.oracles.effects import Effects, Source
+from dra_conformance.driver.oracles.expectations import Expectations
+from dra_conformance.driver.oracles.history import History
+from dra_conformance.driver.oracles.observer import Observer
+from dra_conformance.driver.profile.configs import canonical
 from dra_conformance.kube.kinds import Object
-from dra_conformance.text import as_json
+from dra_conformance.workloads.pod import Pod
+from dra_conformance.workloads.pod_view import CONTAINER
 
-Source = Literal["FromClaim", "FromClass"]
-
-
-class Effect(NamedTuple):
-    refusal: str | None
-    # By main request.
-    edits: dict[str, Edits]
-    # The refusal is that of an admission webhook, which shows nothing of what the plugin reads.
-    is_denied: bool = False
+# So many of the valid configurations, from the first, take part in the relations between two.
+MOST_PAIRED = 4
 
 
 class Configuration:
+    """Where a relation returns a list, it has an entry for each comparison made: the driver's refusal, or None."""
+
     def __init__(
-        self, configs: Configs, claims: Claims, wire: Wire, delivery: DeliveryOracle, discovered: Discovered
+        self,
+        client: NodeClient,
+        claims: Claims,
+        observer: Observer,
+        expectations: Expectations,
+        discovered: Discovered,
+        coverage: Coverage,
     ) -> None:
-        self._configs, self._claims, self._wire = configs, claims, wire
-        self._delivery, self._discovered = delivery, discovered
-        self.valid = configs.valid
+        self._claims, self._observer, self._expectations = claims, observer, expectations
+        self._configs, device_class = client.profile.configs, client.profile.device_class
+        self._discovered, self._coverage = discovered, coverage
+        self.valid: list[Object] = []
+        self.with_expectations = expectations.configs
+        self._names: dict[str, str] = {}
+        of_class = "" if device_class == client.loaded.profile.device_class else f" of {device_class}"
+        for name, config in self._configs.all_valid().items():
+            self.add(name + of_class, config)
 
-    def compare(
-        self, claim: ClaimRef, requests: Sequence[str] = (), source: Source = "FromClaim"
-    ) -> Iterator[str | None]:
-        """Asserts that each configuration does, in this form, what it does in a claim's entry for all requests.
+    def add(self, name: str, config: Object) -> None:
+        """One more valid configuration, unless it is known. The name goes into reports, so it holds no secret."""
+        if canonical(config) not in self._names:
+            self._names[canonical(config)] = name
+            self.valid.append(config)
 
-        For each that has an effect, it yields the driver's refusal of the form, if any.
-        """
-        plain = self._effect(claim, None)
-        assert not plain.refusal, f"Without a configuration, {claim.name} is refused: {plain.refusal}"
-        edits_are_steady = self._effect(claim, None) == plain
-        place = f"for the requests {as_json(list(requests))}" if requests else "in the DeviceClass"
-        for config in self._candidates():
-            usual = self._effect(claim, config)
-            if usual.is_denied or (not usual.refusal and (usual == plain or not edits_are_steady)):
-                continue
-            seen = self._effect(claim, config, requests, source)
-            assert seen.refusal or not usual.refusal, (
-                f"The configuration {as_json(config)} is refused in a claim's entry for all requests, "
-                f"and {place} it is ignored. The refusal: {usual.refusal}"
-            )
-            for request, edits in seen.edits.items():
-                applies = not requests or request in {name.partition("/")[0] for name in requests}
-                wanted = (usual if applies else plain).edits[request]
-                assert edits == wanted, (
-                    f"The configuration {as_json(config)} {place} "
-                    f"{'does not reach' if applies else 'also changes'} the devices of the request {as_json(request)}. "
-                    f"They lack {listed(wanted - edits)}, and have {listed(edits - wanted)}"
-                )
-            if not usual.refusal:
-                yield seen.refusal
-            # The control: a driver that decodes every entry first refuses it whichever requests it lists.
-            elif not (requests and self._effect(claim, config, [FOREIGN_REQUEST]).refusal):
-                yield None
+    def assert_as_expected(self, config: Object, pod: Pod, container: str = CONTAINER) -> None:
+        """The profile's expectations, if it has any, of a running container whose claim has this configuration."""
+        # So that the statement counts them also if the checks that compare effects may not run.
+        self._tally()
+        self._expectations.assert_met(config, self._claims.of(pod), pod, container)
 
-    def _candidates(self) -> list[Object]:
-        return [*(self._configs.invalid or filter(None, [self._discovered.refused_config])), *self._configs.valid]
+    def compare(self, claim: ClaimRef, *request_lists: Sequence[str], source: Source = "FromClaim") -> list[str | None]:
+        """Asserts that each configuration does, for each list of requests, what it does in an entry for all."""
+        effects, forms = self._effects(claim), [spelling.Form(requests, source) for requests in request_lists or [()]]
+        invalid = self._configs.invalid or filter(None, [self._discovered.refused_config])
+        return [
+            *(one for config in self.valid for one in spelling.assert_same_effect(effects, config, forms)),
+            *(one for config in invalid for one in spelling.assert_still_refused(effects, config, forms)),
+        ]
 
-    def _effect(
-        self, of: ClaimRef, config: Object | None, requests: Sequence[str] = (), source: Source = "FromClaim"
-    ) -> Effect:
-        try:
-            claim = self._claims.quick_twin(of, [config] if config else [], requests, source)
-        except ClaimDenied as denial:
-            if config is None:
-                raise
-            return Effect(str(denial), {}, is_denied=True)
-        self._claims.wait_for_binding_conditions(claim)
-        answer = self._wire.prepare_unless_refused(claim)
-        effect = Effect(
-            answer.error_for(claim), {} if answer.errors else self._delivery.edits_by_request(answer, claim)
+    def assert_same_one_wins(self, claim: ClaimRef) -> list[str | None]:
+        """Of the first two configurations that can be told apart, and that the driver takes in one claim."""
+        effects, tried = self._effects(claim), list[str | None]()
+        for pair in combinations(self.valid[:MOST_PAIRED], 2):
+            if None not in tried:
+                tried += precedence.assert_same_one_wins(effects, *pair)
+        return _unless_some_are_taken(tried)
+
+    def assert_claim_overrides_class(self, claim: ClaimRef) -> list[str | None]:
+        return _unless_some_are_taken(
+            list(precedence.assert_claim_wins(self._effects(claim), self.valid[:MOST_PAIRED]))
         )
-        self._wire.unprepare_with_retries(claim)
-        self._claims.delete(claim)
-        return effect
+
+    def assert_history_has_no_bearing(self, claim: ClaimRef, neighbour: ClaimRef | None = None) -> bool:
+        """Returns whether any configuration has a visible effect."""
+        return History(self._effects(claim), neighbour).assert_has_no_bearing(self.valid, self.valid[:MOST_PAIRED])
+
+    def _effects(self, claim: ClaimRef) -> Effects:
+        return Effects(claim, self._claims, self._observer, self._tally(), self._names)
+
+    def _tally(self) -> Tally:
+        return self._coverage.of(Input.CONFIGURATIONS, self._names.values())
+
+
+def _unless_some_are_taken(refusals: list[str | None]) -> list[str | None]:
+    """Two configurations may not go together, though the driver takes others."""
+    return [one for one in refusals if one is None] or refusals

@@ -15,7 +15,11 @@ def fake_driver_fields(name: str, arguments: list[str], *, nri: bool = True, pin
         "deviceClass": name.lower(),
         "launch": {"fake": [*always, *arguments]},
         "previous": {"fake": always},
-        "configs": {"valid": [{"mode": "fast"}, {"mode": "quiet"}], "invalid": [{"mode": "backwards"}]},
+        "configs": {
+            "valid": [{"mode": "fast"}, {"mode": "quiet"}],
+            "invalid": [{"mode": "backwards"}],
+            "expectations": [{"parameters": {"mode": "fast"}, "inContainer": 'test "$FAKE_MODE" = fast'}],
+        },
         "demos": [str(Path(fake_driver_package.__file__).with_name("demo.yaml"))],
         "probe": {"command": ["sh", "-c", "ls /dev /dev/shm /tmp | grep -q '^fake-'"]},
         "delivery": "both" if nri else "cdi",

@@ -30,6 +30,7 @@ SAMPLES = {
     list[str]: ["a"],
     dict[str, str]: {"a": "b"},
     dict[str, list[str]]: {"a": ["b"]},
+    dict[str, dict[str, str]]: {"a": {"b": "c"}},
     Script: Script("fake.test"),
     list[Call]: [Call(1, "GetInfo", 1.5)],
     Literal["List", "Get"]: "Get",
