@@ -19,3 +19,9 @@ configs:
     - apiVersion: gpu.resource.example.com/v1alpha1
       kind: GpuConfig
       sharing: {strategy: TakingTurns}
+  expectations:
+    - parameters:
+        apiVersion: gpu.resource.example.com/v1alpha1
+        kind: GpuConfig
+        sharing: {strategy: TimeSlicing, timeSlicingConfig: {interval: Short}}
+      inContainer: env | grep -q _TIMESLICE_INTERVAL=Short

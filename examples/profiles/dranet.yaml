@@ -34,5 +34,11 @@ probe:
 configs:
   valid:
     - interface: {mtu: 1400}
+    - interface: {mtu: 1300, forwarding: true}
   invalid:
     - interface: {mtu: -1}
+  expectations:
+    - parameters: {interface: {mtu: 1400}}
+      inContainer: grep -qx 1400 /sys/class/net/dratest*/mtu
+    - parameters: {interface: {addresses: [192.0.2.10/24]}}
+      inContainer: ip address show | grep -q 192.0.2.10/24

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from dra_conformance.driver.profile.builtin import fake_driver_fields
 from fake_driver import defects
 from tools.checkout import CHECKOUT
+from tools.configured import configured_in
 from tools.driver_run import DEMOS, DRIVER_OF_DEMOS, Json, fake_profile
 
 NAME = "mutant.dra-conformance.test"
@@ -52,6 +53,13 @@ class Mutant:
 def of_demo(defect: str, demo: str, says: str, **changes: object) -> Mutant:
     demos = [str(DEMOS / demo)]
     return Mutant("DEMO-001", defect, says, "demos", ("--devices=2",), DRIVER_OF_DEMOS, {"demos": demos, **changes})
+
+
+def of_configs(check: str, defect: str, says: str, place: str, **configs: object) -> Mutant:
+    """Only the effect of a valid configuration gives it away, and that shows in this place alone."""
+    flags, changes = configured_in(place)
+    changes["configs"] |= configs
+    return Mutant(check, defect, says, needs="configs.valid", flags=flags, changes=changes | {"previous": None})
 
 
 NRI_ONLY = {"delivery": "nri", "previous": None}
@@ -157,7 +165,8 @@ MUTANTS = [
     Mutant("RPC-022", "leaks-on-failure", "lease-"),
     Mutant("RPC-022", "keeps-devices-after-failed-write", "already prepared for another claim"),
     Mutant("RPC-022", "hangs-on-bad-config", NO_ANSWER),
-    Mutant("RPC-023", "random-config-wins", "The same claim got different edits", needs="configs.valid"),
+    Mutant("RPC-023", "random-config-wins", "do not all get the same", needs="configs.valid"),
+    of_configs("RPC-023", "random-config-wins", "do not all get the same", "file"),
     Mutant("REC-014", "needs-quick-retry", "The kubelet of a production cluster"),
     Mutant("REC-014", "needs-many-retries", "The kubelet of a production cluster"),
     Mutant("RPC-024", "refuses-last-device", "refuses the last free device", flags=("--devices=4",)),
@@ -213,6 +222,18 @@ MUTANTS = [
     Mutant("CFG-001", "configures-every-request", "also changes the devices", needs="configs.valid"),
     Mutant("CFG-002", "ignores-class-config", "in the DeviceClass it is ignored"),
     Mutant("CFG-003", "config-misses-subrequest", "it is ignored"),
+    of_configs("CFG-001", "configures-every-request", "also changes the devices", "hardware"),
+    of_configs("CFG-001", "ignores-request-config", "does not reach the devices", "nri"),
+    of_configs("CFG-002", "ignores-class-config", "file /etc/fake/dev-0 dev-0 mode=fast", "file"),
+    of_configs("CFG-003", "config-misses-subrequest", "hooks.inspect dev-0 mode=fast", "hardware"),
+    of_configs("CFG-004", "merges-into-default", "gets something else than before", "file"),
+    of_configs("CFG-004", "keeps-device-settings", "gets something else than before", "nri"),
+    of_configs("CFG-004", "shares-settings-file", "which is prepared after it", "file"),
+    Mutant("CFG-005", "class-config-wins", "does not override the DeviceClass's", needs="configs.valid"),
+    of_configs("CFG-005", "merge-skips-zeros", '"boost": false', "file"),
+    of_configs("CFG-005", "merge-skips-zeros", '"retries": 0', "env", valid=[{"retries": 3}], expectations=[]),
+    of_configs("CFG-006", "resets-hardware-at-start", "onNode, for dev-0, exited with", "hardware"),
+    of_configs("LIFE-011", "drops-config", "inContainer exited with 1", "file"),
     Mutant("ADMIN-001", "admin-access-tears-down", "a CDI id does not resolve"),
     Mutant("ADMIN-002", "admin-access-is-exclusive", "its owner is refused"),
     Mutant("CAP-001", "reuses-cdi-names", "is defined more than once", flags=("--shares=3",)),

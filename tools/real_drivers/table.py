@@ -46,6 +46,7 @@ LATE_NRI = {"REC-010": "before the driver had connected to NRI"}
 CDI_DRAFTS = {"FILE-004": "/run/cdi/spec."}
 OVERBOOKS = {"CAP-003": "more was not refused"}
 MISSES_SUBREQUEST = {"CFG-003": 'for the requests ["device"] it is ignored'}
+NO_EFFECT_ON_SUBREQUEST = {"CFG-003": 'for the requests ["device"] does not reach'}
 
 LOST_SLICE = {"ORD-003": "helper-loses-updated-slice"}
 LOST_METADATA = {"FILE-001": "helper-drops-metadata-error"}
@@ -63,6 +64,14 @@ EXAMPLE_FAILS = (
     OVERLAP
     | LOST_SPECS
     | {"LIFE-015": STAYS_PENDING, "REC-006": "nil pointer dereference", "FILE-004": "tmp-checkpoint-"}
+)
+
+DRANET = ("dranet-v1.4.0", "dranet")
+DRANET_FAILS = (
+    OVERLAP
+    | {"LIFE-008": "no link in the container", "API-003": "Refused patch resourceclaims/status"}
+    | {"INV-011": "the ResourceSlices lack dratest", "ADMIN-002": "its owner is refused"}
+    | {"STAT-006": "still has Ready=True"}
 )
 
 BUILDS = [
@@ -103,7 +112,7 @@ BUILDS = [
         LOST_METADATA,
     ),
     Build(*EXAMPLE, EXAMPLE_FAILS, meets=LOST_SLICE),
-    Build(*EXAMPLE, EXAMPLE_FAILS | MISSES_SUBREQUEST, meets=LOST_SLICE, variant="configs", has_configs=True),
+    Build(*EXAMPLE, EXAMPLE_FAILS | NO_EFFECT_ON_SUBREQUEST, meets=LOST_SLICE, variant="configs", has_configs=True),
     Build(
         *EXAMPLE,
         EXAMPLE_FAILS | {"PART-003": "was not refused"},
@@ -134,15 +143,13 @@ BUILDS = [
         meets=LOST_SLICE,
         companion=("dra-example-controller-v0.4.0", "--enable-plugin=BindingConditions"),
     ),
+    Build(*DRANET, DRANET_FAILS | MISSES_SUBREQUEST, LATE_NRI),
     Build(
-        "dranet-v1.4.0",
-        "dranet",
-        OVERLAP
-        | MISSES_SUBREQUEST
-        | {"LIFE-008": "no link in the container", "API-003": "Refused patch resourceclaims/status"}
-        | {"INV-011": "the ResourceSlices lack dratest", "ADMIN-002": "its owner is refused"}
-        | {"STAT-006": "still has Ready=True"},
+        *DRANET,
+        DRANET_FAILS | NO_EFFECT_ON_SUBREQUEST | {"CFG-004": "dratest0 mtu=1", "CFG-005": "does not override"},
         LATE_NRI,
+        variant="configs",
+        has_configs=True,
     ),
     Build(
         "dra-driver-google-tpu-f5a9d8c",

@@ -1,7 +1,8 @@
 """The fake driver's flags for each shape, and what discovery must say of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from tools.configured import configured_in
 from tools.driver_run import DEMOS, DRIVER_OF_DEMOS, DriverRun, Json, fake_profile
 
 
@@ -15,13 +16,17 @@ class Shape:
     kubernetes: str | None = None
     # For a driver so slow that the whole suite would take hours: those that its slowness bears on.
     checks: tuple[str, ...] = ()
+    # Fields beyond those of the smallest profile.
+    changes: Json = field(default_factory=dict)
+    # Checks that must pass, and not only be skipped for what the driver does not offer.
+    passes: tuple[str, ...] = ()
     # The flags of a second driver that the install has.
     second_driver: tuple[str, ...] | None = None
     # With this, the profile has the demos, and at least so many of them must be judged.
     demos: int = 0
 
     def profile(self) -> Json:
-        profile = fake_profile(DRIVER_OF_DEMOS, self.flags)
+        profile = fake_profile(DRIVER_OF_DEMOS, self.flags) | self.changes
         if self.demos:
             profile["demos"] = [str(DEMOS)]
         if self.second_driver is not None:
@@ -42,6 +47,8 @@ class Shape:
             for name, check in run.checks.items()
             if check["outcome"] != "passed" and check["skipKind"] not in ("not-offered", "not-in-version")
         ]
+        skipped = (name for name in self.passes if run.checks.get(name, {}).get("outcome") == "skipped")
+        problems += [f"{name} was skipped: {run.checks[name]['reason']}" for name in skipped]
         if self.discovered not in (found := str(run.report["environment"]["discovery"])):
             problems.append(f"discovery does not say {self.discovered!r}: {found}")
         if self.demos and "DEMO-001" in run.checks:
@@ -51,6 +58,14 @@ class Shape:
         return problems or [f"exit code {run.code}"] * bool(run.code)
 
 
+def with_configs(place: str, *flags: str, skips: tuple[str, ...] = ()) -> Shape:
+    own_flags, changes = configured_in(place)
+    passes = tuple(name for name in OF_CONFIGS if name not in skips)
+    name = "-".join(["configs", place, *(flag.lstrip("-").rpartition("=")[2] for flag in flags)])
+    return Shape(name, (*own_flags, *flags), "'delivery'", checks=OF_CONFIGS, changes=changes, passes=passes)
+
+
+OF_CONFIGS = ("LIFE-011", "RPC-023", *(f"CFG-00{number}" for number in range(1, 7)))
 OPTIONS = ("--pci", "--metadata", "--owned-slices", "--tainted-spare", "--partial-health", "--rolling-update")
 MEET_A_START = ("REG-001", "INV-001", "LIFE-004", "REC-001", "REC-011", "TAP-004", "ORD-005")
 MEET_A_PREPARE = ("LIFE-004", "RPC-001", "RPC-017", "RPC-018", "TAP-001", "TAP-003")
@@ -67,6 +82,10 @@ SHAPES = [
     Shape("all-or-nothing", ("--all-or-nothing",), "allocationMode: All"),
     Shape("nri-only", ("--nri-only", "--no-sharing"), "'delivery': 'NRI'"),
     Shape("no-configuration", ("--no-config", "--no-health", "--cdi-version=1.0.0"), "'delivery': 'CDI'"),
+    with_configs("file", "--config-merge=keys", "--metadata", "--claim-status"),
+    with_configs("hardware", "--config-merge=refuse", skips=("RPC-023", "CFG-005")),
+    with_configs("nri"),
+    with_configs("env", "--shares=3"),
     Shape("claim-status", ("--claim-status",), "status"),
     Shape("status-by-update", ("--claim-status", "--status-by-update", "--identifiers"), "status"),
     Shape("late-status", ("--claim-status", "--late-status"), "status", checks=MEET_A_RELEASE),
