@@ -25,6 +25,9 @@ class Discovered(msgspec.Struct):
     baseline: Baseline = msgspec.field(default_factory=Baseline)
     prepare_seconds: float = 0
     refused_config: Object | None = None
+    # By name: the configurations of demos, or of the whole class, that it takes; and why others are not tested.
+    further_configs: dict[str, Object] = {}
+    untried_configs: dict[str, str] = {}
     refuses_overlap: bool = False
     cdi_folders: list[str] = []
     # What the state oracle masks, since it changes by itself.

@@ -19,7 +19,7 @@ from dra_conformance.driver.devices.claim_ref import ClaimRef, DeviceId
 from dra_conformance.driver.devices.inventory import Inventory
 from dra_conformance.driver.devices.slices import Slices
 from dra_conformance.driver.discovered import DeviceKind, Discovered
-from dra_conformance.driver.discovery import device_kinds
+from dra_conformance.driver.discovery import configurations, device_kinds
 from dra_conformance.driver.discovery.probing import Probes
 from dra_conformance.driver.discovery.steps import DiscoveryRun
 from dra_conformance.driver.faults.disruptions import Disruptions
@@ -93,6 +93,10 @@ class Subject:
         """For the harness: those that the profile's class selects."""
         in_use = self.scheduling.held_by_others(self.claims.namespace)
         return device_kinds.of_class(self._client, self.inventory, self.claims, self.discovered, in_use)
+
+    def learn_configurations(self) -> None:
+        """For the harness, after `discovery`."""
+        configurations.learn(self._client, self.claims, self.pods, self.discovered)
 
     def selector_of_kind(self) -> str:
         """For the harness: it narrows the class to the kind that `discovered` is about."""

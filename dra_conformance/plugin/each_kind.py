@@ -132,6 +132,8 @@ class _OnEachKind:
         except CannotApply as skip:
             if context.subject:
                 context.subject.delivery.unverifiable = None
+            if kind:
+                self._tally.not_tested(kind.name, skip.reason)
             skip.reason = f"on {kind.name}: {skip.reason}" if kind else skip.reason
             self._skips.append(skip)
             return True

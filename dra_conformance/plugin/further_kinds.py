@@ -9,7 +9,7 @@ from dra_conformance.catalogue.discovery_steps import DiscoveryStep as Step
 from dra_conformance.driver.calls.claims import ClaimDenied
 from dra_conformance.driver.discovered import DeviceKind, Discovered
 from dra_conformance.driver.oracles import state_rules
-from dra_conformance.errors import DriverDidNotStart
+from dra_conformance.errors import DriverDidNotStart, MetKnownGap
 from dra_conformance.failures import Cause
 from dra_conformance.plugin.context import CheckContext
 from dra_conformance.plugin.observing import observe
@@ -53,6 +53,7 @@ class FurtherKinds:
 
     def learn(self, kinds: list[DeviceKind]) -> None:
         first = self._first
+        self._learn_configurations()
         before, changing = first.state.snapshot(), first.discovered.changing_attributes
         for kind in kinds:
             if not (kind.left_out or kind.is_all_of_own_class(first.profile)):
@@ -80,6 +81,18 @@ class FurtherKinds:
         self._clear()
         for step, ending in endings.items():
             self._take(kind, step, ending)
+        if not kind.left_out:
+            self._learn_configurations()
+
+    def _learn_configurations(self) -> None:
+        subject = self._context.subject
+        assert subject is not None
+        try:
+            subject.learn_configurations()
+        except (AssertionError, CannotApply, MetKnownGap):
+            # It hangs or crashes, which the check of that demo or configuration reports.
+            self.left_clean = False
+            self._clear()
 
     def _take(self, kind: DeviceKind, step: Step, ending: Ending) -> None:
         explained = control.explained(ending)

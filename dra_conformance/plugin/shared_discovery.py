@@ -47,7 +47,7 @@ def admit(declared: checks.Check | None, run: WorkerConfig) -> Outcome:
     # Discovery is spared only if it could not show that the driver lacks the feature altogether.
     stated = Discovered(features=stated_features(profile))
     may_have_more = profile.other_device_classes or (profile.launch and profile.other_device_classes is None)
-    may_differ = declared and declared.each_kind and may_have_more
+    may_differ = profile.demos or (declared and declared.each_kind and may_have_more)
     for feature in takewhile(stated.features.__contains__, declared.requires if declared and not may_differ else ()):
         if refusal := stated.refusal(feature):
             raise refusal
@@ -175,8 +175,10 @@ def _discover_kinds(outcome: Outcome, context: CheckContext, *, quick: bool) -> 
 
     further = FurtherKinds(context, report)
     outcome.kinds = further.find()
-    for kind in outcome.kinds if quick else ():
-        if not kind.is_all_of_own_class(context.node_client.profile):
-            kind.leave_out(None, "--quick")
-    further.learn(outcome.kinds)
+    if quick:
+        for kind in outcome.kinds:
+            if not kind.is_all_of_own_class(context.node_client.profile):
+                kind.leave_out(None, "--quick")
+    else:
+        further.learn(outcome.kinds)
     return further.left_clean

@@ -1,6 +1,6 @@
 """For each check: the defect, and words from the check's own assertion that the failure must have."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dra_conformance.driver.profile.builtin import fake_driver_fields
 from fake_driver import defects
@@ -226,6 +226,10 @@ MUTANTS = [
     of_configs("CFG-001", "ignores-request-config", "does not reach the devices", "nri"),
     of_configs("CFG-002", "ignores-class-config", "file /etc/fake/dev-0 dev-0 mode=fast", "file"),
     of_configs("CFG-003", "config-misses-subrequest", "hooks.inspect dev-0 mode=fast", "hardware"),
+    replace(
+        of_demo("merges-into-default", "configured.yaml", "gets something else than before", configs={}),
+        check="CFG-004",
+    ),
     of_configs("CFG-004", "merges-into-default", "gets something else than before", "file"),
     of_configs("CFG-004", "keeps-device-settings", "gets something else than before", "nri"),
     of_configs("CFG-004", "shares-settings-file", "which is prepared after it", "file"),

@@ -42,9 +42,11 @@ class Configuration:
         self._names: dict[str, str] = {}
         of_class = "" if device_class == client.loaded.profile.device_class else f" of {device_class}"
         for name, config in self._configs.all_valid().items():
-            self.add(name + of_class, config)
+            self._add(name + of_class, config)
+        for name, config in discovered.further_configs.items():
+            self._add(name, config)
 
-    def add(self, name: str, config: Object) -> None:
+    def _add(self, name: str, config: Object) -> None:
         """One more valid configuration, unless it is known. The name goes into reports, so it holds no secret."""
         if canonical(config) not in self._names:
             self._names[canonical(config)] = name
@@ -86,7 +88,10 @@ class Configuration:
         return Effects(claim, self._claims, self._observer, self._tally(), self._names)
 
     def _tally(self) -> Tally:
-        return self._coverage.of(Input.CONFIGURATIONS, self._names.values())
+        tally = self._coverage.of(Input.CONFIGURATIONS, self._names.values())
+        for name, why in self._discovered.untried_configs.items():
+            tally.not_tested(name, why)
+        return tally
 
 
 def _unless_some_are_taken(refusals: list[str | None]) -> list[str | None]:

@@ -264,15 +264,16 @@ class Profile(Part):
         """For claims of that class, narrowed by `selector`. What it says of its own class holds for no other."""
         both = " && ".join(f"({one}\n)" for one in (self.claim.selector, selector) if one)
         claim = self.claim.model_copy(update={"selector": both} if selector else {})
+        # A configuration may be meant for just one of the class's kinds of device.
+        narrowed: dict[str, object] = {"configs": Configs()} if selector else {}
         if name == self.device_class:
-            # A configuration may be meant for just one of the class's kinds of device.
-            return self.model_copy(update={"claim": claim} | ({"configs": Configs()} if selector else {}))
+            return self.model_copy(update={"claim": claim} | narrowed)
         other = next((one for one in self.other_device_classes or [] if one.name == name), OtherClass(name=name))
         changes: dict[str, object] = dict.fromkeys(("delivery", "sharing", "pins_cpus"))
         changes |= {"driver": driver, "device_class": name, "configs": other.configs, "probe": other.probe}
         changes["claim"] = claim.model_copy(update={"template": other.template})
         changes["state_paths"] = self.state_paths if driver == self.driver else []
-        return self.model_copy(update=changes)
+        return self.model_copy(update=changes | narrowed)
 
     @model_validator(mode="after")
     def _classes_differ(self) -> Self:
