@@ -17,6 +17,8 @@ from dra_conformance.workloads.specs import IDLE
 
 # Any user can write to it, whatever the root file system allows.
 EXIT_CODE_FILE = "/dev/termination-log"
+# A vendor's runtime hands out devices by such a variable, past any claim. CUDA images set this one to "all".
+NO_GPUS = [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}]
 # The container outlives its command, so that it can be looked into.
 _RUN_AND_STAY = f"""trap 'exit 0' TERM; ("$@"; echo $? > {EXIT_CODE_FILE}) & sleep 2147483647 & wait $!"""
 # The oracle hides the names of claims and pods in what it compares, and a name such as gpu is part of much else.
@@ -156,12 +158,13 @@ def _container(written: Object, volumes: Collection[str], setting: PodSetting) -
         }
     has_image = written.get("image") in setting.usable_images
     variables = [one for one in written.get("env", []) if set(one.get("valueFrom", {})) <= _OWN_FIELDS]
+    kept = [one for one in variables if not one["name"].endswith("_VISIBLE_DEVICES")]
     container = _only(written, ("name", "restartPolicy")) | {
         "image": written["image"] if has_image else setting.stand_in_image,
         "imagePullPolicy": "IfNotPresent",
         "command": ["sh", "-c", IDLE],
         # The demo's PATH is that of its image.
-        "env": [one for one in variables if has_image or one["name"] not in ("PATH", "LD_PRELOAD")],
+        "env": [one for one in kept if has_image or one["name"] not in ("PATH", "LD_PRELOAD")] + NO_GPUS * has_image,
         "resources": resources,
         "securityContext": _only(written.get("securityContext", {}), _OF_SECURITY),
     }

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from dra_conformance.driver.calls.claims import Claims
 from dra_conformance.driver.calls.pods import Pods
+from dra_conformance.driver.demos.confining import NO_GPUS
 from dra_conformance.driver.devices.container import ContainerView
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.errors import HarnessError
@@ -41,7 +42,7 @@ class Images:
     def _control(self, image: str) -> ContainerView | None:
         spec: Object = self._claims.pod_spec(None) | {"restartPolicy": "Never"}
         policy = "Never" if self._client.cluster.dedicated else "IfNotPresent"
-        spec["containers"][0] |= {"image": image.strip(), "imagePullPolicy": policy}
+        spec["containers"][0] |= {"image": image.strip(), "imagePullPolicy": policy, "env": NO_GPUS}
         pod = self._workloads.pod_from(spec)
         try:
             outcome = wait_for(

@@ -1,8 +1,10 @@
 """What can be seen of a prepared claim, cut so small that a word which changes by itself hides no other."""
 
 import hashlib
+import hmac
 import json
 import re
+import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -25,6 +27,9 @@ _TIME = re.compile(
 _SOURCE = re.compile(r"\bFrom(?:Claim|Class)\b")
 _IN_WORD = r"""[^\s,;=&|"'()\[\]{}]"""
 _WORD = re.compile(rf"""(?:({_IN_WORD}{{1,200}}?)["']?(?: ?= ?|: +)["']?)?((?:<[a-z ]+>|{_IN_WORD})+)""")
+_HIDDEN, _KEY = "***", secrets.token_bytes(16)
+_PEM = re.compile(r"-----BEGIN [A-Z ]+-----[^-]*(?:-----END [A-Z ]+-----)?")
+_LOGIN = re.compile(r"(?<=://)[^/@\s]{1,200}(?=@)")
 _SERIAL = re.compile(r"(?=\D*\d)[0-9a-f.-]{4,}")
 # The fields that tell the items of a list apart, whose order may be a Go map's.
 _ITEM_NAMES = ("name", "device", "type")
@@ -38,8 +43,8 @@ class Fact(NamedTuple):
     request: str = ""
 
     def __str__(self) -> str:
-        is_secret = names_secret(self.name.rpartition(" ")[2]) or looks_generated(self.value.rpartition("/")[2])
-        value = "***" if is_secret and self.kind == FILE else self.value
+        is_generated = self.kind == FILE and any(map(looks_generated, self.value.split("/")))
+        value = _HIDDEN if is_generated or self.value.startswith(_HIDDEN) else self.value
         return f"{self.kind} {self.name}".strip()[:200] + (f"={value[:200]}" if value else "")
 
 
@@ -60,13 +65,13 @@ def facts_in(seen: Iterable[Edit], claim: ClaimRef, names: Mapping[str, str], re
     requests = {result["device"]: main_request(result) for result in claim.results}
     facts = set()
     for kind, name, text in anonymous(seen, names):
-        steady = _SOURCE.sub("<source>", _TIME.sub("<time>", text))
+        steady = _SOURCE.sub("<source>", _TIME.sub("<time>", _PEM.sub(lambda found: _hidden(found[0]), text)))
         # A variable that is set to nothing is there all the same.
         for context, line in list(_lines(steady)) or [("", "")] * (kind not in (INSPECT, PROBE)):
             named = () if request else devices_named([Edit(kind, f"{name} {context}", line)], requests)
             owners = {requests[device] for device in named}
             owner = owners.pop() if len(owners) == 1 else request
-            for key, word in list(_words(line)) or [("", "")]:
+            for key, word in list(_public_words(line, f"{name * (kind != FILE)} {context}")) or [("", "")]:
                 facts.add(Fact(kind, " ".join(filter(None, [name, context, key])), word, owner))
     return frozenset(facts)
 
@@ -108,6 +113,23 @@ def _flat(data: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
         for item in data:
             name = next((item[key] for key in _ITEM_NAMES if key in item), "") if isinstance(item, dict) else ""
             yield from _flat(item, f"{path}[{_heading(str(name))}]", depth + 1)
+
+
+def _public_words(line: str, under: str) -> Iterator[tuple[str, str]]:
+    """From a secret's name on, the rest of its line is one hidden word."""
+    if any(map(names_secret, under.split())):
+        yield "", _hidden(line)
+        return
+    for key, word in _words(_LOGIN.sub(lambda found: _hidden(found[0]), line)):
+        if names_secret(key.rpartition(" ")[2]):
+            yield key, _hidden(line)
+            return
+        yield key, _hidden(word) if _HIDDEN in word else word
+
+
+def _hidden(secret: str) -> str:
+    """It can be compared within this process, and not guessed from a report."""
+    return _HIDDEN + hmac.new(_KEY, secret.encode(errors="replace"), "sha256").hexdigest()[:8]
 
 
 def _words(line: str) -> Iterator[tuple[str, str]]:

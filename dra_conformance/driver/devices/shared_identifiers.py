@@ -69,7 +69,9 @@ def _may_share(identifier: Identifier, value: str, one: _Device, other: _Device)
         # Where the parent's is stated beside it, a value is the device's own unless the two are the same.
         parents = (one.parents | other.parents).items()
         stated = [of_parent for name, of_parent in parents if identifiers.read_name(name)[0] == identifier]
-        return not stated or value in stated
+        # Each virtual function has a bus address of its own, whatever else is said of its card.
+        are_functions = any({"pf", "physfn"} & set(identifiers.own_words(name)) for name, _ in parents)
+        return value in stated or not (stated or (are_functions and identifier == Identifier.BUS_ADDRESS))
     addresses = {device.own.get(Identifier.BUS_ADDRESS) for device in (one, other)}
     if identifier != Identifier.BUS_ADDRESS and len(addresses) == 2 and None not in addresses:
         # A card's ports are functions of one slot, and its virtual functions may be anywhere.

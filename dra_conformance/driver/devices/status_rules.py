@@ -46,6 +46,8 @@ def lacking(entries: list[Object], earlier: list[Object]) -> list[str]:
 
 def naming(entries: list[Object], gone: Collection[str]) -> list[str]:
     """`gone` has names and UIDs. One that is part of the entry's own name, as a partition's parent is, may stay."""
+    # The link's name in the pod may be that of another device on the node.
+    entries = [entry | {"networkData": (entry.get("networkData") or {}) | {"interfaceName": ""}} for entry in entries]
     return [
         f"the entry of {entry['device']} still names {name}"
         for entry in entries

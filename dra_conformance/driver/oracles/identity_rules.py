@@ -15,7 +15,7 @@ _NUMBERS = (Identifier.INDEX, Identifier.MINOR, Identifier.CPU)
 # An env var with such a word may rightly name another device, or counts something else.
 _OF_SOMETHING_ELSE = {
     *("parent", "pf", "physfn", "peer", "peers", "other", "others", "neighbor", "exclude", "excluded", "reserved"),
-    *("gateway", "master", "uplink", "shared", "partition", "instance", "slot", "share", "queue", "port", "vf"),
+    *("gateway", "master", "uplink", "shared", "partition", "instance", "slot", "share", "queue", "port"),
     *("numa", "socket", "node", "worker", "rank", "completion", "pod", "container", "claim", "request", "version"),
 }
 # What a link is called in a pod, whatever its name on the node.
@@ -117,8 +117,13 @@ def _numbers_in(edit: Edit, identifier: Identifier) -> frozenset[int]:
     if identifier == Identifier.CPU:
         is_named = edit.kind == CORES or (edit.kind == VARIABLE and "cpuset" in _words(edit))
     else:
-        lists_devices = identifier == Identifier.INDEX and "visible" in _words(edit)
-        is_named = edit.kind == VARIABLE and (lists_devices or identifiers.read_name(edit.name)[0] == identifier)
+        # Not NCCL_IB_GID_INDEX, nor the visible cores or modules, nor a virtual function's place on its card.
+        words, (named, before) = _words(edit), identifiers.read_name(edit.name)
+        visible = words[words.index("visible") + 1 :] if "visible" in words and identifier == Identifier.INDEX else ()
+        about = before[-1:] if named == identifier else visible[:1]
+        is_named = edit.kind == VARIABLE and any(
+            word != "vf" and identifiers.means_device(word.removesuffix("s")) for word in about
+        )
     if is_named and re.fullmatch(r"[0-9]{1,4}([,-][0-9]{1,4})*", edit.value):
         with suppress(ValueError):
             return parse_cpu_list(edit.value)
@@ -127,7 +132,8 @@ def _numbers_in(edit: Edit, identifier: Identifier) -> frozenset[int]:
 
 def _minors(node: Edit) -> frozenset[int]:
     """The number that its name ends in, and its own. A node that all devices have, such as nvidiactl, has none."""
-    if not (numbered := re.search(r"[0-9]{1,7}$", node.name)):
+    # VFIO's nodes are numbered by IOMMU group.
+    if node.name.startswith("/dev/vfio/") or not (numbered := re.search(r"[0-9]{1,7}$", node.name)):
         return frozenset()
     real = re.fullmatch(r"([0-9a-f]+):([0-9a-f]+)", node.value)
     return frozenset([int(numbered[0]), *([int(real[2], 16)] if real and real[1] != _MAJOR_OF_MOCKS else [])])

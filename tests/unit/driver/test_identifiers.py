@@ -192,3 +192,29 @@ def test_a_uuid_that_no_device_has_disagrees_too_unless_the_device_is_shared():
 
     assert problems([0], edit) == [f"the uuid of gpu-0 is {attributes_of(0)['uuid'].lower()}, and it got {edit}"]
     assert problems([0], edit, shareID="share") == []
+
+
+def disagreements_of_second(attributes, edit):
+    published = {("node", f"acc-{number}"): device(f"acc-{number}", attributes(number)) for number in range(4)}
+    claim = ClaimRef("namespace", "claim", results=({"pool": "node", "device": "acc-1"},))
+    return list(disagreements(claim, [edit], published))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        Edit(VARIABLE, "NEURON_RT_VISIBLE_CORES", "2-3"),
+        Edit(VARIABLE, "NCCL_IB_GID_INDEX", "3"),
+        Edit(VARIABLE, "HABANA_VISIBLE_MODULES", "3"),
+        Edit(DEVICE_NODE, "/dev/vfio/2", "f1:0"),
+    ],
+)
+def test_numbers_that_count_something_else_name_no_device(edit):
+    assert not disagreements_of_second(lambda number: {"index": number, "minor": number}, edit)
+
+
+def test_virtual_functions_have_bus_addresses_of_their_own():
+    wrong = Edit(VARIABLE, "VF_PCI_ADDRESS", "0000:3b:00.2")
+
+    assert disagreements_of_second(lambda number: {"pciAddress": f"0000:3b:00.{number}"}, wrong)
+    assert shared(*pair({"pciAddress": HERE, "pfName": "eth0"}, names=("vf-0", "vf-1")))
