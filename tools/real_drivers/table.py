@@ -157,7 +157,7 @@ BUILDS = [
         OVERLAP
         | LOST_SPECS
         | CDI_DRAFTS
-        | {"INV-010": "the order of the devices"}
+        | {"INV-010": "the order of the devices", "INV-014": "both have the uuid"}
         | dict.fromkeys(("FILE-001", "FILE-002"), "still names a claim"),
         meets={"LIFE-003": "kubelet-repeats-resource-id"},
     ),
