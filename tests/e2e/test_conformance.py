@@ -8,26 +8,13 @@ from tools.checkout import NATIVE
 # `make shapes` has drivers that these are about, and test_drivers.py one in a pod.
 OF_OTHER_SHAPES = [
     *("REG-004", "INV-012", "INV-013", "CAP-001", "CAP-002", "CAP-003", "PART-001", "PART-002", "PART-003", "PART-004"),
-    *(
-        "STAT-001",
-        "STAT-002",
-        "STAT-003",
-        "STAT-004",
-        "STAT-005",
-        "STAT-006",
-        "DEV-006",
-        "CPU-004",
-        "META-001",
-        "NODE-002",
-        "NODE-003",
-        "ROLL-001",
-        "API-003",
-    ),
+    *("STAT-001", "STAT-002", "STAT-003", "STAT-004", "STAT-005", "STAT-006"),
+    *("DEV-006", "CPU-004", "META-001", "NODE-002", "NODE-003", "ROLL-001", "API-003"),
 ]
 
 # They follow from the driver, so they are the same on any machine.
 REQUIRED = {"FILE-001": 32, "FILE-002": 20, "FILE-003": 20, "FILE-004": 10, "API-001": 6, "API-002": 8, "API-004": 1}
-REQUIRED |= {"ORD-001": 138, "ORD-002": 6, "ORD-003": 3, "ORD-004": 5, "ORD-005": 2, "SOAK-001": 200}
+REQUIRED |= {"ORD-001": 138, "ORD-002": 6, "ORD-003": 3, "ORD-004": 5, "ORD-005": 2, "SOAK-001": 200, "DEMO-001": 1}
 
 
 @pytest.mark.main_path
