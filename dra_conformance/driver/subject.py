@@ -252,6 +252,12 @@ class Subject:
         """Put a gRPC proxy between the kubelet and the driver, until the check ends."""
         return self.disruptions.tap()
 
+    def conclude(self) -> None:
+        """For the harness: a pass needs a driver that survived the check, and devices that could be seen."""
+        self.assert_survived()
+        if reason := self.delivery.unverifiable:
+            raise CannotApply(SkipKind.UNVERIFIABLE, reason)
+
     def assert_survived(self) -> None:
         """Assert that the driver has not exited since it was last started."""
         self.installation.assert_survived()

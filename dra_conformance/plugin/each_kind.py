@@ -126,9 +126,7 @@ class _OnEachKind:
             if kind and not self._turn_to(kind):
                 return False
             self._function(**self._arguments)
-            context.subject.assert_survived()
-            if reason := context.subject.delivery.unverifiable:
-                raise CannotApply(SkipKind.UNVERIFIABLE, reason)
+            context.subject.conclude()
         except CannotApply as skip:
             if context.subject:
                 context.subject.delivery.unverifiable = None

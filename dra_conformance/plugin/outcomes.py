@@ -38,9 +38,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     with _stopping_if_blocked(item):
         yield
     if (context := record_of(item).context) and context.subject:
-        context.subject.assert_survived()
-        if reason := context.subject.delivery.unverifiable:
-            raise CannotApply(SkipKind.UNVERIFIABLE, reason)
+        context.subject.conclude()
     declared = check_of(item)
     if declared and declared.wants and not record_of(item).reached_gap_block:
         raise HarnessError(f"{declared.id} wants {declared.wants} closed, and has no `with gap:` block.")

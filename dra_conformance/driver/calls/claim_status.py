@@ -21,7 +21,7 @@ class ClaimStatus:
 
     def entries(self, claim: ClaimRef) -> list[Object]:
         """Those of every driver."""
-        return list(_present(self._api, claim)["status"].get("devices", []))
+        return list(present(self._api, claim)["status"].get("devices", []))
 
     def own_entries(self, claim: ClaimRef) -> list[Object]:
         """Those of the driver under test."""
@@ -61,7 +61,7 @@ class OtherWriter:
 
     def __init__(self, api: Api, claim: ClaimRef, driver_under_test: str) -> None:
         self._api, self._claim, self.writes = api, claim, 0
-        results = objects.allocation_results(_present(api, claim))
+        results = objects.allocation_results(present(api, claim))
         result = [one for one in results if one["driver"] != driver_under_test][-1]
         self._key = {name: result[name] for name in ("driver", "pool", "device")}
         self._revision: str | None = None
@@ -77,13 +77,13 @@ class OtherWriter:
 
     def get_in_first(self) -> None:
         """Before a write of the driver's. Not before its retry, or a driver that retries could never succeed."""
-        if _present(self._api, self._claim)["metadata"]["resourceVersion"] != self._revision:
+        if present(self._api, self._claim)["metadata"]["resourceVersion"] != self._revision:
             self._damage = self.damage()
             self.write()
 
     def damage(self) -> str | None:
         """What has become of the entry, if it was ever not as written."""
-        entries = _present(self._api, self._claim)["status"].get("devices", [])
+        entries = present(self._api, self._claim)["status"].get("devices", [])
         found = next((entry for entry in entries if self._key.items() <= entry.items()), None)
         if self._damage or not self.writes or (found and found.get("data") == self._entry()["data"]):
             return self._damage
@@ -93,7 +93,8 @@ class OtherWriter:
         return self._key | {"data": {"write": self.writes}}
 
 
-def _present(api: Api, claim: ClaimRef) -> Object:
+def present(api: Api, claim: Claim | ClaimRef) -> Object:
+    """The claim's object, which must still be there."""
     found = api.get(kinds.CLAIM, claim.name, claim.namespace)
     if found is None:
         raise HarnessError(f"Claim {claim.name} is gone.")

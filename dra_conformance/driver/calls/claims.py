@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from dra_conformance.driver.calls.claim_status import ClaimStatus
+from dra_conformance.driver.calls.claim_status import ClaimStatus, present
 from dra_conformance.driver.calls.scheduling import Scheduling
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.claim_specs import ClaimSize, as_prioritized_list, claim_spec, copy_name
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.node_client import NodeClient
-from dra_conformance.errors import HarnessError, UsageError
+from dra_conformance.errors import UsageError
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Object
@@ -252,14 +252,8 @@ class Claims:
         self._added_configs[created["uid"]] = tuple(added_configs)
         return Claim(self._api, created["namespace"], created["name"])
 
-    def _present(self, name: str) -> Object:
-        found = self._api.get(kinds.CLAIM, name, self._workloads.namespace)
-        if found is None:
-            raise HarnessError(f"Claim {name} is gone.")
-        return found
-
     def _reference(self, claim: Claim) -> ClaimRef:
-        found, driver = self._present(claim.name), self._client.name
+        found, driver = present(self._api, claim), self._client.name
         uid, allocated = found["metadata"]["uid"], objects.allocation_results(found)
         results = tuple(result for result in allocated if result["driver"] == driver)
         assert results, f"The class gave {claim} no device of {driver}: {shown(allocated)}"

@@ -34,9 +34,8 @@ def learn(client: NodeClient, claims: Claims, pods: Pods, found: Discovered) -> 
 def _candidates(client: NodeClient, found: Discovered) -> Iterator[tuple[str, Object]]:
     profile, whole = client.profile, client.loaded.profile
     if found.traits is not None:
-        of_class = "" if profile.device_class == whole.device_class else f" of {profile.device_class}"
-        listed = whole.for_class(profile.device_class, profile.driver).configs.all_valid()
-        yield from ((name + of_class, config) for name, config in listed.items())
+        configs = whole.for_class(profile.device_class, profile.driver).configs
+        yield from whole.named_for_class(profile.device_class, configs).items()
     numbers: Counter[str] = Counter()
     for one in configurations_in_demos(client.loaded, client.name):
         numbers[one.demo] += 1

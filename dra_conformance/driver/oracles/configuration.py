@@ -40,10 +40,8 @@ class Configuration:
         self.valid: list[Object] = []
         self.with_expectations = expectations.configs
         self._names: dict[str, str] = {}
-        of_class = "" if device_class == client.loaded.profile.device_class else f" of {device_class}"
-        for name, config in self._configs.all_valid().items():
-            self._add(name + of_class, config)
-        for name, config in discovered.further_configs.items():
+        listed = client.loaded.profile.named_for_class(device_class, self._configs)
+        for name, config in (*listed.items(), *discovered.further_configs.items()):
             self._add(name, config)
 
     def _add(self, name: str, config: Object) -> None:

@@ -275,6 +275,11 @@ class Profile(Part):
         changes["state_paths"] = self.state_paths if driver == self.driver else []
         return self.model_copy(update=changes | narrowed)
 
+    def named_for_class(self, device_class: str, configs: Configs) -> dict[str, Raw]:
+        """The valid ones among a class's configurations, by their names in reports."""
+        of_class = "" if device_class == self.device_class else f" of {device_class}"
+        return {name + of_class: config for name, config in configs.all_valid().items()}
+
     @model_validator(mode="after")
     def _classes_differ(self) -> Self:
         names = [self.device_class, *(other.name for other in self.other_device_classes or [])]

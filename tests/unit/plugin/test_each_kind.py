@@ -1,5 +1,6 @@
 """What comes of a check that runs on each kind of device."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from dra_conformance.catalogue import checks
 from dra_conformance.catalogue.coverage import Coverage
 from dra_conformance.driver.discovered import DeviceKind, Discovered
+from dra_conformance.driver.subject import Subject
 from dra_conformance.explore.findings import CasesFailed
 from dra_conformance.failures import Failure, recommended
 from dra_conformance.plugin import each_kind
@@ -32,6 +34,7 @@ class Context:
             disruptions=SimpleNamespace(spoilt=False),
             assert_survived=lambda: None,
         )
+        self.subject.conclude = partial(Subject.conclude, self.subject)
         return self.subject
 
     def run(self, only_case=None, **acts):
