@@ -11,6 +11,8 @@ class SkipKind(StrEnum):
     NO_ROOM = "no-room"
     CLUSTER_SETTING = "cluster-setting"
     DISRUPTIVE = "disruptive"
+    # It could wedge real hardware, and was not named.
+    NOT_ASKED_FOR = "not-asked-for"
     NO_NODE_CONTROL = "no-node-control"
     # The driver, or its profile, lacks the optional thing that the check is about.
     NOT_OFFERED = "not-offered"

@@ -80,6 +80,12 @@ def _add_shapes(serve: argparse.ArgumentParser) -> None:
     add("--owned-slices", action="store_true", help="name the Node as the owner of its slices")
     add("--all-nodes", action="store_true", help="publish one pool, which every node can use")
     add("--no-plugin", action="store_true", help="publish devices with skipNodeOperations, and never register")
+    add(
+        "--hardware",
+        default="",
+        metavar="STEPS",
+        help="set devices up by sysfs,sysctl,netlink,mknod,mount,ioctl,helper",
+    )
     add("--rolling-update", action="store_true", help="each process has its own sockets, and two can run at once")
 
 

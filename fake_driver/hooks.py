@@ -5,11 +5,13 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
+from weakref import WeakValueDictionary
 
 import grpc
 
 from fake_driver import device_status
 from fake_driver.grants import Held, own_config_entries
+from fake_driver.hardware import Hardware, Work
 from fake_driver.settings import Settings, combined, decoded
 from fake_driver.shape import Shape
 from node_common.api import NodeApi
@@ -47,6 +49,10 @@ class DriverHooks:
         # The gRPC context of the call that this thread serves.
         self.serving = threading.local()
         self.nri_connected = threading.Event()
+        devices = [device.name for device in self.shape.inventory()] if self.shape.hardware else []
+        self.hardware = Hardware(home.name, self.shape.hardware, devices) if devices else None
+        self._claim_locks = WeakValueDictionary[str, threading.Semaphore]()
+        self._of_claim_locks = threading.Lock()
 
     @property
     def pool(self) -> str:
@@ -54,6 +60,21 @@ class DriverHooks:
 
     def lock_out_other_instances(self) -> AbstractContextManager[object]:
         return self.home.file_lock() if self.shape.rolling_update else nullcontext()
+
+    def lock_for_hardware(self, claim_uid: str) -> AbstractContextManager[object]:
+        """A claim's calls wait for each other, and for no other claim's hardware."""
+        with self._of_claim_locks:
+            return self._claim_locks.setdefault(claim_uid, threading.Semaphore())
+
+    def set_up(self, device: str, works: list[Work]) -> None:
+        """Only with --hardware."""
+        for work in works:
+            work.do()
+
+    def tear_down(self, device: str, works: list[Work]) -> None:
+        """Only with --hardware."""
+        for work in reversed(works):
+            work.undo()
 
     def caller_is_waiting(self) -> bool:
         return bool(self.serving.context.is_active())

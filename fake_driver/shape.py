@@ -11,6 +11,7 @@ from node_common.script import Device, Effect, Taint
 
 MOST_DEVICES = 2000
 MOST_SHARES = 1000
+HARDWARE_STEPS = ("sysfs", "sysctl", "netlink", "mknod", "mount", "ioctl", "helper")
 SLOTS, CPU = "slots", "cpu"
 ATTACHED = "dra-conformance.test/attached"
 _RESERVED = "dra-conformance.test/reserved"
@@ -54,6 +55,7 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
     all_nodes: bool = False
     no_plugin: bool = False
     rolling_update: bool = False
+    hardware: str = ""
 
     def __post_init__(self) -> None:
         if not 1 <= self.devices <= MOST_DEVICES:
@@ -71,6 +73,10 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
             raise ValueError("--node-allocatable goes with --pin-cores")
         if (self.status_by_update or self.late_status) and not self.claim_status:
             raise ValueError("--status-by-update and --late-status go with --claim-status")
+        if self.hardware and not set(self.hardware.split(",")) <= set(HARDWARE_STEPS):
+            raise ValueError(f"--hardware takes some of {','.join(HARDWARE_STEPS)}")
+        if self.hardware and (self.shares or self.rolling_update):
+            raise ValueError("--hardware goes with neither --shares nor --rolling-update")
         if self.all_nodes and self.owned_slices:
             raise ValueError("no one Node owns the slices of --all-nodes")
 

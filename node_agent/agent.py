@@ -15,6 +15,7 @@ from node_agent import protocol as p
 from node_agent.faults.api_faults import ApiFaults
 from node_agent.faults.api_proxy import ApiProxy
 from node_agent.faults.damage import UNDO_FOLDER, Damage
+from node_agent.faults.returning_links import ReturningLinks
 from node_agent.faults.silence import Silence
 from node_agent.faults.tracing import Tracing
 from node_agent.faults.undo_log import UndoLog
@@ -47,6 +48,7 @@ class Agent:
         self._registry, self._silence = registry.Registry(), Silence()
         self._tracing = Tracing(self._supervisor, self._undo_log)
         self._saved: defaultdict[str, node_files.SavedFiles] = defaultdict(node_files.SavedFiles)
+        self._returning_links = ReturningLinks()
         self._api_faults = ApiFaults()
         self._api_proxy: ApiProxy | None = None
         self._tap: TapServer | None = None
@@ -83,7 +85,7 @@ class Agent:
             p.PodResources.handled_by(_pod_resources),
             p.CdiSpecs.handled_by(lambda _: node_files.cdi_specs()),
             p.MountedFiles.handled_by(lambda r: mounted_files.contents(r.sources)),
-            p.GetNodeState.handled_by(lambda r: node_state.snapshot(r.paths)),
+            p.GetNodeState.handled_by(node_state.snapshot),
             p.FilesContaining.handled_by(lambda r: node_files.files_containing(r.paths, r.text)),
             p.SaveFiles.handled_by(lambda r: self._saved[r.name].save(r.paths)),
             p.RestoreSavedFiles.handled_by(lambda r: self._saved[r.name].restore()),
@@ -126,7 +128,8 @@ class Agent:
             p.GetUndoLog.handled_by(lambda _: undo_log.pending()),
             p.Heartbeat.handled_by(lambda r: self._silence.allow(r.seconds)),
             p.StartTracer.handled_by(self._tracing.start),
-            p.FileOperations.handled_by(lambda _: self._tracing.operations()),
+            p.TracedCalls.handled_by(lambda _: self._tracing.operations()),
+            p.ReturnLinks.handled_by(lambda r: self._returning_links.set(r.on)),
             p.EndStall.handled_by(self._end_stall),
             p.OpenApiProxy.handled_by(self._open_api_proxy),
             p.SetApiFault.handled_by(lambda r: self._api_faults.set(r.fault)),
@@ -158,6 +161,7 @@ class Agent:
     def _repair(self) -> None:
         try:
             self._close_tap()
+            self._returning_links.set(False)
             # The proxy itself stays, since the driver knows no other way to the API server.
             self._api_faults.set(None)
             if self._api_proxy:

@@ -26,6 +26,7 @@ class ConformanceFeature(StrEnum):
     SEVERAL_NODES = "several-nodes"
     MULTI_NODE_POOLS = "multi-node-pools"
     OPTIONAL_NODE_OPERATIONS = "optional-node-operations"
+    HARDWARE_FAULTS = "hardware-faults"
     DEMOS = "demos"
     UPGRADE = "upgrade"
     ROLLING_UPDATE = "rolling-update"

@@ -108,6 +108,8 @@ READY_PODS_ROLL_OUT = f"{_UPSTREAM}/api/blob/v0.34.3/apps/v1/types.go#L667-L670"
 # Rules that no lines upstream state. Each links to a public fault, or to its fix.
 SLICES_SURVIVE_RESTARTS = f"{_GITHUB}/ROCm/k8s-gpu-dra-driver/pull/74"
 ABANDONED_CALL_HOLDS_NOTHING = f"{_NVIDIA}/issues/1162"
+HANGING_DEVICE_SPARES_OTHERS = f"{_NVIDIA}/issues/1295"
+SLOW_WORK_SURVIVES_RETRY = f"{_NVIDIA}/issues/1324"
 CLAIMS_ARE_INDEPENDENT = f"{_GITHUB}/ROCm/k8s-gpu-dra-driver/issues/94"
 UNKNOWN_FIELDS_ARE_REFUSED = f"{_NVIDIA}/issues/584"
 FAILED_PREPARE_IS_UNDONE = f"{_NVIDIA}/issues/1255"

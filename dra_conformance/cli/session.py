@@ -16,7 +16,7 @@ from dra_conformance.kube.api import load_client
 from dra_conformance.options.table import RunOptions
 from dra_conformance.paths import data_dir
 from dra_conformance.plugin.controller import RunController
-from dra_conformance.plugin.selection import explores
+from dra_conformance.plugin.selection import checks_for, explores
 from dra_conformance.report import terminal
 from dra_conformance.report.output import PAGE_FILE, REPORT_FILE, OutputFolder
 
@@ -41,14 +41,16 @@ class _QuietPytest:
 
 
 def run_checks(
-    selected: list[Check], driver: "LoadedProfile | None", rerun: str, pytest_arguments: list[str], options: RunOptions
+    selection: list[str], driver: "LoadedProfile | None", rerun: str, pytest_arguments: list[str], options: RunOptions
 ) -> int:
+    selected = checks_for(selection, options)
     console = Console(highlight=False, soft_wrap=True)
     if explores(selected) or options.shuffle:
         console.print(f"Seed: {options.seed}")
     # With arguments, pytest may itself write to the terminal.
     progress = Progress(console, {check.id: check.takes for check in selected}, live=not pytest_arguments)
     with closing(RunController(options, driver, rerun)) as controller, closing(progress):
+        controller.selection = tuple(selection)
         controller.asked_for_all = set(checks.select([checks.CONFORMANCE])) <= set(selected)
         controller.on_result = lambda result: progress.add(result, controller.collected)
         controller.on_discovery = lambda found: progress.console.print(terminal.discovery(found), soft_wrap=True)

@@ -6,6 +6,7 @@ from dra_conformance.catalogue.checks import Check
 from dra_conformance.catalogue.driver_features import ABSENCE, OF_THE_PROFILE, DriverFeature
 from dra_conformance.driver.devices.baseline import Baseline
 from dra_conformance.driver.devices.claim_specs import ONE_DEVICE, ClaimSize
+from dra_conformance.driver.devices.footprint import Footprint
 from dra_conformance.driver.devices.traits import Detail, Traits, traits_of
 from dra_conformance.driver.profile.model import Profile
 from dra_conformance.kube.kinds import Object
@@ -33,6 +34,7 @@ class Discovered(msgspec.Struct):
     # What the state oracle masks, since it changes by itself.
     changing_attributes: frozenset[str] = frozenset()
     changing_inspect_lines: frozenset[str] = frozenset()
+    footprint: Footprint = msgspec.field(default_factory=Footprint)
     # The parts of the node's state that the clean runs did not restore.
     unrestored: frozenset[str] = frozenset()
     notes: list[str] = []

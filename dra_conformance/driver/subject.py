@@ -26,6 +26,7 @@ from dra_conformance.driver.faults.disruptions import Disruptions
 from dra_conformance.driver.faults.tap import Tap
 from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.node_client import NodeClient
+from dra_conformance.driver.node_settings import NodeSettings
 from dra_conformance.driver.oracles.configuration import Configuration
 from dra_conformance.driver.oracles.delivery import DeliveryOracle
 from dra_conformance.driver.oracles.expectations import Expectations
@@ -71,10 +72,13 @@ class Subject:
         )
         self.tracer, self.api_proxy = self.disruptions.tracer, self.disruptions.api_proxy
         expectations = Expectations(client)
-        observer = Observer(
+        observer = self.observer = Observer(
             client, self.claims, self.pods, self.wire, self.inventory, self.delivery, expectations, discovered
         )
         self.configuration = Configuration(client, self.claims, observer, expectations, discovered, coverage)
+        self.node_settings = NodeSettings(
+            self.claims, observer, self.configuration, self.state, self.tracer, discovered
+        )
         self.upstream_faults = UpstreamFaults(client, self.installation, self.inventory, self.claims)
         self.aftermath = Aftermath(self.installation, self.claims, self.wire, self.state, self.disruptions, discovered)
         self.control = ClusterControl(client, self.installation, self.inventory, self.pods, self.delivery, self.state)
@@ -85,7 +89,7 @@ class Subject:
         """For the harness, which runs it once before any check, to fill `discovered`."""
         of_driver = (self._client, self.installation, self.inventory, self.claims)
         judges = (self.delivery, self.state, self.aftermath, self.discovered)
-        probes = Probes(*of_driver, *judges, self.wire, self.health)
+        probes = Probes(*of_driver, *judges, self.wire, self.health, self.tracer)
         clear = self._workloads.clear
         return DiscoveryRun(*of_driver, *judges, self.scheduling, self.pods, self.control, probes, clear, report)
 

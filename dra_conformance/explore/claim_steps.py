@@ -9,10 +9,12 @@ from typing import NamedTuple
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.oracles import state_rules
 from dra_conformance.driver.subject import Subject
+from dra_conformance.explore.clean_looks import CleanLooks
 from dra_conformance.explore.disturbed_call import DisturbedCall
 from dra_conformance.explore.expected import Expected
 from dra_conformance.explore.generators.calls import LASTING_CALLS, METHODS
 from dra_conformance.explore.injector import Injector
+from dra_conformance.explore.slow_calls import SlowCalls
 from dra_conformance.explore.steps import Load, Step, Verb
 from dra_conformance.failures import Cause, Failure, after_restart, set_up
 from dra_conformance.waiting.deadlines import Deadline
@@ -32,10 +34,13 @@ class CleanRun(NamedTuple):
 
 
 class ClaimSteps:
-    def __init__(self, subject: Subject, expected: Expected, injector: Injector, revive: Callable[[], None]) -> None:
+    def __init__(
+        self, subject: Subject, expected: Expected, injector: Injector, looks: CleanLooks, revive: Callable[[], None]
+    ) -> None:
         """`revive` starts a driver again that has given up and exited."""
         self._expected, self._subject, self._injector, self._revive = expected, subject, injector, revive
         self._disturbed = DisturbedCall(subject.wire, subject.disruptions, expected, injector, revive)
+        self._slow, self._looks = SlowCalls(subject, expected, injector, revive), looks
         self.load = Load.NONE
         self.pod: Pod | None = None
         # A device is broken, or has been since the last probe.
@@ -83,7 +88,10 @@ class ClaimSteps:
             return True
         claim = self._claim(step)
         if step.fault:
-            return self._disturbed.play(step, claim, self._clean.call_seconds)
+            fired, answer = self._disturbed.play(step, claim, self._clean.call_seconds)
+            if step.fault.target == "hardware" and expected.is_prepared(claim):
+                self._looks.at_claim(step.config, claim, answer)
+            return fired
         if not (self.is_broken or (self.was_broken and not subject.claims.consumers(claim))):
             expected.prepare(claim)
         # The driver may refuse a broken device, and its taint may have evicted the claim's pod.
@@ -97,11 +105,20 @@ class ClaimSteps:
         if self._is_of_pod(step):
             self.release_pod()
         elif step.fault:
-            return self._disturbed.play(step, self._claim(step), self._clean.call_seconds)
+            return self._disturbed.play(step, self._claim(step), self._clean.call_seconds)[0]
         else:
             self._expected.unprepare(self._claim(step))
             self._orphans.discard(step.name)
         return True
+
+    def outlast(self, step: Step) -> bool:
+        fired, answer = self._slow.outlast(step, claim := self._claim(step))
+        self._expected.add(claim, answer)
+        self._looks.at_claim(step.config, claim, answer)
+        return fired
+
+    def serve_beside(self, step: Step) -> bool:
+        return self._slow.serve_beside(step, self._claim(step))
 
     def delete(self, step: Step) -> None:
         claim = self._claims[step.name]

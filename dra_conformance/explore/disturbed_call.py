@@ -29,8 +29,8 @@ class DisturbedCall:
         self._wire, self._disruptions = wire, disruptions
         self._expected, self._injector, self._revive = expected, injector, revive
 
-    def play(self, step: Step, claim: ClaimRef, usual_seconds: float) -> bool:
-        """Returns whether the fault met its step. `usual_seconds` is the time of a call that has nothing to do."""
+    def play(self, step: Step, claim: ClaimRef, usual_seconds: float) -> tuple[bool, Answer]:
+        """Returns whether the fault met its step, and the last answer. `usual_seconds` is as for `stall_seconds`."""
         fault = step.fault
         assert fault is not None
         expected, wire, follow_up = self._expected, self._wire, METHODS[step.then or step.verb]
@@ -51,7 +51,7 @@ class DisturbedCall:
             answer = (wire.prepare_with_retries if follow_up == PREPARE else wire.unprepare_with_retries)(claim)
         if answer.method == PREPARE:
             expected.add(claim, answer)
-        return fired
+        return fired, answer
 
     def _call_until_fired(self, method: str, fault: Fault, claim: ClaimRef) -> Answer:
         wire, answers = self._wire, list[Answer]()
@@ -69,13 +69,25 @@ class DisturbedCall:
         return answer
 
     def _overtake_stall(self, fault: Fault, claim: ClaimRef, answer: Answer, follow_up: str, usual: float) -> Answer:
-        seconds = timeout_scale() * min(max(_CALLS_IN_A_STALL * usual, _SHORTEST_STALL_SECONDS), _LONGEST_STALL_SECONDS)
+        seconds = stall_seconds(usual)
         self._disruptions.end_stall(seconds)
         ends_at = time.monotonic() + seconds
         if answer.errors:
             answer = self._wire.call(follow_up, claim)
         time.sleep(max(0, ends_at - time.monotonic()))
-        taken, until = -1, time.monotonic() + Deadline.SETTLE.seconds
-        while taken != (taken := self._injector.steps_taken(fault)) and time.monotonic() < until:
-            time.sleep(max(_QUIET_SECONDS, seconds / 3))
+        wait_until_quiet(self._injector, fault, seconds)
         return answer
+
+
+def stall_seconds(usual_seconds: float) -> float:
+    """`usual_seconds` is the time of a call that has nothing to do."""
+    return timeout_scale() * min(
+        max(_CALLS_IN_A_STALL * usual_seconds, _SHORTEST_STALL_SECONDS), _LONGEST_STALL_SECONDS
+    )
+
+
+def wait_until_quiet(injector: Injector, fault: Fault, stalled_seconds: float) -> None:
+    """Until the work that a stall has held up is done."""
+    taken, until = -1, time.monotonic() + Deadline.SETTLE.seconds
+    while taken != (taken := injector.steps_taken(fault)) and time.monotonic() < until:
+        time.sleep(max(_QUIET_SECONDS, stalled_seconds / 3))

@@ -10,12 +10,13 @@ from dra_conformance.driver.devices.baseline import CDI_SPEC, Delivery
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.claim_specs import ClaimSize
 from dra_conformance.driver.devices.container_edits import listed
-from dra_conformance.driver.oracles.state_rules import Snapshot
+from dra_conformance.driver.oracles.state_rules import SLICES, Snapshot
 from dra_conformance.driver.subject import Subject
 from dra_conformance.failures import Cause, Failure, recommended, set_up
 from dra_conformance.kube.kinds import Object
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import WaitTimeout, wait_for
+from dra_conformance.workloads.pod import Pod
 
 _BEFORE_THE_CASES = "before the cases"
 
@@ -78,6 +79,17 @@ class Expected:
         claims.wait_for_binding_conditions(claim)
         return claim
 
+    def new_pod(self, config: int) -> Pod:
+        """On the devices of claim a."""
+        subject = self._subject
+        return subject.pods.on_freed_devices(subject.claims.successor(self.origins["a"], self.configs(config)))
+
+    def end_pod(self, pod: Pod) -> None:
+        subject, claims = self._subject, pod.claims() if pod.object() else []
+        subject.disruptions.wait_for_kubelet()
+        subject.release(pod)
+        subject.claims.delete(*(ClaimRef(claim.namespace, claim.name) for claim in claims))
+
     def delete(self, claim: ClaimRef) -> None:
         self._made.remove(claim)
         self._subject.claims.delete(claim)
@@ -103,6 +115,11 @@ class Expected:
         if neighbour:
             self.prepare(neighbour)
         self.at_rest = self._subject.state.snapshot() if neighbour else self._empty
+
+    def look_again(self) -> None:
+        """After a clean run, which may have shown more to look at, or have made a change that is made only once."""
+        now = self._subject.state.snapshot()
+        self.at_rest = replace(self.at_rest, routing=now.routing, traced=now.traced, footprint=now.footprint)
 
     def learn_what_holding_means(self, origin: ClaimRef) -> None:
         """While a claim of that origin is prepared. For an exclusive device, discovery has found it out."""
@@ -209,6 +226,12 @@ class Expected:
                 self.assert_free(origin)
         if demands_refusal and self.neighbour and self.neighbour.is_exclusive:
             self.assert_refuses_one_more(self.neighbour, self.neighbour)
+
+    def assert_at_rest_after_pod(self) -> None:
+        """An attribute may tell of the pod, as a link's state does."""
+        self._subject.state.assert_node_as_before(self.at_rest, repeated=True)
+        self._subject.state.assert_as_before(self.at_rest, parts=[SLICES])
+        self.assert_free(self.origins["a"])
 
     def assert_neighbour_is_known(self) -> None:
         """The driver can still undo it."""

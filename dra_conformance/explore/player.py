@@ -1,15 +1,19 @@
 """Plays steps on the driver under test, whichever generator gave them, and looks at the invariants after each."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from dra_conformance.driver.subject import Subject
 from dra_conformance.explore import loads
 from dra_conformance.explore.claim_steps import ClaimSteps, CleanRun
+from dra_conformance.explore.clean_looks import CleanLooks
+from dra_conformance.explore.disturbed_pod import DisturbedPod
 from dra_conformance.explore.driver_steps import DriverSteps
 from dra_conformance.explore.expected import Expected
 from dra_conformance.explore.injector import Injector
 from dra_conformance.explore.pod_steps import PodSteps
 from dra_conformance.explore.steps import Case, Load, Step, Verb
+from dra_conformance.failures import set_up
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import passing_of, wait_for
 from dra_conformance.workloads.namespace import Workloads
@@ -23,7 +27,9 @@ class Player:
         self._subject, self.expected = subject, Expected(subject)
         self.injector = Injector(subject.disruptions, subject.state)
         self._driver = DriverSteps(subject, self.expected, self.injector, note)
-        self._claims = ClaimSteps(subject, self.expected, self.injector, self._driver.revive)
+        self._looks = CleanLooks(subject, self.expected)
+        self._claims = ClaimSteps(subject, self.expected, self.injector, self._looks, self._driver.revive)
+        self._pod = DisturbedPod(subject, self.expected, self.injector, self._looks, self._driver.revive)
         self.pods = PodSteps(subject, workloads, self.injector)
         self._load: Load | None = None
         self._clean_runs: dict[int, CleanRun] = {}
@@ -41,6 +47,10 @@ class Player:
             if call.config not in self._clean_runs:
                 self._clean_runs[call.config] = self._claims.run_cleanly(call.config)
             self._claims.expect(self._clean_runs[call.config])
+        for step in case.steps:
+            if step.fault and step.fault.target == "hardware" and step.verb != Verb.SERVE_BESIDE:
+                with set_up():
+                    self._looks.get_ready(step.config, in_pod=step.verb in (Verb.RUN_POD, Verb.END_POD))
 
     def play(self, steps: Iterable[Step]) -> bool:
         """Returns whether each fault met its step."""
@@ -57,6 +67,9 @@ class Player:
         """Have the driver as it was before the first case, whatever a case has left. Raises if that fails."""
         self.heal()
         self._claims.forget()
+        # While the driver still knows of it.
+        with suppress(AssertionError):
+            self._pod.release()
         self.expected.restore()
         self._driver.release_pod()
         self._claims.release_pod()
@@ -74,6 +87,7 @@ class Player:
         """Give all devices back."""
         if self._load is not None:
             self._load, self._clean_runs = None, {}
+            self._looks.forget()
             self.expected.end()
 
     def _take(self, step: Step) -> bool | None:
@@ -83,6 +97,12 @@ class Player:
                 return claims.prepare(step)
             case Step(Verb.UNPREPARE):
                 return claims.unprepare(step)
+            case Step(Verb.OUTLAST):
+                return claims.outlast(step)
+            case Step(Verb.SERVE_BESIDE):
+                return claims.serve_beside(step)
+            case Step(Verb.RUN_POD | Verb.END_POD):
+                return self._pod.play(step)
             case Step(Verb.COUNT_FILES):
                 return claims.count_files(step)
             case Step(Verb.START_AFRESH, fault=fault) if fault:
@@ -115,6 +135,7 @@ class Player:
                     Verb.LINGER: self._linger,
                     Verb.PROBE: self._probe,
                     Verb.PROBE_ACROSS_RESTART: claims.probe_across_restart,
+                    Verb.COMPARE: self._looks.assert_nothing_lacked,
                     Verb.REST: claims.rest,
                 }
                 actions[step.verb]()

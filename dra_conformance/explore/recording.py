@@ -4,27 +4,32 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import PurePosixPath
 
 from dra_conformance.driver.subject import Subject
 from dra_conformance.explore import loads
 from dra_conformance.explore.driver_steps import status_of
 from dra_conformance.explore.generators.calls import Operation, Trace
-from dra_conformance.explore.injector import is_routine
+from dra_conformance.explore.generators.hardware import sampled
+from dra_conformance.explore.injector import TRACED, is_routine
 from dra_conformance.explore.player import Player
 from dra_conformance.explore.steps import Load, Verb
+from dra_conformance.explore.traced_steps import file_steps, hardware_steps, in_words, of_the_pod
 from dra_conformance.failures import set_up
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import wait_for
-from node_agent.faults.file_syscalls import pattern_of
-from node_agent.protocol import ApiRequest, FileOperation
+from node_agent.protocol import ApiRequest
 from node_agent.protocol.fault import Target
+from node_agent.protocol.traced import TracedCall
 
 
 class Recorder:
     def __init__(self, subject: Subject, player: Player, note: Callable[[str], None]) -> None:
         self._subject, self._player, self._note = subject, player, note
         self._expected, self._injector = player.expected, player.injector
+        # Of each call of the last clean runs.
+        self._traced: list[list[TracedCall]] = []
+        # The first call that was seen to reach real hardware.
+        self.call_on_machine: str | None = None
 
     def traces(self, target: Target, wanted: Sequence[Load], *, with_configs: bool = True) -> list[Trace]:
         """Of each load, and of each valid configuration on the last. The first load stays set up."""
@@ -36,7 +41,7 @@ class Recorder:
                 self._note("The driver serves no claim for all of its devices, so that was not swept.")
                 continue
             configs = len(self._subject.configuration.valid) if with_configs and load == wanted[-1] else 0
-            found[:0] = [self._trace(target, load, config) for config in range(configs + 1)]
+            found[:0] = [self.trace(target, load, config) for config in range(configs + 1)]
         return found
 
     def requests_at_start(self) -> list[Operation]:
@@ -65,9 +70,9 @@ class Recorder:
         subject.disruptions.wait_for_kubelet()
         return _recurring(run_pod)
 
-    def _trace(self, target: Target, load: Load, config: int) -> Trace:
+    def trace(self, target: Target, load: Load, config: int, name: str = "a") -> Trace:
         expected, wire = self._expected, self._subject.wire
-        origin = expected.origins["a"]
+        origin = expected.origins[name]
 
         def calls() -> dict[Verb, list[Operation]]:
             claim = expected.new_claim(origin, expected.configs(config))
@@ -78,42 +83,54 @@ class Recorder:
                 expected.unprepare(claim)
             return {Verb.PREPARE: preparing, Verb.UNPREPARE: unpreparing}
 
+        words = loads.in_words(load, origin) + f", with valid configuration {config}" * bool(config)
+        return Trace(load, config, words, self._twice(calls), is_share=not origin.is_exclusive)
+
+    def trace_of_pod(self, config: int) -> Trace:
+        """The hardware calls of a pod's start stand under prepare, and those of its end under unprepare."""
+        subject, expected = self._subject, self._expected
+
+        def life() -> dict[Verb, list[Operation]]:
+            subject.disruptions.wait_for_kubelet()
+            with self._watching("hardware") as starting:
+                subject.pods.wait_until_started(pod := expected.new_pod(config))
+            subject.assert_has_device(pod)
+            with self._watching("hardware") as ending:
+                expected.end_pod(pod)
+            return {Verb.PREPARE: of_the_pod(starting), Verb.UNPREPARE: of_the_pod(ending)}
+
+        return Trace(Load.ALONE, config, "", self._twice(life))
+
+    def _twice(self, run: Callable[[], dict[Verb, list[Operation]]]) -> dict[Verb, list[Operation]]:
+        self._traced = []
         with set_up():
-            first, second = calls(), calls()
-        operations = {
+            first = run()
+            second = run() if any(first.values()) else first
+            if self._traced:
+                self._subject.state.follow(*self._traced[-2:])
+                self._expected.look_again()
+        steps = {
             verb: [one for one in _in_both(first[verb], second[verb]) if not is_routine(one.name)] for verb in first
         }
-        words = loads.in_words(load, origin) + f", with valid configuration {config}" * bool(config)
-        return Trace(load, config, words, operations, is_share=not origin.is_exclusive)
+        return {verb: sampled(found) for verb, found in steps.items()}
 
     @contextmanager
     def _watching(self, target: Target) -> Iterator[list[Operation]]:
         """The list is filled as the block ends."""
         subject, seen = self._subject, list[Operation]()
-        if target == "file":
-            with subject.tracer.attached():
+        if target in TRACED:
+            with subject.tracer.attached(for_hardware=target == "hardware"):
                 yield seen
-            operations = subject.tracer.operations()
-            self._injector.clean_operations += [one for one in operations if one.succeeded]
-            seen += file_steps(operations, subject.claims.namespace)
+            self._traced.append(calls := subject.tracer.operations())
+            of_files, namespace = [one for one in calls if one.target == "file"], subject.claims.namespace
+            self._injector.clean_operations += [one for one in of_files if one.succeeded]
+            real = (in_words(one, namespace) for one in calls if one.reaches_machine)
+            self.call_on_machine = self.call_on_machine or next(real, None)
+            seen += file_steps(of_files, namespace) if target == "file" else hardware_steps(calls, namespace)
         else:
             with subject.api_proxy.watching():
                 yield seen
                 seen += map(_of_request, subject.api_proxy.requests())
-
-
-def file_steps(operations: Sequence[FileOperation], namespace: str) -> list[Operation]:
-    """One that fails in a clean run, such as mkdir of a folder that is there, changes nothing."""
-    renamed = {one.source: one.path for one in operations if one.source}
-
-    def name_of(path: str) -> str:
-        return pattern_of(PurePosixPath(path).name.replace(namespace, "*"))
-
-    return [
-        Operation("file", one.name, one.occurrence, f"{one.syscall} of {name_of(one.path)}", name_of(becomes))
-        for one in operations
-        if one.succeeded and (becomes := renamed.get(one.path, one.path))
-    ]
 
 
 def _of_request(request: ApiRequest) -> Operation:

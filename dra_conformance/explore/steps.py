@@ -15,6 +15,12 @@ class Verb(StrEnum):
     PREPARE = auto()
     UNPREPARE = auto()
     DELETE = auto()
+    # The same, with a hardware call that is slow, or that hangs while claim b is served.
+    OUTLAST = auto()
+    SERVE_BESIDE = auto()
+    # A pod's whole life, with the fault at its start or at its end.
+    RUN_POD = auto()
+    END_POD = auto()
     # Of a pod, which is not waited for.
     START_POD = auto()
     DELETE_POD = auto()
@@ -42,6 +48,7 @@ class Verb(StrEnum):
     AWAIT_SLICES = auto()
     AWAIT_STATUS = auto()
     COUNT_FILES = auto()
+    COMPARE = auto()
     EXPECT_FREE = auto()
     REST = auto()
 
@@ -91,6 +98,8 @@ class Case:
     target: str
     # If not, it runs only with --slow, or when it is named.
     is_required: bool = True
+    # Its step may be one of the driver's work in the background, which two clean runs met by chance.
+    may_miss: bool = False
 
     @property
     def disturbed_call(self) -> Step | None:

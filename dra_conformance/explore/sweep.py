@@ -61,6 +61,7 @@ class Sweep:
         self.symptoms: list[Symptom] = []
         self._last_seen: Symptom | None = None
         self._needs_restoring = False
+        self._missed: list[str] = []
 
     def play(self, cases: Iterable[Case]) -> None:
         with self.playing([dataclasses.replace(case, id=self._prefix + case.id) for case in cases]) as share:
@@ -90,6 +91,9 @@ class Sweep:
             self._player.heal()
         if self.symptoms:
             raise CasesFailed(self.symptoms)
+        if self._missed:
+            self._subject.require(len(self._missed) < len(share), "no fault met its step")
+            self.note(f"The driver did not take the step of {', '.join(self._missed)} again: it is work of its own.")
         if litter := sorted(path for path in self._subject.state.files() - files if self._is_litter(path)):
             self.note(f"The faults left {len(litter)} harmless files, such as {', '.join(litter[:_MOST_LITTER_NAMED])}")
         self._subject.disruptions.wait_for_kubelet()
@@ -104,6 +108,9 @@ class Sweep:
             if result is not False:
                 self.count(case, result if isinstance(result, Symptom) else None)
                 return
+        if case.may_miss:
+            self._missed.append(case.id)
+            self.count(case, None)
 
     def attempt(self, case: Case, steps: Sequence[Step], *, patiently: bool) -> Symptom | bool:
         """What went wrong, or else whether the faults met their steps.

@@ -7,6 +7,7 @@ from dra_conformance.catalogue.driver_features import DriverFeature
 from dra_conformance.driver.subject import Subject
 from dra_conformance.explore.generators import calls, orders, requests
 from dra_conformance.explore.generators.calls import Trace
+from dra_conformance.explore.hardware_sweeps import Consent, HardwareSweeps
 from dra_conformance.explore.loads import loads_for_calls
 from dra_conformance.explore.player import Player
 from dra_conformance.explore.recording import Recorder
@@ -18,15 +19,17 @@ from dra_conformance.waiting.deadlines import Deadline
 
 _UNSEEN = "no request of the driver's came through the API proxy: it finds the API server in a way of its own"
 _UNTRACED = "the driver's CDI specs are written by another process than the one that serves its socket, or by io_uring"
-FileFault = Literal["fail", "keep-failing", "kill", "stall"]
-_OF_FILES = {one.id: one for one in (calls.FAIL_ONCE, calls.KEEP_FAILING, calls.KILL, calls.STALL)}
+TracedFault = Literal["fail", "keep-failing", "kill", "stall"]
+_OF_THE_TRACER = {one.id: one for one in (calls.FAIL_ONCE, calls.KEEP_FAILING, calls.KILL, calls.STALL)}
 
 
 class Sweeps:
     """The `dra_sweep` fixture. Each method makes cases of a clean run, plays them, and fails with all findings."""
 
-    def __init__(self, subject: Subject, start: Callable[[Subject, str], tuple[Player, Sweep]]) -> None:
-        self._start = start
+    def __init__(
+        self, subject: Subject, start: Callable[[Subject, str], tuple[Player, Sweep]], consent: Consent
+    ) -> None:
+        self._start, self._consent = start, consent
         # The steps of the smallest claim, for each kind of device that was swept.
         self._swept: list[object] = []
         self.turn_to(subject, "")
@@ -40,12 +43,12 @@ class Sweeps:
         """For the harness, before it turns to another kind."""
         return self._sweep.recover()
 
-    def file_operations(self, *faults: FileFault) -> None:
+    def file_operations(self, *faults: TracedFault) -> None:
         """Each fault at each file operation of both calls."""
         traces = self._recorder.traces("file", loads_for_calls(self._subject))
         self._require_file_operations(traces)
         if self._is_new(traces):
-            self._sweep.play(calls.cases(traces, [_OF_FILES[fault] for fault in faults]))
+            self._sweep.play(calls.cases(traces, [_OF_THE_TRACER[fault] for fault in faults]))
 
     def piling_files(self) -> None:
         """Each file operation keeps failing, while the driver's files are counted."""
@@ -53,6 +56,22 @@ class Sweeps:
         self._require_file_operations(traces)
         if self._is_new(traces):
             self._sweep.play(calls.piling_cases(traces[0]))
+
+    def hardware_calls(self, *faults: TracedFault) -> None:
+        """Each fault at each hardware call of both calls."""
+        self._hardware().of_calls([_OF_THE_TRACER[fault] for fault in faults])
+
+    def hardware_calls_for_pods(self) -> None:
+        """Each hardware call of a pod's start and end fails, or is followed by a kill."""
+        self._hardware().of_pods()
+
+    def slow_hardware_calls(self) -> None:
+        """Each hardware call of a prepare takes longer than the kubelet waits."""
+        self._hardware().slow()
+
+    def hanging_hardware_calls(self) -> None:
+        """Each hardware call for one device hangs, while a claim for another is served."""
+        self._hardware().hanging()
 
     def requests_at_start(self) -> None:
         """Each API request at the driver's start is refused, delayed or loses its reply."""
@@ -118,6 +137,9 @@ class Sweeps:
     def deleted_claims(self) -> None:
         """A prepared claim is deleted with no NodeUnprepareResources, and the driver restarts."""
         self._sweep.play(orders.deleted_claims())
+
+    def _hardware(self) -> HardwareSweeps:
+        return HardwareSweeps(self._subject, self._player, self._sweep, self._consent, self._is_new)
 
     def _is_new(self, traces: list[Trace]) -> bool:
         """A driver's kinds of device that take the same steps need one sweep between them."""

@@ -64,6 +64,8 @@ class RunController:
         self._is_plain_pytest = not rerun
         # The whole conformance suite was asked for, whatever pytest then deselected.
         self.asked_for_all = False
+        # The suites and ids that `run` was given.
+        self.selection: tuple[str, ...] = ()
 
     @cached_property
     def _results(self) -> Results:
@@ -88,6 +90,7 @@ class RunController:
             discovery_file=str(self._scratch / "discovery.json"),
             secrets_file=str(self._scratch / "secrets"),
             driver=self._driver.model_dump_json() if self._driver else None,
+            selection=self.selection,
             allure_folder=str(self._scratch / "allure") if self._options.out else None,
         )
         self._sharing.enter_context(redaction.shared_through(self._scratch / "secrets"))

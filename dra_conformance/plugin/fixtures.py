@@ -161,6 +161,7 @@ def dra_sweep(
     request: pytest.FixtureRequest, dra_context: CheckContext, subject: Subject, dra_part: tuple[int, int]
 ) -> Sweeps:
     """Plays the cases of a sweep on the driver under test. For the conformance suite only."""
+    from dra_conformance.explore.hardware_sweeps import Consent
     from dra_conformance.explore.player import Player
     from dra_conformance.explore.sweep import Sweep
     from dra_conformance.explore.sweeps import Sweeps
@@ -181,7 +182,10 @@ def dra_sweep(
             prefix=prefix,
         )
 
-    return Sweeps(subject, start)
+    if request.config.stash[WORKER_CONFIG].was_named(declared_on(request.function)):
+        return Sweeps(subject, start, Consent.GIVEN)
+    has_no_hardware = options.starts_clusters and not options.host_devices
+    return Sweeps(subject, start, Consent.FOR_STAND_INS if has_no_hardware else Consent.WITHHELD)
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from dra_conformance.skips import CannotApply, SkipKind
 from node_agent.protocol import rpc
 
 if TYPE_CHECKING:
+    from dra_conformance.catalogue.checks import Check
     from dra_conformance.catalogue.needs import Needs
     from dra_conformance.driver.profile.model import LoadedProfile
 
@@ -43,6 +44,13 @@ class WorkerConfig:
     secrets_file: str
     # The profile of the driver under test, as JSON.
     driver: str | None
+    # The suites and ids that `run` was given.
+    selection: tuple[str, ...] = ()
+
+    def was_named(self, check: "Check | None") -> bool:
+        """By its id, or by its own feature."""
+        named = {word.lower() for word in (*self.selection, *self.options.features)}
+        return check is not None and bool({check.id.lower(), check.feature} & named)
 
     def profile(self) -> "LoadedProfile":
         from dra_conformance.driver.profile import builtin, model

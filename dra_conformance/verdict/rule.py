@@ -9,8 +9,9 @@ from dra_conformance.verdict import runs, statement
 from dra_conformance.verdict.model import CheckResult, Outcome, Report, Verdict
 
 _WORST_FIRST: tuple[Verdict, ...] = ("failed", "error", "partial", "passed")
-# A sound driver can pass on one node, or with an alpha gate off. The statement says which features that left out.
-_EXCUSES_A_NAMED_FEATURE = (SkipKind.TOO_FEW_NODES, SkipKind.MISSING_FEATURE)
+# A sound driver can pass on one node, with an alpha gate off, or with its real hardware spared. The statement says
+# which features that left out.
+_EXCUSES_A_NAMED_FEATURE = (SkipKind.TOO_FEW_NODES, SkipKind.MISSING_FEATURE, SkipKind.NOT_ASKED_FOR)
 
 
 class Judgement(NamedTuple):

@@ -20,6 +20,7 @@ _IN_FEW_WORDS: dict[str | None, str] = {
     SkipKind.NO_ROOM: "no room on the node",
     SkipKind.CLUSTER_SETTING: "it needs a cluster setting",
     SkipKind.DISRUPTIVE: "disruptive checks were not allowed",
+    SkipKind.NOT_ASKED_FOR: "not run, since it can wedge real hardware and was not asked for by name",
     SkipKind.NO_NODE_CONTROL: "no control of the node",
     SkipKind.BLOCKED: "blocked by another failure",
     SkipKind.WAIVED: "waived",

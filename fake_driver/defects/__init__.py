@@ -12,6 +12,7 @@ from fake_driver.defects import (
     files,
     growth,
     hangs,
+    hardware,
     health,
     instances,
     inventory,
@@ -52,6 +53,7 @@ _MODULES = (
     instances,
     demos,
     files,
+    hardware,
     requests,
     orders,
     growth,
@@ -61,9 +63,8 @@ _MODULES = (
 def catalogue() -> dict[str, type[DriverHooks]]:
     """By name: the class NotIdempotent is `not-idempotent`."""
     members = (member for module in _MODULES for member in vars(module).values())
-    kinds = (
-        kind for kind in members if isinstance(kind, type) and issubclass(kind, DriverHooks) and kind is not DriverHooks
-    )
+    hooks = (kind for kind in members if isinstance(kind, type) and issubclass(kind, DriverHooks))
+    kinds = (kind for kind in hooks if kind is not DriverHooks and not kind.__name__.startswith("_"))
     return {re.sub(r"(?<!^)(?=[A-Z])", "-", kind.__name__).lower(): kind for kind in kinds}
 
 

@@ -3,13 +3,14 @@
 import json
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
 from fake_driver import identifiers
 from fake_driver.grants import choose, own_results
+from fake_driver.hardware import Work
 from fake_driver.hooks import DriverHooks
 from fake_driver.shape import is_virtual_function
 from fake_driver.state import cdi, metadata, settings_files
@@ -40,6 +41,14 @@ class Ledger:
         return []
 
     def prepare(self, claim: Any, script: Script) -> list[Grant]:
+        if self._hooks.hardware is None:
+            return self._record_and_deliver(claim, script)
+        with self._hooks.lock_for_hardware(claim["metadata"]["uid"]):
+            grants = self._record_and_deliver(claim, script)
+            self._on_hardware(self._hooks.set_up, grants)
+            return grants
+
+    def _record_and_deliver(self, claim: Any, script: Script) -> list[Grant]:
         self._hooks.read_claim(claim)
         name, namespace, uid = (claim["metadata"][key] for key in ("name", "namespace", "uid"))
         requests = [result["request"] for result in own_results(script.name, claim)]
@@ -71,9 +80,12 @@ class Ledger:
             return grants
 
     def unprepare(self, uid: str) -> None:
-        with self._lock, self._hooks.lock_out_other_instances():
+        with self._hooks.lock_for_hardware(uid) if self._hooks.hardware else nullcontext():
             self._work_for(0)
-            self._undo(uid)
+            self._tear_down(uid)
+            with self._lock, self._hooks.lock_out_other_instances():
+                self._work_for(0)
+                self._undo(uid)
 
     def drop_deleted_claims(self) -> None:
         """At start. No unprepare may ever come for them. Those that cannot be looked up stay."""
@@ -81,7 +93,20 @@ class Ledger:
             for uid, record in self._read().items():
                 found = self._hooks.api.find(claim_path(record.namespace, record.name))
                 if not found or found["metadata"]["uid"] != uid:
+                    self._tear_down(uid)
                     self._undo(uid)
+
+    def _tear_down(self, uid: str) -> None:
+        if self._hooks.hardware and (record := self._read().get(uid)):
+            self._on_hardware(self._hooks.tear_down, record.grants)
+
+    def _on_hardware(self, act: Callable[[str, list[Work]], None], grants: list[Grant]) -> None:
+        assert self._hooks.hardware is not None
+        for grant in grants:
+            # One with admin access only watches over the device.
+            if grant.exclusive:
+                with _step(f"reach {grant.device}"):
+                    act(grant.device, self._hooks.hardware.works(grant.device))
 
     def _undo(self, uid: str) -> None:
         prepared = self._read()
@@ -117,6 +142,8 @@ class Ledger:
                 self._add_metadata(spec, claim, delivered)
             if self._shape.identifiers:
                 identifiers.add_variables(spec, delivered, self._home.script())
+            if self._hooks.hardware:
+                self._hooks.hardware.show(spec, [grant for grant in delivered if grant.exclusive])
             self._hooks.cdi_spec(spec, claim)
             with _step(CDI_WRITE):
                 self._hooks.write(self._home.cdi_file(claim["metadata"]["uid"]), json.dumps(spec, indent=1).encode())

@@ -7,7 +7,10 @@ import stat
 from contextlib import suppress
 from typing import NamedTuple
 
+from node_agent.faults import tracee
 from node_agent.faults.ptrace import ARM64, X86_64, SyscallEntry
+from node_agent.faults.tracee import AT_FDCWD
+from node_agent.inspect import kernel_files
 
 
 class Syscall(NamedTuple):
@@ -51,19 +54,18 @@ SYSCALLS = [
     Syscall("rmdir", 84, None, None, 0, errno.EIO),
     Syscall("mkdir", 83, None, None, 0),
     Syscall("mkdirat", 258, 34, 0, 1),
-    Syscall("mknod", 133, None, None, 0),
-    Syscall("mknodat", 259, 33, 0, 1),
     Syscall("chmod", 90, None, None, 0, errno.EIO),
     Syscall("fchmod", 91, 52, 0, None, errno.EIO),
     Syscall("fchmodat", 268, 53, 0, 1, errno.EIO),
 ]
 _BY_NUMBER = {(X86_64, one.x86_64): one for one in SYSCALLS} | {(ARM64, one.arm64): one for one in SYSCALLS}
-_AT_FDCWD, _LONGEST_PATH = -100, 4096
 # Logs, with those of klog and of the fake driver, and what an interpreter caches.
 _NO_STATE = re.compile(
     r"\.log(\.|$)|^/var/log/|\.(INFO|WARNING|ERROR)(\.|$)|/calls\.jsonl$|/__pycache__|^/memfd:| \(deleted\)$|\.sock$"
 )
-_NUMBERED = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9]+")
+_NUMBERED = re.compile(
+    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{4}:[0-9a-f]{2}(:[0-9a-f]{2}\.[0-7])?|[0-9]+"
+)
 
 
 class FileOperation(NamedTuple):
@@ -75,7 +77,7 @@ class FileOperation(NamedTuple):
 
 
 def pattern_of(path: str) -> str:
-    """The same for each claim and each temporary file."""
+    """The same for each claim, each device and each temporary file."""
     return _NUMBERED.sub("*", path)
 
 
@@ -83,30 +85,32 @@ def operation_at(thread: int, entry: SyscallEntry) -> FileOperation | None:
     syscall = _BY_NUMBER.get((entry.architecture, entry.number))
     # A bad address or descriptor fails the call by itself.
     with suppress(OSError, OverflowError):
-        if syscall and (path := _file_of(thread, syscall, entry.arguments)) and not _NO_STATE.search(path):
+        if syscall and (path := _file_of(thread, syscall, entry.arguments)) and _is_state(path):
             return FileOperation(syscall, path, _source_of(thread, syscall, entry.arguments))
     return None
 
 
+def _is_state(path: str) -> bool:
+    return not (_NO_STATE.search(path) or kernel_files.is_setting(path))
+
+
 def _file_of(thread: int, syscall: Syscall, arguments: list[int]) -> str | None:
-    descriptor = _AT_FDCWD if syscall.descriptor is None else arguments[syscall.descriptor]
+    descriptor = AT_FDCWD if syscall.descriptor is None else arguments[syscall.descriptor]
     if syscall.path is None:
-        link = _link_of(thread, descriptor)
+        link = tracee.link_of(thread, descriptor)
         return os.readlink(link) if _holds_state(thread, link) else None
     if syscall.flags is not None:
-        flags = arguments[syscall.flags]
-        if syscall.name == "openat2":
-            flags = int.from_bytes(_read(thread, flags, 8), "little")
+        flags = tracee.open_flags(thread, syscall.name, arguments[syscall.flags])
         if not flags & (os.O_CREAT | os.O_TRUNC):
             return None
-    path = _path_at(thread, descriptor, arguments[syscall.path])
+    path = tracee.path_at(thread, descriptor, arguments[syscall.path])
     return None if path in ("/dev/null", "/dev/stdout", "/dev/stderr") else path
 
 
 def _source_of(thread: int, syscall: Syscall, arguments: list[int]) -> str:
     if syscall.name == "rename":
-        return _path_at(thread, _AT_FDCWD, arguments[0])
-    return _path_at(thread, arguments[0], arguments[1]) if syscall.name.startswith("renameat") else ""
+        return tracee.path_at(thread, AT_FDCWD, arguments[0])
+    return tracee.path_at(thread, arguments[0], arguments[1]) if syscall.name.startswith("renameat") else ""
 
 
 def _holds_state(thread: int, link: str) -> bool:
@@ -114,22 +118,5 @@ def _holds_state(thread: int, link: str) -> bool:
     status = os.stat(link)
     if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
         return False
-    outputs = (_link_of(thread, number) for number in (1, 2))
+    outputs = (tracee.link_of(thread, number) for number in (1, 2))
     return not any(os.path.exists(output) and os.path.samestat(status, os.stat(output)) for output in outputs)
-
-
-def _link_of(thread: int, descriptor: int) -> str:
-    is_cwd = descriptor & 0xFFFFFFFF == _AT_FDCWD & 0xFFFFFFFF
-    return f"/proc/{thread}/cwd" if is_cwd else f"/proc/{thread}/fd/{descriptor & 0xFFFFFFFF}"
-
-
-def _path_at(thread: int, folder: int, address: int) -> str:
-    path = _read(thread, address, _LONGEST_PATH).partition(b"\0")[0].decode(errors="replace")
-    whole = os.path.normpath(path if path.startswith("/") else f"{os.readlink(_link_of(thread, folder))}/{path}")
-    # A descriptor reads back without the link.
-    return whole.removeprefix("/var") if f"{whole}/".startswith("/var/run/") else whole
-
-
-def _read(thread: int, address: int, size: int) -> bytes:
-    with open(f"/proc/{thread}/mem", "rb", buffering=0) as memory:
-        return os.pread(memory.fileno(), size, address)

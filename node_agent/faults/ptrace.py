@@ -17,6 +17,9 @@ _OPTIONS = 0x1F
 _WAIT_FOR_THREADS_TOO = 0x40000000
 _NT_PRSTATUS, _NT_ARM_SYSTEM_CALL = 1, 0x404
 _X86_ORIG_RAX = 15
+# rdi, and x0.
+_FIRST_ARGUMENT = {X86_64: 14, ARM64: 0}
+_EXIT_GROUP = {X86_64: 231, ARM64: 94}
 # rax, and x0.
 _RESULT_REGISTER = {X86_64: 10, ARM64: 0}
 _ENTRY, _EXIT = 1, 2
@@ -72,15 +75,25 @@ def syscall_of(thread: int) -> SyscallEntry | Exit | None:
 
 def skip_syscall(thread: int, architecture: int) -> None:
     """At its entry."""
-    if architecture == ARM64:
-        _exchange(_SET_REGISTERS, thread, _NT_ARM_SYSTEM_CALL, (ctypes.c_int * 1)(-1), 4)
-    else:
-        _set_register(thread, _X86_ORIG_RAX, -1)
+    _set_syscall(thread, architecture, -1)
+
+
+def exit_in_place_of_syscall(thread: int, architecture: int, code: int) -> None:
+    """At its entry."""
+    _set_register(thread, _FIRST_ARGUMENT[architecture], code)
+    _set_syscall(thread, architecture, _EXIT_GROUP[architecture])
 
 
 def set_result(thread: int, architecture: int, result: int) -> None:
     """At its exit."""
     _set_register(thread, _RESULT_REGISTER[architecture], result)
+
+
+def _set_syscall(thread: int, architecture: int, number: int) -> None:
+    if architecture == ARM64:
+        _exchange(_SET_REGISTERS, thread, _NT_ARM_SYSTEM_CALL, (ctypes.c_int * 1)(number), 4)
+    else:
+        _set_register(thread, _X86_ORIG_RAX, number)
 
 
 def _set_register(thread: int, index: int, value: int) -> None:

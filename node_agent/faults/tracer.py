@@ -1,9 +1,11 @@
-"""A program that lists the file operations of a running process, and fails, kills or stalls it at one of them.
+"""A program that lists the file operations and hardware calls of a running process, and disturbs one of them.
 
 Standard input brings the process and the fault as JSON, then the seconds after which to end a stall. Standard output
-gets a line of JSON for each operation. However this program ends, the kernel detaches it and the process runs on.
+gets a line of JSON for each call. However this program ends, the kernel detaches it and the process runs on.
 """
 
+import errno
+import hashlib
 import json
 import os
 import select
@@ -12,30 +14,39 @@ import sys
 import time
 from collections import Counter
 from contextlib import suppress
-from typing import Any
+from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from node_agent.faults import ptrace
-from node_agent.faults.file_syscalls import FileOperation, operation_at, pattern_of
-from node_agent.protocol.fault import Fault
+from node_agent.faults import hardware_syscalls, ptrace
+from node_agent.faults.file_syscalls import operation_at, pattern_of
+from node_agent.faults.hardware_syscalls import EXEC
+from node_agent.protocol.fault import Action, Fault
+from node_agent.protocol.traced import TracedCall
 
 ATTACHED = "attached"
 _TICK_SECONDS = 0.01
 _STOP_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 
-# The fields of `protocol.FileOperation`.
-Fields = dict[str, Any]
+
+class _Entered(NamedTuple):
+    call: TracedCall
+    # What is to be done to it.
+    action: Action | None = None
+    error: int = 0
 
 
 class Tracer:
-    def __init__(self, pid: int, fault: Fields | None) -> None:
+    def __init__(self, pid: int, fault: object) -> None:
         self._pid, self._fault = pid, msgspec.convert(fault, Fault) if fault else None
+        self._program = _program_of(pid)
         self._counts: Counter[tuple[str, str]] = Counter()
-        # By thread: the operation that it is in, and the error that it is to get.
-        self._entered: dict[int, Fields] = {}
-        self._failing: dict[int, int] = {}
-        self._stalled: list[int] = []
+        # By thread: the call that it is in, and the helper program that it has just become.
+        self._entered: dict[int, _Entered] = {}
+        self._helpers: dict[int, _Entered] = {}
+        self._stalled: dict[int, TracedCall] = {}
+        self._truncated: dict[str, bytes] = {}
         self._resume_at = float("inf")
         self._has_ticked = self._is_ending = False
 
@@ -55,7 +66,7 @@ class Tracer:
         signal.setitimer(signal.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS)
         print(ATTACHED, flush=True)
         # A skipped call must still get its error.
-        while self._failing or not self._is_ending:
+        while not self._is_ending or any(one.action == "fail" for one in self._entered.values()):
             # A thread may be killed at any moment.
             with suppress(ProcessLookupError):
                 if stop := ptrace.wait():
@@ -75,11 +86,11 @@ class Tracer:
             else:
                 self._is_ending = True
         while self._stalled and time.monotonic() >= self._resume_at:
-            ptrace.resume(self._stalled.pop())
+            ptrace.resume(self._stalled.popitem()[0])
 
     def _on_stop(self, thread: int, status: int) -> None:
         if not os.WIFSTOPPED(status):
-            self._failing.pop(thread, None)
+            self._on_end(thread)
             return
         cause, event = os.WSTOPSIG(status), status >> 16
         if cause == ptrace.SYSCALL_STOP:
@@ -87,52 +98,130 @@ class Tracer:
         elif event == ptrace.EVENT_STOP and cause in _STOP_SIGNALS:
             ptrace.leave_stopped(thread)
         else:
+            # A helper that the driver ends gets its signal once the stall is over, and before it has done anything.
+            if not event and cause in (signal.SIGTERM, signal.SIGINT) and (helper := self._helpers.get(thread)):
+                _report(replace(helper.call, cut_short=True))
             ptrace.resume(thread, 0 if event else cause)
 
+    def _on_end(self, thread: int) -> None:
+        self._entered.pop(thread, None)
+        if call := self._stalled.pop(thread, None):
+            _report(replace(call, cut_short=True))
+        if (helper := self._helpers.pop(thread, None)) and helper.action == "kill":
+            self._kill(helper.call, self._pid)
+
     def _on_syscall(self, thread: int) -> None:
-        call = ptrace.syscall_of(thread)
-        if isinstance(call, ptrace.Exit):
-            if error := self._failing.pop(thread, None):
-                ptrace.set_result(thread, call.architecture, -error)
-            if fields := self._entered.pop(thread, None):
-                _report(fields | {"succeeded": call.result >= 0})
-        elif call and not self._is_ending and (operation := operation_at(thread, call)):
-            fields = self._count(operation)
-            if not (action := self._action_for(fields)):
-                self._entered[thread] = fields
-            elif not self._disturb(thread, call.architecture, action, fields, operation.syscall.error):
-                return
-        ptrace.resume(thread)
+        stop = ptrace.syscall_of(thread)
+        if isinstance(stop, ptrace.Exit):
+            self._on_exit(thread, stop)
+        elif stop and not self._is_ending:
+            self._on_entry(thread, stop)
+        if thread not in self._stalled:
+            ptrace.resume(thread)
 
-    def _count(self, operation: FileOperation) -> Fields:
-        """Across the whole process, since Go moves work between threads."""
-        kind = (operation.syscall.name, pattern_of(os.path.dirname(operation.path)))
-        self._counts[kind] += 1
-        where = {"syscall": kind[0], "folder": kind[1], "occurrence": self._counts[kind]}
-        return where | {"path": operation.path, "source": operation.source}
-
-    def _action_for(self, fields: Fields) -> str | None:
-        name, fault = f"{fields['syscall']} {fields['folder']}", self._fault
-        return fault.action if fault and fault.when.meets(name, fields["occurrence"], self._counts.total()) else None
-
-    def _disturb(self, thread: int, architecture: int, action: str, fields: Fields, error: int) -> bool:
-        """Returns whether the thread goes on."""
-        _report(fields | {"disturbed": True})
-        if action == "fail":
-            ptrace.skip_syscall(thread, architecture)
-            self._failing[thread] = error
-        elif action == "kill":
+    def _on_entry(self, thread: int, entry: ptrace.SyscallEntry) -> None:
+        if (helper := self._helpers.get(thread)) and helper.action == "fail":
+            _report(replace(self._helpers.pop(thread).call, disturbed=True))
+            ptrace.exit_in_place_of_syscall(thread, entry.architecture, 1)
+            return
+        if (entered := self._decode(thread, entry)) is None:
+            return
+        if entered.call.syscall == EXEC:
+            # Until it has succeeded its parent may be suspended, and a search of PATH fails several times.
+            self._entered[thread] = entered
+            return
+        call, action = self._count(entered.call)
+        if action == "stall":
+            self._stall(thread, call)
+        elif action == "kill" and call.target == "file":
             # The thread may be one of a program that the driver ran.
-            for target in {self._pid, thread}:
-                with suppress(ProcessLookupError):
-                    os.kill(target, signal.SIGKILL)
+            self._kill(call, self._pid, thread)
         else:
-            self._stalled.append(thread)
-        return action == "fail"
+            self._entered[thread] = _Entered(call, action, entered.error)
+            if action == "fail":
+                _report(replace(call, disturbed=True))
+                ptrace.skip_syscall(thread, entry.architecture)
+        self._keep_value(thread, call, has_failed=action == "fail")
+
+    def _keep_value(self, thread: int, call: TracedCall, *, has_failed: bool) -> None:
+        """A sysfs file keeps its value through a write that fails. A plain file has lost it as it was opened."""
+        if call.syscall == "write" and (value := self._truncated.pop(call.path, None)) and has_failed:
+            with suppress(OSError), open(f"/proc/{thread}/root{call.path}", "wb") as file:
+                file.write(value)
+
+    def _on_exit(self, thread: int, stop: ptrace.Exit) -> None:
+        if (entered := self._entered.pop(thread, None)) is None:
+            return
+        # A connection may take a moment.
+        call = replace(entered.call, succeeded=stop.result >= 0 or stop.result == -errno.EINPROGRESS)
+        if call.syscall == EXEC:
+            if call.succeeded:
+                self._on_helper(thread, *self._count(call))
+        elif entered.action == "fail":
+            ptrace.set_result(thread, stop.architecture, -entered.error)
+        elif entered.action == "kill":
+            self._kill(call, self._pid, thread)
+        else:
+            _report(call)
+
+    def _on_helper(self, thread: int, call: TracedCall, action: Action | None) -> None:
+        if action:
+            self._helpers[thread] = _Entered(call, action)
+        else:
+            _report(call)
+        if action == "stall":
+            self._stall(thread, call)
+
+    def _decode(self, thread: int, entry: ptrace.SyscallEntry) -> _Entered | None:
+        if found := hardware_syscalls.call_at(thread, entry):
+            if found.truncated:
+                self._truncated[found.path] = found.truncated
+            # A helper is one step. Of its own calls, those count that leave something for the driver to undo.
+            is_left_out = not found.changes or found.syscall.startswith((EXEC, "ioctl", "send"))
+            if is_left_out and not found.reaches_machine and _program_of(thread) != self._program:
+                return None
+            place = found.path if found.syscall == "netlink" else pattern_of(found.path)
+            digest = hashlib.sha256(found.path.encode(errors="replace") + found.content).hexdigest()[:12]
+            call = TracedCall(found.syscall, place, 0, found.path, target="hardware", changes=found.changes)
+            return _Entered(replace(call, digest=digest, reaches_machine=found.reaches_machine), error=found.error)
+        if operation := operation_at(thread, entry):
+            folder = pattern_of(os.path.dirname(operation.path))
+            call = TracedCall(operation.syscall.name, folder, 0, operation.path, operation.source)
+            return _Entered(call, error=operation.syscall.error)
+        return None
+
+    def _count(self, call: TracedCall) -> tuple[TracedCall, Action | None]:
+        """Across the whole process, since Go moves work between threads."""
+        counts, fault = self._counts, self._fault
+        counts.update([(call.target, call.name), (call.target, ""), ("digest", call.digest)])
+        call = replace(call, occurrence=counts[call.target, call.name])
+        if fault is None or fault.target != call.target:
+            return call, None
+        name, occurrence = call.name, call.occurrence
+        if call.digest and call.digest == fault.when.name:
+            name, occurrence = call.digest, counts["digest", call.digest]
+        return call, fault.action if fault.when.meets(name, occurrence, counts[call.target, ""]) else None
+
+    def _stall(self, thread: int, call: TracedCall) -> None:
+        _report(replace(call, disturbed=True))
+        self._stalled[thread] = call
+
+    def _kill(self, call: TracedCall, *processes: int) -> None:
+        _report(replace(call, disturbed=True))
+        for process in set(processes):
+            with suppress(ProcessLookupError):
+                os.kill(process, signal.SIGKILL)
 
 
-def _report(fields: Fields) -> None:
-    print(json.dumps(fields), flush=True)
+def _program_of(thread: int) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = os.stat(f"/proc/{thread}/exe")
+        return status.st_dev, status.st_ino
+    return None
+
+
+def _report(call: TracedCall) -> None:
+    print(msgspec.json.encode(call).decode(), flush=True)
 
 
 def main() -> None:

@@ -15,12 +15,13 @@ from node_agent.faults.tracer import ATTACHED
 from node_agent.faults.undo_log import UndoLog
 from node_agent.inspect import processes, registry
 from node_agent.processes.supervisor import ProcessSupervisor
-from node_agent.protocol import FileOperation, StartTracer
+from node_agent.protocol import StartTracer
+from node_agent.protocol.traced import TracedCall
 
 _KEY = "tracer"
 _ATTACH_SECONDS = 30
-# The first with PTRACE_GET_SYSCALL_INFO.
-_OLDEST_KERNEL = (5, 3)
+# The first with PTRACE_GET_SYSCALL_INFO, and with pidfd_getfd.
+_OLDEST_KERNEL, _OLDEST_FOR_HARDWARE = (5, 3), (5, 6)
 
 
 class Tracing:
@@ -31,8 +32,9 @@ class Tracing:
     def start(self, request: StartTracer) -> str | None:
         if platform.machine() not in ("x86_64", "aarch64"):
             return f"the tracer is not written for {platform.machine()}"
-        if tuple(map(int, re.findall("[0-9]+", platform.release())[:2])) < _OLDEST_KERNEL:
-            return f"the tracer needs Linux 5.3, and the node has {platform.release()}"
+        oldest = _OLDEST_FOR_HARDWARE if request.for_hardware else _OLDEST_KERNEL
+        if tuple(map(int, re.findall("[0-9]+", platform.release())[:2])) < oldest:
+            return f"the tracer needs Linux {oldest[0]}.{oldest[1]}, and the node has {platform.release()}"
         if (pid := registry.driver_behind(request.endpoint)) is None:
             return f"the agent sees no process behind {request.endpoint}"
         if self._output:
@@ -51,11 +53,11 @@ class Tracing:
             time.sleep(0.002)
         return None
 
-    def operations(self) -> list[FileOperation]:
+    def operations(self) -> list[TracedCall]:
         lines = [line for line in self._lines() if line != ATTACHED]
         if broken := [line for line in lines if not line.startswith("{")]:
             raise RuntimeError(f"the tracer broke: {broken[-1]}")
-        return [msgspec.json.decode(line, type=FileOperation) for line in lines]
+        return [msgspec.json.decode(line, type=TracedCall) for line in lines]
 
     def has_fired(self) -> bool:
         tracer = self._supervisor.get(_KEY)

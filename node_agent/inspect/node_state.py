@@ -1,22 +1,14 @@
 """What a driver could leave changed on the node, and whether the node has started anew."""
 
 import os
-import socket
-import struct
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from node_agent.inspect import node_files, processes
-from node_agent.protocol import NodeState, Uptime
-from node_common import mountinfo
+from node_agent.inspect import network, node_files, processes, traced_files
+from node_agent.protocol import GetNodeState, NodeState, Uptime
+from node_common import mountinfo, netlink
 from node_common.home import DEVICE_PLUGIN_ROOT, KUBELET_ROOT
 from node_common.node_root import IN_POD, on_node, real_kubelet_root
-
-_RTM_NEWLINK, _RTM_GETLINK, _DUMP_REQUEST = 16, 18, 0x301
-_IFLA_IFNAME, _IFLA_LINK_NETNSID = 3, 37
-_MESSAGE, _ATTRIBUTE = struct.Struct("IHHII"), struct.Struct("HH")
-_IFINFOMSG_BYTES = 16
 
 
 def node_pid() -> int:
@@ -39,37 +31,15 @@ def has_cpuset() -> bool:
     return "cpuset" in on_v2.read_text().split() if on_v2.exists() else on_v2.with_name("cpuset").exists()
 
 
-def snapshot(paths: list[str]) -> NodeState:
-    files = {path: status.st_size for path, status in node_files.regular_files(paths).items()}
-    return NodeState(
-        files, sorted(_as_named(mount.path) for mount in mountinfo.of_process(node_pid())), sorted(_links())
-    )
+def snapshot(request: GetNodeState) -> NodeState:
+    files = {path: status.st_size for path, status in node_files.regular_files(request.paths).items()}
+    mounts = sorted(_as_named(mount.path) for mount in mountinfo.of_process(node_pid()))
+    with netlink.connect() as kernel:
+        links, routing = sorted(link.name for link in network.links(kernel)), network.routing(kernel)
+    return NodeState(files, mounts, links, routing, traced_files.values(request.pid, request.traced))
 
 
 def _as_named(mount: str) -> str:
     """The kernel lists a mount by its real path, and the harness may know the kubelet's folder by a link."""
     real = real_kubelet_root()
     return str(KUBELET_ROOT / Path(mount).relative_to(real)) if Path(mount).is_relative_to(real) else mount
-
-
-def _links() -> Iterator[str]:
-    # Only netlink tells whether a link's other end is in another namespace.
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as kernel:
-        header = _MESSAGE.pack(_MESSAGE.size + _IFINFOMSG_BYTES, _RTM_GETLINK, _DUMP_REQUEST, 1, 0)
-        kernel.send(header + bytes(_IFINFOMSG_BYTES))
-        while True:
-            for kind, body in _records(kernel.recv(1 << 20), _MESSAGE):
-                if kind != _RTM_NEWLINK:
-                    return
-                attributes = dict(_records(body[_IFINFOMSG_BYTES:], _ATTRIBUTE))
-                if _IFLA_LINK_NETNSID not in attributes:
-                    yield attributes[_IFLA_IFNAME].rstrip(b"\0").decode(errors="replace")
-
-
-def _records(content: bytes, header: struct.Struct) -> Iterator[tuple[int, bytes]]:
-    """Messages and attributes alike begin with a length and a type, and are padded to four bytes."""
-    start = 0
-    while start < len(content):
-        length, kind, *_ = header.unpack_from(content, start)
-        yield kind, content[start + header.size : start + length]
-        start += (length + 3) & ~3

@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, Self, TypeVar, get_args
 import msgspec
 
 from node_agent.protocol.fault import Fault
+from node_agent.protocol.traced import TracedCall
 from node_common.calls import Call
 from node_common.script import Script, TapAction
 
@@ -108,10 +109,17 @@ class NodeState(msgspec.Struct, frozen=True):
     mounts: list[str]
     # Network links, less those whose other end is in another namespace, as a pod's veth is.
     links: list[str]
+    # Addresses, routes and rules.
+    routing: list[str] = []
+    # By path, the value of each sysfs file and sysctl that was asked for, or what kind of file is there.
+    traced: dict[str, str] | None = None
 
 
 class GetNodeState(Request[NodeState], frozen=True):
     paths: list[str]
+    # Patterns of paths, as that process sees them.
+    traced: list[str] = []
+    pid: int = 0
 
 
 class FilesContaining(Request[list[str]], frozen=True):
@@ -485,33 +493,24 @@ class Heartbeat(Request[None], frozen=True):
 # The tracer
 
 
-class FileOperation(msgspec.Struct, frozen=True):
-    syscall: str
-    # With a * for each number and UID.
-    folder: str
-    occurrence: int
-    path: str
-    # The file that a rename takes away.
-    source: str = ""
-    succeeded: bool = False
-    disturbed: bool = False
-
-    @property
-    def name(self) -> str:
-        """As a fault names it."""
-        return f"{self.syscall} {self.folder}"
-
-
 class StartTracer(Request[str | None], frozen=True):
     """On the process behind a DRA plugin's endpoint, until it is undone. The reply says why that is not possible."""
 
     undo_id: str
     endpoint: str
     fault: Fault | None
+    # Its calls on sockets must be seen too.
+    for_hardware: bool = False
 
 
-class FileOperations(Request[list[FileOperation]], frozen=True):
+class TracedCalls(Request[list[TracedCall]], frozen=True):
     """Those that the last tracer saw."""
+
+
+class ReturnLinks(Request[None], frozen=True):
+    """While it is on, a virtual link of the node's comes back from a pod that ends, as a physical one does."""
+
+    on: bool
 
 
 class EndStall(Request[None], frozen=True):

@@ -4,13 +4,14 @@ from typing import Literal
 
 import msgspec
 
-# A file operation, a request to the API server, or a call from the kubelet.
-Target = Literal["file", "api", "call"]
+# A file operation, a hardware call, a request to the API server, or a call from the kubelet.
+Target = Literal["file", "hardware", "api", "call"]
+# A kill comes before a file operation, and after a hardware call.
 Action = Literal["fail", "kill", "stall", "lose-reply", "repeat"]
 
 
 class When(msgspec.Struct, frozen=True):
-    # Counted from 1, among the steps of this name. With no name, among all.
+    # Counted from 1, among the steps of this name. With no name, among all. A hardware call also goes by its digest.
     occurrence: int = 1
     name: str = ""
     # It also meets those that follow.

@@ -176,9 +176,11 @@ class Wire:
     def unprepare(self, *claims: ClaimRef, version: str | None = None) -> Answer:
         return self._at_once([(UNPREPARE, claims)], version)[0]
 
-    def call(self, method: str, claim: ClaimRef, *, give_up_at_stall: bool = False) -> Answer:
+    def call(
+        self, method: str, claim: ClaimRef, *, give_up_at_stall: bool = False, seconds: float | None = None
+    ) -> Answer:
         """With `give_up_at_stall`, it is cancelled as soon as the tracer or the API proxy stalls the driver."""
-        return self._at_once([(method, [claim])], give_up_at_stall=give_up_at_stall)[0]
+        return self._at_once([(method, [claim])], seconds=seconds, give_up_at_stall=give_up_at_stall)[0]
 
     def prepare_at_once(self, claims: Sequence[ClaimRef]) -> list[Answer]:
         """One call for each, all at the same time."""

@@ -1,5 +1,6 @@
 """Discovery's single looks at the driver. Each returns the features that it has decided."""
 
+from contextlib import suppress
 from pathlib import PurePosixPath
 
 from dra_conformance.catalogue.driver_features import DriverFeature as Has
@@ -13,11 +14,12 @@ from dra_conformance.driver.devices.inventory import Inventory
 from dra_conformance.driver.devices.slices import capacity_keys, skipped_operations, standard_attributes
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.discovery import gates
+from dra_conformance.driver.faults.tracer import TracerClient
 from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.oracles.delivery import DeliveryOracle
 from dra_conformance.driver.oracles.state import CapacityNotServed, StateOracle
-from dra_conformance.skips import SkipKind
+from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.text import as_json
 from dra_conformance.workloads.pod import Pod
 from node_agent import protocol
@@ -38,10 +40,11 @@ class Probes:
         discovered: Discovered,
         wire: Wire,
         health: Health,
+        tracer: TracerClient,
     ) -> None:
         self._client, self._installation, self._inventory, self._claims = client, installation, inventory, claims
         self._wire, self._health, self._delivery, self._state = wire, health, delivery, state
-        self._aftermath, self._found = aftermath, discovered
+        self._aftermath, self._found, self._tracer = aftermath, discovered, tracer
 
     def slice_features(self) -> dict[Has, bool]:
         slices, devices = self._inventory.slices(), self._inventory.known.values()
@@ -110,6 +113,20 @@ class Probes:
                 found.notes.append(f"It refuses all of one device: {answer.error_for(claim)}")
                 # Then it would refuse the last share too.
                 found.fit = max(1, found.fit - (not found.more_fit and found.has(Has.CPU_PINNING)))
+        return {}
+
+    def footprint(self) -> dict[Has, bool]:
+        """Traces a claim, so that the state oracle of every check knows where else to look."""
+        if self._client.cluster.dedicated and (claim := self._claims.held_if_it_fits()):
+            self._claims.wait_for_binding_conditions(claim)
+            traces = []
+            with suppress(CannotApply):
+                for call in (self._wire.prepare, self._wire.unprepare):
+                    with self._tracer.attached():
+                        call(claim)
+                    traces.append(self._tracer.operations())
+                self._found.footprint = self._state.follow(*traces)
+            self._claims.delete(claim)
         return {}
 
     def all_that_fit(self) -> dict[Has, bool]:

@@ -108,6 +108,8 @@ class DiscoveryRun:
             if may_call and not self._failed & {Step.ALLOCATE, Step.PREPARE, Step.RELEASE, Step.REUSE}:
                 self._clean_up()
                 self._probe(Step.TIME_PREPARE, self._probes.largest_claim)
+                if Step.TIME_PREPARE not in self._failed:
+                    self._probe(Step.TIME_PREPARE, self._probes.footprint)
                 self._probe(Step.FAIL_PREPARE, self._probes.refused_config)
                 self._probe(Step.PREPARE_ALL_THAT_FIT, self._probes.all_that_fit)
         self._found.notes += filter(None, [self._control.dropped_fields()])

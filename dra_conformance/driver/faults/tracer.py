@@ -1,4 +1,4 @@
-"""Controls the tracer, which lists the driver's file operations and disturbs one of them."""
+"""Controls the tracer, which lists the driver's file operations and hardware calls, and disturbs one of them."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -8,20 +8,21 @@ from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.skips import CannotApply, SkipKind
 from node_agent import protocol
-from node_agent.protocol import FileOperation
-from node_agent.protocol.fault import Fault, When
+from node_agent.protocol.fault import Fault, Target, When
+from node_agent.protocol.traced import TracedCall
 
 
 class TracerClient:
     def __init__(self, client: NodeClient, installation: Installation, undo: UndoLogClient) -> None:
         self._client, self._installation, self._undo = client, installation, undo
+        self._returns_links = False
 
     @contextmanager
-    def attached(self, fault: Fault | None = None) -> Iterator[None]:
+    def attached(self, fault: Fault | None = None, *, for_hardware: bool = False) -> Iterator[None]:
         self._client.require_disruptions()
         with self._undo.entry() as undo_id:
             endpoint = self._installation.registration.endpoint
-            if obstacle := self._client.call(protocol.StartTracer(undo_id, endpoint, fault)):
+            if obstacle := self._client.call(protocol.StartTracer(undo_id, endpoint, fault, for_hardware)):
                 self._installation.assert_survived()
                 raise CannotApply(SkipKind.CLUSTER_SETTING, obstacle)
             yield
@@ -34,14 +35,29 @@ class TracerClient:
         try:
             with self.attached():
                 work()
-                steps = self.operations()
+                steps = self.operations("file")
         except CannotApply:
             steps = []
         if not steps:
             return None
         middle = steps[len(steps) // 2]
-        return self.attached(Fault("file", "kill", When(middle.occurrence, f"{middle.syscall} {middle.folder}")))
+        return self.attached(Fault("file", "kill", When(middle.occurrence, middle.name)))
 
-    def operations(self) -> list[FileOperation]:
+    def operations(self, target: Target | None = None) -> list[TracedCall]:
         """Since it was last attached."""
-        return self._client.call(protocol.FileOperations())
+        return [one for one in self._client.call(protocol.TracedCalls()) if target in (None, one.target)]
+
+    @contextmanager
+    def returning_links(self) -> Iterator[None]:
+        """Within the block, a virtual link that stands in for a NIC comes back from a pod that ends, as a NIC does."""
+        if self._returns_links or not self._client.cluster.dedicated:
+            yield
+            return
+        self._undo.keep_alive()
+        self._client.call(protocol.ReturnLinks(True))
+        self._returns_links = True
+        try:
+            yield
+        finally:
+            self._returns_links = False
+            self._client.call(protocol.ReturnLinks(False))

@@ -28,6 +28,7 @@ from dra_conformance.text import as_json
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import WaitTimeout, wait_for
 from dra_conformance.workloads.pod import Pod
+from dra_conformance.workloads.pod_view import CONTAINER as MAIN
 from node_agent import protocol
 
 # Looks at the claim as it is at that moment.
@@ -69,6 +70,14 @@ class Observer:
     def look(self, like: ClaimRef, *, in_pod: bool, may_refuse: bool = False) -> Look:
         with self.prepared(like, in_pod=in_pod, may_refuse=may_refuse) as watch:
             return watch()
+
+    def given_by(self, answer: Answer, claim: ClaimRef) -> Facts:
+        """Of a claim that the caller has prepared, less its status."""
+        return self._facts(claim, self._on_node(claim, answer), with_status=False)
+
+    def given_to(self, pod: Pod) -> Facts:
+        """The same, of a running pod whose container names the whole claim."""
+        return self._facts(self._claims.of(pod), self._inside(pod, {MAIN: ""}), pod, with_status=False)
 
     def refusal_of(self, like: ClaimRef) -> Look:
         """By a direct call, and without facts."""
@@ -167,9 +176,9 @@ class Observer:
                 seen[request if f"{file.name}/".startswith(private) else ""].append(file)
         return seen
 
-    def _facts(self, claim: ClaimRef, seen: _Seen, pod: Pod | None = None) -> Facts:
+    def _facts(self, claim: ClaimRef, seen: _Seen, pod: Pod | None = None, *, with_status: bool = True) -> Facts:
         requests = {result["device"]: main_request(result) for result in claim.results}
-        for entry in self._statuses(claim, in_pod=bool(pod)):
+        for entry in self._statuses(claim, in_pod=bool(pod)) if with_status else ():
             owner = requests.get(entry["device"], "") if len(requests) == len(claim.results) else ""
             seen[owner].append(Edit(STATUS, entry["device"], as_json(entry)))
         if inspect := self._client.profile.hooks.inspect:

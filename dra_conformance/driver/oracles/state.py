@@ -1,12 +1,14 @@
 """The state oracle: the node is as it was, and its devices are free again."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from dra_conformance.catalogue.driver_features import DriverFeature
 from dra_conformance.driver.calls.claims import Claims, is_plain, without_added_configs
 from dra_conformance.driver.calls.wire import Answer, Wire
+from dra_conformance.driver.devices import footprint
 from dra_conformance.driver.devices.claim_ref import ClaimRef, DeviceId
+from dra_conformance.driver.devices.footprint import Footprint
 from dra_conformance.driver.devices.inventory import Inventory
 from dra_conformance.driver.devices.slices import devices_in
 from dra_conformance.driver.discovered import Discovered
@@ -20,6 +22,7 @@ from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import WaitTimeout, passing_of, wait_for
 from node_agent import protocol
 from node_agent.inspect.node_files import is_log
+from node_agent.protocol.traced import TracedCall
 
 # Of a driver with more, only so many claims are tried at once, and so many of those that the check used.
 _SAMPLE = 4
@@ -48,14 +51,21 @@ class StateOracle:
         self.at_first: Snapshot | None = None
         self._proven_free: set[str] = set()
         self.litter: set[str] | None = None
+        self._followed = Footprint()
 
     def remember(self) -> None:
         self._inventory.wait_until_published()
         self.at_first = self.snapshot()
 
-    def snapshot(self) -> Snapshot:
-        client = self._client
-        node = client.call(protocol.GetNodeState(client.state_paths))
+    def follow(self, preparing: Sequence[TracedCall], unpreparing: Sequence[TracedCall]) -> Footprint:
+        """From now on, look also at what this trace of a claim shows that the driver changes."""
+        self._followed |= footprint.of_claim(preparing, unpreparing, self._claims.namespace, self._client.state_paths)
+        return self._followed
+
+    def snapshot(self, watched: Footprint | None = None) -> Snapshot:
+        client, watched = self._client, watched or self._discovered.footprint | self._followed
+        running = client.registration() if watched.patterns else None
+        node = client.call(protocol.GetNodeState(client.state_paths, watched.patterns, running.pid if running else 0))
         inspect = client.profile.hooks.inspect
         return Snapshot(
             specs=client.call(protocol.CdiSpecs()),
@@ -64,6 +74,9 @@ class StateOracle:
             links=frozenset(node.links),
             inspect=client.hook("inspect", inspect) if inspect else "",
             devices=self._inventory.devices(),
+            routing=frozenset(node.routing),
+            traced=node.traced,
+            footprint=watched,
         )
 
     def differences(
@@ -89,7 +102,7 @@ class StateOracle:
         seen: list[dict[str, list[str]]] = [{}]
 
         def look() -> set[str]:
-            seen[0] = comparison.differences(then, self.snapshot())
+            seen[0] = comparison.differences(then, self.snapshot(then.footprint))
             return set(seen[0]) - set(hopeless)
 
         try:

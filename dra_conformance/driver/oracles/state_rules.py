@@ -9,14 +9,16 @@ from itertools import zip_longest
 from dra_conformance.audit.inventory import wrong_slice_counts
 from dra_conformance.driver.devices.cdi import Specs
 from dra_conformance.driver.devices.claim_ref import DeviceId
+from dra_conformance.driver.devices.footprint import Footprint
 from dra_conformance.failures import Cause
 from dra_conformance.kube.kinds import Object
 from dra_conformance.options.table import STOCK_KUBELET_ROOT
 from dra_conformance.text import as_json, shown
 from node_agent.inspect.node_files import is_log
+from node_agent.inspect.traced_files import PRESENT
 
-PARTS = ("CDI specs", "files", "mounts", "links", "hooks.inspect", "ResourceSlices")
-SPECS, FILES, MOUNTS, LINKS, INSPECT, SLICES = PARTS
+PARTS = ("CDI specs", "files", "mounts", "links", "routing", "traced files", "hooks.inspect", "ResourceSlices")
+SPECS, FILES, MOUNTS, LINKS, ROUTING, TRACED, INSPECT, SLICES = PARTS
 _OF_KUBERNETES = ("/run/containerd/", "/var/lib/containerd/", "/run/netns/")
 # What a process leaves when it is killed in mid-write does no harm.
 _TEMPORARY = re.compile(r"/\.[^/]*$|\.(tmp|temp)[^/]*$")
@@ -30,6 +32,11 @@ class Snapshot:
     links: frozenset[str] = frozenset()
     inspect: str = ""
     devices: dict[DeviceId, Object] = field(default_factory=dict)
+    # Addresses, routes and rules.
+    routing: frozenset[str] = frozenset()
+    # The values of the footprint's files. None while the driver is down, as they are read through its root.
+    traced: dict[str, str] | None = None
+    footprint: Footprint = field(default_factory=Footprint)
 
 
 @dataclass(frozen=True)
@@ -48,11 +55,13 @@ class Comparison:
 
     def differences(self, before: Snapshot, now: Snapshot) -> dict[str, list[str]]:
         """By part of the node. Both snapshots are of a time when none of the check's claims is prepared."""
-        found = {
+        found: dict[str, Iterable[str]] = {
             SPECS: self._specs(before, now),
             FILES: self._files(before, now),
             MOUNTS: self._mounts(before, now),
             LINKS: self._links(before, now),
+            ROUTING: changed_routing(before, now) if self._counts_growth else (),
+            TRACED: self._traced(before, now),
             INSPECT: self._inspect(before, now),
             SLICES: self._slices(before, now),
         }
@@ -95,6 +104,19 @@ class Comparison:
         if self._counts_growth:
             yield from (f"{name} is left" for name in now.links - before.links)
 
+    def _traced(self, before: Snapshot, now: Snapshot) -> Iterator[str]:
+        if before.traced is None or now.traced is None:
+            return
+        was, has = ({path for path, value in one.items() if value == PRESENT} for one in (before.traced, now.traced))
+        grew = len(has) > len(was) and self.litter is None
+        for path in has - was:
+            if self._is_lasting_file_of_a_claim(path) or (
+                self._counts_growth and (grew or now.footprint.is_undone(path))
+            ):
+                yield f"{path} is left"
+        if self._counts_growth:
+            yield from changed_values(before, now, now.footprint)
+
     def _inspect(self, before: Snapshot, now: Snapshot) -> Iterator[str]:
         was, has = (
             [_form(line) if _form(line) in self.changing_inspect_lines else line for line in one.inspect.splitlines()]
@@ -115,6 +137,22 @@ class Comparison:
             yield from (
                 f"{name} of {device[1]} was {shown(was.get(name))}, and is {shown(has.get(name))}" for name in changed
             )
+
+
+def changed_routing(before: Snapshot, now: Snapshot) -> Iterator[str]:
+    yield from (f"{entry} is left" for entry in now.routing - before.routing)
+    yield from (f"{entry} has not come back" for entry in before.routing - now.routing)
+
+
+def changed_values(before: Snapshot, now: Snapshot, footprint: Footprint) -> Iterator[str]:
+    was, has = before.traced or {}, now.traced or {}
+    for path in was.keys() & has.keys():
+        if was[path] != has[path] and footprint.is_undone(path):
+            yield f"{path} was {as_json(was[path])}, and is {as_json(has[path])}"
+    # A device that is bound to no kernel driver has no such link.
+    for path in was.keys() - has.keys() if now.traced is not None else ():
+        if path.endswith("/driver") and footprint.is_undone(path):
+            yield f"{path} was {as_json(was[path])}, and is gone"
 
 
 def _is_lifted(name: str, facts: Object) -> bool:

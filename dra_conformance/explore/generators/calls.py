@@ -40,6 +40,15 @@ class Operation(NamedTuple):
     words: str
     # The file that it goes to make or remove, or the request.
     subject: str
+    # Of a hardware call. One that only reads is merely failed, unless with --slow.
+    changes: bool = True
+    digest: str = ""
+    is_required: bool = True
+    may_miss: bool = False
+
+    def disturbed(self, disturbance: Disturbance) -> str:
+        is_after = self.target == "hardware" and disturbance == KILL
+        return f"{'Killed after' if is_after else disturbance.words} {self.words}"
 
     def fault(self, disturbance: Disturbance, seconds: float = 0) -> Fault:
         return Fault(self.target, disturbance.action, When(self.occurrence, self.name, disturbance.lasting), seconds)
@@ -75,8 +84,9 @@ def cases(traces: Sequence[Trace], disturbances: Sequence[Disturbance], stall_se
             ):
                 has_few = len(disturbances) * len(_FOLLOW_UPS[verb]) < len(alike)
                 is_required = not is_repeat and (has_few or alike[(turn + then_turn) % len(alike)] is trace)
-                fault = operations[number - 1].fault(disturbance, stall_seconds)
-                step = Step(verb, "a", trace.config, fault, then)
+                operation = operations[number - 1]
+                is_required &= operation.is_required and (operation.changes or disturbance == FAIL_ONCE)
+                step = Step(verb, "a", trace.config, operation.fault(disturbance, stall_seconds), then)
                 found.append(_case(trace, number, disturbance, step, is_required=is_required))
     return found
 
@@ -102,12 +112,14 @@ def _case(trace: Trace, number: int, disturbance: Disturbance, call: Step, *, is
     # and work in the background gets time to land. After any other, the next process gets the claim as it is.
     in_old_process = [Step(Verb.UNPREPARE, "a")] if call.then == Verb.PREPARE else [Step(Verb.LINGER)]
     steps = (*before, call, *in_old_process * disturbance.lasting, Step(Verb.PROBE_ACROSS_RESTART))
+    steps += (Step(Verb.COMPARE),) * (operation.target == "hardware")
     where = f"step {number} of {len(operations)} in {METHODS[call.verb]}"
     return Case(
         f"{trace.id},{call.verb},{number},{disturbance.id},{then}",
-        f"{disturbance.words} {operation.words}, {where}, {trace.words}; then {then}",
+        f"{operation.disturbed(disturbance)}, {where}, {trace.words}; then {then}",
         trace.load,
         steps,
         operation.subject,
         is_required,
+        operation.may_miss,
     )

@@ -1,5 +1,6 @@
 """Discovery, on a stand-in for the driver under test that can fail at any one thing."""
 
+from contextlib import nullcontext
 from types import SimpleNamespace as Stub
 
 import pytest
@@ -95,9 +96,11 @@ class Driver:
             at_first=None,
             snapshot=lambda: Stub(inspect="", devices={}),
             differences=dict,
+            follow=lambda *traces: traces,
             assert_serves_all_that_fit=does("serve all"),
         )
         self.wire = Stub(prepare=self._call, unprepare=does("unprepare"), outstanding_claims=list)
+        self.tracer = Stub(attached=nullcontext, operations=list)
         self.disruptions = Stub(restore=does("restore"))
 
     def discover(self):

@@ -11,9 +11,9 @@ from dra_conformance.explore.generators import calls, chaos, orders, requests
 from dra_conformance.explore.generators.calls import Operation, Trace
 from dra_conformance.explore.generators.orders import KILL, PROBE, RESTART, START, ClaimModel
 from dra_conformance.explore.injector import drafts_among
-from dra_conformance.explore.recording import file_steps
 from dra_conformance.explore.steps import Load, Step, Verb
-from node_agent.protocol import FileOperation
+from dra_conformance.explore.traced_steps import file_steps
+from node_agent.protocol.traced import TracedCall
 
 UID = "5e59e3e9-0000-4000-8000-0123456789ab"
 FAULTS = st.sampled_from([(calls.FAIL_ONCE, calls.KEEP_FAILING), (calls.KILL,), (calls.STALL,)])
@@ -175,9 +175,9 @@ def test_each_word_of_chaos_is_a_step_for_the_same_player(seed):
 
 def saving(draft):
     return [
-        FileOperation("openat", "/state", 1, f"/state/{draft}", succeeded=True),
-        FileOperation("mkdir", "/", 1, "/state"),
-        FileOperation("rename", "/state", 1, f"/state/{UID}.json", f"/state/{draft}", succeeded=True),
+        TracedCall("openat", "/state", 1, f"/state/{draft}", succeeded=True),
+        TracedCall("mkdir", "/", 1, "/state"),
+        TracedCall("rename", "/state", 1, f"/state/{UID}.json", f"/state/{draft}", succeeded=True),
     ]
 
 

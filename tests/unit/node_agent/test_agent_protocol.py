@@ -51,7 +51,7 @@ SAMPLES = {
     list[p.TapRule]: [p.TapRule(1, "refuse", "NodePrepareResources", "default", None)],
     p.Usage | None: p.Usage(1, 2, 3, 4, 5, 6, 7),
     Fault | None: Fault("file", "kill", When(2, "write /a", lasting=True), 1.5),
-    list[p.FileOperation]: [p.FileOperation("write", "/a", 1, "/a/b")],
+    list[p.TracedCall]: [p.TracedCall("write", "/a", 1, "/a/b")],
     list[p.ApiRequest]: [p.ApiRequest("get nodes", 1)],
     list[p.PendingUndo]: [p.PendingUndo("id", "restore /a", 0, None)],
 }

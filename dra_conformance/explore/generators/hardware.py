@@ -1,0 +1,91 @@
+"""The cases of hardware calls that are not those of any step: in a real pod's life, slow, and beside another claim."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from dra_conformance.driver.calls.wire import KUBELET_CALL_SECONDS
+from dra_conformance.explore.generators.calls import FAIL_ONCE, KILL, METHODS, STALL, Operation, Trace
+from dra_conformance.explore.steps import Case, Load, Step, Verb
+
+# Of the calls of one name, so many from the first are required, and the last.
+_FIRST_CHANGES, _FIRST_READS = 3, 1
+_OF_A_POD = {Verb.PREPARE: (Verb.RUN_POD, "start"), Verb.UNPREPARE: (Verb.END_POD, "end")}
+
+
+def sampled(operations: Sequence[Operation]) -> list[Operation]:
+    """A library may make the same hardware call hundreds of times."""
+    last, seen, found = {one.name: one for one in operations}, Counter[str](), []
+    for one in operations:
+        seen[one.name] += 1
+        is_early = seen[one.name] <= (_FIRST_CHANGES if one.changes else _FIRST_READS)
+        found.append(one._replace(is_required=is_early or one is last[one.name] or one.target != "hardware"))
+    return found
+
+
+def in_pods(traces: Sequence[Trace], direct: Sequence[Trace]) -> Iterator[Case]:
+    """`direct` has the steps of the two calls alone. The others are those of NRI hooks."""
+    for trace, of_calls in zip(traces, direct, strict=True):
+        for verb, operations in trace.operations.items():
+            (pod_verb, phase), in_call = _OF_A_POD[verb], {one.name for one in of_calls.operations[verb]}
+            for number, one in enumerate(operations, 1):
+                # A pod adds nothing to what the sweeps of NodeUnprepareResources see.
+                is_new = _is_first_with(one, verb, trace, traces) and (verb == Verb.PREPARE or one.name not in in_call)
+                for disturbance in (FAIL_ONCE, KILL)[: 1 + one.changes]:
+                    step = Step(
+                        pod_verb, "a", trace.config, one.fault(disturbance), verb if one.name in in_call else None
+                    )
+                    yield Case(
+                        f"{f'config-{trace.config},' * bool(trace.config)}{phase},{number},{disturbance.id}",
+                        f"{one.disturbed(disturbance)}, step {number} of {len(operations)} at a pod's {phase}"
+                        + f", with valid configuration {trace.config}" * bool(trace.config),
+                        Load.ALONE,
+                        (step,),
+                        one.subject,
+                        is_new and one.is_required,
+                        one.may_miss,
+                    )
+
+
+def slow(traces: Sequence[Trace]) -> Iterator[Case]:
+    for trace in traces:
+        operations = trace.operations[Verb.PREPARE]
+        for number, one in enumerate(operations, 1):
+            is_required = one.is_required and _is_first_with(one, Verb.PREPARE, trace, traces)
+            for name, seconds in (("given-up", 0), ("timed-out", KUBELET_CALL_SECONDS))[: 2 * one.changes]:
+                outlast = Step(Verb.OUTLAST, "a", trace.config, one.fault(STALL, seconds))
+                yield Case(
+                    f"{trace.id},{number},{name}",
+                    f"{one.words} outlasted the call, step {number} of {len(operations)} in {METHODS[Verb.PREPARE]}, "
+                    + trace.words,
+                    trace.load,
+                    (outlast, Step(Verb.UNPREPARE, "a"), Step(Verb.PROBE), Step(Verb.COMPARE)),
+                    one.subject,
+                    is_required and not seconds,
+                    one.may_miss,
+                )
+
+
+def hanging(traces: Sequence[Trace], of_other_device: Sequence[Trace]) -> Iterator[Case]:
+    """A call that is the same for two devices is for the whole node, and may rightly hold up both."""
+    for trace, other in zip(traces, of_other_device, strict=True):
+        for verb, operations in trace.operations.items():
+            of_both, names = {one.digest for one in other.operations[verb]}, set()
+            for number, one in enumerate(operations, 1):
+                if one.digest not in of_both:
+                    yield Case(
+                        f"{trace.id},{verb},{number}",
+                        f"Hung at {one.words}, step {number} of {len(operations)} in {METHODS[verb]}, {trace.words}",
+                        Load.TWO,
+                        (Step(Verb.SERVE_BESIDE, "a", trace.config, one.fault(STALL), verb), Step(Verb.PROBE)),
+                        # One lock is behind them all.
+                        verb,
+                        one.name not in names and _is_first_with(one, verb, trace, traces),
+                        one.may_miss,
+                    )
+                    names.add(one.name)
+
+
+def _is_first_with(operation: Operation, verb: Verb, trace: Trace, traces: Sequence[Trace]) -> bool:
+    """A configuration adds cases for the steps that it adds."""
+    earlier = (one for other in traces[: traces.index(trace)] for one in other.operations[verb])
+    return all((one.name, one.occurrence) != (operation.name, operation.occurrence) for one in earlier)
