@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from functools import partial
 
 from dra_conformance.driver.subject import Subject
 from dra_conformance.explore.clean_looks import CleanLooks
@@ -28,10 +29,15 @@ class DisturbedPod:
         subject, fault = self._subject, step.fault
         assert fault is not None
         # The runtime goes on without an NRI plugin that has died, and never asks it again.
-        is_final = fault.action == "kill" and step.then is None
-        with recommended() if is_final else nullcontext():
+        in_hook = fault.action == "kill" and step.then is None
+        if in_hook and self._expected.asks_only_musts:
+            return True
+        with recommended() if in_hook else nullcontext():
             with subject.tracer.returning_links():
-                fired = (self._start if step.verb == Verb.RUN_POD else self._end)(step.config, fault, is_final)
+                if step.verb == Verb.RUN_POD:
+                    fired = self._start(step.config, fault, may_catch_up=in_hook)
+                else:
+                    fired = self._end(step.config, fault)
                 self.release()
                 self._expected.assert_at_rest_after_pod()
             self._looks.assert_nothing_lacked()
@@ -43,7 +49,7 @@ class DisturbedPod:
             with self._subject.tracer.returning_links():
                 self._expected.end_pod(pod)
 
-    def _start(self, config: int, fault: Fault, may_catch_up: bool) -> bool:
+    def _start(self, config: int, fault: Fault, *, may_catch_up: bool) -> bool:
         subject = self._subject
         subject.disruptions.wait_for_kubelet()
         with self._injector.armed(fault):
@@ -53,12 +59,12 @@ class DisturbedPod:
         subject.pods.wait_until_started(pod)
         if not self._looks.into_pod(config, pod) and may_catch_up:
             with suppress(WaitTimeout):
-                has_all = lambda: self._looks.into_pod(config, pod)  # noqa: E731
+                has_all = partial(self._looks.into_pod, config, pod)
                 wait_for("the new process to finish the work", has_all, deadline=subject.wire.retry_deadline)
         subject.assert_has_device(pod)
         return fired
 
-    def _end(self, config: int, fault: Fault, _: bool) -> bool:
+    def _end(self, config: int, fault: Fault) -> bool:
         pod = self._pod = self._expected.new_pod(config)
         self._subject.assert_has_device(pod)
         with self._injector.armed(fault):

@@ -143,5 +143,6 @@ def _recurring(record: Callable[[], list[Operation]]) -> list[Operation]:
 
 
 def _in_both(first: list[Operation], second: list[Operation]) -> list[Operation]:
-    earlier = {(one.name, one.occurrence) for one in first}
-    return [one for one in second if (one.name, one.occurrence) in earlier]
+    digests = {(one.name, one.occurrence): one.digest for one in first}
+    recurring = ((one, digests.get((one.name, one.occurrence))) for one in second)
+    return [one._replace(digest=digest * (digest == one.digest)) for one, digest in recurring if digest is not None]

@@ -82,8 +82,11 @@ class SlowCalls:
             # The caller stays, since a driver may end a helper program whose caller has gone.
             hanging = thread.submit(subject.wire.call, METHODS[step.then], claim)
             with suppress(WaitTimeout):
-                is_over = lambda: self._injector.has_fired(fault) or hanging.done()  # noqa: E731
-                wait_for("the call to reach the step", is_over, deadline=Deadline.CALL_TIMEOUT)
+                wait_for(
+                    "the call to reach the step",
+                    lambda: self._injector.has_fired(fault) or hanging.done(),
+                    deadline=Deadline.CALL_TIMEOUT,
+                )
             stuck = self._unserved(other) if (fired := self._injector.has_fired(fault)) else None
         hanging.result()
         self._revive()

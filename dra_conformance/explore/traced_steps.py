@@ -21,8 +21,7 @@ def hardware_steps(calls: Sequence[TracedCall], namespace: str) -> list[Operatio
             _short_name(one, namespace).replace(" ", "-"),
             one.changes,
             one.digest,
-            # A driver polls its devices by these, too.
-            may_miss=not one.changes or one.syscall.startswith(("ioctl", "send", "exec")),
+            may_miss=one.may_be_polling,
         )
         for one, following in zip_longest(calls, calls[1:])
         if not (following and (one.syscall, following.syscall) == ("open", "write") and one.path == following.path)
@@ -49,7 +48,7 @@ def _short_name(call: TracedCall, namespace: str) -> str:
 
 def of_the_pod(steps: list[Operation]) -> list[Operation]:
     """In those seconds the driver may also scan its devices, which it does by reading files and by dumps."""
-    steps = [one for one in steps if one.changes or not (one.name.startswith("open ") or one.name.endswith(" dump"))]
+    steps = [one for one in steps if one.changes or not (one.name.startswith("open ") or " dump" in one.name)]
     return steps[: max((number for number, one in enumerate(steps, 1) if one.changes), default=0)]
 
 

@@ -35,6 +35,7 @@ configs:
   valid:
     - interface: {mtu: 1400}
     - interface: {mtu: 1300, forwarding: true}
+    - interface: {name: dratest9}
   invalid:
     - interface: {mtu: -1}
   expectations:

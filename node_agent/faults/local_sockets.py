@@ -15,6 +15,8 @@ _NO_DAEMON_OF_HARDWARE = re.compile(
     r"/nri[^/]*\.sock$|/containerd[^/]*/|/crio/|/kubelet\.sock$|/plugins_registry/|/dra[^/]*\.sock$"
     r"|^/dev/log$|/systemd/(?:journal|notify|userdb|resolve)|/nscd/|/sss/|:(?:53|6443|10250)$"
 )
+# IFLA_NET_NS_FD, whose descriptor is another each time.
+_A_NAMESPACE = re.compile(rb"\x08\0\x1c\0....", re.DOTALL)
 _LISTENING = "0A"
 _GENERIC, _GENERIC_CONTROL = 16, 16
 _OTHER_PROTOCOLS = {4: "sock_diag", 6: "xfrm", 12: "netfilter", _GENERIC: "generic", 20: "RDMA"}
@@ -81,6 +83,7 @@ def _request(protocol: int, content: bytes) -> Message | None:
     if protocol == socket.NETLINK_ROUTE:
         name, is_read = netlink.name_of(kind), netlink.is_read(kind)
         is_dump = is_read and flags & netlink.DUMP == netlink.DUMP
+        body = _A_NAMESPACE.sub(b"", body)
     else:
         # A generic family's number is the kernel's choice. Its command comes first in the body.
         command = struct.unpack_from("B", body or b"\0")[0] if protocol == _GENERIC else kind

@@ -42,6 +42,7 @@ class Tracer:
         self._pid, self._fault = pid, msgspec.convert(fault, Fault) if fault else None
         self._program = _program_of(pid)
         self._counts: Counter[tuple[str, str]] = Counter()
+        self._changes = 0
         # By thread: the call that it is in, and the helper program that it has just become.
         self._entered: dict[int, _Entered] = {}
         self._helpers: dict[int, _Entered] = {}
@@ -193,6 +194,9 @@ class Tracer:
     def _count(self, call: TracedCall) -> tuple[TracedCall, Action | None]:
         """Across the whole process, since Go moves work between threads."""
         counts, fault = self._counts, self._fault
+        if call.target == "hardware":
+            self._changes += not call.may_be_polling
+            call = call if call.changes else replace(call, after_changes=self._changes)
         counts.update([(call.target, call.name), (call.target, ""), ("digest", call.digest)])
         call = replace(call, occurrence=counts[call.target, call.name])
         if fault is None or fault.target != call.target:

@@ -24,8 +24,15 @@ class TracedCall(msgspec.Struct, frozen=True):
     reaches_machine: bool = False
     # A second report of a stalled helper program: the driver has ended it.
     cut_short: bool = False
+    # Of a read: how many changes came before it. A scan in the background upsets the count of reads, and not this one.
+    after_changes: int = 0
 
     @property
     def name(self) -> str:
         """As a fault names it."""
-        return f"{self.syscall} {self.place}"
+        return f"{self.syscall} {self.place}" + f" after {self.after_changes}" * bool(self.after_changes)
+
+    @property
+    def may_be_polling(self) -> bool:
+        """A driver also watches its devices by such hardware calls."""
+        return not self.changes or self.syscall.startswith(("ioctl", "send", "exec"))

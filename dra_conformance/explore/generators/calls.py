@@ -42,6 +42,7 @@ class Operation(NamedTuple):
     subject: str
     # Of a hardware call. One that only reads is merely failed, unless with --slow.
     changes: bool = True
+    # Empty if it differs from claim to claim.
     digest: str = ""
     is_required: bool = True
     may_miss: bool = False
@@ -68,8 +69,14 @@ class Trace(NamedTuple):
         return f"config-{self.config}" if self.config else self.load.value
 
     @property
-    def form(self) -> list[tuple[Verb, str, int]]:
-        return [(verb, one.name, one.occurrence) for verb, steps in self.operations.items() for one in steps]
+    def form(self) -> list[tuple[Verb, str, int, str]]:
+        """Of hardware calls, it has the values that are written, and no read but the first of its name."""
+        return [
+            (verb, one.name, one.occurrence, one.digest * one.changes)
+            for verb, steps in self.operations.items()
+            for one in steps
+            if one.changes or one.occurrence == 1
+        ]
 
 
 def cases(traces: Sequence[Trace], disturbances: Sequence[Disturbance], stall_seconds: float = 0) -> list[Case]:
@@ -77,7 +84,7 @@ def cases(traces: Sequence[Trace], disturbances: Sequence[Disturbance], stall_se
     found = []
     for trace in traces:
         alike = [other for other in traces if _share_a_sweep(other, trace)]
-        is_repeat = trace.config > 0 and any(other.form == trace.form for other in traces[: traces.index(trace)])
+        is_repeat = repeats(trace, traces)
         for verb, operations in trace.operations.items():
             for number, (turn, disturbance), (then_turn, then) in product(
                 range(1, len(operations) + 1), enumerate(disturbances), enumerate(_FOLLOW_UPS[verb])
@@ -89,6 +96,11 @@ def cases(traces: Sequence[Trace], disturbances: Sequence[Disturbance], stall_se
                 step = Step(verb, "a", trace.config, operation.fault(disturbance, stall_seconds), then)
                 found.append(_case(trace, number, disturbance, step, is_required=is_required))
     return found
+
+
+def repeats(trace: Trace, traces: Sequence[Trace]) -> bool:
+    """Whether it is a configuration's that changes no step."""
+    return trace.config > 0 and any(other.form == trace.form for other in traces[: traces.index(trace)])
 
 
 def piling_cases(trace: Trace) -> Iterator[Case]:

@@ -4,21 +4,22 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from dra_conformance.driver.calls.wire import KUBELET_CALL_SECONDS
-from dra_conformance.explore.generators.calls import FAIL_ONCE, KILL, METHODS, STALL, Operation, Trace
+from dra_conformance.explore.generators.calls import FAIL_ONCE, KILL, METHODS, STALL, Operation, Trace, repeats
 from dra_conformance.explore.steps import Case, Load, Step, Verb
 
-# Of the calls of one name, so many from the first are required, and the last.
-_FIRST_CHANGES, _FIRST_READS = 3, 1
+# Of the calls that are alike, so many from the first are required, and the last.
+_FIRST = 3
 _OF_A_POD = {Verb.PREPARE: (Verb.RUN_POD, "start"), Verb.UNPREPARE: (Verb.END_POD, "end")}
 
 
 def sampled(operations: Sequence[Operation]) -> list[Operation]:
-    """A library may make the same hardware call hundreds of times."""
-    last, seen, found = {one.name: one for one in operations}, Counter[str](), []
+    """A library may make the same hardware call hundreds of times. Reads count once between two changes."""
+    last, seen, found = {one.words: one for one in operations}, Counter[str](), []
     for one in operations:
-        seen[one.name] += 1
-        is_early = seen[one.name] <= (_FIRST_CHANGES if one.changes else _FIRST_READS)
-        found.append(one._replace(is_required=is_early or one is last[one.name] or one.target != "hardware"))
+        counts = one.changes or one.occurrence == 1
+        seen[one.words] += counts
+        is_chosen = (counts and seen[one.words] <= _FIRST) or one is last[one.words]
+        found.append(one._replace(is_required=is_chosen or one.target != "hardware"))
     return found
 
 
@@ -29,7 +30,7 @@ def in_pods(traces: Sequence[Trace], direct: Sequence[Trace]) -> Iterator[Case]:
             (pod_verb, phase), in_call = _OF_A_POD[verb], {one.name for one in of_calls.operations[verb]}
             for number, one in enumerate(operations, 1):
                 # A pod adds nothing to what the sweeps of NodeUnprepareResources see.
-                is_new = _is_first_with(one, verb, trace, traces) and (verb == Verb.PREPARE or one.name not in in_call)
+                is_new = not repeats(trace, traces) and (verb == Verb.PREPARE or one.name not in in_call)
                 for disturbance in (FAIL_ONCE, KILL)[: 1 + one.changes]:
                     step = Step(
                         pod_verb, "a", trace.config, one.fault(disturbance), verb if one.name in in_call else None
@@ -41,7 +42,7 @@ def in_pods(traces: Sequence[Trace], direct: Sequence[Trace]) -> Iterator[Case]:
                         Load.ALONE,
                         (step,),
                         one.subject,
-                        is_new and one.is_required,
+                        is_new and one.is_required and not (trace.config and disturbance == KILL),
                         one.may_miss,
                     )
 
@@ -50,7 +51,7 @@ def slow(traces: Sequence[Trace]) -> Iterator[Case]:
     for trace in traces:
         operations = trace.operations[Verb.PREPARE]
         for number, one in enumerate(operations, 1):
-            is_required = one.is_required and _is_first_with(one, Verb.PREPARE, trace, traces)
+            is_required = one.is_required and not repeats(trace, traces)
             for name, seconds in (("given-up", 0), ("timed-out", KUBELET_CALL_SECONDS))[: 2 * one.changes]:
                 outlast = Step(Verb.OUTLAST, "a", trace.config, one.fault(STALL, seconds))
                 yield Case(
@@ -67,9 +68,10 @@ def slow(traces: Sequence[Trace]) -> Iterator[Case]:
 
 def hanging(traces: Sequence[Trace], of_other_device: Sequence[Trace]) -> Iterator[Case]:
     """A call that is the same for two devices is for the whole node, and may rightly hold up both."""
+    hung = {verb: set[str]() for verb in METHODS}
     for trace, other in zip(traces, of_other_device, strict=True):
         for verb, operations in trace.operations.items():
-            of_both, names = {one.digest for one in other.operations[verb]}, set()
+            of_both, names = {one.digest for one in other.operations[verb]} - {""}, hung[verb]
             for number, one in enumerate(operations, 1):
                 if one.digest not in of_both:
                     yield Case(
@@ -79,13 +81,7 @@ def hanging(traces: Sequence[Trace], of_other_device: Sequence[Trace]) -> Iterat
                         (Step(Verb.SERVE_BESIDE, "a", trace.config, one.fault(STALL), verb), Step(Verb.PROBE)),
                         # One lock is behind them all.
                         verb,
-                        one.name not in names and _is_first_with(one, verb, trace, traces),
+                        one.words not in names,
                         one.may_miss,
                     )
-                    names.add(one.name)
-
-
-def _is_first_with(operation: Operation, verb: Verb, trace: Trace, traces: Sequence[Trace]) -> bool:
-    """A configuration adds cases for the steps that it adds."""
-    earlier = (one for other in traces[: traces.index(trace)] for one in other.operations[verb])
-    return all((one.name, one.occurrence) != (operation.name, operation.occurrence) for one in earlier)
+                    names.add(one.words)

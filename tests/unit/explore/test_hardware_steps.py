@@ -86,12 +86,12 @@ def test_a_scan_beside_a_pods_start_is_none_of_its_steps():
     assert [step.name for step in steps] == ["netlink RTM_GETLINK", "netlink RTM_NEWLINK"]
 
 
-def test_a_configuration_adds_cases_only_for_the_steps_that_it_adds():
+def test_a_configuration_adds_cases_if_it_changes_what_is_written():
     plain = [call("write", ENABLE)]
 
-    cases = hardware.slow([trace(plain), trace([*plain, call("exec", "/bin/tune")], config=1)])
+    cases = hardware.slow([trace(plain), trace(plain, config=1), trace([call("write", ENABLE, digest="2")], config=2)])
 
-    assert required(cases) == ["alone,1,given-up", "config-1,2,given-up"]
+    assert required(cases) == ["alone,1,given-up", "config-2,1,given-up"]
 
 
 def test_a_call_that_is_the_same_for_another_device_may_hold_it_up():
