@@ -130,6 +130,7 @@ class Agent:
             p.StartTracer.handled_by(self._tracing.start),
             p.TracedCalls.handled_by(lambda _: self._tracing.operations()),
             p.ReturnLinks.handled_by(lambda r: self._returning_links.set(r.on)),
+            p.RestoreLinkNames.handled_by(lambda _: self._returning_links.restore_names()),
             p.EndStall.handled_by(self._end_stall),
             p.OpenApiProxy.handled_by(self._open_api_proxy),
             p.SetApiFault.handled_by(lambda r: self._api_faults.set(r.fault)),

@@ -23,11 +23,13 @@ class DisturbedPod:
         self._subject, self._expected, self._injector = subject, expected, injector
         self._looks, self._revive = looks, revive
         self._pod: Pod | None = None
+        self._has_played = False
 
     def play(self, step: Step) -> bool:
         """Returns whether the fault met its step."""
         subject, fault = self._subject, step.fault
         assert fault is not None
+        self._has_played = True
         # The runtime goes on without an NRI plugin that has died, and never asks it again.
         in_hook = fault.action == "kill" and step.then is None
         if in_hook and self._expected.asks_only_musts:
@@ -38,12 +40,19 @@ class DisturbedPod:
                     fired = self._start(step.config, fault, may_catch_up=in_hook)
                 else:
                     fired = self._end(step.config, fault)
-                self.release()
+                self._release()
                 self._expected.assert_at_rest_after_pod()
             self._looks.assert_nothing_lacked()
         return fired
 
-    def release(self) -> None:
+    def restore(self) -> None:
+        """After a finding, while the driver still knows of the pod."""
+        if self._has_played:
+            with suppress(AssertionError):
+                self._release()
+            self._subject.tracer.restore_link_names()
+
+    def _release(self) -> None:
         if pod := self._pod:
             self._pod = None
             with self._subject.tracer.returning_links():

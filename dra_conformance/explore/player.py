@@ -1,7 +1,6 @@
 """Plays steps on the driver under test, whichever generator gave them, and looks at the invariants after each."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 
 from dra_conformance.driver.subject import Subject
 from dra_conformance.explore import loads
@@ -67,9 +66,7 @@ class Player:
         """Have the driver as it was before the first case, whatever a case has left. Raises if that fails."""
         self.heal()
         self._claims.forget()
-        # While the driver still knows of it.
-        with suppress(AssertionError):
-            self._pod.release()
+        self._pod.restore()
         self.expected.restore()
         self._driver.release_pod()
         self._claims.release_pod()

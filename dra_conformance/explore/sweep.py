@@ -179,7 +179,8 @@ class Sweep:
             try:
                 self._player.restore()
             except AssertionError:
-                if not self.symptoms and self._last_seen:
+                # That it lasts confirms it.
+                if self._last_seen and id_of(self._last_seen) not in map(id_of, self.symptoms):
                     self.symptoms.append(self._last_seen)
                 raise _NotRestored from None
             self._needs_restoring = False

@@ -26,6 +26,8 @@ class ReturningLinks:
     def __init__(self) -> None:
         self._thread: threading.Thread | None = None
         self._ending = threading.Event()
+        # By number, the name under which each was first seen.
+        self._names: dict[int, str] = {}
 
     def set(self, on: bool) -> None:
         if self._thread:
@@ -35,9 +37,18 @@ class ReturningLinks:
         if on:
             with netlink.connect() as kernel:
                 own = [link for link in network.links(kernel) if link.kind]
+            self._names = {link.number: link.name for link in own} | self._names
             self._ending.clear()
             self._thread = threading.Thread(target=self._watch, args=(own,), daemon=True)
             self._thread.start()
+
+    def restore_names(self) -> None:
+        """Of those that came back under the name that they had in a pod."""
+        with netlink.connect() as kernel:
+            for link in network.links(kernel):
+                if (name := self._names.get(link.number, link.name)) != link.name:
+                    with suppress(OSError):
+                        _set_link(kernel, link, name, {})
 
     def _watch(self, own: list[network.Link]) -> None:
         # A socket in a namespace keeps it, and its links, from going with the pod.
@@ -73,9 +84,12 @@ def _bring_back(kernel: socket.socket, own: list[network.Link]) -> None:
         for link, _ in list(network.all_links(kernel)):
             if any(link.kind == one.kind and (link.number == one.number or link.address == one.address) for one in own):
                 name = f"dev{link.number}" if link.name in taken else link.name
-                moved = {netlink.IFLA_NET_NS_FD: struct.pack("I", node), netlink.IFLA_IFNAME: name.encode() + b"\0"}
                 with suppress(OSError):
-                    header = netlink.LINK_HEADER.pack(0, 0, link.number, 0, 0)
-                    netlink.change(kernel, netlink.LINK + netlink.SET, header, moved)
+                    _set_link(kernel, link, name, {netlink.IFLA_NET_NS_FD: struct.pack("I", node)})
     finally:
         os.close(node)
+
+
+def _set_link(kernel: socket.socket, link: network.Link, name: str, more: netlink.Attributes) -> None:
+    header = netlink.LINK_HEADER.pack(0, 0, link.number, 0, 0)
+    netlink.change(kernel, netlink.LINK + netlink.SET, header, more | {netlink.IFLA_IFNAME: name.encode() + b"\0"})

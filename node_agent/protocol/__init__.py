@@ -513,6 +513,10 @@ class ReturnLinks(Request[None], frozen=True):
     on: bool
 
 
+class RestoreLinkNames(Request[None], frozen=True):
+    """Of the links that `ReturnLinks` has seen."""
+
+
 class EndStall(Request[None], frozen=True):
     """Of the tracer or of the API proxy."""
 

@@ -47,6 +47,10 @@ class TracerClient:
         """Since it was last attached."""
         return [one for one in self._client.call(protocol.TracedCalls()) if target in (None, one.target)]
 
+    def restore_link_names(self) -> None:
+        """After a finding within `returning_links`."""
+        self._client.call(protocol.RestoreLinkNames())
+
     @contextmanager
     def returning_links(self) -> Iterator[None]:
         """Within the block, a virtual link that stands in for a NIC comes back from a pod that ends, as a NIC does."""

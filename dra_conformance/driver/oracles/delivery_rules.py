@@ -164,7 +164,7 @@ def _same_edits(now: Delivery, earlier: Delivery, place: Place, baseline: Baseli
     if was != has:
         yield Problem(
             Rule.OWN_DEVICE if has - was else Rule.DELIVERED,
-            f"what {now.claim.devices_in_words} has in the {place} is not what it had for {earlier.claim.name}. "
+            f"what {now.claim.devices_in_words} has in the {place} is not what it had for an earlier claim. "
             f"Gone: {listed(was - has)}. New: {listed(has - was)}",
         )
 

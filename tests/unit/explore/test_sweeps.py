@@ -1,5 +1,7 @@
 """What a sweep and a walk make of their cases. The player here is a stand-in that only keeps a driver's books."""
 
+from contextlib import nullcontext
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -107,6 +109,24 @@ def test_a_driver_that_cannot_be_restored_leaves_the_other_cases_not_run():
     bench.player.can_restore = False
     assert bench.run() == {"still-held:checkpoint": "c1"}
     assert (bench.record.cases.run, len(bench.record.cases.required)) == (("c0", "c1"), 4)
+
+
+def test_a_later_finding_from_which_the_driver_cannot_be_restored_is_kept():
+    def lasting():
+        bench.player.can_restore = False
+        return LEFT
+
+    bench = sweep_of(HELD, lasting, True)
+    assert bench.run() == {"still-held:checkpoint": "c0", "cdi-spec-left:checkpoint": "c1"}
+
+
+def test_a_step_of_background_work_may_be_missed_unless_all_are():
+    for outcomes, is_skipped in (((True, False), False), ((False, False), True)):
+        bench = sweep_of(*outcomes)
+        bench.cases[:] = [replace(case, may_miss=True) for case in bench.cases]
+        with pytest.raises(CannotApply) if is_skipped else nullcontext():
+            assert bench.run() == {}
+        assert bench.record.cases.run == ("c0", "c1")
 
 
 def test_a_new_cause_that_shows_only_with_the_short_wait_is_no_finding():
