@@ -23,6 +23,7 @@ from node_agent.inspect import build_info, mounted_files, node_files, node_state
 from node_agent.processes.commands import Commands
 from node_agent.processes.fakes import Fakes
 from node_agent.processes.programs import Programs, folder_of
+from node_agent.processes.stand_ins import StandIns
 from node_agent.processes.supervisor import ProcessSupervisor, log_tail
 from node_agent.protocol.rpc import Methods
 from node_common.calls import read_calls
@@ -42,6 +43,7 @@ class Agent:
         self._supervisor = ProcessSupervisor()
         self._fakes, self._programs = Fakes(self._supervisor), Programs(self._supervisor)
         self._commands = Commands(self._supervisor)
+        self._stand_ins = StandIns(self._programs, self._commands.run)
         # By way of the node's root, since a hard link cannot cross from one mount to another.
         self._undo_log = UndoLog(on_node(UNDO_FOLDER), self._commands.run)
         self._damage = Damage(self._undo_log, self._commands)
@@ -67,6 +69,7 @@ class Agent:
         self._commands.kill_all()
         self._repair()
         self._tracing.close()
+        self._stand_ins.remove_all()
         self._programs.remove_all()
         self._close_api_proxy()
         self._fakes.remove_all()
@@ -109,6 +112,9 @@ class Agent:
             p.GetProgramState.handled_by(lambda r: programs.state(r.name)),
             p.ProgramOutput.handled_by(lambda r: programs.output(r.name)),
             p.RemoveProgram.handled_by(lambda r: programs.remove(r.name)),
+            p.StartStandIn.handled_by(self._stand_ins.start),
+            p.GetStandInState.handled_by(lambda r: self._stand_ins.state(r.name)),
+            p.RemoveStandIn.handled_by(lambda r: self._stand_ins.remove(r.name)),
             p.Registrations.handled_by(self._registry.find),
             p.IsListening.handled_by(lambda r: registry.is_listening(r.socket)),
             p.SignalDriver.handled_by(lambda r: registry.signal_driver(r.socket, r.kill)),

@@ -261,6 +261,33 @@ class RemoveProgram(Request[None], frozen=True):
     name: str
 
 
+class StartStandIn(Request[CommandResult | None], frozen=True):
+    """Starts a program, and again whenever it exits. Tries `ready` for up to `seconds`, and gives its last result."""
+
+    program: StartProgram
+    ready: RunCommand | None
+    seconds: float
+
+    @property
+    def own_seconds(self) -> float:
+        return self.seconds
+
+
+class StandInState(msgspec.Struct, frozen=True):
+    # Of each exit since it was first ready.
+    exit_codes: list[int]
+    # It is no longer started again.
+    keeps_exiting: bool
+
+
+class GetStandInState(Request[StandInState | None], frozen=True):
+    name: str
+
+
+class RemoveStandIn(Request[None], frozen=True):
+    name: str
+
+
 # The driver's sockets and process
 
 
