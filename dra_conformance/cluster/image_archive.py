@@ -40,12 +40,13 @@ def write(
     env: Sequence[str],
     command: Sequence[str],
     architecture: str | None = None,
+    settings: Mapping[str, object] | None = None,
 ) -> None:
     """The lowest layer comes first. `architecture` is as Go names it, and by default this machine's."""
     config = {
         "architecture": architecture or pins.go_architecture(),
         "os": "linux",
-        "config": {"Env": env, "Cmd": command},
+        "config": {"Env": env, "Cmd": command, **(settings or {})},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(one).hexdigest()}" for one in layers]},
     }
     files = {f"layer-{number}.tar": content for number, content in enumerate(layers)}

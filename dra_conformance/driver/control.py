@@ -32,6 +32,9 @@ class ClusterControl:
 
     def excuse(self) -> str | None:
         """None if a pod without a claim is bound and starts, a command runs in it, and no field is dropped."""
+        with suppress(HarnessError):
+            if exited := self._installation.stand_ins.excuse():
+                return exited
         if self._client.node.kubelet_stopped:
             return None
         try:
