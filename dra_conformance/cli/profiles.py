@@ -93,7 +93,7 @@ def validate(
     """Check a profile. Needs no cluster."""
     from dra_conformance import redaction
     from dra_conformance.driver.demos.reading import demos_of
-    from dra_conformance.driver.launch import manifests
+    from dra_conformance.driver.launch import manifests, patches
     from dra_conformance.driver.profile import model, reading, secret_values
 
     if schema:
@@ -107,7 +107,7 @@ def validate(
     for launch in filter(None, (profile.launch, profile.previous)):
         manifests.from_files(loaded, launch.before)
         if launch.manifests:
-            manifests.of_driver(loaded, launch.manifests)
+            patches.applied(loaded, launch, manifests.of_driver(loaded, launch.manifests))
     demos = demos_of(loaded)
     lines = [redaction.redact(f"  {demo.name}" + f" cannot run: {demo.problem}" * bool(demo.problem)) for demo in demos]
     if profile.demos and all(demo.problem for demo in demos):

@@ -38,11 +38,14 @@ def of_run(options: RunOptions, driver: LoadedProfile | None) -> Iterator[tuple[
 
 
 def _outside_files(loaded: LoadedProfile) -> Iterator[Path]:
+    commands = [one.command for one in loaded.profile.stand_ins]
+    named = [file for one in loaded.profile.stand_ins for file in one.files]
     for launch in filter(None, [loaded.profile.launch, loaded.profile.previous]):
-        commands = filter(None, [launch.command, *(one.command for one in launch.companions)])
-        named = [*launch.files, *(launch.manifests or []), *launch.before, *launch.images]
+        commands += filter(None, [launch.command, *(one.command for one in launch.companions)])
+        named += [*launch.files, *(launch.manifests or []), *launch.before, *launch.images]
+        named += [*launch.base_images.values(), *(patch.path for patch in launch.patches if patch.path)]
         named += [launch.helm.chart, *launch.helm.values_files] if launch.helm else []
         named += [source_and_path(entry)[0] for entries in launch.binaries.values() for entry in entries]
-        for path in filter(None, [*(program_of(loaded, one[0]) for one in commands), *map(loaded.path, named)]):
-            if not Path(os.path.abspath(path)).is_relative_to(loaded.folder):
-                yield path
+    for path in filter(None, [*(program_of(loaded, one[0]) for one in commands), *map(loaded.path, named)]):
+        if not Path(os.path.abspath(path)).is_relative_to(loaded.folder):
+            yield path

@@ -29,8 +29,13 @@ class Programs:
         self._supervisor = supervisor
 
     def start(self, request: StartProgram) -> None:
-        kubeconfig = _kubeconfig(request.name, request.token, request.api_route)
-        variables = {"NODE_NAME": os.environ["NODE_NAME"], "KUBECONFIG": kubeconfig}
+        self._start(request, {"KUBECONFIG": _kubeconfig(request.name, request.token, request.api_route)})
+
+    def start_without_api(self, request: StartProgram) -> None:
+        self._start(request, {})
+
+    def _start(self, request: StartProgram, access: dict[str, str]) -> None:
+        variables = {"NODE_NAME": os.environ["NODE_NAME"], **access}
         # As a pod's, it outlives restarts. In the environment, it would turn on rolling updates unasked.
         pod_uid = str(uuid.uuid5(uuid.NAMESPACE_DNS, f"{request.name}.{variables['NODE_NAME']}"))
 

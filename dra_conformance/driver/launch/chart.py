@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from dra_conformance.driver.launch import helm, pod_templates
+from dra_conformance.driver.launch import helm, patches, pod_templates
 from dra_conformance.driver.launch.base import Launcher
 from dra_conformance.driver.launch.objects import InstalledObject, InstalledObjects, in_order
 from dra_conformance.driver.launch.packaged import HOOK, ManifestLauncher
@@ -83,7 +83,7 @@ class ChartLauncher(ManifestLauncher):
         super().uninstall(for_good=for_good)
 
     def _post_render(self, rendered: list[Object]) -> list[Object]:
-        bodies = in_order(self.fitted(rendered))
+        bodies = in_order(self.fitted(self._patched(rendered)))
         # Helm would refuse a namespace that exists, as the release's own must.
         self.objects.apply([body for body in bodies if is_a(body, kinds.NAMESPACE)], "")
         self.objects.ensure_namespace(self._namespace)
@@ -97,6 +97,15 @@ class ChartLauncher(ManifestLauncher):
             if (kind := self.objects.kind_of(body)) and (found := self.objects.record(kind, body, self._namespace)):
                 self._hand_over(InstalledObject(kind, found["metadata"]["name"], found["metadata"].get("namespace")))
         return bodies
+
+    def _patched(self, rendered: list[Object]) -> list[Object]:
+        # A chart may leave out of an upgrade what its patches matched in the install.
+        must_match = self.launch is self.client.profile.previous or not self._revisions()
+        try:
+            return patches.applied(self.client.loaded, self.launch, rendered, must_match=must_match)
+        except patches.MatchesNothing as error:
+            unseen = "the files in crds/" if helm.post_renders_hooks() else "the files in crds/, nor, in Helm 3, hooks"
+            raise UsageError(f"{error}\nHelm does not let {unseen} be patched.") from None
 
     def _are_served(self, bodies: list[Object], definition: Object) -> bool:
         return all(self.objects.kind_of(body) for body in bodies if body["kind"] == definition["spec"]["names"]["kind"])

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from dra_conformance.cluster.toolchain import pins
-from dra_conformance.driver.launch import binary_images, helm, manifests, pod_templates
+from dra_conformance.driver.launch import binary_images, helm, image_layout, manifests, pod_templates
+from dra_conformance.driver.launch.container_commands import ContainerCommands
 from dra_conformance.driver.launch.device_classes import driver_of
 from dra_conformance.driver.profile.model import Launch
 from dra_conformance.errors import UsageError
@@ -59,8 +60,8 @@ def facts_of(bodies: list[Object]) -> ChartFacts:
         for container in pod_templates.containers_of(spec):
             if repository := binary_images.split_name(container.get("image") or "")[0]:
                 names = programs.setdefault(repository, [])
-                name = PurePosixPath(binary_images.first_word(container, []) or repository).name
-                names += [name] * (name not in names and not binary_images.is_interpreter(name))
+                name = PurePosixPath([*ContainerCommands(container).own_command([]), repository][0]).name
+                names += [name] * (name not in names and not image_layout.is_interpreter(name))
     return ChartFacts(classes, labels, programs)
 
 

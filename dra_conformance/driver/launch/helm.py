@@ -52,6 +52,10 @@ def _has_post_render_plugins() -> bool:
     return not _run(["version", "--short"], "tell its version").startswith(b"v3.")
 
 
+def post_renders_hooks() -> bool:
+    return _has_post_render_plugins()
+
+
 @contextmanager
 def local_chart(loaded: LoadedProfile, helm: Helm) -> Iterator[Path]:
     if "://" not in helm.chart:
@@ -131,7 +135,7 @@ class HelmRelease:
                     rendered = (plugin / "rendered").read_bytes()
                     (plugin / "rendered").unlink()
                     edited = post_render(manifests.from_text(rendered, f"the output of {chart}"))
-                    (plugin / "draft").write_text("".join(f"---\n{_as_yaml(body)}" for body in edited))
+                    (plugin / "draft").write_bytes(manifests.as_text(edited))
                     (plugin / "draft").rename(plugin / "edited")
 
             _run(
@@ -149,11 +153,6 @@ class HelmRelease:
     def uninstall(self, *, with_hooks: bool) -> None:
         arguments = ["uninstall", *self._options, self._timeout, *["--no-hooks"] * (not with_hooks), "--", self._name]
         _run(arguments, f"uninstall {self._name}", self._variables, _at_intervals(lambda: None, self._on_wait))
-
-
-def _as_yaml(body: Object) -> str:
-    # JSON is YAML, but for the escapes of characters beyond U+FFFF.
-    return json.dumps(body, ensure_ascii=False) + "\n"
 
 
 def _at_intervals(often: Callable[[], None], each_second: Callable[[], None]) -> Callable[[], None]:

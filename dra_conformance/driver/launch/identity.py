@@ -9,6 +9,9 @@ from pathlib import Path
 import msgspec
 
 from dra_conformance.driver.launch import binary_images
+from dra_conformance.driver.launch.container_commands import ContainerCommands
+from dra_conformance.driver.launch.image_contents import ImageContents
+from dra_conformance.driver.launch.image_layout import Layout
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.profile.model import LoadedProfile
 from dra_conformance.driver.profile.reading import program_of
@@ -79,10 +82,10 @@ def _of_binary(loaded: LoadedProfile, pod: Object) -> DriverBuild | None:
     """The tag of an image that the run has made says nothing of the program in it."""
     launch = loaded.profile.launch
     for container in _plugin_containers(pod["spec"]):
-        if launch and (entries := binary_images.entries_for(launch, container["image"])):
-            layout = binary_images.Layout.of(loaded, entries)
-            program = layout.program_for(container, applets=["sh", "env"]) or layout.programs[0]
-            return of_command(loaded, [str(layout.files[program])])
+        if launch and (key := binary_images.key_for(launch, container["image"])):
+            layout = Layout.of(loaded, launch.binaries[key], ImageContents([]))
+            if program := layout.main_program(ContainerCommands(container, pod["spec"])):
+                return of_command(loaded, [str(program)])
     return None
 
 

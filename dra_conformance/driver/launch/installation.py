@@ -18,9 +18,10 @@ from dra_conformance.driver.launch.pod_copy import PodCopyLauncher
 from dra_conformance.driver.launch.pods import InstalledLauncher
 from dra_conformance.driver.launch.program import ProgramLauncher, grace_seconds
 from dra_conformance.driver.launch.refused_writes import RefusedWrites
+from dra_conformance.driver.launch.stand_ins import StandIns
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.profile.model import Launch
-from dra_conformance.errors import DriverDidNotStart, DriverFault, UsageError
+from dra_conformance.errors import DriverDidNotStart, DriverFault, HarnessError, UsageError
 from dra_conformance.failures import Cause
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.kinds import Object
@@ -38,6 +39,7 @@ class Installation:
         self._objects = InstalledObjects(client)
         self._marker = Marker(client.cluster.handle, client.run_id)
         self.refused_writes = RefusedWrites(client, self._objects, self.pod)
+        self.stand_ins = StandIns(client)
         self._launcher = self._launcher_for(client.profile.launch)
         # The process that was last seen serving.
         self._running: Registration | None = None
@@ -83,6 +85,7 @@ class Installation:
             if rebooted:
                 with harness_duty():
                     self._client.wait_until_kubelet_has(self.registration)
+        self.stand_ins.start()
         self._write_marker()
 
     def is_running(self) -> bool:
@@ -112,6 +115,7 @@ class Installation:
 
     def assert_survived(self) -> None:
         """The process that was serving still is."""
+        self.stand_ins.confirm_alive()
         if self._running and not self.is_running():
             raise deaths.while_serving(self._launcher)
         if failure := self._launcher.companion_report():
@@ -188,17 +192,22 @@ class Installation:
             yield
             return
         self._launcher = first.launcher_of_copy(client)
-        self._set_node_up()
-        self._launcher.install()
         try:
+            self._set_node_up()
+            self._launcher.install()
             try:
                 self._wait_for_new_process()
                 self.wait_for_nri()
             except DriverDidNotStart as error:
                 raise DriverFault(f"On a second node: {error}") from None
             yield
+        except AssertionError as failure:
+            if exited := self.stand_ins.excuse():
+                raise HarnessError(f"{exited}\nThe check had seen: {failure}") from None
+            raise
         finally:
             self._launcher.uninstall(for_good=True)
+            self.stand_ins.remove()
             self._remove_slices(self.drivers_by_class().values())
             node_labels.remove(client.api, client.run_id, client.node.name)
             self._marker.remove()
@@ -255,6 +264,7 @@ class Installation:
         for launch in filter(None, [client.profile.launch, client.profile.previous]):
             self._launcher_for(launch).uninstall(for_good=True)
         self._objects.remove()
+        self.stand_ins.remove()
         node_labels.remove(client.api, client.run_id, client.node.name)
         if client.profile.launch:
             self._remove_slices(classes.values())
@@ -279,6 +289,7 @@ class Installation:
 
     def _install(self) -> None:
         client, launch = self._client, self._client.profile.launch
+        self.stand_ins.refuse_existing_cluster()
         self.refused_writes.begin()
         if launch:
             self._refuse_twin()
@@ -329,6 +340,7 @@ class Installation:
             )
         if script := client.profile.hooks.set_up:
             client.hook("setUp", script)
+        self.stand_ins.start()
 
     def _uptime(self) -> Uptime:
         return self._client.call(protocol.GetUptime())
@@ -352,6 +364,7 @@ class Installation:
             is_old = found and old and (found.pid, found.since) == (old.pid, old.since)
             if found and not is_old and not self._launcher.is_leaving(found):
                 return found
+            self.stand_ins.confirm_alive()
             watch()
             if death := deaths.before_registering(self._launcher):
                 raise death

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from dra_conformance.cluster.toolchain import clients
@@ -46,6 +47,11 @@ def kustomized(path: Path) -> bytes:
 
 def from_text(text: bytes, origin: str) -> list[Object]:
     return _objects(["--filename=-"], origin, text)
+
+
+def as_text(bodies: Iterable[Object]) -> bytes:
+    # JSON is YAML, but for the escapes of characters beyond U+FFFF.
+    return "".join(f"---\n{json.dumps(body, ensure_ascii=False)}\n" for body in bodies).encode()
 
 
 def as_list_item(path: Path) -> str:

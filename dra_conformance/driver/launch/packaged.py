@@ -4,7 +4,7 @@ import copy
 import secrets
 from collections.abc import Callable
 
-from dra_conformance.driver.launch import manifests, pod_templates, routing, webhooks
+from dra_conformance.driver.launch import manifests, patches, pod_templates, routing, stand_ins, webhooks
 from dra_conformance.driver.launch.ending import Ending, SeenInPod
 from dra_conformance.driver.launch.objects import InstalledObjects
 from dra_conformance.driver.launch.pod_templates import CONTROLLERS, ON_NODE, WORKLOADS, container_statuses, is_a
@@ -50,6 +50,7 @@ class ManifestLauncher(InstalledLauncher):
 
     def make_objects(self) -> None:
         bodies = manifests.of_driver(self.client.loaded, self.launch.manifests or [])
+        bodies = patches.applied(self.client.loaded, self.launch, bodies)
         self.objects.apply(self.fitted(bodies), self.launch.namespace)
 
     def fitted(self, bodies: list[Object]) -> list[Object]:
@@ -63,6 +64,8 @@ class ManifestLauncher(InstalledLauncher):
                 pod_templates.add_metadata(template, "annotations", notes)
                 if is_a(body, kinds.DAEMON_SET):
                     pod_templates.keep_to_node(template["spec"], self.client.node.name)
+                    if self.client.profile.stand_ins:
+                        stand_ins.hold_back_until_ready(template["spec"])
         return bodies
 
     def uninstall(self, *, for_good: bool) -> None:

@@ -1,25 +1,19 @@
 """A driver that is a program, run on the node by its agent."""
 
-import hashlib
-import os
-from pathlib import Path
-
-from dra_conformance.driver.launch import executables
 from dra_conformance.driver.launch.base import Launcher
 from dra_conformance.driver.launch.ending import Ending, Exited, of_return_code
+from dra_conformance.driver.launch.node_programs import NodePrograms
 from dra_conformance.driver.launch.objects import InstalledObjects
 from dra_conformance.driver.launch.supplies import Supplies
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.profile.model import Companion, Launch
-from dra_conformance.driver.profile.reading import program_of
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import kinds
-from dra_conformance.waiting.deadlines import Deadline, timeout_scale
+from dra_conformance.waiting.deadlines import timeout_scale
 from node_agent import protocol
 from node_agent.protocol import ApiRoute, Registration
 
 _COMPANION_LINES = 15
-_CHUNK_BYTES = 2 << 20
 _TOKEN_SECONDS = 24 * 3600
 
 
@@ -34,8 +28,7 @@ class ProgramLauncher(Launcher):
         self._launch, self._objects, self._name = launch, objects, client.first_driver
         self._companions = {f"{self._name}+companion-{n}": one for n, one in enumerate(launch.companions, 1)}
         # Kept, since a sweep starts the program a hundred times.
-        self._root: str | None = None
-        self._loaders: dict[Path, list[str]] = {}
+        self._programs: NodePrograms | None = None
 
     def copy_on(self, client: NodeClient) -> "ProgramLauncher":
         """For a second instance. The companions of the first serve it too."""
@@ -63,13 +56,9 @@ class ProgramLauncher(Launcher):
             return
         if not client.cluster.dedicated:
             raise UsageError("launch.command is for clusters that the run starts. Here, use manifests or helm.")
-        if self._root is None:
-            programs = [self._program(one) for one in (command, *(one.command for one in self._companions.values()))]
-            for program in programs:
-                executables.refuse_foreign(program, client.node.architecture())
-            files = (Path(os.path.abspath(client.loaded.path(name))) for name in self._launch.files)
-            self._root = self._root_with([*programs, *files])
-            self._loaders = {program: self._loader_for(program) for program in programs if self._root}
+        if self._programs is None:
+            commands = [command, *(one.command for one in self._companions.values())]
+            self._programs = NodePrograms(client, self._name, commands, self._launch.files)
         for name, companion in self._companions.items():
             state = client.call(protocol.GetProgramState(name))
             if state is None or state.exit_code:
@@ -82,7 +71,7 @@ class ProgramLauncher(Launcher):
             if for_good:
                 self.client.call(protocol.RemoveProgram(name))
         if for_good:
-            self._root = None
+            self._programs = None
             if self._launch.fake is not None:
                 self.client.call(protocol.RemoveFake(self.client.first_driver))
 
@@ -120,53 +109,19 @@ class ProgramLauncher(Launcher):
         code = state.exit_code if state else None
         return None if code is None else of_return_code(code)
 
-    def _program(self, command: list[str]) -> Path:
-        program = program_of(self.client.loaded, command[0])
-        if program is None or not program.is_file():
-            raise UsageError(f"The driver's program {command[0]} is gone.")
-        return program
-
     def _start(self, name: str, command: list[str], environment: dict[str, str], route: ApiRoute | None) -> None:
-        client, program = self.client, self._program(command)
+        client, programs = self.client, self._programs
+        assert programs is not None
         client.call(
             protocol.StartProgram(
                 name=name,
-                command=[*self._loaders.get(program, []), f"{self._root}{program}", *command[1:]],
+                command=programs.on_node(command),
                 environment=environment,
-                folder=f"{self._root}{client.loaded.folder}",
+                folder=programs.folder,
                 token=None if client.cluster.capabilities.agent_has_kubeconfig else self._admin_token(),
                 api_route=route,
             )
         )
-
-    def _loader_for(self, program: Path) -> list[str]:
-        """Nothing, if the node can load the program. Else this machine's loader, with copies of its libraries."""
-        if not executables.is_dynamic(program):
-            return []
-        listing = ["env", "LD_TRACE_LOADED_OBJECTS=1", f"{self._root}{program}"]
-        tried = self.client.call(protocol.RunCommand(listing, {}, "/", Deadline.API_CALL.seconds))
-        if tried.code == 0 and "not found" not in tried.output:
-            return []
-        libraries = executables.libraries_of(program, self.client.node.architecture())
-        root = self._root_with(libraries)
-        loader = next(one for one in libraries if one.name.startswith("ld"))
-        folders = dict.fromkeys(f"{root}{one.parent}" for one in libraries)
-        return [f"{root}{loader}", "--library-path", ":".join(folders)]
-
-    def _root_with(self, paths: list[Path]) -> str:
-        """The folder under which the node has these files: none, if it sees the host's own, or else that of copies."""
-        files = [file for path in paths for file in [path, *path.rglob("*")] if file.is_file()]
-        digests = {file: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
-        if all(self.client.call(protocol.Digest(str(file))) == digest for file, digest in digests.items()):
-            return ""
-        root = f"{self.client.call(protocol.ProgramFolder(self._name))}/files"
-        for file, digest in digests.items():
-            if self.client.call(protocol.Digest(f"{root}{file}")) != digest:
-                content = file.read_bytes()
-                for start in range(0, len(content) or 1, _CHUNK_BYTES):
-                    chunk = content[start : start + _CHUNK_BYTES]
-                    self.client.call(protocol.Upload(f"{root}{file}", chunk, not start, file.stat().st_mode))
-        return root
 
     def _admin_token(self) -> str:
         """A program has no RBAC of its own, so it gets what it has on every backend: all rights."""

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringCo
 
 from dra_conformance.driver.profile.configs import Configs
 from dra_conformance.driver.profile.parts import Part, Raw, Words
+from dra_conformance.driver.profile.patch import Patch, as_text
 
 # In manifests and chart values, this stands for the image that holds the fake driver.
 FAKE_IMAGE_VARIABLE = "$(FAKE_DRIVER_IMAGE)"
@@ -68,6 +69,18 @@ class Companion(Part):
     env: Environment = Field(default={}, description="More environment variables for it.")
 
 
+class StandIn(Companion):
+    command: Command = Field(description="A program that plays hardware, or its daemon. It stays in the foreground.")
+    files: list[Words] = Field(default=[], description="Files that it reads, to copy to a node that lacks them.")
+    ready: Words | None = Field(default=None, description="A shell script that succeeds once it serves.")
+
+    @property
+    def name(self) -> str:
+        """That of its program, or of the script that it hands to an interpreter."""
+        scripts = (word for word in self.command[1:2] if re.fullmatch(r"[\w./-]+\.(py|sh|pl|rb|js)", word))
+        return Path(next(scripts, self.command[0])).name
+
+
 class Launch(Part):
     command: Command | None = Field(
         default=None,
@@ -98,6 +111,14 @@ class Launch(Part):
         description="For an image that the pods name, the programs to make it from. Without a tag, it stands for any. "
         "FILE:/PATH puts a file or folder at that path.",
     )
+    base_images: dict[ImageName, Words] = Field(
+        default={},
+        description="For a key of binaries, what to put them on in place of busybox: an image archive, an image of "
+        "the local engine, or a root file system.",
+    )
+    patches: list[Patch] = Field(
+        default=[], description="Changes to the objects of the chart or the manifests, as in a kustomization."
+    )
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -111,6 +132,10 @@ class Launch(Part):
             raise ValueError("companions go with command")
         if self.binaries and not (self.in_pods or self.before):
             raise ValueError("binaries go with manifests, helm or before")
+        if unused := [image for image in self.base_images if image not in self.binaries]:
+            raise ValueError(f"baseImages has {unused[0]}, which is no key of binaries")
+        if self.patches and not self.in_pods:
+            raise ValueError("patches go with manifests or helm")
         return self
 
     @property
@@ -250,6 +275,9 @@ class Profile(Part):
         description="Files or folders on the node that hold the driver's state. Left out, its plugin folder.",
     )
     hooks: Hooks = Field(default=Hooks(), description="Shell scripts that run on the node.")
+    stand_ins: list[StandIn] = Field(
+        default=[], description="Programs that play hardware on the driver's nodes. They start after hooks.setUp."
+    )
     waivers: list[Waiver] = Field(
         default=[], description="Checks to leave out. A waived MUST makes the verdict partial."
     )
@@ -304,6 +332,9 @@ class LoadedProfile(BaseModel):
     def path(self, written: str) -> Path:
         return self.folder / Path(written).expanduser()
 
+    def text_of(self, patch: Patch) -> str:
+        return as_text(self.path(patch.path).read_bytes() if patch.path else str(patch.patch).encode())
+
 
 def source_and_path(entry: str) -> tuple[str, str | None]:
     """An entry of `binaries`: the file as it is written, and its path in the image if it gives one."""
@@ -315,10 +346,12 @@ def json_schema() -> dict[str, Any]:
     schema = Profile.model_json_schema()
     # As typed, `8` and `true` are not text to an editor, though they are read as text.
     scalar = {"type": ["string", "number", "boolean"]}
-    launch, companion, probe = (schema["$defs"][name]["properties"] for name in ("Launch", "Companion", "Probe"))
-    for fields, name in ((launch, "env"), (companion, "env"), (schema["properties"], "nodeLabels")):
+    parts = ("Launch", "Companion", "StandIn", "Probe")
+    launch, companion, stand_in, probe = (schema["$defs"][name]["properties"] for name in parts)
+    for fields, name in ((launch, "env"), (companion, "env"), (stand_in, "env"), (schema["properties"], "nodeLabels")):
         fields[name] = {"type": "object", "additionalProperties": scalar, "description": fields[name]["description"]}
     launch["command"]["anyOf"][0]["items"] = companion["command"]["items"] = probe["command"]["items"] = scalar
+    stand_in["command"]["items"] = scalar
     launch["binaries"]["additionalProperties"]["type"] = ["array", "string"]
     classes = schema["properties"]["otherDeviceClasses"]["anyOf"][0]
     classes["items"] = {"anyOf": [{"type": "string"}, classes["items"]]}

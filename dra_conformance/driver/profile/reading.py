@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 
 from dra_conformance.catalogue import checks
 from dra_conformance.driver.profile.model import Launch, LoadedProfile, Profile, source_and_path
+from dra_conformance.driver.profile.patch import mistake_in
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import go_yaml
 from dra_conformance.kube.go_yaml import Document, Place
@@ -23,8 +24,8 @@ Mistake = tuple[Place, str]
 _LARGEST_BYTES, _DEEPEST = 256_000, 40
 _MOST_SHOWN = 10
 _RAW_FIELDS = ("values", "template", "tolerations", "valid", "invalid")
-_LISTS_OF_SECTIONS = ("otherDeviceClasses", "companions", "expectations")
-_NAMED_BY_USER = ("env", "nodeLabels", "binaries")
+_LISTS_OF_SECTIONS = ("otherDeviceClasses", "companions", "expectations", "standIns", "patches")
+_NAMED_BY_USER = ("env", "nodeLabels", "binaries", "baseImages")
 # No image's name starts like a path.
 _ARCHIVE = re.compile(r"^[./~]|\.(tar|tar\.gz|tgz)$")
 _WORDING = {
@@ -103,13 +104,16 @@ def _is_raw(place: Place) -> bool:
     if place[:1] == ("otherDeviceClasses",):
         # An entry's fields are read as the profile's own.
         return _is_raw(place[2:])
+    if place[:1] == ("standIns",):
+        return False
     if place[:2] == ("configs", "expectations"):
         return place[3:4] == ("parameters",)
     return not set(place[:2]) & set(_NAMED_BY_USER) and any(part in _RAW_FIELDS for part in place[:3])
 
 
 def _is_text(place: Place) -> bool:
-    return not _is_raw(place) and place not in (("sharing",), ("pinsCpus",)) and place[1:] != ("helm", "plainHttp")
+    is_switch = place in (("sharing",), ("pinsCpus",)) or place[1:] == ("helm", "plainHttp")
+    return not (_is_raw(place) or is_switch or (place[1:2], place[3:4]) == (("patches",), ("options",)))
 
 
 def _without_empty_fields(value: object, place: Place) -> object:
@@ -187,6 +191,12 @@ def _missing_files(loaded: LoadedProfile) -> Iterator[Mistake]:
             yield ("demos", index), f"{path} does not exist. Paths are relative to the profile."
         elif os.path.isfile(path / "Chart.yaml"):
             yield ("demos", index), f"{path} is a Helm chart. Name a folder of the manifests that it renders."
+    for index, stand_in in enumerate(loaded.profile.stand_ins):
+        if problem := _program_problem(loaded, stand_in.command[0]):
+            yield ("standIns", index, "command", 0), problem
+        for number, path in enumerate(map(loaded.path, stand_in.files)):
+            if not os.path.exists(path):
+                yield ("standIns", index, "files", number), f"{path} does not exist. Paths are relative to the profile."
     for section in ("launch", "previous"):
         launch: Launch | None = getattr(loaded.profile, section)
         if launch is None:
@@ -200,6 +210,7 @@ def _missing_files(loaded: LoadedProfile) -> Iterator[Mistake]:
             if os.path.isfile(loaded.path(image)) and not _is_archive(loaded.path(image)):
                 hint = "To make an image from a program, give `binaries: {IMAGE: [PROGRAM]}`."
                 yield (section, "images", index), f"{loaded.path(image)} is not an image archive. {hint}"
+        yield from (((section, "patches", index), what) for index, what in _bad_patches(loaded, launch))
         named: dict[Place, list[str]] = {
             (name,): getattr(launch, name) or [] for name in ("files", "manifests", "before")
         }
@@ -207,13 +218,25 @@ def _missing_files(loaded: LoadedProfile) -> Iterator[Mistake]:
             named["helm", "valuesFiles"] = launch.helm.values_files
             named["helm", "chart"] = [] if "://" in launch.helm.chart else [launch.helm.chart]
         named["images",] = [image if _ARCHIVE.search(image) else "." for image in launch.images]
+        for image, base in launch.base_images.items():
+            named["baseImages", image] = [base] if _ARCHIVE.search(base) else []
         for image, entries in launch.binaries.items():
             named["binaries", image] = [source_and_path(entry)[0] for entry in entries]
         for place, paths in named.items():
             for index, written in enumerate(paths):
                 if not os.path.exists(loaded.path(written)):
-                    where = (section, *place) if place[-1] == "chart" else (section, *place, index)
+                    is_single = place[-1] == "chart" or place[0] == "baseImages"
+                    where = (section, *place) if is_single else (section, *place, index)
                     yield where, f"{loaded.path(written)} does not exist. Paths are relative to the profile."
+
+
+def _bad_patches(loaded: LoadedProfile, launch: Launch) -> Iterator[tuple[int, str]]:
+    for index, patch in enumerate(launch.patches):
+        try:
+            if mistake := mistake_in(patch, loaded.text_of(patch)):
+                yield index, mistake
+        except OSError as error:
+            yield index, f"cannot read {error.filename}: {error.strerror}. Paths are relative to the profile."
 
 
 def _is_archive(file: Path) -> bool:

@@ -11,7 +11,7 @@ from dra_conformance.driver.profile.model import Profile, source_and_path
 from dra_conformance.driver.profile.secret_values import FILES, LAUNCH, PUBLIC
 from dra_conformance.redaction.redactor import Redactor
 
-_COMMAND = re.compile(rf"({LAUNCH}(companions\.)?|probe\.)command")
+_COMMAND = re.compile(rf"({LAUNCH}(companions\.)?|probe\.|standIns\.)command")
 _OPTION = re.compile(r"--[a-z][a-z0-9.-]*(=|\Z)|-[a-z][a-z0-9.-]*=|-[a-zA-Z]\Z")
 _TOO_SMALL_FOR_A_SECRET = re.compile(r"(?i:true|false|none)|\d{0,2}|\$\(\w+\)")
 _LEFT_OUT = "***"

@@ -9,6 +9,7 @@ from typing import Any
 
 from dra_conformance import redaction
 from dra_conformance.driver.profile.model import LoadedProfile, Profile
+from dra_conformance.driver.profile.patch import documents_in
 from dra_conformance.kube import go_yaml
 from dra_conformance.redaction import finding
 from dra_conformance.redaction.finding import Secret, Suspect
@@ -19,10 +20,14 @@ PUBLIC = re.compile(
     r"otherDeviceClasses\.(name|driver|probe\.image)|"
     r"driver|deviceClass|version|delivery|sharing|pinsCpus|statePaths|waivers|knownFailures|tolerations|nodeLabels"
     rf"|claim\.(selector|tolerations)|probe\.image|{LAUNCH}(namespace|fake|helm\.(version|release))"
+    rf"|{LAUNCH}patches\.(target|options)"
 )
-FILES = re.compile(rf"demos|{LAUNCH}(files|manifests|before|images|binaries(\..*)?|helm\.(chart|valuesFiles))")
-_SECTIONS = re.compile(r"|launch|previous|claim|probe|\w+\.helm|configs(\.expectations)?")
-_SCRIPTS = re.compile(r"hooks|probe\.command|configs\.expectations\.(inContainer|onNode)")
+FILES = re.compile(
+    rf"demos|standIns\.files|{LAUNCH}"
+    r"(files|manifests|before|images|(binaries|baseImages)(\..*)?|patches\.path|helm\.(chart|valuesFiles))"
+)
+_SECTIONS = re.compile(r"|launch|previous|claim|probe|standIns|\w+\.helm|configs(\.expectations)?")
+_SCRIPTS = re.compile(r"hooks|standIns\.ready|probe\.command|configs\.expectations\.(inContainer|onNode)")
 # What the checks' own objects are made of. Most of their words are no secrets.
 _MOSTLY_WORDS = re.compile(r"configs\.(valid|invalid|expectations\.parameters)|claim\.template")
 
@@ -36,7 +41,11 @@ def register(loaded: LoadedProfile) -> None:
         for environment in [launch.env, *(one.env for one in launch.companions)] if launch else []:
             for variable, value in environment.items():
                 redaction.add(finding.in_variable(f"{name}.env.{variable}", value, variable))
+    for variable, value in (entry for one in profile.stand_ins for entry in one.env.items()):
+        redaction.add(finding.in_variable(f"standIns.env.{variable}", value, variable))
     for launch in launches:
+        for patch in launch.patches:
+            redaction.add(_in_patch("patches", loaded.text_of(patch), Suspect.UNLESS_PLAIN))
         for written in launch.helm.values_files if launch.helm else []:
             for values in _documents(loaded.path(written)):
                 redaction.add(finding.in_data(Path(written).name, values, Suspect.UNLESS_PLAIN))
@@ -63,9 +72,12 @@ def _in_profile(data: Any, suspect: Suspect, place: str = "") -> Iterator[Secret
         for entry in data:
             own = {key: entry[key] for key in ("configs", "probe") if key in entry}
             yield from _in_profile(own | {"claim": {"template": entry.get("template", {})}}, suspect)
-    elif isinstance(data, list) and place == "configs.expectations":
-        for expectation in data:
-            yield from _in_profile(expectation, suspect, place)
+    elif place.endswith(".patches"):
+        for entry in data:
+            yield from _in_patch(place, entry.get("patch", ""), suspect)
+    elif isinstance(data, list) and place in ("configs.expectations", "standIns"):
+        for entry in data:
+            yield from _in_profile(entry, suspect, place)
     elif isinstance(data, dict) and _SECTIONS.fullmatch(place):
         for key, inner in data.items():
             yield from _in_profile(inner, suspect, f"{place}.{key}".lstrip("."))
@@ -74,6 +86,19 @@ def _in_profile(data: Any, suspect: Suspect, place: str = "") -> Iterator[Secret
         if _SCRIPTS.fullmatch(place) or _MOSTLY_WORDS.fullmatch(place):
             level = min(suspect, Suspect.SCRIPT if _SCRIPTS.fullmatch(place) else Suspect.GENERATED)
         yield from finding.in_data(place, _without_programs({place.rpartition(".")[2]: data}).popitem()[1], level)
+
+
+def _in_patch(origin: str, text: str, suspect: Suspect) -> Iterator[Secret]:
+    """Its values, as those of a chart. What says where they go is shown in the statement."""
+    with suppress(go_yaml.Mistake):
+        for document in documents_in(text):
+            if isinstance(document, dict):
+                redaction.register(document)
+                content = {key: inner for key, inner in document.items() if key not in ("apiVersion", "kind")}
+                yield from finding.in_data(origin, content, suspect)
+            for operation in document if isinstance(document, list) else []:
+                name = str(operation.get("path")).rpartition("/")[2]
+                yield from finding.in_data(origin, {name: operation.get("value")}, suspect)
 
 
 def _without_programs(data: Any) -> Any:

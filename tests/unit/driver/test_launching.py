@@ -3,7 +3,6 @@
 import base64
 import json
 import shutil
-import tarfile
 
 import pytest
 from cryptography import x509
@@ -11,11 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import whole_chart
 
-from dra_conformance.cluster.toolchain import pins
 from dra_conformance.driver.launch import binary_images, certificates, from_chart, helm, manifests, pod_templates
-from dra_conformance.driver.launch.binary_images import Layout
 from dra_conformance.driver.profile import reading
-from dra_conformance.driver.profile.model import Launch, LoadedProfile, Profile
+from dra_conformance.driver.profile.model import Launch
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import go_yaml
 
@@ -24,21 +21,6 @@ HEAD = "driver: a.test\ndeviceClass: a.test\n"
 
 def config_map(name):
     return f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\n"
-
-
-@pytest.fixture
-def folder_with(tmp_path):
-    def write(files):
-        folder = tmp_path / 'a, "b"'
-        for name, content in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-            (folder / name).chmod(0o755 if name.startswith("bin/") else 0o644)
-        return LoadedProfile(
-            profile=Profile.model_validate({"driver": "a.test", "deviceClass": "a.test"}), folder=folder
-        )
-
-    return write
 
 
 @pytest.mark.parametrize(
@@ -95,51 +77,7 @@ def test_a_name_without_a_tag_stands_for_every_tag_and_no_other_repository(host,
 
 def test_a_name_with_a_tag_wins():
     launch = Launch.model_validate({"manifests": ["."], "binaries": {"a:v1": "old", "a": "new"}})
-    assert [binary_images.entries_for(launch, image) for image in ("a:v1", "a:v2", "b")] == [["old"], ["new"], None]
-
-
-@pytest.mark.parametrize(
-    ("container", "command", "links"),
-    [
-        ({"command": ["plugin"]}, ["plugin"], {}),
-        ({"command": ["/usr/bin/renamed", "-v"]}, ["/usr/bin/renamed", "-v"], {"/usr/bin/renamed": "plugin"}),
-        ({"args": ["/plugin", "-v"]}, None, {"/plugin": "plugin"}),
-        ({"command": ["./run"], "workingDir": "/app"}, ["./run"], {"/app/run": "plugin"}),
-        ({"args": ["serve"]}, ["/usr/local/bin/plugin"], {}),
-        ({"args": ["/etc/x/conf"], "volumeMounts": [{"mountPath": "/etc/x"}]}, ["/usr/local/bin/plugin"], {}),
-        ({"command": ["/bin/sh", "-c", "plugin"]}, ["/bin/sh", "-c", "plugin"], {}),
-    ],
-)
-def test_the_program_is_where_the_container_looks_for_it(folder_with, container, command, links):
-    layout = Layout.of(folder_with({"bin/plugin": "x", "ids": "y"}), ["bin/plugin", "ids:/usr/share/"])
-    container = container | {"name": "c", "image": "a@sha256:00", "imagePullPolicy": "Always"}
-
-    layout.program_for(container, ["sh"])
-    binary_images.fit_container(container, {}, layout)
-
-    assert sorted(layout.files) == ["/usr/local/bin/plugin", "/usr/share/ids"]
-    assert layout.links == {at: f"/usr/local/bin/{name}" for at, name in links.items()}
-    assert (container.get("command"), container["image"]) == (command, "a:latest")
-    assert container["imagePullPolicy"] == "IfNotPresent"
-
-
-@pytest.mark.parametrize(("entries", "word"), [(["bin/a"], "bash"), (["bin/a", "bin/b"], "/manager")])
-def test_a_program_that_the_image_would_lack_is_named(folder_with, entries, word):
-    layout = Layout.of(folder_with({"bin/a": "x", "bin/b": "y"}), entries)
-    with pytest.raises(UsageError, match=f"Container c runs {word}"):
-        layout.program_for({"name": "c", "image": "i", "command": [word]}, ["sh"])
-
-
-def test_a_dynamically_linked_program_brings_its_libraries(folder_with, tmp_path):
-    layout = Layout.of(folder_with({"bin/mac": b"\xcf\xfa\xed\xfe"}), [shutil.which("bash")])
-
-    binary_images.write(tmp_path / "image.tar", "a:b", layout, b"", pins.go_architecture())
-
-    with tarfile.open(tmp_path / "image.tar") as image, tarfile.open(fileobj=image.extractfile("layer-1.tar")) as top:
-        names = top.getnames()
-    assert [part for part in ("usr/local/bin/bash", "/libc.so", "/ld-") if not any(part in one for one in names)] == []
-    with pytest.raises(UsageError, match="built for macOS"):
-        binary_images.write(tmp_path / "image.tar", "a:b", Layout.of(folder_with({}), ["bin/mac"]), b"", "amd64")
+    assert [binary_images.key_for(launch, image) for image in ("a:v1", "a:v2", "b")] == ["a:v1", "a", None]
 
 
 @pytest.mark.parametrize(
@@ -152,6 +90,17 @@ def test_a_dynamically_linked_program_brings_its_libraries(folder_with, tmp_path
         ("{command: [./bin/plugin], binaries: {a: ./bin/plugin}}", "binaries go with"),
         ("{manifests: [.], companions: [{command: [./bin/plugin]}]}", "companions go with command"),
         ("{command: [./bin/plugin], companions: [{command: [./bin/absent]}]}", r"companions\[0\].command.*not a file"),
+        ("{manifests: [.], baseImages: {a: debian}}", "no key of binaries"),
+        ("{manifests: [.], binaries: {a: ./bin/plugin}, baseImages: {a: ./absent.tar}}", "absent.tar does not exist"),
+        ("{command: [sh], patches: [{path: p.yaml}]}", "patches go with"),
+        ("{manifests: [.], patches: [{path: absent.yaml}]}", r"patches\[0\]: cannot read .*absent.yaml"),
+        ("{manifests: [.], patches: [{target: {kind: A}}]}", "one of patch and path"),
+        ("{manifests: [.], patches: [{patch: '[{op: remove, path: /a}]'}]}", "needs a target"),
+        ("{manifests: [.], patches: [{patch: 'spec: {}', target: {kind: A}}]}", "has kind and metadata.name"),
+        ("{manifests: [.], patches: [{patch: 'a: [', target: {kind: A}}]}", "of the patch: not valid YAML"),
+        ("{manifests: [.], patches: [{path: p.yaml, target: {kinds: A}}]}", "no such field.*kind"),
+        ("{fake: []}\nstandIns: [{command: [./bin/absent]}]", r"standIns\[0\].command.*not a file"),
+        ("{fake: []}\nstandIns: [{command: [sh], files: [absent]}]", r"standIns\[0\].files\[0\].*does not exist"),
         ("{command: [./bin/plugin]}\nnodeLabels: {a: not this}", "not a label's value"),
     ],
 )
