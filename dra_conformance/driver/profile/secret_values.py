@@ -93,7 +93,7 @@ def _in_patch(origin: str, text: str, suspect: Suspect) -> Iterator[Secret]:
     with suppress(go_yaml.Mistake):
         for document in documents_in(text):
             if isinstance(document, dict):
-                redaction.register(document)
+                yield from finding.in_object(document) if document.get("kind") == "Secret" else ()
                 content = {key: inner for key, inner in document.items() if key not in ("apiVersion", "kind")}
                 yield from finding.in_data(origin, content, suspect)
             for operation in document if isinstance(document, list) else []:
