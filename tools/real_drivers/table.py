@@ -23,8 +23,8 @@ class Build:
     variant: str = ""
     # A program in the folder that runs beside it, and its arguments.
     companion: tuple[str, ...] = ()
-    # By the path that the profile's `hooks.setUp` has, the programs in the folder that it runs.
-    tools: dict[str, str] = field(default_factory=dict)
+    # By the path that the profile has, what it names in the folder: programs, a chart, demos.
+    files: dict[str, str] = field(default_factory=dict)
     # Whether the profile keeps its `configs`.
     has_configs: bool = False
     # The version to run on, if the default cannot take its slices.
@@ -32,7 +32,7 @@ class Build:
 
     @property
     def programs(self) -> list[str]:
-        return [self.program, *self.companion[:1], *self.tools.values()]
+        return [self.program, *self.companion[:1], *self.files.values()]
 
     @property
     def name(self) -> str:
@@ -73,6 +73,8 @@ DRANET_FAILS = (
     | {"INV-011": "the ResourceSlices lack dratest", "ADMIN-002": "its owner is refused"}
     | {"STAT-006": "still has Ready=True"}
 )
+
+INTEL = "./intel-resource-drivers-for-kubernetes"
 
 BUILDS = [
     Build(
@@ -168,6 +170,17 @@ BUILDS = [
         | {"DEV-002": "stops sending reports", "ORD-005": "already allocated to another claim"},
         {"INV-010": "the order of the devices"},
         LOST_SLICE | LOST_METADATA | {"RPC-022": "helper-drops-metadata-error"},
-        tools={"./device-faker": "intel-device-faker-1da939f"},
+        files={"./device-faker": "intel-device-faker-1da939f"},
+    ),
+    Build(
+        "intel-gpu-1da939f",
+        "intel-gpu-chart",
+        {},
+        variant="chart",
+        files={
+            f"{INTEL}/charts/intel-gpu-resource-driver": "intel-gpu-chart-1da939f",
+            f"{INTEL}/bin/kubelet-gpu-plugin": "intel-gpu-1da939f",
+            f"{INTEL}/bin/device-faker": "intel-device-faker-1da939f",
+        },
     ),
 ]
