@@ -6,22 +6,25 @@ import re
 import shlex
 import time
 from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from msgspec.structs import replace
 
 from dra_conformance.catalogue import checks
+from dra_conformance.catalogue.driver_features import DriverFeature
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.driver.profile import record
 from dra_conformance.driver.profile.model import LoadedProfile
+from dra_conformance.driver.profile.patch import fields_touched, target_in_words
 from dra_conformance.options.table import RunOptions
 from dra_conformance.plugin import run_paths
 from dra_conformance.plugin.saving import Saver
 from dra_conformance.redaction import redact
 from dra_conformance.redaction.local_paths import LocalPaths
 from dra_conformance.verdict import control, findings, settle
-from dra_conformance.verdict.model import CheckResult, Discovery, Environment, Report
+from dra_conformance.verdict.model import CheckResult, Discovery, Environment, Hardware, PatchSummary, Report
 from dra_conformance.verdict.observation import Observation
 from dra_conformance.verdict.outcome import AcceptedFailure
 
@@ -31,6 +34,7 @@ class Results:
         self._options, self._driver, self._rerun_command, self._began = options, driver, rerun, began
         self.saver = Saver(options.out, LocalPaths(run_paths.of_run(options, driver))) if options.out else None
         self._observations: list[Observation] = []
+        self._patches = list(_patches_of(driver)) if driver else []
         self.discovery: Discovery | None = None
         # The driver's version, digest and artifact, once discovery has looked.
         self.identity: dict[str, str | None] = {}
@@ -134,10 +138,27 @@ class Results:
             profile = self._driver.profile
             environment.driver, environment.profile = profile.driver, self._recorded_profile
             environment.driver_version = profile.version or self.identity.get("version")
+            environment.driver_version_source = self.identity.get("version_source")
             environment.driver_digest = self.identity.get("digest")
             environment.driver_artifact = self.identity.get("artifact")
+            environment.driver_chart, environment.patches = self.identity.get("chart"), self._patches
+        if self._driver and handle:
+            environment.hardware = Hardware(
+                in_reach=handle.backend != "native" or self._options.host_devices,
+                stand_ins=[redact(one.name) for one in self._driver.profile.stand_ins],
+                set_up_by_hook=bool(self._driver.profile.hooks.set_up),
+                real_cores=bool(self.discovery and DriverFeature.CPU_PINNING.value in self.discovery.features),
+            )
         if handle:
             environment.backend, environment.kubernetes = handle.backend, handle.kubernetes
             environment.feature_gates, environment.own_binaries = handle.gates, handle.own_binaries
             environment.features, environment.components = sorted(handle.features), handle.components
         return environment
+
+
+def _patches_of(driver: LoadedProfile) -> Iterator[PatchSummary]:
+    for launch in filter(None, (driver.profile.launch, driver.profile.previous)):
+        for patch in launch.patches:
+            text = driver.text_of(patch)
+            target, fields = redact(target_in_words(patch, text)), list(map(redact, fields_touched(text)))
+            yield PatchSummary(target=target, fields=fields, of_previous=launch is driver.profile.previous)

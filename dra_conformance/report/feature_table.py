@@ -6,7 +6,8 @@ from dra_conformance.verdict.model import FeatureResult, Statement
 def facts(statements: list[Statement]) -> list[tuple[str, list[str]]]:
     """What was tested, with a cell for each run."""
     columns = [statement.facts(short=True) for statement in statements]
-    return [(label, [column[label] for column in columns]) for label in columns[0]]
+    labels = dict.fromkeys(label for column in sorted(columns, key=len, reverse=True) for label in column)
+    return [(label, [column.get(label, "") for column in columns]) for label in labels]
 
 
 def features(statements: list[Statement]) -> list[tuple[str, list[FeatureResult]]]:

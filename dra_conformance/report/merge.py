@@ -9,7 +9,7 @@ from dra_conformance.skips import COSTS_NOTHING
 from dra_conformance.verdict import rule, runs
 from dra_conformance.verdict.model import CheckResult, Report
 
-_BUILD = ("driver_version", "driver_digest", "driver_artifact")
+_BUILD = ("driver_version", "driver_version_source", "driver_digest", "driver_artifact", "driver_chart", "hardware")
 _WORST_FIRST = ("failed", "error", "known-gap", "passed", "skipped")
 # pytest's id of one variant of a parametrized check.
 _VARIANT = re.compile(r" \[.*\]\Z", re.DOTALL)

@@ -220,6 +220,7 @@ def _statement(statement: Statement) -> Text:
     tested = f"{facts['driver']}, version {facts['version']}, Kubernetes {facts['Kubernetes']}, suite {facts['suite']}"
     lines = [Text.assemble(("Statement: ", "bold"), one_line(tested))]
     lines += [Text(one_line(f"  {'digest':<15}{facts['digest']}"))] if statement.driver_digest else []
+    lines += [Text(one_line(f"  {one:<15}{facts[one]}")) for one in ("chart", "patches", "hardware") if one in facts]
     lines += [Text(one_line(f"  {'runtime':<15}{statement.runtime}"))] if statement.runtime else []
     if statement.coverage:
         lines.append(Text(f"  {'covered':<15}{facts['covered']}"))

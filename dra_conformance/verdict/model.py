@@ -223,6 +223,46 @@ class Discovery(Model):
         return [(label, list(filter(None, lines))) for label, lines in rows.items() if any(lines)]
 
 
+class Hardware(Model):
+    """What the run knows of the devices behind the driver. It cannot tell whether one within reach is real."""
+
+    in_reach: bool
+    """Whether the node could reach its machine's devices. On `native` it can only with `--host-devices`."""
+    stand_ins: list[str] = []
+    """The programs that played hardware."""
+    set_up_by_hook: bool = False
+    """The profile has `hooks.setUp`, which may fake devices."""
+    real_cores: bool = False
+    """The driver hands out CPU cores, which are real on any node."""
+
+    def in_words(self, *, short: bool = False) -> str:
+        if self.in_reach:
+            what, why = "the node's own was in reach", ""
+        elif self.real_cores:
+            what, why = "only CPU cores were real", ": the node could not reach the machine's devices"
+        else:
+            what, why = "not real", ": the node could not reach the machine's devices"
+        if short:
+            return what + ", with stand-ins" * bool(self.stand_ins and self.in_reach)
+        stand_ins = f"; stand-ins: {', '.join(self.stand_ins)}" if self.stand_ins else ""
+        return what + why + stand_ins + "; hooks.setUp may have faked some" * (self.in_reach and self.set_up_by_hook)
+
+
+class PatchSummary(Model):
+    """One of the profile's `patches`, without its values."""
+
+    target: str
+    fields: list[str]
+    """Such as `spec.template.spec.volumes[sysfs].hostPath.path`."""
+    of_previous: bool = False
+    """It patches the previous version."""
+
+    def __str__(self) -> str:
+        # Every field of a pod starts alike.
+        fields = (field.removeprefix("spec.template.spec.") for field in self.fields)
+        return f"{self.target}{' of the previous version' * self.of_previous}: {', '.join(fields)}"
+
+
 class Environment(Model):
     """What is unknown is null: a run may end before any cluster starts."""
 
@@ -236,11 +276,17 @@ class Environment(Model):
     driver: str | None = None
     """The name of the driver that `--driver` or `--driver-name` put under test."""
     driver_version: str | None = None
-    """From the profile, or else the program's Go build info, or else the image's tag."""
+    """From the profile, or else the program's Go build info, or else the image or the chart."""
+    driver_version_source: str | None = None
+    """Such as `the chart's appVersion`, if an image or a chart gave the version."""
     driver_digest: str | None = None
     """Of the driver's program or image, such as `sha256:...`."""
     driver_artifact: str | None = None
     """What the digest is of: `program NAME`, `script NAME` or `image NAME`."""
+    driver_chart: str | None = None
+    """The name and the version of the chart that installed it."""
+    patches: list[PatchSummary] = []
+    hardware: Hardware | None = None
     timeout_scale: float = 1
     stock: bool = False
     """With `--stock`: the gates were Kubernetes' defaults, and the driver met a kubelet with stock timing."""
@@ -262,7 +308,9 @@ class Environment(Model):
         where = f"Kubernetes {self.kubernetes} on {self.backend}" if self.kubernetes else "Kubernetes did not start"
         own = [f"own {name} {digest[:8]}" for name, digest in self.own_binaries.items()]
         turned_off = [f"{gate} off" for gate, on in self.feature_gates.items() if not on]
-        return ", ".join(filter(None, [self.driver, where, *own, *turned_off, "stock timing" * self.stock]))
+        has_host_devices = self.backend == "native" and bool(self.hardware and self.hardware.in_reach)
+        switches = ["stock timing" * self.stock, "host devices" * has_host_devices]
+        return ", ".join(filter(None, [self.driver, where, *own, *turned_off, *switches]))
 
 
 class FeatureResult(Model):
@@ -313,8 +361,12 @@ class Statement(Model):
     verdict: Verdict
     driver: str
     driver_version: str | None = None
+    driver_version_source: str | None = None
     driver_digest: str | None = None
     driver_artifact: str | None = None
+    driver_chart: str | None = None
+    patches: list[PatchSummary] = []
+    hardware: Hardware | None = None
     kubernetes: str | None = None
     runtime: str | None = None
     """The container runtime that the driver was judged on."""
@@ -330,10 +382,17 @@ class Statement(Model):
         of = f"({self.driver_artifact})" if self.driver_artifact else ""
         digest = f"{self.driver_digest or 'unknown'} {of}".strip()
         left = "; ".join(words for covered in self.coverage for words in covered.left_in_words())
+        source = f" ({self.driver_version_source})" if self.driver_version_source and not short else ""
+        if_known = {
+            "chart": self.driver_chart,
+            "patches": self.patches and (str(len(self.patches)) if short else "; ".join(map(str, self.patches))),
+            "hardware": self.hardware and self.hardware.in_words(short=short),
+        }
         return {
             "driver": self.driver,
-            "version": self.driver_version or "unknown",
+            "version": (self.driver_version or "unknown") + source,
             "digest": short_digest(self.driver_digest) if short else digest,
+            **{label: str(fact) for label, fact in if_known.items() if fact},
             "Kubernetes": self.kubernetes or "unknown",
             "runtime": self.runtime or "unknown",
             "suite": self.harness or "unknown",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from dra_conformance.driver.launch import binary_images
+from dra_conformance.driver.launch import binary_images, driver_version, helm
 from dra_conformance.driver.launch.container_commands import ContainerCommands
 from dra_conformance.driver.launch.image_contents import ImageContents
 from dra_conformance.driver.launch.image_layout import Layout
@@ -17,7 +17,9 @@ from dra_conformance.driver.profile.model import LoadedProfile
 from dra_conformance.driver.profile.reading import program_of
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
+from node_agent import protocol
 from node_agent.inspect.build_info import build_info
+from node_agent.protocol import Registration
 
 # Programs that only start the driver. Their own digest would be the same for every build of it.
 _STARTERS = re.compile(r"(python|pypy|node|ruby|perl)[0-9.]*|(ba|da|a|z)?sh|busybox|java|go|uv|env|sudo|nice|timeout")
@@ -30,11 +32,19 @@ class DriverBuild(msgspec.Struct):
     digest: str | None = None
     # What the digest is of, such as "program dra-example-kubeletplugin".
     artifact: str | None = None
+    # Where the version is from, if an image or a chart gave it.
+    version_source: str | None = None
+    # The chart's name and version.
+    chart: str | None = None
 
 
 def identify(loaded: LoadedProfile, client: NodeClient | None) -> DriverBuild:
     """Never fails: a run that cannot name the build still judges it."""
-    launch, found = loaded.profile.launch, DriverBuild()
+    launch, found, image, chart = loaded.profile.launch, DriverBuild(), None, {}
+    with suppress(Exception):
+        if launch and launch.helm:
+            with helm.local_chart(loaded, launch.helm) as folder:
+                chart = helm.metadata_of(folder)
     with suppress(Exception):
         if launch and launch.fake is not None:
             found = DriverBuild(importlib.metadata.version("dra-conformance"), artifact="the built-in fake driver")
@@ -43,8 +53,13 @@ def identify(loaded: LoadedProfile, client: NodeClient | None) -> DriverBuild:
         elif client and (running := client.registration()):
             pods = client.api.all(kinds.POD, fields=f"spec.nodeName={client.node.name}")
             pod = next(pod for pod in pods if pod["metadata"]["uid"] == running.pod)
-            found = _of_binary(loaded, pod) or of_pod(pod)
-    return msgspec.structs.replace(found, version=loaded.profile.version or found.version)
+            image = _image_of(pod)
+            found = _of_binary(client, running, pod) if _has_binaries(loaded, pod) else of_pod(pod)
+    found.version = loaded.profile.version or found.version
+    found.chart = f"{chart['name']} {chart['version']}" if chart else None
+    if not found.version and (version := driver_version.of_install(loaded, image, chart)):
+        found.version, found.version_source = version
+    return found
 
 
 def of_command(loaded: LoadedProfile, command: list[str]) -> DriverBuild:
@@ -78,15 +93,24 @@ def go_version(program: bytes) -> str | None:
     return None
 
 
-def _of_binary(loaded: LoadedProfile, pod: Object) -> DriverBuild | None:
-    """The tag of an image that the run has made says nothing of the program in it."""
+def _has_binaries(loaded: LoadedProfile, pod: Object) -> bool:
     launch = loaded.profile.launch
+    return any(launch and binary_images.key_for(launch, one["image"]) for one in _plugin_containers(pod["spec"]))
+
+
+def _of_binary(client: NodeClient, running: Registration, pod: Object) -> DriverBuild:
+    """The program that has registered. If that is an interpreter, the script that its container starts."""
+    loaded, launch, started = client.loaded, client.loaded.profile.launch, set()
+    executed = client.call(protocol.Digest(f"/proc/{running.pid}/exe"))
     for container in _plugin_containers(pod["spec"]):
         if launch and (key := binary_images.key_for(launch, container["image"])):
             layout = Layout.of(loaded, launch.binaries[key], ImageContents([]))
-            if program := layout.main_program(ContainerCommands(container, pod["spec"])):
-                return of_command(loaded, [str(program)])
-    return None
+            for program in layout.programs:
+                build = of_command(loaded, [str(layout.files[program])])
+                if build.digest == f"sha256:{executed}":
+                    return build
+            started.add(layout.main_program(ContainerCommands(container, pod["spec"])))
+    return of_command(loaded, [str(only)]) if len(started) == 1 and (only := started.pop()) else DriverBuild()
 
 
 def _plugin_containers(spec: Object) -> list[Object]:
@@ -102,15 +126,18 @@ def _plugin_containers(spec: Object) -> list[Object]:
     return registering or containers
 
 
+def _image_of(pod: Object) -> str | None:
+    """None if several could be the driver's."""
+    images = {container["image"] for container in _plugin_containers(pod["spec"])}
+    return images.pop() if len(images) == 1 else None
+
+
 def of_pod(pod: Object) -> DriverBuild:
-    candidates, status = _plugin_containers(pod["spec"]), pod.get("status", {})
-    if len({container["image"] for container in candidates}) != 1:
+    if (image := _image_of(pod)) is None:
         return DriverBuild()
-    name, image = candidates[0]["name"], candidates[0]["image"]
+    name, status = _plugin_containers(pod["spec"])[0]["name"], pod.get("status", {})
     statuses = [*status.get("containerStatuses", []), *status.get("initContainerStatuses", [])]
     image_id = next((one.get("imageID", "") for one in statuses if one["name"] == name), "")
     # What stands before the digest differs between runtimes, and between imports of one archive.
     digest = re.search(r"sha[0-9]+:[0-9a-f]+$", image_id)
-    reference = image.partition("@")[0]
-    tag = reference.rpartition("/")[2].partition(":")[2]
-    return DriverBuild(tag or None, digest[0] if digest else None, f"image {reference}")
+    return DriverBuild(None, digest[0] if digest else None, f"image {image.partition('@')[0]}")

@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dra_conformance.cluster import image_archive
 from dra_conformance.driver.launch.identity import DriverBuild, go_version, identify, of_pod
 from dra_conformance.driver.profile.model import LoadedProfile, Profile
 from dra_conformance.errors import HarnessError
+from node_agent import protocol
 
 DIGEST = f"sha256:{'ab' * 32}"
 START, END = bytes.fromhex("3077af0c9274080241e1c107e6d618e6"), bytes.fromhex("f932433186182072008242104116d8f2")
@@ -102,10 +104,10 @@ def test_an_interpreter_is_never_taken_for_the_driver(tmp_path, command, is_name
 @pytest.mark.parametrize(
     ("image", "image_id", "expected"),
     [
-        ("example.com/d:v1", f"example.com/d@{DIGEST}", DriverBuild("v1", DIGEST, "image example.com/d:v1")),
+        ("example.com/d:v1", f"example.com/d@{DIGEST}", DriverBuild(None, DIGEST, "image example.com/d:v1")),
         ("example.com:5000/d", DIGEST, DriverBuild(None, DIGEST, "image example.com:5000/d")),
-        (f"d:v1@{DIGEST}", f"docker-pullable://d@{DIGEST}", DriverBuild("v1", DIGEST, "image d:v1")),
-        ("d:v1", "", DriverBuild("v1", None, "image d:v1")),
+        (f"d:v1@{DIGEST}", f"docker-pullable://d@{DIGEST}", DriverBuild(None, DIGEST, "image d:v1")),
+        ("d:v1", "", DriverBuild(None, None, "image d:v1")),
     ],
 )
 def test_an_image_is_that_of_the_container_that_registers(image, image_id, expected):
@@ -119,7 +121,38 @@ def test_of_two_images_that_could_be_the_driver_none_is_named():
 def test_an_installed_driver_is_the_pod_behind_the_registration_socket(tmp_path):
     other = pod("other:v5") | {"metadata": {"uid": "other"}}
     node = client(lambda: SimpleNamespace(pod="ours"), other, pod("d:v1"))
-    assert identify(profile(tmp_path), node) == DriverBuild("v1", DIGEST, "image d:v1")
+    assert identify(profile(tmp_path), node) == DriverBuild("v1", DIGEST, "image d:v1", "the image's tag")
+
+
+@pytest.mark.parametrize(
+    ("tag", "label", "app_version", "expected"),
+    [
+        ("v2.0", "22.04", "1.10", ("v2.0", "the image's tag")),
+        ("latest", "2.1.0", "1.10", ("2.1.0", "the image's label")),
+        ("dev", None, "1.10", ("1.10", "the chart's appVersion")),
+        ("latest", None, "latest", ("0.3.0", "the chart's version")),
+    ],
+)
+def test_the_version_is_the_first_with_a_number(tmp_path, tag, label, app_version, expected):
+    (tmp_path / "Chart.yaml").write_text(f"{{apiVersion: v2, name: c, version: 0.3.0, appVersion: '{app_version}'}}")
+    settings = {"Labels": {"org.opencontainers.image.version": label}}
+    image_archive.write(tmp_path / "d.tar", f"docker.io/library/d:{tag}", [], env=[], command=[], settings=settings)
+    loaded = profile(tmp_path, launch={"helm": {"chart": "."}, "images": ["d.tar"]})
+
+    found = identify(loaded, client(lambda: SimpleNamespace(pod="ours"), pod(f"d:{tag}")))
+
+    assert (found.version, found.version_source, found.chart) == (*expected, "c 0.3.0")
+
+
+def test_of_an_images_programs_the_one_that_registered_is_named(tmp_path):
+    for name in ("first", "second"):
+        (tmp_path / name).write_bytes(go_program("(devel)", name))
+    digest = digest_of((tmp_path / "second").read_bytes())
+    node = client(lambda: SimpleNamespace(pod="ours", pid=7), pod("d:v1"))
+    node.loaded = profile(tmp_path, launch={"manifests": ["."], "binaries": {"d": ["first", "second"]}})
+    node.call = {protocol.Digest("/proc/7/exe"): digest.removeprefix("sha256:")}.get
+
+    assert identify(node.loaded, node) == DriverBuild("v1", digest, "program second", "the image's tag")
 
 
 def test_what_cannot_be_read_is_unknown_and_ends_no_run(tmp_path):

@@ -17,7 +17,7 @@ from dra_conformance.report import badge, html, markdown, merge, older, terminal
 from dra_conformance.report.output import OutputFolder
 from dra_conformance.skips import SkipKind
 from dra_conformance.verdict import rule
-from dra_conformance.verdict.model import CheckResult, Environment, Report
+from dra_conformance.verdict.model import CheckResult, Environment, Hardware, PatchSummary, Report
 from tools.checkout import CHECKOUT
 
 RELEASED = CHECKOUT / "tests/data/report-0.1.0.json"
@@ -240,6 +240,34 @@ class TestFormats:
         said = {"core": "conforms", "admin-access": "fails", "upgrade": "not tested", "device-status": "not supported"}
         for name, status in said.items():
             assert (f"{status} {name}" if render is plain else f"{name} {status}") in text
+
+    @pytest.mark.parametrize("render", [plain, page, markdown.render])
+    def test_each_gives_the_chart_its_patches_and_the_hardware(self, render):
+        patch = PatchSummary(target="DaemonSet d", fields=["spec.template.spec.hostNetwork", "spec.minReadySeconds"])
+        install = {"driver_chart": "gpu 0.3.0", "driver_version_source": "the tag", "patches": [patch]}
+        report = run_of(backend="native", hardware=Hardware(in_reach=False, stand_ins=["mockd"]), **install)
+        on_hardware = run_of(backend="native", hardware=Hardware(in_reach=True))
+
+        def words(*reports):
+            return " ".join(re.sub(r"<[^>]*>|[|*\\]", " ", render(stored(*reports))).split())
+
+        said = ("v1.2.3 (the tag)", "gpu 0.3.0", "DaemonSet d: hostNetwork, spec.minReadySeconds", "not real", "mockd")
+        assert [fact for fact in said if fact not in words(report)] == []
+        assert "hardware" not in words(run_of())
+        assert len(stored(report, on_hardware).statements) == 2
+        assert [fact for fact in ("not real", "in reach") if fact not in words(report, on_hardware, run_of())] == []
+
+    @pytest.mark.parametrize(
+        ("known", "words"),
+        [
+            ({"in_reach": False, "set_up_by_hook": True}, "not real: the node could not reach the machine's devices"),
+            ({"in_reach": False, "real_cores": True}, "only CPU cores were real: the node could not reach the mach"),
+            ({"in_reach": True, "stand_ins": ["a", "b"]}, "the node's own was in reach; stand-ins: a, b"),
+            ({"in_reach": True, "set_up_by_hook": True}, "the node's own was in reach; hooks.setUp may have faked"),
+        ],
+    )
+    def test_of_the_hardware_only_what_is_known_is_said(self, known, words):
+        assert run_of(hardware=Hardware(**known)).statements[0].facts()["hardware"].startswith(words)
 
     @pytest.mark.parametrize("render", [plain, page, markdown.render])
     def test_each_puts_runs_side_by_side(self, render):
