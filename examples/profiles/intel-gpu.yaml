@@ -14,3 +14,5 @@ hooks:
     rm -rf /tmp/intel-gpu
     template=$(./device-faker gpu --new-template)
     ./device-faker gpu --template "${template##* }" --real-devices --target-dir /tmp/intel-gpu
+    # It exits with 0 when it fails.
+    test -d /tmp/intel-gpu/sysfs/bus/pci && test -c /tmp/intel-gpu/dev/dri/card0

@@ -1,6 +1,7 @@
 """`make real-drivers DRIVERS=DIR`: run the builds that are in DIR, and print where they differ from the table."""
 
 import argparse
+import os
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -9,31 +10,44 @@ from pathlib import Path
 
 import yaml
 
-from tools.checkout import CHECKOUT
-from tools.driver_run import DriverRun, run_driver
+from tools.checkout import BIN, CHECKOUT
+from tools.driver_run import DriverRun, Json, run_driver
 from tools.real_drivers.table import BUILDS, Build
 
+_EXAMPLES = CHECKOUT / "examples/profiles"
 
-def run_build(build: Build, options: argparse.Namespace, folder: Path) -> DriverRun:
-    """Under the smallest profile, with what stands in for its hardware."""
-    example = yaml.safe_load((CHECKOUT / f"examples/profiles/{build.profile}.yaml").read_text())
-    profile = {name: example[name] for name in ("driver", "deviceClass", "launch")}
-    profile["launch"]["command"][0] = str(options.folder.resolve() / build.program)
+
+def smallest_profile(build: Build, example: Json, programs: Path) -> Json:
+    """Of a driver that is launched as a program, with what stands in for its hardware."""
+    kept = ("driver", "deviceClass", "launch", "claim", "standIns", *["configs"] * build.has_configs)
+    profile = {name: example[name] for name in kept if name in example}
+    profile["launch"]["command"][0] = str(programs / build.program)
     profile["launch"]["command"] += build.flags
     if build.companion:
         program, *arguments = build.companion
-        profile["launch"]["companions"] = [{"command": [str(options.folder.resolve() / program), *arguments]}]
-    if stand_in := example.get("hooks", {}).get("setUp"):
-        for path, program in build.tools.items():
-            stand_in = stand_in.replace(path, str(options.folder.resolve() / program))
-        profile["hooks"] = {"setUp": stand_in}
-    if "claim" in example:
-        profile["claim"] = example["claim"]
-    if build.has_configs:
-        profile["configs"] = example["configs"]
+        profile["launch"]["companions"] = [{"command": [str(programs / program), *arguments]}]
+    if script := example.get("hooks", {}).get("setUp"):
+        profile["hooks"] = {"setUp": script}
+    return profile
+
+
+def link_files(build: Build, programs: Path, folder: Path) -> None:
+    """Put what the example expects beside it into the run's folder."""
+    own = {one.name: one for one in _EXAMPLES.iterdir() if build.profile.startswith(one.name)}
+    for path, target in (own | {path: programs / name for path, name in build.files.items()}).items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).unlink(missing_ok=True)
+        (folder / path).symlink_to(target)
+
+
+def run_build(build: Build, options: argparse.Namespace, folder: Path) -> DriverRun:
+    example = yaml.safe_load((_EXAMPLES / f"{build.profile}.yaml").read_text())
+    programs = options.folder.resolve()
+    profile = smallest_profile(build, example, programs) if "command" in example["launch"] else example
+    link_files(build, programs, folder)
     version = build.kubernetes or options.kubernetes
     flags = ["--strict", *([f"--kubernetes={version}"] if version else []), *["--stock"] * options.stock]
-    return run_driver(profile, folder, *options.checks, *flags)
+    return run_driver(profile, folder, *options.checks, *flags, env={"PATH": f"{BIN}:{os.environ['PATH']}"})
 
 
 def differences(build: Build, run: DriverRun) -> Iterator[str]:
@@ -69,7 +83,7 @@ def main() -> bool:
     parser.add_argument("--out", type=Path, help="keep each run's results here")
     options = parser.parse_args()
     wanted = [build for build in BUILDS if not options.only or any(part in build.name for part in options.only)]
-    found = [build for build in wanted if all((options.folder / name).is_file() for name in build.programs)]
+    found = [build for build in wanted if all((options.folder / name).exists() for name in build.programs)]
     if not found:
         parser.error(f"{options.folder} holds none of: {', '.join(build.program for build in wanted)}")
     differing = 0

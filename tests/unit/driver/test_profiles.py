@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+import shutil
 
 import pytest
 import yaml
@@ -13,6 +14,7 @@ from dra_conformance.driver.launch.executables import built_for
 from dra_conformance.driver.profile import model, reading
 from dra_conformance.errors import UsageError
 from tools.checkout import CHECKOUT
+from tools.real_drivers.table import BUILDS
 
 HEAD = "driver: gpu.example.com\ndeviceClass: gpu.example.com\n"
 PLAIN = HEAD + "launch:\n  command: [/bin/sh, -c, 'true']\n  env: {COUNT: '8'}\n"
@@ -159,10 +161,15 @@ def test_the_published_schema_is_current():
 
 @pytest.mark.parametrize("example", sorted(CHECKOUT.glob("examples/profiles/*.yaml")), ids=lambda path: path.name)
 def test_the_examples_are_valid(example, tmp_path, monkeypatch):
-    for program in ("dranet", "dra-example-kubeletplugin", "dracpu", "tpu-dra-kubeletplugin", "kubelet-gpu-plugin"):
+    on_path = ("dranet", "dra-example-kubeletplugin", "dracpu", "tpu-dra-kubeletplugin", "kubelet-gpu-plugin")
+    for program in (*on_path, "python3"):
         (tmp_path / program).touch(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert reading.load(example).profile.launch
+    beside = shutil.copytree(CHECKOUT / "examples", tmp_path / "examples") / "profiles"
+    for path in (path for build in BUILDS if build.profile == example.stem for path in build.files):
+        (beside / path).parent.mkdir(parents=True, exist_ok=True)
+        (beside / path).touch(0o755)
+    assert reading.load(beside / example.name).profile.launch
 
 
 @pytest.mark.parametrize(
