@@ -27,7 +27,9 @@ _LAUNCH = """\
 #   namespace: dra-driver
 #   before: [./prerequisites.yaml]    # objects to create first
 #   binaries: {example.com/driver: [./bin/kubeletplugin]}   # makes the image that the pods name
-#   images: [example.com/driver:dev]  # from the local engine, or archives"""
+#   baseImages: {example.com/driver: debian:13}             # to put those on, in place of busybox
+#   images: [example.com/driver:dev]  # from the local engine, or archives
+#   patches: [{target: {kind: DaemonSet}, path: ./fake-sysfs.yaml}]   # as in a kustomization"""
 
 
 def init(
@@ -75,12 +77,10 @@ def init(
 
 
 def _demos_line(chart: Path | None, names: list[str], folder: Path) -> str:
-    """It looks in the chart's repository, or else in the current folder."""
     from dra_conformance.driver.demos import files
     from dra_conformance.driver.launch import from_chart
 
-    around_chart = chart.absolute().parents if chart else []
-    root = next((one for one in around_chart if (one / ".git").exists() or (one / "go.mod").exists()), Path.cwd())
+    root = from_chart.checkout_of(chart)
     found = [from_chart.as_written(path, folder) for path in files.folders_with_demos(root, names)]
     return "\n".join(from_chart.as_yaml({"demos": found}, inline_lists=True)) if found else "# demos: [./demo]"
 

@@ -1,5 +1,6 @@
 """A driver as its vendor ships it: a chart, a kustomization, or several programs."""
 
+import json
 import os
 import shutil
 import signal
@@ -12,6 +13,7 @@ from support.kept import as_existing, attach, driver_option, kept_cluster, on_ke
 from dra_conformance import Deadline, wait_for
 from dra_conformance.cluster import agent_image
 from dra_conformance.kube import kinds
+from node_agent import protocol
 from tools.checkout import BIN, CHECKOUT
 from tools.driver_run import fake_profile
 
@@ -129,3 +131,44 @@ def test_a_multi_platform_archive_is_loaded(kept):
     probe = {"image": multi_platform.NAME, "command": ["sh", "-c", 'test -n "$FAKE_DEVICE"']}
 
     on_kept(kept, "LIFE-004", driver_option(kept, PACKAGED, launch=launch, probe=probe)).expect(0)
+
+
+def patched_chart(stand_in):
+    """Its plugin starts through a script, which needs what the stand-in makes. Neither is in the chart."""
+    script = 'test -e /hardware/up || { touch /var/lib/kubelet/plugins/too-early; exit 1; }\nexec "$@"'
+    early = "test ! -e /var/lib/kubelet/plugins/too-early\n"
+    serve = ["python", "-m", "fake_driver", "serve"]
+    container = {"name": "plugin", "command": ["sh", "-ec", early + script, "-", *serve]}
+    container["volumeMounts"] = [{"name": "hardware", "mountPath": "/hardware"}]
+    volume = {"name": "hardware", "hostPath": {"path": "/run/hardware", "type": "DirectoryOrCreate"}}
+    spec = {"template": {"spec": {"containers": [container], "volumes": [volume]}}}
+    patch = {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "any"}, "spec": spec}
+    values = {"image": "$(FAKE_DRIVER_IMAGE)", "driverName": PACKAGED}
+    launch = {"helm": {"chart": str(CHECKOUT / "examples/fake-driver/chart"), "values": values}}
+    return {
+        "launch": launch | {"patches": [{"target": {"kind": "DaemonSet"}, "patch": json.dumps(patch)}]},
+        "hooks": {"setUp": "mkdir -p /run/hardware; rm -f /run/hardware/*"},
+        "standIns": [{"command": ["sh", "-c", stand_in], "ready": "test -e /run/hardware/up"}],
+    }
+
+
+def test_a_patched_chart_has_its_stand_in_first_also_after_a_reboot(kept, api):
+    exits_once = "cd /run/hardware; [ -e tried ] || { touch tried; exit 1; }; sleep 3; touch up; exec sleep 600"
+
+    on_kept(kept, "REC-001", "REC-004", driver_option(kept, PACKAGED, **patched_chart(exits_once))).expect(0)
+
+    assert kept.results().outcomes == {"REC-001": "passed", "REC-004": "passed"}
+    (statement,) = json.loads((kept.out / "conformance.json").read_text())["statements"]
+    assert (statement["driverVersion"], statement["driverChart"]) == ("0.1.0", "fake-driver 0.1.0")
+    assert (statement["hardware"]["inReach"], statement["hardware"]["standIns"]) == (False, ["sh"])
+    assert "spec.template.spec.volumes[hardware].hostPath.path" in statement["patches"][0]["fields"]
+    with closing(attach(kept)) as cluster:
+        assert cluster.nodes[0].agent.call(protocol.GetProgramState(f"{PACKAGED}+stand-in-1")) is None
+
+
+def test_a_stand_in_that_keeps_exiting_is_no_fault_of_the_driver(kept, api):
+    on_kept(kept, "REG-001", driver_option(kept, PACKAGED, **patched_chart("echo no such bus; exit 7"))).expect(3)
+
+    check = kept.results().checks["REG-001"]
+    assert check["outcome"] == "error"
+    assert "keeps exiting: the last time, it exited with 7. Its output:\nno such bus" in check["reason"]

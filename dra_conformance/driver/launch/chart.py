@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from dra_conformance.driver.launch import helm, patches, pod_templates
+from dra_conformance.driver.launch import helm, patches, pod_templates, subcharts
 from dra_conformance.driver.launch.base import Launcher
 from dra_conformance.driver.launch.objects import InstalledObject, InstalledObjects, in_order
 from dra_conformance.driver.launch.packaged import HOOK, ManifestLauncher
@@ -58,7 +58,10 @@ class ChartLauncher(ManifestLauncher):
         contents = [(file.name, file.read_bytes()) for file in map(loaded.path, self._helm.values_files)]
         contents.append(("values.json", json.dumps(self._helm.values, ensure_ascii=False).encode()))
         values = [(name, self.supplies.with_fake_image(content)) for name, content in contents]
-        with helm.local_chart(loaded, self._helm) as chart:
+        with (
+            helm.local_chart(loaded, self._helm) as given,
+            subcharts.completed(given, values, plain_http=self._helm.plain_http) as chart,
+        ):
             defined = [
                 InstalledObject(_CRD, one["metadata"]["name"], None) for one in helm.crds_of(chart) if is_a(one, _CRD)
             ]

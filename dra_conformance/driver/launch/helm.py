@@ -16,6 +16,7 @@ from dra_conformance.cluster.toolchain import clients
 from dra_conformance.driver.launch import manifests
 from dra_conformance.driver.profile.model import Helm, LoadedProfile
 from dra_conformance.errors import UsageError
+from dra_conformance.kube import go_yaml
 from dra_conformance.kube.kinds import Object
 from dra_conformance.kube.kubeconfig import files_of
 from dra_conformance.waiting.deadlines import timeout_scale
@@ -42,8 +43,14 @@ cat edited && rm edited
 _OVERRIDES = ("HELM_KUBE", "HELM_NAMESPACE", "HELM_DRIVER")
 
 
+# The name and the content of each file of values.
+Values = Sequence[tuple[str, bytes]]
+
+
 class HelmError(UsageError):
-    pass
+    def __init__(self, message: str, printed: str = "") -> None:
+        super().__init__(message)
+        self.printed = printed
 
 
 @cache
@@ -88,9 +95,33 @@ def _with_separators(printed: bytes) -> bytes:
     return b"".join(lines)
 
 
-def template(chart: Path, options: Sequence[str]) -> list[Object]:
-    rendered = _run(["template", "--skip-tests", *options, "--", "dra-driver", str(chart)], f"render {chart}")
-    return manifests.from_text(rendered, f"the output of {chart}")
+def metadata_of(chart: Path) -> Object:
+    printed = _run(["show", "chart", "--", str(chart)], f"read {chart}")
+    return dict(next(go_yaml.documents(printed, lambda _: True, strict=False)).content)
+
+
+def fetch_dependencies(chart: Path, *, plain_http: bool, refresh: bool) -> None:
+    """Into its charts/ folder. Without `refresh`, the user's repositories are not asked for their indexes."""
+    options = ["--plain-http"] * (plain_http and refresh) + ["--skip-refresh"] * (not refresh)
+    try:
+        _run(["dependency", "update", *options, "--", str(chart)], "get it")
+    except HelmError as error:
+        # Its own last word is that no index is cached. Why it got none is among its notes of progress.
+        causes = re.findall(r"Unable to get an update from .*:\s+(.*)", error.printed)
+        is_for_no_index = causes and "no cached repo" in str(error)
+        raise (HelmError(f"Helm cannot get it: {causes[0]}") if is_for_no_index else error) from None
+
+
+def template(chart: Path, values: Values, options: Sequence[str] = ()) -> list[Object]:
+    with scratch.folder() as folder:
+        arguments = ["template", "--skip-tests", *options, *_as_options(values, folder), "--", "dra-driver", str(chart)]
+        return manifests.from_text(_run(arguments, f"render {chart}"), f"the output of {chart}")
+
+
+def _as_options(values: Values, folder: Path) -> Iterator[str]:
+    for number, (name, content) in enumerate(values, 1):
+        (file := Path(folder, f"{number}-{name}")).write_bytes(content)
+        yield f"--values={manifests.as_list_item(file)}"
 
 
 class HelmRelease:
@@ -107,11 +138,11 @@ class HelmRelease:
     def install_or_upgrade(
         self,
         chart: Path,
-        values: Sequence[tuple[str, bytes]],
+        values: Values,
         labels: dict[str, str],
         post_render: Callable[[list[Object]], list[Object]],
     ) -> None:
-        """`values` has the name and the content of each file. Helm 3 keeps hooks from `post_render`."""
+        """Helm 3 keeps hooks from `post_render`."""
         with scratch.folder() as folder:
             plugin = Path(folder, "plugins", _PLUGIN)
             plugin.mkdir(parents=True)
@@ -121,9 +152,7 @@ class HelmRelease:
             # The API server judges the objects, as it does those of `manifests`.
             options = ["--install", self._timeout, "--reset-values", "--disable-openapi-validation"]
             options += [f"--labels={key}={value}" for key, value in labels.items()]
-            for number, (name, content) in enumerate(values, 1):
-                (file := Path(folder, f"{number}-{name}")).write_bytes(content)
-                options.append(f"--values={manifests.as_list_item(file)}")
+            options += _as_options(values, folder)
             if _has_post_render_plugins():
                 # Server-side apply would refuse charts that Helm 3 installs, such as one that repeats a variable.
                 options += [f"--post-renderer={_PLUGIN}", "--server-side=false"]
@@ -195,5 +224,6 @@ def _run(
         finally:
             process.kill()
     if process.returncode:
-        raise HelmError(f"Helm cannot {purpose}: {complaint.decode(errors='replace').strip().removeprefix('Error: ')}")
+        why = complaint.decode(errors="replace").strip().removeprefix("Error: ")
+        raise HelmError(f"Helm cannot {purpose}: {why}", printed.decode(errors="replace"))
     return printed

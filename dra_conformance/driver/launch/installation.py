@@ -216,6 +216,7 @@ class Installation:
         """Start a driver whose process has ended, and wait for the new one."""
         if after_reboot:
             self._set_node_up()
+        self.stand_ins.start()
         self._launcher.revive(self._running)
         self._wait_for_new_process()
         if wait_for_nri:

@@ -90,4 +90,5 @@ class StandIns:
         ending = of_return_code(state.exit_codes[-1])
         what = f"keeps exiting: the last time, it {ending}" if state.keeps_exiting else f"{ending}, and was restarted"
         where = f"The stand-in {self._all[name].name} on {self._client.node.name}"
-        return f"{where} {what}. {log_tail(self._output(name))}"
+        hint = " It must stay in the foreground." * (state.exit_codes[-1] == 0)
+        return f"{where} {what}.{hint} {log_tail(self._output(name))}"

@@ -66,6 +66,11 @@ $demos
 #   healDevice: rm /run/example/$$DEVICE.bad
 #   inspect: ls /run/example                   # must print the same whenever nothing is prepared
 
+# Programs that play hardware on the node. They start after setUp and before the driver, and again if they exit.
+# standIns:
+#   - command: [./bin/mock-daemon]             # also env and files
+#     ready: test -S /run/example/daemon.sock
+
 # A waived MUST makes the verdict partial.
 # waivers:
 #   - {check: RPC-015, reason: Overlaps are refused from v2 on}

@@ -1,21 +1,24 @@
 """The life of a launched driver, on a node whose agent is a stand-in. The launcher is the real one."""
 
+import hashlib
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from dra_conformance.cluster.toolchain import pins
 from dra_conformance.driver.launch import installation as installation_module
 from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.launch.marker import Marker
 from dra_conformance.driver.launch.program import ProgramLauncher
 from dra_conformance.driver.profile.model import Profile
-from dra_conformance.errors import DriverDidNotStart, DriverFault, UsageError
+from dra_conformance.errors import DriverDidNotStart, DriverFault, HarnessError, UsageError
 from dra_conformance.failures import Cause
 from dra_conformance.kube import kinds
 from dra_conformance.waiting import waits
 from dra_conformance.waiting.deadlines import Deadline
 from node_agent import protocol
-from node_agent.protocol import ProcessFacts, ProgramState, Registration, Termination, Uptime
+from node_agent.protocol import ProcessFacts, ProgramState, Registration, StandInState, Termination, Uptime
 
 NAME = "a.test"
 COMPANION = f"{NAME}+companion-1"
@@ -242,6 +245,59 @@ def test_a_companion_may_end_well_but_not_badly(node, running):
 
     node.programs[COMPANION] = ProgramState(3)
     with pytest.raises(DriverFault, match=r"companion lease exited with 3\. Its output:\nlast words"):
+        installation.assert_survived()
+
+
+@pytest.fixture
+def stand_in_states(node, tmp_path):
+    """What the agent says of the profile's one stand-in, once that is started."""
+    fields = node.profile.model_dump(exclude_defaults=True) | {"standIns": [{"command": ["sh"]}]}
+    node.profile, node.folder, node.command = Profile.model_validate(fields), tmp_path, lambda words: words[0]
+    node.node.architecture, states, call = pins.go_architecture, {}, node.call
+
+    def answer(request):
+        match request:
+            case protocol.Digest():
+                return hashlib.sha256(Path(request.path).read_bytes()).hexdigest()
+            case protocol.StartStandIn():
+                node.events.append("stand-in")
+                states[request.program.name] = StandInState([], keeps_exiting=False)
+            case protocol.GetStandInState():
+                return states.get(request.name)
+            case "mkdir":
+                node.events.append("let pods start")
+            case _:
+                return call(request)
+        return None
+
+    node.call = answer
+    return states
+
+
+def test_a_stand_in_starts_between_set_up_and_driver_and_outlives_restarts(node, stand_in_states):
+    installation, whole_start = Installation(node), ["setUp", "stand-in", "let pods start", "start"]
+    installation.take_over()
+    installation.stop(kill=True)
+    installation.come_back()
+    stand_in_states.clear()
+    node.die(0)
+    installation.come_back(after_reboot=True)
+
+    assert node.events == [*whole_start, "kill", "start", *whole_start]
+
+
+def test_a_stand_in_that_exits_excuses_the_driver_and_one_that_keeps_exiting_is_an_error(node, stand_in_states):
+    installation = Installation(node)
+    installation.take_over()
+    assert installation.stand_ins.excuse() is None
+
+    stand_in_states[f"{NAME}+stand-in-1"] = StandInState([-9], keeps_exiting=False)
+    installation.assert_survived()
+    assert "stand-in sh on node-1 was killed by signal 9, and was restarted" in installation.stand_ins.excuse()
+
+    stand_in_states[f"{NAME}+stand-in-1"] = StandInState([3] * 5, keeps_exiting=True)
+    node.die(1)
+    with pytest.raises(HarnessError, match=r"keeps exiting.*exited with 3\. Its output:\nlast words"):
         installation.assert_survived()
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from support import whole_chart
 
 from dra_conformance.driver.launch import binary_images, certificates, from_chart, helm, manifests, pod_templates
+from dra_conformance.driver.launch.chart_programs import Checkout
 from dra_conformance.driver.profile import reading
 from dra_conformance.driver.profile.model import Launch
 from dra_conformance.errors import UsageError
@@ -153,7 +154,7 @@ def test_every_term_of_a_daemon_set_is_kept_to_the_node(affinity, count):
     assert pod_templates.node_selector_terms(spec) == [term | ours for term in own or [{}]]
 
 
-def test_a_charts_classes_labels_and_programs():
+def test_a_charts_classes_labels_and_programs(tmp_path):
     def device_class(name, driver):
         selectors = [{"cel": {"expression": f"device.driver == '{driver}' && true"}}]
         return {"apiVersion": "x", "kind": "DeviceClass", "metadata": {"name": name}, "spec": {"selectors": selectors}}
@@ -172,11 +173,11 @@ def test_a_charts_classes_labels_and_programs():
     controller = pod(containers=[{"image": "a.test/d:v1", "command": ["controller"]}])
     classes = [device_class("link", "l.test"), device_class("mig", "g.test"), device_class("whole", "g.test")]
 
-    facts = from_chart.facts_of([controller, plugin, *classes])
+    facts = from_chart.facts_of([controller, plugin, *classes], Checkout(tmp_path))
 
     assert (facts.driver(), facts.class_of("g.test")) == ("g.test", "mig")
     assert facts.node_labels == {"gpu": "yes"}
-    assert facts.programs == {"a.test/d": ["plugin", "controller"]}
+    assert list(facts.images["a.test/d"].files) == ["plugin", "controller", "bash"]
 
 
 def test_init_from_a_chart_writes_a_profile_that_is_valid(cli):

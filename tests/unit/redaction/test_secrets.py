@@ -342,3 +342,19 @@ def test_a_companion_is_recorded_as_the_driver_is(register):
 
     assert shown == [command("--unlock=***", DB_PASS="***")["launch"]]
     assert redact("./driver open-sesame hunter2").count("[redacted: ") == 2
+
+
+def test_of_patches_and_stand_ins_only_the_places_are_recorded(register):
+    merge = "{kind: Secret, metadata: {name: licence}, stringData: {key: open-sesame}}"
+    operations = "[{op: add, path: /data/password, value: swordfish}]"
+    patches = [{"patch": merge}, {"patch": operations, "target": {"kind": "ConfigMap"}}]
+    stand_in = command(DB_PASS="hunter2")["launch"] | {"ready": f"ping --token {TOKEN}"}
+    fields = {"launch": {"manifests": ["."], "patches": patches}, "standIns": [stand_in]}
+    register(fields)
+
+    shown = record.recorded(profile(**fields))
+
+    assert shown["launch"]["patches"] == [{"patch": "***"}, {"patch": "***", "target": {"kind": "ConfigMap"}}]
+    assert shown["standIns"] == [command(DB_PASS="***")["launch"] | {"ready": "***"}]
+    assert redact(f"open-sesame swordfish hunter2 {TOKEN}").count("[redacted: ") == 4
+    assert redact("./driver Secret licence data.password") == "./driver Secret licence data.password"
