@@ -175,7 +175,12 @@ BUILDS = [
     Build(
         "intel-gpu-1da939f",
         "intel-gpu-chart",
-        {},
+        dict.fromkeys(("REC-006", "FILE-001", "FILE-002"), "before it registered")
+        | {"DEV-002": "stops sending reports", "ORD-005": "already allocated to another claim"}
+        | {"REC-004": "Gone: device node /dev/vfio"},
+        {"INV-010": "the order of the devices"},
+        LOST_SLICE | LOST_METADATA | {"RPC-022": "helper-drops-metadata-error"},
+        dict.fromkeys(("INV-009", "REC-003", "API-004"), "helper-loses-updated-slice"),
         variant="chart",
         files={
             f"{INTEL}/charts/intel-gpu-resource-driver": "intel-gpu-chart-1da939f",
