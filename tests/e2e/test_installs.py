@@ -133,18 +133,28 @@ def test_a_multi_platform_archive_is_loaded(kept):
     on_kept(kept, "LIFE-004", driver_option(kept, PACKAGED, launch=launch, probe=probe)).expect(0)
 
 
-def patched_chart(stand_in):
-    """Its plugin starts through a script, which needs what the stand-in makes. Neither is in the chart."""
-    script = 'test -e /hardware/up || { touch /var/lib/kubelet/plugins/too-early; exit 1; }\nexec "$@"'
-    early = "test ! -e /var/lib/kubelet/plugins/too-early\n"
-    serve = ["python", "-m", "fake_driver", "serve"]
-    container = {"name": "plugin", "command": ["sh", "-ec", early + script, "-", *serve]}
+# The file stays through a reboot, so one start before the stand-in spoils all that follow.
+START = """#!/bin/sh -e
+test -e /hardware/up || touch /var/lib/kubelet/plugins/too-early
+test ! -e /var/lib/kubelet/plugins/too-early
+exec python -m fake_driver serve "$@"
+"""
+
+
+def patched_chart(folder, stand_in):
+    """Its plugin starts through a script on a base image, and needs what the stand-in makes."""
+    (folder / "start.sh").write_text(START)
+    container = {"name": "plugin", "command": ["/opt/start.sh"]}
     container["volumeMounts"] = [{"name": "hardware", "mountPath": "/hardware"}]
     volume = {"name": "hardware", "hostPath": {"path": "/run/hardware", "type": "DirectoryOrCreate"}}
     spec = {"template": {"spec": {"containers": [container], "volumes": [volume]}}}
     patch = {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "any"}, "spec": spec}
-    values = {"image": "$(FAKE_DRIVER_IMAGE)", "driverName": PACKAGED}
-    launch = {"helm": {"chart": str(CHECKOUT / "examples/fake-driver/chart"), "values": values}}
+    values = {"image": "example.test/driver:dev", "driverName": PACKAGED}
+    launch = {
+        "helm": {"chart": str(CHECKOUT / "examples/fake-driver/chart"), "values": values},
+        "binaries": {"example.test/driver": "./start.sh"},
+        "baseImages": {"example.test/driver": str(agent_image.archive())},
+    }
     return {
         "launch": launch | {"patches": [{"target": {"kind": "DaemonSet"}, "patch": json.dumps(patch)}]},
         "hooks": {"setUp": "mkdir -p /run/hardware; rm -f /run/hardware/*"},
@@ -154,8 +164,9 @@ def patched_chart(stand_in):
 
 def test_a_patched_chart_has_its_stand_in_first_also_after_a_reboot(kept, api):
     exits_once = "cd /run/hardware; [ -e tried ] || { touch tried; exit 1; }; sleep 3; touch up; exec sleep 600"
+    fields = patched_chart(kept.folder, exits_once)
 
-    on_kept(kept, "REC-001", "REC-004", driver_option(kept, PACKAGED, **patched_chart(exits_once))).expect(0)
+    on_kept(kept, "REC-001", "REC-004", driver_option(kept, PACKAGED, **fields)).expect(0)
 
     assert kept.results().outcomes == {"REC-001": "passed", "REC-004": "passed"}
     (statement,) = json.loads((kept.out / "conformance.json").read_text())["statements"]
@@ -167,7 +178,9 @@ def test_a_patched_chart_has_its_stand_in_first_also_after_a_reboot(kept, api):
 
 
 def test_a_stand_in_that_keeps_exiting_is_no_fault_of_the_driver(kept, api):
-    on_kept(kept, "REG-001", driver_option(kept, PACKAGED, **patched_chart("echo no such bus; exit 7"))).expect(3)
+    fields = patched_chart(kept.folder, "echo no such bus; exit 7")
+
+    on_kept(kept, "REG-001", driver_option(kept, PACKAGED, **fields)).expect(3)
 
     check = kept.results().checks["REG-001"]
     assert check["outcome"] == "error"

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from dra_conformance.driver.launch import binary_images, image_layout, pod_templates, shell
@@ -13,7 +15,8 @@ from dra_conformance.kube.kinds import Object
 
 _BUILD_FOLDERS = ("bin", ".", "build", "out", "dist")
 _NOT_SEARCHED = ("vendor", "node_modules", "third_party", "testdata")
-_DEEPEST_SEARCH = 5
+# Outside a repository, the search starts in the current folder, which may be a whole home.
+_MOST_FOLDERS = 2000
 _IN_BUSYBOX = """
     ash awk base64 basename busybox cat chgrp chmod chown chroot cmp cp cut date dd df diff dirname dmesg du egrep env
     expr fgrep find getopt grep gunzip gzip head hostname id insmod install ionice ip killall ln ls lsmod md5sum mkdir
@@ -47,13 +50,16 @@ class Checkout:
     @cached_property
     def _files(self) -> dict[str, list[Path]]:
         found: dict[str, list[Path]] = {}
-        for parent, folders, names in os.walk(self._root):
-            is_deepest = len(Path(parent).relative_to(self._root).parts) >= _DEEPEST_SEARCH
-            folders[:] = [one for one in folders if not (is_deepest or one[0] == "." or one in _NOT_SEARCHED)]
-            for file in (Path(parent, name) for name in names):
-                if file.is_file() and os.access(file, os.R_OK):
-                    found.setdefault(file.name, []).append(file)
-        return {name: sorted(files, key=lambda file: (len(file.parts), file)) for name, files in found.items()}
+        folders = [self._root]
+        # The list grows as it is read, so the folders near the top come first.
+        for folder in islice(folders, _MOST_FOLDERS):
+            with suppress(OSError):
+                for path in sorted(folder.iterdir()):
+                    if path.is_file() and os.access(path, os.R_OK):
+                        found.setdefault(path.name, []).append(path)
+                    elif path.is_dir() and not (path.is_symlink() or path.name[0] == "." or path.name in _NOT_SEARCHED):
+                        folders.append(path)
+        return found
 
 
 @dataclass
