@@ -86,7 +86,7 @@ class Layout:
             entrypoint, default = self._start(container)
             arguments = [str(word) for word in container.get("args") or []]
             # Arguments replace the image's command, which is the program unless an entrypoint names that.
-            if arguments and not command and (not entrypoint or default[:1] == self._first()):
+            if arguments and not command and (not entrypoint or default[:1] == self.programs[:1]):
                 entrypoint = container["command"] = [*entrypoint, *default[:1]]
             command = [*entrypoint, *(arguments or default)]
         for number, call in enumerate(commands.calls(command, self.script_named)):
@@ -104,7 +104,7 @@ class Layout:
         own = [self.files[path] for call in calls if (path := self._own(call.word))]
         own = [file for file in own if not is_interpreter(file.name)]
         compiled = [file for file in own if executables.built_for(_start_of(file))]
-        return next(reversed(compiled or own or [self.files[path] for path in self._first()]), None)
+        return next(reversed(compiled or own or [self.files[path] for path in self._without_interpreters()[:1]]), None)
 
     def script_named(self, word: str) -> bytes | None:
         own = self._own(word)
@@ -150,10 +150,7 @@ class Layout:
             return entrypoint, default
         is_init = entrypoint and all(shell.is_wrapper(word) or word.startswith("-") for word in entrypoint)
         passes_on = entrypoint and _PASSES_ON.search(self.script_named(entrypoint[-1]) or b"")
-        return entrypoint if is_init or passes_on else [], self._first()
-
-    def _first(self) -> list[str]:
-        return (self._without_interpreters() or self.programs)[:1]
+        return entrypoint if is_init or passes_on else [], self.programs[:1]
 
     def _without_interpreters(self) -> list[str]:
         return [path for path in self.programs if not is_interpreter(os.path.basename(path))]
@@ -176,7 +173,7 @@ class Layout:
     def _make_up_for(self, call: Call, path: str, container: Object, *, is_first: bool) -> None:
         """For a program that the image lacks. What a script merely may run is left to the script."""
         name = PurePosixPath(call.word).name
-        others = self._without_interpreters()
+        others = self._without_interpreters() or self.programs * is_first
         compiled = [one for one in others if executables.built_for(_start_of(self.files[one]))]
         # The build may have another name than the program has in the real image.
         only = others if is_first and not compiled else compiled if is_first or call.is_exec else []

@@ -65,6 +65,12 @@ def test_the_program_is_where_the_container_looks_for_it(folder_with, container,
     assert layout.links == dict.fromkeys(links, PLUGIN)
 
 
+def test_an_only_program_may_be_a_shell_under_another_name(folder_with):
+    layout = on_busybox(folder_with({"bin/bash": PROGRAM}), ["bin/bash"])
+    fitted(layout, command=["/opt/shell"])
+    assert layout.links == {"/opt/shell": "/usr/local/bin/bash"}
+
+
 def test_a_container_takes_the_image_that_was_loaded():
     container = {"image": "a@sha256:00", "imagePullPolicy": "Always"}
     binary_images.use_loaded_image(container)
