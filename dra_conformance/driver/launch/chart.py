@@ -107,8 +107,7 @@ class ChartLauncher(ManifestLauncher):
         try:
             return patches.applied(self.client.loaded, self.launch, rendered, must_match=must_match)
         except patches.MatchesNothing as error:
-            unseen = "the files in crds/" if helm.post_renders_hooks() else "the files in crds/, nor, in Helm 3, hooks"
-            raise UsageError(f"{error}\nHelm does not let {unseen} be patched.") from None
+            raise UsageError(f"{error}\nHelm hides the files in crds/ from patches, and Helm 3 also hooks.") from None
 
     def _are_served(self, bodies: list[Object], definition: Object) -> bool:
         return all(self.objects.kind_of(body) for body in bodies if body["kind"] == definition["spec"]["names"]["kind"])

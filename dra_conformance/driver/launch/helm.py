@@ -59,10 +59,6 @@ def _has_post_render_plugins() -> bool:
     return not _run(["version", "--short"], "tell its version").startswith(b"v3.")
 
 
-def post_renders_hooks() -> bool:
-    return _has_post_render_plugins()
-
-
 @contextmanager
 def local_chart(loaded: LoadedProfile, helm: Helm) -> Iterator[Path]:
     if "://" not in helm.chart:
