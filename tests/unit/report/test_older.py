@@ -63,8 +63,8 @@ def test_the_statement_is_the_one_that_was_stored():
     report = stored.load(WITH_STATEMENT).report
     old, new = ({one.name: one.status for one in it.statements[0].features} for it in (report, merge.merge([report])))
 
-    # The report is older than that feature.
-    assert (new, new["core"]) == (old | {"demos": "not-tested"}, "fails")
+    # The report is older than some features.
+    assert (new, new["core"]) == (dict.fromkeys(new, "not-tested") | old, "fails")
 
 
 @pytest.mark.parametrize(
