@@ -56,7 +56,7 @@ class NodeSettings:
 
         def changes() -> Iterator[str]:
             now = self._state.snapshot(watched)
-            yield from state_rules.changed_routing(before, now)
+            yield from state_rules.changed_routing(before, now, of_links=True)
             yield from state_rules.changed_values(before, now, Footprint(written))
 
         wait_for(

@@ -89,8 +89,8 @@ class ClaimSteps:
         claim = self._claim(step)
         if step.fault:
             fired, answer = self._disturbed.play(step, claim, self._clean.call_seconds)
-            if step.fault.target == "hardware" and expected.is_prepared(claim):
-                self._looks.at_claim(step.config, claim, answer)
+            if expected.is_prepared(claim):
+                self._looks.at_claim(step.config, claim, answer, self._disturbed.ignored)
             return fired
         if not (self.is_broken or (self.was_broken and not subject.claims.consumers(claim))):
             expected.prepare(claim)

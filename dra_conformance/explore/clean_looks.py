@@ -9,15 +9,18 @@ from dra_conformance.driver.devices.facts import Facts, listed
 from dra_conformance.driver.oracles.samples import Difference, Look, Samples, confirmed
 from dra_conformance.driver.subject import Subject
 from dra_conformance.explore.expected import Expected
+from dra_conformance.explore.traced_steps import in_words
 from dra_conformance.failures import Cause, Failure
 from dra_conformance.workloads.pod import Pod
+from node_agent.protocol.traced import TracedCall
 
 
 class CleanLooks:
     """A hardware call's effect may show only in a mounted file, the probe, an expectation or `hooks.inspect`."""
 
-    def __init__(self, subject: Subject, expected: Expected) -> None:
-        self._subject, self._expected = subject, expected
+    def __init__(self, subject: Subject, expected: Expected, note: Callable[[str], None]) -> None:
+        self._subject, self._expected, self._note = subject, expected, note
+        self._ignored: TracedCall | None = None
         # By configuration, and whether a pod had the claim.
         self._clean: dict[tuple[int, bool], Samples] = {}
         self._seen: tuple[Samples, Facts] | None = None
@@ -26,15 +29,19 @@ class CleanLooks:
         """As the load changes."""
         self._clean, self._seen = {}, None
 
+    def begin_case(self) -> None:
+        self._seen = self._ignored = None
+
     def get_ready(self, config: int, *, in_pod: bool) -> None:
-        self._seen = None
         if (config, in_pod) not in self._clean:
             look: Callable[[], Facts] = partial(self._in_pod if in_pod else self._on_socket, config)
             self._clean[config, in_pod] = Samples(Look(look()), look)
             self._clean[config, in_pod].again()
 
-    def at_claim(self, config: int, claim: ClaimRef, answer: Answer) -> None:
-        self._seen = self._clean[config, False], self._subject.observer.given_by(answer, claim)
+    def at_claim(self, config: int, claim: ClaimRef, answer: Answer, ignored: TracedCall | None = None) -> None:
+        """`ignored` is a change that failed, in a call that succeeded."""
+        if clean := self._clean.get((config, False)):
+            self._seen, self._ignored = (clean, self._subject.observer.given_by(answer, claim)), ignored
 
     def into_pod(self, config: int, pod: Pod) -> bool:
         """Returns whether it seems to have all."""
@@ -48,6 +55,11 @@ class CleanLooks:
             instead = [fact for fact in self._seen[1] - self._seen[0].ever if (fact.kind, fact.name) in names]
             what = f"The claim was said to be prepared, and lacked what each clean run has: {listed(lacking)}"
             raise Failure(what + f"\nIt had instead: {listed(instead)}" * bool(instead), Cause.NOT_DELIVERED)
+        if self._ignored:
+            self._note(
+                f"A prepare succeeds though {in_words(self._ignored, self._subject.claims.namespace)} has failed, with "
+                "no visible harm. If the device needs that step, let `hooks.inspect` or the `probe` show its effect."
+            )
 
     def _lacking(self) -> Difference:
         assert self._seen is not None

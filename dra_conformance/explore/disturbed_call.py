@@ -15,6 +15,7 @@ from dra_conformance.failures import Cause, Failure
 from dra_conformance.waiting.deadlines import Deadline, timeout_scale
 from dra_conformance.waiting.waits import WaitTimeout, wait_for
 from node_agent.protocol.fault import Fault
+from node_agent.protocol.traced import TracedCall
 
 # A driver that does not make the next call wait for the stalled one has answered it within so many of its usual
 # calls. A busy machine thus gets a longer stall.
@@ -28,6 +29,8 @@ class DisturbedCall:
     ) -> None:
         self._wire, self._disruptions = wire, disruptions
         self._expected, self._injector, self._revive = expected, injector, revive
+        # The hardware call that failed in the last call, if that succeeded all the same.
+        self.ignored: TracedCall | None = None
 
     def play(self, step: Step, claim: ClaimRef, usual_seconds: float) -> tuple[bool, Answer]:
         """Returns whether the fault met its step, and the last answer. `usual_seconds` is as for `stall_seconds`."""
@@ -39,6 +42,7 @@ class DisturbedCall:
             answer = self._call_until_fired(METHODS[step.verb], fault, claim)
             if (fired := self._injector.has_fired(fault)) and fault.action == "stall":
                 answer = self._overtake_stall(fault, claim, answer, follow_up, usual_seconds)
+        self.ignored = None if answer.errors or fault.action != "fail" else self._lasting_change(fault)
         if answer.timed_out:
             raise Failure(f"{answer.method} hangs.\n{answer}", Cause.TIMED_OUT)
         if fired and fault.action == "kill":
@@ -52,6 +56,12 @@ class DisturbedCall:
         if answer.method == PREPARE:
             expected.add(claim, answer)
         return fired, answer
+
+    def _lasting_change(self, fault: Fault) -> TracedCall | None:
+        """The disturbed one, unless the driver made it again."""
+        calls = self._disruptions.tracer.operations("hardware") if fault.target == "hardware" else []
+        made = {one.digest for one in calls if one.succeeded}
+        return next((one for one in calls if one.disturbed and one.changes and one.digest not in made), None)
 
     def _call_until_fired(self, method: str, fault: Fault, claim: ClaimRef) -> Answer:
         wire, answers = self._wire, list[Answer]()

@@ -119,7 +119,8 @@ class Expected:
     def look_again(self) -> None:
         """After a clean run, which may have shown more to look at, or have made a change that is made only once."""
         now = self._subject.state.snapshot()
-        self.at_rest = replace(self.at_rest, routing=now.routing, traced=now.traced, footprint=now.footprint)
+        followed = {part: getattr(now, part) for part in ("routing", "link_settings", "traced", "footprint")}
+        self.at_rest = replace(self.at_rest, **followed)
 
     def learn_what_holding_means(self, origin: ClaimRef) -> None:
         """While a claim of that origin is prepared. For an exclusive device, discovery has found it out."""

@@ -19,6 +19,7 @@ from dra_conformance.workloads.namespace import Workloads
 
 # Looking into containers takes time, in which the steps that should race would be over.
 _WORTH_A_LOOK_INSIDE = (Verb.SETTLE, Verb.RESTART, Verb.KILL, Verb.RESTART_KUBELET)
+_WITHOUT_A_LOOK = (Verb.SERVE_BESIDE, Verb.COUNT_FILES)
 
 
 class Player:
@@ -26,7 +27,7 @@ class Player:
         self._subject, self.expected = subject, Expected(subject)
         self.injector = Injector(subject.disruptions, subject.state)
         self._driver = DriverSteps(subject, self.expected, self.injector, note)
-        self._looks = CleanLooks(subject, self.expected)
+        self._looks = CleanLooks(subject, self.expected, note)
         self._claims = ClaimSteps(subject, self.expected, self.injector, self._looks, self._driver.revive)
         self._pod = DisturbedPod(subject, self.expected, self.injector, self._looks, self._driver.revive)
         self.pods = PodSteps(subject, workloads, self.injector)
@@ -46,8 +47,11 @@ class Player:
             if call.config not in self._clean_runs:
                 self._clean_runs[call.config] = self._claims.run_cleanly(call.config)
             self._claims.expect(self._clean_runs[call.config])
+        # Plain files outside the driver's folders may stand in for its hardware.
+        with_effects = ("hardware", "file") if self._subject.state.footprint.undone else ("hardware",)
+        self._looks.begin_case()
         for step in case.steps:
-            if step.fault and step.fault.target == "hardware" and step.verb != Verb.SERVE_BESIDE:
+            if step.fault and step.fault.target in with_effects and step.verb not in _WITHOUT_A_LOOK:
                 with set_up():
                     self._looks.get_ready(step.config, in_pod=step.verb in (Verb.RUN_POD, Verb.END_POD))
 
@@ -58,7 +62,7 @@ class Player:
             met &= self._take(step) is not False
             if self.pods.has_begun:
                 self.pods.look(into_containers=step.verb in _WORTH_A_LOOK_INSIDE)
-            elif step.verb not in (Verb.PROBE, Verb.PROBE_ACROSS_RESTART, Verb.REST):
+            elif step.verb not in (Verb.PROBE, Verb.PROBE_ACROSS_RESTART, Verb.COMPARE, Verb.REST):
                 self.expected.assert_whole()
         return met
 

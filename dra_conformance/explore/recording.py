@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 from dra_conformance.driver.subject import Subject
@@ -84,7 +84,7 @@ class Recorder:
             return {Verb.PREPARE: preparing, Verb.UNPREPARE: unpreparing}
 
         words = loads.in_words(load, origin) + f", with valid configuration {config}" * bool(config)
-        return Trace(load, config, words, self._twice(calls), is_share=not origin.is_exclusive)
+        return Trace(load, config, words, self._twice(calls, load), is_share=not origin.is_exclusive)
 
     def trace_of_pod(self, config: int) -> Trace:
         """The hardware calls of a pod's start stand under prepare, and those of its end under unprepare."""
@@ -99,20 +99,20 @@ class Recorder:
                 expected.end_pod(pod)
             return {Verb.PREPARE: of_the_pod(starting), Verb.UNPREPARE: of_the_pod(ending)}
 
-        return Trace(Load.ALONE, config, "", self._twice(life))
+        return Trace(Load.ALONE, config, "", self._twice(life, Load.ALONE))
 
-    def _twice(self, run: Callable[[], dict[Verb, list[Operation]]]) -> dict[Verb, list[Operation]]:
+    def _twice(self, run: Callable[[], dict[Verb, list[Operation]]], load: Load) -> dict[Verb, list[Operation]]:
         self._traced = []
         with set_up():
             first = run()
-            second = run() if any(first.values()) else first
+            with self._subject.state.following(*self._traced) if self._traced else nullcontext(False) as must_repeat:
+                second = run() if must_repeat or any(first.values()) else first
             if self._traced:
-                self._subject.state.follow(*self._traced[-2:])
                 self._expected.look_again()
         steps = {
             verb: [one for one in _in_both(first[verb], second[verb]) if not is_routine(one.name)] for verb in first
         }
-        return {verb: sampled(found) for verb, found in steps.items()}
+        return {verb: sampled(found, load) for verb, found in steps.items()}
 
     @contextmanager
     def _watching(self, target: Target) -> Iterator[list[Operation]]:
@@ -124,7 +124,7 @@ class Recorder:
             self._traced.append(calls := subject.tracer.operations())
             of_files, namespace = [one for one in calls if one.target == "file"], subject.claims.namespace
             self._injector.clean_operations += [one for one in of_files if one.succeeded]
-            real = (in_words(one, namespace) for one in calls if one.reaches_machine)
+            real = (in_words(one, namespace) for one in calls if one.reaches_machine and one.succeeded)
             self.call_on_machine = self.call_on_machine or next(real, None)
             seen += file_steps(of_files, namespace) if target == "file" else hardware_steps(calls, namespace)
         else:

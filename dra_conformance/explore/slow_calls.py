@@ -31,15 +31,21 @@ class Undoing(NamedTuple):
     digests: set[str]
     # Those of all its calls.
     every_name: set[str]
+    every_digest: set[str]
 
     @classmethod
     def of(cls, preparing: list[TracedCall], unpreparing: list[TracedCall]) -> "Undoing":
         names, digests = ({getattr(one, key) for one in unpreparing if one.changes} for key in ("name", "digest"))
-        return cls(names - {one.name for one in preparing}, digests - {one.digest for one in preparing}, names)
+        return cls(names - {one.name for one in preparing}, digests - {one.digest for one in preparing}, names, digests)
 
     def among(self, calls: list[TracedCall]) -> TracedCall | None:
         undoing = (one for one in calls if one.succeeded and (one.name in self.names or one.digest in self.digests))
         return next((one for one in calls if one.cut_short), None) or next(undoing, None)
+
+    def reset_before(self, step: TracedCall, earlier: list[TracedCall]) -> TracedCall | None:
+        """A prepare may begin by writing what unprepare writes, as 0 to sriov_numvfs."""
+        same_file = (one for one in earlier if one.syscall == "write" and one.path == step.path)
+        return next((one for one in same_file if one.digest in self.every_digest - {step.digest}), None)
 
 
 class SlowCalls:
@@ -56,8 +62,10 @@ class SlowCalls:
             calls = self._give_up_at(fault, claim, usual)
             self._revive()
             at = next((index for index, call in enumerate(calls) if call.disturbed), None)
+            if at is not None and turn:
+                lost = lost or undoing.among(calls[:at]) or undoing.reset_before(calls[at], calls[:at])
             # Hardware that is as it is asked to be takes no time.
-            if at is None or (turn and not (lost := lost or undoing.among(calls[:at]))):
+            if at is None or (turn and not lost):
                 return bool(turn), subject.wire.prepare_with_retries(claim)
             why, lost = lost, undoing.among(calls[at + 1 :])
             if calls[at].name in undoing.every_name:
@@ -130,6 +138,8 @@ class SlowCalls:
             if injector.has_fired(fault):
                 time.sleep(seconds := stall_seconds(usual_seconds))
                 self._subject.disruptions.end_stall(0)
+                # A rollback may pause first.
+                time.sleep(Deadline.SETTLE.seconds / 2)
                 wait_until_quiet(injector, fault, 3 * seconds)
         wire.unanswered = None
         return self._subject.tracer.operations("hardware")

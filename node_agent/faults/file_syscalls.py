@@ -10,7 +10,6 @@ from typing import NamedTuple
 from node_agent.faults import tracee
 from node_agent.faults.ptrace import ARM64, X86_64, SyscallEntry
 from node_agent.faults.tracee import AT_FDCWD
-from node_agent.inspect import kernel_files
 
 
 class Syscall(NamedTuple):
@@ -64,7 +63,7 @@ _NO_STATE = re.compile(
     r"\.log(\.|$)|^/var/log/|\.(INFO|WARNING|ERROR)(\.|$)|/calls\.jsonl$|/__pycache__|^/memfd:| \(deleted\)$|\.sock$"
 )
 _NUMBERED = re.compile(
-    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{4}:[0-9a-f]{2}(:[0-9a-f]{2}\.[0-7])?|[0-9]+"
+    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{4}:[0-9a-f]{2}(:[0-9a-f]{2}\.[0-7])?|[0-9a-f]{6,}|[0-9]+"
 )
 
 
@@ -85,13 +84,9 @@ def operation_at(thread: int, entry: SyscallEntry) -> FileOperation | None:
     syscall = _BY_NUMBER.get((entry.architecture, entry.number))
     # A bad address or descriptor fails the call by itself.
     with suppress(OSError, OverflowError):
-        if syscall and (path := _file_of(thread, syscall, entry.arguments)) and _is_state(path):
+        if syscall and (path := _file_of(thread, syscall, entry.arguments)) and not _NO_STATE.search(path):
             return FileOperation(syscall, path, _source_of(thread, syscall, entry.arguments))
     return None
-
-
-def _is_state(path: str) -> bool:
-    return not (_NO_STATE.search(path) or kernel_files.is_setting(path))
 
 
 def _file_of(thread: int, syscall: Syscall, arguments: list[int]) -> str | None:

@@ -18,7 +18,9 @@ _MOST_BYTES = 512
 _NOT_FOR_HARDWARE = (ord("T"), ord("f"), 0x94)
 # Among a socket's: SIOCGIFNAME to SIOCGIFMTU and their like, which only ask.
 _SOCKET_READS = (0x8910, 0x8912, 0x8913, 0x8915, 0x8917, 0x8919, 0x891B, 0x891D, 0x8921, 0x8927, 0x8933, 0x8942)
-_SOCKET_TYPE, _IFNAMSIZ = 0x89, 16
+_SOCKET_TYPE = 0x89
+# The bytes of an ifreq that hold them.
+_NAME_AND_VALUE = 20
 
 
 class HardwareCall(NamedTuple):
@@ -100,9 +102,11 @@ def _ioctl(thread: int, arguments: _Arguments) -> HardwareCall | None:
     # /dev/net/tun shares its type with terminals.
     if (kind in _NOT_FOR_HARDWARE and not path.endswith("/net/tun")) or (is_socket and kind != _SOCKET_TYPE):
         return None
+    # A request without a size takes a plain number.
     content = str(arguments[2]).encode()
     with suppress(OSError, OverflowError):
-        content = tracee.read(thread, arguments[2], _IFNAMSIZ if is_socket else min(request >> 16 & 0x3FFF, 64))
+        size = _NAME_AND_VALUE if is_socket else min(request >> 16 & 0x3FFF, 64)
+        content = tracee.read(thread, arguments[2], size) or content
     if is_socket:
         return HardwareCall(f"ioctl {request:#x}", "a socket", request not in _SOCKET_READS, content)
     if path.startswith("anon_inode:"):

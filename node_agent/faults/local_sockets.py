@@ -12,7 +12,7 @@ from node_common import netlink
 
 # The runtime and the kubelet have checks of their own. Logging and name services are libc's business.
 _NO_DAEMON_OF_HARDWARE = re.compile(
-    r"/nri[^/]*\.sock$|/containerd[^/]*/|/crio/|/kubelet\.sock$|/plugins_registry/|/dra[^/]*\.sock$"
+    r"/nri[^/]*\.sock$|/containerd[^/]*/|/crio/|/kubelet\.sock$|/plugins_registry/|/dra(?:[-+][0-9a-f-]+)?\.sock$"
     r"|^/dev/log$|/systemd/(?:journal|notify|userdb|resolve)|/nscd/|/sss/|:(?:53|6443|10250)$"
 )
 # IFLA_NET_NS_FD, whose descriptor is another each time.

@@ -22,6 +22,7 @@ from msgspec.structs import replace
 from node_agent.faults import hardware_syscalls, ptrace
 from node_agent.faults.file_syscalls import operation_at, pattern_of
 from node_agent.faults.hardware_syscalls import EXEC
+from node_agent.inspect import kernel_files
 from node_agent.protocol.fault import Action, Fault
 from node_agent.protocol.traced import TracedCall
 
@@ -48,6 +49,7 @@ class Tracer:
         self._helpers: dict[int, _Entered] = {}
         self._stalled: dict[int, TracedCall] = {}
         self._truncated: dict[str, bytes] = {}
+        self._refusing: set[str] = set()
         self._resume_at = float("inf")
         self._has_ticked = self._is_ending = False
 
@@ -131,7 +133,11 @@ class Tracer:
             # Until it has succeeded its parent may be suspended, and a search of PATH fails several times.
             self._entered[thread] = entered
             return
+        if waiting := self._kill_after_helper(thread):
+            self._kill(waiting, self._pid)
+            return
         call, action = self._count(entered.call)
+        action = self._failing_until_reopened(call, action)
         if action == "stall":
             self._stall(thread, call)
         elif action == "kill" and call.target == "file":
@@ -143,6 +149,19 @@ class Tracer:
                 _report(replace(call, disturbed=True))
                 ptrace.skip_syscall(thread, entry.architecture)
         self._keep_value(thread, call, has_failed=action == "fail")
+
+    def _kill_after_helper(self, thread: int) -> TracedCall | None:
+        """A helper may stay, as a daemon does. The kill is then due as the driver goes on to its next step."""
+        helper = next((number for number, one in self._helpers.items() if one.action == "kill"), None)
+        return self._helpers.pop(helper).call if helper and _program_of(thread) == self._program else None
+
+    def _failing_until_reopened(self, call: TracedCall, action: Action | None) -> Action | None:
+        """A buffered file repeats a failed write as it is closed, and sysfs would refuse that too."""
+        if call.syscall == "open":
+            self._refusing.discard(call.path)
+        elif call.syscall == "write" and action == "fail" and kernel_files.is_setting(call.path):
+            self._refusing.add(call.path)
+        return "fail" if call.syscall == "write" and call.path in self._refusing else action
 
     def _keep_value(self, thread: int, call: TracedCall, *, has_failed: bool) -> None:
         """A sysfs file keeps its value through a write that fails. A plain file has lost it as it was opened."""

@@ -20,9 +20,12 @@ _NO_HARDWARE = re.compile(
     r"^/dev/(?:shm|mqueue|pts|fd)(?:/|$)|^/dev/termination-log$|^/proc/[^/]+/fd/"
     r"|/dev/(?:null|zero|full|u?random|tty|console|ptmx|kmsg|log|std(?:in|out|err))$"
 )
-# To write one of these is a command, and it holds no value to read back.
-_COMMANDS = re.compile(r"/(?:bind|unbind|drivers_probe|new_id|remove_id|rescan|remove|reset|uevent|create|flush)$")
-_MEMORY_DEVICES = 1
+# To write one of the first is a command, and it holds no value to read back. To read one of the last can hang a device.
+_NO_VALUE = re.compile(
+    r"/(?:(?:un)?bind|drivers_probe|new_id|remove_id|rescan|remove|reset|uevent|create|flush|(?:un)?export|trigger"
+    r"|(?:new|delete)_device|control|ctl|cmd|command|config|vpd|rom|resource\w*)$"
+)
+_MEMORY_DEVICES, _TUN = 1, os.makedev(10, 200)
 
 
 def is_hardware(path: str, reachable: str) -> bool:
@@ -37,13 +40,13 @@ def is_setting(path: str) -> bool:
 
 
 def holds_value(path: str) -> bool:
-    return is_setting(path) and not _COMMANDS.search(path)
+    return is_setting(path) and not _NO_VALUE.search(path)
 
 
 def reaches_machine(thread: int, path: str, reachable: str, *, changes: bool) -> bool:
     """Whether a call on this file may act on real hardware, or on more of the kernel than the node's own network."""
     if (device := _device_of(reachable)) is not None:
-        return os.major(device) != _MEMORY_DEVICES
+        return os.major(device) != _MEMORY_DEVICES and device != _TUN
     if not changes or "/proc/sys/net/" in path:
         return False
     with suppress(OSError), open(f"/proc/{thread}/mountinfo") as mounts:

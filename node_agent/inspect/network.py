@@ -13,7 +13,8 @@ _IFA_ADDRESS, _IFA_LOCAL, _IFA_F_PERMANENT = 1, 2, 0x80
 _RTA_DST, _RTA_SRC, _RTA_OIF, _RTA_GATEWAY, _RTA_PRIORITY, _RTA_TABLE = 1, 2, 4, 5, 6, 15
 # Routes that follow from an address, a redirect or a router's advertisement.
 _BY_THE_KERNEL = (1, 2, 9)
-_IFLA_INFO_KIND = 1
+_IFLA_INFO_KIND, _IFLA_IFALIAS = 1, 20
+_LINK_NUMBERS = {"mtu": 4, "master": 10, "qlen": 13}
 
 
 class Link(NamedTuple):
@@ -34,6 +35,17 @@ def all_links(kernel: socket.socket) -> Iterator[tuple[Link, bool]]:
         kind = netlink.attributes_in(found.get(netlink.IFLA_LINKINFO, b"")).get(_IFLA_INFO_KIND, b"")
         name, address = netlink.text_of(found[netlink.IFLA_IFNAME]), found.get(netlink.IFLA_ADDRESS, b"")
         yield Link(number, name, address, netlink.text_of(kind)), netlink.IFLA_LINK_NETNSID in found
+
+
+def link_settings(kernel: socket.socket) -> dict[str, str]:
+    """By a link's name and the setting's."""
+    settings: dict[str, str] = {}
+    for _, found in netlink.dump(kernel, netlink.LINK, netlink.LINK_HEADER):
+        name = netlink.text_of(found[netlink.IFLA_IFNAME])
+        settings |= {f"{name} {setting}": str(_number(found, key)) for setting, key in _LINK_NUMBERS.items()}
+        settings[f"{name} address"] = found.get(netlink.IFLA_ADDRESS, b"").hex(":")
+        settings[f"{name} alias"] = netlink.text_of(found.get(_IFLA_IFALIAS, b""))
+    return settings
 
 
 def routing(kernel: socket.socket) -> list[str]:

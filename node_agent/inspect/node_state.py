@@ -36,7 +36,8 @@ def snapshot(request: GetNodeState) -> NodeState:
     mounts = sorted(_as_named(mount.path) for mount in mountinfo.of_process(node_pid()))
     with netlink.connect() as kernel:
         links, routing = sorted(link.name for link in network.links(kernel)), network.routing(kernel)
-    return NodeState(files, mounts, links, routing, traced_files.values(request.pid, request.traced))
+        settings = network.link_settings(kernel)
+    return NodeState(files, mounts, links, routing, traced_files.values(request.pid, request.traced), settings)
 
 
 def _as_named(mount: str) -> str:

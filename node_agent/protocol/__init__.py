@@ -113,6 +113,7 @@ class NodeState(msgspec.Struct, frozen=True):
     routing: list[str] = []
     # By path, the value of each sysfs file and sysctl that was asked for, or what kind of file is there.
     traced: dict[str, str] | None = None
+    link_settings: dict[str, str] = {}
 
 
 class GetNodeState(Request[NodeState], frozen=True):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from itertools import filterfalse
 
 import msgspec
 
@@ -13,7 +14,8 @@ from node_agent.protocol.traced import TracedCall
 
 # To write a device's address there changes the device's `driver` link.
 _BINDING = re.compile(r"(.*/bus/\w+)/(?:drivers/[^/]+/(?:un)?bind|drivers_probe)")
-_CREATING = ("open", "creat", "mknod", "rename", "link", "symlink")
+_CREATING = ("open", "creat", "write", "pwrite", "mknod", "rename", "link", "symlink")
+_OF_LINKS = ("RTM_NEWLINK", "RTM_SETLINK")
 
 
 class Footprint(msgspec.Struct, frozen=True):
@@ -23,16 +25,25 @@ class Footprint(msgspec.Struct, frozen=True):
     undone: frozenset[str] = frozenset()
     # Prepare makes them, and they stay.
     made: frozenset[str] = frozenset()
+    # Their values differ after each clean run, as a counter's does.
+    changing: frozenset[str] = frozenset()
+    # Both calls change the settings of a link.
+    sets_links: bool = False
 
     def __or__(self, other: "Footprint") -> "Footprint":
-        return Footprint(self.undone | other.undone, self.made | other.made)
+        return Footprint(
+            self.undone | other.undone,
+            self.made | other.made,
+            self.changing | other.changing,
+            self.sets_links or other.sets_links,
+        )
 
     @property
     def patterns(self) -> list[str]:
         return sorted(self.undone | self.made)
 
     def is_undone(self, path: str) -> bool:
-        return matches(path, self.undone)
+        return matches(path, self.undone - self.changing)
 
 
 def of_claim(
@@ -40,14 +51,22 @@ def of_claim(
 ) -> Footprint:
     """`own_paths` has those that the oracle looks at anyway."""
     own = [f"{path.replace('/var/run/', '/run/', 1).rstrip('/')}/" for path in (*own_paths, *CDI_FOLDERS)]
-    made = {path for path in _files_left_by(preparing) if not f"{path}/".startswith(tuple(own))}
-    removed = made & {path for call in unpreparing if (path := _removed_by(call))}
+    made, remade = (
+        {path for path in _files_left_by(calls) if not f"{path}/".startswith(tuple(own))}
+        for calls in (preparing, unpreparing)
+    )
+    undone = made & (remade | {path for call in unpreparing if (path := _removed_by(call))})
 
     def patterns(paths: Iterable[str]) -> frozenset[str]:
         return frozenset(pattern_of(path.replace(namespace, "*")) for path in paths)
 
     settings = settings_in(preparing) & settings_in(unpreparing)
-    return Footprint(settings | patterns(removed), patterns(made - removed))
+    sets_links = all(any(call.path in _OF_LINKS for call in calls) for calls in (preparing, unpreparing))
+    return Footprint(
+        settings | patterns(undone),
+        patterns(filterfalse(kernel_files.is_setting, made - undone)),
+        sets_links=sets_links,
+    )
 
 
 def settings_in(calls: Iterable[TracedCall], *, read_too: bool = False) -> frozenset[str]:
@@ -68,7 +87,8 @@ def _files_left_by(calls: Iterable[TracedCall]) -> set[str]:
     files: set[str] = set()
     for call in calls:
         files.discard(_removed_by(call))
-        if call.succeeded and call.changes and call.syscall.startswith(_CREATING):
+        is_command = kernel_files.is_setting(call.path) and not kernel_files.holds_value(call.path)
+        if call.succeeded and call.changes and call.syscall.startswith(_CREATING) and not is_command:
             files.add(call.path)
     return files
 

@@ -117,16 +117,26 @@ class Probes:
 
     def footprint(self) -> dict[Has, bool]:
         """Traces a claim, so that the state oracle of every check knows where else to look."""
-        if self._client.cluster.dedicated and (claim := self._claims.held_if_it_fits()):
-            self._claims.wait_for_binding_conditions(claim)
-            traces = []
-            with suppress(CannotApply):
+        traces = []
+
+        def trace_a_claim() -> None:
+            if claim := self._claims.held_if_it_fits():
+                self._claims.wait_for_binding_conditions(claim)
                 for call in (self._wire.prepare, self._wire.unprepare):
                     with self._tracer.attached():
                         call(claim)
                     traces.append(self._tracer.operations())
-                self._found.footprint = self._state.follow(*traces)
-            self._claims.delete(claim)
+                self._claims.delete(claim)
+
+        with suppress(CannotApply):
+            if self._client.cluster.dedicated:
+                trace_a_claim()
+            if traces:
+                with self._state.following(*traces) as is_worth_repeating:
+                    if is_worth_repeating:
+                        trace_a_claim()
+                self._found.footprint = self._state.footprint
+        self._claims.delete_held()
         return {}
 
     def all_that_fit(self) -> dict[Has, bool]:

@@ -1,6 +1,7 @@
 """The state oracle: the node is as it was, and its devices are free again."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from dra_conformance.catalogue.driver_features import DriverFeature
@@ -57,13 +58,24 @@ class StateOracle:
         self._inventory.wait_until_published()
         self.at_first = self.snapshot()
 
-    def follow(self, preparing: Sequence[TracedCall], unpreparing: Sequence[TracedCall]) -> Footprint:
-        """From now on, look also at what this trace of a claim shows that the driver changes."""
+    @property
+    def footprint(self) -> Footprint:
+        return self._discovered.footprint | self._followed
+
+    @contextmanager
+    def following(self, preparing: Sequence[TracedCall], unpreparing: Sequence[TracedCall]) -> Iterator[bool]:
+        """From now on, look also at what this trace of a claim shows that the driver changes.
+
+        The block repeats that claim, at least if it is given True, which tells what changes by itself.
+        """
         self._followed |= footprint.of_claim(preparing, unpreparing, self._claims.namespace, self._client.state_paths)
-        return self._followed
+        first = self.snapshot() if self.footprint.undone else None
+        yield first is not None
+        if first:
+            self._followed |= Footprint(changing=state_rules.changing_files(first, self.snapshot()))
 
     def snapshot(self, watched: Footprint | None = None) -> Snapshot:
-        client, watched = self._client, watched or self._discovered.footprint | self._followed
+        client, watched = self._client, watched or self.footprint
         running = client.registration() if watched.patterns else None
         node = client.call(protocol.GetNodeState(client.state_paths, watched.patterns, running.pid if running else 0))
         inspect = client.profile.hooks.inspect
@@ -75,6 +87,7 @@ class StateOracle:
             inspect=client.hook("inspect", inspect) if inspect else "",
             devices=self._inventory.devices(),
             routing=frozenset(node.routing),
+            link_settings=node.link_settings,
             traced=node.traced,
             footprint=watched,
         )

@@ -9,13 +9,13 @@ from itertools import zip_longest
 from dra_conformance.audit.inventory import wrong_slice_counts
 from dra_conformance.driver.devices.cdi import Specs
 from dra_conformance.driver.devices.claim_ref import DeviceId
-from dra_conformance.driver.devices.footprint import Footprint
+from dra_conformance.driver.devices.footprint import Footprint, matches
 from dra_conformance.failures import Cause
 from dra_conformance.kube.kinds import Object
 from dra_conformance.options.table import STOCK_KUBELET_ROOT
 from dra_conformance.text import as_json, shown
+from node_agent.faults.file_syscalls import pattern_of
 from node_agent.inspect.node_files import is_log
-from node_agent.inspect.traced_files import PRESENT
 
 PARTS = ("CDI specs", "files", "mounts", "links", "routing", "traced files", "hooks.inspect", "ResourceSlices")
 SPECS, FILES, MOUNTS, LINKS, ROUTING, TRACED, INSPECT, SLICES = PARTS
@@ -34,6 +34,7 @@ class Snapshot:
     devices: dict[DeviceId, Object] = field(default_factory=dict)
     # Addresses, routes and rules.
     routing: frozenset[str] = frozenset()
+    link_settings: dict[str, str] = field(default_factory=dict)
     # The values of the footprint's files. None while the driver is down, as they are read through its root.
     traced: dict[str, str] | None = None
     footprint: Footprint = field(default_factory=Footprint)
@@ -60,7 +61,7 @@ class Comparison:
             FILES: self._files(before, now),
             MOUNTS: self._mounts(before, now),
             LINKS: self._links(before, now),
-            ROUTING: changed_routing(before, now) if self._counts_growth else (),
+            ROUTING: changed_routing(before, now, of_links=now.footprint.sets_links) if self._counts_growth else (),
             TRACED: self._traced(before, now),
             INSPECT: self._inspect(before, now),
             SLICES: self._slices(before, now),
@@ -107,12 +108,10 @@ class Comparison:
     def _traced(self, before: Snapshot, now: Snapshot) -> Iterator[str]:
         if before.traced is None or now.traced is None:
             return
-        was, has = ({path for path, value in one.items() if value == PRESENT} for one in (before.traced, now.traced))
-        grew = len(has) > len(was) and self.litter is None
-        for path in has - was:
-            if self._is_lasting_file_of_a_claim(path) or (
-                self._counts_growth and (grew or now.footprint.is_undone(path))
-            ):
+        grew = len(now.traced) > len(before.traced) and self.litter is None
+        for path in now.traced.keys() - before.traced.keys():
+            counts = self._counts_growth and (now.footprint.is_undone(path) or grew)
+            if counts or self._is_lasting_file_of_a_claim(path):
                 yield f"{path} is left"
         if self._counts_growth:
             yield from changed_values(before, now, now.footprint)
@@ -139,7 +138,10 @@ class Comparison:
             )
 
 
-def changed_routing(before: Snapshot, now: Snapshot) -> Iterator[str]:
+def changed_routing(before: Snapshot, now: Snapshot, *, of_links: bool) -> Iterator[str]:
+    for name, was in before.link_settings.items() if of_links else ():
+        if (has := now.link_settings.get(name, was)) != was:
+            yield f"link {name} was {as_json(was)}, and is {as_json(has)}"
     yield from (f"{entry} is left" for entry in now.routing - before.routing)
     yield from (f"{entry} has not come back" for entry in before.routing - now.routing)
 
@@ -147,12 +149,25 @@ def changed_routing(before: Snapshot, now: Snapshot) -> Iterator[str]:
 def changed_values(before: Snapshot, now: Snapshot, footprint: Footprint) -> Iterator[str]:
     was, has = before.traced or {}, now.traced or {}
     for path in was.keys() & has.keys():
-        if was[path] != has[path] and footprint.is_undone(path):
+        if _is_another_value(was[path], has[path]) and footprint.is_undone(path):
             yield f"{path} was {as_json(was[path])}, and is {as_json(has[path])}"
     # A device that is bound to no kernel driver has no such link.
     for path in was.keys() - has.keys() if now.traced is not None else ():
         if path.endswith("/driver") and footprint.is_undone(path):
             yield f"{path} was {as_json(was[path])}, and is gone"
+
+
+def _is_another_value(was: str, has: str) -> bool:
+    """A fake tree keeps the last command that was written, with the claim or the device that it named."""
+    are_numbers = re.fullmatch(r"(?:-?(?:0x)?[0-9a-f]{1,16}(?:[\s,]+|$))*", f"{was} {has}".strip())
+    return was != has and bool(are_numbers or pattern_of(was) != pattern_of(has))
+
+
+def changing_files(first: Snapshot, second: Snapshot) -> frozenset[str]:
+    """The patterns of the traced files whose value differs after two clean runs."""
+    was, has = first.traced or {}, second.traced or {}
+    differing = [path for path in was.keys() & has.keys() if was[path] != has[path]]
+    return frozenset(one for one in second.footprint.undone if any(matches(path, [one]) for path in differing))
 
 
 def _is_lifted(name: str, facts: Object) -> bool:

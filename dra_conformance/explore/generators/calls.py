@@ -123,8 +123,7 @@ def _case(trace: Trace, number: int, disturbance: Disturbance, call: Step, *, is
     # A restart hides what only the old process has wrong. So after a lasting fault the claim ends in that process,
     # and work in the background gets time to land. After any other, the next process gets the claim as it is.
     in_old_process = [Step(Verb.UNPREPARE, "a")] if call.then == Verb.PREPARE else [Step(Verb.LINGER)]
-    steps = (*before, call, *in_old_process * disturbance.lasting, Step(Verb.PROBE_ACROSS_RESTART))
-    steps += (Step(Verb.COMPARE),) * (operation.target == "hardware")
+    steps = (*before, call, *in_old_process * disturbance.lasting, Step(Verb.PROBE_ACROSS_RESTART), Step(Verb.COMPARE))
     where = f"step {number} of {len(operations)} in {METHODS[call.verb]}"
     return Case(
         f"{trace.id},{call.verb},{number},{disturbance.id},{then}",

@@ -71,6 +71,7 @@ class Driver:
             status=Stub(own_entries=lambda _: []),
             wait_for_binding_conditions=does("bind"),
             drop_placeholders=self.held.clear,
+            delete_held=self.held.clear,
             allocated={"shared": self._claim()},
         )
         self.pods = Stub(
@@ -96,7 +97,8 @@ class Driver:
             at_first=None,
             snapshot=lambda: Stub(inspect="", devices={}),
             differences=dict,
-            follow=lambda *traces: traces,
+            following=lambda *_: nullcontext(False),
+            footprint=None,
             assert_serves_all_that_fit=does("serve all"),
         )
         self.wire = Stub(prepare=self._call, unprepare=does("unprepare"), outstanding_claims=list)

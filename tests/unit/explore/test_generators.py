@@ -61,15 +61,15 @@ def test_a_configuration_that_changes_no_step_is_swept_only_when_asked_for():
 @given(FAULTS)
 def test_every_case_of_a_call_ends_in_a_new_process(faults):
     cases = calls.cases([trace(Load.ALL)], faults)
-    assert {case.steps[-1].verb for case in cases} == {Verb.PROBE_ACROSS_RESTART}
+    assert {case.steps[-2].verb for case in cases} == {Verb.PROBE_ACROSS_RESTART}
     assert all(case.disturbed_call.fault for case in cases)
 
 
 def test_a_retried_prepare_ends_in_the_old_process_once_and_in_the_new_one_once():
     cases = {case.id: case for case in calls.cases([trace(Load.ALL)], [calls.FAIL_ONCE, calls.KEEP_FAILING])}
-    assert [step.verb for step in cases["all,prepare,1,fail,retried"].steps[1:-1]] == []
-    assert [step.verb for step in cases["all,prepare,1,keep-failing,retried"].steps[1:-1]] == [Verb.UNPREPARE]
-    assert [step.verb for step in cases["all,prepare,1,keep-failing,unprepared"].steps[1:-1]] == [Verb.LINGER]
+    assert [step.verb for step in cases["all,prepare,1,fail,retried"].steps[1:-2]] == []
+    assert [step.verb for step in cases["all,prepare,1,keep-failing,retried"].steps[1:-2]] == [Verb.UNPREPARE]
+    assert [step.verb for step in cases["all,prepare,1,keep-failing,unprepared"].steps[1:-2]] == [Verb.LINGER]
 
 
 @given(st.integers(1, 50), st.randoms())

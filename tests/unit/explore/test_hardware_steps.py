@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dra_conformance.driver.devices import footprint
 from dra_conformance.driver.devices.footprint import Footprint
-from dra_conformance.driver.oracles.state_rules import ROUTING, TRACED, Comparison, Snapshot
+from dra_conformance.driver.oracles.state_rules import ROUTING, TRACED, Comparison, Snapshot, changing_files
 from dra_conformance.explore.generators import calls, hardware
 from dra_conformance.explore.generators.calls import Trace
 from dra_conformance.explore.slow_calls import Undoing
@@ -29,7 +29,7 @@ def call(syscall, path, occurrence=1, *, changes=True, target="hardware", **fact
 
 def trace(preparing, unpreparing=(), config=0):
     steps = {Verb.PREPARE: preparing, Verb.UNPREPARE: unpreparing}
-    operations = {verb: hardware.sampled(hardware_steps(found, "check")) for verb, found in steps.items()}
+    operations = {verb: hardware.sampled(hardware_steps(found, "check"), Load.ALONE) for verb, found in steps.items()}
     return Trace(Load.ALONE, config, "", operations)
 
 
@@ -51,7 +51,7 @@ def test_of_many_calls_of_one_name_the_first_and_the_last_are_required(count, ch
     chosen = [one.occurrence for one in steps.operations[Verb.PREPARE] if one.is_required]
 
     assert (chosen[0], chosen[-1]) == (1, count)
-    assert len(chosen) == min(count, 4 if changes else 2)
+    assert len(chosen) == min(count, 11 if changes else 2)
 
 
 def test_a_read_is_only_failed():
@@ -140,8 +140,10 @@ def test_the_footprint_has_what_is_changed_outside_the_drivers_folders():
 WATCHED = Footprint(
     frozenset({ANY_ENABLE, "/dev/accel*", "/sys/bus/pci/devices/*/driver"}), frozenset({"/var/lib/leases/*"})
 )
+WATCHED |= Footprint(sets_links=True)
 BINDING = ENABLE.replace("enable", "driver")
 BEFORE = Snapshot(routing=frozenset({"route a"}), traced={ENABLE: "0", BINDING: "xe"}, footprint=WATCHED)
+BEFORE = replace(BEFORE, link_settings={"net0 mtu": "1500"})
 
 
 @pytest.mark.parametrize(
@@ -153,6 +155,7 @@ BEFORE = Snapshot(routing=frozenset({"route a"}), traced={ENABLE: "0", BINDING: 
         ({"traced": BEFORE.traced | {f"/var/lib/leases/{UID}": "present"}}, TRACED, True),
         ({"routing": frozenset({"route a", "address b"})}, ROUTING, False),
         ({"routing": frozenset()}, ROUTING, False),
+        ({"link_settings": {"net0 mtu": "9000"}}, ROUTING, False),
     ],
 )
 def test_a_change_counts_once_the_driver_has_made_all_that_it_makes_once(changes, part, even_at_first):
@@ -165,3 +168,52 @@ def test_a_change_counts_once_the_driver_has_made_all_that_it_makes_once(changes
 
 def test_nothing_is_said_of_traced_files_while_the_driver_is_down():
     assert Comparison({UID}, repeated=True).differences(BEFORE, replace(BEFORE, traced=None)) == {}
+
+
+@pytest.mark.parametrize(
+    ("was", "has", "counts"),
+    [
+        ("0", "1", True),
+        ("4096 87380", "4096 16384", True),
+        ("0x1003", "0x1002", True),
+        ("off", "on", True),
+        ("", "vfio-pci", True),
+        ("detach dev0", "detach dev1", False),
+        ("0000:3b:00.0", "0000:af:00.0", False),
+        (UID, UID.replace("5e", "77"), False),
+    ],
+)
+def test_a_command_that_a_fake_tree_keeps_is_no_value(was, has, counts):
+    before, now = (replace(BEFORE, traced={ENABLE: value}) for value in (was, has))
+
+    assert bool(Comparison(set(), repeated=True).differences(before, now)) == counts
+
+
+def test_a_value_that_differs_after_each_clean_run_is_not_compared():
+    second = replace(BEFORE, traced=BEFORE.traced | {ENABLE: "1"})
+    counter = WATCHED | Footprint(changing=changing_files(BEFORE, second))
+
+    assert counter.changing == {ANY_ENABLE}
+    assert Comparison(set(), repeated=True).differences(BEFORE, replace(second, footprint=counter)) == {}
+
+
+def test_a_prepare_that_first_writes_what_unprepare_writes_undoes_its_own_work():
+    reset, slow = call("write", ENABLE, digest="0"), call("write", ENABLE, digest="8")
+    undoing = Undoing.of([reset, slow], [reset])
+
+    assert undoing.reset_before(slow, [reset]) == reset
+    assert undoing.reset_before(reset, [reset]) is None
+
+
+def test_a_hook_may_make_the_same_call_as_prepare():
+    direct = trace([call("netlink", "RTM_SETLINK")])
+    in_pod = trace([call("netlink", "RTM_SETLINK", number) for number in (1, 2)])
+
+    kills = [case.steps[0].then for case in hardware.in_pods([in_pod], [direct]) if case.id.endswith("kill")]
+
+    assert kills == [Verb.PREPARE, None]
+
+
+@given(st.text("0123456789abcdef", min_size=8, max_size=64))
+def test_a_hash_in_a_path_makes_no_other_step(digits):
+    assert pattern_of(f"/run/queues/q-{digits}") == "/run/queues/q-*"

@@ -137,7 +137,8 @@ def test_a_reply_to_a_client_is_no_request_to_a_daemon(bench):
 def test_a_file_that_stands_in_for_sysfs_keeps_its_value_when_a_write_fails(bench):
     bench.trace("fail", occurrence=2)
 
-    assert bench.do("enable.write_bytes(b'1')") == "EIO"
+    # As text, the write is repeated when the file is closed.
+    assert bench.do("with enable.open('w') as file: print(1, file=file)") == "EIO"
 
     assert bench.enable.read_text() == "0\n"
 
@@ -157,6 +158,14 @@ def test_a_kill_comes_after_the_call(bench, statement, step, value):
     assert bench.do(statement) == ""
 
     assert (bench.driver.wait(), bench.enable.read_text()) == (-signal.SIGKILL, value)
+
+
+def test_a_kill_after_a_helper_that_stays_comes_at_the_drivers_next_step(bench):
+    bench.trace("kill", name="exec /bin/sh")
+
+    assert bench.do("subprocess.Popen(['/bin/sh', '-c', 'exec >&-; read line']); enable.write_bytes(b'1')") == ""
+
+    assert bench.enable.read_text() == "0\n"
 
 
 @pytest.mark.parametrize("ending", ["kill", "terminate"])
