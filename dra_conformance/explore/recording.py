@@ -112,7 +112,13 @@ class Recorder:
         steps = {
             verb: [one for one in _in_both(first[verb], second[verb]) if not is_routine(one.name)] for verb in first
         }
-        return {verb: sampled(found, load) for verb, found in steps.items()}
+        return {
+            verb: sampled([one for one in found if not self._is_polling(one)], load) for verb, found in steps.items()
+        }
+
+    def _is_polling(self, step: Operation) -> bool:
+        """A read is kept: a call may read what a poll does."""
+        return step.changes and step.may_miss and step.digest in self._subject.tracer.polling()
 
     @contextmanager
     def _watching(self, target: Target) -> Iterator[list[Operation]]:

@@ -116,13 +116,15 @@ class SlowCalls:
         return None
 
     def _undoing(self, claim: ClaimRef) -> Undoing:
-        """From a clean run of this very claim, whose UID the calls may hold."""
+        """From two clean runs of this very claim, whose UID the calls may hold."""
         wire, tracer, traces = self._subject.wire, self._subject.tracer, []
-        for call in (wire.prepare_with_retries, wire.unprepare_with_retries):
+        for call in (wire.prepare_with_retries, wire.unprepare_with_retries) * 2:
             with tracer.attached():
                 call(claim)
             traces.append(tracer.operations("hardware"))
-        return Undoing.of(*traces)
+        recurring, polling = {one.name for one in traces[1]}, tracer.polling()
+        unpreparing = [one for one in traces[3] if one.name in recurring and one.digest not in polling]
+        return Undoing.of(traces[0] + traces[2], unpreparing)
 
     def _give_up_at(self, fault: Fault, claim: ClaimRef, usual_seconds: float) -> list[TracedCall]:
         """With the fault's `seconds`, the caller waits that long. Otherwise it gives up as soon as the step begins."""

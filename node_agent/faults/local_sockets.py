@@ -17,6 +17,8 @@ _NO_DAEMON_OF_HARDWARE = re.compile(
 )
 # IFLA_NET_NS_FD, whose descriptor is another each time.
 _A_NAMESPACE = re.compile(rb"\x08\0\x1c\0....", re.DOTALL)
+# SETTINGS, PING and WINDOW_UPDATE.
+_UPKEEP_FRAMES, _FRAME_HEADER = (4, 6, 8), 9
 _LISTENING = "0A"
 _GENERIC, _GENERIC_CONTROL = 16, 16
 _OTHER_PROTOCOLS = {4: "sock_diag", 6: "xfrm", 12: "netfilter", _GENERIC: "generic", 20: "RDMA"}
@@ -43,7 +45,16 @@ def sent(thread: int, descriptor: int, content: bytes) -> Message | None:
         address = address if address and peer[1] in _listening_ports(thread) else ""
     else:
         address = os.fsdecode(peer).replace("\0", "@")
-    return Message("send", address, True, content) if _is_daemon(address) else None
+    return Message("send", address, True, content) if _is_daemon(address) and not is_upkeep(content) else None
+
+
+def is_upkeep(content: bytes) -> bool:
+    """Nothing but those frames of HTTP/2 that gRPC sends by itself, as when it has read from a stream."""
+    while len(content) >= _FRAME_HEADER and content[3] in _UPKEEP_FRAMES:
+        if (end := _FRAME_HEADER + int.from_bytes(content[:3], "big")) >= len(content):
+            return end == len(content)
+        content = content[end:]
+    return False
 
 
 def daemon_at(address: bytes) -> str | None:

@@ -1,5 +1,6 @@
 """Controls the tracer, which lists the driver's file operations and hardware calls, and disturbs one of them."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
@@ -7,6 +8,7 @@ from dra_conformance.driver.faults.undo import UndoLogClient
 from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.waiting.deadlines import Deadline
 from node_agent import protocol
 from node_agent.protocol.fault import Fault, Target, When
 from node_agent.protocol.traced import TracedCall
@@ -16,6 +18,7 @@ class TracerClient:
     def __init__(self, client: NodeClient, installation: Installation, undo: UndoLogClient) -> None:
         self._client, self._installation, self._undo = client, installation, undo
         self._returns_links = False
+        self._polling: set[str] | None = None
 
     @contextmanager
     def attached(self, fault: Fault | None = None, *, for_hardware: bool = False) -> Iterator[None]:
@@ -46,6 +49,14 @@ class TracerClient:
     def operations(self, target: Target | None = None) -> list[TracedCall]:
         """Since it was last attached."""
         return [one for one in self._client.call(protocol.TracedCalls()) if target in (None, one.target)]
+
+    def polling(self) -> set[str]:
+        """The digests of the hardware calls that the driver makes while nobody calls it."""
+        if self._polling is None:
+            with self.attached():
+                time.sleep(Deadline.SETTLE.seconds)
+            self._polling = {one.digest for one in self.operations("hardware") if one.may_be_polling}
+        return self._polling
 
     def restore_link_names(self) -> None:
         """After a finding within `returning_links`."""

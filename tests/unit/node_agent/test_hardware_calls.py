@@ -8,8 +8,11 @@ import sys
 from contextlib import ExitStack
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from node_agent.faults.hardware_syscalls import SYSCALLS
+from node_agent.faults.local_sockets import is_upkeep
 from node_agent.inspect import kernel_files
 
 # Each line of input is a statement. The prctl lets a sibling trace it where Yama is on.
@@ -212,6 +215,14 @@ def test_only_the_kernels_own_files_reach_the_machine(tmp_path):
     assert reaches("/proc/sys/vm/swappiness")
     assert not reaches("/proc/sys/vm/swappiness", changes=False)
     assert not any(map(reaches, ["/proc/sys/net/ipv4/ip_forward", "/dev/null", str(fake)]))
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 1, 4, 6, 8]), st.binary(max_size=20)), min_size=1, max_size=4))
+def test_what_grpc_sends_by_itself_is_no_request(frames):
+    content = b"".join(len(body).to_bytes(3, "big") + bytes([kind]) + bytes(5) + body for kind, body in frames)
+
+    assert is_upkeep(content) == all(kind > 1 for kind, _ in frames)
+    assert not is_upkeep(content + b"x")
 
 
 def test_no_two_system_calls_have_one_number():
