@@ -6,6 +6,8 @@ from dra_conformance.paths import data_dir
 
 # Whatever a native node's agent starts is this user, and nothing else is. The policy names it too.
 NODE_USER = "dra-conformance-node"
+# For the namespace of the agents on kind. The policy names it, to leave their reads out.
+AGENTS_OF_KIND = "of-kind"
 # It is read by line number, so it must not be rotated.
 _MOST_MEGABYTES = 100_000
 

@@ -14,7 +14,7 @@ import msgspec
 from packaging.version import Version
 
 from dra_conformance.catalogue.needs import Needs, Settings
-from dra_conformance.cluster import agent_image, capacity, concurrency, versions
+from dra_conformance.cluster import agent_image, audit_log, capacity, concurrency, versions
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.base import Backend, Cluster
 from dra_conformance.cluster.handle import Handle
@@ -124,7 +124,7 @@ class KindBackend(Backend):
         for worker in cluster.workers:
             self._engine.lift_task_limit(worker)
         with closing(Api(folder.kubeconfig, diagnose=folder.failure)) as api:
-            agents = self._start_agents(api, folder, cluster)
+            agents = self._start_agents(api, cluster)
             _await(folder, "Ready nodes", lambda: all(node_is_ready(api.get(kinds.NODE, n)) for n in cluster.workers))
             _await(folder, "the controllers", lambda: api.get(kinds.SERVICE_ACCOUNT, "default", "default"))
             # A system pod that came later would take room that an accounting check has already counted.
@@ -156,10 +156,10 @@ class KindBackend(Backend):
             details={"agent_namespace": agents.namespace} | {name: value for name, value in asked.items() if value},
         )
 
-    def _start_agents(self, api: Api, folder: ClusterFolder, cluster: plan.KindPlan) -> AgentPods:
+    def _start_agents(self, api: Api, cluster: plan.KindPlan) -> AgentPods:
         if self._agent_archive:
             load_image(self._engine, cluster.workers, self._agent_archive)
-        agents = AgentPods(api, folder.name)
+        agents = AgentPods(api, audit_log.AGENTS_OF_KIND)
         # Not by the service's address, which a node that has rebooted lacks until kube-proxy is back.
         server = {"KUBERNETES_SERVICE_HOST": cluster.control_plane, "KUBERNETES_SERVICE_PORT": _API_PORT}
         agents.deploy(cluster.workers, self._agent_image, self._image.version, server)

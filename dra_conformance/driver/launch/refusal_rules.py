@@ -8,6 +8,7 @@ from dra_conformance.kube.kinds import Object
 
 CLAIM_STATUS = "resourceclaims/status"
 _REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
+_WRITES = ("create", "update", "patch", "delete", "deletecollection")
 _PRECONDITIONS = ("metadata.uid", "metadata.resourceVersion")
 _NOT_ALLOCATED = "must be an allocated device"
 
@@ -20,7 +21,9 @@ def resource_of(event: Object) -> str:
 def is_refusal(event: Object) -> bool:
     """As invalid or forbidden. A writer cannot help a namespace that ends, and it asks for what a precondition does."""
     code, causes = (event.get("responseStatus") or {}).get("code"), _causes(event)
-    if code not in _REFUSALS or not resource_of(event) or "dryRun" in parse_qs(urlsplit(event["requestURI"]).query):
+    if code not in _REFUSALS or event["verb"] not in _WRITES or not resource_of(event):
+        return False
+    if "dryRun" in parse_qs(urlsplit(event["requestURI"]).query):
         return False
     # The `test` of a JSON patch fails so.
     if code == HTTPStatus.UNPROCESSABLE_ENTITY and event["verb"] == "patch" and not causes:

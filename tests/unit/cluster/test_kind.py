@@ -67,7 +67,7 @@ def test_the_api_server_finds_its_audit_policy_and_keeps_its_log_on_the_node():
     policy, log = server["extraVolumes"]
     assert server["extraArgs"]["audit-policy-file"] == policy["hostPath"] == policy["mountPath"] == path
     assert server["extraArgs"]["audit-log-path"] == f"{log['hostPath']}/audit.log" == definition.AUDIT_LOG
-    assert {rule["level"] for rule in yaml.safe_load(content)["rules"]} == {"Metadata"}
+    assert {rule["level"] for rule in yaml.safe_load(content)["rules"]} == {"Metadata", "None"}
 
 
 def test_only_a_contributors_components_are_mounted_over():

@@ -6,6 +6,7 @@ from types import SimpleNamespace as Stub
 import pytest
 
 from dra_conformance.cluster import audit_log
+from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.driver.launch.refused_writes import RefusedWrites
 from dra_conformance.failures import Failure
 from dra_conformance.kube import go_yaml
@@ -78,6 +79,7 @@ def test_a_refusal_of_the_drivers_is_found_once(tmp_path, events):
     [
         [event(code) for code in (200, 401, 404, 409, 429, 500)],
         [event(user="dra-conformance"), event(user="system:serviceaccount:kube-system:kube-proxy")],
+        [event(403, causes=(), verb=verb, **NO_RIGHT) for verb in ("get", "list", "watch")],
         [event(userAgent=SCRIPTED_USER_AGENT)],
         [event(requestURI="/apis/a?dryRun=All")],
         [event(403, "events", [{"reason": "NamespaceTerminating"}])],
@@ -125,3 +127,9 @@ def test_the_policy_logs_the_user_of_a_native_node():
     assert any(
         audit_log.NODE_USER in rule.get("users", ()) for rule in go_yaml.load(audit_log.policy().encode())["rules"]
     )
+
+
+def test_the_policy_leaves_out_the_reads_of_the_agents_on_kind():
+    group = f"system:serviceaccounts:{AgentPods(None, audit_log.AGENTS_OF_KIND).namespace}"
+
+    assert {"level": "None", "userGroups": [group]} in go_yaml.load(audit_log.policy().encode())["rules"]
