@@ -44,6 +44,7 @@ OF_BACKEND = {
             **dict.fromkeys(("outages", "drains", "deletes_node", "upgrades"), _LEFT_ALONE),
             "pod_gc_threshold": (SkipKind.CLUSTER_SETTING, "the pod garbage collector's threshold cannot be set"),
             "binding_timeout": (SkipKind.CLUSTER_SETTING, "the scheduler's binding time-out cannot be set"),
+            "new_cluster": (SkipKind.CLUSTER_SETTING, "it needs a cluster that the run starts"),
         },
     ),
 }

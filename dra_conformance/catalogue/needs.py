@@ -35,6 +35,8 @@ class Settings(msgspec.Struct, frozen=True):
     binding_timeout: int | None = None
     # It also has the binaries of the minor version before its own.
     upgrades: bool = False
+    # It serves one check.
+    new_cluster: bool = False
 
     def covers(self, wanted: "Settings") -> bool:
         """Spare nodes do no harm: a check sees only as many as it asked for."""
@@ -66,6 +68,8 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
     pod_gc_threshold: int | None = None
     # Seconds for which the scheduler waits for binding conditions, in place of 10 minutes.
     binding_timeout: int | None = None
+    # No other check has used the cluster, so the driver under test is at its first start.
+    new_cluster: bool = False
 
     @property
     def disruptive(self) -> bool:
@@ -74,7 +78,7 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def exclusive(self) -> bool:
-        return self.alone or self.disruptive
+        return self.alone or self.new_cluster or self.disruptive
 
     @property
     def keeps_to_its_nodes(self) -> bool:
@@ -87,4 +91,4 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def settings(self) -> Settings:
-        return Settings(self.nodes, self.stock_sync, self.pod_gc_threshold, self.binding_timeout, self.upgrades)
+        return Settings(**{name: getattr(self, name) for name in Settings.__struct_fields__})

@@ -124,6 +124,10 @@ class Backend(ABC):
             raise CannotApply(
                 SkipKind.TOO_FEW_NODES, "with --host-devices, two nodes' drivers would share the hardware"
             )
+        if self.options.host_devices and needs.new_cluster:
+            raise CannotApply(
+                SkipKind.CLUSTER_SETTING, "with --host-devices, a second cluster would share the hardware"
+            )
         # A setting may rest on a feature, and a cluster that lacks the feature would not start with it.
         # The pool then refuses the check by a usual cluster, which gives the report its version.
         if self.offer and versions.refusal(needs.features, *self.offer):

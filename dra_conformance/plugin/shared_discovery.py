@@ -44,6 +44,8 @@ def admit(declared: checks.Check | None, run: WorkerConfig) -> Outcome:
     waived = {waiver.check: waiver.reason for waiver in profile.waivers}
     if declared and declared.id in waived:
         raise CannotApply(SkipKind.WAIVED, waived[declared.id])
+    if declared and declared.needs.new_cluster and profile.launch is None:
+        raise CannotApply(SkipKind.CLUSTER_SETTING, "it needs a new cluster, and the profile has no `launch`")
     # Discovery is spared only if it could not show that the driver lacks the feature altogether.
     stated = Discovered(features=stated_features(profile))
     may_have_more = profile.other_device_classes or (profile.launch and profile.other_device_classes is None)
