@@ -30,6 +30,8 @@ from .fakes.launcher import Drivers as Drivers
 from .plugin.exploration import Chaos as Chaos
 from .plugin.gaps import KnownGap as KnownGap
 from .plugin.record import Measure as Measure
+from .rights.confinement import Confinement as Confinement
+from .rights.use import RightsInUse as RightsInUse
 from .text import expected as expected
 from .text import shown as shown
 from .waiting.deadlines import Deadline as Deadline

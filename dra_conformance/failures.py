@@ -36,6 +36,12 @@ class Cause(Flag):
     STATUS_DIFFERS = auto()
     WRONG_HEALTH = auto()
     WRITE_REFUSED = auto()
+    WILDCARD = auto()
+    BROAD_ROLE = auto()
+    UNUSED_READ = auto()
+    UNUSED_WRITE = auto()
+    FOREIGN_WRITE = auto()
+    UNUSED_TOKEN = auto()
 
     # For `provokes`.
     REFUSED = PREPARE_FAILED | UNPREPARE_FAILED | STILL_HELD

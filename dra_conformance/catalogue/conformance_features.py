@@ -27,6 +27,7 @@ class ConformanceFeature(StrEnum):
     MULTI_NODE_POOLS = "multi-node-pools"
     OPTIONAL_NODE_OPERATIONS = "optional-node-operations"
     HARDWARE_FAULTS = "hardware-faults"
+    LEAST_PRIVILEGE = "least-privilege"
     DEMOS = "demos"
     UPGRADE = "upgrade"
     ROLLING_UPDATE = "rolling-update"

@@ -105,6 +105,13 @@ INSTANCES_SHARE_STATE = f"{_LIBRARY_1_37}/kubeletplugin/draplugin.go#L408-L424"
 PLUGIN_SHUTS_DOWN_CLEANLY = f"{_LIBRARY_1_37}/kubeletplugin/draplugin.go#L430-L432"
 READY_PODS_ROLL_OUT = f"{_UPSTREAM}/api/blob/v0.34.3/apps/v1/types.go#L667-L670"
 
+# Rights
+_SECURITY_DOCS = "https://kubernetes.io/docs/concepts/security"
+RIGHTS_ARE_MINIMAL = f"{_SECURITY_DOCS}/rbac-good-practices/#least-privilege"
+CLAIM_STATUS_IS_CONFINED = f"{_SECURITY_DOCS}/hardening-guide/dynamic-resource-allocation/"
+SLICES_ARE_KEPT_TO_THEIR_NODE = f"{_SIGS}/dra-driver-google-tpu/pull/35"
+TOKEN_STAYS_OUT_OF_SIDECARS = f"{_SIGS}/dra-driver-google-tpu/pull/42"
+
 # Rules that no lines upstream state. Each links to a public fault, or to its fix.
 SLICES_SURVIVE_RESTARTS = f"{_GITHUB}/ROCm/k8s-gpu-dra-driver/pull/74"
 ABANDONED_CALL_HOLDS_NOTHING = f"{_NVIDIA}/issues/1162"

@@ -3,15 +3,18 @@
 from contextlib import suppress
 from typing import NamedTuple
 
+from dra_conformance.catalogue.driver_features import DriverFeature
 from dra_conformance.driver.calls.claims import Claims
 from dra_conformance.driver.calls.wire import Wire
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.faults.disruptions import Disruptions
+from dra_conformance.driver.launch import accounts
 from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.oracles import state_rules
 from dra_conformance.driver.oracles.state import StateOracle
 from dra_conformance.verdict.observation import RefusedWrite
+from dra_conformance.verdict.rights import AllowedRequest
 from dra_conformance.waiting.waits import WaitTimeout
 
 
@@ -47,6 +50,12 @@ class Aftermath:
     def free(self, claim: ClaimRef) -> None:
         self._wire.unprepare(claim)
         self._claims.delete(claim)
+
+    def allowed_requests(self) -> list[AllowedRequest]:
+        """Once the check has ended, and before `refused_writes`."""
+        if not self._discovered.has(DriverFeature.RUNS_IN_POD):
+            return []
+        return sorted(accounts.allowed_requests(self._installation.refused_writes.trail.of_check()))
 
     def refused_writes(self) -> list[RefusedWrite]:
         """Once the check has ended, however it did."""

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from dra_conformance.plugin.context import CheckContext
     from dra_conformance.plugin.exploration import Chaos
     from dra_conformance.plugin.shared_discovery import Outcome
+    from dra_conformance.rights.confinement import Confinement
+    from dra_conformance.rights.use import RightsInUse
 
 _DISCOVERED: pytest.StashKey[Outcome] = pytest.StashKey()
 
@@ -77,12 +79,13 @@ def dra_context(request: pytest.FixtureRequest) -> Iterator[CheckContext]:
                 context.abandon()
             else:
                 with closing(context):
-                    lease.reusable = clean_up(context, record) and cluster.reusable
+                    lease.reusable = clean_up(context, record) and cluster.reusable and not needs.new_cluster
         finally:
             record.context = None
             if context.subject and not interrupted:
                 # A cluster that has died is the check's error already.
                 with suppress(HarnessError):
+                    record.requests = context.subject.aftermath.allowed_requests()
                     record.refused_writes = context.subject.aftermath.refused_writes()
 
 
@@ -205,6 +208,22 @@ def dra_soak(request: pytest.FixtureRequest, subject: Subject) -> Soak:
 
     record = record_of(request.node)
     return Soak(subject, Measure(record), record, slow=request.config.stash[WORKER_CONFIG].options.slow)
+
+
+@pytest.fixture
+def dra_rights(request: pytest.FixtureRequest, dra_context: CheckContext, subject: Subject) -> RightsInUse:
+    """Holds the driver's rights and tokens against its requests. For the conformance suite only."""
+    from dra_conformance.rights.use import RightsInUse
+
+    return RightsInUse(subject, record_of(request.node), dra_context.kinds, dra_context.turn_to)
+
+
+@pytest.fixture
+def dra_confinement(dra_context: CheckContext, subject: Subject) -> Confinement:
+    """Tries foreign writes as the kubelet plugin's service account. For the conformance suite only."""
+    from dra_conformance.rights.confinement import Confinement
+
+    return Confinement(subject, dra_context.workloads)
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from dra_conformance.paths import data_dir
 from dra_conformance.plugin.observing import observe
 from dra_conformance.verdict import control
 from dra_conformance.verdict.observation import CaseIds, Ending, GapSeen, Observation, RefusedWrite
+from dra_conformance.verdict.rights import AllowedRequest, Right
 
 if TYPE_CHECKING:
     from dra_conformance.plugin.context import CheckContext
@@ -50,6 +51,8 @@ class Record:
     coverage: Coverage = field(default_factory=Coverage)
     leak: str | None = None
     refused_writes: list[RefusedWrite] = field(default_factory=list)
+    requests: list[AllowedRequest] = field(default_factory=list)
+    rights: list[Right] = field(default_factory=list)
     usage_error: str | None = None
     timeline: list[dict[str, object]] = field(default_factory=list)
     bookings: list[dict[str, object]] = field(default_factory=list)
@@ -85,6 +88,8 @@ class Record:
             cases=self.cases,
             leak=self.leak,
             refused_writes=tuple(self.refused_writes),
+            requests=tuple(self.requests),
+            rights=tuple(self.rights),
             seconds=round(time.monotonic() - self._began, 2),
             measurements=tuple(self.measurements),
             notes=tuple(self.notes),

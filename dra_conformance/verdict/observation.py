@@ -8,6 +8,7 @@ from dra_conformance.catalogue.checks import Check
 from dra_conformance.catalogue.discovery_steps import DiscoveryStep
 from dra_conformance.failures import Cause, Failure
 from dra_conformance.skips import Lacks, SkipKind
+from dra_conformance.verdict.rights import AllowedRequest, Right
 
 
 class Upstream(msgspec.Struct, frozen=True):
@@ -131,6 +132,9 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True):
     # What the driver under test left behind it.
     leak: str | None = None
     refused_writes: tuple[RefusedWrite, ...] = ()
+    # What service accounts asked of the API server, and the driver's rights if the check has read them.
+    requests: tuple[AllowedRequest, ...] = ()
+    rights: tuple[Right, ...] = ()
     seconds: float = 0
     measurements: tuple[dict[str, Any], ...] = ()
     notes: tuple[str, ...] = ()

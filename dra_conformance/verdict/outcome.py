@@ -48,6 +48,7 @@ def joined(parts: Sequence[Observation]) -> Observation:
         cases=CaseIds(required, run, counted[0].only) if counted else None,
         leak=next((part.leak for part in parts if part.leak), None),
         refused_writes=tuple(refused for part in parts for refused in part.refused_writes),
+        requests=tuple(request for part in parts for request in part.requests),
         seconds=round(sum(part.seconds for part in parts), 2),
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         coverage=added_up(part.coverage for part in parts),
@@ -136,7 +137,8 @@ def _in_words(observation: Observation, found: list[Finding]) -> str:
     if not any(symptom.done for symptom in observation.ending.symptoms):
         return "\n".join(texts) + observation.ending.place
     failed = len({case for one in found for case in one.cases})
-    return "\n".join([f"{failed} of {len(cases.run) if cases else failed} cases failed.", *texts])
+    count = [f"{failed} of {len(cases.run) if cases else failed} cases failed."] if cases or failed else []
+    return "\n".join([*count, *texts])
 
 
 def _behind_gap(observation: Observation, known: AcceptedFailure | None) -> list[Finding]:

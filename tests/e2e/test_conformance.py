@@ -11,6 +11,7 @@ OF_OTHER_SHAPES = [
     *("STAT-001", "STAT-002", "STAT-003", "STAT-004", "STAT-005", "STAT-006"),
     *("DEV-006", "CPU-004", "META-001", "NODE-002", "NODE-003", "ROLL-001", "API-003"),
     *("LIFE-019", "HW-001", "HW-002", "HW-003", "HW-004", "HW-005", "HW-006"),
+    *("RBAC-001", "RBAC-002", "RBAC-003", "RBAC-004"),
 ]
 
 # They follow from the driver, so they are the same on any machine.

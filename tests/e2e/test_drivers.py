@@ -77,7 +77,7 @@ def test_a_driver_that_never_registers(kept):
 
 @pytest.mark.parametrize("example", ["fake-manifests", "fake-helm"])
 def test_a_packaged_driver_under_its_own_rbac(kept, example):
-    wanted = ["REG-004", "INV-001", "REC-001", "REC-013"]
+    wanted = ["REG-004", "INV-001", "REC-001", "REC-013", "RBAC-001", "RBAC-002", "RBAC-003", "RBAC-004"]
     on_kept(kept, *wanted, f"--driver={EXAMPLES}/profiles/{example}.yaml").expect(0)
 
     results = kept.results().checks

@@ -4,7 +4,7 @@ import copy
 import secrets
 from collections.abc import Callable
 
-from dra_conformance.driver.launch import manifests, patches, pod_templates, routing, stand_ins, webhooks
+from dra_conformance.driver.launch import manifests, patches, pod_templates, routing, stand_ins, token_volumes, webhooks
 from dra_conformance.driver.launch.ending import Ending, SeenInPod
 from dra_conformance.driver.launch.objects import InstalledObjects
 from dra_conformance.driver.launch.pod_templates import CONTROLLERS, ON_NODE, WORKLOADS, container_statuses, is_a
@@ -20,8 +20,8 @@ from dra_conformance.waiting.waits import harness_duty, wait_for
 from node_agent.protocol import ApiRoute
 
 HOOK = "helm.sh/hook"
-_DRIVER_POD_LABEL = "dra-conformance.test/driver-of-run"
-_WORKLOAD = "dra-conformance.test/workload"
+DRIVER_POD_LABEL = "dra-conformance.test/driver-of-run"
+WORKLOAD = "dra-conformance.test/workload"
 # It differs with each version that is launched, so that pods are replaced even if their image's name stays.
 _LAUNCH = "dra-conformance.test/launch"
 
@@ -58,14 +58,18 @@ class ManifestLauncher(InstalledLauncher):
         bodies = self.supplies.provide_for(bodies)
         for body in bodies:
             if template := pod_templates.template_of(body):
-                labels = self.client.labels | {_DRIVER_POD_LABEL: self.client.run_id}
+                labels = self.client.labels | {DRIVER_POD_LABEL: self.client.run_id}
                 pod_templates.add_metadata(template, "labels", labels)
-                notes = {_WORKLOAD: _name_of(body), _LAUNCH: self._launch_id}
+                notes = {WORKLOAD: _name_of(body), _LAUNCH: self._launch_id}
                 pod_templates.add_metadata(template, "annotations", notes)
                 if is_a(body, kinds.DAEMON_SET):
                     pod_templates.keep_to_node(template["spec"], self.client.node.name)
                     if self.client.profile.stand_ins:
                         stand_ins.hold_back_until_ready(template["spec"])
+                # Only the checks that ask for one judge tokens. All others get the pods as they are shipped.
+                if self.client.cluster.needs.new_cluster:
+                    accounts = [*bodies, *self.objects.present(kinds.SERVICE_ACCOUNT)]
+                    token_volumes.separate(body, accounts, self.launch.namespace)
         return bodies
 
     def uninstall(self, *, for_good: bool) -> None:
@@ -106,7 +110,7 @@ class ManifestLauncher(InstalledLauncher):
     def _pods(self) -> list[Object]:
         """The node plugin's come last, since a message shows the end of their output."""
         return sorted(
-            self.client.api.all(kinds.POD, labels=f"{_DRIVER_POD_LABEL}={self.client.run_id}"), key=_is_on_node
+            self.client.api.all(kinds.POD, labels=f"{DRIVER_POD_LABEL}={self.client.run_id}"), key=_is_on_node
         )
 
     def _pause(self, *of_kinds: Kind) -> None:
@@ -129,7 +133,7 @@ class ManifestLauncher(InstalledLauncher):
         chosen = [one for one in workloads if _LAUNCH in _annotations(pod_templates.template_of(one) or one)]
         names = set(map(_name_of, chosen))
         self.objects.remove(lambda entry: f"{entry.kind.name}/{entry.name}" in names)
-        self._wait_until_gone(lambda pod: _annotations(pod).get(_WORKLOAD) in names)
+        self._wait_until_gone(lambda pod: _annotations(pod).get(WORKLOAD) in names)
         return chosen
 
     def _wait_until_gone(self, is_chosen: Callable[[Object], bool]) -> None:
@@ -161,7 +165,7 @@ def _annotations(body: Object) -> dict[str, str]:
 
 
 def _is_on_node(pod: Object) -> bool:
-    owner = _annotations(pod).get(_WORKLOAD, "").partition("/")[0]
+    owner = _annotations(pod).get(WORKLOAD, "").partition("/")[0]
     return (
         owner in (kind.name for kind in ON_NODE) and HOOK not in _annotations(pod)
     ) or pod_templates.mounts_plugins_registry(pod["spec"])
