@@ -7,7 +7,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: fake-driver}
 rules:
-  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, create, update]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, create, update, delete]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -15,6 +15,31 @@ kind: ClusterRoleBinding
 metadata: {name: fake-driver}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fake-driver}
 subjects: [{kind: ServiceAccount, name: fake-driver, namespace: dra-driver}]
+---
+# RBAC cannot keep a pod to the ResourceSlices of its own node. Its token names the node, so a policy can.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: fake-driver}
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [resource.k8s.io]
+        apiVersions: ["*"]
+        resources: [resourceslices]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: plugin
+      expression: request.userInfo.username == "system:serviceaccount:dra-driver:fake-driver"
+  validations:
+    - message: The plugin writes only the ResourceSlices of its own node.
+      expression: >-
+        (object == null ? oldObject : object).spec.?nodeName.orValue("")
+        in request.userInfo.extra["authentication.kubernetes.io/node-name"]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: fake-driver}
+spec: {policyName: fake-driver, validationActions: [Deny]}
 ---
 apiVersion: apps/v1
 kind: DaemonSet
