@@ -7,6 +7,7 @@ from fake_driver import defects
 from tools.checkout import CHECKOUT
 from tools.configured import configured_in
 from tools.driver_run import DEMOS, DRIVER_OF_DEMOS, Json, fake_profile
+from tools.packaging import rights
 
 NAME = "mutant.dra-conformance.test"
 PROFILES = ("smallest", "full")
@@ -32,10 +33,12 @@ class Mutant:
     level: str | None = None
     # The fault of the kubelet that the check must name, in place of failing.
     meets: str | None = None
+    # A name for the fault of `launch`.
+    packaging: str = "chart"
 
     @property
     def label(self) -> str:
-        return " ".join([self.defect or ("chart" if self.launch else f"named {self.name}"), *self.flags])
+        return " ".join([self.defect or (self.packaging if self.launch else f"named {self.name}"), *self.flags])
 
     @property
     def least_profile(self) -> str:
@@ -53,6 +56,10 @@ class Mutant:
 def of_demo(defect: str, demo: str, says: str, **changes: object) -> Mutant:
     demos = [str(DEMOS / demo)]
     return Mutant("DEMO-001", defect, says, "demos", ("--devices=2",), DRIVER_OF_DEMOS, {"demos": demos, **changes})
+
+
+def of_rights(check: str, fault: str, says: str) -> Mutant:
+    return Mutant(check, None, says, launch=rights.faulty(NAME)[fault], packaging=fault)
 
 
 def of_configs(check: str, defect: str, says: str, place: str, **configs: object) -> Mutant:
@@ -285,6 +292,19 @@ MUTANTS = [
     Mutant("ROLL-001", "lost-record-leaks", "CDI specs"),
     Mutant("ROLL-001", "repeat-needs-same-instance", "another instance has the claim"),
     Mutant("ROLL-001", "instance-keeps-state-in-memory", "CDI specs"),
+    of_rights("RBAC-001", "unused-resource", "Finding: unused-read:fake-driver/pods"),
+    of_rights("RBAC-001", "writes-what-it-reads", "Finding: unused-write:fake-driver/nodes"),
+    of_rights("RBAC-001", "wildcard", "Finding: wildcard:fake-driver/resourceslices"),
+    of_rights("RBAC-001", "all-secrets", "Finding: unused-read:fake-driver/secrets"),
+    of_rights("RBAC-001", "existing-role", "Finding: broad-role:fake-driver/view"),
+    of_rights("RBAC-002", "no-policy", "Finding: foreign-write:resourceslices/update"),
+    of_rights("RBAC-002", "policy-of-old-version", "Finding: foreign-write:resourceslices/create"),
+    of_rights("RBAC-002", "policy-forgets-delete", "Finding: foreign-write:resourceslices/delete"),
+    of_rights("RBAC-002", "policy-goes-by-pool", "Finding: foreign-write:resourceslices/create"),
+    of_rights("RBAC-003", "any-nodes-claims", "Finding: foreign-write:resourceclaims/status/another-node"),
+    of_rights("RBAC-003", "any-drivers-claims", "Finding: foreign-write:resourceclaims/status/another-driver"),
+    of_rights("RBAC-004", "token-in-sidecar", "Finding: unused-token:fake-driver/logs"),
+    of_rights("RBAC-004", "token-in-init-container", "Finding: unused-token:fake-driver/tune"),
     of_demo("ignores-count", "count.yaml", "Finding: device-left-out:count.yaml"),
     of_demo("crashes-on-count", "count.yaml", "Finding: exited:count.yaml"),
     of_demo("never-unprepares-count", "count.yaml", "Finding: unprepare-failed:count.yaml"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from fake_driver.shape import HARDWARE_STEPS
 from tools.configured import configured_in
 from tools.driver_run import DEMOS, DRIVER_OF_DEMOS, DriverRun, Json, fake_profile
+from tools.packaging import rights
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ MEET_A_START = ("REG-001", "INV-001", "LIFE-004", "REC-001", "REC-011", "TAP-004
 MEET_A_PREPARE = ("LIFE-004", "RPC-001", "RPC-017", "RPC-018", "TAP-001", "TAP-003")
 MEET_A_RELEASE = ("INV-005", "LIFE-006", "LIFE-017", "STAT-005", "STAT-006")
 OF_HARDWARE = ("LIFE-019", *(f"HW-00{number}" for number in range(1, 7)))
+OF_RIGHTS = tuple(f"RBAC-00{number}" for number in range(1, 5))
+SPARE_RIGHTS = {"launch": rights.sound(DRIVER_OF_DEMOS)}
 SHAPES = [
     Shape("one-device", ("--devices=1",), "'fit': '1'"),
     Shape("many-devices", ("--devices=1100",), "8 or more"),
@@ -102,6 +105,7 @@ SHAPES = [
     # The scheduler of 1.34 leaves a pod pending once the first shareable device is full.
     Shape("demos-of-shares", ("--shares=3", "--binding-delay=1"), "binding", checks=("DEMO-001",), demos=5),
     Shape("hardware", (f"--hardware={','.join(HARDWARE_STEPS)}",), "'delivery': 'CDI'", passes=OF_HARDWARE),
+    Shape("spare-rights", (), "status", checks=(*OF_RIGHTS, "INV-005"), changes=SPARE_RIGHTS, passes=OF_RIGHTS),
     Shape("slow-start", ("--start-delay=40",), "'delivery': 'CDI'", checks=MEET_A_START),
     Shape("slow-to-be-ready", ("--ready-delay=3",), "'delivery': 'CDI'", checks=(*MEET_A_START, "REC-002", "REC-014")),
     Shape("slow-prepare", ("--prepare-delay=25",), "'delivery': 'CDI'", checks=MEET_A_PREPARE),
