@@ -56,7 +56,7 @@ def slow(traces: Sequence[Trace]) -> Iterator[Case]:
                 outlast = Step(Verb.OUTLAST, "a", trace.config, one.fault(STALL, seconds))
                 yield Case(
                     f"{trace.id},{number},{name}",
-                    f"The call was outlasted by {one.words}, step {number} of {len(operations)} in {METHODS[Verb.PREPARE]}, "
+                    f"{METHODS[Verb.PREPARE]} was outlasted by {one.words}, step {number} of {len(operations)}, "
                     + trace.words,
                     trace.load,
                     (outlast, Step(Verb.UNPREPARE, "a"), Step(Verb.PROBE), Step(Verb.COMPARE)),
