@@ -15,6 +15,7 @@ from node_agent import protocol as p
 from node_agent.faults.api_faults import ApiFaults
 from node_agent.faults.api_proxy import ApiProxy
 from node_agent.faults.damage import UNDO_FOLDER, Damage
+from node_agent.faults.pods import kill_pod
 from node_agent.faults.returning_links import ReturningLinks
 from node_agent.faults.silence import Silence
 from node_agent.faults.tracing import Tracing
@@ -118,6 +119,7 @@ class Agent:
             p.Registrations.handled_by(self._registry.find),
             p.IsListening.handled_by(lambda r: registry.is_listening(r.socket)),
             p.SignalDriver.handled_by(lambda r: registry.signal_driver(r.socket, r.kill)),
+            p.KillPod.handled_by(lambda r: kill_pod(r.uid)),
             p.TerminateDriver.handled_by(registry.terminate_driver),
             p.GetProcessFacts.handled_by(lambda r: processes.facts(r.pid, self._supervisor.pids())),
             p.GoModuleVersion.handled_by(lambda r: build_info.module_version_in_process(r.pid, r.module)),
@@ -141,6 +143,7 @@ class Agent:
             p.OpenApiProxy.handled_by(self._open_api_proxy),
             p.SetApiFault.handled_by(lambda r: self._api_faults.set(r.fault)),
             p.ApiRequests.handled_by(lambda _: self._api_faults.requests.copy()),
+            p.TakeApiWrites.handled_by(lambda _: self._current_api_proxy().writes.take()),
             p.CutWatches.handled_by(lambda _: self._current_api_proxy().cut_watches()),
             p.SetApiOutage.handled_by(self._set_api_outage),
             p.CloseApiProxy.handled_by(lambda _: self._close_api_proxy()),
@@ -197,7 +200,7 @@ class Agent:
 
     def _set_api_outage(self, request: p.SetApiOutage) -> None:
         if request.away:
-            self._current_api_proxy().go_away()
+            self._current_api_proxy().go_away(expires_watches=request.expires_watches)
         else:
             self._current_api_proxy().listen()
 

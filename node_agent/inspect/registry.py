@@ -100,7 +100,9 @@ def _listening(name_part: str) -> list[Registration]:
         if name_part in path.name and not path.name.startswith((TAP_PREFIX, ".")):
             with suppress(OSError):
                 if (pid := _listener(path)) is not None:
-                    found.append(Registration(str(path), pid, path.stat().st_ctime, processes.pod_of(pid)))
+                    session = status.session if (status := processes.status(pid)) else 0
+                    pod = processes.pod_of(pid)
+                    found.append(Registration(str(path), pid, path.stat().st_ctime, pod, session=session))
     return sorted(found, key=lambda entry: entry.since)
 
 

@@ -303,6 +303,8 @@ class Registration(msgspec.Struct, frozen=True):
     type: str = ""
     name: str = ""
     supported_versions: tuple[str, ...] = ()
+    # For a program that the agent has started, and for its children, this is the program's pid.
+    session: int = 0
 
     @property
     def dra_versions(self) -> list[str]:
@@ -333,6 +335,12 @@ class SignalDriver(Request[None], frozen=True):
 
     socket: str
     kill: bool
+
+
+class KillPod(Request[None], frozen=True):
+    """Sends SIGKILL to those of the pod's processes that are on this node."""
+
+    uid: str
 
 
 class Termination(msgspec.Struct, frozen=True):
@@ -559,6 +567,20 @@ class ApiRequest(msgspec.Struct, frozen=True):
     name: str
     occurrence: int
     disturbed: bool = False
+    # The first word of its User-Agent.
+    program: str = ""
+
+
+class ApiWrite(msgspec.Struct, frozen=True):
+    """A request that the API server has carried out, whether or not its reply arrived."""
+
+    name: str
+    # Of the object, with no subresource.
+    path: str
+    manager: str
+    # The object's resourceVersion afterwards.
+    version: str
+    created: bool
 
 
 class OpenApiProxy(Request[int], frozen=True):
@@ -568,6 +590,7 @@ class OpenApiProxy(Request[int], frozen=True):
     certificate_and_key: str
     # Requests go on with the agent's client certificate, if it has one, as a program that it starts would make them.
     as_agent: bool
+    notes_writes: bool = False
 
 
 class SetApiFault(Request[None], frozen=True):
@@ -580,12 +603,18 @@ class ApiRequests(Request[list[ApiRequest]], frozen=True):
     pass
 
 
+class TakeApiWrites(Request[list[ApiWrite]], frozen=True):
+    """Those since it was last asked."""
+
+
 class CutWatches(Request[int], frozen=True):
     """The reply is how many there were."""
 
 
 class SetApiOutage(Request[None], frozen=True):
     away: bool
+    # Afterwards no watch can go on where it ended, so informers list again.
+    expires_watches: bool = False
 
 
 class CloseApiProxy(Request[None], frozen=True):

@@ -7,7 +7,8 @@ import msgspec
 # A file operation, a hardware call, a request to the API server, or a call from the kubelet.
 Target = Literal["file", "hardware", "api", "call"]
 # A kill comes before a file operation, and after a hardware call.
-Action = Literal["fail", "kill", "stall", "lose-reply", "repeat"]
+# `kill-after` lets a request land first, and `cut-off` takes the API server away at it.
+Action = Literal["fail", "kill", "stall", "lose-reply", "repeat", "kill-after", "cut-off"]
 
 
 class When(msgspec.Struct, frozen=True):
