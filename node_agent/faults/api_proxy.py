@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
-from node_agent.faults.api_faults import ApiFaults, name_of, refusal
+from node_agent.faults.api_faults import ApiFaults, expiry, name_of, refusal
+from node_agent.faults.api_writes import ApiWrites, asking_for_json, manager_of, write_of
 from node_agent.processes import api_access
 from node_agent.protocol import OpenApiProxy
 from node_common.api import load_client_certificate, load_identity
@@ -36,6 +37,10 @@ class ApiProxy:
         self._connections: set[socket.socket] = set()
         # The API server's end of each.
         self.watches: set[socket.socket] = set()
+        self.writes, self.notes_writes = ApiWrites(), request.notes_writes
+        # The path and the selectors of each watch so far, and of those that cannot go on.
+        self._watched: set[tuple[str, ...]] = set()
+        self._expired: set[tuple[str, ...]] = set()
         self.listen()
 
     def listen(self) -> None:
@@ -46,13 +51,15 @@ class ApiProxy:
                 self.port = self._listener.getsockname()[1]
                 threading.Thread(target=self._accept, args=(self._listener,), daemon=True).start()
 
-    def go_away(self) -> None:
+    def go_away(self, *, expires_watches: bool = False) -> None:
         """Connections are cut, and new ones refused, until `listen`."""
         with self._lock:
             if self._listener:
                 _cut(self._listener)
                 self._listener.close()
             self._listener = None
+            if expires_watches:
+                self._expired = self._watched.copy()
         for connection in self._connections | self.watches:
             _cut(connection)
 
@@ -61,6 +68,22 @@ class ApiProxy:
         for watch in watches:
             _cut(watch)
         return len(watches)
+
+    def has_expired(self, name: str, target: str) -> bool:
+        """Whether this request would resume a watch that has expired. That is told once, and a list also ends it."""
+        if not name.startswith(("list ", "watch ")):
+            return False
+        address = urlsplit(target)
+        query = {key: values[0] for key, values in parse_qs(address.query).items()}
+        key = (address.path, query.get("labelSelector", ""), query.get("fieldSelector", ""))
+        resumes = query.get("resourceVersion", "0") != "0" and "sendInitialEvents" not in query
+        with self._lock:
+            has_expired = key in self._expired
+            self._expired.discard(key)
+            if name.startswith("list "):
+                return False
+            self._watched.add(key)
+            return has_expired and resumes
 
     def connect(self) -> http.client.HTTPSConnection:
         return http.client.HTTPSConnection(self._server.hostname, self._server.port, context=self._client_tls)
@@ -87,31 +110,56 @@ class _Exchange(BaseHTTPRequestHandler):
         super().__init__(driver, ("", 0), None)  # type: ignore[arg-type]
 
     def _pass_on(self) -> None:
-        name, body = name_of(self.command, self.path), self._body()
-        fault = self._proxy.faults.meet(name)
-        if fault and fault.action == "fail":
-            self._begin_reply(HTTPStatus.INTERNAL_SERVER_ERROR, [("Content-Type", "application/json")])
-            self._send_chunk(refusal())
-            self._send_chunk(b"")
-            return
-        if fault and fault.action == "stall":
-            self._proxy.faults.stall(fault)
+        name, body, faults = name_of(self.command, self.path), self._body(), self._proxy.faults
+        fault = faults.meet(name, manager_of(self.headers.get("User-Agent", "")))
+        action = fault.action if fault else None
+        if action == "kill" or (faults.is_killed and action != "kill-after"):
+            faults.hold_while_killed()
+            raise ConnectionAbortedError
+        if action == "cut-off":
+            self._proxy.go_away(expires_watches=True)
+            raise ConnectionAbortedError
+        if fault and action == "stall":
+            faults.stall(fault)
             # The API server drops a request whose client has gone.
             if _has_closed(self.connection):
                 raise ConnectionAbortedError
+        if action == "fail":
+            self._answer(HTTPStatus.INTERNAL_SERVER_ERROR, refusal())
+        elif self._proxy.has_expired(name, self.path):
+            self._answer(HTTPStatus.OK, expiry())
+        else:
+            self._forward(name, body, loses_reply=action in ("lose-reply", "kill-after"))
+
+    def _forward(self, name: str, body: bytes, *, loses_reply: bool) -> None:
         if self._api_server.sock and _has_closed(self._api_server.sock):
             self._api_server.close()
         headers = {key: value for key, value in self.headers.items() if key.lower() not in _OF_ONE_HOP}
-        self._api_server.request(self.command, self.path, body or None, headers)
+        is_noted = self._proxy.notes_writes and self.command != "GET"
+        self._api_server.request(
+            self.command, self.path, body or None, asking_for_json(headers) if is_noted else headers
+        )
         with _among(self._proxy.watches if name.startswith("watch ") else set(), self._api_server.sock):
             reply = self._api_server.getresponse()
-            if fault and fault.action == "lose-reply":
+            content = reply.read() if is_noted else b""
+            if is_noted:
+                user_agent = self.headers.get("User-Agent", "")
+                self._proxy.writes.add(write_of(name, self.path, user_agent, reply.status, content))
+            if loses_reply:
+                self._proxy.faults.hold_while_killed()
                 raise ConnectionAbortedError
             self._begin_reply(reply.status, reply.getheaders())
+            if content:
+                self._send_chunk(content)
             while chunk := reply.read1():
                 self._send_chunk(chunk)
             reply.close()
             self._send_chunk(b"")
+
+    def _answer(self, status: int, content: bytes) -> None:
+        self._begin_reply(status, [("Content-Type", "application/json")])
+        self._send_chunk(content)
+        self._send_chunk(b"")
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _pass_on
 

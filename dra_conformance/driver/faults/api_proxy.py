@@ -28,6 +28,12 @@ class ApiProxyClient:
 
     def open(self) -> None:
         """Launch the driver anew, with the proxy as its API server."""
+        route = self.listen()
+        journal.note("faults", "Launch the driver behind the API proxy")
+        self.is_open = True
+        self._installation.reroute(route)
+
+    def listen(self, *, for_controller: bool = False) -> ApiRoute:
         client, launch = self._client, self._client.profile.launch
         client.require_disruptions()
         if launch is None:
@@ -35,16 +41,16 @@ class ApiProxyClient:
             raise CannotApply(SkipKind.CLUSTER_SETTING, reason)
         self._installation.assert_survived()
         self._undo.keep_alive()
-        journal.note("faults", "Launch the driver behind the API proxy")
         host = self._node_address() if launch.in_pods else "127.0.0.1"
         with scratch.folder() as folder:
             authority = Authority(folder)
             identity = "".join(file.read_text() for file in authority.issue("proxy", "api-proxy", hosts=(host,)))
             certificate = authority.certificate.read_text()
         # Only on loopback, where no pod can borrow the agent's rights.
-        port = client.call(protocol.OpenApiProxy(host, identity, as_agent=not launch.in_pods))
-        self.is_open = True
-        self._installation.reroute(ApiRoute(host, port, certificate))
+        port = client.call(
+            protocol.OpenApiProxy(host, identity, as_agent=not launch.in_pods, notes_writes=for_controller)
+        )
+        return ApiRoute(host, port, certificate)
 
     def close(self) -> None:
         if self.is_open:
@@ -57,7 +63,7 @@ class ApiProxyClient:
     @contextmanager
     def watching(self, fault: Fault | None = None) -> Iterator[None]:
         """`requests` has those made within the block, for as long as it lasts."""
-        if fault and fault.action == "lose-reply":
+        if fault and fault.action in ("lose-reply", "kill-after", "cut-off"):
             # The repeat of a write that has worked may be invalid, as when it appends to a list.
             self._installation.refused_writes.excuse()
         self._client.call(protocol.SetApiFault(fault))
@@ -100,9 +106,9 @@ class ApiProxyClient:
         return self._client.call(protocol.CutWatches())
 
     @contextmanager
-    def outage(self) -> Iterator[None]:
+    def outage(self, *, expires_watches: bool = False) -> Iterator[None]:
         with journal.during("faults", "The API server is away"):
-            self._client.call(protocol.SetApiOutage(away=True))
+            self._client.call(protocol.SetApiOutage(away=True, expires_watches=expires_watches))
             try:
                 yield
             finally:

@@ -1,18 +1,24 @@
 """The API proxy, between a client and a server of the test's own on loopback."""
 
 import http.client
+import json
 import ssl
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dra_conformance.cluster.pki import Authority
 from dra_conformance.driver.launch.routing import route_through
 from node_agent.faults.api_faults import ApiFaults, name_of
 from node_agent.faults.api_proxy import ApiProxy
-from node_agent.protocol import ApiRoute, OpenApiProxy
+from node_agent.faults.api_writes import asking_for_json, write_of
+from node_agent.protocol import ApiRoute, ApiWrite, OpenApiProxy
 from node_agent.protocol.fault import Fault, When
 from node_common.api import SERVICE_ACCOUNT
 
@@ -122,6 +128,72 @@ def test_an_outage_refuses_connections_until_it_ends(rig):
     rig.proxy.listen()
 
     assert rig.send().status == 201
+
+
+@pytest.mark.parametrize(("action", "landed"), [("kill", []), ("kill-after", [f"{SLICES}/new"])])
+def test_from_a_kill_on_nothing_lands_and_nothing_is_answered(rig, action, landed):
+    rig.proxy.notes_writes = True
+    rig.proxy.faults.set(Fault("api", action))
+
+    with ThreadPoolExecutor() as threads:
+        sent = []
+        for name in ("new", "later"):
+            sent.append(threads.submit(rig.send, body=json.dumps({"metadata": {"name": name, "uid": "u"}})))
+            while len(rig.proxy.faults.requests) < len(sent):
+                time.sleep(0.01)
+        time.sleep(0.2)
+        assert not any(one.done() for one in sent)
+        rig.proxy.faults.set(None)
+
+    assert all(isinstance(one.exception(), OSError) for one in sent)
+    assert [write.path for write in rig.proxy.writes.take()] == landed
+    assert len(rig.arrived) == len(landed)
+
+
+def test_after_a_cut_off_a_watch_is_told_once_that_it_cannot_go_on(rig):
+    watch = ("GET", f"{SLICES}?watch=1&resourceVersion=7", None)
+    assert rig.send(*watch).readline() == b"event\n"
+    rig.proxy.faults.set(Fault("api", "cut-off"))
+    with pytest.raises(OSError, match=r"closed|reset|EOF"):
+        rig.send()
+    with pytest.raises(ConnectionRefusedError):
+        rig.send()
+
+    rig.proxy.listen()
+
+    assert json.loads(rig.send(*watch).read())["object"]["code"] == 410
+    assert rig.send(*watch).readline() == b"event\n"
+
+
+@pytest.mark.parametrize(
+    ("target", "status", "expected"),
+    [
+        ("/api/v1/namespaces/n/pods", 201, ("/api/v1/namespaces/n/pods/p", "prog", True)),
+        ("/api/v1/namespaces/n/pods/p/status?fieldManager=own", 200, ("/api/v1/namespaces/n/pods/p", "own", False)),
+        ("/api/v1/namespaces/n/pods/p/eviction", 201, ("/api/v1/namespaces/n/pods/p", "prog", False)),
+        ("/api/v1/namespaces/n/pods", 409, None),
+        ("/api/v1/namespaces/n/pods?dryRun=All", 201, None),
+    ],
+)
+def test_a_write_names_its_object(target, status, expected):
+    stored = b'{"metadata": {"name": "p", "uid": "u", "resourceVersion": "3"}}'
+
+    found = write_of("a write", target, "prog/v1 (linux)", status, stored)
+
+    assert found == (expected and ApiWrite("a write", *expected[:2], "3", expected[2]))
+
+
+@given(st.binary() | st.just(b'{"metadata": {"creationTimestamp": null}}'))
+def test_a_create_whose_reply_names_no_stored_object_is_no_write(content):
+    assert write_of("create reviews", "/apis/a.test/v1/reviews", "", 201, content) is None
+
+
+def test_a_write_asks_for_json_in_the_form_that_the_client_wanted():
+    partial = "application/json;as=PartialObjectMetadata"
+    headers = {"accept": f"application/vnd.kubernetes.protobuf,{partial}", "Accept-Encoding": "gzip", "Other": "kept"}
+
+    assert asking_for_json(headers) == {"Accept": partial, "Other": "kept"}
+    assert asking_for_json({"Accept": "application/cbor"}) == {"Accept": "application/json"}
 
 
 def test_a_routed_pod_keeps_what_it_had_but_for_its_way_to_the_api_server():
