@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 
+from dra_conformance.driver.launch.driver_controller import DriverController
 from dra_conformance.driver.launch.ending import Ending
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.waiting.deadlines import Deadline
@@ -65,6 +66,10 @@ class Launcher(ABC):
     def unmet_set_up(self) -> str | None:
         """Why a part of the driver, such as its controller, has never been run."""
         return None
+
+    def controllers(self) -> list[DriverController]:
+        """What it runs beside the kubelet plugin. Only its requests show whether one is a controller."""
+        return []
 
     def companion_report(self) -> str | None:
         """Which companion has failed, how, and with what output."""

@@ -10,6 +10,7 @@ from dra_conformance.driver.devices.slices import Slices
 from dra_conformance.driver.launch import deaths, device_classes
 from dra_conformance.driver.launch.base import Launcher
 from dra_conformance.driver.launch.chart import ChartLauncher
+from dra_conformance.driver.launch.driver_controller import DriverController
 from dra_conformance.driver.launch.marker import Marker
 from dra_conformance.driver.launch.objects import InstalledObjects
 from dra_conformance.driver.launch.output import log_tail, shows_crash
@@ -253,6 +254,13 @@ class Installation:
         self._launcher.reroute(route)
         self._wait_for_new_process()
         self.wait_for_nri()
+
+    def controllers(self) -> list[DriverController]:
+        if self._client.profile.launch is None:
+            raise CannotApply(
+                SkipKind.CLUSTER_SETTING, "the run knows no controller of a driver that it did not launch"
+            )
+        return [one for one in self._launcher.controllers() if not one.is_kubelet_plugin()]
 
     def has_crashed(self) -> bool:
         """Of a driver that has ended."""

@@ -3,8 +3,11 @@
 import copy
 import secrets
 from collections.abc import Callable
+from functools import partial
 
 from dra_conformance.driver.launch import manifests, patches, pod_templates, routing, stand_ins, token_volumes, webhooks
+from dra_conformance.driver.launch.controllers import WorkloadController
+from dra_conformance.driver.launch.driver_controller import DriverController
 from dra_conformance.driver.launch.ending import Ending, SeenInPod
 from dra_conformance.driver.launch.objects import InstalledObjects
 from dra_conformance.driver.launch.pod_templates import CONTROLLERS, ON_NODE, WORKLOADS, container_statuses, is_a
@@ -98,6 +101,18 @@ class ManifestLauncher(InstalledLauncher):
             return next(filter(None, map(self.supplies.set_up.obstacle, self.objects.present(*CONTROLLERS))), None)
         except UsageError as error:
             return str(error)
+
+    def controllers(self) -> list[DriverController]:
+        def pods_of(workload: Object) -> list[Object]:
+            return [pod for pod in self._pods() if _annotations(pod).get(_WORKLOAD) == _name_of(workload)]
+
+        return [
+            WorkloadController(self.client, self.objects, workload, partial(pods_of, workload))
+            for workload in self.objects.present(*CONTROLLERS)
+            if workload["spec"]["replicas"] and HOOK not in _annotations(workload)
+            if _LAUNCH in _annotations(template := workload["spec"]["template"])
+            if not pod_templates.mounts_plugins_registry(template["spec"])
+        ]
 
     def exit_report(self) -> Ending | None:
         for pod in self._pods():

@@ -1,6 +1,10 @@
 """A driver that is a program, run on the node by its agent."""
 
+from functools import partial
+
 from dra_conformance.driver.launch.base import Launcher
+from dra_conformance.driver.launch.controllers import CompanionController
+from dra_conformance.driver.launch.driver_controller import DriverController
 from dra_conformance.driver.launch.ending import Ending, Exited, of_return_code
 from dra_conformance.driver.launch.node_programs import NodePrograms
 from dra_conformance.driver.launch.objects import InstalledObjects
@@ -56,9 +60,7 @@ class ProgramLauncher(Launcher):
             return
         if not client.cluster.dedicated:
             raise UsageError("launch.command is for clusters that the run starts. Here, use manifests or helm.")
-        if self._programs is None:
-            commands = [command, *(one.command for one in self._companions.values())]
-            self._programs = NodePrograms(client, self._name, commands, self._launch.files)
+        self._provide_programs(command)
         for name, companion in self._companions.items():
             state = client.call(protocol.GetProgramState(name))
             if state is None or state.exit_code:
@@ -89,6 +91,15 @@ class ProgramLauncher(Launcher):
     def exit_report(self) -> Ending | None:
         return self._ending(self._name)
 
+    def controllers(self) -> list[DriverController]:
+        if self._launch.command:
+            self._provide_programs(self._launch.command)
+        return [
+            CompanionController(self.client, name, partial(self._start, name, companion.command, companion.env))
+            for name, companion in self._companions.items()
+            if self._ending(name) is None
+        ]
+
     def companion_report(self) -> str | None:
         for name, companion in self._companions.items():
             # One that only sets something up ends well.
@@ -103,6 +114,11 @@ class ProgramLauncher(Launcher):
     def companion_output(self) -> str:
         outputs = {name: self.client.call(protocol.ProgramOutput(name)) for name in self._companions}
         return "".join(f"==> companion {self._companions[name].command[0]}\n{text}\n" for name, text in outputs.items())
+
+    def _provide_programs(self, command: list[str]) -> None:
+        if self._programs is None:
+            commands = [command, *(one.command for one in self._companions.values())]
+            self._programs = NodePrograms(self.client, self._name, commands, self._launch.files)
 
     def _ending(self, name: str) -> Ending | None:
         state = self.client.call(protocol.GetProgramState(name))
