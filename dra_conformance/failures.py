@@ -42,6 +42,11 @@ class Cause(Flag):
     UNUSED_WRITE = auto()
     FOREIGN_WRITE = auto()
     UNUSED_TOKEN = auto()
+    POD_NOT_RUNNING = auto()
+    NOT_DELETED = auto()
+    OBJECT_MISSING = auto()
+    OBJECT_DOUBLED = auto()
+    OBJECT_LEFT = auto()
 
     # For `provokes`.
     REFUSED = PREPARE_FAILED | UNPREPARE_FAILED | STILL_HELD

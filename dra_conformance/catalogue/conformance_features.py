@@ -28,6 +28,7 @@ class ConformanceFeature(StrEnum):
     OPTIONAL_NODE_OPERATIONS = "optional-node-operations"
     HARDWARE_FAULTS = "hardware-faults"
     LEAST_PRIVILEGE = "least-privilege"
+    CONTROLLER = "controller"
     DEMOS = "demos"
     UPGRADE = "upgrade"
     ROLLING_UPDATE = "rolling-update"

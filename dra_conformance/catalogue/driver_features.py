@@ -33,6 +33,7 @@ class DriverFeature(StrEnum):
     NODE_PLUGIN = "node-plugin"
     # Given by the profile.
     RUNS_IN_POD = "runs-in-pod"
+    MAY_HAVE_CONTROLLER = "may-have-controller"
     SHARED_CLAIMS = "shared-claims"
     VALID_CONFIGS = "valid-configs"
     TWO_VALID_CONFIGS = "two-valid-configs"
@@ -82,6 +83,7 @@ ABSENCE = {
     DriverFeature.SKIPS_NODE_OPERATIONS: "no ResourceSlice has skipNodeOperations",
     DriverFeature.NODE_PLUGIN: "the driver's devices skip all node operations, so it needs no kubelet plugin",
     DriverFeature.RUNS_IN_POD: "the profile has the driver run as a program, in no pod",
+    DriverFeature.MAY_HAVE_CONTROLLER: "the launch runs no controller beside the driver's program",
     DriverFeature.SHARED_CLAIMS: "the profile says `sharing: false`",
     DriverFeature.VALID_CONFIGS: "the profile has no `configs.valid`",
     DriverFeature.TWO_VALID_CONFIGS: "the profile has fewer than two `configs.valid`",

@@ -93,6 +93,7 @@ def stated_features(profile: Profile) -> dict[DriverFeature, bool]:
     launch = profile.launch
     stated = {
         DriverFeature.RUNS_IN_POD: not launch or launch.in_pods,
+        DriverFeature.MAY_HAVE_CONTROLLER: not launch or launch.in_pods or bool(launch.companions),
         DriverFeature.SHARED_CLAIMS: profile.sharing is not False,
         DriverFeature.VALID_CONFIGS: bool(profile.configs.all_valid()),
         DriverFeature.TWO_VALID_CONFIGS: len(profile.configs.all_valid()) > 1,

@@ -39,6 +39,7 @@ class Deadline(Enum):
     BINDING = (120, "a driver to set a device's binding conditions")
     SETTLE = (2, "work that goes on in the background to show")
     DRIVER_REACTION = (20, "a vendor's driver to get over an error, or to finish what it began")
+    CONTROLLER = (60, "a driver's controller to catch up after a fault, with its informers' back-off")
     LEAK = (5, "a driver to refuse a health stream that it does not serve")
     SET_UP = (5, "Kubernetes to get over what keeps a driver's pod from being made or started")
     UNPREPARE = (40, "a pod to go, with a failed unprepare retried")
@@ -61,7 +62,7 @@ class Deadline(Enum):
 
     @property
     def seconds(self) -> float:
-        may_need_retry = self.name in ("POD_START", "POD_END", "UNPREPARE", "REACTION", "CALL_TIMEOUT")
+        may_need_retry = self.name in ("POD_START", "POD_END", "UNPREPARE", "REACTION", "CALL_TIMEOUT", "CONTROLLER")
         return self.value[0] * _scale + _resync_seconds * may_need_retry
 
     def __str__(self) -> str:
