@@ -6,6 +6,8 @@ from dra_conformance.driver.subject import Subject
 from dra_conformance.explore import loads
 from dra_conformance.explore.claim_steps import ClaimSteps, CleanRun
 from dra_conformance.explore.clean_looks import CleanLooks
+from dra_conformance.explore.controller_faults import ControllerFaults
+from dra_conformance.explore.controller_steps import ControllerSteps
 from dra_conformance.explore.disturbed_pod import DisturbedPod
 from dra_conformance.explore.driver_steps import DriverSteps
 from dra_conformance.explore.expected import Expected
@@ -31,6 +33,7 @@ class Player:
         self._claims = ClaimSteps(subject, self.expected, self.injector, self._looks, self._driver.revive)
         self._pod = DisturbedPod(subject, self.expected, self.injector, self._looks, self._driver.revive)
         self.pods = PodSteps(subject, workloads, self.injector)
+        self.controller = ControllerSteps(subject, self.expected, ControllerFaults(subject, self.injector, note))
         self._load: Load | None = None
         self._clean_runs: dict[int, CleanRun] = {}
 
@@ -69,6 +72,7 @@ class Player:
     def restore(self) -> None:
         """Have the driver as it was before the first case, whatever a case has left. Raises if that fails."""
         self.heal()
+        self.controller.restore()
         self._claims.forget()
         self._pod.restore()
         self.expected.restore()
@@ -82,6 +86,7 @@ class Player:
 
     def heal(self) -> None:
         self._driver.heal()
+        self.controller.clear()
         self._claims.is_broken = False
 
     def end(self) -> None:
@@ -94,6 +99,8 @@ class Player:
     def _take(self, step: Step) -> bool | None:
         claims, driver, pods = self._claims, self._driver, self.pods
         match step:
+            case Step(controller=controller) if controller:
+                return self.controller.take(step)
             case Step(Verb.PREPARE):
                 return claims.prepare(step)
             case Step(Verb.UNPREPARE):

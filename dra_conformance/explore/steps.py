@@ -37,6 +37,14 @@ class Verb(StrEnum):
     FLAP = auto()
     CUT_WATCHES = auto()
     OUTAGE = auto()
+    # Of the driver's controller. RESET begins a case, and leaves it down.
+    RESET = auto()
+    START = auto()
+    STOP = auto()
+    CUT_OFF = auto()
+    RECONNECT = auto()
+    AWAIT_RUNNING = auto()
+    AWAIT_DELETED = auto()
     # The step's fault waits for whatever comes next.
     ARM = auto()
     # These wait, or ask the oracles.
@@ -63,6 +71,8 @@ class Step:
     fault: Fault | None = None
     # What the kubelet does after the disturbed call has failed.
     then: Verb | None = None
+    # The controller whose sweep it is in.
+    controller: str = ""
 
     def __str__(self) -> str:
         return "-".join(filter(None, [self.verb, self.name, f"config-{self.config}" * bool(self.config)]))

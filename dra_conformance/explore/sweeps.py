@@ -5,7 +5,8 @@ from typing import Literal
 
 from dra_conformance.catalogue.driver_features import DriverFeature
 from dra_conformance.driver.subject import Subject
-from dra_conformance.explore.generators import calls, orders, requests
+from dra_conformance.explore.controller_recording import ControllerRecorder
+from dra_conformance.explore.generators import calls, controller, orders, requests
 from dra_conformance.explore.generators.calls import Trace
 from dra_conformance.explore.hardware_sweeps import Consent, HardwareSweeps
 from dra_conformance.explore.loads import loads_for_calls
@@ -117,6 +118,24 @@ class Sweeps:
                 subject.disruptions.restart_without_slices()
             self._expected.begin()
         self._sweep.play(requests.outages(has_watches=any(request.name.startswith("watch ") for request in seen)))
+
+    def controller(self) -> None:
+        """The driver's controller is killed or cut off at each of its requests, and misses each event."""
+        subject, cases = self._subject, []
+        candidates = subject.installation.controllers()
+        subject.offers(candidates, "the launch runs nothing beside the kubelet plugin that could be a controller")
+        for one in candidates:
+            with set_up():
+                seen = ControllerRecorder(subject, self._player.controller, one).record()
+            if seen:
+                cases += controller.cases(
+                    one.name, seen, serves_webhook=one.serves_webhook, is_named=len(candidates) > 1
+                )
+            else:
+                self._sweep.note(f"{one.name} made no request through the API proxy, or is a kubelet plugin.")
+        subject.offers(cases, "nothing that runs beside the kubelet plugin makes a request through the API proxy")
+        self._sweep.play(cases)
+        subject.disruptions.proxy_controller(None)
 
     def orders_of_events(self, slow_step: Literal["restart-container", "wipe", "break"] | None = None) -> None:
         """Orders of calls, deletions and restarts on two claims. With a slow step, a fixed list that has it."""

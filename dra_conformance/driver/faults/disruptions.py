@@ -8,9 +8,11 @@ from dra_conformance.driver.devices.container_edits import LINK
 from dra_conformance.driver.devices.inventory import Inventory
 from dra_conformance.driver.discovered import Discovered
 from dra_conformance.driver.faults.api_proxy import ApiProxyClient
+from dra_conformance.driver.faults.controller import ProxiedController
 from dra_conformance.driver.faults.tap import Tap
 from dra_conformance.driver.faults.tracer import TracerClient
 from dra_conformance.driver.faults.undo import UndoLogClient
+from dra_conformance.driver.launch.driver_controller import DriverController
 from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.launch.second_instance import second_instance
 from dra_conformance.driver.node_client import NodeClient, hook_output
@@ -42,6 +44,7 @@ class Disruptions:
         self._undo = UndoLogClient(client)
         self.tracer = TracerClient(client, installation, self._undo)
         self.api_proxy = ApiProxyClient(client, installation, self._undo)
+        self.controller: ProxiedController | None = None
         self.open_tap: Tap | None = None
         # What was done is beyond what a driver must recover from, so the node's state says nothing about it.
         self.spoilt = False
@@ -200,9 +203,18 @@ class Disruptions:
             self.open_tap.close()
             self.open_tap = None
 
+    def proxy_controller(self, launched: DriverController | None) -> None:
+        """Have this one behind the API proxy, or none."""
+        if self.controller and self.controller.launched is not launched:
+            last, self.controller = self.controller, None
+            last.close()
+        if launched and not self.controller:
+            self.controller = ProxiedController(self._client, self.api_proxy, launched)
+
     def restore(self) -> None:
         """Have this version of the driver running, on the state that is on its disk."""
         self.close_tap()
+        self.proxy_controller(None)
         self.api_proxy.close()
         if self._delivery.another_version_runs:
             self.run_version(previous=False)
