@@ -28,6 +28,12 @@ def _serve(arguments: argparse.Namespace) -> None:
     standalone.run(arguments, _stop_on_signals(), arguments.refuse)
 
 
+def _control(arguments: argparse.Namespace) -> None:
+    from fake_driver.controller import loop
+
+    loop.run(arguments, _stop_on_signals())
+
+
 def _follow(arguments: argparse.Namespace) -> None:
     from node_common.home import Home
 
@@ -67,6 +73,7 @@ def _add_shapes(serve: argparse.ArgumentParser) -> None:
     add("--status-by-update", action="store_true", help="read, change and update the status, and name the pod in it")
     add("--late-status", action="store_true", help="set a condition after unprepare, often too late for the claim")
     add("--binding-delay", type=float, metavar="SECONDS", help="devices have a binding condition that takes this long")
+    add("--bound-by-controller", action="store_true", help="devices have a binding condition that `control` sets")
     add("--no-health", action="store_true", help="neither list nor serve device health")
     add("--taint", choices=("NoSchedule", "NoExecute"), help="taint every device with this effect")
     add("--tainted-spare", action="store_true", help="also list a device that is tainted NoSchedule")
@@ -111,6 +118,17 @@ def command_line() -> argparse.ArgumentParser:
     serve.add_argument("--label", action="append", default=[], metavar="KEY=VALUE", help="a label for its slices")
     _add_shapes(serve)
     serve.set_defaults(run=_serve, refuse=serve.error)
+
+    control = commands.add_parser("control", help="be the controller of a driver that `serve` runs")
+    add = control.add_argument
+    add("--name", default="fake.dra-conformance.test", help="the driver's name")
+    add("--no-finalizer", action="store_true", help="at its start, clean up after the claims that are gone")
+    add("--label-node", metavar="NODE", help="label this Node for each claim")
+    add("--publish", action="store_true", help="publish an empty pool for all nodes")
+    add("--leader-election", action="store_true", help="work only while it holds a Lease")
+    add("--exit-on-error", action="store_true", help="exit when the API server fails")
+    add("--defect", help="break one rule of the conformance suite")
+    control.set_defaults(run=_control, refuse=control.error)
     return parser
 
 

@@ -41,6 +41,7 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
     status_by_update: bool = False
     late_status: bool = False
     binding_delay: float | None = None
+    bound_by_controller: bool = False
     no_health: bool = False
     taint: Effect | None = None
     tainted_spare: bool = False
@@ -123,7 +124,7 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
         ]
 
     def _binding(self) -> dict[str, Any]:
-        if self.binding_delay is None:
+        if self.binding_delay is None and not self.bound_by_controller:
             return {}
         return {"bindsToNode": True, "bindingConditions": [ATTACHED], "bindingFailureConditions": [f"{ATTACHED}-never"]}
 

@@ -10,6 +10,7 @@ import os
 import ssl
 import tempfile
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -109,6 +110,22 @@ class NodeApi:
         self._connection.timeout = None
         with suppress(NodeApiError):
             self._exchange("GET", f"{path}?watch=1", None, self._credentials())
+
+    def watch(self, path: str, version: str) -> Iterator[Any]:
+        """Each event after that resourceVersion. It takes the connection until the watch ends."""
+        self._connection.close()
+        self._connection.timeout = None
+        headers = {"User-Agent": self._user_agent} | self._credentials()
+        try:
+            self._connection.request("GET", f"{path}?watch=1&resourceVersion={version}", None, headers)
+            reply = self._connection.getresponse()
+            if reply.status >= 300:
+                raise NodeApiError(f"watch {path}: {reply.status}", reply.status)
+            yield from map(json.loads, reply)
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            raise NodeApiError(f"watch {path}: {error!r}") from error
+        finally:
+            self._connection.close()
 
     def _credentials(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self._token_file.read_text().strip()}"} if self._token_file else {}

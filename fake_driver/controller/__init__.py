@@ -1,0 +1,1 @@
+"""The fake driver's controller, a process of its own."""
