@@ -50,6 +50,11 @@ def fake_profile(name: str, flags: Sequence[str]) -> Json:
     return {"driver": name, "deviceClass": name.lower(), "launch": {"command": command}}
 
 
+def fake_controller(name: str, flags: Sequence[str]) -> Json:
+    """A companion."""
+    return {"command": [sys.executable, "-m", "fake_driver", "control", f"--name={name}", *flags]}
+
+
 def run_driver(
     profile: Json, folder: Path, *arguments: str, env: dict[str, str] | None = None, for_pytest: Sequence[str] = ()
 ) -> DriverRun:

@@ -14,7 +14,7 @@ from tools.mutants.trial import judge
 def trial(mutant: Mutant, profile: str, root: Path, whole: bool) -> tuple[str, str]:
     folder = root / f"{mutant.check}-{mutant.label}-{profile}".replace(" ", "")
     version = [f"--kubernetes={mutant.kubernetes}"] if mutant.kubernetes else []
-    selection = ["conformance"] if whole else [mutant.check, "-n0"]
+    selection = ["conformance"] if whole else [mutant.check, "-n0", *[f"--case={mutant.case}"] * bool(mutant.case)]
     # A sweep plays its required cases until one fails.
     run = run_driver(mutant.profile(profile), folder, *selection, *version, for_pytest=[] if whole else ["-x"])
     others = [name for name in run.alarms if name != mutant.check]

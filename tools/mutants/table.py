@@ -6,7 +6,7 @@ from dra_conformance.driver.profile.builtin import fake_driver_fields
 from fake_driver import defects
 from tools.checkout import CHECKOUT
 from tools.configured import configured_in
-from tools.driver_run import DEMOS, DRIVER_OF_DEMOS, Json, fake_profile
+from tools.driver_run import DEMOS, DRIVER_OF_DEMOS, Json, fake_controller, fake_profile
 from tools.packaging import rights
 
 NAME = "mutant.dra-conformance.test"
@@ -35,6 +35,10 @@ class Mutant:
     meets: str | None = None
     # A name for the fault of `launch`.
     packaging: str = "chart"
+    # The flags of a controller, if the defect is that one's.
+    controller: tuple[str, ...] | None = None
+    # The case to play, in a sweep that would take minutes to get there.
+    case: str | None = None
 
     @property
     def label(self) -> str:
@@ -45,12 +49,25 @@ class Mutant:
         return "full" if self.needs else "smallest"
 
     def profile(self, which: str) -> Json:
+        if self.controller is not None:
+            profile = fake_profile(self.name, self.flags)
+            profile["launch"]["companions"] = [
+                fake_controller(self.name, [*self.controller, f"--defect={self.defect}"])
+            ]
+            return profile
         flags = [*self.flags, *([f"--defect={self.defect}"] if self.defect else [])]
         if which == "smallest" or self.launch:
             return fake_profile(self.name, flags) | ({"launch": self.launch} if self.launch else {})
         shape = str([self.flags, self.defect and defects.named(self.defect).needs])
         pins = "pin_cores" in shape or not any(word in shape for word in ("shares", "partitions", "--devices"))
         return fake_driver_fields(self.name, flags, pins=pins) | self.changes
+
+
+def of_controller(
+    defect: str, case: str, says: str, *flags: str, level: str | None = None, binds: bool = False
+) -> Mutant:
+    shape = ("--bound-by-controller",) * binds
+    return Mutant("CTRL-001", defect, says, flags=shape, level=level, controller=flags, case=case)
 
 
 def of_demo(defect: str, demo: str, says: str, **changes: object) -> Mutant:
@@ -344,6 +361,24 @@ MUTANTS = [
     Mutant("API-003", "drops-failed-status-write", "Refused patch resourceclaims/status"),
     Mutant("API-004", "watches-once", "Cut the driver's watches"),
     Mutant("API-004", "gives-up-publishing", "Took the API server away"),
+    of_controller(
+        "marks-work-done-first", "pod,update-resourceclaims,1,kill-after", "Finding: pod-not-running:", binds=True
+    ),
+    of_controller("drops-failed-write", "deletion,update-resourceclaims,1,refuse", "Finding: not-deleted:"),
+    of_controller("never-watches-again", "cut-watches", "Finding: pod-not-running:cut-watches", binds=True),
+    of_controller("keeps-finalizer", "deleted-while-down", "finalizers dra-conformance.test/detach"),
+    of_controller("panics-on-missed-deletion", "deleted-while-cut-off", "panic: interface conversion"),
+    of_controller("publishes-twice", "start,create-resourceslices,1,lose-reply", "Finding: slices-changed:"),
+    of_controller("creates-twice", "pod,create-configmaps,1,lose-reply", "configmaps: 2, and not 1", level="should"),
+    of_controller("leaves-orphans", "deleted-while-down", "configmaps: 1, and not 0", level="should"),
+    of_controller("detaches-at-start", "running-while-down", "configmaps: 0, and not 1", level="should"),
+    of_controller("leaves-label", "no-fault", "labels of nodes: 1", "--label-node=$(NODE_NAME)", level="should"),
+    of_controller(
+        "ignores-failed-condition",
+        "pod,patch-resourceclaims/status,1,refuse",
+        "Finding: status-differs:",
+        level="should",
+    ),
     Mutant("ORD-001", "forgets-at-restart", "given-twice:prepare+restart", flags=("--shares=2",)),
     Mutant("ORD-001", "resets-at-unknown-claim", "After prepare-a, restart, unprepare-b:", level="should"),
     Mutant("ORD-002", "frees-cores-on-container-stop", "After prepare-a, restart-container:"),

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from fake_driver.shape import HARDWARE_STEPS
+from tools.checkout import CHECKOUT
 from tools.configured import configured_in
-from tools.driver_run import DEMOS, DRIVER_OF_DEMOS, DriverRun, Json, fake_profile
+from tools.driver_run import DEMOS, DRIVER_OF_DEMOS, DriverRun, Json, fake_controller, fake_profile
 from tools.packaging import rights
 
 
@@ -26,11 +27,15 @@ class Shape:
     second_driver: tuple[str, ...] | None = None
     # With this, the profile has the demos, and at least so many of them must be judged.
     demos: int = 0
+    # The flags of a controller that runs beside it.
+    controller: tuple[str, ...] | None = None
 
     def profile(self) -> Json:
         profile = fake_profile(DRIVER_OF_DEMOS, self.flags) | self.changes
         if self.demos:
             profile["demos"] = [str(DEMOS)]
+        if self.controller is not None:
+            profile["launch"]["companions"] = [fake_controller(DRIVER_OF_DEMOS, self.controller)]
         if self.second_driver is not None:
             second = fake_profile("second.dra-conformance.test", self.second_driver)
             profile["launch"]["companions"] = [second["launch"]]
@@ -67,6 +72,15 @@ def with_configs(place: str, *flags: str, skips: tuple[str, ...] = ()) -> Shape:
     return Shape(name, (*own_flags, *flags), "'delivery'", checks=OF_CONFIGS, changes=changes, passes=passes)
 
 
+def with_controller(name: str, *flags: str) -> Shape:
+    return Shape(name, ("--bound-by-controller",), "binding", checks=CONTROLLER, passes=CONTROLLER, controller=flags)
+
+
+CONTROLLER = ("CTRL-001",)
+IN_DEPLOYMENT = {
+    **dict.fromkeys(("driver", "deviceClass"), "packaged.dra-conformance.test"),
+    "launch": {"manifests": [f"{CHECKOUT}/examples/fake-driver/{name}.yaml" for name in ("manifests", "controller")]},
+}
 OF_CONFIGS = ("LIFE-011", "RPC-023", *(f"CFG-00{number}" for number in range(1, 7)))
 OPTIONS = ("--pci", "--metadata", "--owned-slices", "--tainted-spare", "--partial-health", "--rolling-update")
 MEET_A_START = ("REG-001", "INV-001", "LIFE-004", "REC-001", "REC-011", "TAP-004", "ORD-005")
@@ -95,6 +109,12 @@ SHAPES = [
     Shape("status-by-update", ("--claim-status", "--status-by-update", "--identifiers"), "status"),
     Shape("late-status", ("--claim-status", "--late-status"), "status", checks=MEET_A_RELEASE),
     Shape("binding-conditions", ("--binding-delay=2",), "binding"),
+    with_controller("controller"),
+    with_controller(
+        "elected-controller",
+        *("--leader-election", "--exit-on-error", "--no-finalizer", "--publish", "--label-node=$(NODE_NAME)"),
+    ),
+    Shape("deployed-controller", (), "'delivery': 'CDI'", checks=CONTROLLER, changes=IN_DEPLOYMENT, passes=CONTROLLER),
     Shape("options", OPTIONS, "device-metadata"),
     Shape("plain-claims", ("--plain-claims",), "'delivery': 'CDI'"),
     Shape("all-nodes", ("--all-nodes",), "multi-node-pools"),

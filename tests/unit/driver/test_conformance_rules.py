@@ -13,6 +13,7 @@ from dra_conformance.driver.devices.slices import Slices
 from dra_conformance.verdict import dependencies, rule
 from dra_conformance.verdict.model import CheckResult, Environment, Report
 from fake_driver import defects
+from fake_driver.controller import defects as of_controller
 from fake_driver.standalone import parse_fault
 from tools.checkout import CHECKOUT
 from tools.mutants.table import MUTANTS
@@ -29,7 +30,7 @@ devices:
 
 def test_every_check_has_a_mutant_and_every_defect_a_check():
     assert {mutant.check for mutant in MUTANTS} == {check.id for check in CONFORMANCE}
-    assert {mutant.defect for mutant in MUTANTS} - {None} == set(defects.catalogue())
+    assert {mutant.defect for mutant in MUTANTS} - {None} == {*defects.catalogue(), *of_controller.catalogue()}
 
 
 def test_every_check_has_a_source_and_a_hint_and_a_must_rests_only_on_musts():
