@@ -56,6 +56,7 @@ SAMPLES = {
     Fault | None: Fault("file", "kill", When(2, "write /a", lasting=True), 1.5),
     list[p.TracedCall]: [p.TracedCall("write", "/a", 1, "/a/b")],
     list[p.ApiRequest]: [p.ApiRequest("get nodes", 1)],
+    list[p.ApiWrite]: [p.ApiWrite("create pods", "/api/v1/namespaces/n/pods/p", "manager", "7", True)],
     list[p.PendingUndo]: [p.PendingUndo("id", "restore /a", 0, None)],
 }
 REQUESTS = p.Request.__subclasses__()
