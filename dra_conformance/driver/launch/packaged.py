@@ -104,7 +104,7 @@ class ManifestLauncher(InstalledLauncher):
 
     def controllers(self) -> list[DriverController]:
         def pods_of(workload: Object) -> list[Object]:
-            return [pod for pod in self._pods() if _annotations(pod).get(_WORKLOAD) == _name_of(workload)]
+            return [pod for pod in self._pods() if _annotations(pod).get(WORKLOAD) == _name_of(workload)]
 
         return [
             WorkloadController(self.client, self.objects, workload, partial(pods_of, workload))
