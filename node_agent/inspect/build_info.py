@@ -18,6 +18,16 @@ def build_info(program: bytes | mmap.mmap) -> str:
     return texts.pop().decode(errors="replace") if len(texts) == 1 else ""
 
 
+def has_flag(info: str, flag: str) -> bool:
+    """Whether `go build` was given a flag that takes no value, such as -race."""
+    return f"build\t{flag}=true" in info.splitlines()
+
+
+def main_module(info: str) -> str:
+    found = re.search(r"^mod\t(\S+)", info, re.MULTILINE)
+    return found[1] if found else ""
+
+
 def module_version(info: str, module: str) -> str | None:
     """None also for a module that is replaced by a fork or a folder, whose faults are not known."""
     found = re.search(rf"^dep\t{re.escape(module)}\t(\S+).*\n(?:=>\t([^\t\n]+)\t?(\S*))?", info, re.MULTILINE)

@@ -1,0 +1,3 @@
+module dra-conformance.test/companion
+
+go 1.22
