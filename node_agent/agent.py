@@ -20,6 +20,7 @@ from node_agent.faults.silence import Silence
 from node_agent.faults.tracing import Tracing
 from node_agent.faults.undo_log import UndoLog
 from node_agent.inspect import build_info, mounted_files, node_files, node_state, processes, registry, usage
+from node_agent.inspect.go.watcher import GoWatcher
 from node_agent.processes.commands import Commands
 from node_agent.processes.fakes import Fakes
 from node_agent.processes.programs import Programs, folder_of
@@ -44,6 +45,7 @@ class Agent:
         self._fakes, self._programs = Fakes(self._supervisor), Programs(self._supervisor)
         self._commands = Commands(self._supervisor)
         self._stand_ins = StandIns(self._programs, self._commands.run)
+        self._go_watcher = GoWatcher(self._programs.sessions)
         # By way of the node's root, since a hard link cannot cross from one mount to another.
         self._undo_log = UndoLog(on_node(UNDO_FOLDER), self._commands.run)
         self._damage = Damage(self._undo_log, self._commands)
@@ -71,6 +73,7 @@ class Agent:
         self._tracing.close()
         self._stand_ins.remove_all()
         self._programs.remove_all()
+        self._go_watcher.close()
         self._close_api_proxy()
         self._fakes.remove_all()
         with suppress(OSError):
@@ -121,6 +124,8 @@ class Agent:
             p.TerminateDriver.handled_by(registry.terminate_driver),
             p.GetProcessFacts.handled_by(lambda r: processes.facts(r.pid, self._supervisor.pids())),
             p.GoModuleVersion.handled_by(lambda r: build_info.module_version_in_process(r.pid, r.module)),
+            p.WatchGoPrograms.handled_by(lambda r: self._go_watcher.watch(r.run_id, r.like_pid)),
+            p.TakeGoReading.handled_by(lambda r: self._go_watcher.take(leave_out_new_code=r.leave_out_new_code)),
             p.GetUsage.handled_by(usage.usage),
             p.CallDriver.handled_by(self._call_driver),
             p.WatchHealth.handled_by(_watch_health),

@@ -61,6 +61,8 @@ _BY_NUMBER = {(X86_64, one.x86_64): one for one in SYSCALLS} | {(ARM64, one.arm6
 # Logs, with those of klog and of the fake driver, and what an interpreter caches.
 _NO_STATE = re.compile(
     r"\.log(\.|$)|^/var/log/|\.(INFO|WARNING|ERROR)(\.|$)|/calls\.jsonl$|/__pycache__|^/memfd:| \(deleted\)$|\.sock$"
+    # What Go writes into GOCOVERDIR.
+    r"|/(tmp\.)?cov(meta|counters)\.[0-9a-f]{32}"
 )
 _NUMBERED = re.compile(
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{4}:[0-9a-f]{2}(:[0-9a-f]{2}\.[0-7])?|[0-9a-f]{6,}|[0-9]+"

@@ -23,6 +23,7 @@ from node_agent.faults import hardware_syscalls, ptrace
 from node_agent.faults.file_syscalls import operation_at, pattern_of
 from node_agent.faults.hardware_syscalls import EXEC
 from node_agent.inspect import kernel_files
+from node_agent.inspect.go import last_counts
 from node_agent.protocol.fault import Action, Fault
 from node_agent.protocol.traced import TracedCall
 
@@ -231,6 +232,7 @@ class Tracer:
 
     def _kill(self, call: TracedCall, *processes: int) -> None:
         _report(replace(call, disturbed=True))
+        last_counts.save()
         for process in set(processes):
             with suppress(ProcessLookupError):
                 os.kill(process, signal.SIGKILL)

@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 
 from node_agent.inspect import processes
+from node_agent.inspect.go import last_counts
 from node_agent.protocol import Registration, Registrations, TerminateDriver, Termination
 from node_common.home import KUBELET_ROOT
 from node_common.node_root import on_node
@@ -57,6 +58,7 @@ def signal_driver(path: str, kill: bool) -> None:
     if not Path(path).is_relative_to(REGISTRY):
         raise ValueError(f"{path} is not a registration socket")
     if (pid := _listener(Path(path)) or 0) > 1 and pid != os.getpid():
+        last_counts.save()
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL if kill else signal.SIGTERM)
 

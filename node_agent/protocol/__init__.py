@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, Self, TypeVar, get_args
 import msgspec
 
 from node_agent.protocol.fault import Fault
+from node_agent.protocol.go import GoReading
 from node_agent.protocol.traced import TracedCall
 from node_common.calls import Call
 from node_common.script import Script, TapAction
@@ -370,6 +371,21 @@ class GoModuleVersion(Request[str | None], frozen=True):
 
     pid: int
     module: str
+
+
+class WatchGoPrograms(Request[list[int]], frozen=True):
+    """Those built with -race or -cover. The reply has each process that has had the race detector in this run."""
+
+    run_id: str
+    # On a node that runs other people's pods: only programs of the same module as this process's.
+    like_pid: int | None
+
+
+class TakeGoReading(Request[GoReading], frozen=True):
+    """What they have told since the last time."""
+
+    # Packages that were first seen meanwhile are of another version, and never count.
+    leave_out_new_code: bool
 
 
 class Usage(msgspec.Struct, frozen=True):

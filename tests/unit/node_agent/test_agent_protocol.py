@@ -15,6 +15,7 @@ from node_agent import agent
 from node_agent import protocol as p
 from node_agent.protocol import rpc
 from node_agent.protocol.fault import Fault, When
+from node_agent.protocol.go import CoveredFunction, GoReading, RaceReport
 from node_common.calls import Call
 from node_common.script import Script
 
@@ -26,6 +27,8 @@ SAMPLES = {
     int: 3,
     float: 1.5,
     str | None: "text",
+    int | None: 3,
+    GoReading: GoReading(["a"], [RaceReport("id", "b")], [CoveredFunction("f", "a.go", ["NRI"], {"1.1,2.2 1": True})]),
     list[int]: [0, 1],
     list[str]: ["a"],
     dict[str, str]: {"a": "b"},
