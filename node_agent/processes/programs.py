@@ -7,10 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from node_agent.inspect.go import last_counts
 from node_agent.processes import api_access, fakes
 from node_agent.processes.commands import as_node_process, node_environment
 from node_agent.processes.supervisor import ProcessSupervisor, log_tail
 from node_agent.protocol import ApiRoute, ProgramState, StartFakeProgram, StartProgram, StopProgram
+from node_agent.protocol.go import GORACE
 from node_common.home import HOMES, write_atomically
 from node_common.node_root import on_node
 
@@ -27,6 +29,8 @@ def folder_of(name: str) -> Path:
 class Programs:
     def __init__(self, supervisor: ProcessSupervisor) -> None:
         self._supervisor = supervisor
+        # Of each of the driver's programs that was started.
+        self.sessions: set[int] = set()
 
     def start(self, request: StartProgram) -> None:
         self._start(request, {"KUBECONFIG": _kubeconfig(request.name, request.token, request.api_route)})
@@ -47,7 +51,8 @@ class Programs:
         given = {variable: expand(value) for variable, value in request.environment.items()}
         command = as_node_process(list(map(expand, request.command)), request.folder)
         with _open_log(request.name) as output:
-            self._supervisor.start(folder_of(request.name), command, node_environment() | variables | given, output)
+            environment = node_environment() | _for_go_builds() | variables | given
+            self.sessions.add(self._supervisor.start(folder_of(request.name), command, environment, output).pid)
 
     def start_fake(self, request: StartFakeProgram) -> None:
         """The fake driver as a program like any other. It needs the agent's Python, so it runs where the agent does."""
@@ -58,6 +63,7 @@ class Programs:
             self._supervisor.fork(folder_of(request.name), fakes.PROGRAM, arguments, {**os.environ, **routed}, output)
 
     def stop(self, request: StopProgram) -> None:
+        last_counts.save()
         self._supervisor.stop(folder_of(request.name), 0 if request.kill else request.grace_seconds)
 
     def state(self, name: str) -> ProgramState | None:
@@ -77,6 +83,12 @@ class Programs:
         """Also the files of those that were stopped, or that an earlier agent started."""
         for folder in list(_FOLDERS.glob("[!.]*")):
             self.remove(folder.name)
+
+
+def _for_go_builds() -> dict[str, str]:
+    """Only a program that was built with -cover or -race reads these."""
+    on_node(last_counts.FOLDER).mkdir(parents=True, exist_ok=True)
+    return {"GOCOVERDIR": str(last_counts.FOLDER), "GORACE": GORACE}
 
 
 def _open_log(name: str) -> IO[bytes]:
