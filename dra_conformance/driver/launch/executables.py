@@ -4,10 +4,13 @@ import re
 import shutil
 import struct
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from dra_conformance.cluster.toolchain.programs import is_static
 from dra_conformance.errors import UsageError
+from node_agent.inspect.build_info import build_info, has_flag
+from node_agent.protocol.go import GORACE
 
 _ELF_MACHINES = {62: "amd64", 183: "arm64", 21: "ppc64le", 22: "s390x"}
 _OTHER_SYSTEMS = {b"\xcf\xfa\xed\xfe": "macOS", b"\xca\xfe\xba\xbe": "macOS", b"MZ": "Windows"}
@@ -47,6 +50,13 @@ def libraries_of(program: Path, architecture: str) -> list[Path]:
             f"Link it statically. {_STATIC_BUILD.format(architecture)}"
         )
     return [Path(path) for path in re.findall(r"(/.*?)(?: => .*)? \(0x", done.stdout)]
+
+
+def go_environment(programs: Iterable[Path]) -> dict[str, str]:
+    """For the image of these programs, if one was built with Go's -race or -cover."""
+    infos = [build_info(program.read_bytes()) for program in programs]
+    wanted = (("-race", "GORACE", GORACE), ("-cover", "GOCOVERDIR", "/tmp"))
+    return {variable: value for flag, variable, value in wanted if any(has_flag(info, flag) for info in infos)}
 
 
 def _system_of(program: Path) -> str | None:

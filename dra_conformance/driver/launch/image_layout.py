@@ -124,7 +124,7 @@ class Layout:
         files = {os.path.normpath(library): library for library in sorted(libraries)} | self.files
         contents = {self._place(path): _content_of(file) for path, file in files.items()}
         links = {self._place(path): to for path, to in self.links.items() if self._place(path) not in contents}
-        environment = self.base.environment
+        environment = executables.go_environment(self.files[one] for one in self.programs) | self.base.environment
         environment["PATH"] = ":".join(dict.fromkeys([_PROGRAMS, *environment["PATH"].split(":")]))
         if folders := sorted({os.path.normpath(library.parent) for library in libraries}):
             environment["LD_LIBRARY_PATH"] = ":".join(filter(None, [environment.get("LD_LIBRARY_PATH"), *folders]))
