@@ -1,7 +1,7 @@
 """The content of conformance.json."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
@@ -263,6 +263,35 @@ class PatchSummary(Model):
         return f"{self.target}{' of the previous version' * self.of_previous}: {', '.join(fields)}"
 
 
+class GoFunction(Model):
+    name: str
+    file: str
+    paths: list[str] = []
+    """Of `prepare`, `unprepare` and `NRI`: those that can come to it."""
+    blocks: dict[Annotated[str, Field(pattern=r"^[0-9]{1,9}([.,][0-9]{1,9}){3} [0-9]{1,9}$")], bool]
+    """Whether each has run, by its place and its number of statements as a coverage profile has them."""
+
+    @property
+    def line(self) -> int:
+        return min((int(block.partition(".")[0]) for block in self.blocks), default=0)
+
+
+class CodeCoverage(Model):
+    """Of a driver that was built with Go's `-cover`."""
+
+    statements: int
+    reached: int
+    on_paths: int
+    """How many functions its prepare, its unprepare and its NRI hooks can come to."""
+    never_reached: list[GoFunction]
+    """Those of them that no process ran."""
+    functions: list[GoFunction]
+    """All that were covered."""
+
+    def __str__(self) -> str:
+        return f"{self.reached / (self.statements or 1):.1%} of {self.statements} statements"
+
+
 class Environment(Model):
     """What is unknown is null: a run may end before any cluster starts."""
 
@@ -295,6 +324,7 @@ class Environment(Model):
     profile: dict[str, Any] | None = None
     """The driver's profile, with `***` for each value that could be a secret, and a `digest` that stands for them."""
     discovery: Discovery | None = None
+    code_coverage: CodeCoverage | None = None
 
     @property
     def runtime(self) -> str | None:
@@ -459,6 +489,15 @@ class Report(Model):
     def labels(self) -> list[str]:
         """One for each environment."""
         return [run.label for run in self.runs or self.merged or [self.environment]]
+
+    @property
+    def code_coverages(self) -> list[tuple[str, CodeCoverage]]:
+        """Each under a heading, which in a merge names its environment."""
+        return [
+            (f"Code coverage ({label})" if self.merged else "Code coverage", run.code_coverage)
+            for label, run in zip(self.labels, self.merged or [self.environment], strict=True)
+            if run.code_coverage
+        ]
 
     @property
     def discoveries(self) -> list[tuple[str, Discovery]]:
