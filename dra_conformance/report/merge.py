@@ -6,7 +6,7 @@ A merged report is taken apart into its runs again, so it does not matter in wha
 import re
 
 from dra_conformance.skips import COSTS_NOTHING
-from dra_conformance.verdict import rule, runs
+from dra_conformance.verdict import code_coverage, rule, runs
 from dra_conformance.verdict.model import CheckResult, Report
 
 _BUILD = ("driver_version", "driver_version_source", "driver_digest", "driver_artifact", "driver_chart", "hardware")
@@ -86,6 +86,7 @@ def _join_shards(shards: list[Report]) -> Report:
     identified = max(environments, key=lambda one: (bool(one.driver_digest), bool(one.driver_version)))
     shared = {
         **{name: getattr(identified, name) for name in _BUILD},
+        "code_coverage": code_coverage.of_all(environments),
         "strict": any(environment.strict for environment in environments),
         "discovery": next((environment.discovery for environment in environments if environment.discovery), None),
     }

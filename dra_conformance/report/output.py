@@ -11,12 +11,14 @@ from pathlib import Path
 
 from dra_conformance.errors import HarnessError, UsageError, not_ours
 from dra_conformance.report import badge, html, junit
+from dra_conformance.verdict import code_coverage
 from dra_conformance.verdict.model import Report
 
 REPORT_FILE = "conformance.json"
 JUNIT_FILE = "junit.xml"
 PAGE_FILE = "index.html"
 BADGE_FILE = "badge.svg"
+COVERAGE_FILE = "driver-coverage.out"
 ALLURE_FOLDER = "allure-results"
 EARLIER_FOLDER = "earlier"
 _WRITTEN_LIST = ".dra-conformance-files"
@@ -26,11 +28,12 @@ _BEGINNINGS = {
     JUNIT_FILE: rb'<\?xml [^>]*>\s*<testsuites [^>]*name="dra-conformance"',
     PAGE_FILE: rb"(?s)\s*<!doctype html>.*default-src 'none'.*<title>(passed|partial|failed|error): dra-conformance<",
     BADGE_FILE: rb"<svg [^>]*" + badge.MARK.encode(),
+    COVERAGE_FILE: rb"mode: set\n",
 }
 _ALLURE_FILES = (f"{ALLURE_FOLDER}/categories.json", f"{ALLURE_FOLDER}/environment.properties")
 # Evidence is in a folder for each check, and in a merge also for each run.
 _EVIDENCE = ("objects.yaml", "events.txt", "driver-output.txt", "failing-line.txt", "*calls*.txt", "*.log")
-_OTHER_NAMES = (*_ALLURE_FILES, *(f"evidence/**/[A-Z]*-[0-9]*/{name}" for name in _EVIDENCE))
+_OTHER_NAMES = (COVERAGE_FILE, *_ALLURE_FILES, *(f"evidence/**/[A-Z]*-[0-9]*/{name}" for name in _EVIDENCE))
 
 
 def read_inside(folder: Path, name: str) -> str:
@@ -130,6 +133,8 @@ class OutputFolder:
     def write_views(self, report: Report) -> None:
         self.write(JUNIT_FILE, junit.render(report))
         self.write(PAGE_FILE, html.render(report, partial(read_inside, self.path)))
+        if profile := code_coverage.profile_of(report):
+            self.write(COVERAGE_FILE, profile.encode())
         with self._writing():
             if _is_foreign(self.path / BADGE_FILE, BADGE_FILE):
                 return

@@ -56,6 +56,7 @@ def summary(report: Report, with_discovery: bool = True, *, details: bool = Fals
         _notes(report) if details else Text(),
         Text("\n").join(filter(None, [_table(report), Text() if details else _folded_notes(report)])),
         Text(printable("\n".join(stability.lines(report)))),
+        Text(printable("\n".join(f"{heading}: {coverage}" for heading, coverage in report.code_coverages))),
         _runs(report),
         _features_by_run(report.statements) if len(report.statements) > 1 else Text(),
         _statement(report.statements[0]) if len(report.statements) == 1 else Text(),
