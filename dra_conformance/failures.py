@@ -35,6 +35,7 @@ class Cause(Flag):
     SLICES_CHANGED = auto()
     STATUS_DIFFERS = auto()
     WRONG_HEALTH = auto()
+    DATA_RACE = auto()
     WRITE_REFUSED = auto()
     WILDCARD = auto()
     BROAD_ROLE = auto()

@@ -29,7 +29,7 @@ SUITES = (*DEFAULT_SUITES, CHAOS)
 # The order of the conformance suite: what others rest on comes first.
 _GROUPS = (
     *("REG", "INV", "LIFE", "RPC", "REC", "TAP", "REQ", "CFG", "ADMIN", "CAP", "PART", "STAT", "DEV", "CPU", "META"),
-    *("NODE", "ROLL", "RBAC", "DEMO", "FILE", "HW", "API", "ORD", "SOAK"),
+    *("NODE", "ROLL", "RBAC", "DEMO", "FILE", "HW", "API", "ORD", "SOAK", "RACE"),
 )
 _ATTRIBUTE = "dra_check"
 
