@@ -56,6 +56,7 @@ class Subject:
         # Nobody else's workloads run on the node.
         self.has_node_to_itself, self._client = client.cluster.dedicated, client
         self.installation = Installation(client, lambda: discovered.has(DriverFeature.NRI))
+        self.go_programs = self.installation.go_programs
         self.inventory = Inventory(client, self.installation.log_tail)
         self.scheduling = Scheduling(client, self.inventory)
         self.claims = Claims(client, workloads, self.scheduling, discovered)
@@ -174,6 +175,7 @@ class Subject:
                 yield other
                 other.assert_survived()
             finally:
+                other.go_programs.keep()
                 other.claims.drop_placeholders()
                 with suppress(AssertionError):
                     self._workloads.clear()

@@ -93,6 +93,16 @@ class RefusedWrite(msgspec.Struct, frozen=True):
     is_told: bool = False
 
 
+class Race(msgspec.Struct, frozen=True):
+    """One report of the driver's race detector."""
+
+    # The functions of both, which are the same in each run and build.
+    accesses: str
+    text: str
+    upstream: Upstream | None = None
+    in_discovery: bool = False
+
+
 class CaseIds(msgspec.Struct, frozen=True):
     # Of the whole sweep, also where this run of the check is one part of it.
     required: tuple[str, ...]
@@ -131,6 +141,7 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True):
     cases: CaseIds | None = None
     # What the driver under test left behind it.
     leak: str | None = None
+    races: tuple[Race, ...] = ()
     refused_writes: tuple[RefusedWrite, ...] = ()
     # What service accounts asked of the API server, and the driver's rights if the check has read them.
     requests: tuple[AllowedRequest, ...] = ()

@@ -43,6 +43,14 @@ ABANDONED_CALL_GOES_ON = UpstreamFault(
     f"{_HELPER_SOURCE}/kubeletplugin/draplugin.go#L1033-L1052",
     "No release is known to fix it. Return ctx.Err() at the start of PrepareResourceClaims if it is not nil.",
 )
+REGISTRATION_STATUS_RACES = UpstreamFault(
+    "helper-races-on-registration-status",
+    "helper",
+    "reads the status in RegistrationStatus with no lock, while the kubelet's call writes it",
+    "https://github.com/kubernetes/dynamic-resource-allocation/blob/v0.36.2/kubeletplugin/draplugin.go#L953-L960",
+    "No release is known to fix it. Only a driver that calls RegistrationStatus meets it.",
+    race=True,
+)
 SAME_RESOURCE_ID = UpstreamFault(
     "kubelet-repeats-resource-id",
     "kubernetes",
@@ -53,5 +61,12 @@ SAME_RESOURCE_ID = UpstreamFault(
 )
 
 FAULTS = {
-    fault.id: fault for fault in (UPDATED_SLICE_LOST, METADATA_ERROR_DROPPED, ABANDONED_CALL_GOES_ON, SAME_RESOURCE_ID)
+    fault.id: fault
+    for fault in (
+        UPDATED_SLICE_LOST,
+        METADATA_ERROR_DROPPED,
+        ABANDONED_CALL_GOES_ON,
+        REGISTRATION_STATUS_RACES,
+        SAME_RESOURCE_ID,
+    )
 }

@@ -120,6 +120,7 @@ class Disruptions:
 
     def reboot(self) -> None:
         self._installation.assert_survived()
+        self._installation.go_programs.keep()
         self._client.node.reboot()
         self._delivery.allow_new_addresses()
         self._installation.come_back(after_reboot=True)

@@ -3,13 +3,15 @@
 from contextlib import suppress
 
 from dra_conformance.driver.launch.base import Launcher
-from dra_conformance.driver.launch.ending import Ending, is_clean_after_sigterm
+from dra_conformance.driver.launch.ending import Ending, Exited, is_clean_after_sigterm
 from dra_conformance.driver.launch.output import log_tail
 from dra_conformance.errors import DriverDidNotStart, DriverFault
 from dra_conformance.failures import Cause
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import WaitTimeout, wait_for
 
+# What Go's race detector makes of 0, once it has reported.
+_AFTER_A_RACE = Exited(66)
 _CRASH_HINT = "The driver's process ended unasked. Its output is in the evidence."
 
 
@@ -32,11 +34,13 @@ def before_registering(launcher: Launcher) -> DriverDidNotStart | None:
     return None
 
 
-def unclean_after_sigterm(launcher: Launcher) -> Ending | None:
+def unclean_after_sigterm(launcher: Launcher, *, has_race_detector: bool) -> Ending | None:
     """An ending that never shows is not held against the driver."""
     ending = None
     with suppress(WaitTimeout):
         ending = wait_for("its exit code", launcher.last_exit, deadline=Deadline.LEAK)
+    if has_race_detector and ending == _AFTER_A_RACE:
+        return None
     return None if ending is None or is_clean_after_sigterm(ending) else ending
 
 

@@ -10,6 +10,7 @@ from dra_conformance.driver.devices.slices import Slices
 from dra_conformance.driver.launch import deaths, device_classes
 from dra_conformance.driver.launch.base import Launcher
 from dra_conformance.driver.launch.chart import ChartLauncher
+from dra_conformance.driver.launch.go_programs import GoPrograms
 from dra_conformance.driver.launch.marker import Marker
 from dra_conformance.driver.launch.objects import InstalledObjects
 from dra_conformance.driver.launch.output import log_tail, shows_crash
@@ -44,6 +45,9 @@ class Installation:
         # The process that was last seen serving.
         self._running: Registration | None = None
         self._is_previous = False
+        self.go_programs = GoPrograms(
+            client, lambda: self._running.pid if self._running else 0, lambda: self._is_previous
+        )
 
     @property
     def registration(self) -> Registration:
@@ -151,7 +155,7 @@ class Installation:
         if not done.ended:
             self.stop(kill=True)
             return [f"it still ran after {grace_seconds():g} s, when the kubelet would kill it"]
-        ending = deaths.unclean_after_sigterm(self._launcher)
+        ending = deaths.unclean_after_sigterm(self._launcher, has_race_detector=bool(self.go_programs.watch()))
         problems = [f"it {ending}"] if ending else []
         return problems + [f"it left {socket}, which the kubelet goes on dialling"] * done.left_socket
 
@@ -235,6 +239,7 @@ class Installation:
         """Replace the running version with another, which takes over its state."""
         # The audit log cannot tell one version's writes from the other's.
         self.refused_writes.excuse()
+        self.go_programs.keep()
         other = self._launcher
         self._launcher, self._is_previous = self._launcher_for(launch), False
         try:
@@ -347,6 +352,7 @@ class Installation:
         return self._client.call(protocol.GetUptime())
 
     def _write_marker(self) -> None:
+        self.go_programs.watch()
         is_first = self._client.name == self._client.first_driver
         self._marker.write(self._uptime(), self._running.pid if self._running and is_first else None)
 

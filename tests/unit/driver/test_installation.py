@@ -37,7 +37,7 @@ class Node:
             {"driver": NAME, "deviceClass": NAME, "launch": {"fake": []}, "hooks": {"setUp": "true"}}
         )
         self.first_driver, self.loaded = NAME, self
-        self.node = SimpleNamespace(name="node-1")
+        self.node = SimpleNamespace(name="node-1", agent=self)
         handle = SimpleNamespace(folder=folder, features={})
         self.cluster = SimpleNamespace(
             dedicated=True, handle=handle, folder=SimpleNamespace(path=folder), audit_log=list
@@ -79,6 +79,8 @@ class Node:
                 return self.uptime
             case protocol.GetProgramState():
                 return self.programs.get(request.name)
+            case protocol.WatchGoPrograms():
+                return []
             case protocol.ProgramOutput():
                 return "last words"
             case protocol.GetProcessFacts():

@@ -1,0 +1,79 @@
+"""The race reports and the coverage of a driver that was built with Go's -race or -cover."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from dra_conformance.cluster.node import Node
+from dra_conformance.driver.launch import race_reports
+from dra_conformance.driver.node_client import NodeClient
+from dra_conformance.errors import HarnessError
+from dra_conformance.verdict.observation import Race
+from node_agent import protocol
+from node_agent.protocol.go import CoveredFunction
+
+
+class _Kept(msgspec.Struct):
+    """In a file, since a check may have several subjects, and a reboot ends the agent."""
+
+    races: list[Race] = []
+    functions: list[CoveredFunction] = []
+    # The ids of the reports that were read.
+    reports: set[str] = set()
+
+
+class GoPrograms:
+    def __init__(self, client: NodeClient, plugin_pid: Callable[[], int], is_previous: Callable[[], bool]) -> None:
+        self._client, self._plugin_pid, self._is_previous = client, plugin_pid, is_previous
+        self._file = Path(client.cluster.handle.folder, f"driver-{client.run_id}.go")
+
+    def watch(self) -> list[int]:
+        """For each new process. Returns those of the node that have had the race detector."""
+        return self._watch_on(self._client.node)
+
+    def has_race_detector(self) -> bool:
+        """Whether any process of the driver has had it."""
+        return any(map(self._watch_on, self._nodes()))
+
+    def keep(self) -> None:
+        """Before the node reboots, or another version runs. What the previous version did is dropped."""
+        kept, is_previous = self._kept(), self._is_previous()
+        for node in self._nodes():
+            # A node that has died is the check's error already.
+            with suppress(HarnessError):
+                self._watch_on(node)
+                reading = node.agent.call(protocol.TakeGoReading(leave_out_new_code=is_previous))
+                kept.functions += reading.functions
+                for report in reading.reports:
+                    if report.id not in kept.reports and (
+                        race := race_reports.race_in(report.text, reading.build_infos)
+                    ):
+                        kept.reports.add(report.id)
+                        kept.races += [] if is_previous else [race]
+        self._save(kept)
+
+    def take(self) -> tuple[list[Race], list[CoveredFunction]]:
+        """Since the check before ended."""
+        self.keep()
+        kept = self._kept()
+        self._save(_Kept(reports=kept.reports))
+        return kept.races, kept.functions
+
+    def _nodes(self) -> list[Node]:
+        """A controller may run on any."""
+        return list(self._client.cluster.nodes) if self._client.cluster.dedicated else [self._client.node]
+
+    def _watch_on(self, node: Node) -> list[int]:
+        like_pid = None if self._client.cluster.dedicated else self._plugin_pid()
+        return node.agent.call(protocol.WatchGoPrograms(self._client.run_id, like_pid))
+
+    def _kept(self) -> _Kept:
+        return msgspec.json.decode(self._file.read_bytes(), type=_Kept) if self._file.exists() else _Kept()
+
+    def _save(self, kept: _Kept) -> None:
+        if kept == _Kept():
+            self._file.unlink(missing_ok=True)
+        else:
+            self._file.write_bytes(msgspec.json.encode(kept))
