@@ -5,6 +5,8 @@ import time
 from contextlib import suppress
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from dra_conformance.driver.calls.wire import PREPARE, UNPREPARE
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.subject import Subject
@@ -107,6 +109,9 @@ class Soak:
         usage = subject.state.usage(subject.registration.pid)
         subject.require(usage, "the agent cannot see the driver's process")
         assert usage is not None
+        if subject.registration.pid in subject.go_programs.watch():
+            self._tally.note("Memory was not judged, since that of the race detector grows by itself.")
+            return replace(usage, memory=0)
         return usage
 
     def _report(self) -> None:

@@ -28,7 +28,7 @@ from dra_conformance.plugin.outcomes import OBSERVATION, PART, uses_cluster
 from dra_conformance.plugin.redacted_reports import redact_report
 from dra_conformance.plugin.worker_config import WorkerConfig
 from dra_conformance.verdict.control import explained
-from dra_conformance.verdict.observation import Observation
+from dra_conformance.verdict.observation import Observation, Race
 
 if TYPE_CHECKING:
     from dra_conformance.driver.profile.model import LoadedProfile
@@ -88,6 +88,7 @@ class RunController:
             socket=str(self._scratch / "leases.sock"),
             run_id=self._run_id,
             discovery_file=str(self._scratch / "discovery.json"),
+            coverage_folder=str(self._scratch / "coverage"),
             secrets_file=str(self._scratch / "secrets"),
             driver=self._driver.model_dump_json() if self._driver else None,
             selection=self.selection,
@@ -104,6 +105,9 @@ class RunController:
                 self._scratch = None
 
     def finish(self) -> Report:
+        from dra_conformance.plugin import go_results
+
+        self._results.code_coverage = go_results.coverage_in(self.worker_config.coverage_folder)
         problem = str(self.lease_server.fatal) if self.lease_server.fatal else self.problem
         report = self.report = self._results.report(self.lease_server.first_handle, redaction.redact_all(problem))
         if (saver := self._results.saver) and self.worker_config.allure_folder:
@@ -132,6 +136,7 @@ class RunController:
         if self._scratch and file.exists() and self._results.discovery is None:
             outcome = json.loads(file.read_bytes())
             self._results.identity = outcome["identity"]
+            self._results.races_in_discovery = msgspec.convert(redaction.redact_all(outcome["races"]), tuple[Race, ...])
             self.on_discovery(self._results.set_discovery(redaction.redact_all(outcome["words"])))
 
     def _remove_driver(self, handle: Handle) -> None:

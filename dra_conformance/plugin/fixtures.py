@@ -43,7 +43,7 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 def dra_context(request: pytest.FixtureRequest) -> Iterator[CheckContext]:
     """Leases a cluster that meets the check's needs, and cleans up after the check. For the other fixtures only."""
     from dra_conformance.cluster import backends
-    from dra_conformance.plugin import timeline
+    from dra_conformance.plugin import go_results, timeline
     from dra_conformance.plugin.context import CheckContext
     from dra_conformance.waiting.deadlines import allow_for_stock_resync, set_timeout_scale
 
@@ -83,6 +83,7 @@ def dra_context(request: pytest.FixtureRequest) -> Iterator[CheckContext]:
         finally:
             record.context = None
             if context.subject and not interrupted:
+                record.races = go_results.take(context.subject, run.coverage_folder)
                 # A cluster that has died is the check's error already.
                 with suppress(HarnessError):
                     record.requests = context.subject.aftermath.allowed_requests()

@@ -15,7 +15,7 @@ from dra_conformance.errors import Blocked, DriverDidNotStart, UsageError
 from dra_conformance.paths import data_dir
 from dra_conformance.plugin.observing import observe
 from dra_conformance.verdict import control
-from dra_conformance.verdict.observation import CaseIds, Ending, GapSeen, Observation, RefusedWrite
+from dra_conformance.verdict.observation import CaseIds, Ending, GapSeen, Observation, Race, RefusedWrite
 from dra_conformance.verdict.rights import AllowedRequest, Right
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ class Record:
     measurements: list[dict[str, object]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     coverage: Coverage = field(default_factory=Coverage)
+    races: list[Race] = field(default_factory=list)
     leak: str | None = None
     refused_writes: list[RefusedWrite] = field(default_factory=list)
     requests: list[AllowedRequest] = field(default_factory=list)
@@ -86,6 +87,7 @@ class Record:
             parts=parts,
             ending=replace(self.ending, gap=self.ending.gap or self.gap),
             cases=self.cases,
+            races=tuple(self.races),
             leak=self.leak,
             refused_writes=tuple(self.refused_writes),
             requests=tuple(self.requests),

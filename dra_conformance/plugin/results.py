@@ -24,8 +24,16 @@ from dra_conformance.plugin.saving import Saver
 from dra_conformance.redaction import redact
 from dra_conformance.redaction.local_paths import LocalPaths
 from dra_conformance.verdict import control, findings, settle
-from dra_conformance.verdict.model import CheckResult, Discovery, Environment, Hardware, PatchSummary, Report
-from dra_conformance.verdict.observation import Observation
+from dra_conformance.verdict.model import (
+    CheckResult,
+    CodeCoverage,
+    Discovery,
+    Environment,
+    Hardware,
+    PatchSummary,
+    Report,
+)
+from dra_conformance.verdict.observation import Observation, Race
 from dra_conformance.verdict.outcome import AcceptedFailure
 
 
@@ -38,6 +46,9 @@ class Results:
         self.discovery: Discovery | None = None
         # The driver's version, digest and artifact, once discovery has looked.
         self.identity: dict[str, str | None] = {}
+        # They travel with the next observation, as discovery makes none.
+        self.races_in_discovery: tuple[Race, ...] = ()
+        self.code_coverage: CodeCoverage | None = None
         listed = driver.profile.known_failures if driver else []
         self._known = {
             one.check: AcceptedFailure(redact(one.reason), one.findings or [findings.FAILURE]) for one in listed
@@ -56,6 +67,8 @@ class Results:
     def add(self, observation: Observation) -> list[CheckResult]:
         """Returns the results that are new, as they stand now. Later observations may still change them."""
         check, variant = observation.check, observation.variant
+        observation = replace(observation, races=(*self.races_in_discovery, *observation.races))
+        self.races_in_discovery = ()
         evidence = self._write_evidence(observation)
         ending = replace(observation.ending, evidence={})
         self._observations.append(replace(observation, ending=ending, evidence=evidence, rerun=self._rerun(check)))
@@ -132,6 +145,7 @@ class Results:
             stock=self._options.stock,
             strict=self._options.strict,
             discovery=self.discovery,
+            code_coverage=self.code_coverage,
             harness=importlib.metadata.version("dra-conformance"),
         )
         if self._driver:

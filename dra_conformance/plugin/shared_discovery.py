@@ -16,7 +16,7 @@ from dra_conformance.driver.discovered import DeviceKind, Discovered, stated_fea
 from dra_conformance.driver.discovery import findings
 from dra_conformance.driver.launch.identity import DriverBuild, identify
 from dra_conformance.errors import DriverDidNotStart, HarnessError, UsageError
-from dra_conformance.plugin import timeline
+from dra_conformance.plugin import go_results, timeline
 from dra_conformance.plugin.context import CheckContext
 from dra_conformance.plugin.further_kinds import ASIDE, FurtherKinds
 from dra_conformance.plugin.observing import observe
@@ -24,7 +24,7 @@ from dra_conformance.plugin.record import DecidedEarlier, RunCannotGoOn
 from dra_conformance.plugin.worker_config import Lease, WorkerConfig
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.verdict import control, dependencies
-from dra_conformance.verdict.observation import Ending
+from dra_conformance.verdict.observation import Ending, Race
 
 
 class Outcome(msgspec.Struct):
@@ -33,6 +33,7 @@ class Outcome(msgspec.Struct):
     steps: dict[DiscoveryStep, Ending] = {}
     kinds: list[DeviceKind] = []
     timeline: list[dict[str, object]] = []
+    races: list[Race] = []
     # For the report.
     words: dict[str, object] = {}
     identity: DriverBuild = msgspec.field(default_factory=DriverBuild)
@@ -160,6 +161,9 @@ def _discover_on(lease: Lease, needs: Needs, run: WorkerConfig) -> Outcome:
             if lease.lasting and subject and DiscoveryStep.REGISTER not in outcome.steps:
                 with suppress(AssertionError, HarnessError):
                     context.clear()
+            if context.subject:
+                races = go_results.take(context.subject, run.coverage_folder)
+                outcome.races = [msgspec.structs.replace(race, in_discovery=True) for race in races]
     stopped_at = [check.id for check in _owners(outcome)]
     outcome.words = findings.in_words(outcome.discovered, outcome.kinds, loaded.profile, stopped_at)
     return outcome

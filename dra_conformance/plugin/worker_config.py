@@ -40,6 +40,8 @@ class WorkerConfig:
     allure_folder: str | None
     # Appears once discovery is done.
     discovery_file: str
+    # Where workers leave the code coverage of the driver.
+    coverage_folder: str
     # Where workers leave the secrets that they come across, for the controller to redact.
     secrets_file: str
     # The profile of the driver under test, as JSON.

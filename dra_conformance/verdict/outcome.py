@@ -46,6 +46,7 @@ def joined(parts: Sequence[Observation]) -> Observation:
         first,
         ending=msgspec.structs.replace(worst, symptoms=tuple(symptoms), error=error, control=Control()),
         cases=CaseIds(required, run, counted[0].only) if counted else None,
+        races=tuple(race for part in parts for race in part.races),
         leak=next((part.leak for part in parts if part.leak), None),
         refused_writes=tuple(refused for part in parts for refused in part.refused_writes),
         requests=tuple(request for part in parts for request in part.requests),
@@ -170,4 +171,5 @@ def _cut_short(cases: CaseIds | None) -> Skip | None:
 
 def only_ending(ending: Ending, observation: Observation) -> Observation:
     """The observation of a check that did nothing but meet this ending."""
-    return Observation(check=observation.check, variant=observation.variant, ending=ending, rerun=observation.rerun)
+    check, variant = observation.check, observation.variant
+    return Observation(check=check, variant=variant, ending=ending, rerun=observation.rerun, races=observation.races)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from dra_conformance.catalogue.checks import Check
 from dra_conformance.skips import SkipKind
-from dra_conformance.verdict import control, findings, hints, outcome, refused_writes, rule, unused_rights
+from dra_conformance.verdict import control, findings, hints, outcome, rule, sightings, unused_rights
 from dra_conformance.verdict.dependencies import failed_foundation
 from dra_conformance.verdict.model import CheckResult, Finding, Report
 from dra_conformance.verdict.observation import Ending, Observation, Skip
@@ -23,7 +23,7 @@ def settle(
 def results_of(
     observations: Sequence[Observation], catalogue: Sequence[Check], known: Mapping[str, AcceptedFailure]
 ) -> list[CheckResult]:
-    whole = unused_rights.listed(refused_writes.told_once(_one_for_each_check(observations, catalogue), catalogue))
+    whole = unused_rights.listed(sightings.told_once(_one_for_each_check(observations, catalogue), catalogue))
     blocking = {one.check.id for one in whole if control.blocks_others(one.ending)}
     leak_is_told = any(one.check.finds_leaks for one in whole if one.check.id in blocking)
     places = {check.id: place for place, check in enumerate(catalogue)}
