@@ -9,6 +9,7 @@ from tools.checkout import NATIVE
 OF_OTHER_SHAPES = [
     *("REG-004", "INV-012", "INV-013", "CAP-001", "CAP-002", "CAP-003", "PART-001", "PART-002", "PART-003", "PART-004"),
     *("STAT-001", "STAT-002", "STAT-003", "STAT-004", "STAT-005", "STAT-006"),
+    "RACE-001",
     *("DEV-006", "CPU-004", "META-001", "NODE-002", "NODE-003", "ROLL-001", "API-003"),
     *("LIFE-019", "HW-001", "HW-002", "HW-003", "HW-004", "HW-005", "HW-006"),
     *("RBAC-001", "RBAC-002", "RBAC-003", "RBAC-004"),

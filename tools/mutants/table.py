@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from dra_conformance.driver.profile.builtin import fake_driver_fields
 from fake_driver import defects
+from tools import go_program
 from tools.checkout import CHECKOUT
 from tools.configured import configured_in
 from tools.driver_run import DEMOS, DRIVER_OF_DEMOS, Json, fake_profile
@@ -35,9 +36,13 @@ class Mutant:
     meets: str | None = None
     # A name for the fault of `launch`.
     packaging: str = "chart"
+    # The arguments of a companion in Go, which is built with -race.
+    in_go: tuple[str, ...] | None = None
 
     @property
     def label(self) -> str:
+        if self.in_go:
+            return " ".join(["Go companion", *self.in_go])
         return " ".join([self.defect or (self.packaging if self.launch else f"named {self.name}"), *self.flags])
 
     @property
@@ -46,6 +51,8 @@ class Mutant:
 
     def profile(self, which: str) -> Json:
         flags = [*self.flags, *([f"--defect={self.defect}"] if self.defect else [])]
+        if self.in_go:
+            return go_program.beside(fake_profile(self.name, flags), self.in_go)
         if which == "smallest" or self.launch:
             return fake_profile(self.name, flags) | ({"launch": self.launch} if self.launch else {})
         shape = str([self.flags, self.defect and defects.named(self.defect).needs])
@@ -355,5 +362,6 @@ MUTANTS = [
     Mutant("SOAK-001", "leaks-memory", "its bytes of memory"),
     Mutant("SOAK-001", "leaves-folders", "its files and folders"),
     Mutant("SOAK-001", "remembers-every-claim", "its bytes in its state files"),
+    Mutant("RACE-001", None, "between ledger.Ledger.Book and ledger.Ledger.Booked", in_go=("--unguarded",)),
     Mutant("SOAK-002", "rewrites-slices", "rewrote its ResourceSlices"),
 ]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from fake_driver.shape import HARDWARE_STEPS
+from tools import go_program
 from tools.configured import configured_in
 from tools.driver_run import DEMOS, DRIVER_OF_DEMOS, DriverRun, Json, fake_profile
 from tools.packaging import rights
@@ -26,6 +27,8 @@ class Shape:
     second_driver: tuple[str, ...] | None = None
     # With this, the profile has the demos, and at least so many of them must be judged.
     demos: int = 0
+    # The arguments of a companion in Go, which is built with -race.
+    in_go: tuple[str, ...] | None = None
 
     def profile(self) -> Json:
         profile = fake_profile(DRIVER_OF_DEMOS, self.flags) | self.changes
@@ -35,7 +38,7 @@ class Shape:
             second = fake_profile("second.dra-conformance.test", self.second_driver)
             profile["launch"]["companions"] = [second["launch"]]
             profile["otherDeviceClasses"] = [{"name": second["deviceClass"], "driver": second["driver"]}]
-        return profile
+        return profile if self.in_go is None else go_program.beside(profile, self.in_go)
 
     def arguments(self) -> list[str]:
         return ["--strict", *([f"--kubernetes={self.kubernetes}"] if self.kubernetes else [])]
@@ -97,6 +100,7 @@ SHAPES = [
     Shape("binding-conditions", ("--binding-delay=2",), "binding"),
     Shape("options", OPTIONS, "device-metadata"),
     Shape("plain-claims", ("--plain-claims",), "'delivery': 'CDI'"),
+    Shape("race-detector", (), "'delivery'", checks=("RACE-001", "REC-013"), passes=("RACE-001",), in_go=()),
     Shape("all-nodes", ("--all-nodes",), "multi-node-pools"),
     Shape("node-allocatable", ("--shares=1", "--pin-cores", "--nri", "--node-allocatable"), "node-allocatable", "1.37"),
     Shape("no-plugin", ("--no-plugin",), "skips-node-operations", "1.37"),
