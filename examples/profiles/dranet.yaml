@@ -43,3 +43,9 @@ configs:
       inContainer: grep -qx 1400 /sys/class/net/dratest*/mtu
     - parameters: {interface: {addresses: [192.0.2.10/24]}}
       inContainer: ip address show | grep -q 192.0.2.10/24
+    - parameters:
+        interface: {addresses: [198.51.100.10/24], gsoMaxSize: 32768}
+        routes: [{destination: 203.0.113.0/24, gateway: 198.51.100.1, table: 100}]
+        rules: [{priority: 100, source: 198.51.100.10/32, table: 100}]
+        neighbors: [{destination: 198.51.100.1, hardwareAddr: "02:00:00:00:00:01"}]
+      inContainer: ip route show table 100 | grep -q 203.0.113.0/24 && ip rule | grep -q 198.51.100.10
