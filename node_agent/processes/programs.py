@@ -33,12 +33,13 @@ class Programs:
         self.sessions: set[int] = set()
 
     def start(self, request: StartProgram) -> None:
-        self._start(request, {"KUBECONFIG": _kubeconfig(request.name, request.token, request.api_route)})
+        access = {"KUBECONFIG": _kubeconfig(request.name, request.token, request.api_route)}
+        self.sessions.add(self._start(request, access, _for_go_builds()))
 
     def start_without_api(self, request: StartProgram) -> None:
-        self._start(request, {})
+        self._start(request, {}, {})
 
-    def _start(self, request: StartProgram, access: dict[str, str]) -> None:
+    def _start(self, request: StartProgram, access: dict[str, str], defaults: dict[str, str]) -> int:
         variables = {"NODE_NAME": os.environ["NODE_NAME"], **access}
         # As a pod's, it outlives restarts. In the environment, it would turn on rolling updates unasked.
         pod_uid = str(uuid.uuid5(uuid.NAMESPACE_DNS, f"{request.name}.{variables['NODE_NAME']}"))
@@ -51,8 +52,8 @@ class Programs:
         given = {variable: expand(value) for variable, value in request.environment.items()}
         command = as_node_process(list(map(expand, request.command)), request.folder)
         with _open_log(request.name) as output:
-            environment = node_environment() | _for_go_builds() | variables | given
-            self.sessions.add(self._supervisor.start(folder_of(request.name), command, environment, output).pid)
+            environment = node_environment() | defaults | variables | given
+            return self._supervisor.start(folder_of(request.name), command, environment, output).pid
 
     def start_fake(self, request: StartFakeProgram) -> None:
         """The fake driver as a program like any other. It needs the agent's Python, so it runs where the agent does."""
