@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from dra_conformance.driver.profile.builtin import fake_driver_fields
 from fake_driver import defects
+from tools import go_program
 from tools.checkout import CHECKOUT
 from tools.configured import configured_in
 from tools.driver_run import DEMOS, DRIVER_OF_DEMOS, Json, fake_controller, fake_profile
@@ -39,9 +40,13 @@ class Mutant:
     controller: tuple[str, ...] | None = None
     # The case to play, in a sweep that would take minutes to get there.
     case: str | None = None
+    # The arguments of a companion in Go, which is built with -race.
+    in_go: tuple[str, ...] | None = None
 
     @property
     def label(self) -> str:
+        if self.in_go:
+            return " ".join(["Go companion", *self.in_go])
         return " ".join([self.defect or (self.packaging if self.launch else f"named {self.name}"), *self.flags])
 
     @property
@@ -56,6 +61,8 @@ class Mutant:
             ]
             return profile
         flags = [*self.flags, *([f"--defect={self.defect}"] if self.defect else [])]
+        if self.in_go:
+            return go_program.beside(fake_profile(self.name, flags), self.in_go)
         if which == "smallest" or self.launch:
             return fake_profile(self.name, flags) | ({"launch": self.launch} if self.launch else {})
         shape = str([self.flags, self.defect and defects.named(self.defect).needs])
@@ -390,5 +397,6 @@ MUTANTS = [
     Mutant("SOAK-001", "leaks-memory", "its bytes of memory"),
     Mutant("SOAK-001", "leaves-folders", "its files and folders"),
     Mutant("SOAK-001", "remembers-every-claim", "its bytes in its state files"),
+    Mutant("RACE-001", None, "between ledger.Ledger.Book and ledger.Ledger.Booked", in_go=("--unguarded",)),
     Mutant("SOAK-002", "rewrites-slices", "rewrote its ResourceSlices"),
 ]
