@@ -31,6 +31,13 @@ def drivers_by_class(client: NodeClient, installed: InstalledObjects) -> dict[st
     return drivers
 
 
+def drivers_of_install(client: NodeClient, installed: InstalledObjects) -> set[str]:
+    """Those that may register, judged or not. Classes that never name the profile's driver vouch for no other."""
+    selected = set(filter(None, map(driver_of, installed.present(kinds.DEVICE_CLASS))))
+    judged = set(drivers_by_class(client, installed).values())
+    return judged | selected if client.loaded.profile.driver in selected else judged
+
+
 def create_missing(client: NodeClient, installed: InstalledObjects) -> None:
     profile = client.loaded.profile
     others = {other.name: other.driver for other in profile.other_device_classes or []}

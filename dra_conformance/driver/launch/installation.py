@@ -385,7 +385,7 @@ class Installation:
                 raise death
             for entry in client.registrations() if watches_others else ():
                 is_new = entry.socket not in others and entry.type == "DRAPlugin" and entry.name != client.name
-                if is_new and entry.name not in self.drivers_by_class().values():
+                if is_new and entry.name not in device_classes.drivers_of_install(client, self._objects):
                     raise DriverDidNotStart(
                         f"The driver registered as {entry.name!r}, and the profile says {client.name!r}."
                     )

@@ -10,6 +10,7 @@ from dra_conformance.cluster.toolchain import pins
 from dra_conformance.driver.launch import installation as installation_module
 from dra_conformance.driver.launch.installation import Installation
 from dra_conformance.driver.launch.marker import Marker
+from dra_conformance.driver.launch.objects import InstalledObjects
 from dra_conformance.driver.launch.program import ProgramLauncher
 from dra_conformance.driver.profile.model import Profile
 from dra_conformance.errors import DriverDidNotStart, DriverFault, HarnessError, UsageError
@@ -318,6 +319,29 @@ def test_a_wrong_registered_name_is_named(node):
 
     with pytest.raises(DriverDidNotStart, match=r"registered as 'b\.test', and the profile says 'a\.test'"):
         Installation(node).take_over()
+
+
+def launch_with_classes(node, monkeypatch, drivers):
+    """Of which the profile judges none but its own. `b.test` registers first."""
+    selectors = {name: [{"cel": {"expression": f"device.driver == '{name}'"}}] for name in drivers}
+    made = [kinds.DEVICE_CLASS.new(name, spec={"selectors": one}) for name, one in selectors.items()]
+    monkeypatch.setattr(InstalledObjects, "present", lambda _, *wanted: made * (kinds.DEVICE_CLASS in wanted))
+    node.profile = node.profile.model_copy(update={"other_device_classes": []})
+    node.on_start = lambda: None
+    arrivals = iter([lambda: None, lambda: node.register("b.test"), node.register])
+    node.registrations = lambda: next(arrivals, lambda: None)() or node.sockets
+    Installation(node).take_over()
+
+
+def test_an_unjudged_driver_of_the_install_may_register_first(node, monkeypatch):
+    launch_with_classes(node, monkeypatch, [NAME, "b.test"])
+
+    assert [one.name for one in node.sockets] == ["b.test", NAME]
+
+
+def test_a_wrong_name_is_named_although_a_class_of_the_launch_has_the_right_one(node, monkeypatch):
+    with pytest.raises(DriverDidNotStart, match=r"registered as 'b\.test'"):
+        launch_with_classes(node, monkeypatch, ["b.test"])
 
 
 def test_a_driver_that_was_there_before_is_not_taken_for_a_wrong_name(node):
