@@ -76,6 +76,15 @@ DRANET_FAILS = (
 
 INTEL = "./intel-resource-drivers-for-kubernetes"
 
+NVIDIA = "./dra-driver-nvidia-gpu"
+IN_NVIDIA_CHECKOUT = (
+    "deployments/helm/dra-driver-nvidia-gpu",
+    "hack/kubelet-plugin-prestart.sh",
+    "templates",
+    "demo/specs/extended-resources/gpu-full.yaml",
+    *(f"demo/specs/quickstart/v1/gpu-test{number}.yaml" for number in (1, 2, 3)),
+)
+
 BUILDS = [
     Build(
         "dra-driver-cpu-v0.1.0",
@@ -186,6 +195,24 @@ BUILDS = [
             f"{INTEL}/charts/intel-gpu-resource-driver": "intel-gpu-chart-1da939f",
             f"{INTEL}/bin/kubelet-gpu-plugin": "intel-gpu-1da939f",
             f"{INTEL}/bin/device-faker": "intel-device-faker-1da939f",
+        },
+    ),
+    Build(
+        "nvidia-gpu-95932046",
+        "nvidia-gpu",
+        CDI_DRAFTS
+        | NO_EFFECT_ON_SUBREQUEST
+        | {"INV-010": "the order of the devices", "ORD-005": "already allocated to different claim"}
+        | {"REC-005": "a CDI id does not resolve", "REC-006": "before it registered"}
+        | {"FILE-001": "still names a claim", "FILE-002": "hooks.inspect"},
+        may_meet=dict.fromkeys(("INV-009", "REC-003", "API-004", "ORD-003"), "helper-loses-updated-slice"),
+        files={
+            **{f"{NVIDIA}/{path}": f"nvidia-source-95932046/{path}" for path in IN_NVIDIA_CHECKOUT},
+            f"{NVIDIA}/gpu-kubelet-plugin": "nvidia-gpu-95932046",
+            f"{NVIDIA}/compute-domain-kubelet-plugin": "nvidia-compute-domain-95932046",
+            f"{NVIDIA}/compute-domain-controller": "nvidia-compute-domain-controller-95932046",
+            "./nvidia-cdi-hook": "nvidia-cdi-hook-v1.19.1",
+            "./libnvidia-ml.so": "nvidia-mock-nvml-3b2b865d",
         },
     ),
 ]
