@@ -83,3 +83,14 @@ class AdminAccessTearsDown(DriverHooks):
             if devices & {grant.device for grant in record.grants}:
                 self.remove(self.home.cdi_file(uid))
         return honest(claims)
+
+
+class AdminAccessResetsSettings(DriverHooks):
+    """The end of any claim puts its devices' settings back to the default."""
+
+    def unprepare(self, claims: Claims, honest: Unprepare) -> dra_pb2.UnprepareReply:
+        prepared = read_checkpoint(self.home)
+        for grant in (grant for claim in claims if claim.uid in prepared for grant in prepared[claim.uid].grants):
+            for file in self.home.plugin_folder.glob(f"settings_*_{grant.device}"):
+                file.write_text(f"{grant.device} mode=default\n")
+        return honest(claims)

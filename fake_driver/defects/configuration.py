@@ -1,6 +1,8 @@
 """Defects in the handling of opaque configuration."""
 
 import itertools
+import os
+import signal
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -28,6 +30,15 @@ class AcceptsAnyConfig(DriverHooks):
             return super().settings(claim, request)
         except Refusal:
             return Settings()
+
+
+class CrashesOnIncompleteConfig(DriverHooks):
+    """As a nil pointer would, where a section is there and its one field is not."""
+
+    def settings(self, claim: Any, request: str) -> Settings:
+        if {} in self.configs(claim, request):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().settings(claim, request)
 
 
 class RandomConfigWins(DriverHooks):

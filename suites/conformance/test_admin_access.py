@@ -1,6 +1,6 @@
 """A pod with admin access watches over a device that another pod owns."""
 
-from dra_conformance import Cause, ConformanceFeature, Feature, Needs, Pod, Subject, check, sources
+from dra_conformance import Cause, ConformanceFeature, Feature, Needs, Pod, Subject, check, set_up, sources
 
 # A driver that gets it wrong may take a device from under a pod.
 ADMIN_ACCESS = Needs(features=(Feature.ADMIN_ACCESS,), touches_driver=True)
@@ -18,7 +18,7 @@ def assert_owner_outlasts(subject: Subject, admin: Pod, owner: Pod) -> None:
 
 @check(
     "ADMIN-001",
-    "A claim with admin access to a device in use is prepared and unprepared, and the pod keeps the device",
+    "A claim with admin access to a device in use is prepared and unprepared, and the pod keeps it as configured",
     source=sources.ADMIN_ACCESS_SPARES_OWNER,
     hint="Do not set a device up, nor tear it down, for a result that has adminAccess. Or refuse such a claim.",
     needs=ADMIN_ACCESS,
@@ -28,13 +28,20 @@ def assert_owner_outlasts(subject: Subject, admin: Pod, owner: Pod) -> None:
     provokes=Cause.UNDELIVERED | Cause.PREPARE_FAILED | Cause.RUNTIME_FAILED,
 )
 def test_admin_after_owner(subject: Subject) -> None:
-    owner = subject.running_pod()
+    # A setting that the admin's claim resets shows only if the owner's is not the default.
+    configs = subject.configuration.with_expectations[:1]
+    owner = subject.running_pod(subject.claims.new(configs=configs))
+    with set_up():
+        for config in configs:
+            subject.configuration.assert_as_expected(config, owner)
 
     admin = subject.pod(subject.claims.with_admin_access(subject.claims.of(owner)))
 
     if not (refusal := subject.pods.refusal_of(admin)):
         subject.delivery.assert_has_admin_access(admin)
     assert_owner_outlasts(subject, admin, owner)
+    for config in configs:
+        subject.configuration.assert_as_expected(config, owner)
     subject.accepts("admin access to a device in use", refusal)
 
 

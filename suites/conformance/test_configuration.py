@@ -112,6 +112,30 @@ def test_stray_field(subject: Subject) -> None:
     assert_refused(subject, subject.configuration.valid[0] | {"draConformanceStrayField": True})
 
 
+@check(
+    "CFG-007",
+    "The driver answers a valid configuration that lacks any one key, and does not crash",
+    source=sources.INCOMPLETE_CONFIG_IS_SURVIVED,
+    hint="Whoever can create a claim can send this. Give each optional field a default before you validate or use it.",
+    needs=CALLS,
+    requires=(DriverFeature.VALID_CONFIGS,),
+    feature=ConformanceFeature.OPAQUE_CONFIGURATION,
+    after=("LIFE-011",),
+    takes=2,
+    provokes=Cause.EXITED | Cause.UNAVAILABLE | Cause.TIMED_OUT,
+)
+def test_incomplete_configs(subject: Subject) -> None:
+    subject.offers(configs := subject.configuration.incomplete(), "the valid configurations have no key")
+    for config in configs:
+        with set_up():
+            claim = subject.claims.held_unless_denied([config])
+        if claim:
+            answer = subject.wire.prepare_for_refusal(claim)
+
+            assert not answer.errors or answer.refuses(claim), f"No answer for {json.dumps(config)}.\n{answer}"
+            subject.free(claim)
+
+
 def fail_by_config(subject: Subject, config: Object) -> None:
     claim = subject.held_claim(configs=[config])
     for _ in range(3):

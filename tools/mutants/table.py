@@ -269,6 +269,8 @@ MUTANTS = [
     of_configs("CFG-005", "merge-skips-zeros", '"retries": 0', "env", valid=[{"retries": 3}], expectations=[]),
     of_configs("CFG-006", "resets-hardware-at-start", "onNode, for dev-0, exited with", "hardware"),
     of_configs("LIFE-011", "drops-config", "inContainer exited with 1", "file"),
+    Mutant("CFG-007", "crashes-on-incomplete-config", CRASH, needs="configs.valid"),
+    of_configs("ADMIN-001", "admin-access-resets-settings", "onNode, for dev-0, exited with", "hardware"),
     Mutant("ADMIN-001", "admin-access-tears-down", "a CDI id does not resolve"),
     Mutant("ADMIN-002", "admin-access-is-exclusive", "its owner is refused"),
     Mutant("CAP-001", "reuses-cdi-names", "is defined more than once", flags=("--shares=3",)),

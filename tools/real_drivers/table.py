@@ -204,7 +204,8 @@ BUILDS = [
         | NO_EFFECT_ON_SUBREQUEST
         | {"INV-010": "the order of the devices", "ORD-005": "already allocated to different claim"}
         | {"REC-005": "a CDI id does not resolve", "REC-006": "before it registered"}
-        | {"FILE-001": "still names a claim", "FILE-002": "hooks.inspect", "HW-006": "While it hung for"},
+        | {"FILE-001": "still names a claim", "FILE-002": "hooks.inspect", "HW-006": "While it hung for"}
+        | {"ADMIN-001": "onNode", "CFG-007": "nil pointer dereference"},
         may_meet=dict.fromkeys(("INV-009", "REC-003", "API-004", "ORD-003"), "helper-loses-updated-slice"),
         files={
             **{f"{NVIDIA}/{path}": f"nvidia-source-95932046/{path}" for path in IN_NVIDIA_CHECKOUT},

@@ -84,7 +84,7 @@ IN_DEPLOYMENT = {
     **dict.fromkeys(("driver", "deviceClass"), "packaged.dra-conformance.test"),
     "launch": {"manifests": [f"{CHECKOUT}/examples/fake-driver/{name}.yaml" for name in ("manifests", "controller")]},
 }
-OF_CONFIGS = ("LIFE-011", "RPC-023", *(f"CFG-00{number}" for number in range(1, 7)))
+OF_CONFIGS = ("LIFE-011", "RPC-023", *(f"CFG-00{number}" for number in range(1, 8)))
 OPTIONS = ("--pci", "--metadata", "--owned-slices", "--tainted-spare", "--partial-health", "--rolling-update")
 MEET_A_START = ("REG-001", "INV-001", "LIFE-004", "REC-001", "REC-011", "TAP-004", "ORD-005")
 MEET_A_PREPARE = ("LIFE-004", "RPC-001", "RPC-017", "RPC-018", "TAP-001", "TAP-003")

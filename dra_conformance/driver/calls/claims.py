@@ -134,6 +134,7 @@ class Claims:
 
     def with_admin_access(self, of: ClaimRef) -> Claim:
         """As `successor`, for a pod that only watches over the devices."""
+        of = without_added_configs(of)
         requests = [one | {"exactly": one["exactly"] | {"adminAccess": True}} for one in of.spec["devices"]["requests"]]
         results = tuple(result | {"adminAccess": True} for result in of.results)
         with _optional("admin access"):

@@ -13,13 +13,14 @@ from dra_conformance.driver.oracles.effects import Effects, Source
 from dra_conformance.driver.oracles.expectations import Expectations
 from dra_conformance.driver.oracles.history import History
 from dra_conformance.driver.oracles.observer import Observer
-from dra_conformance.driver.profile.configs import canonical
+from dra_conformance.driver.profile.configs import canonical, with_a_key_left_out
 from dra_conformance.kube.kinds import Object
 from dra_conformance.workloads.pod import Pod
 from dra_conformance.workloads.pod_view import CONTAINER
 
 # So many of the valid configurations, from the first, take part in the relations between two.
 MOST_PAIRED = 4
+MOST_INCOMPLETE = 32
 
 
 class Configuration:
@@ -49,6 +50,11 @@ class Configuration:
         if canonical(config) not in self._names:
             self._names[canonical(config)] = name
             self.valid.append(config)
+
+    def incomplete(self) -> list[Object]:
+        """The valid configurations, each with one key left out. A driver may take them or refuse them."""
+        found = {canonical(less): less for config in self.valid for less in with_a_key_left_out(config)}
+        return [less for less in found.values() if isinstance(less, dict)][:MOST_INCOMPLETE]
 
     def assert_as_expected(self, config: Object, pod: Pod, container: str = CONTAINER) -> None:
         """The profile's expectations, if it has any, of a running container whose claim has this configuration."""

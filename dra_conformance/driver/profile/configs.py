@@ -1,6 +1,7 @@
 """The profile's `configs`: opaque parameters to try, and what some of them should do."""
 
 import json
+from collections.abc import Iterator
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -49,3 +50,13 @@ def expectation_name(index: int) -> str:
 def canonical(parameters: object) -> str:
     """For comparing, since to Python `false` equals 0."""
     return json.dumps(parameters, sort_keys=True)
+
+
+def with_a_key_left_out(parameters: object) -> Iterator[object]:
+    """Once for each key, at any depth."""
+    if isinstance(parameters, dict):
+        for key, value in parameters.items():
+            yield {other: kept for other, kept in parameters.items() if other != key}
+            yield from (parameters | {key: less} for less in with_a_key_left_out(value))
+    elif isinstance(parameters, list) and parameters:
+        yield from ([less, *parameters[1:]] for less in with_a_key_left_out(parameters[0]))

@@ -3,6 +3,7 @@
 import pytest
 
 from dra_conformance.driver.profile import reading
+from dra_conformance.driver.profile.configs import with_a_key_left_out
 from dra_conformance.errors import UsageError
 
 
@@ -43,3 +44,12 @@ def test_an_expectations_parameters_are_valid_and_count_once(configs):
 def test_a_mistake_in_an_expectation_is_named(configs, entry, says):
     with pytest.raises(UsageError, match=says):
         configs(f"  expectations: [{entry}]")
+
+
+def test_each_key_is_left_out_once_at_any_depth():
+    assert list(with_a_key_left_out({"a": {"b": 1}, "c": [{"d": 2}, {"e": 3}]})) == [
+        {"c": [{"d": 2}, {"e": 3}]},
+        {"a": {}, "c": [{"d": 2}, {"e": 3}]},
+        {"a": {"b": 1}},
+        {"a": {"b": 1}, "c": [{}, {"e": 3}]},
+    ]
