@@ -16,6 +16,8 @@ class ContainerCommands:
     # The spec of its pod, and the launch's objects, whose ConfigMaps may hold its scripts.
     spec: Object = field(default_factory=dict)
     bodies: list[Object] = field(default_factory=list)
+    # The image's WorkingDir.
+    default_folder: str = "/"
 
     def own_command(self, known: list[str]) -> list[str]:
         """Empty if it leaves the program to the image's entrypoint. `known` has the image's programs."""
@@ -31,12 +33,14 @@ class ContainerCommands:
         variables = {one["name"]: str(one["value"]) for one in self.container.get("env") or [] if "value" in one}
 
         def read(word: str) -> bytes | None:
-            return self._in_config_map(word) if self.is_mounted(word) else read_in_image(word)
+            if self.is_mounted(word):
+                return self._in_config_map(word)
+            return read_in_image(self.path_of(word) if "/" in word else word)
 
-        return [call for call in shell.calls(command, variables, read) if not self.is_mounted(call.word)]
+        return [call for call in shell.calls(command, variables, read) if not self.is_mounted(call.path)]
 
     def path_of(self, word: str) -> str:
-        return os.path.normpath(os.path.join(self.container.get("workingDir") or "/", word))
+        return os.path.normpath(os.path.join(self.container.get("workingDir") or self.default_folder, word))
 
     def is_mounted(self, word: str) -> bool:
         return "/" in word and self._mount_of(word) is not None

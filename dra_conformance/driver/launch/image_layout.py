@@ -3,7 +3,7 @@
 import codecs
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from dra_conformance.cluster import image_archive, workload_image
@@ -80,6 +80,7 @@ class Layout:
 
     def fit(self, commands: ContainerCommands) -> None:
         """Put each program where the container looks for it, and make up for what only the real image knows."""
+        commands = replace(commands, default_folder=self.base.settings.get("WorkingDir") or "/")
         container = commands.container
         command = commands.own_command(self.programs)
         if not container.get("command"):
@@ -90,8 +91,8 @@ class Layout:
                 entrypoint = container["command"] = [*entrypoint, *default[:1]]
             command = [*entrypoint, *(arguments or default)]
         for number, call in enumerate(commands.calls(command, self.script_named)):
-            path = commands.path_of(call.word) if "/" in call.word or call.is_script else f"{_PROGRAMS}/{call.word}"
-            if not self._provide(call.word if "/" not in call.word else path, path):
+            path = commands.path_of(call.path) if "/" in call.path else f"{_PROGRAMS}/{call.word}"
+            if not self._provide(path if "/" in call.path else call.word, path):
                 self._make_up_for(call, path, container, is_first=number == 0 and call.word == command[0])
         security = (commands.spec.get("securityContext") or {}) | (container.get("securityContext") or {})
         has_user = re.fullmatch(r"[1-9][0-9]*(:.*)?", self.base.settings.get("User") or "")
@@ -179,12 +180,17 @@ class Layout:
         only = others if is_first and not compiled else compiled if is_first or call.is_exec else []
         if len(only) == 1 and not (is_interpreter(name) or shell.is_wrapper(name) or call.is_script):
             self.links[path] = only[0]
-        elif is_first or call.is_first_line or (call.is_script and not call.within):
+        elif is_first or call.is_first_line or self._is_surely_missing_script(call):
             source = f"/bin/{name}" if shell.is_shell(name) else f"./{name}" if call.is_script else f"./bin/{name}"
             raise UsageError(
                 f"Container {container['name']} runs {call.word}, which launch.binaries does not put into "
                 f"{container['image']}. Add it, as in {source}:{path}, or name an image that has it in baseImages."
             )
+
+    def _is_surely_missing_script(self, call: Call) -> bool:
+        """A relative word may be an option's value, and an interpreter also takes a folder, or adds a suffix."""
+        is_given = call.is_script and not call.within and call.word.startswith("/")
+        return is_given and not any(path.startswith(call.word) for path in (*self.files, *self.base.entries))
 
     def _place(self, path: str) -> str:
         return self.base.place_for(path).lstrip("/")

@@ -1,5 +1,6 @@
 """Which programs a command starts, also by way of a shell. It reads scripts, and runs nothing."""
 
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
@@ -8,6 +9,7 @@ from pathlib import PurePosixPath
 
 _SHELL = re.compile(r"(ba|da|a|k|z)?sh")
 _SCRIPT_RUNNER = re.compile(r"python[0-9.]*|perl|ruby|node")
+_RUNNER_OPTIONS_WITH_VALUE = ("-W", "-X", "-r", "--require", "--import", "--check-hash-based-pycs")
 # They run the command in their arguments. Each has the options that take a word for their value.
 _WRAPPERS = {
     "exec": ("-a",),
@@ -43,6 +45,13 @@ class Call:
     within: str | None = None
     # It is in that script's `#!` line.
     is_first_line: bool = False
+    # Where the script has gone with `cd`, if that is known.
+    folder: str = ""
+
+    @property
+    def path(self) -> str:
+        """A bare name if it is looked up on PATH."""
+        return os.path.join(self.folder or ".", self.word) if self.is_script or "/" in self.word else self.word
 
 
 def is_shell(word: str) -> bool:
@@ -93,8 +102,7 @@ class _Reader:
                 self._file(rest, replace(like, is_script=True), depth, by_shell=True)
         elif _SCRIPT_RUNNER.fullmatch(name):
             self._note(word, like)
-            if not {"-c", "-m", "-e"} & set(arguments):
-                self._note(next((one for one in arguments if one[:1] != "-"), ""), replace(like, is_script=True))
+            self._note(_script_among(arguments), replace(like, is_script=True))
         else:
             self._file(words, like, depth, by_shell=False)
 
@@ -108,7 +116,7 @@ class _Reader:
         return is_program
 
     def _file(self, words: list[str], like: Call, depth: int, *, by_shell: bool) -> None:
-        if not (words and self._note(words[0], like) and (content := self.read(words[0]))):
+        if not (words and self._note(words[0], like) and (content := self.read(self.found[-1].path))):
             return
         interpreter = interpreter_of(content)
         if interpreter and not by_shell:
@@ -118,6 +126,7 @@ class _Reader:
             self._script(content.decode("utf-8-sig", errors="replace"), words[1:], words[0], depth)
 
     def _script(self, text: str, arguments: list[str], within: str | None, depth: int) -> None:
+        folder = ""
         for written in self._commands_in(text.replace("\r\n", "\n")):
             words = [
                 self.expanded(one) for word in written for one in (arguments if word in ("$@", "${@}") else [word])
@@ -127,7 +136,9 @@ class _Reader:
             while words and (assignment := _ASSIGNMENT.fullmatch(words[0])):
                 self.variables[assignment[1]] = assignment[2]
                 del words[0]
-            self.command(words, Call("", within=within), depth + 1)
+            if words[:1] == ["cd"]:
+                folder = os.path.join(folder, words[-1]) if re.fullmatch(r"[\w./][\w./-]*", words[-1]) else ""
+            self.command(words, Call("", within=within, folder=folder), depth + 1)
 
     def _commands_in(self, text: str) -> Iterator[list[str]]:
         """The words of each simple command, without keywords and redirections."""
@@ -162,6 +173,16 @@ def _wrapped(wrapper: str, arguments: list[str]) -> list[str]:
         if not (is_value or re.fullmatch(r"-.*|[0-9][-0-9a-fx.,]*[smhd]?", word) or _ASSIGNMENT.fullmatch(word)):
             return arguments[index:]
     return []
+
+
+def _script_among(arguments: list[str]) -> str:
+    """Empty if the interpreter is given a module or inline code."""
+    for before, word in zip(["", *arguments], arguments, strict=False):
+        if re.fullmatch(r"-[A-Za-z]?[cme]|-m.+", word):
+            break
+        if not word.startswith("-") and before not in _RUNNER_OPTIONS_WITH_VALUE:
+            return word
+    return ""
 
 
 def _options_of_shell(arguments: list[str]) -> tuple[str, list[str]]:

@@ -191,3 +191,31 @@ def test_a_base_in_each_format(tmp_path):
     for name, words in (("oci", "one image for amd64.*arm64"), ("root/etc", "neither"), ("root/etc/a", "Cannot read")):
         with pytest.raises(UsageError, match=words):
             image_contents.read(tmp_path / name, "amd64")
+
+
+@pytest.mark.parametrize(
+    ("container", "settings"),
+    [
+        ({"command": ["python3", "main.py"], "workingDir": "/app"}, {}),
+        ({"command": ["python3", "main.py"]}, {"WorkingDir": "/app"}),
+        ({"command": ["sh", "-c", "cd /app && python3 main.py"]}, {}),
+        ({"command": ["sh", "-c", 'cd "$HOME" && python3 main.py']}, {}),
+        ({"command": ["python3", "-W", "ignore", "/app/main.py", "-c", "/etc/conf"]}, {}),
+        ({"command": ["python3", "/app"]}, {}),
+    ],
+)
+def test_a_python_driver_is_not_refused(folder_with, container, settings):
+    base = debian({"usr/bin/python3": PROGRAM}, **settings)
+    layout = Layout.of(folder_with({"main.py": "pass"}), ["./main.py:/app/main.py"], base)
+    fitted(layout, **container)
+    assert layout.links == {}
+
+
+@pytest.mark.parametrize(
+    ("script", "settings"), [("cd /app; python3 -X dev main.py", {}), ("python3 main.py", {"WorkingDir": "/app"})]
+)
+def test_a_script_replaces_the_bases_in_the_working_folder(folder_with, script, settings):
+    base = debian({"usr/bin/python3": PROGRAM}, **settings)
+    layout = Layout.of(folder_with({"main.py": "pass"}), ["./main.py"], base)
+    fitted(layout, command=["sh", "-c", script])
+    assert layout.links == {"/app/main.py": "/usr/local/bin/main.py"}
