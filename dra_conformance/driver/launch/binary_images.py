@@ -54,11 +54,13 @@ class BinaryImages:
         for name in self._launch.binaries:
             if split_name(name)[1]:
                 self._layout_of(name)
-        for spec in pod_templates.specs_in(bodies):
-            for container in pod_templates.containers_of(spec):
-                if layout := self._layout_of(container.get("image") or ""):
-                    layout.fit(ContainerCommands(container, spec, bodies))
-                    use_loaded_image(container)
+        specs = pod_templates.specs_in(bodies)
+        every = [ContainerCommands(one, spec, bodies) for spec in specs for one in pod_templates.containers_of(spec)]
+        # The plugin's container comes first, since it decides which name the build goes by.
+        for commands in sorted(every, key=lambda one: not one.can_register()):
+            if layout := self._layout_of(commands.container.get("image") or ""):
+                layout.fit(commands)
+                use_loaded_image(commands.container)
         for name, layout in self._layouts.items():
             if self._loaded.get(name) != layout.links:
                 with tempfile.TemporaryDirectory(prefix="dra-conformance-image-") as folder:

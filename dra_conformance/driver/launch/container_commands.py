@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from dra_conformance.driver.launch import shell
+from dra_conformance.driver.launch import pod_templates, shell
 from dra_conformance.driver.launch.shell import Call
 from dra_conformance.kube.kinds import Object
 
@@ -38,6 +38,11 @@ class ContainerCommands:
             return read_in_image(self.path_of(word) if "/" in word else word)
 
         return [call for call in shell.calls(command, variables, read) if not self.is_mounted(call.path)]
+
+    def can_register(self) -> bool:
+        """It mounts the kubelet's plugin registry, or the kubelet's whole folder."""
+        paths = pod_templates.host_paths_of(self.container, self.spec)
+        return any("plugins_registry" in path or PurePosixPath(path).name == "kubelet" for path in paths)
 
     def path_of(self, word: str) -> str:
         return os.path.normpath(os.path.join(self.container.get("workingDir") or self.default_folder, word))

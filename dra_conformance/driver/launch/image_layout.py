@@ -52,6 +52,8 @@ class Layout:
     # The paths of the entries that can be run. The first is the image's command.
     programs: list[str] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)
+    # By its path, the name under which containers run a program. It stands for no second one.
+    run_as: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, loaded: LoadedProfile, entries: list[str], base: ImageContents) -> "Layout":
@@ -90,10 +92,12 @@ class Layout:
             if arguments and not command and (not entrypoint or default[:1] == self.programs[:1]):
                 entrypoint = container["command"] = [*entrypoint, *default[:1]]
             command = [*entrypoint, *(arguments or default)]
-        for number, call in enumerate(commands.calls(command, self.script_named)):
+        calls = commands.calls(command, self.script_named)
+        self.run_as = {own: os.path.basename(own) for call in calls if (own := self._own(call.word))} | self.run_as
+        for number, call in enumerate(calls):
             path = commands.path_of(call.path) if "/" in call.path else f"{_PROGRAMS}/{call.word}"
             if not self._provide(path if "/" in call.path else call.word, path):
-                self._make_up_for(call, path, container, is_first=number == 0 and call.word == command[0])
+                self._make_up_for(call, path, commands, is_first=number == 0 and call.word == command[0])
         security = (commands.spec.get("securityContext") or {}) | (container.get("securityContext") or {})
         has_user = re.fullmatch(r"[1-9][0-9]*(:.*)?", self.base.settings.get("User") or "")
         if security.get("runAsNonRoot") and security.get("runAsUser") is None and not has_user:
@@ -171,16 +175,20 @@ class Layout:
             self.links[path] = target
         return bool(target)
 
-    def _make_up_for(self, call: Call, path: str, container: Object, *, is_first: bool) -> None:
+    def _make_up_for(self, call: Call, path: str, commands: ContainerCommands, *, is_first: bool) -> None:
         """For a program that the image lacks. What a script merely may run is left to the script."""
-        name = PurePosixPath(call.word).name
+        name, container = PurePosixPath(call.word).name, commands.container
         others = self._without_interpreters() or self.programs * is_first
         compiled = [one for one in others if executables.built_for(_start_of(self.files[one]))]
         # The build may have another name than the program has in the real image.
         only = others if is_first and not compiled else compiled if is_first or call.is_exec else []
-        if len(only) == 1 and not (is_interpreter(name) or shell.is_wrapper(name) or call.is_script):
-            self.links[path] = only[0]
-        elif is_first or call.is_first_line or self._is_surely_missing_script(call):
+        could_be = len(only) == 1 and not (is_interpreter(name) or shell.is_wrapper(name) or call.is_script)
+        if could_be and self.run_as.get(only[0], name if is_first or commands.can_register() else None) == name:
+            self.links[path], self.run_as[only[0]] = only[0], name
+            return
+        # A script of the base may have branches that this container never takes.
+        is_needed = is_first or call.is_first_line or (could_be and not (call.within and self.base.find(call.within)))
+        if is_needed or self._is_surely_missing_script(call):
             source = f"/bin/{name}" if shell.is_shell(name) else f"./{name}" if call.is_script else f"./bin/{name}"
             raise UsageError(
                 f"Container {container['name']} runs {call.word}, which launch.binaries does not put into "

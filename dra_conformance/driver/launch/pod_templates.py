@@ -43,6 +43,13 @@ def mounts_plugins_registry(spec: Object) -> bool:
     return any("plugins_registry" in path for path in paths)
 
 
+def host_paths_of(container: Object, spec: Object) -> list[str]:
+    mounted = {mount.get("name") for mount in container.get("volumeMounts") or []}
+    return [
+        one["hostPath"]["path"] for one in spec.get("volumes") or [] if one.get("hostPath") and one["name"] in mounted
+    ]
+
+
 def add_metadata(body: Object, part: str, entries: dict[str, str]) -> None:
     """`part` is labels or annotations."""
     metadata = body["metadata"] = body.get("metadata") or {}

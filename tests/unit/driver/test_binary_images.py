@@ -19,6 +19,8 @@ ARCHITECTURE = pins.go_architecture()
 BUSYBOX = b"\0[\0[[\0env\0sh\0"
 PROGRAM = b"\x7fELF\x02\x01".ljust(18, b"\0") + b"\x3e\0"
 PLUGIN = "/usr/local/bin/plugin"
+REGISTRY = {"volumes": [{"name": "registry", "hostPath": {"path": "/var/lib/kubelet/plugins_registry"}}]}
+REGISTERS = {"volumeMounts": [{"name": "registry", "mountPath": "/registry"}]}
 
 
 def on_busybox(loaded, entries):
@@ -33,7 +35,7 @@ def debian(files=None, **settings):
 
 def fitted(layout, spec=None, **container):
     container |= {"name": "c", "image": "i"}
-    layout.fit(ContainerCommands(container, spec or {}))
+    layout.fit(ContainerCommands(container, spec or REGISTRY))
     return container
 
 
@@ -54,7 +56,7 @@ def written(layout, tmp_path):
         ({"args": ["/etc/x/conf"], "volumeMounts": [{"mountPath": "/etc/x"}]}, [PLUGIN], []),
         ({"command": ["/bin/sh", "-c", "plugin"]}, ["/bin/sh", "-c", "plugin"], []),
         ({"args": ["sh", "-c", "probe || true\n/opt/plugin"]}, None, ["/opt/plugin"]),
-        ({"args": ["sh", "-c", "probe; exec /opt/renamed"]}, None, ["/opt/renamed"]),
+        ({"args": ["sh", "-c", "probe; exec /opt/renamed"]} | REGISTERS, None, ["/opt/renamed"]),
     ],
 )
 def test_the_program_is_where_the_container_looks_for_it(folder_with, container, command, links):
@@ -219,3 +221,19 @@ def test_a_script_replaces_the_bases_in_the_working_folder(folder_with, script, 
     layout = Layout.of(folder_with({"main.py": "pass"}), ["./main.py"], base)
     fitted(layout, command=["sh", "-c", script])
     assert layout.links == {"/app/main.py": "/usr/local/bin/main.py"}
+
+
+@pytest.mark.parametrize("plugin", ["plugin", "renamed"])
+@pytest.mark.parametrize("sidecar", [["sh", "-c", "exec monitor"], ["monitor"]])
+@pytest.mark.parametrize("mounts", [{}, REGISTERS])
+def test_the_plugin_stands_for_no_second_program(folder_with, plugin, sidecar, mounts):
+    layout = on_busybox(folder_with({"bin/plugin": PROGRAM}), ["bin/plugin"])
+    fitted(layout, command=["sh", "-c", f"exec {plugin}"], **REGISTERS)
+    fitted(layout, command=["sh", "-c", f"exec /opt/{plugin} --init"])
+    with pytest.raises(UsageError, match=r"runs monitor,.*Add it"):
+        fitted(layout, command=sidecar, **mounts)
+
+
+def test_only_the_plugins_script_gets_the_build_under_another_name(folder_with):
+    with pytest.raises(UsageError, match=r"runs monitor,.*Add it"):
+        fitted(on_busybox(folder_with({"bin/plugin": PROGRAM}), ["bin/plugin"]), command=["sh", "-c", "exec monitor"])
