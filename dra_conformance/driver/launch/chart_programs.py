@@ -80,6 +80,8 @@ class ImageNeeds:
             self.tools.append(name)
         elif file := checkout.program(name) or checkout.script(name):
             self.files[name] = file
+        elif call.is_copied and PurePosixPath(call.word).parent.name not in ("bin", "sbin"):
+            return
         elif is_in_image_script and not call.is_exec:
             # Such a script also tries what only some nodes have.
             self.tools.append(name)
@@ -96,7 +98,11 @@ def needs_by_image(specs: list[Object], bodies: list[Object], checkout: Checkout
             if not (repository := binary_images.split_name(container.get("image") or "")[0]):
                 continue
             needs, commands = found.setdefault(repository, ImageNeeds()), ContainerCommands(container, spec, bodies)
-            for call in commands.calls(commands.own_command([]) or [PurePosixPath(repository).name], checkout.text_of):
+            every = [
+                commands.own_command([]) or [PurePosixPath(repository).name],
+                *commands.probes_and_hooks().values(),
+            ]
+            for call in (call for command in every for call in commands.calls(command, checkout.text_of)):
                 is_in_image_script = call.within is not None and not commands.is_mounted(call.within)
                 needs.add(call, checkout, is_in_image_script=is_in_image_script)
     for needs in found.values():

@@ -9,6 +9,8 @@ from dra_conformance.driver.launch import pod_templates, shell
 from dra_conformance.driver.launch.shell import Call
 from dra_conformance.kube.kinds import Object
 
+_PROBES_AND_HOOKS = ("startupProbe", "livenessProbe", "readinessProbe", "postStart", "preStop")
+
 
 @dataclass
 class ContainerCommands:
@@ -27,6 +29,12 @@ class ContainerCommands:
         is_path = arguments[0].startswith(("/", "./")) and not self.is_mounted(arguments[0])
         is_program = shell.is_shell(arguments[0]) or arguments[0] in (PurePosixPath(one).name for one in known)
         return arguments if is_path or is_program else []
+
+    def probes_and_hooks(self) -> dict[str, list[str]]:
+        """The commands that the kubelet runs in it, by the name of their field."""
+        fields = self.container | (self.container.get("lifecycle") or {})
+        actions = {name: (fields.get(name) or {}).get("exec") or {} for name in _PROBES_AND_HOOKS}
+        return {name: list(map(str, action["command"])) for name, action in actions.items() if action.get("command")}
 
     def calls(self, command: list[str], read_in_image: Callable[[str], bytes | None]) -> list[Call]:
         """Those of the programs and scripts that the image has to hold."""

@@ -19,6 +19,8 @@ _PROGRAMS = "/usr/local/bin"
 # A container that names one of these does not mean the driver.
 _INTERPRETERS = re.compile(r"(ba|da|a|k|z)?sh|python[0-9.]*|perl|ruby|java|node|kubectl|tini|dumb-init")
 _PASSES_ON = re.compile(rb'^\s*exec .*"\$\{?@\}?"', re.MULTILINE)
+# If one of these fails, the kubelet kills the container.
+_VITAL = ("startupProbe", "livenessProbe", "postStart")
 # The user of distroless's nonroot images.
 _NONROOT = 65532
 _ACCOUNTS = {
@@ -52,6 +54,8 @@ class Layout:
     # The paths of the entries that can be run. The first is the image's command.
     programs: list[str] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)
+    # The links that a container copies. They are written as files, since `cp -a` would copy the link.
+    copied: set[str] = field(default_factory=set)
     # By its path, the name under which containers run a program. It stands for no second one.
     run_as: dict[str, str] = field(default_factory=dict)
 
@@ -95,9 +99,12 @@ class Layout:
         calls = commands.calls(command, self.script_named)
         self.run_as = {own: os.path.basename(own) for call in calls if (own := self._own(call.word))} | self.run_as
         for number, call in enumerate(calls):
-            path = commands.path_of(call.path) if "/" in call.path else f"{_PROGRAMS}/{call.word}"
-            if not self._provide(path if "/" in call.path else call.word, path):
-                self._make_up_for(call, path, commands, is_first=number == 0 and call.word == command[0])
+            if not self._provide_for(call, commands):
+                self._make_up_for(call, commands, is_first=number == 0 and call.word == command[0])
+        for name, words in commands.probes_and_hooks().items():
+            for call in commands.calls(words, self.script_named):
+                if not self._provide_for(call, commands) and name in _VITAL and call.word == words[0]:
+                    raise _lacking(call, commands)
         security = (commands.spec.get("securityContext") or {}) | (container.get("securityContext") or {})
         has_user = re.fullmatch(r"[1-9][0-9]*(:.*)?", self.base.settings.get("User") or "")
         if security.get("runAsNonRoot") and security.get("runAsUser") is None and not has_user:
@@ -106,7 +113,7 @@ class Layout:
     def main_program(self, commands: ContainerCommands) -> Path | None:
         """Of the profile's files, the last that the container starts. A compiled program goes before a script."""
         calls = commands.calls(commands.own_command(self.programs), self.script_named)
-        own = [self.files[path] for call in calls if (path := self._own(call.word))]
+        own = [self.files[path] for call in calls if not call.is_copied and (path := self._own(call.word))]
         own = [file for file in own if not is_interpreter(file.name)]
         compiled = [file for file in own if executables.built_for(_start_of(file))]
         return next(reversed(compiled or own or [self.files[path] for path in self._without_interpreters()[:1]]), None)
@@ -127,6 +134,7 @@ class Layout:
         in_base = {os.path.basename(path) for path in self.base.entries}
         libraries = {library for library in libraries if library.name not in in_base}
         files = {os.path.normpath(library): library for library in sorted(libraries)} | self.files
+        files |= {path: self.files[self.links[path]] for path in sorted(self.copied)}
         contents = {self._place(path): _content_of(file) for path, file in files.items()}
         links = {self._place(path): to for path, to in self.links.items() if self._place(path) not in contents}
         environment = executables.go_environment(self.files[one] for one in self.programs) | self.base.environment
@@ -165,6 +173,17 @@ class Layout:
         name = os.path.basename(word)
         return word if word in self.files else next((at for at in self.programs if os.path.basename(at) == name), None)
 
+    def _provide_for(self, call: Call, commands: ContainerCommands) -> bool:
+        """Returns whether nothing is missing."""
+        path = _path_of(call, commands)
+        if not call.is_copied:
+            return self._provide(path if "/" in call.path else call.word, path)
+        is_taken = path in self.files or (path not in self.links and self.base.find(path))
+        if not is_taken and (own := self._own(path)):
+            self.links[path] = own
+            self.copied.add(path)
+        return True
+
     def _provide(self, word: str, path: str) -> bool:
         """Link what has that name to `path`, unless it is there. Returns whether the image has it."""
         own = self._own(word)
@@ -175,25 +194,21 @@ class Layout:
             self.links[path] = target
         return bool(target)
 
-    def _make_up_for(self, call: Call, path: str, commands: ContainerCommands, *, is_first: bool) -> None:
+    def _make_up_for(self, call: Call, commands: ContainerCommands, *, is_first: bool) -> None:
         """For a program that the image lacks. What a script merely may run is left to the script."""
-        name, container = PurePosixPath(call.word).name, commands.container
+        name = PurePosixPath(call.word).name
         others = self._without_interpreters() or self.programs * is_first
         compiled = [one for one in others if executables.built_for(_start_of(self.files[one]))]
         # The build may have another name than the program has in the real image.
         only = others if is_first and not compiled else compiled if is_first or call.is_exec else []
         could_be = len(only) == 1 and not (is_interpreter(name) or shell.is_wrapper(name) or call.is_script)
         if could_be and self.run_as.get(only[0], name if is_first or commands.can_register() else None) == name:
-            self.links[path], self.run_as[only[0]] = only[0], name
+            self.links[_path_of(call, commands)], self.run_as[only[0]] = only[0], name
             return
         # A script of the base may have branches that this container never takes.
         is_needed = is_first or call.is_first_line or (could_be and not (call.within and self.base.find(call.within)))
         if is_needed or self._is_surely_missing_script(call):
-            source = f"/bin/{name}" if shell.is_shell(name) else f"./{name}" if call.is_script else f"./bin/{name}"
-            raise UsageError(
-                f"Container {container['name']} runs {call.word}, which launch.binaries does not put into "
-                f"{container['image']}. Add it, as in {source}:{path}, or name an image that has it in baseImages."
-            )
+            raise _lacking(call, commands)
 
     def _is_surely_missing_script(self, call: Call) -> bool:
         """A relative word may be an option's value, and an interpreter also takes a folder, or adds a suffix."""
@@ -202,6 +217,19 @@ class Layout:
 
     def _place(self, path: str) -> str:
         return self.base.place_for(path).lstrip("/")
+
+
+def _path_of(call: Call, commands: ContainerCommands) -> str:
+    return commands.path_of(call.path) if "/" in call.path else f"{_PROGRAMS}/{call.word}"
+
+
+def _lacking(call: Call, commands: ContainerCommands) -> UsageError:
+    name, container, path = PurePosixPath(call.word).name, commands.container, _path_of(call, commands)
+    source = f"/bin/{name}" if shell.is_shell(name) else f"./{name}" if call.is_script else f"./bin/{name}"
+    return UsageError(
+        f"Container {container['name']} runs {call.word}, which launch.binaries does not put into "
+        f"{container['image']}. Add it, as in {source}:{path}, or name an image that has it in baseImages."
+    )
 
 
 def _start_of(file: Path) -> bytes:

@@ -45,6 +45,8 @@ class Call:
     within: str | None = None
     # It is in that script's `#!` line.
     is_first_line: bool = False
+    # `cp` or `install` takes this file, which may be no program at all.
+    is_copied: bool = False
     # Where the script has gone with `cd`, if that is known.
     folder: str = ""
 
@@ -100,6 +102,10 @@ class _Reader:
                 self._script(rest[0], rest[2:], like.within, depth)
             else:
                 self._file(rest, replace(like, is_script=True), depth, by_shell=True)
+        elif name in ("cp", "install"):
+            self._note(word, like)
+            for source in _absolute_sources(arguments):
+                self._note(source, Call("", within=like.within, is_copied=True))
         elif _SCRIPT_RUNNER.fullmatch(name):
             self._note(word, like)
             self._note(_script_among(arguments), replace(like, is_script=True))
@@ -173,6 +179,13 @@ def _wrapped(wrapper: str, arguments: list[str]) -> list[str]:
         if not (is_value or re.fullmatch(r"-.*|[0-9][-0-9a-fx.,]*[smhd]?", word) or _ASSIGNMENT.fullmatch(word)):
             return arguments[index:]
     return []
+
+
+def _absolute_sources(arguments: list[str]) -> list[str]:
+    has_target = any(word == "-t" or word.startswith("--target-directory") for word in arguments)
+    pairs = zip(["", *arguments], arguments, strict=False)
+    operands = [word for before, word in pairs if word[:1] != "-" and before not in ("-t", "--target-directory")]
+    return [word for word in (operands if has_target else operands[:-1]) if word.startswith("/")]
 
 
 def _script_among(arguments: list[str]) -> str:

@@ -237,3 +237,19 @@ def test_the_plugin_stands_for_no_second_program(folder_with, plugin, sidecar, m
 def test_only_the_plugins_script_gets_the_build_under_another_name(folder_with):
     with pytest.raises(UsageError, match=r"runs monitor,.*Add it"):
         fitted(on_busybox(folder_with({"bin/plugin": PROGRAM}), ["bin/plugin"]), command=["sh", "-c", "exec monitor"])
+
+
+def test_probes_hooks_and_copies_find_their_programs(folder_with, tmp_path):
+    names = ["bin/plugin", "bin/probe", "bin/stop", "bin/cni"]
+    layout = on_busybox(folder_with({name: name for name in names}), names)
+    hooks = {"preStop": {"exec": {"command": ["sh", "-c", "/opt/stop; absent"]}}}
+    script = "cp -a /opt/cni /etc/env /host/bin/; plugin"
+
+    fitted(layout, command=["sh", "-c", script], livenessProbe={"exec": {"command": ["/probe"]}}, lifecycle=hooks)
+    image = written(layout, tmp_path)
+
+    assert sorted(layout.links) == ["/opt/cni", "/opt/stop", "/probe"]
+    assert [image.content_of(path) for path in sorted(layout.links)] == [b"bin/cni", b"bin/stop", b"bin/probe"]
+    assert image.resolved("/opt/cni") == "/opt/cni"
+    with pytest.raises(UsageError, match=r"runs /health,.*Add it"):
+        fitted(layout, command=["plugin"], livenessProbe={"exec": {"command": ["/health"]}})

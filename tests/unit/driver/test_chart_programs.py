@@ -52,3 +52,12 @@ def test_an_image_with_a_program_that_is_not_built_stays_a_comment(folder_with, 
 
     assert yaml.safe_load(text)["launch"]["binaries"] == {"a.test/built": ["./bin/plugin"]}
     assert "#   a.test/not: [./bin/controller]" in text
+
+
+def test_the_programs_of_probes_and_those_that_are_copied_are_found(folder_with):
+    text = lines_for(
+        folder_with(FILES | {"bin/cni": "x", "bin/target": "x"}).folder,
+        {"image": "d", "command": ["plugin"], "readinessProbe": {"exec": {"command": ["/helper"]}}},
+        init=[{"image": "d", "command": ["sh", "-c", "install -m 755 /opt/cni /target; cp /proc/params /a"]}],
+    )
+    assert yaml.safe_load(text)["launch"]["binaries"] == {"d": ["./bin/plugin", "./bin/helper", "./bin/cni"]}
