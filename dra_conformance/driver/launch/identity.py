@@ -8,13 +8,14 @@ from pathlib import Path
 
 import msgspec
 
-from dra_conformance.driver.launch import binary_images, driver_version, helm
+from dra_conformance.driver.launch import binary_images, driver_version, helm, pod_templates
 from dra_conformance.driver.launch.container_commands import ContainerCommands
 from dra_conformance.driver.launch.image_contents import ImageContents
 from dra_conformance.driver.launch.image_layout import Layout
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.profile.model import LoadedProfile
 from dra_conformance.driver.profile.reading import program_of
+from dra_conformance.errors import UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
 from node_agent import protocol
@@ -23,6 +24,11 @@ from node_agent.protocol import Registration
 
 # Programs that only start the driver. Their own digest would be the same for every build of it.
 _STARTERS = re.compile(r"(python|pypy|node|ruby|perl)[0-9.]*|(ba|da|a|z)?sh|busybox|java|go|uv|env|sudo|nice|timeout")
+_INTERPRETERS = re.compile(rf"{_STARTERS.pattern}|ld-.*|dotnet|deno|bun|php[0-9.]*|beam\.smp")
+
+
+class OtherBuildRuns(UsageError):
+    """The verdict would be of a program that the profile does not give."""
 
 
 class DriverBuild(msgspec.Struct):
@@ -39,13 +45,13 @@ class DriverBuild(msgspec.Struct):
 
 
 def identify(loaded: LoadedProfile, client: NodeClient | None) -> DriverBuild:
-    """Never fails: a run that cannot name the build still judges it."""
+    """Raises only OtherBuildRuns: a run that cannot name the build still judges it."""
     launch, found, image, chart = loaded.profile.launch, DriverBuild(), None, {}
     with suppress(Exception):
         if launch and launch.helm:
             with helm.local_chart(loaded, launch.helm) as folder:
                 chart = helm.metadata_of(folder)
-    with suppress(Exception):
+    try:
         if launch and launch.fake is not None:
             found = DriverBuild(importlib.metadata.version("dra-conformance"), artifact="the built-in fake driver")
         elif launch and launch.command:
@@ -55,6 +61,10 @@ def identify(loaded: LoadedProfile, client: NodeClient | None) -> DriverBuild:
             pod = next(pod for pod in pods if pod["metadata"]["uid"] == running.pod)
             image = _image_of(pod)
             found = _of_binary(client, running, pod) if _has_binaries(loaded, pod) else of_pod(pod)
+    except OtherBuildRuns:
+        raise
+    except Exception:
+        found = DriverBuild()
     found.version = loaded.profile.version or found.version
     found.chart = f"{chart['name']} {chart['version']}" if chart else None
     if not found.version and (version := driver_version.of_install(loaded, image, chart)):
@@ -64,8 +74,10 @@ def identify(loaded: LoadedProfile, client: NodeClient | None) -> DriverBuild:
 
 def of_command(loaded: LoadedProfile, command: list[str]) -> DriverBuild:
     file = _own_file(loaded, command)
-    if file is None:
-        return DriverBuild()
+    return _of_file(file) if file else DriverBuild()
+
+
+def _of_file(file: Path) -> DriverBuild:
     content = file.read_bytes()
     kind = "program" if content.startswith(b"\x7fELF") else "script"
     return DriverBuild(go_version(content), f"sha256:{hashlib.sha256(content).hexdigest()}", f"{kind} {file.name}")
@@ -100,28 +112,41 @@ def _has_binaries(loaded: LoadedProfile, pod: Object) -> bool:
 
 def _of_binary(client: NodeClient, running: Registration, pod: Object) -> DriverBuild:
     """The program that has registered. If that is an interpreter, the script that its container starts."""
-    loaded, launch, started = client.loaded, client.loaded.profile.launch, set()
+    loaded, launch, started, bases = client.loaded, client.loaded.profile.launch, set(), set()
     executed = client.call(protocol.Digest(f"/proc/{running.pid}/exe"))
     for container in _plugin_containers(pod["spec"]):
         if launch and (key := binary_images.key_for(launch, container["image"])):
             layout = Layout.of(loaded, launch.binaries[key], ImageContents([]))
-            for program in layout.programs:
-                build = of_command(loaded, [str(layout.files[program])])
-                if build.digest == f"sha256:{executed}":
+            for path in dict.fromkeys([*layout.programs, *layout.files]):
+                file = layout.files[path]
+                if not _STARTERS.fullmatch(file.name) and (build := _of_file(file)).digest == f"sha256:{executed}":
                     return build
             started.add(layout.main_program(ContainerCommands(container, pod["spec"])))
-    return of_command(loaded, [str(only)]) if len(started) == 1 and (only := started.pop()) else DriverBuild()
+            bases |= {launch.base_images[key]} if key in launch.base_images else set()
+    link = client.call(client.command(["readlink", f"/proc/{running.pid}/exe"]))
+    if link.code or not executed:
+        return DriverBuild()
+    program = link.output.strip()
+    if _INTERPRETERS.fullmatch(Path(program).name):
+        script = _of_file(only) if len(started) == 1 and (only := started.pop()) else DriverBuild()
+        return script if (script.artifact or "").startswith("script") else DriverBuild()
+    if bases:
+        raise OtherBuildRuns(
+            f"The driver that registered is {program} of the base image {', '.join(sorted(bases))}, and no program "
+            f"of launch.binaries. Put your build in its place, as in ./bin/plugin:{program}. "
+            "To test the image as it is, name it in launch.images instead."
+        )
+    return DriverBuild()
 
 
 def _plugin_containers(spec: Object) -> list[Object]:
     """Those that register with the kubelet, and not sidecars."""
     restartable = [one for one in spec.get("initContainers", []) if one.get("restartPolicy") == "Always"]
     containers = [*spec["containers"], *restartable]
-    host_paths = {one["name"]: one["hostPath"]["path"] for one in spec.get("volumes", []) if "hostPath" in one}
     registering = [
         container
         for container in containers
-        if any("plugins_registry" in host_paths.get(mount["name"], "") for mount in container.get("volumeMounts", []))
+        if any("plugins_registry" in path for path in pod_templates.host_paths_of(container, spec))
     ]
     return registering or containers
 

@@ -112,11 +112,13 @@ class Layout:
 
     def main_program(self, commands: ContainerCommands) -> Path | None:
         """Of the profile's files, the last that the container starts. A compiled program goes before a script."""
-        calls = commands.calls(commands.own_command(self.programs), self.script_named)
-        own = [self.files[path] for call in calls if not call.is_copied and (path := self._own(call.word))]
+        calls = commands.calls(commands.own_command(self.programs) or self.programs[:1], self.script_named)
+        own = [
+            self.files[path] for call in calls if not call.is_copied and (path := self._own(_path_of(call, commands)))
+        ]
         own = [file for file in own if not is_interpreter(file.name)]
         compiled = [file for file in own if executables.built_for(_start_of(file))]
-        return next(reversed(compiled or own or [self.files[path] for path in self._without_interpreters()[:1]]), None)
+        return next(reversed(compiled or own), None)
 
     def script_named(self, word: str) -> bytes | None:
         own = self._own(word)

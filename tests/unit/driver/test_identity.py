@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from dra_conformance.cluster import image_archive
 from dra_conformance.driver.launch.identity import DriverBuild, go_version, identify, of_pod
 from dra_conformance.driver.profile.model import LoadedProfile, Profile
-from dra_conformance.errors import HarnessError
+from dra_conformance.errors import HarnessError, UsageError
 from node_agent import protocol
 
 DIGEST = f"sha256:{'ab' * 32}"
@@ -161,3 +161,35 @@ def test_what_cannot_be_read_is_unknown_and_ends_no_run(tmp_path):
 
     assert identify(profile(tmp_path, version="7"), client(broken)) == DriverBuild("7")
     assert identify(profile(tmp_path, launch={"command": ["./gone"]}), None) == DriverBuild()
+
+
+def on_base(folder, entry, command, program):
+    """What `identify` says if the base's `program` has registered."""
+    (folder / "plugin").write_bytes(go_program("v9.0.0"))
+    (folder / "main.py").write_bytes(b"pass")
+    running = pod("d:v1")
+    running["spec"]["containers"][1]["command"] = command
+    node = client(lambda: SimpleNamespace(pod="ours", pid=7), running)
+    node.loaded = profile(folder, launch={"manifests": ["."], "binaries": {"d": [entry]}, "baseImages": {"d": "d.tar"}})
+    node.command = tuple
+    link = SimpleNamespace(code=0, output=f"{program}\n")
+    node.call = {protocol.Digest("/proc/7/exe"): "ab" * 32, ("readlink", "/proc/7/exe"): link}.get
+    return identify(node.loaded, node)
+
+
+@pytest.mark.parametrize("entry", ["plugin", "main.py"])
+def test_a_run_on_the_bases_own_build_is_refused(tmp_path, entry):
+    with pytest.raises(UsageError, match=r"is /usr/bin/released of the base image d\.tar"):
+        on_base(tmp_path, entry, ["released"], "/usr/bin/released")
+
+
+@pytest.mark.parametrize(
+    ("entry", "command", "artifact"),
+    [
+        ("main.py:/app/main.py", ["sh", "-c", "cd /app && python3 main.py"], "script main.py"),
+        ("main.py", ["python3", "/opt/released.py"], None),
+        ("plugin", ["python3", "-m", "released"], None),
+    ],
+)
+def test_behind_an_interpreter_only_a_script_that_is_started_is_named(tmp_path, entry, command, artifact):
+    assert on_base(tmp_path, entry, command, "/usr/bin/python3.11").artifact == artifact
