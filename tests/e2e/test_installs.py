@@ -170,7 +170,8 @@ def test_a_patched_chart_has_its_stand_in_first_also_after_a_reboot(kept, api):
 
     assert kept.results().outcomes == {"REC-001": "passed", "REC-004": "passed"}
     (statement,) = json.loads((kept.out / "conformance.json").read_text())["statements"]
-    assert (statement["driverVersion"], statement["driverChart"]) == ("0.1.0", "fake-driver 0.1.0")
+    assert statement["driverVersion"] == "local build in chart fake-driver 0.1.0"
+    assert (statement["driverArtifact"], statement["driverChart"]) == ("script start.sh", "fake-driver 0.1.0")
     assert (statement["hardware"]["inReach"], statement["hardware"]["standIns"]) == (False, ["sh"])
     assert "spec.template.spec.volumes[hardware].hostPath.path" in statement["patches"][0]["fields"]
     with closing(attach(kept)) as cluster:

@@ -21,9 +21,11 @@ class Version(NamedTuple):
 
 
 def of_install(loaded: LoadedProfile, image: str | None, chart: Object) -> Version | None:
-    """The first that is numbered. The tag goes before the label, which an image may have from its base."""
+    """The tag, unless it is `latest`. Or else the first that is numbered."""
     launch, tag = loaded.profile.launch, binary_images.split_name(image or "")[1]
-    label = _label_of(loaded, launch, image) if launch and image and not _NUMBERED.fullmatch(tag or "") else None
+    if tag and tag != "latest":
+        return Version(tag, "the image's tag")
+    label = _label_of(loaded, launch, image) if launch and image else None
     given = [
         (tag, "the image's tag"),
         (label, "the image's label"),

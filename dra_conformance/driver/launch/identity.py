@@ -47,6 +47,7 @@ class DriverBuild(msgspec.Struct):
 def identify(loaded: LoadedProfile, client: NodeClient | None) -> DriverBuild:
     """Raises only OtherBuildRuns: a run that cannot name the build still judges it."""
     launch, found, image, chart = loaded.profile.launch, DriverBuild(), None, {}
+    is_local_build = False
     with suppress(Exception):
         if launch and launch.helm:
             with helm.local_chart(loaded, launch.helm) as folder:
@@ -59,14 +60,17 @@ def identify(loaded: LoadedProfile, client: NodeClient | None) -> DriverBuild:
         elif client and (running := client.registration()):
             pods = client.api.all(kinds.POD, fields=f"spec.nodeName={client.node.name}")
             pod = next(pod for pod in pods if pod["metadata"]["uid"] == running.pod)
-            image = _image_of(pod)
-            found = _of_binary(client, running, pod) if _has_binaries(loaded, pod) else of_pod(pod)
+            image, is_local_build = _image_of(pod), _has_binaries(loaded, pod)
+            found = _of_binary(client, running, pod) if is_local_build else of_pod(pod)
     except OtherBuildRuns:
         raise
     except Exception:
         found = DriverBuild()
     found.version = loaded.profile.version or found.version
     found.chart = f"{chart['name']} {chart['version']}" if chart else None
+    if not found.version and is_local_build:
+        # The image's tag and the chart's versions are those of a release.
+        found.version = "local build" + (f" in chart {found.chart}" if found.chart else "")
     if not found.version and (version := driver_version.of_install(loaded, image, chart)):
         found.version, found.version_source = version
     return found

@@ -129,11 +129,12 @@ def test_an_installed_driver_is_the_pod_behind_the_registration_socket(tmp_path)
     [
         ("v2.0", "22.04", "1.10", ("v2.0", "the image's tag")),
         ("latest", "2.1.0", "1.10", ("2.1.0", "the image's label")),
-        ("dev", None, "1.10", ("1.10", "the chart's appVersion")),
+        ("abc1234", "22.04", "1.10", ("abc1234", "the image's tag")),
+        ("latest", None, "1.10", ("1.10", "the chart's appVersion")),
         ("latest", None, "latest", ("0.3.0", "the chart's version")),
     ],
 )
-def test_the_version_is_the_first_with_a_number(tmp_path, tag, label, app_version, expected):
+def test_the_version_is_the_tag_or_the_first_with_a_number(tmp_path, tag, label, app_version, expected):
     (tmp_path / "Chart.yaml").write_text(f"{{apiVersion: v2, name: c, version: 0.3.0, appVersion: '{app_version}'}}")
     settings = {"Labels": {"org.opencontainers.image.version": label}}
     image_archive.write(tmp_path / "d.tar", f"docker.io/library/d:{tag}", [], env=[], command=[], settings=settings)
@@ -149,10 +150,13 @@ def test_of_an_images_programs_the_one_that_registered_is_named(tmp_path):
         (tmp_path / name).write_bytes(go_program("(devel)", name))
     digest = digest_of((tmp_path / "second").read_bytes())
     node = client(lambda: SimpleNamespace(pod="ours", pid=7), pod("d:v1"))
-    node.loaded = profile(tmp_path, launch={"manifests": ["."], "binaries": {"d": ["first", "second"]}})
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: c, version: 0.3.0, appVersion: v1}")
+    node.loaded = profile(tmp_path, launch={"helm": {"chart": "."}, "binaries": {"d": ["first", "second"]}})
     node.call = {protocol.Digest("/proc/7/exe"): digest.removeprefix("sha256:")}.get
 
-    assert identify(node.loaded, node) == DriverBuild("v1", digest, "program second", "the image's tag")
+    assert identify(node.loaded, node) == DriverBuild(
+        "local build in chart c 0.3.0", digest, "program second", None, "c 0.3.0"
+    )
 
 
 def test_what_cannot_be_read_is_unknown_and_ends_no_run(tmp_path):
