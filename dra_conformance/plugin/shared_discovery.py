@@ -128,8 +128,10 @@ def _discover_on(lease: Lease, needs: Needs, run: WorkerConfig) -> Outcome:
             outcome.steps.setdefault(step, msgspec.structs.replace(observe(error, context), step=step))
 
         def identify_by_pod() -> None:
-            if outcome.identity.digest is None and (found := identify(loaded, context.node_client)).artifact:
-                outcome.identity = found
+            if outcome.identity.digest is None:
+                found = identify(loaded, context.node_client)
+                if found.artifact or (found.version and not outcome.identity.version):
+                    outcome.identity = found
 
         # A program can be named even if it then does not start.
         outcome.identity = identify(loaded, None)

@@ -47,7 +47,7 @@ class DriverBuild(msgspec.Struct):
 def identify(loaded: LoadedProfile, client: NodeClient | None) -> DriverBuild:
     """Raises only OtherBuildRuns: a run that cannot name the build still judges it."""
     launch, found, image, chart = loaded.profile.launch, DriverBuild(), None, {}
-    is_local_build = False
+    has_seen_pod = is_local_build = False
     with suppress(Exception):
         if launch and launch.helm:
             with helm.local_chart(loaded, launch.helm) as folder:
@@ -60,7 +60,7 @@ def identify(loaded: LoadedProfile, client: NodeClient | None) -> DriverBuild:
         elif client and (running := client.registration()):
             pods = client.api.all(kinds.POD, fields=f"spec.nodeName={client.node.name}")
             pod = next(pod for pod in pods if pod["metadata"]["uid"] == running.pod)
-            image, is_local_build = _image_of(pod), _has_binaries(loaded, pod)
+            has_seen_pod, image, is_local_build = True, _image_of(pod), _has_binaries(loaded, pod)
             found = _of_binary(client, running, pod) if is_local_build else of_pod(pod)
     except OtherBuildRuns:
         raise
@@ -71,7 +71,7 @@ def identify(loaded: LoadedProfile, client: NodeClient | None) -> DriverBuild:
     if not found.version and is_local_build:
         # The image's tag and the chart's versions are those of a release.
         found.version = "local build" + (f" in chart {found.chart}" if found.chart else "")
-    if not found.version and (version := driver_version.of_install(loaded, image, chart)):
+    if not found.version and has_seen_pod and (version := driver_version.of_install(loaded, image, chart)):
         found.version, found.version_source = version
     return found
 

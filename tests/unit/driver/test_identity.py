@@ -197,3 +197,8 @@ def test_a_run_on_the_bases_own_build_is_refused(tmp_path, entry):
 )
 def test_behind_an_interpreter_only_a_script_that_is_started_is_named(tmp_path, entry, command, artifact):
     assert on_base(tmp_path, entry, command, "/usr/bin/python3.11").artifact == artifact
+
+
+def test_a_chart_gives_no_version_before_the_pod_was_seen(tmp_path):
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: c, version: 0.3.0, appVersion: v1}")
+    assert identify(profile(tmp_path, launch={"helm": {"chart": "."}}), None) == DriverBuild(chart="c 0.3.0")
