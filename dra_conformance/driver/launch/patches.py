@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from dra_conformance import scratch
 from dra_conformance.driver.launch import manifests
 from dra_conformance.driver.profile.model import Launch, LoadedProfile
-from dra_conformance.driver.profile.patch import Patch, target_in_words
+from dra_conformance.driver.profile.patch import Patch, documents_in, target_in_words
 from dra_conformance.errors import UsageError
 from dra_conformance.kube.kinds import Object
 
@@ -15,6 +15,7 @@ from dra_conformance.kube.kinds import Object
 _SELECTED = "dra-conformance.test/selected"
 _MARK = {"apiVersion": "v1", "kind": "Any", "metadata": {"name": "any", "annotations": {_SELECTED: "yes"}}}
 _NAMES_NO_OBJECT = re.compile(r"no resource matches strategic merge patch|no matches for")
+_DOCUMENT_START = re.compile(r"^(?:%.*\n)*---(?=\s|\Z)", re.MULTILINE)
 _MOST_LISTED = 30
 
 
@@ -24,8 +25,8 @@ class MatchesNothing(UsageError):
 
 def applied(loaded: LoadedProfile, launch: Launch, bodies: list[Object], *, must_match: bool = True) -> list[Object]:
     section = "previous" if launch is loaded.profile.previous else "launch"
-    for index, patch in enumerate(launch.patches):
-        text = loaded.text_of(patch)
+    documents = [(n, one, text) for n, one in enumerate(launch.patches) for text in _split(loaded.text_of(one))]
+    for index, patch, text in documents:
         name = f"{section}.patches[{index}] ({patch.path or 'inline'}, for {target_in_words(patch, text)})"
         batches = _without_namesakes(bodies)
         results = [_patched(batch, patch, text, name) for batch in batches]
@@ -34,6 +35,11 @@ def applied(loaded: LoadedProfile, launch: Launch, bodies: list[Object], *, must
         kept = (batch if result is None else result for batch, result in zip(batches, results, strict=True))
         bodies = [body for batch in kept for body in batch]
     return bodies
+
+
+def _split(text: str) -> list[str]:
+    """kustomize applies no document of a patch if one of them matches nothing."""
+    return list(filter(documents_in, _DOCUMENT_START.split(text)))
 
 
 def _without_namesakes(bodies: list[Object]) -> list[list[Object]]:

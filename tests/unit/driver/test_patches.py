@@ -81,3 +81,12 @@ def test_a_patch_that_cannot_be_applied_is_named_without_its_values(folder_with)
 )
 def test_what_a_patch_touches(text, fields):
     assert wording.fields_touched(text) == fields
+
+
+def test_each_document_of_a_patch_is_applied_on_its_own(folder_with):
+    entry = {
+        "patch": f"# Both.\n---\n{{apiVersion: batch/v1, kind: Job, metadata: {{name: gone}}}}\n--- # d\n{MERGE}---"
+    }
+    assert applied(folder_with, [entry], [daemon_set()], must_match=False) == [daemon_set("/fake")]
+    with pytest.raises(UsageError, match=r"for Job gone\) matches no object"):
+        applied(folder_with, [entry], [daemon_set()])
