@@ -227,7 +227,7 @@ class Hardware(Model):
     """What the run knows of the devices behind the driver. It cannot tell whether one within reach is real."""
 
     in_reach: bool
-    """Whether the node could reach its machine's devices. On `native` it can only with `--host-devices`."""
+    """Whether the node had its machine's /dev. On `native` it has only with `--host-devices`."""
     stand_ins: list[str] = []
     """The programs that played hardware."""
     set_up_by_hook: bool = False
@@ -239,9 +239,9 @@ class Hardware(Model):
         if self.in_reach:
             what, why = "the node's own was in reach", ""
         elif self.real_cores:
-            what, why = "only CPU cores were real", ": the node could not reach the machine's devices"
+            what, why = "only CPU cores were real", ": the node could read the machine's /sys, but lacked its /dev"
         else:
-            what, why = "not real", ": the node could not reach the machine's devices"
+            what, why = "not real", ": the node could read the machine's /sys, but lacked its /dev"
         if short:
             return what + ", with stand-ins" * bool(self.stand_ins and self.in_reach)
         stand_ins = f"; stand-ins: {', '.join(self.stand_ins)}" if self.stand_ins else ""

@@ -260,8 +260,14 @@ class TestFormats:
     @pytest.mark.parametrize(
         ("known", "words"),
         [
-            ({"in_reach": False, "set_up_by_hook": True}, "not real: the node could not reach the machine's devices"),
-            ({"in_reach": False, "real_cores": True}, "only CPU cores were real: the node could not reach the mach"),
+            (
+                {"in_reach": False, "set_up_by_hook": True},
+                "not real: the node could read the machine's /sys, but lacked its /dev",
+            ),
+            (
+                {"in_reach": False, "real_cores": True},
+                "only CPU cores were real: the node could read the machine's /sys",
+            ),
             ({"in_reach": True, "stand_ins": ["a", "b"]}, "the node's own was in reach; stand-ins: a, b"),
             ({"in_reach": True, "set_up_by_hook": True}, "the node's own was in reach; hooks.setUp may have faked"),
         ],
