@@ -9,8 +9,12 @@ from dra_conformance.driver.launch import image_contents, image_layout, images, 
 from dra_conformance.driver.launch.container_commands import ContainerCommands
 from dra_conformance.driver.launch.image_contents import ImageContents
 from dra_conformance.driver.launch.image_layout import Layout
+from dra_conformance.driver.launch.output import loader_complaint
+from dra_conformance.driver.launch.pods import output_of
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.profile.model import Launch
+from dra_conformance.errors import UsageError
+from dra_conformance.kube.api import Api
 from dra_conformance.kube.kinds import Object
 from node_agent import protocol
 
@@ -40,6 +44,19 @@ def use_loaded_image(container: Object) -> None:
     container["image"] = _with_tag(container["image"])
     if container.get("imagePullPolicy") != "Never":
         container["imagePullPolicy"] = "IfNotPresent"
+
+
+def refuse_unfit_base(api: Api, launch: Launch, pod: Object) -> None:
+    """A base keeps its own libraries, which may be older than those that a program was built with."""
+    statuses = pod_templates.container_statuses(pod)
+    restarted = {status["name"] for status in statuses if status.get("restartCount")}
+    for container in pod_templates.containers_of(pod["spec"]):
+        base = launch.base_images.get(key_for(launch, container["image"]) or "")
+        if base and container["name"] in restarted and (complaint := loader_complaint(output_of(api, [pod]))):
+            raise UsageError(
+                f"The libraries of the base image {base} do not fit a program of launch.binaries:\n  {complaint}\n"
+                "Link it statically, build it on that image, or name a newer one in baseImages."
+            )
 
 
 class BinaryImages:

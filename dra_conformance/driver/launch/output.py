@@ -8,6 +8,10 @@ OUTPUT_HEADING = "Its output:"
 _OUTPUT_LINES = 15
 # The words of Go's and Rust's runtimes.
 _PANIC = re.compile(r"^(panic:|fatal error:)|panicked at")
+# The words of glibc's and musl's loaders.
+_UNFIT_LIBRARY = re.compile(
+    r"^.*(version `.+' not found \(required by |symbol lookup error: |Error relocating ).*", re.MULTILINE
+)
 
 
 def log_tail(output: str) -> str:
@@ -18,6 +22,10 @@ def log_tail(output: str) -> str:
 def shows_crash(ending: Ending | None, output: str) -> bool:
     """A driver that gave up and exited has not crashed."""
     return isinstance(ending, Killed) or any(map(_PANIC.search, _last_words(output)))
+
+
+def loader_complaint(output: str) -> str | None:
+    return found[0].strip() if (found := _UNFIT_LIBRARY.search(output)) else None
 
 
 def _last_words(output: str) -> list[str]:

@@ -5,7 +5,16 @@ import secrets
 from collections.abc import Callable
 from functools import partial
 
-from dra_conformance.driver.launch import manifests, patches, pod_templates, routing, stand_ins, token_volumes, webhooks
+from dra_conformance.driver.launch import (
+    binary_images,
+    manifests,
+    patches,
+    pod_templates,
+    routing,
+    stand_ins,
+    token_volumes,
+    webhooks,
+)
 from dra_conformance.driver.launch.controllers import WorkloadController
 from dra_conformance.driver.launch.driver_controller import DriverController
 from dra_conformance.driver.launch.ending import Ending, SeenInPod
@@ -92,12 +101,14 @@ class ManifestLauncher(InstalledLauncher):
 
     def watch_set_up(self) -> None:
         self.supplies.set_up.watch_node_plugin()
+        self._refuse_unfit_bases()
 
     def wait_until_ready(self) -> None:
         self.supplies.wait_for_webhooks()
 
     def unmet_set_up(self) -> str | None:
         try:
+            self._refuse_unfit_bases()
             return next(filter(None, map(self.supplies.set_up.obstacle, self.objects.present(*CONTROLLERS))), None)
         except UsageError as error:
             return str(error)
@@ -121,6 +132,10 @@ class ManifestLauncher(InstalledLauncher):
                 if is_backing_off and container["restartCount"] > 1 and _is_on_node(pod):
                     return SeenInPod(f"keeps exiting, in container {container['name']}")
         return None
+
+    def _refuse_unfit_bases(self) -> None:
+        for pod in self._pods() if self.launch.base_images else ():
+            binary_images.refuse_unfit_base(self.client.api, self.launch, pod)
 
     def _pods(self) -> list[Object]:
         """The node plugin's come last, since a message shows the end of their output."""
