@@ -170,6 +170,8 @@ class Installation:
             yield
         finally:
             if then_set_up:
+                # The hook may replace the files and sockets that they hold.
+                self.stand_ins.remove()
                 self._set_node_up()
             self._launcher.install()
             self._wait_for_new_process()

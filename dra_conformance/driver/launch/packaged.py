@@ -76,8 +76,9 @@ class ManifestLauncher(InstalledLauncher):
                 pod_templates.add_metadata(template, "annotations", notes)
                 if is_a(body, kinds.DAEMON_SET):
                     pod_templates.keep_to_node(template["spec"], self.client.node.name)
-                    if self.client.profile.stand_ins:
-                        stand_ins.hold_back_until_ready(template["spec"])
+                is_plugin = is_a(body, kinds.DAEMON_SET) or pod_templates.mounts_plugins_registry(template["spec"])
+                if is_plugin and self.client.profile.stand_ins:
+                    stand_ins.hold_back_until_ready(template["spec"])
                 # Only the checks that ask for one judge tokens. All others get the pods as they are shipped.
                 if self.client.cluster.needs.new_cluster:
                     accounts = [*bodies, *self.objects.present(kinds.SERVICE_ACCOUNT)]

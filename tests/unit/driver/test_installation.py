@@ -267,6 +267,11 @@ def stand_in_states(node, tmp_path):
                 states[request.program.name] = StandInState([], keeps_exiting=False)
             case protocol.GetStandInState():
                 return states.get(request.name)
+            case protocol.RemoveStandIn():
+                node.events.append("no stand-in")
+                del states[request.name]
+            case "rmdir":
+                pass
             case "mkdir":
                 node.events.append("let pods start")
             case _:
@@ -287,6 +292,15 @@ def test_a_stand_in_starts_between_set_up_and_driver_and_outlives_restarts(node,
     installation.come_back(after_reboot=True)
 
     assert node.events == [*whole_start, "kill", "start", *whole_start]
+
+
+def test_set_up_never_runs_under_a_stand_in(node, stand_in_states):
+    installation = Installation(node)
+    installation.take_over()
+    with installation.taken_down(then_set_up=True):
+        node.events.clear()
+
+    assert node.events == ["no stand-in", "setUp", "stand-in", "let pods start", "start"]
 
 
 def test_a_stand_in_that_exits_excuses_the_driver_and_one_that_keeps_exiting_is_an_error(node, stand_in_states):
