@@ -23,6 +23,7 @@ from dra_conformance.waiting.deadlines import timeout_scale
 
 # Helm's own default.
 _HOOK_SECONDS = 300
+_FETCH_SECONDS = 60
 _PLUGIN = "dra-conformance"
 _PLUGIN_FILE = {
     "apiVersion": "v1",
@@ -96,16 +97,31 @@ def metadata_of(chart: Path) -> Object:
     return dict(next(go_yaml.documents(printed, lambda _: True, strict=False)).content)
 
 
-def fetch_dependencies(chart: Path, *, plain_http: bool, refresh: bool) -> None:
-    """Into its charts/ folder. Without `refresh`, the user's repositories are not asked for their indexes."""
-    options = ["--plain-http"] * (plain_http and refresh) + ["--skip-refresh"] * (not refresh)
+def fetch_dependencies(chart: Path, repository: str, *, plain_http: bool) -> None:
+    """Into its charts/ folder. No other repository is asked, and the user's cache stays as it is."""
+    options = ["--skip-refresh"] if repository.startswith("file://") else ["--plain-http"] * plain_http
     try:
-        _run(["dependency", "update", *options, "--", str(chart)], "get it")
+        with scratch.folder() as folder:
+            (config := folder / "repositories.yaml").touch(mode=0o600)
+            config.write_text(json.dumps({"repositories": _users_entries_for(repository)}))
+            variables = dict.fromkeys(("HELM_REPOSITORY_CACHE", "HELM_CONTENT_CACHE"), str(folder))
+            variables["HELM_REPOSITORY_CONFIG"] = str(config)
+            _run(["dependency", "update", *options, "--", str(chart)], "get it", variables, seconds=_FETCH_SECONDS)
     except HelmError as error:
         # Its own last word is that no index is cached. Why it got none is among its notes of progress.
         causes = re.findall(r"Unable to get an update from .*:\s+(.*)", error.printed)
         is_for_no_index = causes and "no cached repo" in str(error)
         raise (HelmError(f"Helm cannot get it: {causes[0]}") if is_for_no_index else error) from None
+
+
+def _users_entries_for(repository: str) -> list[Object]:
+    """Those of `helm repo add`, which hold its alias and its login."""
+    file = Path(os.fsdecode(_run(["env", "HELM_REPOSITORY_CONFIG"], "tell its settings").strip()))
+    entries: list[Object] = []
+    with suppress(OSError, go_yaml.Mistake):
+        entries = (go_yaml.load(file.read_bytes()) or {}).get("repositories") or []
+    wanted = repository.rstrip("/")
+    return [one for one in entries if wanted in (one["url"].rstrip("/"), f"@{one['name']}", f"alias:{one['name']}")]
 
 
 def template(chart: Path, values: Values, options: Sequence[str] = ()) -> list[Object]:
@@ -198,9 +214,10 @@ def _run(
     purpose: str,
     variables: dict[str, str] | None = None,
     on_wait: Callable[[], None] = lambda: None,
+    seconds: float = 3 * _HOOK_SECONDS,
 ) -> bytes:
     environment = {name: value for name, value in os.environ.items() if not name.startswith(_OVERRIDES)}
-    seconds = 3 * _HOOK_SECONDS * timeout_scale()
+    seconds *= timeout_scale()
     give_up = time.monotonic() + seconds
     with subprocess.Popen(
         [clients.helm(), *arguments],

@@ -125,9 +125,10 @@ def _build(dependency: Object, chart: Path, copy: Path, folder: Path, plain_http
         raise UsageError(f"{needs}, and names no repository for it. {advice}.")
     local = _folder_of(dependency, chart)
     wanted = {"name": name, "version": dependency.get("version") or "*"}
-    _new_chart(folder, "fetch", [wanted | {"repository": f"file://{local}" if local else repository}])
+    source = f"file://{local}" if local else repository
+    _new_chart(folder, "fetch", [wanted | {"repository": source}])
     try:
-        helm.fetch_dependencies(folder, plain_http=plain_http, refresh=local is None)
+        helm.fetch_dependencies(folder, source, plain_http=plain_http)
     except HelmError as error:
         raise UsageError(f"{needs}. {error}\n{advice}.") from None
     shutil.copytree(folder / "charts", copy / "charts", dirs_exist_ok=True)

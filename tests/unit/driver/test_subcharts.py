@@ -85,3 +85,18 @@ def test_a_remote_one_is_fetched_in_the_version_of_the_lock(tmp_path, repository
     (repository.folder / "far-1.0.1.tgz").rename(driver / "charts/far-1.0.1.tgz")
     with subcharts.completed(driver, []) as whole:
         assert whole == driver
+
+
+def test_the_users_other_repositories_and_cache_are_left_alone(tmp_path, repository):
+    subprocess.run(
+        [clients.helm(), "package", f"--destination={repository.folder}", chart(tmp_path / "far")], check=True
+    )
+    subprocess.run([clients.helm(), "repo", "index", repository.folder], check=True)
+    known = [{"name": "ours", "url": repository.url}, {"name": "other", "url": f"{repository.url}/other"}]
+    (tmp_path / "helm").mkdir(exist_ok=True)
+    (tmp_path / "helm/repositories.yaml").write_text(json.dumps({"repositories": known}))
+    driver = chart(tmp_path / "driver", {"name": "far", "version": "1.0.0", "repository": "@ours"})
+
+    assert rendered(driver) == ["driver-1.0.0", "far-1.0.0"]
+    assert set(repository.asked) == {"/index.yaml", "/far-1.0.0.tgz"}
+    assert [file.name for file in (tmp_path / "helm").rglob("*") if file.is_file()] == ["repositories.yaml"]
