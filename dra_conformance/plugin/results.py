@@ -43,6 +43,7 @@ class Results:
         self.saver = Saver(options.out, LocalPaths(run_paths.of_run(options, driver))) if options.out else None
         self._observations: list[Observation] = []
         self._patches = list(_patches_of(driver)) if driver else []
+        self._patch_files = list(_patch_files_of(driver)) if driver else []
         self.discovery: Discovery | None = None
         # The driver's version, digest and artifact, once discovery has looked.
         self.identity: dict[str, str | None] = {}
@@ -104,7 +105,7 @@ class Results:
 
     @cached_property
     def _recorded_profile(self) -> dict[str, Any] | None:
-        return record.recorded(self._driver.profile) if self._driver else None
+        return record.recorded(self._driver.profile, self._patch_files) if self._driver else None
 
     def _gone_wrong(self) -> list[Observation]:
         return [one for one in self._observations if control.went_wrong(one.ending)]
@@ -168,6 +169,11 @@ class Results:
             environment.feature_gates, environment.own_binaries = handle.gates, handle.own_binaries
             environment.features, environment.components = sorted(handle.features), handle.components
         return environment
+
+
+def _patch_files_of(driver: LoadedProfile) -> Iterator[str]:
+    for launch in filter(None, (driver.profile.launch, driver.profile.previous)):
+        yield from (redact(driver.text_of(patch)) for patch in launch.patches if patch.path)
 
 
 def _patches_of(driver: LoadedProfile) -> Iterator[PatchSummary]:

@@ -32,11 +32,7 @@ def merge(reports: list[Report]) -> Report:
 def _join_rebuilt(shards: dict[runs.Identity, list[Report]]) -> None:
     """Jobs that each build the driver get different digests. With no check in common, they are shards of one run."""
     for common in dict.fromkeys(identity._replace(driver_digest=None) for identity in list(shards)):
-        builds = [
-            identity
-            for identity in shards
-            if common.may_be(identity) and identity.driver_version == common.driver_version
-        ]
+        builds = [one for one in shards if one != common and one._replace(driver_digest=None) == common]
         ran = [check_id for build in builds for check_id in {one.id for shard in shards[build] for one in shard.checks}]
         if len(builds) > 1 and len(ran) == len(set(ran)):
             group = [shard for build in builds for shard in shards.pop(build)]
@@ -83,7 +79,9 @@ def _join_shards(shards: list[Report]) -> Report:
     checks = rule.stand_down(sorted(results.values(), key=lambda result: result.position))
     ran = {result.id for result in checks if result.ran_on is None}
     whole, environments = runs.totals(shards), [shard.environment for shard in shards]
-    identified = max(environments, key=lambda one: (bool(one.driver_digest), bool(one.driver_version)))
+    identified = max(
+        environments, key=lambda one: (bool(one.driver_digest), bool(one.driver_version), bool(one.driver_chart))
+    )
     shared = {
         **{name: getattr(identified, name) for name in _BUILD},
         "code_coverage": code_coverage.of_all(environments),

@@ -16,19 +16,21 @@ class Identity(NamedTuple):
     profile: str
     driver_version: str | None
     driver_digest: str | None
+    driver_chart: str | None
 
     def may_be(self, other: "Identity") -> bool:
         """Whether it differs only in knowing less of the driver's build."""
         return self != other and self in (
             other._replace(driver_digest=None),
             other._replace(driver_digest=None, driver_version=None),
+            other._replace(driver_digest=None, driver_version=None, driver_chart=None),
         )
 
 
 def identity(environment: Environment) -> Identity:
     """The same for all shards of one run that got as far as the driver."""
     profile = hashlib.sha256(json.dumps(environment.profile, sort_keys=True, default=str).encode()).hexdigest()
-    build = environment.driver_version, environment.driver_digest
+    build = environment.driver_version, environment.driver_digest, environment.driver_chart
     return Identity(environment.label, environment.harness, environment.runtime, profile[:8], *build)
 
 
@@ -97,7 +99,7 @@ def _labels(environments: list[Environment]) -> list[str]:
     """Each says what sets its run apart."""
     identities = list(map(identity, environments))
     labels = []
-    for label, harness, runtime, profile, version, digest in identities:
+    for label, harness, runtime, profile, version, digest, chart in identities:
         alike = [other for other in identities if other.label == label]
         words = [label]
         if any(other.driver_version != version for other in alike):
@@ -105,6 +107,8 @@ def _labels(environments: list[Environment]) -> list[str]:
         if others := {other.driver_digest for other in alike if other.driver_version == version} - {digest}:
             is_enough = short_digest(digest) not in map(short_digest, others)
             words.append(f"digest {short_digest(digest) if is_enough else digest}")
+        charts = {other.driver_chart for other in alike if other.driver_version == version}
+        words += [f"chart {chart or 'unknown'}"] if len(charts) > 1 else []
         words += [f"harness {harness or 'unknown'}"] if any(other.harness != harness for other in alike) else []
         words += [runtime or "runtime unknown"] if any(other.runtime != runtime for other in alike) else []
         words += [f"profile {profile}"] if any(other.profile != profile for other in alike) else []

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -17,7 +18,7 @@ _TOO_SMALL_FOR_A_SECRET = re.compile(r"(?i:true|false|none)|\d{0,2}|\$\(\w+\)")
 _LEFT_OUT = "***"
 
 
-def recorded(profile: Profile) -> dict[str, Any]:
+def recorded(profile: Profile, patch_files: Sequence[str] = ()) -> dict[str, Any]:
     """The same for all shards of a run, and different for profiles that differ in more than their credentials."""
     written = profile.model_dump(exclude_defaults=True)
     # A token may be issued anew for each shard, and a short password could be guessed from a digest.
@@ -37,8 +38,10 @@ def recorded(profile: Profile) -> dict[str, Any]:
 
     without_credentials = portable(written, "")
     shown: dict[str, Any] = _shown(without_credentials, "")
-    if shown != written:
-        content = json.dumps(without_credentials, sort_keys=True).encode()
+    if shown != written or patch_files:
+        content = "\0".join(
+            [json.dumps(without_credentials, sort_keys=True), *map(credentials.redact, patch_files)]
+        ).encode()
         shown["digest"] = hashlib.pbkdf2_hmac("sha256", content, profile.driver.encode(), 200_000, 8).hex()
     return shown
 

@@ -358,3 +358,9 @@ def test_of_patches_and_stand_ins_only_the_places_are_recorded(register):
     assert shown["standIns"] == [command(DB_PASS="***")["launch"] | {"ready": "***"}]
     assert redact(f"open-sesame swordfish hunter2 {TOKEN}").count("[redacted: ") == 4
     assert redact("./driver Secret licence data.password") == "./driver Secret licence data.password"
+
+
+def test_profiles_whose_patch_files_differ_are_told_apart():
+    patched = profile(launch={"manifests": ["."], "patches": [{"path": "patch.yaml"}]})
+    first, again, other = (record.recorded(patched, [text]) for text in ("path: /a", "path: /a", "path: /b"))
+    assert first == again != other

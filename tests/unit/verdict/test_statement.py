@@ -275,6 +275,10 @@ class TestFormats:
     def test_of_the_hardware_only_what_is_known_is_said(self, known, words):
         assert run_of(hardware=Hardware(**known)).statements[0].facts()["hardware"].startswith(words)
 
+    def test_runs_of_two_charts_stay_apart(self):
+        whole = stored(run_of(driver_chart="gpu 0.3.0"), run_of(driver_chart="gpu 0.4.0"))
+        assert [one.label.rpartition(", ")[2] for one in whole.statements] == ["chart gpu 0.3.0", "chart gpu 0.4.0"]
+
     @pytest.mark.parametrize("render", [plain, page, markdown.render])
     def test_each_puts_runs_side_by_side(self, render):
         whole = stored(run_of(), run_of({"ADMIN-2": FAILED, "STAT-1": LACKS}, driver_version="v2"))
