@@ -32,7 +32,7 @@ def digest_of(content):
 
 
 def pod(image, image_id=f"example.com/d@{DIGEST}", *, registers=True):
-    mounts = [{"name": "registry"}] if registers else []
+    mounts = [{"name": "registry", "mountPath": "/registry"}] if registers else []
     return {
         "metadata": {"uid": "ours"},
         "spec": {
