@@ -19,6 +19,8 @@ ARCHITECTURE = pins.go_architecture()
 BUSYBOX = b"\0[\0[[\0env\0sh\0"
 PROGRAM = b"\x7fELF\x02\x01".ljust(18, b"\0") + b"\x3e\0"
 PLUGIN = "/usr/local/bin/plugin"
+REGISTRY = {"volumes": [{"name": "registry", "hostPath": {"path": "/var/lib/kubelet/plugins_registry"}}]}
+REGISTERS = {"volumeMounts": [{"name": "registry", "mountPath": "/registry"}]}
 
 
 def on_busybox(loaded, entries):
@@ -33,7 +35,7 @@ def debian(files=None, **settings):
 
 def fitted(layout, spec=None, **container):
     container |= {"name": "c", "image": "i"}
-    layout.fit(ContainerCommands(container, spec or {}))
+    layout.fit(ContainerCommands(container, spec or REGISTRY))
     return container
 
 
@@ -54,7 +56,7 @@ def written(layout, tmp_path):
         ({"args": ["/etc/x/conf"], "volumeMounts": [{"mountPath": "/etc/x"}]}, [PLUGIN], []),
         ({"command": ["/bin/sh", "-c", "plugin"]}, ["/bin/sh", "-c", "plugin"], []),
         ({"args": ["sh", "-c", "probe || true\n/opt/plugin"]}, None, ["/opt/plugin"]),
-        ({"args": ["sh", "-c", "probe; exec /opt/renamed"]}, None, ["/opt/renamed"]),
+        ({"args": ["sh", "-c", "probe; exec /opt/renamed"]} | REGISTERS, None, ["/opt/renamed"]),
     ],
 )
 def test_the_program_is_where_the_container_looks_for_it(folder_with, container, command, links):
@@ -191,3 +193,63 @@ def test_a_base_in_each_format(tmp_path):
     for name, words in (("oci", "one image for amd64.*arm64"), ("root/etc", "neither"), ("root/etc/a", "Cannot read")):
         with pytest.raises(UsageError, match=words):
             image_contents.read(tmp_path / name, "amd64")
+
+
+@pytest.mark.parametrize(
+    ("container", "settings"),
+    [
+        ({"command": ["python3", "main.py"], "workingDir": "/app"}, {}),
+        ({"command": ["python3", "main.py"]}, {"WorkingDir": "/app"}),
+        ({"command": ["sh", "-c", "cd /app && python3 main.py"]}, {}),
+        ({"command": ["sh", "-c", 'cd "$HOME" && python3 main.py']}, {}),
+        ({"command": ["python3", "-W", "ignore", "/app/main.py", "-c", "/etc/conf"]}, {}),
+        ({"command": ["python3", "/app"]}, {}),
+    ],
+)
+def test_a_python_driver_is_not_refused(folder_with, container, settings):
+    base = debian({"usr/bin/python3": PROGRAM}, **settings)
+    layout = Layout.of(folder_with({"main.py": "pass"}), ["./main.py:/app/main.py"], base)
+    fitted(layout, **container)
+    assert layout.links == {}
+
+
+@pytest.mark.parametrize(
+    ("script", "settings"), [("cd /app; python3 -X dev main.py", {}), ("python3 main.py", {"WorkingDir": "/app"})]
+)
+def test_a_script_replaces_the_bases_in_the_working_folder(folder_with, script, settings):
+    base = debian({"usr/bin/python3": PROGRAM}, **settings)
+    layout = Layout.of(folder_with({"main.py": "pass"}), ["./main.py"], base)
+    fitted(layout, command=["sh", "-c", script])
+    assert layout.links == {"/app/main.py": "/usr/local/bin/main.py"}
+
+
+@pytest.mark.parametrize("plugin", ["plugin", "renamed"])
+@pytest.mark.parametrize("sidecar", [["sh", "-c", "exec monitor"], ["monitor"]])
+@pytest.mark.parametrize("mounts", [{}, REGISTERS])
+def test_the_plugin_stands_for_no_second_program(folder_with, plugin, sidecar, mounts):
+    layout = on_busybox(folder_with({"bin/plugin": PROGRAM}), ["bin/plugin"])
+    fitted(layout, command=["sh", "-c", f"exec {plugin}"], **REGISTERS)
+    fitted(layout, command=["sh", "-c", f"exec /opt/{plugin} --init"])
+    with pytest.raises(UsageError, match=r"runs monitor,.*Add it"):
+        fitted(layout, command=sidecar, **mounts)
+
+
+def test_only_the_plugins_script_gets_the_build_under_another_name(folder_with):
+    with pytest.raises(UsageError, match=r"runs monitor,.*Add it"):
+        fitted(on_busybox(folder_with({"bin/plugin": PROGRAM}), ["bin/plugin"]), command=["sh", "-c", "exec monitor"])
+
+
+def test_probes_hooks_and_copies_find_their_programs(folder_with, tmp_path):
+    names = ["bin/plugin", "bin/probe", "bin/stop", "bin/cni"]
+    layout = on_busybox(folder_with({name: name for name in names}), names)
+    hooks = {"preStop": {"exec": {"command": ["sh", "-c", "/opt/stop; absent"]}}}
+    script = "cp -a /opt/cni /etc/env /host/bin/; plugin"
+
+    fitted(layout, command=["sh", "-c", script], livenessProbe={"exec": {"command": ["/probe"]}}, lifecycle=hooks)
+    image = written(layout, tmp_path)
+
+    assert sorted(layout.links) == ["/opt/cni", "/opt/stop", "/probe"]
+    assert [image.content_of(path) for path in sorted(layout.links)] == [b"bin/cni", b"bin/stop", b"bin/probe"]
+    assert image.resolved("/opt/cni") == "/opt/cni"
+    with pytest.raises(UsageError, match=r"runs /health,.*Add it"):
+        fitted(layout, command=["plugin"], livenessProbe={"exec": {"command": ["/health"]}})

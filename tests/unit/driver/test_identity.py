@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from dra_conformance.cluster import image_archive
 from dra_conformance.driver.launch.identity import DriverBuild, go_version, identify, of_pod
 from dra_conformance.driver.profile.model import LoadedProfile, Profile
-from dra_conformance.errors import HarnessError
+from dra_conformance.errors import HarnessError, UsageError
 from node_agent import protocol
 
 DIGEST = f"sha256:{'ab' * 32}"
@@ -32,7 +32,7 @@ def digest_of(content):
 
 
 def pod(image, image_id=f"example.com/d@{DIGEST}", *, registers=True):
-    mounts = [{"name": "registry"}] if registers else []
+    mounts = [{"name": "registry", "mountPath": "/registry"}] if registers else []
     return {
         "metadata": {"uid": "ours"},
         "spec": {
@@ -129,11 +129,12 @@ def test_an_installed_driver_is_the_pod_behind_the_registration_socket(tmp_path)
     [
         ("v2.0", "22.04", "1.10", ("v2.0", "the image's tag")),
         ("latest", "2.1.0", "1.10", ("2.1.0", "the image's label")),
-        ("dev", None, "1.10", ("1.10", "the chart's appVersion")),
+        ("abc1234", "22.04", "1.10", ("abc1234", "the image's tag")),
+        ("latest", None, "1.10", ("1.10", "the chart's appVersion")),
         ("latest", None, "latest", ("0.3.0", "the chart's version")),
     ],
 )
-def test_the_version_is_the_first_with_a_number(tmp_path, tag, label, app_version, expected):
+def test_the_version_is_the_tag_or_the_first_with_a_number(tmp_path, tag, label, app_version, expected):
     (tmp_path / "Chart.yaml").write_text(f"{{apiVersion: v2, name: c, version: 0.3.0, appVersion: '{app_version}'}}")
     settings = {"Labels": {"org.opencontainers.image.version": label}}
     image_archive.write(tmp_path / "d.tar", f"docker.io/library/d:{tag}", [], env=[], command=[], settings=settings)
@@ -149,10 +150,13 @@ def test_of_an_images_programs_the_one_that_registered_is_named(tmp_path):
         (tmp_path / name).write_bytes(go_program("(devel)", name))
     digest = digest_of((tmp_path / "second").read_bytes())
     node = client(lambda: SimpleNamespace(pod="ours", pid=7), pod("d:v1"))
-    node.loaded = profile(tmp_path, launch={"manifests": ["."], "binaries": {"d": ["first", "second"]}})
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: c, version: 0.3.0, appVersion: v1}")
+    node.loaded = profile(tmp_path, launch={"helm": {"chart": "."}, "binaries": {"d": ["first", "second"]}})
     node.call = {protocol.Digest("/proc/7/exe"): digest.removeprefix("sha256:")}.get
 
-    assert identify(node.loaded, node) == DriverBuild("v1", digest, "program second", "the image's tag")
+    assert identify(node.loaded, node) == DriverBuild(
+        "local build in chart c 0.3.0", digest, "program second", None, "c 0.3.0"
+    )
 
 
 def test_what_cannot_be_read_is_unknown_and_ends_no_run(tmp_path):
@@ -161,3 +165,40 @@ def test_what_cannot_be_read_is_unknown_and_ends_no_run(tmp_path):
 
     assert identify(profile(tmp_path, version="7"), client(broken)) == DriverBuild("7")
     assert identify(profile(tmp_path, launch={"command": ["./gone"]}), None) == DriverBuild()
+
+
+def on_base(folder, entry, command, program):
+    """What `identify` says if the base's `program` has registered."""
+    (folder / "plugin").write_bytes(go_program("v9.0.0"))
+    (folder / "main.py").write_bytes(b"pass")
+    running = pod("d:v1")
+    running["spec"]["containers"][1]["command"] = command
+    node = client(lambda: SimpleNamespace(pod="ours", pid=7), running)
+    node.loaded = profile(folder, launch={"manifests": ["."], "binaries": {"d": [entry]}, "baseImages": {"d": "d.tar"}})
+    node.command = tuple
+    link = SimpleNamespace(code=0, output=f"{program}\n")
+    node.call = {protocol.Digest("/proc/7/exe"): "ab" * 32, ("readlink", "/proc/7/exe"): link}.get
+    return identify(node.loaded, node)
+
+
+@pytest.mark.parametrize("entry", ["plugin", "main.py"])
+def test_a_run_on_the_bases_own_build_is_refused(tmp_path, entry):
+    with pytest.raises(UsageError, match=r"is /usr/bin/released of the base image d\.tar"):
+        on_base(tmp_path, entry, ["released"], "/usr/bin/released")
+
+
+@pytest.mark.parametrize(
+    ("entry", "command", "artifact"),
+    [
+        ("main.py:/app/main.py", ["sh", "-c", "cd /app && python3 main.py"], "script main.py"),
+        ("main.py", ["python3", "/opt/released.py"], None),
+        ("plugin", ["python3", "-m", "released"], None),
+    ],
+)
+def test_behind_an_interpreter_only_a_script_that_is_started_is_named(tmp_path, entry, command, artifact):
+    assert on_base(tmp_path, entry, command, "/usr/bin/python3.11").artifact == artifact
+
+
+def test_a_chart_gives_no_version_before_the_pod_was_seen(tmp_path):
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: c, version: 0.3.0, appVersion: v1}")
+    assert identify(profile(tmp_path, launch={"helm": {"chart": "."}}), None) == DriverBuild(chart="c 0.3.0")

@@ -260,14 +260,24 @@ class TestFormats:
     @pytest.mark.parametrize(
         ("known", "words"),
         [
-            ({"in_reach": False, "set_up_by_hook": True}, "not real: the node could not reach the machine's devices"),
-            ({"in_reach": False, "real_cores": True}, "only CPU cores were real: the node could not reach the mach"),
+            (
+                {"in_reach": False, "set_up_by_hook": True},
+                "not real: the node could read the machine's /sys, but lacked its /dev",
+            ),
+            (
+                {"in_reach": False, "real_cores": True},
+                "only CPU cores were real: the node could read the machine's /sys",
+            ),
             ({"in_reach": True, "stand_ins": ["a", "b"]}, "the node's own was in reach; stand-ins: a, b"),
             ({"in_reach": True, "set_up_by_hook": True}, "the node's own was in reach; hooks.setUp may have faked"),
         ],
     )
     def test_of_the_hardware_only_what_is_known_is_said(self, known, words):
         assert run_of(hardware=Hardware(**known)).statements[0].facts()["hardware"].startswith(words)
+
+    def test_runs_of_two_charts_stay_apart(self):
+        whole = stored(run_of(driver_chart="gpu 0.3.0"), run_of(driver_chart="gpu 0.4.0"))
+        assert [one.label.rpartition(", ")[2] for one in whole.statements] == ["chart gpu 0.3.0", "chart gpu 0.4.0"]
 
     @pytest.mark.parametrize("render", [plain, page, markdown.render])
     def test_each_puts_runs_side_by_side(self, render):
