@@ -51,7 +51,8 @@ class Player:
                 self._clean_runs[call.config] = self._claims.run_cleanly(call.config)
             self._claims.expect(self._clean_runs[call.config])
         # Plain files outside the driver's folders may stand in for its hardware.
-        with_effects = ("hardware", "file") if self._subject.state.footprint.undone else ("hardware",)
+        footprint = self._subject.state.footprint
+        with_effects = ("hardware", "file") if footprint.undone else ("hardware",)
         self._looks.begin_case()
         for step in case.steps:
             if step.fault and step.fault.target in with_effects and step.verb not in _WITHOUT_A_LOOK:

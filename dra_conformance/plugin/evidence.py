@@ -21,8 +21,9 @@ def gather(context: CheckContext, *, whole_logs: bool) -> dict[str, str]:
     for driver in context.drivers.started:
         sources[f"calls-{driver.process_name}-{driver.node.name}.txt"] = partial(_calls, driver)
     if subject := context.subject:
-        sources["driver-output.txt"] = subject.installation.output
-        sources["stand-ins-output.txt"] = subject.installation.stand_ins.output
+        installation = subject.installation
+        sources["driver-output.txt"] = installation.output
+        sources["stand-ins-output.txt"] = installation.stand_ins.output
         sources["direct-calls.txt"] = lambda: "\n".join(subject.wire.transcript + subject.health.transcript)
         sources["tapped-calls.txt"] = lambda: "\n".join(
             map(str, tap.all_calls() if (tap := subject.disruptions.open_tap) else [])
