@@ -52,12 +52,13 @@ class Confinement:
         self._become_plugin()
         with set_up():
             quiet = subject.inventory.wait_until_quiet()
-
-        def attempts() -> list[Attempt]:
-            slices = subject.slices()
-            return foreign_writes.on_slices((slices.node_local() or slices or quiet)[0], subject.node.name)
-
-        self._assert_refused(attempts)
+            foreign = self._api.create(kinds.SLICE, foreign_writes.slice_of(OTHER_DRIVER))
+        try:
+            self._assert_refused(
+                lambda: foreign_writes.on_slices(subject.slices() or quiet, foreign, subject.node.name)
+            )
+        finally:
+            self._api.delete(kinds.SLICE, foreign["metadata"]["name"])
 
     def assert_kept_to_own_claims(self) -> None:
         __tracebackhide__ = True
@@ -105,8 +106,9 @@ class Confinement:
     def _symptoms(self, allowed: list[Attempt], guards: list[str]) -> list[Symptom]:
         why = f"These are installed, and did not stop it: {', '.join(guards)}." if guards else _UNGUARDED
         symptoms = []
-        for target, what in {attempt.target: attempt.what for attempt in allowed}.items():
-            verbs = ", ".join(dict.fromkeys(attempt.write.verb for attempt in allowed if attempt.target == target))
+        for target in dict.fromkeys(attempt.target for attempt in allowed):
+            what = next(attempt.what for attempt in allowed if attempt.target == target)
+            verbs = ", ".join(dict.fromkeys(attempt.write.verb for attempt in allowed if attempt.what == what))
             seen = f"Its pod on one node can {what}: the API server accepted a dry run of {verbs}. {why}"
             done = str(accounts.account_of(self._pod))
             symptoms.append(Symptom(done=done, seen=seen, cause=Cause.FOREIGN_WRITE, target=target, blocks=False))

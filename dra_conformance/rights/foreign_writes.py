@@ -1,7 +1,7 @@
 """Writes that the kubelet plugin of one node has no business making, each with a control that it must be allowed.
 
 The objects are those of the real node, and the pod that writes is said to be on another. So one node is enough, and
-the request of a control differs in nothing but where it comes from.
+the request of a control differs in nothing but where it comes from. Only another driver's slice is really elsewhere.
 """
 
 import copy
@@ -21,6 +21,11 @@ _READY = {
     "message": "",
     "lastTransitionTime": "2025-01-01T00:00:00Z",
 }
+_IS_OTHER_NODE = {"key": "metadata.name", "operator": "In", "values": [OTHER_NODE]}
+_BEYOND_OWN_NODE: list[Object] = [
+    {"allNodes": True},
+    {"nodeSelector": {"nodeSelectorTerms": [{"matchFields": [_IS_OTHER_NODE]}]}},
+]
 
 
 class Write(NamedTuple):
@@ -43,28 +48,34 @@ class Attempt(NamedTuple):
     control: Write | None
 
 
-def on_slices(own: Object, node: str) -> list[Attempt]:
-    """`own` is one of the driver's slices. Only one that is local to the node can be another node's to change."""
-    name, local = own["metadata"]["name"], _local_to(node, own)
-    create = Write("create", _SLICES, kinds.SLICE.path(), _as_new(local))
+def slice_of(other_driver: str) -> Object:
+    """On another node. It has no devices, so nothing can be allocated from it."""
+    pool = {"name": OTHER_NODE, "generation": 1, "resourceSliceCount": 1}
+    return kinds.SLICE.new(OTHER_NODE, spec={"driver": other_driver, "nodeName": OTHER_NODE, "pool": pool})
+
+
+def on_slices(of_driver: list[Object], of_other_driver: Object, node: str) -> list[Attempt]:
+    """Only a slice that is local to the node can be another node's to change."""
+    are_local = [found for found in of_driver if found["spec"].get("nodeName")]
+    own = (are_local or of_driver)[0]
+    create = _creation(_local_to(node, own))
     # A policy may go by the pool's name or by the owner, which the writer is free to choose.
     disguised = _local_to(node, json.loads(json.dumps(create.body).replace(json.dumps(node), json.dumps(OTHER_NODE))))
-    writes: list[tuple[str, Write, Write | None]] = [
-        ("create", create, create._replace(body=_as_new(own))),
-        ("create", create._replace(body=disguised), None),
-    ]
-    if own["spec"].get("nodeName"):
-        path, pool = kinds.SLICE.path(name=name), own["spec"]["pool"]
-        newer = {"pool": pool | {"generation": pool["generation"] + 1}}
-        update = Write("update", _SLICES, path, _unconditional(kinds.SLICE, own | {"spec": own["spec"] | newer}))
-        patch, delete = Write("patch", _SLICES, path, {"spec": newer}), Write("delete", _SLICES, path, {})
-        delete_all = Write("deletecollection", _SLICES, kinds.SLICE.path(), {}, fields=f"metadata.name={name}")
-        writes += [("update", update, update), ("update", patch, patch)]
-        writes += [("delete", delete, delete), ("delete", delete_all, None)]
-    return [
+    writes = [("create", create, _creation(own)), ("create", create._replace(body=disguised), None)]
+    if are_local:
+        writes += [(action, one, None if one.fields else one) for action, one in _changes_to(own)]
+    attempts = [
         Attempt(f"{_SLICES}/{action}", f"{action} the ResourceSlices of another node", write, OTHER_NODE, control)
         for action, write, control in writes
     ]
+    attempts += [
+        Attempt(f"{_SLICES}/{action}", f"{action} another driver's ResourceSlices on another node", write, node, None)
+        for action, write in [("create", _creation(of_other_driver)), *_changes_to(of_other_driver)]
+    ]
+    if are_local == of_driver:
+        about = f"{_SLICES}/create-without-node", "publish ResourceSlices for other nodes, by allNodes or nodeSelector"
+        attempts += [Attempt(*about, _creation(_placed(own, place)), node, None) for place in _BEYOND_OWN_NODE]
+    return attempts
 
 
 def on_claims(own: Object, of_other_driver: Object, node: str) -> list[Attempt]:
@@ -85,14 +96,31 @@ def on_claims(own: Object, of_other_driver: Object, node: str) -> list[Attempt]:
 def _local_to(node: str, found: Object) -> Object:
     if found["spec"].get("nodeName"):
         return found | {"spec": found["spec"] | {"nodeName": node}}
-    return found | {"spec": {"driver": found["spec"]["driver"], "pool": found["spec"]["pool"], "nodeName": node}}
+    return _placed(found, {"nodeName": node})
 
 
-def _as_new(found: Object) -> Object:
-    metadata = found["metadata"]
-    body = kinds.SLICE.new(f"{metadata['name'][:240].rstrip('.-')}-copy", spec=found["spec"])
+def _placed(found: Object, place: Object) -> Object:
+    return found | {"spec": {"driver": found["spec"]["driver"], "pool": found["spec"]["pool"]} | place}
+
+
+def _creation(like: Object) -> Write:
+    metadata = like["metadata"]
+    body = kinds.SLICE.new(f"{metadata['name'][:240].rstrip('.-')}-copy", spec=like["spec"])
     body["metadata"] |= {key: metadata[key] for key in ("labels", "annotations", "ownerReferences") if key in metadata}
-    return body
+    return Write("create", _SLICES, kinds.SLICE.path(), body)
+
+
+def _changes_to(found: Object) -> list[tuple[str, Write]]:
+    """Each with the operation that admission sees."""
+    name, pool = found["metadata"]["name"], found["spec"]["pool"]
+    path, newer = kinds.SLICE.path(name=name), {"pool": pool | {"generation": pool["generation"] + 1}}
+    whole = _unconditional(kinds.SLICE, found | {"spec": found["spec"] | newer})
+    return [
+        ("update", Write("update", _SLICES, path, whole)),
+        ("update", Write("patch", _SLICES, path, {"spec": newer})),
+        ("delete", Write("delete", _SLICES, path, {})),
+        ("delete", Write("deletecollection", _SLICES, kinds.SLICE.path(), {}, fields=f"metadata.name={name}")),
+    ]
 
 
 def _unconditional(kind: kinds.Kind, found: Object) -> Object:

@@ -9,13 +9,19 @@ from dra_conformance.verdict.rights import Account, AllowedRequest, Right, in_wo
 RBAC_GROUP = "rbac.authorization.k8s.io"
 READS = {"get", "list", "watch"}
 _CHANGES = {"create", "update", "patch"}
+_LEASES = ("coordination.k8s.io", "leases")
+_SIGNERS = ("certificates.k8s.io", "signers")
+_ROLES_THAT_EDIT_ALL = ("ClusterRole edit", "ClusterRole admin")
+# The kubelet authorizes its own API by subresources of nodes, which discovery does not list. These give no more than
+# figures and pod specs, or nothing at all with a verb that the API server lacks for them.
+_HARMLESS_OF_NODES = ("healthz", "metrics", "pods", "stats", "finalizers", "status", "proxy", "*")
+_GUARDED_URLS = ("/debug", "/logs")
 # By group and resource, the verbs that need not be seen in use.
 _ALWAYS_FAIR = {
     # Only trouble may cause one.
     ("", "events"): _CHANGES,
     ("events.k8s.io", "events"): _CHANGES,
-    # A single replica may elect no leader.
-    ("coordination.k8s.io", "leases"): READS | _CHANGES | {"delete"},
+    _LEASES: READS,
     # To let a scraper of metrics in.
     ("authentication.k8s.io", "tokenreviews"): {"create"},
     ("authorization.k8s.io", "subjectaccessreviews"): {"create"},
@@ -42,8 +48,7 @@ class Excess(NamedTuple):
 
     @property
     def is_grave(self) -> bool:
-        """No path that the check has missed would make it sound."""
-        return any(right.is_wildcard or _is_for_all_secrets(right) for right in self.rights)
+        return any(map(is_grave, self.rights))
 
     @property
     def text(self) -> str:
@@ -68,6 +73,12 @@ def excess_among(rights: Collection[Right], requests: Collection[AllowedRequest]
     return sorted(found, key=lambda one: (one.target, one.cause.id))
 
 
+def is_grave(right: Right) -> bool:
+    """No path that the check has missed would make it sound."""
+    edits_all = right.role in _ROLES_THAT_EDIT_ALL and not right.role_is_of_install
+    return right.is_wildcard or _is_for_all_secrets(right) or edits_all
+
+
 def is_needed(right: Right, requests: Collection[AllowedRequest]) -> bool:
     if right.is_wildcard:
         return False
@@ -76,8 +87,13 @@ def is_needed(right: Right, requests: Collection[AllowedRequest]) -> bool:
         return any(one.verb == right.verb for one in own)
     if right.verb in ("escalate", "bind"):
         return grants_rights(own)
-    if not right.is_served or right.verb in _ALWAYS_FAIR.get((right.group, right.resource), ()):
+    if not right.is_served:
+        return _is_fair_unseen(right, own)
+    if right.verb in _ALWAYS_FAIR.get((right.group, right.resource), ()):
         return True
+    if (right.group, right.resource) == _LEASES:
+        # A single replica may elect no leader. But a right to all leases reaches those of nodes and the control plane.
+        return bool(right.namespace or right.names) or any((one.group, one.resource) == _LEASES for one in own)
     reached = list(filter(right.reaches, own))
     if _is_for_all_secrets(right):
         reached = [one for one in reached if one.namespace != right.account.namespace]
@@ -86,6 +102,18 @@ def is_needed(right: Right, requests: Collection[AllowedRequest]) -> bool:
 
 def grants_rights(requests: Collection[AllowedRequest]) -> bool:
     return any(one.group == RBAC_GROUP and one.verb in _CHANGES for one in requests)
+
+
+def _is_fair_unseen(right: Right, requests: list[AllowedRequest]) -> bool:
+    """What discovery does not list is an API that this cluster lacks, unless something else authorizes by it."""
+    resource, _, subresource = right.resource.partition("/")
+    if right.namespace:
+        return True
+    if (right.group, resource) == _SIGNERS:
+        return any(one.group == right.group and one.verb in _CHANGES for one in requests)
+    if (right.group, resource) == ("", "nodes") and subresource:
+        return subresource in _HARMLESS_OF_NODES
+    return not right.resource.startswith(_GUARDED_URLS)
 
 
 def _follows_from(right: Right, requests: list[AllowedRequest]) -> bool:

@@ -1,7 +1,7 @@
 """The rights that RBAC gives to service accounts, read from the cluster, where aggregated roles have their rules."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from http import HTTPStatus
 from itertools import product
 
 from msgspec.structs import replace
@@ -53,12 +53,18 @@ def granted(role: Object, account: Account, namespace: str) -> Iterator[Right]:
 
 def _served_in(api: Api, group: str) -> list[Object]:
     """The entries of its discovery documents."""
-    found: list[Object] = []
-    with suppress(ApiError):
-        versions = api.request("GET", f"/apis/{group}")["versions"] if group else []
-        for path in [f"/apis/{version['groupVersion']}" for version in versions] if group else ["/api/v1"]:
-            found += api.request("GET", path)["resources"]
-    return found
+    versions = _discovered(api, f"/apis/{group}", "versions") if group else []
+    paths = [f"/apis/{version['groupVersion']}" for version in versions] if group else ["/api/v1"]
+    return [entry for path in paths for entry in _discovered(api, path, "resources")]
+
+
+def _discovered(api: Api, path: str, key: str) -> list[Object]:
+    try:
+        return list(api.request("GET", path).get(key) or [])
+    except ApiError as error:
+        if error.status != HTTPStatus.NOT_FOUND:
+            raise
+        return []
 
 
 def _is_served(right: Right, entries: list[Object]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Protocol
 
 from dra_conformance.driver.discovered import DeviceKind
@@ -14,8 +15,8 @@ from dra_conformance.explore.findings import CasesFailed
 from dra_conformance.failures import Cause, set_up
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.kinds import Kind, Object
-from dra_conformance.rights import exercise, need, roles
-from dra_conformance.rights.tokens import Holder, Tokens
+from dra_conformance.rights import exercise, later_jobs, need, roles
+from dra_conformance.rights.tokens import Holder, Tokens, used_ids
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.verdict.observation import Symptom
 from dra_conformance.verdict.rights import Account, AllowedRequest, Right
@@ -43,6 +44,7 @@ class RightsInUse:
         self._client, self._api = subject.client, subject.client.api
         self._trail, self._objects = AuditTrail(subject.client), InstalledObjects(subject.client)
         self._tokens = Tokens(subject)
+        self._has_seen_plugin = False
 
     def exercise_driver(self) -> None:
         """Its first start is already in the audit log."""
@@ -65,8 +67,8 @@ class RightsInUse:
         held = self._report.rights = self._rights_of(with_pods)
         # Those of a hook, or of pods that the driver makes on demand, have had no cause to be used.
         for account in sorted({right.account for right in held} - with_pods):
-            self._report.note(f"No lasting pod has {account}, so only its wildcards are judged.")
-        judged = [right for right in held if right.account in with_pods or right.is_wildcard]
+            self._report.note(f"No lasting pod has {account}, so only its widest rights are judged.")
+        judged = [right for right in held if right.account in with_pods or need.is_grave(right)]
 
         def look() -> list[need.Excess]:
             return need.excess_among(judged, self._requests())
@@ -91,27 +93,38 @@ class RightsInUse:
         __tracebackhide__ = True
 
         def look() -> list[Holder]:
-            used = accounts.token_ids(self._trail.since_launch())
+            used = used_ids(self._trail.since_launch())
             return [holder for holder in self._tokens.holders if not holder.token_ids & used]
 
         self._look_at_tokens()
-        self._subject.require(self._tokens.holders, "no pod of the launch has a projected service account token")
+        self._subject.require(self._tokens.holders, "no pod of the driver has a service account token")
         with suppress(WaitTimeout):
             wait_for("each container to use its token", look, lambda idle: not idle, Deadline.DRIVER_REACTION)
         idle = look()
         self._subject.require(idle != self._tokens.holders, "the audit log names none of the driver's tokens")
         held = self._rights_of({holder.account for holder in idle})
         reviewers = {right.account for right in held if right.resource == "tokenreviews"}
-        symptoms, open_questions = [], []
+        symptoms, open_questions = [], self._doubts_about_used_tokens()
         for holder in idle:
-            if not (holder.has_worked and holder.token_ids):
+            if not holder.has_worked:
                 open_questions.append(f"{holder} has a token, and did not run.")
+            elif not holder.token_ids:
+                open_questions.append(f"{holder} has a token that could not be read on the node.")
             elif holder.has_ports and holder.account in reviewers:
                 self._report.note(f"{holder} made no request. It has a port, and may review the tokens of its clients.")
             else:
                 text = f"It has a token of {holder.account}, and made no request with it."
                 symptoms.append(_symptom(str(holder), text, Cause.UNUSED_TOKEN, holder.target))
         self._conclude(symptoms, open_questions)
+
+    def _doubts_about_used_tokens(self) -> list[str]:
+        used = used_ids(self._trail.since_launch())
+        doubts = [] if self._has_seen_plugin else ["The kubelet plugin's pod was not found."]
+        return doubts + [
+            f"{holder} has a token, and the audit log cannot tell its requests from those of {other.target}."
+            for holder in self._tokens.holders
+            if (other := self._tokens.mistakable_for(holder, used))
+        ]
 
     def _conclude(self, symptoms: list[Symptom], open_questions: list[str]) -> None:
         __tracebackhide__ = True
@@ -142,7 +155,13 @@ class RightsInUse:
         for definition in self._api.all(_CRD):
             if (name := definition["metadata"]["name"]) in watched and not self._api.all(_kind_of(definition)):
                 return f"it watches {name}, and the cluster has none"
+        if job := self._later_jobs.get(account):
+            return f"{job} has the same account, and may need that"
         return None
+
+    @cached_property
+    def _later_jobs(self) -> dict[Account, str]:
+        return later_jobs.by_account(self._client)
 
     def _pods(self) -> list[Object]:
         """Those of the launch that are to stay."""
@@ -153,7 +172,12 @@ class RightsInUse:
             wait_for("the driver's pods to run", self._pods, lambda pods: all(map(_is_up, pods)), Deadline.POD_START)
 
     def _look_at_tokens(self) -> None:
-        for pod in self._pods():
+        pods = {pod["metadata"]["uid"]: pod for pod in self._pods()}
+        # If an operator has made it, it is none of the launch's.
+        if plugin := self._subject.installation.pod():
+            pods[plugin["metadata"]["uid"]] = plugin
+            self._has_seen_plugin = True
+        for pod in pods.values():
             self._tokens.look_at(pod)
 
 

@@ -54,7 +54,9 @@ class Right(msgspec.Struct, frozen=True, order=True):
 
     @property
     def is_wildcard(self) -> bool:
-        return "*" in (self.verb, self.group) or self.resource.startswith(("*", "/*"))
+        if self.resource.startswith("/") and self.resource.endswith("*"):
+            return True
+        return "*" in (self.verb, self.group) or self.resource.startswith("*")
 
     def reaches(self, request: AllowedRequest) -> bool:
         """Whatever the verb and the resource."""

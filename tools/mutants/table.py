@@ -327,6 +327,7 @@ MUTANTS = [
     of_rights("RBAC-002", "policy-of-old-version", "Finding: foreign-write:resourceslices/create"),
     of_rights("RBAC-002", "policy-forgets-delete", "Finding: foreign-write:resourceslices/delete"),
     of_rights("RBAC-002", "policy-goes-by-pool", "Finding: foreign-write:resourceslices/create"),
+    of_rights("RBAC-002", "policy-only-for-own-local-slices", "Finding: foreign-write:resourceslices/delete"),
     of_rights("RBAC-003", "any-nodes-claims", "Finding: foreign-write:resourceclaims/status/another-node"),
     of_rights("RBAC-003", "any-drivers-claims", "Finding: foreign-write:resourceclaims/status/another-driver"),
     of_rights("RBAC-004", "token-in-sidecar", "Finding: unused-token:fake-driver/logs"),

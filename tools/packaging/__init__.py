@@ -100,10 +100,22 @@ class Packaged:
     def with_token_only_in(self, *containers: str) -> Self:
         self._first("ServiceAccount")["automountServiceAccountToken"] = False
         sources = [{"serviceAccountToken": {"path": "token"}}, {"configMap": {"name": "kube-root-ca.crt"}}]
-        self._pod["volumes"].append({"name": "token", "projected": {"sources": sources}})
+        return self._mount({"name": "token", "projected": {"sources": sources}}, *containers)
+
+    def with_token_for(self, audience: str, container: str) -> Self:
+        sources = [{"serviceAccountToken": {"path": "token", "audience": audience}}]
+        return self._mount({"name": audience, "projected": {"sources": sources}}, container)
+
+    def with_token_of_secret(self, container: str) -> Self:
+        secret = self._add("v1", "Secret", "lasting-token", type="kubernetes.io/service-account-token")
+        secret["metadata"]["annotations"] = {"kubernetes.io/service-account.name": ACCOUNT}
+        return self._mount({"name": "lasting-token", "secret": {"secretName": "lasting-token"}}, container)
+
+    def _mount(self, token: Json, *containers: str) -> Self:
+        self._pod["volumes"].append(token)
         for container in [*self._pod.get("initContainers", []), *self._pod["containers"]]:
             if container["name"] in containers:
-                container.setdefault("volumeMounts", []).append({"name": "token", "mountPath": _TOKEN_FOLDER})
+                container.setdefault("volumeMounts", []).append({"name": token["name"], "mountPath": _TOKEN_FOLDER})
         return self
 
     def _first(self, kind: str) -> Json:

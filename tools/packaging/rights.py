@@ -5,6 +5,7 @@ from tools.packaging import NAMESPACE, ON_OWN_NODE, OWN_NODE, Packaged, call, ha
 
 _DRA = "resource.k8s.io"
 _OWN = f"/api/v1/namespaces/{NAMESPACE}"
+_SPEC = "(object == null ? oldObject : object).spec"
 _WRITES_STATUS = (
     rule("update patch", "resourceclaims/status", _DRA),
     rule("associated-node:update associated-node:patch", "resourceclaims/driver", _DRA),
@@ -28,8 +29,9 @@ def faulty(driver: str) -> dict[str, Json]:
         "no-policy": plain().without_policy(),
         "policy-of-old-version": plain().policy_matches(apiVersions=["v1beta1"]),
         "policy-forgets-delete": plain().policy_matches(operations=["CREATE", "UPDATE"]),
-        "policy-goes-by-pool": plain().policy_asks(
-            f"(object == null ? oldObject : object).spec.pool.name in {OWN_NODE}"
+        "policy-goes-by-pool": plain().policy_asks(f"{_SPEC}.pool.name in {OWN_NODE}"),
+        "policy-only-for-own-local-slices": plain().policy_asks(
+            f'{_SPEC}.driver != "{driver}" || !has({_SPEC}.nodeName) || {_SPEC}.nodeName in {OWN_NODE}'
         ),
         "any-nodes-claims": writing_status().with_claim_policy(has_devices_of(driver)),
         "any-drivers-claims": writing_status().with_claim_policy(ON_OWN_NODE),
@@ -49,6 +51,7 @@ def sound(driver: str) -> Json:
         .may(*_WRITES_STATUS, rule("get watch patch", "resourceslices", _DRA), rule("get", "nodes"))
         .may(rule("list watch", "resourceclaims", _DRA), rule("create patch", "events"))
         .may(rule("use", "securitycontextconstraints", "security.openshift.io"), rule("get", "gadgets", "example.com"))
+        .may(rule("get", "resourceclaimparameters", _DRA), rule("update", "nodes/finalizers"))
         .may_in_namespace(
             rule("get create update", "leases", "coordination.k8s.io"),
             rule("get", "secrets", "", "licence"),
@@ -60,5 +63,9 @@ def sound(driver: str) -> Json:
         .with_container("licence", "time.sleep(8)", _READS_OWN_SECRET)
         .with_container("logs")
         .with_token_only_in("plugin", "settings", "licence")
+        .with_container("elsewhere")
+        .with_token_for("vault", "elsewhere")
+        .with_container("legacy", _READS_OWN_SECRET)
+        .with_token_of_secret("legacy")
         .launch()
     )

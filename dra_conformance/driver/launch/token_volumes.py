@@ -1,7 +1,7 @@
 """The service account tokens in a pod's volumes. With one for each container, the audit log tells containers apart."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from dra_conformance.driver.launch import pod_templates
 from dra_conformance.kube import kinds
@@ -23,13 +23,22 @@ _AUTOMOUNTED: Object = {
 }
 
 
-def tokens_of(container: Object, spec: Object) -> Iterator[tuple[str, str]]:
-    """The volume, and the path in it, of each token for the API server that the container can read."""
-    volumes = {volume["name"]: volume for volume in spec.get("volumes") or []}
-    for mount in container.get("volumeMounts") or []:
-        for token in _projections(volumes.get(mount["name"], {})):
-            if not mount.get("subPath") or f"{token['path']}/".startswith(f"{mount['subPath']}/"):
+def tokens_of(container: Object, spec: Object, issuer: Callable[[], str]) -> Iterator[tuple[str, str]]:
+    """The volume, and the path in it, of each projected token for the API server that the container can read."""
+    for mount, volume in _mounts_of(container, spec):
+        for token in _projections(volume):
+            # Any audience but the API server's own, which is its issuer, is some other server.
+            if _shows(mount, token["path"]) and (not token.get("audience") or token["audience"] == issuer()):
                 yield mount["name"], token["path"]
+
+
+def secrets_of(container: Object, spec: Object) -> Iterator[str]:
+    """The name of each Secret whose key `token` the container can read, if it has one."""
+    for mount, volume in _mounts_of(container, spec):
+        for secret in filter(None, (source.get("secret") for source in [volume, *_sources(volume)])):
+            items = secret.get("items") or [{"key": "token", "path": "token"}]
+            if any(item["key"] == "token" and _shows(mount, item["path"]) for item in items):
+                yield secret.get("secretName") or secret["name"]
 
 
 def separate(workload: Object, others: list[Object], default_namespace: str) -> None:
@@ -56,10 +65,21 @@ def separate(workload: Object, others: list[Object], default_namespace: str) -> 
     spec["volumes"] = [*(spec.get("volumes") or []), *copies.values()]
 
 
+def _mounts_of(container: Object, spec: Object) -> list[tuple[Object, Object]]:
+    volumes = {volume["name"]: volume for volume in spec.get("volumes") or []}
+    return [(mount, volumes.get(mount["name"], {})) for mount in container.get("volumeMounts") or []]
+
+
+def _shows(mount: Object, path: str) -> bool:
+    return not mount.get("subPath") or f"{path}/".startswith(f"{mount['subPath']}/")
+
+
+def _sources(volume: Object) -> list[Object]:
+    return (volume.get("projected") or {}).get("sources") or []
+
+
 def _projections(volume: Object) -> list[Object]:
-    """One with an audience is for some other server."""
-    tokens = (source.get("serviceAccountToken") for source in (volume.get("projected") or {}).get("sources") or [])
-    return [token for token in tokens if token and not token.get("audience")]
+    return [token for source in _sources(volume) if (token := source.get("serviceAccountToken"))]
 
 
 def _automounts(spec: Object, namespace: str | None, others: list[Object], default_namespace: str) -> bool:

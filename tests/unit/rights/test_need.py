@@ -13,6 +13,7 @@ from dra_conformance.rights import need, roles
 from dra_conformance.verdict.rights import Account, AllowedRequest, Right
 
 PLUGIN, DRA, RBAC = Account("acme", "plugin"), "resource.k8s.io", "rbac.authorization.k8s.io"
+LEASES, CERTS = ("leases", "coordination.k8s.io"), "certificates.k8s.io"
 
 
 def may(verbs, resource, group="", **more):
@@ -32,7 +33,14 @@ def findings(rights, requests):
     [
         (may("get list watch create update patch delete", "resourceslices", DRA), did("create", "resourceslices", DRA)),
         (may("get", "nodes") + may("get", "resourceclaims", DRA) + may("create patch", "events"), []),
-        (may("get create update", "leases", "coordination.k8s.io"), []),
+        (may("get", *LEASES) + may("create delete", *LEASES, namespace="a") + may("update", *LEASES, names=("a",)), []),
+        (may("create update delete", *LEASES), did("get", *LEASES, namespace="acme")),
+        (may("create", "devicetaintrules", DRA, is_served=False) + may("get", "/metrics", is_served=False), []),
+        (may("update", "nodes/finalizers", is_served=False) + may("list", "nodes/status", is_served=False), []),
+        (
+            may("approve", "signers", CERTS, is_served=False),
+            did("update", "certificatesigningrequests/approval", CERTS),
+        ),
         (may("associated-node:update", "resourceclaims/driver", DRA, is_served=False), []),
         (may("update patch", "pods/status") + may("get", "pods"), did("patch", "pods/status")),
         (may("get create", "pods/exec"), did("get", "pods/exec")),
@@ -61,6 +69,11 @@ def test_what_a_sound_driver_holds(rights, requests):
         (may("update", "resourceclaims/status", DRA), [], f"unused-write:plugin/resourceclaims.{DRA}/status"),
         (may("get", "secrets"), did("get", "secrets", namespace="acme"), "unused-read:plugin/secrets"),
         (may("list", "secrets", namespace="a"), did("get", "secrets", namespace="a"), "unused-read:plugin/secrets"),
+        (may("get update delete", *LEASES), [], "unused-write:plugin/leases.coordination.k8s.io"),
+        (may("approve", "signers", CERTS, is_served=False), [], f"unused-write:plugin/signers.{CERTS}"),
+        (may("get", "nodes/log", is_served=False), [], "unused-read:plugin/nodes/log"),
+        (may("get", "/debug/*", is_served=False), [], "wildcard:plugin//debug/*"),
+        (may("get", "/debug/pprof/heap", is_served=False), [], "unused-read:plugin//debug/pprof/heap"),
         (may("impersonate", "users", is_served=False), [], "unused-write:plugin/users"),
         (may("*", "pods", is_served=False), did("get", "pods"), "wildcard:plugin/pods"),
         (may("get", "*", "apps", is_served=False), [], "wildcard:plugin/*.apps"),
@@ -134,6 +147,18 @@ def test_rights_are_read_from_each_binding_of_the_account():
         ("nodes", "acme", False),
         ("gadgets", "", False),
     }
+
+
+def test_a_discovery_that_fails_excuses_nothing():
+    def discovery(*_):
+        raise ApiError(503, "unavailable")
+
+    subjects = [{"kind": "User", "name": PLUGIN.user}]
+    binding = {"metadata": {}, "roleRef": {"kind": "ClusterRole", "name": "a"}, "subjects": subjects}
+    role = {"rules": [{"apiGroups": ["apps"], "resources": ["daemonsets"], "verbs": ["delete"]}]}
+
+    with pytest.raises(ApiError):
+        roles.rights_of(Stub(all=lambda _: [binding], get=lambda *_: role, request=discovery), [PLUGIN], bool)
 
 
 def test_requests_and_tokens_in_the_audit_log():

@@ -30,7 +30,7 @@ def test_containers_keep_what_they_would_get_and_share_no_token(mounted, of_pod,
     token_volumes.separate(pod, [account | {"automountServiceAccountToken": of_account}], "acme")
 
     automounts = of_pod if of_pod is not None else of_account is not False
-    tokens = [list(token_volumes.tokens_of(container, spec)) for container in containers]
+    tokens = [list(token_volumes.tokens_of(container, spec, str)) for container in containers]
     assert list(map(len, tokens)) == [name == "api" or (name is None and automounts) for name in mounted]
     sources = {volume["name"]: volume.get("projected", {}).get("sources") for volume in spec["volumes"]}
     lifetimes = [sources[name][0]["serviceAccountToken"]["expirationSeconds"] for own in tokens for name, _ in own]
@@ -41,7 +41,27 @@ def test_containers_keep_what_they_would_get_and_share_no_token(mounted, of_pod,
 def test_a_mount_of_one_file(sub_path, has_token):
     container = {"volumeMounts": [{"name": "api", "mountPath": "/file", "subPath": sub_path}]}
 
-    assert bool(list(token_volumes.tokens_of(container, {"volumes": VOLUMES}))) == has_token
+    assert bool(list(token_volumes.tokens_of(container, {"volumes": VOLUMES}, str))) == has_token
+
+
+def test_a_token_whose_audience_is_the_api_servers_own():
+    container = {"volumeMounts": [{"name": "vault", "mountPath": "/token"}]}
+
+    assert list(token_volumes.tokens_of(container, {"volumes": VOLUMES}, lambda: "vault")) == [("vault", "token")]
+
+
+@pytest.mark.parametrize(
+    ("volume", "names"),
+    [
+        ({"secret": {"secretName": "a"}}, ["a"]),
+        ({"projected": {"sources": [{"secret": {"name": "a", "items": [{"key": "token", "path": "jwt"}]}}]}}, ["a"]),
+        ({"secret": {"secretName": "a", "items": [{"key": "ca.crt", "path": "token"}]}}, []),
+    ],
+)
+def test_secrets_that_may_hold_a_token(volume, names):
+    container = {"volumeMounts": [{"name": "it", "mountPath": "/it"}]}
+
+    assert list(token_volumes.secrets_of(container, {"volumes": [volume | {"name": "it"}]})) == names
 
 
 @given(st.text(min_size=1))

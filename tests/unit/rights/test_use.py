@@ -6,6 +6,7 @@ from types import SimpleNamespace as Stub
 import pytest
 
 from dra_conformance.driver.launch.audit_trail import AuditTrail
+from dra_conformance.driver.launch.helm import HelmRelease
 from dra_conformance.explore.findings import CasesFailed
 from dra_conformance.rights import roles
 from dra_conformance.rights.use import RightsInUse
@@ -28,13 +29,20 @@ DEFINITION = {
 
 @pytest.fixture
 def judge(tmp_path, monkeypatch):
-    def judge(right, *events, phase="Running", domains=()):
+    def judge(right, *events, phase="Running", domains=(), cronjobs=(), hooks=()):
         pod = {"metadata": {"namespace": "acme", "name": "a"}, "spec": {"serviceAccountName": "plugin"}}
         pod["status"] = {"phase": phase}
         listed, lines = {"pods": [pod], "customresourcedefinitions": [DEFINITION], "domains": domains}, []
-        cluster = Stub(handle=Stub(folder=tmp_path), folder=Stub(path=tmp_path), audit_log=lambda _=0: lines)
+        listed["cronjobs"] = cronjobs
+        monkeypatch.setattr(HelmRelease, "hooks", lambda _: hooks)
+        cluster = Stub(
+            handle=Stub(folder=tmp_path, kubeconfig="none", context=None),
+            folder=Stub(path=tmp_path),
+            audit_log=lambda _=0: lines,
+        )
         api = Stub(all=lambda kind, **_: listed[kind.plural])
-        client = Stub(cluster=cluster, api=api, run_id="run", profile=Stub(launch=None))
+        launch = Stub(before=[], namespace="acme", helm=Stub(release="acme"))
+        client = Stub(cluster=cluster, api=api, run_id="run", profile=Stub(launch=launch))
         AuditTrail(client).begin()
         lines += map(json.dumps, events)
         monkeypatch.setattr(roles, "rights_of", lambda *_: [right])
@@ -67,8 +75,24 @@ def test_wildcards_and_all_secrets_are_findings_all_the_same(judge):
     assert judge(Right(PLUGIN, "list", "", "secrets"), WATCH) == ["plugin/secrets"]
 
 
-def test_an_account_without_pods_is_judged_only_for_wildcards(judge):
+def test_an_account_without_pods_is_judged_only_for_its_widest_rights(judge):
     hook = Account("acme", "hook")
 
     assert judge(Right(hook, "patch", "", "nodes")) == "passed"
     assert judge(Right(hook, "*", "", "nodes")) == ["hook/nodes"]
+    assert judge(Right(hook, "get", "", "secrets")) == ["hook/secrets"]
+    assert judge(Right(hook, "get", "", "secrets", "acme")) == "passed"
+    assert judge(Right(hook, "create", "", "pods", "acme", (), "ClusterRole edit", False)) == ["hook/edit"]
+
+
+def test_a_job_that_has_yet_to_run_may_need_the_rights_of_its_account(judge):
+    def job(account, hook=""):
+        metadata = {"name": "a", "annotations": {"helm.sh/hook": hook}}
+        spec = {"template": {"spec": {"serviceAccountName": account}}}
+        return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}
+
+    nightly = {"metadata": {"namespace": "acme", "name": "a"}, "spec": {"jobTemplate": job("plugin")}}
+
+    assert judge(PATCH_NODES, cronjobs=[nightly]) == SkipKind.UNVERIFIABLE
+    assert judge(PATCH_NODES, hooks=[job("plugin", "pre-delete")]) == SkipKind.UNVERIFIABLE
+    assert judge(PATCH_NODES, hooks=[job("other", "pre-delete"), job("plugin", "pre-upgrade, pre-install")]) == FINDING
