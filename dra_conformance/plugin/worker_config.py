@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 import pytest
 
+from dra_conformance import redaction
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.errors import Blocked, HarnessError, UsageError
 from dra_conformance.options.table import RunOptions
@@ -55,10 +56,13 @@ class WorkerConfig:
         return check is not None and bool({check.id.lower(), check.feature} & named)
 
     def profile(self) -> "LoadedProfile":
-        from dra_conformance.driver.profile import builtin, model
+        from dra_conformance.driver.profile import builtin, model, secret_values
 
         if self.driver:
-            return model.LoadedProfile.model_validate_json(self.driver)
+            loaded = model.LoadedProfile.model_validate_json(self.driver)
+            # A worker is told of the secrets, and not of these.
+            redaction.add([], secret_values.public_names(loaded.profile))
+            return loaded
         # On an existing cluster, the runtime's NRI socket may be off or in use.
         return builtin.fake_driver(self.run_id, nri=self.options.starts_clusters)
 

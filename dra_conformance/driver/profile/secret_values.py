@@ -35,8 +35,7 @@ _MOSTLY_WORDS = re.compile(r"configs\.(valid|invalid|expectations\.parameters)|c
 def register(loaded: LoadedProfile) -> None:
     profile = loaded.profile
     launches = [launch for launch in (profile.launch, profile.previous) if launch]
-    public = [profile.driver, profile.device_class, *(launch.namespace for launch in launches)]
-    redaction.add(_in_profile(profile.model_dump(exclude_defaults=True), Suspect.UNLESS_PLAIN), public)
+    redaction.add(_in_profile(profile.model_dump(exclude_defaults=True), Suspect.UNLESS_PLAIN), public_names(profile))
     for name, launch in (("launch", profile.launch), ("previous", profile.previous)):
         for environment in [launch.env, *(one.env for one in launch.companions)] if launch else []:
             for variable, value in environment.items():
@@ -52,6 +51,12 @@ def register(loaded: LoadedProfile) -> None:
         for path in map(loaded.path, [*launch.before, *(launch.manifests or [])]):
             for file in [path, *(file for file in path.rglob("*") if file.suffix in (".yaml", ".yml", ".json"))]:
                 redaction.register(*(body for body in _documents(file) if isinstance(body, dict)))
+
+
+def public_names(profile: Profile) -> list[str]:
+    """They stay whole, though a chart may put one into a variable."""
+    launches = [launch for launch in (profile.launch, profile.previous) if launch]
+    return [profile.driver, profile.device_class, *(launch.namespace for launch in launches)]
 
 
 def credentials_in(profile: Profile) -> Iterator[Secret]:
