@@ -8,6 +8,7 @@ from typing import TypeVar
 from dra_conformance.driver.faults.controller import ProxiedController
 from dra_conformance.driver.launch.output import log_tail
 from dra_conformance.driver.subject import Subject
+from dra_conformance.explore.generators.controller import is_upkeep, not_read_again
 from dra_conformance.explore.injector import Injector
 from dra_conformance.text import shown
 from dra_conformance.waiting.deadlines import Deadline
@@ -29,6 +30,7 @@ class ControllerFaults:
         self.last_words: str | None = None
         # Where the requests of a controller that is starting, or is back in touch, begin.
         self._starts_at: int | None = None
+        self._is_back_at: int | None = None
         self._was_disturbed = False
 
     @property
@@ -50,7 +52,7 @@ class ControllerFaults:
         self.reconnect()
 
     def start(self) -> None:
-        self._starts_at = len(self._proxy.requests())
+        self._starts_at, self._is_back_at = len(self._proxy.requests()), None
         self.controller.start()
 
     def kill(self) -> None:
@@ -64,8 +66,9 @@ class ControllerFaults:
         time.sleep(Deadline.SETTLE.seconds)
 
     def reconnect(self) -> None:
+        if self.is_cut_off:
+            self._is_back_at, self._was_disturbed = len(self._proxy.requests()), True
         self._outage.close()
-        self._was_disturbed |= self.is_cut_off
         self.is_cut_off = False
 
     def wait_for(
@@ -84,28 +87,46 @@ class ControllerFaults:
 
         return wait_for(what, look, accept, deadline, describe=describe)
 
+    def wait_at_most(
+        self, what: str, has_come: Callable[[], object], deadline: Deadline = Deadline.DRIVER_REACTION
+    ) -> None:
+        with suppress(WaitTimeout):
+            self.wait_for(what, has_come, bool, deadline)
+
+    def wait_until_quiet(self) -> None:
+        """Until it has for a moment made no request of a new name, and changed nothing."""
+        first_seen: dict[object, float] = {}
+
+        def is_quiet() -> bool:
+            names = {request.name for request in self._proxy.requests()}
+            writes = {write for write in self.controller.footprint.catch_up() if not is_upkeep(write.name)}
+            since = first_seen.setdefault((len(names), len(writes)), time.monotonic())
+            return time.monotonic() - since > Deadline.SETTLE.seconds
+
+        self.wait_at_most("the controller to come to rest", is_quiet)
+
     def sit_out(self, reads_at_start: Collection[str]) -> bool:
         """Until the fault is over, and the controller has had a moment to repeat itself. False if it never came."""
-        with suppress(WaitTimeout):
-            self.wait_for("the fault's request", lambda: not self._pending, bool, Deadline.DRIVER_REACTION)
+        self.wait_at_most("the fault's request", lambda: not self._pending)
         has_come = self._pending is None
-        if self._starts_at is not None:
-            with suppress(WaitTimeout):
-                self.wait_for(
-                    "the controller to start up",
-                    lambda: set(reads_at_start) - {one.name for one in self._proxy.requests()[self._starts_at :]},
-                    lambda missing: not missing,
-                    Deadline.DRIVER_REACTION,
-                )
-        if self._was_disturbed:
+        self.wait_at_most("the controller to read what it watches", lambda: self._has_read(reads_at_start))
+        if self._is_back_at is not None:
+            self.wait_until_quiet()
+        elif self._was_disturbed:
             time.sleep(Deadline.SETTLE.seconds / 2)
-        self._starts_at, self._was_disturbed = None, False
+        self._starts_at, self._is_back_at, self._was_disturbed = None, None, False
         if not has_come:
             self.lift()
         return has_come
 
     def expect_late_work(self) -> None:
         self._was_disturbed = True
+
+    def _has_read(self, reads_at_start: Collection[str]) -> bool:
+        requests = self._proxy.requests()
+        if self._is_back_at is not None and not_read_again(reads_at_start, requests[self._is_back_at :]):
+            return False
+        return self._starts_at is None or set(reads_at_start) <= {one.name for one in requests[self._starts_at :]}
 
     def _look_after(self) -> None:
         with not_counted():

@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from dra_conformance.driver.launch.driver_controller import DriverController
@@ -11,9 +11,8 @@ from dra_conformance.driver.oracles.footprint import Footprint, counted
 from dra_conformance.driver.subject import Subject
 from dra_conformance.explore.controller_steps import CleanLife, ControllerSteps
 from dra_conformance.explore.driver_steps import status_of
-from dra_conformance.explore.generators.controller import Requests, is_read, is_upkeep, worth_a_fault
+from dra_conformance.explore.generators.controller import Requests, is_read, worth_a_fault
 from dra_conformance.waiting.deadlines import Deadline
-from dra_conformance.waiting.waits import WaitTimeout
 from node_agent.protocol import ApiWrite
 
 
@@ -63,18 +62,18 @@ class ControllerRecorder:
         launched, steps = self._launched, self._steps
         steps.reset(launched.name)
         self._faults.start()
-        self._wait_at_most(
+        self._faults.wait_at_most(
             "its first request",
             self._proxy.requests,
             Deadline.DRIVER_REACTION if launched.serves_webhook else Deadline.CONTROLLER,
         )
-        if "get leases" in self._names():
-            self._wait_at_most(
+        if any(request.name == "get leases" for request in self._proxy.requests()):
+            self._faults.wait_at_most(
                 "the controller to lead",
                 lambda: any(write.name.endswith(" leases") for write in self._footprint.catch_up()),
                 Deadline.REPUBLISH,
             )
-        self._wait_until_quiet()
+        self._faults.wait_until_quiet()
         requests = self._proxy.requests()
         self._clean.reads_at_start = {one.name for one in requests if is_read(one.name)}
         self._clean.publishers = {one.program for one in requests if one.name.endswith(" resourceslices")}
@@ -99,7 +98,7 @@ class ControllerRecorder:
         with self._phase() as as_pod_goes:
             steps.delete()
             steps.await_deleted()
-            self._wait_at_most("its clean-up", lambda: not counted(steps.new_marks()) - at_start.marks)
+            self._faults.wait_at_most("its clean-up", lambda: not counted(steps.new_marks()) - at_start.marks)
         steps.finish()
         return at_start, as_pod_starts, as_pod_goes
 
@@ -109,29 +108,9 @@ class ControllerRecorder:
         phase, earlier = _Phase(), len(self._footprint.catch_up())
         with self._proxy.watching():
             yield phase
-            self._wait_until_quiet()
-            phase.names = self._names()
+            self._faults.wait_until_quiet()
+            phase.names = {request.name for request in self._proxy.requests()}
         phase.writes, phase.marks = self._footprint.catch_up()[earlier:], counted(self._steps.new_marks())
-
-    def _names(self) -> set[str]:
-        return {request.name for request in self._proxy.requests()}
-
-    def _wait_until_quiet(self) -> None:
-        """Until it has for a moment made no request of a new name, and changed nothing."""
-        first_seen: dict[object, float] = {}
-
-        def is_quiet() -> bool:
-            writes = {write for write in self._footprint.catch_up() if not is_upkeep(write.name)}
-            since = first_seen.setdefault((len(self._names()), len(writes)), time.monotonic())
-            return time.monotonic() - since > Deadline.SETTLE.seconds
-
-        self._wait_at_most("the controller to come to rest", is_quiet)
-
-    def _wait_at_most(
-        self, what: str, has_come: Callable[[], object], deadline: Deadline = Deadline.DRIVER_REACTION
-    ) -> None:
-        with suppress(WaitTimeout):
-            self._faults.wait_for(what, has_come, bool, deadline)
 
 
 def _without(counts: Counter[str], names: set[str]) -> Counter[str]:

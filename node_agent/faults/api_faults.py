@@ -31,6 +31,12 @@ def name_of(method: str, target: str) -> str:
     return f"{verb} {'/'.join(parts[:1] + parts[2:3])}"
 
 
+def resumes_watch(name: str, target: str) -> bool:
+    query = parse_qs(urlsplit(target).query)
+    has_version = query.get("resourceVersion", ["0"]) != ["0"]
+    return name.startswith("watch ") and has_version and "sendInitialEvents" not in query
+
+
 def _as_any_write(name: str) -> list[str]:
     """A fault for `write resourceclaims/status` meets an update and a patch alike."""
     verb, _, resource = name.partition(" ")
@@ -52,7 +58,7 @@ class ApiFaults:
             self.requests: list[ApiRequest] = []
             self._changed.notify_all()
 
-    def meet(self, name: str, program: str = "") -> Fault | None:
+    def meet(self, name: str, program: str = "", *, resumes: bool = False) -> Fault | None:
         with self._changed:
             self._counts[name] += 1
             fault = self._fault
@@ -61,7 +67,7 @@ class ApiFaults:
             if fault and not any(fault.when.meets(one, self._count_of(one), of_all) for one in known_as):
                 fault = None
             if len(self.requests) < _MOST_KEPT:
-                self.requests.append(ApiRequest(name, self._counts[name], bool(fault), program))
+                self.requests.append(ApiRequest(name, self._counts[name], bool(fault), program, resumes))
             self.is_killed |= fault is not None and fault.action in ("kill", "kill-after")
             return fault
 

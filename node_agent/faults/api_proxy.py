@@ -12,7 +12,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, urlsplit
 
-from node_agent.faults.api_faults import ApiFaults, expiry, name_of, refusal
+from node_agent.faults.api_faults import ApiFaults, expiry, name_of, refusal, resumes_watch
 from node_agent.faults.api_writes import ApiWrites, asking_for_json, manager_of, write_of
 from node_agent.processes import api_access
 from node_agent.protocol import OpenApiProxy
@@ -76,14 +76,13 @@ class ApiProxy:
         address = urlsplit(target)
         query = {key: values[0] for key, values in parse_qs(address.query).items()}
         key = (address.path, query.get("labelSelector", ""), query.get("fieldSelector", ""))
-        resumes = query.get("resourceVersion", "0") != "0" and "sendInitialEvents" not in query
         with self._lock:
             has_expired = key in self._expired
             self._expired.discard(key)
             if name.startswith("list "):
                 return False
             self._watched.add(key)
-            return has_expired and resumes
+            return has_expired and resumes_watch(name, target)
 
     def connect(self) -> http.client.HTTPSConnection:
         return http.client.HTTPSConnection(self._server.hostname, self._server.port, context=self._client_tls)
@@ -111,7 +110,9 @@ class _Exchange(BaseHTTPRequestHandler):
 
     def _pass_on(self) -> None:
         name, body, faults = name_of(self.command, self.path), self._body(), self._proxy.faults
-        fault = faults.meet(name, manager_of(self.headers.get("User-Agent", "")))
+        fault = faults.meet(
+            name, manager_of(self.headers.get("User-Agent", "")), resumes=resumes_watch(name, self.path)
+        )
         action = fault.action if fault else None
         if action == "kill" or (faults.is_killed and action != "kill-after"):
             faults.hold_while_killed()

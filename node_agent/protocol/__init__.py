@@ -585,6 +585,8 @@ class ApiRequest(msgspec.Struct, frozen=True):
     disturbed: bool = False
     # The first word of its User-Agent.
     program: str = ""
+    # A watch that goes on from a resourceVersion, and so is not sent the objects as they are.
+    resumes: bool = False
 
 
 class ApiWrite(msgspec.Struct, frozen=True):

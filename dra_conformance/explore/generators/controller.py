@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dra_conformance.explore.generators.calls import KILL, LOSE_REPLY, REFUSE, Disturbance, Operation
 from dra_conformance.explore.steps import Case, Load, Step, Verb
-from node_agent.protocol import ApiWrite
+from node_agent.protocol import ApiRequest, ApiWrite
 
 KILL_AFTER = Disturbance("kill-after", "Killed before the reply to", "kill-after")
 CUT_OFF = Disturbance("cut-off", "Took the API server away at", "cut-off")
@@ -35,6 +35,13 @@ def is_read(request: str) -> bool:
 def is_upkeep(request: str) -> bool:
     """Leader election goes by the clock, and events are best effort."""
     return request.endswith((" leases", " events"))
+
+
+def not_read_again(reads_at_start: Collection[str], since_outage: Sequence[ApiRequest]) -> set[str]:
+    """The resources whose watches have expired, and which it has not yet listed, or watched from their start."""
+    watched = {name.removeprefix("watch ") for name in reads_at_start if name.startswith("watch ")}
+    anew = {one.name for one in since_outage if not one.resumes}
+    return {resource for resource in watched if not anew & {f"list {resource}", f"watch {resource}"}}
 
 
 def worth_a_fault(names: Collection[str], writes: Sequence[ApiWrite], lasting: Collection[str]) -> Counter[str]:

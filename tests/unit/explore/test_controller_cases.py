@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dra_conformance.driver.oracles.footprint import Mark, beyond, counted, marks_on, short_of
-from dra_conformance.explore.generators.controller import Requests, cases, worth_a_fault
+from dra_conformance.explore.generators.controller import Requests, cases, not_read_again, worth_a_fault
 from dra_conformance.explore.steps import Verb
-from node_agent.protocol import ApiWrite
+from node_agent.faults.api_faults import name_of, resumes_watch
+from node_agent.protocol import ApiRequest, ApiWrite
 
 NODE, RECORDS = "/api/v1/nodes/node-1", "/api/v1/namespaces/n/configmaps"
 REQUESTS = Requests(
@@ -79,3 +80,16 @@ def test_marks_are_compared_by_number_and_not_by_name():
     assert beyond([Mark(f"{RECORDS}/b"), Mark(NODE, "labels", "b")], clean) == []
     assert beyond(doubled, clean) == ["configmaps: 2, and not 1 (b, c)"]
     assert short_of(doubled, clean) == ["labels of nodes: 0, and not 1"]
+
+
+def test_after_an_outage_only_a_list_or_a_watch_from_the_start_brings_it_up_to_date():
+    def behind(*queries):
+        named = [(name_of("GET", target), target) for target in (f"/api/v1/pods?{query}" for query in queries)]
+        requests = [ApiRequest(name, 1, resumes=resumes_watch(name, target)) for name, target in named]
+        return not_read_again({"list pods", "watch pods", "list nodes"}, requests)
+
+    resumed = "watch=true&resourceVersion=7"
+
+    assert behind() == behind(resumed) == behind(resumed, resumed) == {"pods"}
+    assert behind(resumed, "resourceVersion=7") == behind("watch=true") == set()
+    assert behind(resumed, f"{resumed}&sendInitialEvents=true") == set()
