@@ -108,7 +108,7 @@ class ControllerSteps:
 
     def delete(self) -> None:
         """If the controller is away, all goes as far as it can without it."""
-        self.pod.delete()
+        once_webhooks_answer(self.pod.delete)
         if self.faults.is_away:
             with suppress(WaitTimeout):
                 self.faults.wait_for("the deletion", self._waits_only_for_finalizers, bool, Deadline.DRIVER_REACTION)
