@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from dra_conformance.driver.launch.driver_controller import DriverController
-from dra_conformance.driver.oracles.footprint import Footprint, counted
+from dra_conformance.driver.oracles.footprint import Footprint, counted, pools_created
 from dra_conformance.driver.subject import Subject
-from dra_conformance.explore.controller_steps import CleanLife, ControllerSteps
+from dra_conformance.explore.controller_steps import CleanLife, ControllerSteps, for_several_nodes
 from dra_conformance.explore.driver_steps import status_of
 from dra_conformance.explore.generators.controller import Requests, is_read, worth_a_fault
+from dra_conformance.kube import kinds
 from dra_conformance.waiting.deadlines import Deadline
 from node_agent.protocol import ApiWrite
 
@@ -28,12 +29,14 @@ class ControllerRecorder:
     def __init__(self, subject: Subject, steps: ControllerSteps, launched: DriverController) -> None:
         self._subject, self._proxy, self._steps, self._faults = subject, subject.api_proxy, steps, steps.faults
         self._launched, self._is_slow = launched, False
+        self._slice_readers: set[str] = set()
         self._clean = steps.clean_lives[launched.name] = CleanLife(launched)
 
     def record(self) -> Requests | None:
         """None if it is no controller after all."""
         if not self._is_controller():
             return None
+        self._find_its_pools()
         self._faults.last_words = None
         clean, first, second = self._clean, self._run(), self._run()
         exits = self._faults.last_words
@@ -76,10 +79,37 @@ class ControllerRecorder:
         self._faults.wait_until_quiet()
         requests = self._proxy.requests()
         self._clean.reads_at_start = {one.name for one in requests if is_read(one.name)}
-        self._clean.publishers = {one.program for one in requests if one.name.endswith(" resourceslices")}
+        self._slice_readers = {one.program for one in requests if one.name.endswith(" resourceslices")}
         self._faults.sit_out(())
         steps.finish()
         return bool(requests) and not launched.is_kubelet_plugin()
+
+    def _find_its_pools(self) -> None:
+        """Its ResourceSlices are older than the proxy, and the plugin may be the same program.
+
+        So those that bear its name are deleted once, to see who creates them.
+        """
+        subject, before = self._subject, for_several_nodes(self._subject.slices())
+        doubtful = [
+            found
+            for found in before
+            if self._slice_readers & {one["manager"] for one in found["metadata"].get("managedFields", [])}
+        ]
+
+        def are_back() -> bool:
+            return len(for_several_nodes(subject.slices())) >= len(before)
+
+        if doubtful:
+            self._steps.reset(self._launched.name)
+            for found in doubtful:
+                subject.client.api.delete(kinds.SLICE, found["metadata"]["name"])
+            self._steps.start()
+            self._faults.wait_at_most("the ResourceSlices to return", are_back, Deadline.REPUBLISH)
+            self._steps.finish()
+            # A plugin that has not published again does so at its restart.
+            subject.disruptions.spoilt |= not are_back()
+            subject.require(are_back(), "the ResourceSlices without a nodeName did not return after their deletion")
+        self._clean.pools = pools_created(subject.slices(), self._footprint.catch_up())
 
     def _run(self) -> tuple[_Phase, _Phase, _Phase]:
         subject, steps, clean = self._subject, self._steps, self._clean

@@ -31,8 +31,8 @@ class CleanLife:
 
     launched: DriverController
     reads_at_start: set[str] = field(default_factory=set)
-    # The names of the programs whose ResourceSlices are its own.
-    publishers: set[str] = field(default_factory=set)
+    # Those whose ResourceSlices it was seen to create.
+    pools: set[str] = field(default_factory=set)
     # Sorts that a start adds to, with no claim at all.
     of_each_start: set[str] = field(default_factory=set)
     least_in_use: Counter[str] = field(default_factory=Counter)
@@ -90,8 +90,8 @@ class ControllerSteps:
 
     def wipe(self) -> None:
         """The ResourceSlices that the controller publishes."""
-        for found in _for_several_nodes(self._subject.slices()):
-            if any(one["manager"] in self._clean.publishers for one in found["metadata"].get("managedFields", [])):
+        for found in for_several_nodes(self._subject.slices()):
+            if found["spec"]["pool"]["name"] in self._clean.pools:
                 self._subject.client.api.delete(kinds.SLICE, found["metadata"]["name"])
 
     def start(self) -> bool:
@@ -166,11 +166,14 @@ class ControllerSteps:
         return self.clean_lives[self.faults.controller.launched.name]
 
     @property
+    def _is_patient(self) -> bool:
+        return self._subject.wire.retry_deadline == Deadline.DRIVER_REACTION
+
+    @property
     def _deadline(self) -> Deadline:
         if self._clean.is_slow:
             return Deadline.REPUBLISH
-        is_patient = self._subject.wire.retry_deadline == Deadline.DRIVER_REACTION
-        return Deadline.CONTROLLER if is_patient else Deadline.DRIVER_REACTION
+        return Deadline.CONTROLLER if self._is_patient else Deadline.DRIVER_REACTION
 
     def _sit_out(self) -> bool:
         return self.faults.sit_out(self._clean.reads_at_start)
@@ -206,7 +209,8 @@ class ControllerSteps:
     def _judge_deleted(self) -> bool:
         self.await_deleted()
         met = self._sit_out()
-        self._must("the ResourceSlices to be as in a clean run", self._slice_difference, Cause.SLICES_CHANGED)
+        deadline = Deadline.REPUBLISH if self._is_patient else self._deadline
+        self._must("the ResourceSlices to be as in a clean run", self._slice_difference, Cause.SLICES_CHANGED, deadline)
         self._subject.state.assert_as_before()
         self._assert_left(self._clean.left)
         return met
@@ -218,15 +222,15 @@ class ControllerSteps:
         # What was not asked for may be left, and must not trouble the next case.
         (self.clear if self._expected.asks_only_musts else self.finish)()
 
-    def _must(self, what: str, problems: Callable[[], list[str]], cause: Cause) -> None:
+    def _must(self, what: str, problems: Callable[[], list[str]], cause: Cause, deadline: Deadline) -> None:
         with failing_as(cause):
-            self.faults.wait_for(what, problems, lambda found: not found, self._deadline, "; ".join)
+            self.faults.wait_for(what, problems, lambda found: not found, deadline, "; ".join)
 
     def _should(self, what: str, problems: Callable[[], list[str]], cause: Cause) -> None:
         if self._expected.asks_only_musts:
             return
         try:
-            self._must(what, problems, cause)
+            self._must(what, problems, cause, self._deadline)
         except WaitTimeout:
             # A crash meanwhile is no mere SHOULD.
             with recommended():
@@ -236,7 +240,7 @@ class ControllerSteps:
         was, now = self._clean.slices, self._subject.slices()
         if difference := state_rules.inventory_difference(was, now, self._subject.discovered.changing_attributes):
             return [difference]
-        before, after = len(_for_several_nodes(was)), len(_for_several_nodes(now))
+        before, after = len(for_several_nodes(was)), len(for_several_nodes(now))
         return [f"{after} ResourceSlices without a nodeName, and not {before}"] * (before != after)
 
     def _is_deleted(self) -> bool:
@@ -267,5 +271,5 @@ class ControllerSteps:
         return "\n  ".join(lines) + f"\nAs for the controller: {log_tail(self.faults.controller.launched.output())}"
 
 
-def _for_several_nodes(slices: list[Object]) -> list[Object]:
+def for_several_nodes(slices: list[Object]) -> list[Object]:
     return [found for found in slices if not found["spec"].get("nodeName")]

@@ -61,6 +61,11 @@ def marks_on(path: str, found: Object, managers: Collection[str]) -> Iterator[Ma
                 yield Mark(path, part, json.loads(field[2:]) if field.startswith("v:") else field[2:])
 
 
+def pools_created(slices: Collection[Object], writes: Collection[ApiWrite]) -> set[str]:
+    names = {one.path.rpartition("/")[2] for one in writes if one.created and one.name.endswith(" resourceslices")}
+    return {found["spec"]["pool"]["name"] for found in slices if found["metadata"]["name"] in names}
+
+
 class Footprint:
     def __init__(self, client: NodeClient) -> None:
         self._client, self._api = client, client.api

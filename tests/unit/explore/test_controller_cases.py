@@ -5,7 +5,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dra_conformance.driver.oracles.footprint import Mark, beyond, counted, marks_on, short_of
+from dra_conformance.driver.oracles.footprint import Mark, beyond, counted, marks_on, pools_created, short_of
 from dra_conformance.explore.generators.controller import Requests, cases, not_read_again, worth_a_fault
 from dra_conformance.explore.steps import Verb
 from node_agent.faults.api_faults import name_of, resumes_watch
@@ -93,3 +93,14 @@ def test_after_an_outage_only_a_list_or_a_watch_from_the_start_brings_it_up_to_d
     assert behind() == behind(resumed) == behind(resumed, resumed) == {"pods"}
     assert behind(resumed, "resourceVersion=7") == behind("watch=true") == set()
     assert behind(resumed, f"{resumed}&sendInitialEvents=true") == set()
+
+
+def test_a_pool_is_the_controllers_only_if_it_created_a_slice_of_it():
+    slices = [{"metadata": {"name": name}, "spec": {"pool": {"name": f"pool-{name}"}}} for name in "abcd"]
+    writes = [
+        ApiWrite("create resourceslices", "/apis/resource.k8s.io/v1/resourceslices/a", "m", "1", True),
+        ApiWrite("patch resourceslices", "/apis/resource.k8s.io/v1/resourceslices/b", "m", "2", False),
+        ApiWrite("create configmaps", f"{RECORDS}/c", "m", "3", True),
+    ]
+
+    assert pools_created(slices, writes) == {"pool-a"}
