@@ -58,7 +58,7 @@ class ControllerFaults:
     def kill(self) -> None:
         """A crash must not pass for the kill that follows it."""
         self.controller.has_exited()
-        self.controller.kill()
+        self.controller.stop(kill=True)
 
     def cut_off(self) -> None:
         self._outage.enter_context(self._proxy.outage(expires_watches=True))
@@ -136,7 +136,7 @@ class ControllerFaults:
         if not self.is_cut_off and self.controller.has_exited():
             self._note("After some of the faults the controller exits, and has to be started again.")
             self.last_words = log_tail(self.controller.launched.output())
-            self.controller.kill()
+            self.controller.stop(kill=True)
             self.start()
 
     def _follow_up(self, fault: Fault) -> None:

@@ -35,6 +35,7 @@ class ControllerRecorder:
     def record(self) -> Requests | None:
         """None if it is no controller after all."""
         if not self._is_controller():
+            self._hand_back()
             return None
         self._find_its_pools()
         self._faults.last_words = None
@@ -83,6 +84,13 @@ class ControllerRecorder:
         self._faults.sit_out(())
         steps.finish()
         return bool(requests) and not launched.is_kubelet_plugin()
+
+    def _hand_back(self) -> None:
+        """The plugin may need it, as it does a vendor's daemon."""
+        self._subject.disruptions.proxy_controller(None)
+        time.sleep(Deadline.SETTLE.seconds)
+        ending = self._launched.ending()
+        self._subject.require(ending is None, f"{self._launched.name} {ending} after a restart")
 
     def _find_its_pools(self) -> None:
         """Its ResourceSlices are older than the proxy, and the plugin may be the same program.

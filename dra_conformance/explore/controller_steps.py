@@ -143,7 +143,7 @@ class ControllerSteps:
         if not self._is_unfinished:
             return
         self._is_unfinished, subject, controller = False, self._subject, self.faults.controller
-        controller.kill()
+        controller.stop(kill=True)
         self.faults.lift()
         in_namespace = f"/namespaces/{subject.claims.namespace}/"
         controller.footprint.remove(

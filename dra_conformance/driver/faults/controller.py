@@ -26,10 +26,10 @@ class ProxiedController:
         self.is_up = True
         self.launched.start(self._route)
 
-    def kill(self) -> None:
+    def stop(self, *, kill: bool) -> None:
         if self.is_up:
-            journal.note("faults", "Kill the controller")
-            self.launched.stop(kill=True)
+            journal.note("faults", "Kill the controller" if kill else "Stop the controller")
+            self.launched.stop(kill=kill)
             self.is_up = False
             self.footprint.give_up_leases()
 
@@ -43,7 +43,7 @@ class ProxiedController:
 
     def close(self) -> None:
         try:
-            self.kill()
+            self.stop(kill=False)
         finally:
             self._client.call(protocol.CloseApiProxy())
             self.launched.start(None)

@@ -82,9 +82,9 @@ class WorkloadController(DriverController):
             routing.route_through(route, template)
         self._replace(template=template, replicas=self._spec["replicas"])
         self._wait_for_pods("to start", self._pods, lambda pods: any(map(_has_started, pods)))
-        if route is None and self.serves_webhook:
+        if route is None:
             with suppress(WaitTimeout):
-                wait_for("its webhooks", lambda: not webhooks.not_ready(self._api, self._webhooks))
+                wait_for(f"{self.name} to be ready", self._is_ready, deadline=Deadline.POD_START)
 
     def ending(self) -> Ending | None:
         states = (one.get(key, {}) for pod in self._pods() for one in _statuses(pod) for key in ("state", "lastState"))
@@ -96,6 +96,11 @@ class WorkloadController(DriverController):
 
     def output(self) -> str:
         return output_of(self._api, self._pods())
+
+    def _is_ready(self) -> bool:
+        if self.serves_webhook and webhooks.not_ready(self._api, self._webhooks):
+            return False
+        return any(_statuses(pod) and all(one["ready"] for one in _statuses(pod)) for pod in self._pods())
 
     def _replace(self, **fields: object) -> None:
         changes = [{"op": "replace", "path": f"/spec/{name}", "value": value} for name, value in fields.items()]
