@@ -58,6 +58,11 @@ class ControllerRecorder:
         return Requests(made[0], _without(made[1], late), _without(made[2], late))
 
     @property
+    def has_written(self) -> bool:
+        """Of a controller, after `record`."""
+        return bool(self._footprint.catch_up())
+
+    @property
     def _footprint(self) -> Footprint:
         return self._faults.controller.footprint
 

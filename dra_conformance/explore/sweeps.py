@@ -125,15 +125,16 @@ class Sweeps:
         candidates = subject.installation.controllers()
         subject.offers(candidates, "the launch runs nothing beside the kubelet plugin that could be a controller")
         for one in candidates:
+            recorder = ControllerRecorder(subject, self._player.controller, one)
             with set_up():
-                seen = ControllerRecorder(subject, self._player.controller, one).record()
-            if seen:
-                cases += controller.cases(
-                    one.name, seen, serves_webhook=one.serves_webhook, is_named=len(candidates) > 1
-                )
-            else:
-                self._sweep.note(f"{one.name} made no request through the API proxy, or is a kubelet plugin.")
-        subject.offers(cases, "nothing that runs beside the kubelet plugin makes a request through the API proxy")
+                seen = recorder.record()
+            if not (seen and recorder.has_written):
+                self._sweep.note(f"{one.name} wrote nothing through the API proxy, or is a kubelet plugin.")
+                continue
+            if not seen.writes_for_a_claim:
+                self._sweep.note(f"{one.name} writes nothing for a plain claim, so its real work met no fault.")
+            cases += controller.cases(one.name, seen, serves_webhook=one.serves_webhook, is_named=len(candidates) > 1)
+        subject.offers(cases, "nothing that runs beside the kubelet plugin writes through the API proxy")
         self._sweep.play(cases)
         subject.disruptions.proxy_controller(None)
 

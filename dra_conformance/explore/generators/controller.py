@@ -27,6 +27,10 @@ class Requests(NamedTuple):
     as_pod_starts: Counter[str]
     as_pod_goes: Counter[str]
 
+    @property
+    def writes_for_a_claim(self) -> bool:
+        return not all(is_read(name) or is_upkeep(name) for name in self.as_pod_starts + self.as_pod_goes)
+
 
 def is_read(request: str) -> bool:
     return request.startswith(("get ", "list ", "watch "))

@@ -104,3 +104,10 @@ def test_a_pool_is_the_controllers_only_if_it_created_a_slice_of_it():
     ]
 
     assert pools_created(slices, writes) == {"pool-a"}
+
+
+def test_writes_at_the_start_and_upkeep_are_no_work_for_a_claim():
+    idle = Requests(Counter(["create configmaps"]), Counter(["get pods", "update leases"]), Counter(["create events"]))
+
+    assert not idle.writes_for_a_claim
+    assert idle._replace(as_pod_goes=Counter(["delete configmaps"])).writes_for_a_claim
