@@ -88,11 +88,7 @@ class WorkloadController(DriverController):
 
     def ending(self) -> Ending | None:
         states = (one.get(key, {}) for pod in self._pods() for one in _statuses(pod) for key in ("state", "lastState"))
-        code = next((state["terminated"]["exitCode"] for state in states if "terminated" in state), None)
-        if code is None:
-            return None
-        number = code - _BY_SIGNAL
-        return Killed(number) if 0 < number < signal.SIGRTMIN and number not in _OF_THE_KUBELET else Exited(code)
+        return next((ending_of(state["terminated"]) for state in states if "terminated" in state), None)
 
     def output(self) -> str:
         return output_of(self._api, self._pods())
@@ -115,6 +111,15 @@ class WorkloadController(DriverController):
                 Deadline.CLUSTER_START,
                 describe=lambda pods: "\n  ".join(map(objects.describe_pod, pods)),
             )
+
+
+def ending_of(terminated: Object) -> Ending:
+    """Of a container, from its status."""
+    if terminated.get("reason") == "OOMKilled":
+        return Killed(signal.SIGKILL.value)
+    code = terminated["exitCode"]
+    number = code - _BY_SIGNAL
+    return Killed(number) if 0 < number < signal.SIGRTMIN and number not in _OF_THE_KUBELET else Exited(code)
 
 
 def _statuses(pod: Object) -> list[Object]:

@@ -2,7 +2,7 @@
 
 import re
 
-from dra_conformance.driver.launch.ending import Ending, Killed
+from dra_conformance.driver.launch.ending import Ending, Exited, Killed
 
 OUTPUT_HEADING = "Its output:"
 _OUTPUT_LINES = 15
@@ -12,6 +12,8 @@ _PANIC = re.compile(r"^(panic:|fatal error:)|panicked at")
 _UNFIT_LIBRARY = re.compile(
     r"^.*(version `.+' not found \(required by |symbol lookup error: |Error relocating ).*", re.MULTILINE
 )
+_GOROUTINE = re.compile(r"^goroutine \d+ .*\[.+\]:$", re.MULTILINE)
+_BY_GOS_RUNTIME = Exited(2)
 
 
 def log_tail(output: str) -> str:
@@ -21,6 +23,9 @@ def log_tail(output: str) -> str:
 
 def shows_crash(ending: Ending | None, output: str) -> bool:
     """A driver that gave up and exited has not crashed."""
+    # The list of goroutines can be so long that the end of the log has nothing else.
+    if ending == _BY_GOS_RUNTIME and _GOROUTINE.search(output):
+        return True
     return isinstance(ending, Killed) or any(map(_PANIC.search, _last_words(output)))
 
 
