@@ -20,6 +20,7 @@ _LOST = "[the race detector no longer had this stack]"
 
 class _Frame(NamedTuple):
     function: str
+    # The file's base name and the line. Its folder is one of the machine that built it.
     place: str
 
     @property
@@ -80,7 +81,7 @@ def _accesses(report: str) -> list[_Access]:
         if access := _ACCESS.search(line):
             accesses.append(_Access(access[1], []))
         elif accesses and function and (place := _PLACE.fullmatch(line)):
-            accesses[-1].frames.append(_Frame(function, place[1]))
+            accesses[-1].frames.append(_Frame(function, place[1].rpartition("/")[2]))
         elif len(accesses) == 2 and not line and accesses[-1].frames:
             return accesses
         function = found[1] if (found := _FUNCTION.fullmatch(line)) else None
@@ -106,7 +107,7 @@ def _in_words(frames: list[_Frame], own: Sequence[str]) -> list[str]:
     lines: list[str] = []
     for number, frame in enumerate(frames):
         if number < _INNERMOST_FRAMES or (frame.is_of(own) and len(lines) < 2 * _MOST_FRAMES):
-            lines += [f"  {frame.function}", f"      {frame.place}"]
+            lines += [f"  {frame.function}", f"      {frame.package}/{frame.place}"]
         elif lines[-1] != "  ...":
             lines.append("  ...")
     return lines or [f"  {_LOST}"]

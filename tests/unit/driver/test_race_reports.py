@@ -34,7 +34,7 @@ def test_both_accesses_are_shown_with_their_stacks():
     assert [line for line in lines[1:] if not line.startswith(" ")] == ["Read:", "Previous write:"]
     assert lines[-2:] == [
         "  main.(*plugin).PrepareResourceClaims.func1",
-        "      dra-conformance.test/companion/main.go:34",
+        "      main/main.go:34",
     ]
 
 
@@ -110,3 +110,10 @@ def test_only_the_detectors_own_exit_code_is_excused(code, has_race_detector, is
     launcher = SimpleNamespace(last_exit=lambda: Exited(code))
 
     assert (deaths.unclean_after_sigterm(launcher, has_race_detector=has_race_detector) is None) == is_clean
+
+
+def test_a_stack_shows_no_folder_of_the_build():
+    text = race_of([f"{OWN}.Get"], ["main.put"]).text
+
+    assert f"      {OWN}/file.go:1" in text.splitlines()
+    assert "/src" not in text
