@@ -1,5 +1,6 @@
 """The race reports and the coverage of a driver that was built with Go's -race or -cover."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -7,10 +8,11 @@ from pathlib import Path
 import msgspec
 
 from dra_conformance.cluster.node import Node
-from dra_conformance.driver.launch import race_reports
+from dra_conformance.driver.launch.race_reports import race_cut_short, race_in
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.errors import HarnessError
 from dra_conformance.verdict.observation import Race
+from dra_conformance.waiting.deadlines import Deadline
 from node_agent import protocol
 from node_agent.protocol.go import CoveredFunction
 
@@ -44,14 +46,18 @@ class GoPrograms:
             # A node that has died is the check's error already.
             with suppress(HarnessError):
                 self._watch_on(node)
-                reading = node.agent.call(protocol.TakeGoReading(leave_out_new_code=is_previous))
-                kept.functions += reading.functions
-                for report in reading.reports:
-                    if report.id not in kept.reports and (
-                        race := race_reports.race_in(report.text, reading.build_infos)
-                    ):
-                        kept.reports.add(report.id)
-                        kept.races += [] if is_previous else [race]
+                take = protocol.TakeGoReading(leave_out_new_code=is_previous)
+                readings = [first := node.agent.call(take)]
+                infos = first.build_infos
+                if any(one.id not in kept.reports and not race_in(one.text, infos) for one in first.reports):
+                    # It may be in the middle of writing that report.
+                    time.sleep(Deadline.SETTLE.seconds)
+                    readings.append(node.agent.call(take))
+                kept.functions += [function for reading in readings for function in reading.functions]
+                texts = {one.id: one.text for reading in readings for one in reading.reports}
+                new = [text for report_id, text in texts.items() if report_id not in kept.reports and not is_previous]
+                kept.races += [race_in(text, infos) or race_cut_short(text, infos) for text in new]
+                kept.reports.update(texts)
         self._save(kept)
 
     def take(self) -> tuple[list[Race], list[CoveredFunction]]:

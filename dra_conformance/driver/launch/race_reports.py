@@ -44,7 +44,7 @@ class _Access(NamedTuple):
 
 def race_in(report: str, build_infos: Sequence[str]) -> Race | None:
     """`build_infos` are those of the driver's programs. None if the report breaks off within an access."""
-    accesses, own = _accesses(report), ["main", *map(main_module, build_infos)]
+    accesses, own = _accesses(report), _own_modules(build_infos)
     if len(accesses) != 2:
         return None
     first, second = sorted(_name_of(access, own) for access in accesses)
@@ -57,6 +57,18 @@ def race_in(report: str, build_infos: Sequence[str]) -> Race | None:
     for access in accesses:
         lines += [f"{access.kind}:", *_in_words(access.frames, own)]
     return Race(f"{first}+{second}", "\n".join(lines), _known_fault(accesses, own, build_infos))
+
+
+def race_cut_short(report: str, build_infos: Sequence[str]) -> Race:
+    """For a report that `race_in` cannot read. That it began shows that there was a race."""
+    lines, own = ["A data race whose report breaks off, as when its process is killed."], _own_modules(build_infos)
+    for access in _accesses(report):
+        lines += [f"{access.kind}:", *_in_words(access.frames, own)]
+    return Race("cut-short", "\n".join(lines))
+
+
+def _own_modules(build_infos: Sequence[str]) -> list[str]:
+    return ["main", *map(main_module, build_infos)]
 
 
 def _known_fault(accesses: list[_Access], own: Sequence[str], build_infos: Sequence[str]) -> Upstream | None:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from dra_conformance.driver.launch import deaths
 from dra_conformance.driver.launch.ending import Exited
-from dra_conformance.driver.launch.race_reports import race_in
+from dra_conformance.driver.launch.race_reports import race_cut_short, race_in
 from dra_conformance.verdict.observation import Upstream
 
 RECORDED = (Path(__file__).parents[2] / "data/race-report.txt").read_text().splitlines()[1:-1]
@@ -117,3 +117,10 @@ def test_a_stack_shows_no_folder_of_the_build():
 
     assert f"      {OWN}/file.go:1" in text.splitlines()
     assert "/src" not in text
+
+
+def test_a_report_that_stays_cut_short_shows_the_access_that_is_whole():
+    race = race_cut_short("\n".join([*RECORDED[: RECORDED.index("") + 2], LOGGED]), INFOS)
+
+    assert race.accesses == "cut-short"
+    assert [line for line in race.text.splitlines()[1:] if not line.startswith(" ")] == ["Read:"]
