@@ -38,7 +38,7 @@ class AgentClient:
             raise HarnessError(f"{name} failed in the agent on {self._node}: {error}") from None
         except OSError as error:
             raise ClusterDown(f"The agent on {self._node} does not answer: {self._diagnose() or error}") from None
-        reply: Reply = msgspec.convert(encoded, request.reply_type())
+        reply: Reply = msgspec.convert(encoded, request.reply_type(), str_keys=True)
         return reply
 
     @contextmanager

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
@@ -190,6 +190,12 @@ def dra_sweep(
         return Sweeps(subject, start, Consent.GIVEN)
     has_no_hardware = options.starts_clusters and not options.host_devices
     return Sweeps(subject, start, Consent.FOR_STAND_INS if has_no_hardware else Consent.WITHHELD)
+
+
+@pytest.fixture
+def dra_note(request: pytest.FixtureRequest) -> Callable[[str], None]:
+    """Adds a note to the check's result. For the conformance suite only."""
+    return record_of(request.node).note
 
 
 @pytest.fixture

@@ -381,8 +381,8 @@ class GoModuleVersion(Request[str | None], frozen=True):
     module: str
 
 
-class WatchGoPrograms(Request[list[int]], frozen=True):
-    """Those built with -race or -cover. The reply has each process that has had the race detector in this run."""
+class WatchGoPrograms(Request[dict[int, str]], frozen=True):
+    """Those built with -race or -cover. The reply names each process that has had the race detector in the run."""
 
     run_id: str
     # On a node that runs other people's pods: only programs of the same module as this process's.

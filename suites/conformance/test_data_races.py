@@ -1,5 +1,7 @@
 """For a driver that was built with Go's race detector."""
 
+from collections.abc import Callable
+
 from dra_conformance import Cause, Needs, Subject, check, sources
 
 
@@ -14,8 +16,12 @@ from dra_conformance import Cause, Needs, Subject, check, sources
     takes=1,
     provokes=Cause.DATA_RACE,
 )
-def test_no_data_race(subject: Subject) -> None:
-    subject.offers(subject.go_programs.has_race_detector(), "the driver was not built with -race")
+def test_no_data_race(subject: Subject, dra_note: Callable[[str], None]) -> None:
+    programs = subject.go_programs.with_race_detector()
+    subject.offers(programs, "the driver was not built with -race")
+    dra_note(f"Built with -race: {', '.join(programs)}.")
+    if not subject.go_programs.plugin_has_race_detector():
+        dra_note("The kubelet plugin was not built with -race, so its races cannot show.")
     claims = subject.held_claims(4)
 
     # Reports are looked for after every check, and each fails this one. Other checks judge the replies.

@@ -31,13 +31,16 @@ class GoPrograms:
         self._client, self._plugin_pid, self._is_previous = client, plugin_pid, is_previous
         self._file = Path(client.cluster.handle.folder, f"driver-{client.run_id}.go")
 
-    def watch(self) -> list[int]:
-        """For each new process. Returns those of the node that have had the race detector."""
+    def watch(self) -> dict[int, str]:
+        """For each new process. Returns those of the node that have had the race detector, with their names."""
         return self._watch_on(self._client.node)
 
-    def has_race_detector(self) -> bool:
-        """Whether any process of the driver has had it."""
-        return any(map(self._watch_on, self._nodes()))
+    def with_race_detector(self) -> list[str]:
+        """The names of the driver's programs that have had it."""
+        return sorted({name for node in self._nodes() for name in self._watch_on(node).values()})
+
+    def plugin_has_race_detector(self) -> bool:
+        return self._plugin_pid() in self.watch()
 
     def keep(self) -> None:
         """Before the node reboots, or another version runs. What the previous version did is dropped."""
@@ -71,7 +74,7 @@ class GoPrograms:
         """A controller may run on any."""
         return list(self._client.cluster.nodes) if self._client.cluster.dedicated else [self._client.node]
 
-    def _watch_on(self, node: Node) -> list[int]:
+    def _watch_on(self, node: Node) -> dict[int, str]:
         like_pid = None if self._client.cluster.dedicated else self._plugin_pid()
         return node.agent.call(protocol.WatchGoPrograms(self._client.run_id, like_pid))
 

@@ -30,7 +30,7 @@ class GoWatcher:
         self._sessions, self._lock = sessions, threading.Lock()
         self._watch: _Watch | None = None
 
-    def watch(self, run_id: str, like_pid: int | None) -> list[int]:
+    def watch(self, run_id: str, like_pid: int | None) -> dict[int, str]:
         with self._lock:
             if self._watch is None or self._watch.run_id != run_id:
                 self._end()
@@ -42,7 +42,7 @@ class GoWatcher:
             if watch.build_infos and not watch.goes_on:
                 watch.goes_on = True
                 threading.Thread(target=self._go_on, args=(watch,), daemon=True).start()
-            return sorted(watch.with_race_detector)
+            return watch.with_race_detector.copy()
 
     def take(self, *, leave_out_new_code: bool) -> GoReading:
         with self._lock:
@@ -80,7 +80,7 @@ class _Watch:
         self.only_module: str | None = None
         self.goes_on = False
         self.build_infos: set[str] = set()
-        self.with_race_detector: set[int] = set()
+        self.with_race_detector: dict[int, str] = {}
         self._finder, self._tally = programs.ProgramFinder(), Tally()
         self._counters: dict[tuple[int, Program], LiveCounters] = {}
         # By device and inode.
@@ -126,11 +126,11 @@ class _Watch:
         if not (is_wanted and (home := programs.launched_or_in_pod(pid, self._sessions))):
             return
         self.build_infos.add(program.executable.build_info)
-        if program.has_race_detector:
-            self.with_race_detector.add(pid)
         for path in programs.outputs_of(pid, pod=home[0], session=home[1]):
             if (key := _identity(path)) not in self._outputs:
                 self._outputs[key] = Output(path)
+        if program.has_race_detector and pid not in self.with_race_detector:
+            self.with_race_detector[pid] = programs.file_of(pid).resolve().name
         if program.has_counters:
             if (pid, program) not in self._counters:
                 self._counters[pid, program] = LiveCounters(

@@ -81,7 +81,7 @@ class Node:
             case protocol.GetProgramState():
                 return self.programs.get(request.name)
             case protocol.WatchGoPrograms():
-                return []
+                return {}
             case protocol.ProgramOutput():
                 return "last words"
             case protocol.GetProcessFacts():

@@ -30,6 +30,7 @@ SAMPLES = {
     int | None: 3,
     GoReading: GoReading(["a"], [RaceReport("id", "b")], [CoveredFunction("f", "a.go", ["NRI"], {"1.1,2.2 1": True})]),
     list[int]: [0, 1],
+    dict[int, str]: {1: "a"},
     list[str]: ["a"],
     dict[str, str]: {"a": "b"},
     dict[str, list[str]]: {"a": ["b"]},

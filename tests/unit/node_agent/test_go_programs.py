@@ -151,7 +151,7 @@ def test_another_versions_code_is_left_out(node):
 def test_a_program_without_the_flags_tells_nothing(node):
     companion = Companion(node, ())
 
-    assert (companion.with_race_detector, companion.take()) == ([], GoReading())
+    assert (companion.with_race_detector, companion.take()) == ({}, GoReading())
 
 
 @pytest.mark.parametrize("has_own_log", [False, True])
@@ -159,7 +159,8 @@ def test_a_race_is_read_once_though_its_process_was_killed(node, has_own_log):
     environment = {"GORACE": f"log_path={node.folder}/race"} if has_own_log else {}
     companion = Companion(node, BOTH, "--unguarded", environment=environment)
     companion.prepare("first")
-    assert node.call(p.WatchGoPrograms("run", None)) == [node.call(p.GetProgramState("driver")).pid]
+    pid = node.call(p.GetProgramState("driver")).pid
+    assert node.call(p.WatchGoPrograms("run", None)) == {pid: go_program.built(*BOTH).name}
     companion.stop(kill=True)
 
     reading = companion.take()
