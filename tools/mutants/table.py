@@ -374,7 +374,7 @@ MUTANTS = [
     of_controller(
         "marks-work-done-first", "pod,update-resourceclaims,1,kill-after", "Finding: pod-not-running:", binds=True
     ),
-    of_controller("drops-failed-write", "deletion,update-resourceclaims,1,refuse", "Finding: not-deleted:"),
+    of_controller("drops-failed-write", "pod,update-resourceclaims,1,refuse", "Finding: pod-not-running:", binds=True),
     of_controller("never-watches-again", "cut-watches", "Finding: pod-not-running:cut-watches", binds=True),
     of_controller("keeps-finalizer", "deleted-while-down", "finalizers dra-conformance.test/detach"),
     of_controller("panics-on-missed-deletion", "deleted-while-cut-off", "panic: interface conversion"),
