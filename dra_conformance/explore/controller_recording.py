@@ -12,7 +12,6 @@ from dra_conformance.driver.subject import Subject
 from dra_conformance.explore.controller_steps import CleanLife, ControllerSteps, for_several_nodes
 from dra_conformance.explore.driver_steps import status_of
 from dra_conformance.explore.generators.controller import Requests, is_read, worth_a_fault
-from dra_conformance.kube import kinds
 from dra_conformance.waiting.deadlines import Deadline
 from node_agent.protocol import ApiWrite
 
@@ -114,8 +113,7 @@ class ControllerRecorder:
 
         if doubtful:
             self._steps.reset(self._launched.name)
-            for found in doubtful:
-                subject.client.api.delete(kinds.SLICE, found["metadata"]["name"])
+            subject.inventory.delete(*doubtful)
             self._steps.start()
             self._faults.wait_at_most("the ResourceSlices to return", are_back, Deadline.REPUBLISH)
             self._steps.finish()

@@ -15,7 +15,7 @@ from dra_conformance.explore.driver_steps import status_of
 from dra_conformance.explore.expected import Expected
 from dra_conformance.explore.steps import Step, Verb
 from dra_conformance.failures import Cause, Failure, failing_as, recommended
-from dra_conformance.kube import kinds, objects
+from dra_conformance.kube import objects
 from dra_conformance.kube.kinds import Object
 from dra_conformance.text import shown
 from dra_conformance.waiting.deadlines import Deadline
@@ -92,7 +92,7 @@ class ControllerSteps:
         """The ResourceSlices that the controller publishes."""
         for found in for_several_nodes(self._subject.slices()):
             if found["spec"]["pool"]["name"] in self._clean.pools:
-                self._subject.client.api.delete(kinds.SLICE, found["metadata"]["name"])
+                self._subject.inventory.delete(found)
 
     def start(self) -> bool:
         if self._life:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from functools import partial
 
+from dra_conformance.driver.devices.claim_ref import DeviceId
 from dra_conformance.driver.subject import Subject
 from dra_conformance.explore.clean_looks import CleanLooks
 from dra_conformance.explore.expected import Expected
@@ -23,13 +24,16 @@ class DisturbedPod:
         self._subject, self._expected, self._injector = subject, expected, injector
         self._looks, self._revive = looks, revive
         self._pod: Pod | None = None
-        self._has_played = False
+        # Those before the first case.
+        self._devices: set[DeviceId] = set()
 
     def play(self, step: Step) -> bool:
         """Returns whether the fault met its step."""
         subject, fault = self._subject, step.fault
         assert fault is not None
-        self._has_played = True
+        self._devices = self._devices or set(subject.inventory.known)
+        # A link that came back under another name was published as another device.
+        subject.inventory.forget_all_but(self._devices)
         # The runtime goes on without an NRI plugin that has died, and never asks it again.
         in_hook = fault.action == "kill" and step.then is None
         if in_hook and self._expected.asks_only_musts:
@@ -47,7 +51,7 @@ class DisturbedPod:
 
     def restore(self) -> None:
         """After a finding, while the driver still knows of the pod."""
-        if self._has_played:
+        if self._devices:
             with suppress(AssertionError):
                 self._release()
             self._subject.tracer.restore_link_names()

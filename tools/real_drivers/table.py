@@ -71,7 +71,7 @@ DRANET_FAILS = (
     OVERLAP
     | {"LIFE-008": "no link in the container", "API-003": "Refused patch resourceclaims/status"}
     | {"INV-011": "the ResourceSlices lack dratest", "ADMIN-002": "its owner is refused"}
-    | {"STAT-006": "still has Ready=True"}
+    | {"STAT-006": "still has Ready=True", "HW-004": "no link in the container", "HW-006": "While it hung for"}
 )
 
 INTEL = "./intel-resource-drivers-for-kubernetes"
@@ -157,7 +157,10 @@ BUILDS = [
     Build(*DRANET, DRANET_FAILS | MISSES_SUBREQUEST, LATE_NRI),
     Build(
         *DRANET,
-        DRANET_FAILS | NO_EFFECT_ON_SUBREQUEST | {"CFG-004": "dratest0 mtu=1", "CFG-005": "does not override"},
+        DRANET_FAILS
+        | NO_EFFECT_ON_SUBREQUEST
+        | {"CFG-004": "dratest0 mtu=1", "CFG-005": "does not override"}
+        | {"LIFE-019": "dratest0 mtu was"},
         LATE_NRI,
         variant="configs",
         has_configs=True,
@@ -205,6 +208,7 @@ BUILDS = [
         | {"INV-010": "the order of the devices", "ORD-005": "already allocated to different claim"}
         | {"REC-005": "a CDI id does not resolve", "REC-006": "before it registered"}
         | {"FILE-001": "still names a claim", "FILE-002": "hooks.inspect", "HW-006": "While it hung for"}
+        | {"HW-002": "Killed after the helper program nvidia-smi", "RBAC-002": "of another node"}
         | {"ADMIN-001": "onNode", "CFG-007": "nil pointer dereference"},
         may_meet=dict.fromkeys(("INV-009", "REC-003", "API-004", "ORD-003"), "helper-loses-updated-slice"),
         files={

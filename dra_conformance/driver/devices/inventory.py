@@ -98,8 +98,15 @@ class Inventory:
 
     def wipe(self) -> None:
         """As the kubelet does when it starts, or has lost the driver."""
-        for found in self.slices().node_local():
+        self.delete(*self.slices().node_local())
+
+    def delete(self, *slices: Object) -> None:
+        for found in slices:
             self._client.api.delete(kinds.SLICE, found["metadata"]["name"])
+
+    def forget_all_but(self, devices: Collection[DeviceId]) -> None:
+        """For devices that only a fault made the driver publish."""
+        self.known = {device: listing for device, listing in self.known.items() if device in devices}
 
     def prompt_publisher(self, pool: str) -> None:
         """Make and delete an empty slice of the pool. Whatever watches the driver's slices then looks at it anew."""
