@@ -9,7 +9,8 @@ from contextlib import contextmanager
 
 AT_FDCWD = -100
 _LONGEST_PATH, _MOST_WORDS = 4096, 32
-_PIDFD_GETFD = 438
+# Not every build of Python has os.pidfd_open.
+_PIDFD_OPEN, _PIDFD_GETFD = 434, 438
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -57,12 +58,16 @@ def process_of(thread: int) -> int:
 @contextmanager
 def socket_of(thread: int, descriptor: int) -> Iterator[socket.socket]:
     """A copy, to ask what it is. It shares its flags with the driver's, so nothing may be set on it."""
-    process = os.pidfd_open(process_of(thread))
+    process = _descriptor_from(_PIDFD_OPEN, process_of(thread), 0)
     try:
-        copy = _libc.syscall(_PIDFD_GETFD, process, descriptor & 0x7FFFFFFF, 0)
+        copy = _descriptor_from(_PIDFD_GETFD, process, descriptor & 0x7FFFFFFF, 0)
     finally:
         os.close(process)
-    if copy < 0:
-        raise OSError(ctypes.get_errno(), "pidfd_getfd")
     with socket.socket(fileno=copy) as borrowed:
         yield borrowed
+
+
+def _descriptor_from(syscall: int, *arguments: int) -> int:
+    if (descriptor := _libc.syscall(syscall, *arguments)) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return int(descriptor)

@@ -209,6 +209,7 @@ BUILDS = [
         | {"REC-005": "a CDI id does not resolve", "REC-006": "before it registered"}
         | {"FILE-001": "still names a claim", "FILE-002": "hooks.inspect", "HW-006": "While it hung for"}
         | {"HW-002": "Killed after the helper program nvidia-smi", "RBAC-002": "of another node"}
+        | {"RBAC-004": "init-container"}
         | {"ADMIN-001": "onNode", "CFG-007": "nil pointer dereference"},
         may_meet=dict.fromkeys(("INV-009", "REC-003", "API-004", "ORD-003"), "helper-loses-updated-slice"),
         files={
