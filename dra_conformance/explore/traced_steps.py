@@ -47,8 +47,12 @@ def _short_name(call: TracedCall, namespace: str) -> str:
 
 
 def of_the_pod(steps: list[Operation]) -> list[Operation]:
-    """In those seconds the driver may also scan its devices, which it does by reading files and by dumps."""
-    steps = [one for one in steps if one.changes or not (one.name.startswith("open ") or " dump" in one.name)]
+    """In those seconds the driver may also scan its devices. That must not change which steps there are."""
+
+    def may_be_a_scan(read: Operation) -> bool:
+        return read.occurrence > 1 or read.name.startswith("open ") or " dump" in read.name
+
+    steps = [one for one in steps if one.changes or not may_be_a_scan(one)]
     return steps[: max((number for number, one in enumerate(steps, 1) if one.changes), default=0)]
 
 

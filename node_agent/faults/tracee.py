@@ -1,17 +1,15 @@
 """Reads the arguments of a thread that is stopped at a system call. A bad address or descriptor raises OSError."""
 
-import ctypes
 import os
 import socket
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from node_agent.inspect import processes
+
 AT_FDCWD = -100
 _LONGEST_PATH, _MOST_WORDS = 4096, 32
-# Not every build of Python has os.pidfd_open.
-_PIDFD_OPEN, _PIDFD_GETFD = 434, 438
-_libc = ctypes.CDLL(None, use_errno=True)
 
 
 def read(thread: int, address: int, size: int) -> bytes:
@@ -58,16 +56,10 @@ def process_of(thread: int) -> int:
 @contextmanager
 def socket_of(thread: int, descriptor: int) -> Iterator[socket.socket]:
     """A copy, to ask what it is. It shares its flags with the driver's, so nothing may be set on it."""
-    process = _descriptor_from(_PIDFD_OPEN, process_of(thread), 0)
+    process = processes.open_pidfd(process_of(thread))
     try:
-        copy = _descriptor_from(_PIDFD_GETFD, process, descriptor & 0x7FFFFFFF, 0)
+        copy = processes.copy_descriptor(process, descriptor & 0x7FFFFFFF)
     finally:
         os.close(process)
     with socket.socket(fileno=copy) as borrowed:
         yield borrowed
-
-
-def _descriptor_from(syscall: int, *arguments: int) -> int:
-    if (descriptor := _libc.syscall(syscall, *arguments)) < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return int(descriptor)

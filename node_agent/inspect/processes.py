@@ -16,6 +16,7 @@ from node_agent.protocol import ProcessFacts
 _NRI_SOCKET = "/nri/nri.sock"
 # The same on every architecture that Kubernetes runs on.
 _SYS_PIDFD_OPEN, _SYS_PIDFD_GETFD = 434, 438
+_libc = ctypes.CDLL(None, use_errno=True)
 _POD_CGROUP = re.compile(r"pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){4}[0-9a-f]{8}|[0-9a-f]{32})")
 
 
@@ -101,7 +102,7 @@ def _processes_of_driver(pid: int, session: int, launched: Collection[int]) -> s
 
 def _is_connected_to_nri(pid: int) -> bool:
     try:
-        process = _open_pidfd(pid)
+        process = open_pidfd(pid)
         try:
             return any(_peer(process, number).endswith(_NRI_SOCKET) for number in _socket_descriptors(pid))
         finally:
@@ -114,9 +115,17 @@ def _is_connected_to_nri(pid: int) -> bool:
     return any(found.path.endswith(_NRI_SOCKET) and not found.listens for found in _unix_sockets(pid))
 
 
-def _open_pidfd(pid: int) -> int:
+def open_pidfd(pid: int) -> int:
     # A Python that was built for old kernels, as that of the agent's image is, has no os.pidfd_open.
-    descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(_SYS_PIDFD_OPEN, pid, 0)
+    return _descriptor_from(_SYS_PIDFD_OPEN, pid, 0)
+
+
+def copy_descriptor(pidfd: int, number: int) -> int:
+    return _descriptor_from(_SYS_PIDFD_GETFD, pidfd, number, 0)
+
+
+def _descriptor_from(syscall: int, *arguments: int) -> int:
+    descriptor: int = _libc.syscall(syscall, *arguments)
     if descriptor < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return descriptor
@@ -124,11 +133,12 @@ def _open_pidfd(pid: int) -> int:
 
 def _peer(process: int, number: int) -> str:
     """The path that a descriptor of another process is connected to, if any."""
-    copy = ctypes.CDLL(None, use_errno=True).syscall(_SYS_PIDFD_GETFD, process, number, 0)
-    if copy < 0:
-        if (code := ctypes.get_errno()) == errno.EBADF:
+    try:
+        copy = copy_descriptor(process, number)
+    except OSError as error:
+        if error.errno == errno.EBADF:
             return ""
-        raise OSError(code, os.strerror(code))
+        raise
     try:
         borrowed = socket.socket(fileno=copy)
     except OSError:
