@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 from node_common import netlink
 from node_common.checkpoint import Grant
+from node_common.node_root import NODE_ROOT, on_node
 
 ROOT = Path("/run/fake-hardware")
 SYSCTL = Path("/proc/sys/net/ipv4/tcp_probe_interval")
@@ -36,7 +37,7 @@ class Work(NamedTuple):
 
 class Hardware:
     def __init__(self, driver: str, steps: str, devices: list[str]) -> None:
-        self.root, self._steps, self._devices = ROOT / driver, steps.split(","), devices
+        self.root, self._steps, self._devices = on_node(ROOT / driver), steps.split(","), devices
         # The sysctl is the whole node's, and is set while any device is in use.
         self._node_lock = threading.Lock()
         for device in devices:
@@ -74,12 +75,16 @@ class Hardware:
             device, edits = devices[entry["name"]], entry["containerEdits"]
             shown = {"sysfs": self._enable(device), "helper": self._firmware(device), "mount": self._queue(device)}
             edits["mounts"] = edits.get("mounts", []) + [
-                {"hostPath": str(path), "containerPath": f"/opt/fake/{device}/{step}", "options": ["ro", "bind"]}
+                {
+                    "hostPath": _as_on_node(path),
+                    "containerPath": f"/opt/fake/{device}/{step}",
+                    "options": ["ro", "bind"],
+                }
                 for step, path in shown.items()
                 if step in self._steps
             ]
             for node in edits.get("deviceNodes", []) if "mknod" in self._steps else ():
-                node["hostPath"] = str(self._node(device))
+                node["hostPath"] = _as_on_node(self._node(device))
 
     def _enable(self, device: str) -> Path:
         return self.root / "sys/bus/fake/devices" / device / "enable"
@@ -120,6 +125,10 @@ class Hardware:
 def run(command: list[str]) -> None:
     if code := subprocess.run(command, check=False).returncode:
         raise OSError(f"the helper program exited with {code}")
+
+
+def _as_on_node(path: Path) -> str:
+    return f"/{path.relative_to(NODE_ROOT)}"
 
 
 def _make_node(file: Path) -> None:

@@ -43,6 +43,8 @@ class Discovered(msgspec.Struct):
     # If this is about one of several kinds of device in a class: what that kind's devices have in common.
     traits: Traits | None = None
     detail: Detail = Detail.AMOUNTS
+    # If this is about a further class: the profile's own, if that selects the same devices.
+    also_in_class: str | None = None
 
     def is_own(self, device: Object) -> bool:
         return self.traits in (None, traits_of(device, self.detail))

@@ -10,7 +10,7 @@ from dra_conformance.driver.faults.disruptions import Disruptions
 from dra_conformance.explore.expected import Expected
 from dra_conformance.explore.generators.calls import LASTING_CALLS, METHODS
 from dra_conformance.explore.injector import Injector
-from dra_conformance.explore.steps import Step
+from dra_conformance.explore.steps import Step, Verb
 from dra_conformance.failures import Cause, Failure
 from dra_conformance.waiting.deadlines import Deadline, timeout_scale
 from dra_conformance.waiting.waits import WaitTimeout, wait_for
@@ -38,6 +38,8 @@ class DisturbedCall:
         assert fault is not None
         expected, wire, follow_up = self._expected, self._wire, METHODS[step.then or step.verb]
         expected.discard(claim)
+        if step.verb == Verb.PREPARE:
+            expected.use_as_earlier_class()
         with self._injector.armed(fault):
             answer = self._call_until_fired(METHODS[step.verb], fault, claim)
             if (fired := self._injector.has_fired(fault)) and fault.action == "stall":

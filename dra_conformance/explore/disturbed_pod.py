@@ -64,6 +64,7 @@ class DisturbedPod:
 
     def _start(self, config: int, fault: Fault, *, may_catch_up: bool) -> bool:
         subject = self._subject
+        self._expected.use_as_earlier_class()
         subject.disruptions.wait_for_kubelet()
         with self._injector.armed(fault):
             pod = self._pod = self._expected.new_pod(config)

@@ -40,6 +40,8 @@ class Expected:
         self._refuses_one_more: dict[ClaimRef, bool] = {}
         self._made: list[ClaimRef] = []
         self.makes_pods = False
+        # The class whose claim has the devices before each disturbed prepare.
+        self.earlier_class: str | None = None
         # The first container may change for good what no call does, such as the state that a link's attribute shows.
         self.containers_have_run = False
         self._empty = self.at_rest = Snapshot()
@@ -78,6 +80,19 @@ class Expected:
         self._made.append(claim)
         claims.wait_for_binding_conditions(claim)
         return claim
+
+    def use_as_earlier_class(self, name: str = "a") -> None:
+        """A driver may set a device up only when it changes class, as one that binds it to VFIO does."""
+        if self.earlier_class:
+            origin = self.origins[name]
+            requests = [
+                one | {"exactly": one["exactly"] | {"deviceClassName": self.earlier_class}}
+                for one in origin.spec["devices"]["requests"]
+            ]
+            claim = self.new_claim(replace(origin, spec={"devices": {"requests": requests}}, config=()))
+            with set_up():
+                self._subject.wire.prepare_with_retries(claim)
+                self._subject.wire.unprepare_with_retries(claim)
 
     def new_pod(self, config: int) -> Pod:
         """On the devices of claim a."""
@@ -221,6 +236,7 @@ class Expected:
         """Only the neighbour is prepared."""
         subject, beside = self._subject, [self.neighbour] if self.neighbour else []
         self.assert_whole()
+        self._use_as_own_class()
         subject.state.assert_as_before(self.at_rest, repeated=not self.containers_have_run, beside=beside)
         for origin in self._probes:
             if origin != self.neighbour:
@@ -241,6 +257,11 @@ class Expected:
             self._subject.state.assert_as_before(self._empty, repeated=True)
             self.prepare(neighbour)
             self.at_rest = replace(self._subject.state.snapshot(), devices=self.at_rest.devices)
+
+    def _use_as_own_class(self) -> None:
+        """After a prepare that was given up, a device may rightly be set up for either class."""
+        if self.earlier_class:
+            self.assert_free(self.origins["a"])
 
     def _is_served(self, claim: ClaimRef) -> bool:
         wire = self._subject.wire

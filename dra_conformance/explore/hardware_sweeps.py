@@ -35,9 +35,14 @@ class HardwareSweeps:
         self._recorder = Recorder(subject, player, sweep.note)
         if consent == Consent.WITHHELD:
             raise _not_asked_for("the node's hardware may be real")
+        client = subject.client
+        # A template's requests may be of any form, and a claim of another class may need one of its own.
+        if not (subject.profile.claim.template or client.loaded.profile.claim.template):
+            player.expected.earlier_class = subject.discovered.also_in_class
 
     def of_calls(self, disturbances: Sequence[Disturbance]) -> None:
-        traces = self._recorder.traces("hardware", loads_for_calls(self._subject))
+        loads = [Load.ALONE] if self._player.expected.earlier_class else loads_for_calls(self._subject)
+        traces = self._recorder.traces("hardware", loads)
         self._play(traces, calls.cases(traces, disturbances))
 
     def of_pods(self) -> None:

@@ -75,6 +75,7 @@ class Recorder:
         origin = expected.origins[name]
 
         def calls() -> dict[Verb, list[Operation]]:
+            expected.use_as_earlier_class(name)
             claim = expected.new_claim(origin, expected.configs(config))
             with self._watching(target) as preparing:
                 answer = wire.prepare_with_retries(claim)
@@ -91,6 +92,7 @@ class Recorder:
         subject, expected = self._subject, self._expected
 
         def life() -> dict[Verb, list[Operation]]:
+            expected.use_as_earlier_class()
             subject.disruptions.wait_for_kubelet()
             with self._watching("hardware") as starting:
                 subject.pods.wait_until_started(pod := expected.new_pod(config))

@@ -57,6 +57,7 @@ class SlowCalls:
         subject, fault, lost = self._subject, step.fault, None
         assert fault is not None
         undoing = self._undoing(claim)
+        self._expected.use_as_earlier_class()
         usual = subject.wire.unprepare(subject.claims.unknown()).seconds
         for turn in range(LASTING_CALLS):
             calls = self._give_up_at(fault, claim, usual)
@@ -84,6 +85,7 @@ class SlowCalls:
         assert fault is not None
         assert step.then is not None
         other = expected.new_claim(expected.origins["b"])
+        expected.use_as_earlier_class()
         if step.then == Verb.UNPREPARE:
             subject.wire.prepare_with_retries(claim)
         with ThreadPoolExecutor(1) as thread, self._injector.armed(fault):

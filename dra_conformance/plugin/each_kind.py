@@ -54,6 +54,7 @@ class _OnEachKind:
         self._advice: AssertionError | None = None
         self._skips: list[CannotApply] = []
         self._has_run = False
+        self._own_class: str | None = None
 
     def run(self, only_case: str | None) -> None:
         __tracebackhide__ = True
@@ -166,12 +167,20 @@ class _OnEachKind:
                 CannotApply(SkipKind.UNVERIFIABLE, f"on {kind.name}: the kind before left the node unfit")
             )
             return False
+        kind.discovered.also_in_class = self._own_class_with(kind)
         subject = context.turn_to(kind)
         if "subject" in self._arguments:
             self._arguments["subject"] = subject
         if sweeps:
             sweeps.turn_to(subject, f"{kind.id},")
         return True
+
+    def _own_class_with(self, kind: DeviceKind) -> str | None:
+        """The profile's class, if the kind's devices are in it too."""
+        assert self._context.subject is not None
+        own = self._own_class = self._own_class or self._context.subject.profile.device_class
+        devices = {name for one in self._context.kinds if one.device_class == own for name in one.devices}
+        return own if kind.device_class != own and kind.devices and devices >= set(kind.devices) else None
 
     def _sweeps(self) -> Sweeps | None:
         from dra_conformance.explore.sweeps import Sweeps
