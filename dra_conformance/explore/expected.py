@@ -93,6 +93,8 @@ class Expected:
             with set_up():
                 self._subject.wire.prepare_with_retries(claim)
                 self._subject.wire.unprepare_with_retries(claim)
+            # It is no model for the claims by which the oracles prove a device free.
+            self._subject.state.forget(claim)
 
     def new_pod(self, config: int) -> Pod:
         """On the devices of claim a."""
