@@ -115,7 +115,7 @@ TOKEN_STAYS_OUT_OF_SIDECARS = f"{_SIGS}/dra-driver-google-tpu/pull/42"
 # Rules that no lines upstream state. Each links to a public fault, or to its fix.
 SLICES_SURVIVE_RESTARTS = f"{_GITHUB}/ROCm/k8s-gpu-dra-driver/pull/74"
 ABANDONED_CALL_HOLDS_NOTHING = f"{_NVIDIA}/issues/1162"
-HANGING_DEVICE_SPARES_OTHERS = f"{_NVIDIA}/issues/1295"
+HANGING_DEVICE_SPARES_OTHERS = f"{_NVIDIA}/pull/1295"
 SLOW_WORK_SURVIVES_RETRY = f"{_NVIDIA}/issues/1324"
 CLAIMS_ARE_INDEPENDENT = f"{_GITHUB}/ROCm/k8s-gpu-dra-driver/issues/94"
 UNKNOWN_FIELDS_ARE_REFUSED = f"{_NVIDIA}/issues/584"

@@ -189,8 +189,9 @@ BUILDS = [
         "intel-gpu-chart",
         dict.fromkeys(("REC-006", "FILE-001", "FILE-002"), "before it registered")
         | {"DEV-002": "stops sending reports", "ORD-005": "already allocated to another claim"}
-        | {"REC-004": "Gone: device node /dev/vfio"},
-        {"INV-010": "the order of the devices"},
+        | dict.fromkeys(("REC-004", "HW-001"), "Gone: device node /dev/vfio")
+        | {"HW-006": "While it hung for", "LIFE-019": "driver_override"},
+        {"INV-010": "the order of the devices", "HW-002": "attribute health"},
         LOST_SLICE | LOST_METADATA | {"RPC-022": "helper-drops-metadata-error"},
         dict.fromkeys(("INV-009", "REC-003", "API-004"), "helper-loses-updated-slice"),
         variant="chart",
