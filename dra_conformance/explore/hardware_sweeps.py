@@ -35,9 +35,9 @@ class HardwareSweeps:
         self._recorder = Recorder(subject, player, sweep.note)
         if consent == Consent.WITHHELD:
             raise _not_asked_for("the node's hardware may be real")
-        client = subject.client
+        profile, client = subject.profile, subject.client
         # A template's requests may be of any form, and a claim of another class may need one of its own.
-        if not (subject.profile.claim.template or client.loaded.profile.claim.template):
+        if not (profile.claim.template or client.loaded.profile.claim.template):
             player.expected.earlier_class = subject.discovered.also_in_class
 
     def of_calls(self, disturbances: Sequence[Disturbance]) -> None:
