@@ -53,7 +53,6 @@ def run(
     is_off_path = sys.argv[0].endswith(_PROGRAM) and sys.argv[0] != shutil.which(_PROGRAM)
     rerun = shlex.join([sys.argv[0] if is_off_path else _PROGRAM, "run", *rerun_flags(options)])
     selection = selection or ([CONFORMANCE] if driver else [])
-    # A wrong one is refused before a round begins.
-    checks_for(selection, options)
-    run_once = partial(session.run_checks, selection, driver, rerun, command.meta[_PYTEST_ARGUMENTS])
+    selected = checks_for(selection, options)
+    run_once = partial(session.run_checks, selection, selected, driver, rerun, command.meta[_PYTEST_ARGUMENTS])
     raise typer.Exit(repeat.repeat(run_once, options, options.repeat) if options.repeat else run_once(options))

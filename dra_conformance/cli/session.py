@@ -16,7 +16,7 @@ from dra_conformance.kube.api import load_client
 from dra_conformance.options.table import RunOptions
 from dra_conformance.paths import data_dir
 from dra_conformance.plugin.controller import RunController
-from dra_conformance.plugin.selection import checks_for, explores
+from dra_conformance.plugin.selection import explores
 from dra_conformance.report import terminal
 from dra_conformance.report.output import PAGE_FILE, REPORT_FILE, OutputFolder
 
@@ -41,9 +41,14 @@ class _QuietPytest:
 
 
 def run_checks(
-    selection: list[str], driver: "LoadedProfile | None", rerun: str, pytest_arguments: list[str], options: RunOptions
+    selection: list[str],
+    selected: list[Check],
+    driver: "LoadedProfile | None",
+    rerun: str,
+    pytest_arguments: list[str],
+    options: RunOptions,
 ) -> int:
-    selected = checks_for(selection, options)
+    """`selection` has the words that `selected` was made of."""
     console = Console(highlight=False, soft_wrap=True)
     if explores(selected) or options.shuffle:
         console.print(f"Seed: {options.seed}")

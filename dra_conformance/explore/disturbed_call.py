@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from dra_conformance.driver.calls.wire import PREPARE, Answer, Wire
 from dra_conformance.driver.devices.claim_ref import ClaimRef
@@ -66,16 +67,9 @@ class DisturbedCall:
         return next((one for one in calls if one.disturbed and one.changes and one.digest not in made), None)
 
     def _call_until_fired(self, method: str, fault: Fault, claim: ClaimRef) -> Answer:
-        wire, answers = self._wire, list[Answer]()
-
-        def has_reached_the_step() -> bool:
-            answers.append(wire.call(method, claim, give_up_at_stall=fault.action == "stall"))
-            return not answers[-1].refuses(claim) or self._injector.has_fired(fault)
-
-        # A driver with a cache may have yet to see the claim.
-        with suppress(WaitTimeout):
-            wait_for(f"{method} to reach the step", has_reached_the_step, deadline=Deadline.DRIVER_REACTION)
-        answer = answers[-1]
+        wire = self._wire
+        call = partial(wire.call, give_up_at_stall=fault.action == "stall")
+        answer = repeat_until_fired(call, method, claim, self._injector, fault)
         for _ in range(LASTING_CALLS - 1 if fault.when.lasting else 0):
             answer = wire.call(method, claim) if answer.refuses(claim) else answer
         return answer
@@ -89,6 +83,21 @@ class DisturbedCall:
         time.sleep(max(0, ends_at - time.monotonic()))
         wait_until_quiet(self._injector, fault, seconds)
         return answer
+
+
+def repeat_until_fired(
+    call: Callable[[str, ClaimRef], Answer], method: str, claim: ClaimRef, injector: Injector, fault: Fault
+) -> Answer:
+    """While it is refused: a driver with a cache may have yet to see the claim."""
+    answers = list[Answer]()
+
+    def has_reached_the_step() -> bool:
+        answers.append(call(method, claim))
+        return not answers[-1].refuses(claim) or injector.has_fired(fault)
+
+    with suppress(WaitTimeout):
+        wait_for(f"{method} to reach the step", has_reached_the_step, deadline=Deadline.DRIVER_REACTION)
+    return answers[-1]
 
 
 def stall_seconds(usual_seconds: float) -> float:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from dra_conformance.driver.calls.wire import KUBELET_CALL_SECONDS, PREPARE, UNPREPARE, Answer
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.subject import Subject
-from dra_conformance.explore.disturbed_call import stall_seconds, wait_until_quiet
+from dra_conformance.explore.disturbed_call import repeat_until_fired, stall_seconds, wait_until_quiet
 from dra_conformance.explore.expected import Expected
 from dra_conformance.explore.generators.calls import LASTING_CALLS, METHODS
 from dra_conformance.explore.injector import Injector
@@ -131,14 +132,9 @@ class SlowCalls:
     def _give_up_at(self, fault: Fault, claim: ClaimRef, usual_seconds: float) -> list[TracedCall]:
         """With the fault's `seconds`, the caller waits that long. Otherwise it gives up as soon as the step begins."""
         wire, injector = self._subject.wire, self._injector
-
-        def has_reached_the_step() -> bool:
-            answer = wire.call(PREPARE, claim, give_up_at_stall=not fault.seconds, seconds=fault.seconds or None)
-            return not answer.refuses(claim) or injector.has_fired(fault)
-
+        call = partial(wire.call, give_up_at_stall=not fault.seconds, seconds=fault.seconds or None)
         with injector.armed(fault):
-            with suppress(WaitTimeout):
-                wait_for(f"{PREPARE} to reach the step", has_reached_the_step, deadline=Deadline.DRIVER_REACTION)
+            repeat_until_fired(call, PREPARE, claim, injector, fault)
             if injector.has_fired(fault):
                 time.sleep(seconds := stall_seconds(usual_seconds))
                 self._subject.disruptions.end_stall(0)
