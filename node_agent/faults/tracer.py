@@ -49,6 +49,8 @@ class Tracer:
         self._entered: dict[int, _Entered] = {}
         self._helpers: dict[int, _Entered] = {}
         self._stalled: dict[int, TracedCall] = {}
+        # Steps that wait at their entry until a helper that is being started has been counted.
+        self._held: dict[int, ptrace.SyscallEntry] = {}
         self._truncated: dict[str, bytes] = {}
         self._refusing: set[str] = set()
         self._resume_at = float("inf")
@@ -77,6 +79,9 @@ class Tracer:
                     self._on_stop(*stop)
                 if self._has_ticked:
                     self._on_tick()
+                while self._held and not self._is_starting_helper():
+                    thread = next(iter(self._held))
+                    self._on_syscall(thread, self._held.pop(thread))
 
     def _on_signal(self, number: int, _: object) -> None:
         self._has_ticked = True
@@ -93,12 +98,13 @@ class Tracer:
             ptrace.resume(self._stalled.popitem()[0])
 
     def _on_stop(self, thread: int, status: int) -> None:
+        self._held.pop(thread, None)
         if not os.WIFSTOPPED(status):
             self._on_end(thread)
             return
         cause, event = os.WSTOPSIG(status), status >> 16
         if cause == ptrace.SYSCALL_STOP:
-            self._on_syscall(thread)
+            self._on_syscall(thread, ptrace.syscall_of(thread))
         elif event == ptrace.EVENT_STOP and cause in _STOP_SIGNALS:
             ptrace.leave_stopped(thread)
         else:
@@ -114,13 +120,12 @@ class Tracer:
         if (helper := self._helpers.pop(thread, None)) and helper.action == "kill":
             self._kill(helper.call, self._pid)
 
-    def _on_syscall(self, thread: int) -> None:
-        stop = ptrace.syscall_of(thread)
+    def _on_syscall(self, thread: int, stop: ptrace.SyscallEntry | ptrace.Exit | None) -> None:
         if isinstance(stop, ptrace.Exit):
             self._on_exit(thread, stop)
         elif stop and not self._is_ending:
             self._on_entry(thread, stop)
-        if thread not in self._stalled:
+        if thread not in self._stalled and thread not in self._held:
             ptrace.resume(thread)
 
     def _on_entry(self, thread: int, entry: ptrace.SyscallEntry) -> None:
@@ -133,6 +138,9 @@ class Tracer:
         if entered.call.syscall == EXEC:
             # Until it has succeeded its parent may be suspended, and a search of PATH fails several times.
             self._entered[thread] = entered
+            return
+        if self._is_starting_helper():
+            self._held[thread] = entry
             return
         if waiting := self._kill_after_helper(thread):
             self._kill(waiting, self._pid)
@@ -150,6 +158,12 @@ class Tracer:
                 _report(replace(call, disturbed=True))
                 ptrace.skip_syscall(thread, entry.architecture)
         self._keep_value(thread, call, has_failed=action == "fail")
+
+    def _is_starting_helper(self) -> bool:
+        """The parent runs on before the exec has returned, and its next step would be counted first at times."""
+        starting = (thread for thread, one in self._entered.items() if one.call.syscall == EXEC)
+        # A thread that is not its process's first loses its number in an exec.
+        return any(os.path.exists(f"/proc/{thread}") for thread in starting)
 
     def _kill_after_helper(self, thread: int) -> TracedCall | None:
         """A helper may stay, as a daemon does. The kill is then due as the driver goes on to its next step."""

@@ -171,6 +171,26 @@ def test_a_kill_after_a_helper_that_stays_comes_at_the_drivers_next_step(bench):
     assert bench.enable.read_text() == "0\n"
 
 
+def test_a_helper_is_listed_before_the_step_that_follows_its_start(bench):
+    bench.trace()
+
+    assert bench.do("for _ in range(100): os.posix_spawn('/bin/true', ['true'], {}); mtu(); os.wait()") == "done"
+
+    assert [call["syscall"] for call in bench.calls()] == ["exec", "ioctl 0x8921"] * 100
+
+
+def test_a_driver_that_replaces_itself_from_a_thread_runs_on(bench):
+    bench.trace()
+    program = "open('sys/bus/pci/devices/0000:3b:00.0/enable', 'w').write('1'); print('replaced')"
+    arguments = (sys.executable, ["python", "-c", program])
+
+    said = bench.do(
+        f"import threading; one = threading.Thread(target=os.execv, args={arguments}); one.start(); one.join()"
+    )
+
+    assert said == "replaced"
+
+
 @pytest.mark.parametrize("ending", ["kill", "terminate"])
 def test_the_driver_runs_on_beside_a_stalled_helper_and_is_seen_to_end_it(bench, ending):
     bench.trace("stall", name="exec /bin/sh")
