@@ -117,5 +117,11 @@ def _run_pytest(
     arguments += [] if extra else ["--assert=plain"]
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(variable, None)
-    status = pytest.main([*arguments, *(check.location for check in selected), *extra], [controller, _QuietPytest()])
-    return pytest.ExitCode(status)
+    arguments += [*(check.location for check in selected), *extra]
+    try:
+        return pytest.ExitCode(pytest.main(arguments, [controller, _QuietPytest()]))
+    except TypeError as error:
+        # Python 3.11 can be interrupted at an instruction that has no line, and pytest fails to report that.
+        if isinstance(error.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise

@@ -29,7 +29,7 @@ checks.catalogue = lambda: made_up
 cli.main()
 """
 CHECKS = """
-import os, time
+import itertools, os, signal, time
 from pathlib import Path
 from dra_conformance import check, redaction
 from dra_conformance.paths import cache_dir
@@ -47,6 +47,13 @@ def test_fails(cluster):
 @check("T-3", "Waits", takes=1)
 def test_waits(cluster):
     time.sleep(600 * ("WAIT" in os.environ))
+    if "SPIN" in os.environ:
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        # In Python 3.11 this loop's jump, where a signal is handled, has no line.
+        for number in itertools.count():
+            if number < 0:
+                number = 0
 """
 
 
@@ -124,6 +131,12 @@ def test_results_outlast_the_run_and_its_secrets_do_not(cli, start, short_tmp, n
     assert "T-2" in (cli.out / "index.html").read_text()
     cli("cluster", "down", "--all", env={"TMPDIR": str(short_tmp / "tmp")})
     assert list((short_tmp / "tmp").iterdir()) == []
+
+
+def test_so_they_do_where_pytest_cannot_say_which_line_was_interrupted(cli, start):
+    cli.finish(start(SPIN="1")).expect(130)
+
+    assert cli.results().outcomes == {"T-1": "passed", "T-2": "failed"}
 
 
 def test_the_reason_is_printed_when_it_cannot_be_saved(cli, start):
