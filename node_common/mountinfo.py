@@ -13,6 +13,8 @@ class Mount(NamedTuple):
     type: str
     # The file system's, not the mount's.
     options: tuple[str, ...]
+    # As in the st_dev of its files.
+    device: int
 
 
 def parse(text: str) -> list[Mount]:
@@ -20,7 +22,8 @@ def parse(text: str) -> list[Mount]:
     for line in filter(None, text.split("\n")):
         before, _, after = line.partition(" - ")
         fields, (kind, _, options) = before.split(" "), after.split(" ", 2)
-        mounts.append(Mount(_unescape(fields[3]), _unescape(fields[4]), kind, tuple(options.split(","))))
+        device = os.makedev(*map(int, fields[2].split(":")))
+        mounts.append(Mount(_unescape(fields[3]), _unescape(fields[4]), kind, tuple(options.split(",")), device))
     return mounts
 
 

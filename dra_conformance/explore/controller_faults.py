@@ -99,7 +99,7 @@ class ControllerFaults:
 
         def is_quiet() -> bool:
             names = {request.name for request in self._proxy.requests()}
-            writes = {write for write in self.controller.footprint.catch_up() if not is_upkeep(write.name)}
+            writes = {write for write in self.controller.written.catch_up() if not is_upkeep(write.name)}
             since = first_seen.setdefault((len(names), len(writes)), time.monotonic())
             return time.monotonic() - since > Deadline.SETTLE.seconds
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from dra_conformance.driver.launch.driver_controller import DriverController
-from dra_conformance.driver.oracles.footprint import Footprint, counted, pools_created
+from dra_conformance.driver.oracles.controller_writes import ControllerWrites, counted, pools_created
 from dra_conformance.driver.subject import Subject
 from dra_conformance.explore.controller_steps import CleanLife, ControllerSteps, for_several_nodes
 from dra_conformance.explore.driver_steps import status_of
@@ -42,8 +42,8 @@ class ControllerRecorder:
         exits = self._faults.last_words
         self._subject.require(exits is None, f"{self._launched.name} exits with no fault. {exits}")
         made = [
-            worth_a_fault(one.names, one.writes, self._footprint.managers)
-            & worth_a_fault(other.names, other.writes, self._footprint.managers)
+            worth_a_fault(one.names, one.writes, self._written.managers)
+            & worth_a_fault(other.names, other.writes, self._written.managers)
             for one, other in zip(first, second, strict=True)
         ]
         clean.reads_at_start &= made[0].keys()
@@ -59,11 +59,11 @@ class ControllerRecorder:
     @property
     def has_written(self) -> bool:
         """Of a controller, after `record`."""
-        return bool(self._footprint.catch_up())
+        return bool(self._written.catch_up())
 
     @property
-    def _footprint(self) -> Footprint:
-        return self._faults.controller.footprint
+    def _written(self) -> ControllerWrites:
+        return self._faults.controller.written
 
     def _is_controller(self) -> bool:
         """One that reads nothing from the API server as it starts cannot learn of a claim."""
@@ -78,7 +78,7 @@ class ControllerRecorder:
         if any(request.name == "get leases" for request in self._proxy.requests()):
             self._faults.wait_at_most(
                 "the controller to lead",
-                lambda: any(write.name.endswith(" leases") for write in self._footprint.catch_up()),
+                lambda: any(write.name.endswith(" leases") for write in self._written.catch_up()),
                 Deadline.REPUBLISH,
             )
         self._faults.wait_until_quiet()
@@ -120,7 +120,7 @@ class ControllerRecorder:
             # A plugin that has not published again does so at its restart.
             subject.disruptions.spoilt |= not are_back()
             subject.require(are_back(), "the ResourceSlices without a nodeName did not return after their deletion")
-        self._clean.pools = pools_created(subject.slices(), self._footprint.catch_up())
+        self._clean.pools = pools_created(subject.slices(), self._written.catch_up())
 
     def _run(self) -> tuple[_Phase, _Phase, _Phase]:
         subject, steps, clean = self._subject, self._steps, self._clean
@@ -146,12 +146,12 @@ class ControllerRecorder:
     @contextmanager
     def _phase(self) -> Iterator[_Phase]:
         """It is filled as the block ends."""
-        phase, earlier = _Phase(), len(self._footprint.catch_up())
+        phase, earlier = _Phase(), len(self._written.catch_up())
         with self._proxy.watching():
             yield phase
             self._faults.wait_until_quiet()
             phase.names = {request.name for request in self._proxy.requests()}
-        phase.writes, phase.marks = self._footprint.catch_up()[earlier:], counted(self._steps.new_marks())
+        phase.writes, phase.marks = self._written.catch_up()[earlier:], counted(self._steps.new_marks())
 
 
 def _without(counts: Counter[str], names: set[str]) -> Counter[str]:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from dra_conformance.driver.launch.driver_controller import DriverController
 from dra_conformance.driver.launch.output import log_tail
-from dra_conformance.driver.oracles import footprint, state_rules
-from dra_conformance.driver.oracles.footprint import Mark
+from dra_conformance.driver.oracles import controller_writes, state_rules
+from dra_conformance.driver.oracles.controller_writes import Mark
 from dra_conformance.driver.subject import Subject
 from dra_conformance.explore.controller_faults import ControllerFaults
 from dra_conformance.explore.driver_steps import status_of
@@ -86,7 +86,7 @@ class ControllerSteps:
         self._subject.disruptions.proxy_controller(self.clean_lives[name].launched)
         self.faults.kill()
         self.faults.lift()
-        self._before, self._is_unfinished = self.faults.controller.footprint.marks(), True
+        self._before, self._is_unfinished = self.faults.controller.written.marks(), True
 
     def wipe(self) -> None:
         """The ResourceSlices that the controller publishes."""
@@ -135,7 +135,7 @@ class ControllerSteps:
 
     def new_marks(self) -> set[Mark]:
         """Since the case began."""
-        marks = self.faults.controller.footprint.marks() - self._before
+        marks = self.faults.controller.written.marks() - self._before
         return {mark for mark in marks if mark.sort not in self._clean.of_each_start}
 
     def clear(self) -> None:
@@ -146,7 +146,7 @@ class ControllerSteps:
         controller.stop(kill=True)
         self.faults.lift()
         in_namespace = f"/namespaces/{subject.claims.namespace}/"
-        controller.footprint.remove(
+        controller.written.remove(
             [mark for mark in self.new_marks() if subject.has_node_to_itself or in_namespace in mark.path]
         )
         if controller.launched.serves_webhook:
@@ -191,7 +191,7 @@ class ControllerSteps:
         def doubled() -> list[str]:
             # A controller may note a failure on the claim, which a clean run has no cause to.
             usual = [mark for mark in self.new_marks() if mark.sort in clean.most_in_use]
-            return footprint.beyond(usual, clean.most_in_use)
+            return controller_writes.beyond(usual, clean.most_in_use)
 
         def status() -> list[str]:
             found = status_of(subject, pod)
@@ -200,7 +200,7 @@ class ControllerSteps:
         self._should("status.devices of the running pod's claim to be as in a clean run", status, Cause.STATUS_DIFFERS)
         self._should(
             "the controller to make for the running pod all that it does in a clean run",
-            lambda: footprint.short_of(self.new_marks(), clean.least_in_use),
+            lambda: controller_writes.short_of(self.new_marks(), clean.least_in_use),
             Cause.OBJECT_MISSING,
         )
         self._should("the controller to have no more for the pod than in a clean run", doubled, Cause.OBJECT_DOUBLED)
@@ -218,7 +218,7 @@ class ControllerSteps:
     def _assert_left(self, most: Counter[str]) -> None:
         self._is_unfinished = True
         what = "what the controller made or marked for the deleted claim to be gone"
-        self._should(what, lambda: footprint.beyond(self.new_marks(), most), Cause.OBJECT_LEFT)
+        self._should(what, lambda: controller_writes.beyond(self.new_marks(), most), Cause.OBJECT_LEFT)
         # What was not asked for may be left, and must not trouble the next case.
         (self.clear if self._expected.asks_only_musts else self.finish)()
 

@@ -6,6 +6,8 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
+from node_common import mountinfo
+
 _SYSFS = re.compile(
     r"/(?:[\w.-]*[-_])?sys(?:fs)?/(?:block|bus|class|dev|devices|firmware|kernel|module)/"
     r"|/bus/\w+/(?:devices/|drivers)|/devices/pci[0-9a-f]{4}:|/proc/(?:sys|driver)/"
@@ -49,10 +51,9 @@ def reaches_machine(thread: int, path: str, reachable: str, *, changes: bool) ->
         return os.major(device) != _MEMORY_DEVICES and device != _TUN
     if not changes or "/proc/sys/net/" in path:
         return False
-    with suppress(OSError), open(f"/proc/{thread}/mountinfo") as mounts:
-        number = os.stat(reachable).st_dev
-        mine = f"{os.major(number)}:{os.minor(number)}"
-        kinds = {line.partition(" - ")[2].split()[0] for line in mounts if line.split()[2] == mine}
+    with suppress(OSError):
+        device = os.stat(reachable).st_dev
+        kinds = {mount.type for mount in mountinfo.of_process(thread) if mount.device == device}
         is_virtual_link = "/devices/virtual/net/" in os.path.realpath(reachable)
         return bool(kinds & {"sysfs", "proc", "debugfs", "configfs"}) and not is_virtual_link
     return False

@@ -1,5 +1,6 @@
 """Properties of our parsers and rules."""
 
+import os
 import unicodedata
 from decimal import Decimal
 from itertools import groupby
@@ -69,16 +70,17 @@ def test_shared_cores_are_the_intersection(first, second):
 def test_mountinfo_with_any_path(name, tags):
     escaped = "".join(f"\\{ord(letter):03o}" if letter in " \t\n\\" else letter for letter in name)
     line = f"36 35 98:0 /{escaped} /mnt/{escaped} rw{tags} - ext4 /dev/root rw,errors=continue\n"
-    assert mountinfo.parse(line) == [Mount(f"/{name}", f"/mnt/{name}", "ext4", ("rw", "errors=continue"))]
+    options, device = ("rw", "errors=continue"), os.makedev(98, 0)
+    assert mountinfo.parse(line) == [Mount(f"/{name}", f"/mnt/{name}", "ext4", options, device)]
 
 
 @given(st.lists(st.text("ab:.", min_size=1).map("x{}".format), max_size=4), st.integers(0, 4), st.booleans())
 def test_own_cgroup_is_found_under_whatever_part_is_mounted(parts, hidden, v2):
     own, root = "/" + "/".join(parts), "/" + "/".join(parts[:hidden])
     mounts = [
-        Mount("/", Path("/cg"), "tmpfs", ("rw", "cpu", "cpuacct")),
-        Mount(root, Path("/cg/cpu"), "cgroup", ("rw", "cpu", "cpuacct")),
-        Mount(root, Path("/cg/unified"), "cgroup2", ("rw",)),
+        Mount("/", Path("/cg"), "tmpfs", ("rw", "cpu", "cpuacct"), 0),
+        Mount(root, Path("/cg/cpu"), "cgroup", ("rw", "cpu", "cpuacct"), 0),
+        Mount(root, Path("/cg/unified"), "cgroup2", ("rw",), 0),
     ]
 
     found = find_hierarchies(f"2:memory:{own}\n1:cpu,cpuacct:{own}\n0::{own}\n", mounts, v2)

@@ -1,5 +1,6 @@
 """The opaque configurations that the demos give the driver."""
 
+import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -31,17 +32,17 @@ def configurations_in_demos(loaded: LoadedProfile, driver: str | None = None) ->
 
     `driver` is for another driver of the install than the profile's.
     """
-    found: list[DemoConfiguration] = []
+    # By their JSON, since for Python 0 equals false.
+    found: dict[str, DemoConfiguration] = {}
     for demo in demos_of(loaded):
         for opaque, target in _configured_requests(demo):
             if opaque["driver"] != (driver or loaded.profile.driver):
                 continue
-            known = next((one for one in found if one.parameters == opaque["parameters"]), None)
-            if known is None:
-                found.append(DemoConfiguration(opaque["parameters"], demo.name, [target]))
-            elif target not in known.targets:
+            text = json.dumps(opaque["parameters"], sort_keys=True)
+            known = found.setdefault(text, DemoConfiguration(opaque["parameters"], demo.name, []))
+            if target not in known.targets:
                 known.targets.append(target)
-    return found
+    return list(found.values())
 
 
 def applies_to(entry: Object, request: str) -> bool:

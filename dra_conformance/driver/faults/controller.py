@@ -4,7 +4,7 @@ from dra_conformance.driver.faults.api_proxy import ApiProxyClient
 from dra_conformance.driver.launch.driver_controller import DriverController
 from dra_conformance.driver.launch.output import log_tail, shows_crash
 from dra_conformance.driver.node_client import NodeClient
-from dra_conformance.driver.oracles.footprint import Footprint
+from dra_conformance.driver.oracles.controller_writes import ControllerWrites
 from dra_conformance.failures import Cause, Failure
 from dra_conformance.waiting import journal
 from node_agent import protocol
@@ -14,7 +14,7 @@ class ProxiedController:
     """It is down at first."""
 
     def __init__(self, client: NodeClient, proxy: ApiProxyClient, launched: DriverController) -> None:
-        self._client, self.launched, self.footprint = client, launched, Footprint(client)
+        self._client, self.launched, self.written = client, launched, ControllerWrites(client)
         self._route = proxy.listen(for_controller=True)
         journal.note("faults", f"Put {launched.name} behind the API proxy")
         # Not killed, since its lease is not known yet.
@@ -31,7 +31,7 @@ class ProxiedController:
             journal.note("faults", "Kill the controller" if kill else "Stop the controller")
             self.launched.stop(kill=kill)
             self.is_up = False
-            self.footprint.give_up_leases()
+            self.written.give_up_leases()
 
     def has_exited(self) -> bool:
         """To give up and exit is a fair answer to a fault. A crash is not, and raises."""

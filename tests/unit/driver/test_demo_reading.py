@@ -164,6 +164,16 @@ def test_configurations_come_with_the_requests_that_they_are_for(tmp_path):
     ]
 
 
+def test_zero_and_false_are_two_configurations_and_the_order_of_keys_makes_none(tmp_path):
+    configured = claim()
+    values = [{"a": 0, "b": 1}, {"a": False, "b": 1}, {"b": 1, "a": 0}]
+    configured["spec"]["devices"]["config"] = [opaque(value) for value in values]
+
+    found = configurations_in_demos(profile_with(tmp_path, {"a": [configured]}))
+
+    assert [repr(one.parameters["a"]) for one in found] == ["0", "False"]
+
+
 def places_in(value, place=()):
     inner = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     return [place] * bool(place) + [found for key, item in inner for found in places_in(item, (*place, key))]

@@ -5,7 +5,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dra_conformance.driver.oracles.footprint import Mark, beyond, counted, marks_on, pools_created, short_of
+from dra_conformance.driver.oracles.controller_writes import Mark, beyond, counted, marks_on, pools_created, short_of
 from dra_conformance.explore.generators.controller import Requests, cases, not_read_again, worth_a_fault
 from dra_conformance.explore.steps import Verb
 from node_agent.faults.api_faults import name_of, resumes_watch

@@ -66,7 +66,7 @@ def pools_created(slices: Collection[Object], writes: Collection[ApiWrite]) -> s
     return {found["spec"]["pool"]["name"] for found in slices if found["metadata"]["name"] in names}
 
 
-class Footprint:
+class ControllerWrites:
     def __init__(self, client: NodeClient) -> None:
         self._client, self._api = client, client.api
         self.writes: list[ApiWrite] = []
