@@ -255,7 +255,7 @@ class Subject:
         self.disruptions.reboot()
 
     def tap(self) -> Tap:
-        """Put a gRPC proxy between the kubelet and the driver, until the check ends."""
+        """Put a gRPC proxy between the kubelet and the driver. After the driver's restart, ask for a new one."""
         return self.disruptions.tap()
 
     def conclude(self) -> None:

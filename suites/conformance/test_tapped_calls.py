@@ -1,8 +1,9 @@
 """The real kubelet's calls go wrong on their way to the unmodified driver."""
 
 from contextlib import AbstractContextManager, nullcontext
+from typing import Literal
 
-from dra_conformance import Cause, Needs, Subject, Tap, check, sources
+from dra_conformance import Cause, Needs, Subject, check, sources
 
 TAPS = Needs(touches_driver=True)
 WORKS = ("LIFE-004", "LIFE-005")
@@ -52,8 +53,15 @@ def test_repeated_calls(subject: Subject) -> None:
     subject.require(tap.fired() == doubled, "the kubelet's calls did not pass through the tap")
 
 
-def serves_pod_despite(subject: Subject, tap: Tap, rule: int, kill: AbstractContextManager[None] | None = None) -> bool:
-    """The driver is killed by the tap's rule, or else by `kill`. Returns whether that fell within the call."""
+def serves_pod_despite(
+    subject: Subject,
+    action: Literal["kill-in-call", "kill-before-reply"],
+    kill_at: float | None = None,
+    kill: AbstractContextManager[None] | None = None,
+) -> bool:
+    """The driver is killed by the tap, or else by `kill`. Returns whether that fell within the call."""
+    tap = subject.tap()
+    rule = tap.interfere(action, kill_at=kill_at)
     with kill or nullcontext():
         pod = subject.pod()
         subject.claims.of(pod)
@@ -81,11 +89,10 @@ def test_killed_in_mid_call(subject: Subject) -> None:
     kill = subject.tracer.kill_halfway_through(lambda: subject.prepared(claim))
     subject.unprepared(claim)
     subject.claims.delete(claim)
-    tap = subject.tap()
 
-    fell_within = kill and serves_pod_despite(subject, tap, tap.interfere("kill-in-call", kill_at=None), kill)
+    fell_within = kill and serves_pod_despite(subject, "kill-in-call", None, kill)
     for moment in EVER_SOONER:
-        fell_within = fell_within or serves_pod_despite(subject, tap, tap.interfere("kill-in-call", kill_at=moment))
+        fell_within = fell_within or serves_pod_despite(subject, "kill-in-call", moment)
 
     subject.require(fell_within, "the driver answered each NodePrepareResources before it could be killed")
 
@@ -101,6 +108,4 @@ def test_killed_in_mid_call(subject: Subject) -> None:
     provokes=Cause.UNDELIVERED | Cause.EXITED | Cause.PREPARE_FAILED | Cause.RUNTIME_FAILED,
 )
 def test_restart_before_sandbox(subject: Subject) -> None:
-    tap = subject.tap()
-
-    serves_pod_despite(subject, tap, tap.interfere("kill-before-reply"))
+    serves_pod_despite(subject, "kill-before-reply")

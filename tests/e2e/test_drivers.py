@@ -193,3 +193,29 @@ def test_a_vendors_own_checks_in_their_own_folder(cli):
     cli("--dra-driver=profile.yaml", f"--dra-out={cli.out}", *DRA_NATIVE, program=[BIN / "pytest"]).expect(0)
 
     assert cli.results().outcomes == dict.fromkeys(["ACME-001", "ACME-002", "ACME-003"], "passed")
+
+
+KILLS_TWICE = """
+from dra_conformance import Needs, check
+
+@check("ACME-001", "A second tap gets the calls", needs=Needs(touches_driver=True))
+def test_twice(subject):
+    for _ in range(2):
+        tap = subject.tap()
+        rule = tap.interfere("kill-before-reply")
+        pod = subject.pod()
+        tap.wait_until_fired(rule)
+        subject.disruptions.come_back()
+        tap.lift(rule)
+        subject.assert_has_device(pod)
+        subject.release(pod)
+"""
+
+
+def test_a_new_tap_gets_the_kubelets_calls_after_the_drivers_restart(cli):
+    shutil.copy(EXAMPLES / "own-checks/profile.yaml", cli.folder)
+    (cli.folder / "test_twice.py").write_text(KILLS_TWICE)
+
+    cli("--dra-driver=profile.yaml", f"--dra-out={cli.out}", *DRA_NATIVE, program=[BIN / "pytest"]).expect(0)
+
+    assert cli.results().outcomes == {"ACME-001": "passed"}

@@ -186,3 +186,15 @@ def test_a_stand_in_that_keeps_exiting_is_no_fault_of_the_driver(kept, api):
     check = kept.results().checks["REG-001"]
     assert check["outcome"] == "error"
     assert "keeps exiting: the last time, it exited with 7. Its output:\nno such bus" in check["reason"]
+
+
+def test_a_sweep_goes_on_after_a_case_that_left_the_drivers_pod_crashing(cli):
+    manifests = (CHECKOUT / "examples/fake-driver/manifests.yaml").read_text()
+    faulty = manifests.replace("serve,", "serve, --devices=1, --defect=answers-retry-from-memory,")
+    (cli.folder / "manifests.yaml").write_text(faulty)
+
+    cli.run("FILE-001", driver_option(cli, PACKAGED, launch={"manifests": ["manifests.yaml"]})).expect(1)
+
+    check = cli.results().checks["FILE-001"]
+    assert "keeps exiting" in check["reason"]
+    assert check["cases"]["run"] == check["cases"]["required"]

@@ -194,6 +194,7 @@ class Disruptions:
     def tap(self) -> Tap:
         self._begin("Open the tap")
         self._undo.keep_alive()
+        self.close_tap()
         # The kubelet prefers the instance that it registered last, so it must be done with the driver first. What it
         # has may be an earlier process's registration, which it drops in the pass that takes up the first tap.
         self._open_tap().close()

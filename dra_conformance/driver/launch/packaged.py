@@ -29,7 +29,7 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import harness_duty, wait_for
-from node_agent.protocol import ApiRoute
+from node_agent.protocol import ApiRoute, Registration
 
 HOOK = "helm.sh/hook"
 DRIVER_POD_LABEL = "dra-conformance.test/driver-of-run"
@@ -127,12 +127,27 @@ class ManifestLauncher(InstalledLauncher):
         ]
 
     def exit_report(self) -> Ending | None:
-        for pod in self._pods():
-            for container in container_statuses(pod):
-                is_backing_off = container["state"].get("waiting", {}).get("reason") == "CrashLoopBackOff"
-                if is_backing_off and container["restartCount"] > 1 and _is_on_node(pod):
-                    return SeenInPod(f"keeps exiting, in container {container['name']}")
+        for _, container in self._restarting():
+            if container["state"].get("waiting", {}).get("reason") == "CrashLoopBackOff":
+                return SeenInPod(f"keeps exiting, in container {container['name']}")
         return None
+
+    def revive(self, last: Registration | None) -> None:
+        # A later pod may never have registered. What made it exit may be mended, and its back-off would go on.
+        for pod, _ in self._restarting():
+            if pod["metadata"].get("ownerReferences"):
+                self.client.api.delete(kinds.POD, pod["metadata"]["name"], pod["metadata"]["namespace"])
+        super().revive(last)
+
+    def _restarting(self) -> list[tuple[Object, Object]]:
+        """The containers on the node that have exited again and again, each with its pod."""
+        return [
+            (pod, container)
+            for pod in self._pods()
+            if _is_on_node(pod) and not pod["metadata"].get("deletionTimestamp")
+            for container in container_statuses(pod)
+            if container["restartCount"] > 1 and not container.get("ready")
+        ]
 
     def _refuse_unfit_bases(self) -> None:
         for pod in self._pods() if self.launch.base_images else ():
