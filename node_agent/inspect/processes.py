@@ -17,6 +17,7 @@ _NRI_SOCKET = "/nri/nri.sock"
 # The same on every architecture that Kubernetes runs on.
 _SYS_PIDFD_OPEN, _SYS_PIDFD_GETFD = 434, 438
 _libc = ctypes.CDLL(None, use_errno=True)
+_CONTAINER_CGROUP = re.compile(r"[0-9a-f]{64}")
 _POD_CGROUP = re.compile(r"pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){4}[0-9a-f]{8}|[0-9a-f]{32})")
 
 
@@ -55,10 +56,19 @@ def _stat_fields(pid: int) -> list[bytes]:
 
 
 def pod_of(pid: int) -> str | None:
+    uid = _in_cgroup(pid, _POD_CGROUP)
+    return uid and uid.replace("_", "-")
+
+
+def container_of(pid: int) -> str | None:
+    return _in_cgroup(pid, _CONTAINER_CGROUP)
+
+
+def _in_cgroup(pid: int, pattern: re.Pattern[str]) -> str | None:
     with suppress(OSError):
         # The last, since the node may itself be a pod of another cluster.
-        if found := _POD_CGROUP.findall(Path(f"/proc/{pid}/cgroup").read_text()):
-            return str(found[-1]).replace("_", "-")
+        if found := pattern.findall(Path(f"/proc/{pid}/cgroup").read_text()):
+            return str(found[-1])
     return None
 
 

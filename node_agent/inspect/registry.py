@@ -103,8 +103,8 @@ def _listening(name_part: str) -> list[Registration]:
             with suppress(OSError):
                 if (pid := _listener(path)) is not None:
                     session = status.session if (status := processes.status(pid)) else 0
-                    pod = processes.pod_of(pid)
-                    found.append(Registration(str(path), pid, path.stat().st_ctime, pod, session=session))
+                    since, pod, container = path.stat().st_ctime, processes.pod_of(pid), processes.container_of(pid)
+                    found.append(Registration(str(path), pid, since, pod, session=session, container=container))
     return sorted(found, key=lambda entry: entry.since)
 
 

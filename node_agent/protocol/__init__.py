@@ -306,6 +306,8 @@ class Registration(msgspec.Struct, frozen=True):
     supported_versions: tuple[str, ...] = ()
     # For a program that the agent has started, and for its children, this is the program's pid.
     session: int = 0
+    # The runtime's id for it.
+    container: str | None = None
 
     @property
     def dra_versions(self) -> list[str]:

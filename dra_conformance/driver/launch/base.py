@@ -40,7 +40,7 @@ class Launcher(ABC):
     def exit_report(self) -> Ending | None:
         """How it ended, if it has ended unasked."""
 
-    def last_exit(self) -> Ending | None:
+    def last_exit(self, ended: Registration) -> Ending | None:
         """How the process ended that was told to end a moment ago."""
         return self.exit_report()
 

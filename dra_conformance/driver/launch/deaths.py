@@ -9,6 +9,7 @@ from dra_conformance.errors import DriverDidNotStart, DriverFault
 from dra_conformance.failures import Cause
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import WaitTimeout, wait_for
+from node_agent.protocol import Registration
 
 # What Go's race detector makes of 0, once it has reported.
 _AFTER_A_RACE = Exited(66)
@@ -34,11 +35,11 @@ def before_registering(launcher: Launcher) -> DriverDidNotStart | None:
     return None
 
 
-def unclean_after_sigterm(launcher: Launcher, *, has_race_detector: bool) -> Ending | None:
+def unclean_after_sigterm(launcher: Launcher, ended: Registration, *, has_race_detector: bool) -> Ending | None:
     """An ending that never shows is not held against the driver."""
     ending = None
     with suppress(WaitTimeout):
-        ending = wait_for("its exit code", launcher.last_exit, deadline=Deadline.LEAK)
+        ending = wait_for("its exit code", lambda: launcher.last_exit(ended), deadline=Deadline.DRIVER_REACTION)
     if has_race_detector and ending == _AFTER_A_RACE:
         return None
     return None if ending is None or is_clean_after_sigterm(ending) else ending

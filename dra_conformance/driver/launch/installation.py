@@ -156,7 +156,8 @@ class Installation:
         if not done.ended:
             self.stop(kill=True)
             return [f"it still ran after {grace_seconds():g} s, when the kubelet would kill it"]
-        ending = deaths.unclean_after_sigterm(self._launcher, has_race_detector=bool(self.go_programs.watch()))
+        has_race_detector = bool(self.go_programs.watch())
+        ending = deaths.unclean_after_sigterm(self._launcher, self.registration, has_race_detector=has_race_detector)
         problems = [f"it {ending}"] if ending else []
         return problems + [f"it left {socket}, which the kubelet goes on dialling"] * done.left_socket
 

@@ -48,12 +48,12 @@ class InstalledLauncher(Launcher):
     def exit_report(self) -> Ending | None:
         return None
 
-    def last_exit(self) -> Ending | None:
-        containers = (container for pod in self._pods() for container in container_statuses(pod))
+    def last_exit(self, ended: Registration) -> Ending | None:
+        """That of its own container. A status also keeps earlier ends, such as the 255 of a reboot."""
+        containers = (container for pod in self._pods_on_node() for container in container_statuses(pod))
         states = (one[key].get("terminated") for one in containers for key in ("state", "lastState") if key in one)
-        ends = [state for state in states if state and state["exitCode"] and state.get("finishedAt")]
-        last = max(ends, key=lambda state: state["finishedAt"], default=None)
-        return Exited(last["exitCode"]) if last else None
+        own = (state for state in states if state and state.get("containerID", "").endswith(f"//{ended.container}"))
+        return next((Exited(state["exitCode"]) for state in own), None)
 
     def output(self) -> str:
         return output_of(self.client.api, self._pods())

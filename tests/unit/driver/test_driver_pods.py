@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+from dra_conformance.driver.launch.ending import Exited
 from dra_conformance.driver.launch.pods import InstalledLauncher
 from dra_conformance.driver.node_client import NodeClient
 from node_agent.protocol import Registration
@@ -36,3 +37,17 @@ def test_an_instance_of_any_deleted_pod_is_leaving_and_one_outside_the_api_is_no
     leaving = [pod for pod in ("first", "second", "new", "static", None) if launcher.is_leaving(instance(pod, 1))]
 
     assert leaving == ["first", "second"]
+
+
+def test_an_exit_code_is_that_of_the_container_that_was_told_to_end():
+    def ended(container, code):
+        return {"terminated": {"containerID": f"containerd://{container}", "exitCode": code}}
+
+    statuses = [{"state": {"running": {}}, "lastState": ended("aa", 255)}, {"state": ended("bb", 0)}]
+    pods = [{"status": {"containerStatuses": statuses}}]
+    client = SimpleNamespace(api=SimpleNamespace(all=lambda *_, **__: pods), node=SimpleNamespace(name="node-1"))
+
+    def exit_of(container):
+        return InstalledLauncher(client).last_exit(Registration("reg.sock", 1, 1, "pod", container=container))
+
+    assert [exit_of(name) for name in ("aa", "bb", "cc", None)] == [Exited(255), Exited(0), None, None]

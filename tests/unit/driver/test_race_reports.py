@@ -107,9 +107,9 @@ def test_a_race_counts_though_the_detector_has_lost_the_earlier_stack():
     ("code", "has_race_detector", "is_clean"), [(66, True, True), (66, False, False), (1, True, False)]
 )
 def test_only_the_detectors_own_exit_code_is_excused(code, has_race_detector, is_clean):
-    launcher = SimpleNamespace(last_exit=lambda: Exited(code))
+    launcher = SimpleNamespace(last_exit=lambda _: Exited(code))
 
-    assert (deaths.unclean_after_sigterm(launcher, has_race_detector=has_race_detector) is None) == is_clean
+    assert (deaths.unclean_after_sigterm(launcher, None, has_race_detector=has_race_detector) is None) == is_clean
 
 
 def test_a_stack_shows_no_folder_of_the_build():
