@@ -201,11 +201,11 @@ def test_a_sweep_goes_on_after_a_case_that_left_the_drivers_pod_crashing(cli):
 
 
 @pytest.mark.parametrize(("flags", "code"), [("", 0), (" --defect=fails-on-sigterm,", 1)])
-def test_a_pods_exit_code_after_sigterm_is_told_from_that_of_a_reboot(cli, flags, code):
+def test_the_exit_code_after_sigterm_is_read_from_the_pods_status(cli, flags, code):
     manifests = (CHECKOUT / "examples/fake-driver/manifests.yaml").read_text()
     (cli.folder / "manifests.yaml").write_text(manifests.replace("serve,", f"serve,{flags}"))
     profile = driver_option(cli, PACKAGED, launch={"manifests": ["manifests.yaml"]})
 
-    cli.run("REC-004", "REC-013", profile, "--strict", "-n1").expect(code)
+    cli.run("REC-013", profile, "--strict").expect(code)
 
     assert ("it exited with 1" in (cli.results().checks["REC-013"]["reason"] or "")) == bool(code)
