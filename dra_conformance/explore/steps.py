@@ -108,7 +108,7 @@ class Case:
     target: str
     # If not, it runs only with --slow, or when it is named.
     is_required: bool = True
-    # Its step may be one of the driver's work in the background, which two clean runs met by chance.
+    # Its step may be one that two clean runs met by chance, such as the driver's work in the background.
     may_miss: bool = False
 
     @property

@@ -93,7 +93,7 @@ class Sweep:
             raise CasesFailed(self.symptoms)
         if self._missed:
             self._subject.require(len(self._missed) < len(share), "no fault met its step")
-            self.note(f"The driver did not take the step of {', '.join(self._missed)} again: it is work of its own.")
+            self.note(f"The driver takes the step of {', '.join(self._missed)} only at times, and did not now.")
         if litter := sorted(path for path in self._subject.state.files() - files if self._is_litter(path)):
             self.note(f"The faults left {len(litter)} harmless files, such as {', '.join(litter[:_MOST_LITTER_NAMED])}")
         self._subject.disruptions.wait_for_kubelet()

@@ -190,7 +190,7 @@ BUILDS = [
         dict.fromkeys(("REC-006", "FILE-001", "FILE-002"), "before it registered")
         | {"DEV-002": "stops sending reports", "ORD-005": "already allocated to another claim"}
         | dict.fromkeys(("REC-004", "HW-001"), "Gone: device node /dev/vfio")
-        | {"HW-006": "While it hung for", "LIFE-019": "driver_override"},
+        | {"HW-006": "While it hung for", "LIFE-019": "driver_override", "DEV-006": "timeAdded has changed"},
         {"INV-010": "the order of the devices", "HW-002": "attribute health"},
         LOST_SLICE | LOST_METADATA | {"RPC-022": "helper-drops-metadata-error"},
         dict.fromkeys(("INV-009", "REC-003", "API-004"), "helper-loses-updated-slice"),
@@ -210,7 +210,7 @@ BUILDS = [
         | {"REC-005": "a CDI id does not resolve", "REC-006": "before it registered"}
         | {"FILE-001": "still names a claim", "FILE-002": "hooks.inspect", "HW-006": "While it hung for"}
         | {"HW-002": "Killed after the helper program nvidia-smi", "RBAC-002": "of another node"}
-        | {"RBAC-004": "init-container"}
+        | {"RBAC-004": "init-container", "FILE-003": "stalled at openat of pu.lock"}
         | {"ADMIN-001": "onNode", "CFG-007": "nil pointer dereference"},
         may_meet=dict.fromkeys(("INV-009", "REC-003", "API-004", "ORD-003"), "helper-loses-updated-slice"),
         files={

@@ -21,10 +21,13 @@ def usual_order(request: Operation) -> tuple[bool, str, int]:
 
 def at_start(requests: Sequence[Operation], delay_seconds: float) -> Iterator[Case]:
     for number, request in enumerate(requests, 1):
+        # A slice whose devices are listed in a random order is updated at some starts only.
+        may_miss = request.name != _CREATE_SLICE
         for how in _DISTURBANCES:
             start = Step(Verb.START_AFRESH, fault=request.fault(how, delay_seconds * (how == DELAY)))
             words = f"{how.words} {request.words}, request {number} of {len(requests)} at start"
-            yield Case(f"start,{number},{how.id}", words, Load.ALONE, (start, *_SLICES_RETURN), request.subject)
+            steps = (start, *_SLICES_RETURN)
+            yield Case(f"start,{number},{how.id}", words, Load.ALONE, steps, request.subject, may_miss=may_miss)
 
 
 def as_pod_starts(requests: Sequence[Operation], delay_seconds: float) -> Iterator[Case]:

@@ -72,6 +72,12 @@ def test_a_retried_prepare_ends_in_the_old_process_once_and_in_the_new_one_once(
     assert [step.verb for step in cases["all,prepare,1,keep-failing,unprepared"].steps[1:-2]] == [Verb.LINGER]
 
 
+def test_a_start_may_go_without_an_update_but_not_without_creating_the_wiped_slices():
+    seen = [Operation("api", name, 1, name, name) for name in ("create resourceslices", "update resourceslices")]
+
+    assert [case.may_miss for case in requests.at_start(seen, 2)] == [False] * 3 + [True] * 3
+
+
 @given(st.integers(1, 50), st.randoms())
 def test_the_cases_at_start_do_not_depend_on_how_often_or_in_which_order_a_driver_polls(polls, dice):
     def ids(seen):
