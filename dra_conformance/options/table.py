@@ -221,6 +221,7 @@ class RunOptions(ClusterOptions):
         None, "With one check that is a sweep: run only this case, as a finding names it.", "CASE"
     )
     steps: str | None = option(None, "chaos: how many random steps to run, or a list of steps.", "N|STEP,...")
+    worlds: int = option(300, "allocation: how many generated worlds to try.", "N", more="The default is 300.")
     strict: bool = option(False, "Let a failed SHOULD fail the run.", in_rerun=True)
     allow_partial: bool = option(False, "Exit with 0 when a driver's verdict is only partial.")
     expect_closed: tuple[str, ...] = option(
@@ -257,7 +258,7 @@ class RunOptions(ClusterOptions):
     shuffle: bool = option(False, "Start the checks in a random order.")
     seed: int = option(
         lambda: random.SystemRandom().randrange(1_000_000),
-        "Repeat the random order, or the chaos suite's steps, of the run that printed this seed.",
+        "Repeat the random order, chaos's steps or allocation's worlds of the run that printed this seed.",
         "N",
         more="It fixes the order in which checks start, but not how they overlap in time.",
     )
@@ -275,6 +276,8 @@ class RunOptions(ClusterOptions):
             raise UsageError("Give --driver, or --driver-name and --device-class; not both.")
         if self.device_class and not self.driver_name:
             raise UsageError("--device-class goes with --driver-name.")
+        if self.worlds < 1:
+            raise UsageError(f"--worlds takes a number above 0; got {self.worlds}.")
         if self.quick and (self.slow or self.features):
             raise UsageError(f"--quick does not go with {'--slow' if self.slow else '--feature'}.")
 
