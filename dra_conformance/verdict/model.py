@@ -297,10 +297,14 @@ class Environment(Model):
 
     backend: str | None = None
     kubernetes: str | None = None
+    kubernetes_commit: str | None = None
+    """The commit that `--kubernetes` built, in full. It ends in `-dirty` if uncommitted changes were built too."""
+    component_flags: dict[str, list[str]] = {}
+    """What `--component-flag` set, such as `{"kube-scheduler": ["--v=5"]}`."""
     feature_gates: dict[str, bool] = {}
     features: list[str] = []
     own_binaries: dict[str, str] = {}
-    """SHA-256 of each binary that `--kubernetes DIR` laid over the release."""
+    """SHA-256 of each binary that `--kubernetes` built from source or laid over the release."""
     components: dict[str, str] = {}
     driver: str | None = None
     """The name of the driver that `--driver` or `--driver-name` put under test."""
