@@ -5,6 +5,7 @@ from .catalogue.conformance_features import ConformanceFeature as ConformanceFea
 from .catalogue.coverage import Input as Input
 from .catalogue.discovery_steps import DiscoveryStep as DiscoveryStep
 from .catalogue.driver_features import DriverFeature as DriverFeature
+from .catalogue.gaps import Gap as Gap
 from .catalogue.needs import Feature as Feature
 from .catalogue.needs import Needs as Needs
 from .cluster.base import Cluster as Cluster
@@ -40,6 +41,8 @@ from .waiting.waits import WaitTimeout as WaitTimeout
 from .waiting.waits import hold as hold
 from .waiting.waits import passing_of as passing_of
 from .waiting.waits import wait_for as wait_for
+from .workloads.applied import Applied as Applied
+from .workloads.applied import AppliedObject as AppliedObject
 from .workloads.claim import Claim as Claim
 from .workloads.namespace import Workloads as Workloads
 from .workloads.pod import Pod as Pod

@@ -13,6 +13,7 @@ import msgspec
 from dra_conformance.catalogue.conformance_features import ConformanceFeature
 from dra_conformance.catalogue.discovery_steps import DiscoveryStep
 from dra_conformance.catalogue.driver_features import DriverFeature
+from dra_conformance.catalogue.gaps import Gap
 from dra_conformance.catalogue.needs import Needs
 from dra_conformance.errors import UsageError
 from dra_conformance.failures import NO_CAUSE, Cause
@@ -63,6 +64,8 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     slow_to_fail: bool = False
     parts: int = 1
     each_kind: bool = False
+    # That of `wants` or `describes`, unless clusters/versions.yaml has it.
+    own_gap: Gap | None = None
 
     def described(self) -> dict[str, object]:
         """The fields that its results carry."""
@@ -82,8 +85,8 @@ def check(
     needs: Needs | None = None,
     requires: tuple[DriverFeature, ...] = (),
     feature: ConformanceFeature = ConformanceFeature.CORE,
-    wants: str | None = None,
-    describes: str | None = None,
+    wants: str | Gap | None = None,
+    describes: str | Gap | None = None,
     after: tuple[str, ...] = (),
     slow: bool = False,
     takes: float = 5,
@@ -101,7 +104,7 @@ def check(
 
     requires   the features of the driver under test that it is about; without one, it is skipped as not-offered
     feature    its group in the conformance statement
-    wants      the known gap whose wanted behaviour it asserts, in a `with gap:` block
+    wants      the known gap whose wanted behaviour it asserts, in a `with gap:` block: a Gap, or a shipped one's id
     describes  the known gap whose present behaviour it asserts; it stands down on a build that closes the gap
     after      the checks without whose passing its own result would mean nothing; if one fails, it is skipped
     slow       it runs only when asked for
@@ -123,6 +126,7 @@ def check(
         raise ValueError(f"A check's id looks like PREP-001; got {id!r}")
     if level not in ("must", "should"):
         raise ValueError(f"A check's level is 'must' or 'should'; got {level!r}")
+    own_gap = gap if isinstance(gap := wants or describes, Gap) else None
 
     def declare(function: F) -> F:
         file = Path(function.__code__.co_filename)
@@ -131,12 +135,13 @@ def check(
             suite=file.parent.name,
             title=title,
             level=level,
-            source=source,
+            source=source or (own_gap.link if own_gap else ""),
             hint=hint,
             needs=needs or Needs(),
             requires=tuple(map(DriverFeature, requires)),
-            wants=wants,
-            describes=describes,
+            wants=wants.id if isinstance(wants, Gap) else wants,
+            describes=describes.id if isinstance(describes, Gap) else describes,
+            own_gap=own_gap,
             after=after,
             slow=slow,
             takes=takes,
@@ -208,14 +213,23 @@ def of_feature(name: str) -> list[Check]:
 
 
 def gap_names(asked: tuple[str, ...]) -> tuple[str, ...]:
-    """`--expect-closed` values in their proper spelling: each names a gap, or a check that wants one closed."""
+    """`--expect-closed` values in their proper spelling. One that no shipped check has may be a user's own."""
     if not asked:
         return ()
     known = {name.lower(): name for check in catalogue() if check.wants for name in (check.wants, check.id)}
-    for name in asked:
-        if name.lower() not in known:
-            raise UsageError(f"--expect-closed takes one of {', '.join(known.values())}; got {name!r}.")
-    return tuple(known[name.lower()] for name in asked)
+    return tuple(known.get(name.lower(), name) for name in asked)
+
+
+def require_provers(asked: tuple[str, ...], running: Sequence[Check]) -> None:
+    """Each `--expect-closed` value must name the gap of a check that runs, or that check."""
+    for name in gap_names(asked):
+        if any(check.wants and name in (check.id, check.wants) for check in running):
+            continue
+        if provers := [check.id for check in catalogue() if check.wants and name in (check.id, check.wants)]:
+            raise UsageError(f"--expect-closed {name} needs {' or '.join(provers)} among the checks that run.")
+        wanting = [check for check in running if check.wants] or [check for check in catalogue() if check.wants]
+        known = dict.fromkeys(str(one) for check in wanting for one in (check.wants, check.id))
+        raise UsageError(f"--expect-closed takes one of {', '.join(known)}; got {name!r}.")
 
 
 def _checks_in(file: Path) -> list[Check]:

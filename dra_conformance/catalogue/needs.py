@@ -59,6 +59,8 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
     # It cordons a node, or marks it out of service.
     drains: bool = False
     deletes_node: bool = False
+    # It applies objects that are in no namespace, under names of its own choosing.
+    cluster_wide: bool = False
     # It moves components between the run's minor version and the one before.
     upgrades: bool = False
     # It calls, taps, restarts or damages the driver under test.
@@ -74,7 +76,7 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def disruptive(self) -> bool:
         on_the_node = self.fills_node or self.restarts_kubelet or self.reboots or self.touches_driver
-        return on_the_node or self.outages or self.drains or self.deletes_node or self.upgrades
+        return on_the_node or self.outages or self.drains or self.deletes_node or self.upgrades or self.cluster_wide
 
     @property
     def exclusive(self) -> bool:
@@ -83,7 +85,8 @@ class Needs(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def keeps_to_its_nodes(self) -> bool:
         """Checks on other nodes of its cluster neither notice it nor disturb it."""
-        return not (self.alone or self.touches_driver or self.outages or self.drains or self.deletes_node)
+        on_the_cluster = self.outages or self.drains or self.deletes_node or self.cluster_wide
+        return not (self.alone or self.touches_driver or on_the_cluster)
 
     def for_driver(self, *, stock: bool) -> "Needs":
         """With a vendor's driver, which has one name and perhaps one device. `stock` is the option `--stock`."""

@@ -26,7 +26,17 @@ def list_checks(
         print(_as_markdown(listed))
         return
     if as_json:
-        internal = ("location", "takes", "provokes", "step", "needs_plugin", "finds_leaks", "slow_to_fail", "parts")
+        internal: tuple[str, ...] = (
+            "location",
+            "takes",
+            "provokes",
+            "step",
+            "needs_plugin",
+            "finds_leaks",
+            "slow_to_fail",
+            "parts",
+        )
+        internal += ("own_gap",)
         described = (msgspec.to_builtins(check) for check in listed)
         public = [{key: fact for key, fact in check.items() if key not in internal} for check in described]
         print(json.dumps(public, indent=1))

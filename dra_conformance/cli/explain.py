@@ -40,7 +40,7 @@ def _facts(check: "Check") -> dict[str, list[str]]:
     from dra_conformance.catalogue.checks import CONFORMANCE
     from dra_conformance.cluster import versions
 
-    gap = versions.gaps().get(check.wants or check.describes or "")
+    gap = versions.gap_of(check)
     driver = " --driver PROFILE" * (check.suite == CONFORMANCE)
     return {
         "suite": [check.suite + (f", feature {check.feature}" if check.feature else "")],

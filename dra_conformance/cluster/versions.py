@@ -1,44 +1,19 @@
 """Reads clusters/versions.yaml: what each Kubernetes version has and lacks."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from dra_conformance.catalogue.checks import Check
+from dra_conformance.catalogue.gaps import Gap
+from dra_conformance.catalogue.gaps import release_of as release_of
 from dra_conformance.catalogue.needs import Feature
 from dra_conformance.cluster.definitions import read_definition
 from dra_conformance.errors import HarnessError
 from dra_conformance.skips import CannotApply, SkipKind
-
-
-@dataclass(frozen=True)
-class Gap:
-    id: str
-    summary: str
-    link: str
-    open_in: Sequence[str]
-    unsure_in: Sequence[str] = ()
-    closed_by: str | None = None
-    race: bool = False
-
-    def is_open_in(self, version: str, features: Collection[Feature] = ()) -> bool:
-        return self.closed_by not in features and _within(version, self.open_in)
-
-    def was_ever_open_by(self, version: str) -> bool:
-        """Whether this release, or one before it, is recorded as having the gap."""
-        firsts = (bound for ranges in self.open_in for bound in SpecifierSet(ranges) if bound.operator == ">=")
-        return any(Version(first.version) <= release_of(version) for first in firsts)
-
-    def may_be_open_in(self, version: str, features: Collection[Feature] = ()) -> bool:
-        return self.closed_by not in features and _within(version, [*self.open_in, *self.unsure_in])
-
-
-def _within(version: str, ranges: Sequence[str]) -> bool:
-    return any(release_of(version) in SpecifierSet(releases) for releases in ranges)
 
 
 @dataclass(frozen=True)
@@ -57,16 +32,13 @@ def _table() -> Any:
     return read_definition("versions.yaml")
 
 
-def release_of(version: str) -> Version:
-    """`v1.34.3-gke.100` gives 1.34.3."""
-    found = re.match(r"v?(\d+\.\d+(?:\.\d+)?)", version)
-    if not found:
-        raise HarnessError(f"{version!r} is not a Kubernetes version.")
-    return Version(found.group(1))
-
-
 def gaps() -> dict[str, Gap]:
-    return {name: Gap(name, **fields) for name, fields in _table()["gaps"].items()}
+    return {name: Gap(id=name, **fields) for name, fields in _table()["gaps"].items()}
+
+
+def gap_of(check: Check) -> Gap | None:
+    """The one that it wants closed, or else describes."""
+    return check.own_gap or gaps().get(check.wants or check.describes or "")
 
 
 def newer_than_table(version: str) -> bool:

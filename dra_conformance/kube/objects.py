@@ -1,9 +1,23 @@
 """Reading facts out of pods and claims."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from dra_conformance.kube.kinds import Object
+from dra_conformance.text import shown
 
 # The reasons for which a container waits when its image cannot be had.
 IMAGE_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+
+
+def field(holder: Any, path: Iterable[str | int]) -> Any:
+    """None if it is not there."""
+    for step in path:
+        if isinstance(holder, list) and isinstance(step, int):
+            holder = holder[step] if -len(holder) <= step < len(holder) else None
+        else:
+            holder = holder.get(step) if isinstance(holder, dict) else None
+    return holder
 
 
 def phase(pod: Object) -> str:
@@ -46,6 +60,15 @@ def describe_pod(pod: Object | None) -> str:
                 " ".join(filter(None, [container["name"], state, detail.get("reason"), detail.get("message")]))
             )
     return f"pod {pod['metadata']['name']}: {', '.join(filter(None, facts))}"
+
+
+def describe_deletion(found: Object | None) -> str:
+    """What keeps an object from going."""
+    if found is None:
+        return "it is gone"
+    metadata = found["metadata"]
+    facts = ", ".join(f"{name}: {shown(metadata.get(name))}" for name in ("deletionTimestamp", "finalizers"))
+    return f"{found.get('kind', '')} {metadata['name']} has {facts}".strip()
 
 
 def describe_event(event: Object) -> str:

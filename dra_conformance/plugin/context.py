@@ -50,13 +50,15 @@ class CheckContext:
         self.began, self.journal = time.time(), journal.start()
 
     def open(self, profile: LoadedProfile | None = None) -> None:
-        self.workloads.open(admin_access=profile is not None and self._needs_admin_access(profile))
+        self.workloads.open(admin_access=self._needs_admin_access(profile))
         self._pod_history.start()
 
-    def _needs_admin_access(self, profile: LoadedProfile) -> bool:
+    def _needs_admin_access(self, profile: LoadedProfile | None) -> bool:
+        if (is_declared := Feature.ADMIN_ACCESS in self.cluster.needs.features) or profile is None:
+            return is_declared
         from dra_conformance.driver.devices.claim_specs import asks_for_admin_access
 
-        return Feature.ADMIN_ACCESS in self.cluster.needs.features or asks_for_admin_access(profile.profile)
+        return asks_for_admin_access(profile.profile)
 
     def start_subject(self, profile: LoadedProfile, discovered: Discovered) -> Subject:
         from dra_conformance.driver.node_client import NodeClient
@@ -114,6 +116,7 @@ class CheckContext:
     def abandon(self) -> None:
         """For a cluster that is about to be thrown away."""
         self._pod_history.close()
+        self.workloads.abandon()
         if self.subject:
             self.subject.disruptions.close()
 

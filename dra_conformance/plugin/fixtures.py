@@ -246,8 +246,9 @@ def gap(request: pytest.FixtureRequest, dra_context: CheckContext) -> KnownGap:
     from dra_conformance.plugin.gaps import KnownGap
 
     declared = declared_on(request.function)
-    if declared is None or declared.wants not in versions.gaps():
-        raise HarnessError(f"The gap fixture needs @check(wants=...) with one of {', '.join(versions.gaps())}.")
+    if not (declared and declared.wants and (known := versions.gap_of(declared))):
+        raise HarnessError(
+            f"The gap fixture needs @check(wants=...) with a Gap, or one of {', '.join(versions.gaps())}."
+        )
     expected = {declared.id, declared.wants} & set(request.config.stash[WORKER_CONFIG].options.expect_closed)
-    known = versions.gaps()[declared.wants]
     return KnownGap(known, dra_context.cluster.handle, record_of(request.node), expect_closed=bool(expected))

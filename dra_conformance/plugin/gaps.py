@@ -5,8 +5,8 @@ from typing import Literal
 
 import pytest
 
+from dra_conformance.catalogue.gaps import Gap
 from dra_conformance.cluster.handle import Handle
-from dra_conformance.cluster.versions import Gap
 from dra_conformance.plugin.observing import own_words
 from dra_conformance.plugin.record import Record
 from dra_conformance.verdict.observation import GapSeen
@@ -30,12 +30,12 @@ class KnownGap:
             self._wanted_behaviour_missing(error)
 
     def _wanted_behaviour_held(self) -> None:
-        if self._gap.was_ever_open_by(self._handle.kubernetes):
+        if self._expect_closed or self._gap.was_ever_open_by(self._handle.kubernetes):
             self._note("closed")
         if self._gap.is_open_in(self._handle.kubernetes, self._handle.features) and not self._handle.own_binaries:
             raise AssertionError(
                 f"The wanted behaviour held, but {self._handle.kubernetes} is recorded as having the gap "
-                f"{self._gap.id}. Either clusters/versions.yaml is out of date, or this check proves too little."
+                f"{self._gap.id}. Either that record is out of date, or this check proves too little."
             )
 
     def _wanted_behaviour_missing(self, error: AssertionError) -> None:

@@ -32,10 +32,7 @@ def share_of(selected: list[Check], options: RunOptions) -> list[Check]:
     share = sorted(selected, key=_place)[number - 1 :: shards]
     if not share:
         raise UsageError(f"Shard {number} of {shards} has no checks.")
-    for name in checks.gap_names(options.expect_closed):
-        if not any(name in (check.id, check.wants) for check in share):
-            provers = [check.id for check in checks.catalogue() if name in (check.id, check.wants)]
-            raise UsageError(f"--expect-closed {name} needs {' or '.join(provers)} among the checks that run.")
+    checks.require_provers(options.expect_closed, share)
     if options.steps and not explores(share):
         raise UsageError("--steps goes with the chaos suite.")
     if options.case is not None and not (len(share) == 1 and share[0].is_sweep):

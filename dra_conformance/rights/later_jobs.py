@@ -1,11 +1,12 @@
 """The workloads of the driver that run at some later time: CronJobs, and the hooks of an upgrade or an uninstall."""
 
-from dra_conformance.driver.launch import accounts, pod_templates
+from dra_conformance.driver.launch import accounts
 from dra_conformance.driver.launch.helm import HelmRelease
 from dra_conformance.driver.launch.packaged import HOOK
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.kube.kinds import Kind
 from dra_conformance.verdict.rights import Account
+from dra_conformance.workloads import pod_templates
 
 _CRON_JOB = Kind("batch/v1", "CronJob", "cronjobs")
 _AT_INSTALL = {"pre-install", "post-install"}

@@ -5,12 +5,13 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from dra_conformance.driver.launch import accounts, pod_templates, token_volumes
+from dra_conformance.driver.launch import accounts, token_volumes
 from dra_conformance.driver.launch.audit_trail import events_in
 from dra_conformance.driver.launch.packaged import WORKLOAD
 from dra_conformance.driver.subject import Subject
 from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.verdict.rights import Account
+from dra_conformance.workloads import pod_templates
 
 # Only the middle part of the JWT leaves the node. Without the signature it is no credential.
 _PRINT_PAYLOAD = 'IFS=. read -r header payload signature <"$1"; echo "$payload"'

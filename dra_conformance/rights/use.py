@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Protocol
 
 from dra_conformance.driver.discovered import DeviceKind
-from dra_conformance.driver.launch import accounts, pod_templates
+from dra_conformance.driver.launch import accounts
 from dra_conformance.driver.launch.audit_trail import AuditTrail
 from dra_conformance.driver.launch.objects import InstalledObjects
 from dra_conformance.driver.launch.packaged import DRIVER_POD_LABEL, HOOK
@@ -22,6 +22,7 @@ from dra_conformance.verdict.observation import Symptom
 from dra_conformance.verdict.rights import Account, AllowedRequest, Right
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import WaitTimeout, wait_for
+from dra_conformance.workloads import pod_templates
 
 _CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)
 

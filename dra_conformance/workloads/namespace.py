@@ -1,7 +1,8 @@
 """A check's namespace: makes its objects, and removes them all afterwards."""
 
 import itertools
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, ExitStack, suppress
 from decimal import Decimal
 from functools import cache, partial
 from typing import Unpack
@@ -13,16 +14,22 @@ from dra_conformance.cluster.handle import CHECK_LABEL, RUN_LABEL
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Kind, Object
+from dra_conformance.kube.manifest import Manifest, read
 from dra_conformance.skips import CannotApply, SkipKind
+from dra_conformance.text import shown
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.observer import unobserved
 from dra_conformance.waiting.waits import Signal, harness_duty, passing_of, wait_for
 from dra_conformance.workloads.admission import once_webhooks_answer
+from dra_conformance.workloads.applied import Applied
+from dra_conformance.workloads.applier import Applier
 from dra_conformance.workloads.claim import AllocatedDevice, Claim, ClaimTemplate, devices_of
 from dra_conformance.workloads.controller import OWNER_LABEL, Controller
 from dra_conformance.workloads.other_clients import DriverAccount, claim_names_dropped
 from dra_conformance.workloads.pod import FINALIZER, Pod
 from dra_conformance.workloads.specs import PodOptions, pod_spec
+
+_REFUSALS = (400, 403, 422)
 
 
 @checks_arguments
@@ -38,18 +45,33 @@ class Workloads:
         # The path and the UID of what the check has made outside its namespace.
         self._elsewhere: list[tuple[str, str]] = []
         self._watching = ExitStack()
+        # Its own, and any further ones of its manifests.
+        self.namespaces = [namespace]
+        self.applier = Applier(cluster, namespace, self.labels, self._open_further_namespace)
 
     def open(self, *, admin_access: bool = False) -> None:
-        labels = self.labels | {CHECK_LABEL: "true", "pod-security.kubernetes.io/enforce": "baseline"}
-        labels |= {"resource.kubernetes.io/admin-access": "true"} if admin_access else {}
-        self._api.create(kinds.NAMESPACE, kinds.NAMESPACE.new(self.namespace, labels=labels))
+        self._open_namespace(self.namespace, {"resource.kubernetes.io/admin-access": "true"} if admin_access else {})
         self._watching.enter_context(self._api.telling_of_creations(self._note))
-        with harness_duty():
-            wait_for(
-                "the namespace's default service account",
-                lambda: self._api.get(kinds.SERVICE_ACCOUNT, "default", self.namespace),
-                however_brief=True,
-            )
+
+    def apply(
+        self, manifest: Manifest, *, replace: Mapping[str, str] | None = None, keep_images: bool = False
+    ) -> Applied:
+        """Create the objects of YAML text, a file or dicts. They are removed after the check.
+
+        replace      what stands for the names of the reporter's cluster, as in {"kind-worker": node.name}
+        keep_images  otherwise, containers run the harness's busybox
+        """
+        return self.applier.apply(read(manifest, replace or {}), keep_images=keep_images)
+
+    def refusal_of(self, manifest: Manifest, *, replace: Mapping[str, str] | None = None) -> str | None:
+        """Apply it. Returns what the API server said, if it refused an object as invalid or forbidden."""
+        try:
+            self.apply(manifest, replace=replace)
+        except ApiError as error:
+            if error.status not in _REFUSALS:
+                raise
+            return str((error.body or {}).get("message") or error)
+        return None
 
     def create(
         self, kind: Kind, name: str | None = None, labels: dict[str, str] | None = None, **body: object
@@ -160,32 +182,72 @@ class Workloads:
         )
 
     def clear(self) -> None:
-        """Delete the pods and claims, and assert that they go."""
+        """Delete the pods, the claims and all that was applied, and assert that they go."""
         # Until its ReplicaSet is collected, a Deployment replaces each pod that goes.
-        none_is_replaced = not self._controllers
+        none_is_replaced = not (self.applier.delete_owners() or self._controllers)
         while self._controllers:
             controller = self._controllers.pop()
             self._api.delete(controller.kind, controller.name, self.namespace)
-        wait_for(
-            "the check's pods to go",
-            partial(self._delete_pods, set()),
-            lambda pods: not pods,
-            Deadline.POD_END,
-            describe=lambda pods: "\n  ".join(map(objects.describe_pod, pods)),
-            however_brief=none_is_replaced,
-        )
-        self._api.raw("DELETE", kinds.CLAIM.path(self.namespace))
-        wait_for(
-            "the check's claims to go",
-            lambda: self._api.all(kinds.CLAIM, self.namespace),
-            lambda claims: not claims,
-            describe=lambda claims: repr({claim["metadata"]["name"]: claim.get("status") for claim in claims}),
-            however_brief=True,
-        )
+        for namespace in self.namespaces:
+            wait_for(
+                "the check's pods to go",
+                partial(self._delete_pods, namespace, set()),
+                lambda pods: not pods,
+                Deadline.POD_END,
+                describe=lambda pods: "\n  ".join(map(objects.describe_pod, pods)),
+                however_brief=none_is_replaced,
+            )
+            self._api.raw("DELETE", kinds.CLAIM.path(namespace))
+            wait_for(
+                "the check's claims to go",
+                partial(self._claims_left, namespace),
+                lambda claims: not claims,
+                describe=lambda claims: shown({claim["metadata"]["name"]: claim.get("status") for claim in claims}),
+                however_brief=True,
+            )
+        self.applier.remove()
+
+    def abandon(self) -> None:
+        """For a cluster that is about to be thrown away."""
+        self.applier.heartbeats.stop()
 
     def close(self, *, delete_namespace: bool) -> None:
         """Deleting a namespace takes 5 s and a hundred API calls, so it is never waited for."""
         self._watching.close()
+        with ExitStack() as steps:
+            for namespace in self.namespaces if delete_namespace else ():
+                steps.callback(self._api.delete, kinds.NAMESPACE, namespace)
+            steps.callback(self._delete_elsewhere)
+            with harness_duty():
+                self.applier.remove()
+
+    def made_elsewhere(self) -> list[Object]:
+        """What is left of all that the check has made outside its namespace."""
+        found: list[Object] = []
+        for path, uid in self._elsewhere:
+            with suppress(ApiError):
+                found += [one for one in [self._api.request("GET", path)] if one["metadata"]["uid"] == uid]
+        return found
+
+    def _open_namespace(self, name: str, labels: dict[str, str]) -> None:
+        labels = {"pod-security.kubernetes.io/enforce": "baseline"} | labels | self.labels | {CHECK_LABEL: "true"}
+        self._api.create(kinds.NAMESPACE, kinds.NAMESPACE.new(name, labels=labels))
+        with harness_duty():
+            wait_for(
+                "the namespace's default service account",
+                lambda: self._api.get(kinds.SERVICE_ACCOUNT, "default", name),
+                however_brief=True,
+            )
+
+    def _open_further_namespace(self, name: str, labels: dict[str, str]) -> None:
+        self._open_namespace(name, labels)
+        self.namespaces.append(name)
+
+    def _note(self, path: str, created: Object) -> None:
+        if created["metadata"].get("namespace") != self.namespace:
+            self._elsewhere.append((path, created["metadata"]["uid"]))
+
+    def _delete_elsewhere(self) -> None:
         while self._elsewhere:
             path, uid = self._elsewhere.pop()
             try:
@@ -193,30 +255,34 @@ class Workloads:
             except ApiError as error:
                 if error.status not in (404, 409):
                     raise
-        if delete_namespace:
-            self._api.delete(kinds.NAMESPACE, self.namespace)
 
-    def _note(self, path: str, created: Object) -> None:
-        if created["metadata"].get("namespace") != self.namespace:
-            self._elsewhere.append((path, created["metadata"]["uid"]))
-
-    def _delete_pods(self, deleted: set[str]) -> list[Object]:
-        pods = self._api.all(kinds.POD, self.namespace)
+    def _delete_pods(self, namespace: str, deleted: set[tuple[str, int | None]]) -> list[Object]:
+        pods = self._api.all(kinds.POD, namespace)
         for pod in pods:
-            self._delete_pod(pod["metadata"], deleted)
+            metadata, grace = pod["metadata"], self.applier.grace_for(pod)
+            is_going = "deletionTimestamp" in metadata and grace is None
+            if not is_going and (metadata["uid"], grace) not in deleted:
+                deleted.add((metadata["uid"], grace))
+                with unobserved():
+                    self._api.delete(kinds.POD, metadata["name"], namespace, gracePeriodSeconds=grace)
+            self._lift_own_finalizers(kinds.POD, metadata)
         return pods
 
+    def _claims_left(self, namespace: str) -> list[Object]:
+        claims = self._api.all(kinds.CLAIM, namespace)
+        for claim in claims:
+            self._lift_own_finalizers(kinds.CLAIM, claim["metadata"])
+        return claims
+
     @unobserved()
-    def _delete_pod(self, metadata: Object, deleted: set[str]) -> None:
-        if "deletionTimestamp" not in metadata and metadata["uid"] not in deleted:
-            deleted.add(metadata["uid"])
-            self._api.delete(kinds.POD, metadata["name"], self.namespace)
-        if FINALIZER in metadata.get("finalizers", []):
-            others = [name for name in metadata["finalizers"] if name != FINALIZER]
+    def _lift_own_finalizers(self, kind: Kind, metadata: Object) -> None:
+        """Any other that stays is a leak."""
+        own, present = {FINALIZER, *self.applier.finalizers()}, metadata.get("finalizers", [])
+        if (others := [name for name in present if name not in own]) != present:
             try:
-                self._api.patch(kinds.POD, metadata["name"], self.namespace, {"metadata": {"finalizers": others}})
+                self._api.patch(kind, metadata["name"], metadata["namespace"], {"metadata": {"finalizers": others}})
             except ApiError as error:
-                # Another finalizer went meanwhile, or the pod did. The next look settles it.
+                # Another finalizer went meanwhile, or the object did. The next look settles it.
                 if error.status not in (404, 422):
                     raise
 

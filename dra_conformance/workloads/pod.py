@@ -16,7 +16,7 @@ from dra_conformance.waiting.observer import unobserved
 from dra_conformance.waiting.waits import Signal, hold, wait_for
 from dra_conformance.workloads import pod_status
 from dra_conformance.workloads.pod_status import is_running
-from dra_conformance.workloads.pod_view import CONTAINER, PodView
+from dra_conformance.workloads.pod_view import PodView
 
 FINALIZER = "dra-conformance.test/keep-visible"
 _TOUCH_KEY = "dra-conformance.test/touched"
@@ -106,10 +106,10 @@ class Pod(PodView):
         )
         assert is_running(pod), f"Expected {self} to run, but it ended.\n{self.describe(pod)}"
 
-    def wait_until_container_answers(self, container: str = CONTAINER, *, before: Signal | None = None) -> None:
+    def wait_until_container_answers(self, container: str | None = None, *, before: Signal | None = None) -> None:
         """Until a command runs in it. Unlike `wait_until_running`, this does not rest on the pod's status."""
         self._wait(
-            f"to have its container {container} running",
+            f"to have its container {container or self._container} running",
             lambda _: self.container_answers(container),
             Deadline.POD_START,
             before,

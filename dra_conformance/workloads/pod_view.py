@@ -29,6 +29,9 @@ class PodView:
         self.namespace: str = created["metadata"]["namespace"]
         self.uid: str = created["metadata"]["uid"]
         self._last_seen = created
+        # The one that commands run in, unless another is named.
+        names = [container["name"] for container in created.get("spec", {}).get("containers", [])]
+        self._container: str = names[0] if names and CONTAINER not in names else CONTAINER
 
     def __repr__(self) -> str:
         return f"pod {self.name}"
@@ -64,7 +67,7 @@ class PodView:
     def is_running(self) -> bool:
         return (pod := self.object()) is not None and is_running(pod)
 
-    def container_answers(self, container: str = CONTAINER) -> bool:
+    def container_answers(self, container: str | None = None) -> bool:
         """A broken path to `exec` raises: it says nothing about the container."""
         return self._output_if_running("echo", "alive", container=container) == "alive\n"
 
@@ -120,13 +123,13 @@ class PodView:
             raise
         return None if text.startswith("unable to retrieve container logs") else text
 
-    def exec(self, *command: str, container: str = CONTAINER) -> str:
-        code, output = self._api.exec(self.namespace, self.name, container, list(command))
+    def exec(self, *command: str, container: str | None = None) -> str:
+        code, output = self._api.exec(self.namespace, self.name, container or self._container, list(command))
         if code:
             raise HarnessError(f"{' '.join(command)} exited with {code} in {self}: {output}")
         return output
 
-    def env(self, container: str = CONTAINER) -> dict[str, str]:
+    def env(self, container: str | None = None) -> dict[str, str]:
         """The environment of the container's first process."""
         variables = self.exec("cat", "/proc/1/environ", container=container).split("\0")
         return {name: value for name, _, value in (variable.partition("=") for variable in variables if variable)}
@@ -139,9 +142,9 @@ class PodView:
         events = map(objects.describe_event, self.events()[-_EVENTS_SHOWN:])
         return "\n  ".join([objects.describe_pod(pod), *health, *events])
 
-    def _output_if_running(self, *command: str, container: str = CONTAINER) -> str | None:
+    def _output_if_running(self, *command: str, container: str | None = None) -> str | None:
         with suppress(ContainerNotRunning):
-            code, output = self._api.exec(self.namespace, self.name, container, list(command))
+            code, output = self._api.exec(self.namespace, self.name, container or self._container, list(command))
             # A container that ends kills the commands in it.
             return None if code else output
         return None

@@ -14,6 +14,13 @@ Amounts = Mapping[str, str | int | float | Decimal]
 
 # PID 1 ignores TERM unless it traps it, and then every deletion would sit out the grace period.
 IDLE = "trap 'exit 0' TERM; echo started; sleep 2147483647 & wait"
+GRACE_SECONDS = 2
+POD_SETTINGS: Object = {
+    "terminationGracePeriodSeconds": GRACE_SECONDS,
+    "automountServiceAccountToken": False,
+    "enableServiceLinks": False,
+    "dnsPolicy": "Default",
+}
 
 
 class PodOptions(TypedDict, total=False):
@@ -46,10 +53,7 @@ def pod_spec(image: str, nodes: Sequence[Node], options: PodOptions) -> Object:
         "containers": [container],
         "resourceClaims": entries,
         "restartPolicy": "Never" if "script" in options else "Always",
-        "terminationGracePeriodSeconds": 2,
-        "automountServiceAccountToken": False,
-        "enableServiceLinks": False,
-        "dnsPolicy": "Default",
+        **POD_SETTINGS,
         "affinity": affinity_to([node.name for node in allowed]),
         "tolerations": [toleration for node in allowed for toleration in node.tolerations],
     }

@@ -56,7 +56,7 @@ class StubBackend(Backend):
 
     @classmethod
     def attach(cls, handle, needs):
-        return StubCluster(handle)
+        return StubCluster(handle, needs)
 
 
 class StubCluster:
@@ -65,8 +65,8 @@ class StubCluster:
     death = leak = None
     dedicated, capabilities = True, OF_BACKEND["native"]
 
-    def __init__(self, handle):
-        self.handle, self.nodes, self.api = handle, [], None
+    def __init__(self, handle, needs):
+        self.handle, self.needs, self.nodes, self.api = handle, needs, [], None
         self.control_plane, self.reusable = ControlPlane(self), True
 
     def bring_within_reach(self):
@@ -98,7 +98,12 @@ def install_for_checks(monkeypatch):
                 raise WaitTimeout(cluster.leak)
 
         return SimpleNamespace(
-            cluster=cluster, namespace="", open=lambda **_: None, clear=clear, close=lambda **_: None
+            cluster=cluster,
+            namespace="",
+            open=lambda **_: None,
+            clear=clear,
+            close=lambda **_: None,
+            abandon=lambda: None,
         )
 
     install(monkeypatch)

@@ -76,7 +76,7 @@ def parse(arguments):
     given = command.make_context(command.name, arguments).params
     named = [*(given.get("selection") or ()), *filter(None, [given.get("check_id")])]
     checks.select(named, features=given.get("feature") or ())
-    checks.gap_names(tuple(given.get("expect_closed") or ()))
+    checks.require_provers(tuple(given.get("expect_closed") or ()), checks.catalogue())
     chaos.read(given.get("steps"), seed=0)
 
 

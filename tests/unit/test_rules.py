@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dra_conformance import Gap
 from dra_conformance.audit.booking import booking, pod_request
 from dra_conformance.audit.cores import parse_cpu_list, shared_cores
-from dra_conformance.cluster import versions
 from dra_conformance.cluster.own_cgroups import Hierarchy, find_hierarchies
 from dra_conformance.errors import UsageError
 from dra_conformance.kube.quantity import format_quantity, parse_quantity
@@ -168,5 +168,5 @@ def test_spreading_over_workers_loses_no_check(count, workers):
     ],
 )
 def test_a_gap_is_recorded_by_patch_release(version, is_open, may_be_open):
-    gap = versions.Gap("G", "", "", open_in=[">=1.34.0,<=1.34.3"], unsure_in=[">1.34.3,<1.35.0"])
+    gap = Gap("G", "https://example.com", open_in=[">=1.34.0,<=1.34.3"], unsure_in=[">1.34.3,<1.35.0"])
     assert (gap.is_open_in(version), gap.may_be_open_in(version)) == (is_open, may_be_open)

@@ -49,6 +49,7 @@ def refusal(needs: Needs, *, node_count: int, stock_sync: bool, may_disrupt: boo
     if needs.disruptive and not may_disrupt:
         act = "books the node full" if needs.fills_node else "disturbs the driver under test"
         act = "restarts the kubelet" if needs.restarts_kubelet else act
+        act = "makes objects that affect the whole cluster" if needs.cluster_wide else act
         return CannotApply(SkipKind.DISRUPTIVE, f"it {act}, which needs --allow-disruptive")
     return None
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 from dra_conformance.driver.demos import forms
 from dra_conformance.driver.devices.claim_specs import alternatives
-from dra_conformance.driver.launch.pod_templates import containers_of, keep_to_node
 from dra_conformance.driver.profile.model import Profile
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
-from dra_conformance.workloads.specs import IDLE
+from dra_conformance.workloads.pod_templates import containers_of, keep_to_node
+from dra_conformance.workloads.specs import IDLE, POD_SETTINGS
 
 # Any user can write to it, whatever the root file system allows.
 EXIT_CODE_FILE = "/dev/termination-log"
@@ -100,16 +100,6 @@ def runs_own_command(container: Object) -> bool:
     return _RUN_AND_STAY in container["command"]
 
 
-def dropped_fields(sent: object, stored: object) -> Iterator[str]:
-    """The API server silently drops a field whose feature gate is off."""
-    if isinstance(sent, list) and isinstance(stored, list):
-        for one, other in zip(sent, stored, strict=False):
-            yield from dropped_fields(one, other)
-    elif isinstance(sent, dict) and isinstance(stored, dict):
-        for key in (key for key, value in sent.items() if value and key != "parameters"):
-            yield from dropped_fields(sent[key], stored[key]) if key in stored else [key]
-
-
 def _only(fields: Object, names: Collection[str]) -> Object:
     return {name: copy.deepcopy(value) for name, value in fields.items() if name in names}
 
@@ -132,10 +122,7 @@ def _pod_spec(written: Object, setting: PodSetting) -> Object:
         "securityContext": _only(written.get("securityContext", {}), _OF_SECURITY),
         "affinity": _only(written.get("affinity", {}), ["nodeAffinity"]),
         "tolerations": [*written.get("tolerations", []), *setting.tolerations],
-        "terminationGracePeriodSeconds": 2,
-        "automountServiceAccountToken": False,
-        "enableServiceLinks": False,
-        "dnsPolicy": "Default",
+        **POD_SETTINGS,
     }
     for part in ("initContainers", "containers"):
         spec[part] = [_container(one, {volume["name"] for volume in volumes}, setting) for one in written.get(part, [])]

@@ -10,7 +10,7 @@ from dra_conformance.driver.launch.objects import InstalledObjects
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.errors import DriverFault
 from dra_conformance.failures import Cause
-from dra_conformance.kube import kinds
+from dra_conformance.kube import kinds, manifest
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.workloads import admission
@@ -47,7 +47,7 @@ class DemoObjects:
         for claim in demo.claims:
             kind = kinds.CLAIM if claim["kind"] == kinds.CLAIM.name else kinds.CLAIM_TEMPLATE
             confined = confining.confined_claim(claim, client.profile, class_names)
-            if dropped := list(confining.dropped_fields(confined["spec"], self.create(kind, confined)["spec"])):
+            if dropped := list(manifest.dropped_fields(confined["spec"], self.create(kind, confined)["spec"])):
                 raise NotServed(f"the API server drops {dropped[0]}, whose feature gate is off")
         setting = confining.PodSetting(
             driver=client.name,

@@ -11,7 +11,7 @@ from dra_conformance import redaction
 from dra_conformance.driver.demos import forms
 from dra_conformance.driver.launch import manifests
 from dra_conformance.errors import UsageError
-from dra_conformance.kube import go_yaml
+from dra_conformance.kube import go_yaml, manifest
 from dra_conformance.kube.kinds import Object
 
 _LARGEST_BYTES = 2_000_000
@@ -129,7 +129,5 @@ def _read(source: Source) -> None:
 
 
 def _objects_among(documents: list[object]) -> Iterator[Object]:
-    for document in documents:
-        if isinstance(document, dict) and isinstance(kind := document.get("kind"), str):
-            items = document.get("items")
-            yield from _objects_among(items) if kind.endswith("List") and isinstance(items, list) else [document]
+    found = manifest.without_lists(documents)
+    return (one for one in found if isinstance(one, dict) and isinstance(one.get("kind"), str))

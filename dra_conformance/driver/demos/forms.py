@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from dra_conformance.driver.launch.pod_templates import containers_of
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
+from dra_conformance.workloads.pod_templates import containers_of
 
 KIND_OF_REFERENCE = {"resourceClaimName": kinds.CLAIM.name, "resourceClaimTemplateName": kinds.CLAIM_TEMPLATE.name}
 _TO_TEMPLATE = {

@@ -9,10 +9,10 @@ from pathlib import Path
 from dra_conformance.driver.demos import files, forms
 from dra_conformance.driver.demos.files import Source
 from dra_conformance.driver.devices.claim_specs import alternatives
-from dra_conformance.driver.launch.pod_templates import containers_of
 from dra_conformance.driver.profile.model import LoadedProfile
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
+from dra_conformance.workloads.pod_templates import containers_of
 
 _IMPLICIT_RESOURCE = "deviceclass.resource.kubernetes.io/"
 _DATA_KINDS = ("ConfigMap", "Secret")

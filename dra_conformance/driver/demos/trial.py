@@ -20,7 +20,6 @@ from dra_conformance.driver.devices.container_edits import Edits, listed
 from dra_conformance.driver.devices.inventory import Inventory
 from dra_conformance.driver.discovered import DeviceKind, Discovered
 from dra_conformance.driver.faults.disruptions import Disruptions
-from dra_conformance.driver.launch.pod_templates import containers_of
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.oracles import state_rules
 from dra_conformance.driver.oracles.state import StateOracle
@@ -34,6 +33,7 @@ from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import WaitTimeout, harness_duty, wait_for
 from dra_conformance.workloads.namespace import Workloads
 from dra_conformance.workloads.pod import Pod
+from dra_conformance.workloads.pod_templates import containers_of
 
 _AFTER_RESTART = "Checkpoint all of a claim: each request, device and configuration. Answer a repeated call from that."
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from dra_conformance.cluster.toolchain import node_parts
-from dra_conformance.driver.launch import image_contents, image_layout, images, pod_templates
+from dra_conformance.driver.launch import image_contents, image_layout, images
 from dra_conformance.driver.launch.container_commands import ContainerCommands
 from dra_conformance.driver.launch.image_contents import ImageContents
 from dra_conformance.driver.launch.image_layout import Layout
@@ -16,6 +16,7 @@ from dra_conformance.driver.profile.model import Launch
 from dra_conformance.errors import UsageError
 from dra_conformance.kube.api import Api
 from dra_conformance.kube.kinds import Object
+from dra_conformance.workloads import pod_templates
 from node_agent import protocol
 
 

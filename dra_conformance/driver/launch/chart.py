@@ -3,11 +3,10 @@
 import json
 from contextlib import suppress
 
-from dra_conformance.driver.launch import helm, patches, pod_templates, subcharts
+from dra_conformance.driver.launch import helm, patches, subcharts
 from dra_conformance.driver.launch.base import Launcher
 from dra_conformance.driver.launch.objects import InstalledObject, InstalledObjects, in_order
 from dra_conformance.driver.launch.packaged import HOOK, ManifestLauncher
-from dra_conformance.driver.launch.pod_templates import is_a
 from dra_conformance.driver.launch.pods import output_of
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.driver.profile.model import Helm, Launch
@@ -16,6 +15,8 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import wait_for
+from dra_conformance.workloads import pod_templates
+from dra_conformance.workloads.pod_templates import is_a
 
 _SECRET = Kind("v1", "Secret", "secrets")
 _CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)

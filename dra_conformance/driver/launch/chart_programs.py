@@ -8,10 +8,11 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from dra_conformance.driver.launch import binary_images, image_layout, pod_templates, shell
+from dra_conformance.driver.launch import binary_images, image_layout, shell
 from dra_conformance.driver.launch.container_commands import ContainerCommands
 from dra_conformance.driver.launch.shell import Call
 from dra_conformance.kube.kinds import Object
+from dra_conformance.workloads import pod_templates
 
 _BUILD_FOLDERS = ("bin", ".", "build", "out", "dist")
 _NOT_SEARCHED = ("vendor", "node_modules", "third_party", "testdata")

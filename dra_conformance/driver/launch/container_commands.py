@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from dra_conformance.driver.launch import pod_templates, shell
+from dra_conformance.driver.launch import shell
 from dra_conformance.driver.launch.shell import Call
 from dra_conformance.kube.kinds import Object
+from dra_conformance.workloads import pod_templates
 
 _PROBES_AND_HOOKS = ("startupProbe", "livenessProbe", "readinessProbe", "postStart", "preStop")
 

@@ -9,13 +9,13 @@ from dra_conformance.driver.launch import routing, webhooks
 from dra_conformance.driver.launch.driver_controller import DriverController
 from dra_conformance.driver.launch.ending import Ending, Exited, Killed, of_return_code
 from dra_conformance.driver.launch.objects import InstalledObjects
-from dra_conformance.driver.launch.pod_templates import CONTROLLERS, is_a
 from dra_conformance.driver.launch.pods import output_of
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.kinds import Object
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import WaitTimeout, harness_duty, wait_for
+from dra_conformance.workloads.pod_templates import CONTROLLERS, is_a
 from node_agent import protocol
 from node_agent.protocol import ApiRoute
 

@@ -6,13 +6,14 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from dra_conformance.cluster.toolchain import pins
-from dra_conformance.driver.launch import chart_programs, helm, pod_templates, shell, subcharts
+from dra_conformance.driver.launch import chart_programs, helm, shell, subcharts
 from dra_conformance.driver.launch.chart_programs import Checkout, ImageNeeds
 from dra_conformance.driver.launch.device_classes import driver_of
 from dra_conformance.driver.profile.model import Launch
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import go_yaml, kinds
 from dra_conformance.kube.kinds import Object
+from dra_conformance.workloads import pod_templates
 
 _DRA_KINDS = (kinds.DEVICE_CLASS, kinds.CLAIM, kinds.CLAIM_TEMPLATE, kinds.SLICE)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from dra_conformance.driver.launch import binary_images, driver_version, helm, pod_templates
+from dra_conformance.driver.launch import binary_images, driver_version, helm
 from dra_conformance.driver.launch.container_commands import ContainerCommands
 from dra_conformance.driver.launch.image_contents import ImageContents
 from dra_conformance.driver.launch.image_layout import Layout
@@ -18,6 +18,7 @@ from dra_conformance.driver.profile.reading import program_of
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
+from dra_conformance.workloads import pod_templates
 from node_agent import protocol
 from node_agent.inspect.build_info import build_info
 from node_agent.protocol import Registration

@@ -6,14 +6,16 @@ from dataclasses import astuple
 from typing import NamedTuple
 
 from dra_conformance.cluster.handle import RUN_LABEL
-from dra_conformance.driver.launch import pod_templates, webhooks
+from dra_conformance.driver.launch import webhooks
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import ApiError
+from dra_conformance.kube.discovery import ServedKinds
 from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import WaitTimeout, wait_for
+from dra_conformance.workloads import pod_templates
 from dra_conformance.workloads.admission import once_webhooks_answer
 
 # The rest comes in place of None. A webhook comes after the pods that serve it, and so is removed before them.
@@ -33,7 +35,7 @@ class InstalledObjects:
     def __init__(self, client: NodeClient) -> None:
         self._client, self._api = client, client.api
         self._record = client.cluster.folder.path / f"driver-objects-{client.run_id}.json"
-        self._kinds: dict[tuple[str, str], Kind] = {}
+        self._served = ServedKinds(self._api)
 
     def apply(self, objects: list[Object], default_namespace: str) -> None:
         for body in in_order(objects):
@@ -104,17 +106,7 @@ class InstalledObjects:
 
     def kind_of(self, body: Object) -> Kind | None:
         """None if the cluster does not serve it."""
-        api_version, name = body["apiVersion"], body["kind"]
-        if (api_version, name) not in self._kinds:
-            try:
-                served = self._api.request("GET", f"{'/apis' if '/' in api_version else '/api'}/{api_version}")
-            except ApiError:
-                return None
-            for found in served["resources"]:
-                if "/" not in found["name"]:
-                    kind = Kind(api_version, found["kind"], found["name"], found["namespaced"])
-                    self._kinds[api_version, kind.name] = kind
-        return self._kinds.get((api_version, name))
+        return self._served.find(body["apiVersion"], body["kind"])
 
     def _settled_namespace(self, name: str) -> Object | None:
         # The namespace of the run before may still be on its way out.

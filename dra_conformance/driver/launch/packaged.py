@@ -5,21 +5,11 @@ import secrets
 from collections.abc import Callable
 from functools import partial
 
-from dra_conformance.driver.launch import (
-    binary_images,
-    manifests,
-    patches,
-    pod_templates,
-    routing,
-    stand_ins,
-    token_volumes,
-    webhooks,
-)
+from dra_conformance.driver.launch import binary_images, manifests, patches, routing, stand_ins, token_volumes, webhooks
 from dra_conformance.driver.launch.controllers import WorkloadController
 from dra_conformance.driver.launch.driver_controller import DriverController
 from dra_conformance.driver.launch.ending import Ending, SeenInPod
 from dra_conformance.driver.launch.objects import InstalledObjects
-from dra_conformance.driver.launch.pod_templates import CONTROLLERS, ON_NODE, WORKLOADS, container_statuses, is_a
 from dra_conformance.driver.launch.pods import InstalledLauncher
 from dra_conformance.driver.launch.supplies import Supplies
 from dra_conformance.driver.node_client import NodeClient
@@ -29,6 +19,8 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import harness_duty, wait_for
+from dra_conformance.workloads import pod_templates
+from dra_conformance.workloads.pod_templates import CONTROLLERS, ON_NODE, WORKLOADS, container_statuses, is_a
 from node_agent.protocol import ApiRoute, Registration
 
 HOOK = "helm.sh/hook"

@@ -4,7 +4,6 @@ import copy
 import secrets
 
 from dra_conformance.driver.launch.ending import Ending, SeenInPod
-from dra_conformance.driver.launch.pod_templates import container_statuses
 from dra_conformance.driver.launch.pods import InstalledLauncher
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.kube import kinds, objects
@@ -12,6 +11,7 @@ from dra_conformance.kube.kinds import Object
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import wait_for
+from dra_conformance.workloads.pod_templates import container_statuses
 
 
 class PodCopyLauncher(InstalledLauncher):

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 from dra_conformance.driver.launch.base import Launcher
 from dra_conformance.driver.launch.ending import Ending, Exited
-from dra_conformance.driver.launch.pod_templates import container_statuses
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.workloads.pod_templates import container_statuses
 from node_agent import protocol
 from node_agent.protocol import Registration
 

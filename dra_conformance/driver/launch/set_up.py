@@ -5,14 +5,14 @@ import json
 import time
 from collections.abc import Sequence
 
-from dra_conformance.driver.launch import pod_templates
 from dra_conformance.driver.launch.objects import InstalledObjects
-from dra_conformance.driver.launch.pod_templates import container_statuses, is_a
 from dra_conformance.driver.node_client import NodeClient
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import kinds, objects, pulls
 from dra_conformance.kube.kinds import Object
 from dra_conformance.waiting.deadlines import Deadline
+from dra_conformance.workloads import pod_templates
+from dra_conformance.workloads.pod_templates import container_statuses, is_a
 
 _CANNOT_CREATE = ("CreateContainerConfigError", "CreateContainerError")
 _MOST_EVENTS = 5

@@ -6,7 +6,6 @@ from dra_conformance import redaction
 from dra_conformance.driver.launch import certificates, images, manifests, webhooks
 from dra_conformance.driver.launch.binary_images import BinaryImages
 from dra_conformance.driver.launch.objects import InstalledObjects
-from dra_conformance.driver.launch.pod_templates import CONTROLLERS
 from dra_conformance.driver.launch.pods import output_of
 from dra_conformance.driver.launch.set_up import SetUp
 from dra_conformance.driver.node_client import NodeClient
@@ -15,6 +14,7 @@ from dra_conformance.errors import UsageError
 from dra_conformance.kube.kinds import Object
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import WaitTimeout, wait_for
+from dra_conformance.workloads.pod_templates import CONTROLLERS
 
 
 class Supplies:

@@ -3,9 +3,9 @@
 import copy
 from collections.abc import Callable, Iterator
 
-from dra_conformance.driver.launch import pod_templates
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
+from dra_conformance.workloads import pod_templates
 from node_common.api import SERVICE_ACCOUNT
 
 _LIFETIME_SECONDS = 86_400

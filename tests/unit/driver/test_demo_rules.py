@@ -12,6 +12,7 @@ from dra_conformance.driver.demos import confining, delivery
 from dra_conformance.driver.devices.claim_ref import ClaimRef
 from dra_conformance.driver.devices.container_edits import DEVICE_NODE, LINK, MOUNT, VARIABLE, Edit
 from dra_conformance.driver.profile.model import Profile
+from dra_conformance.kube import manifest
 from dra_conformance.workloads.specs import IDLE, affinity_to
 
 PROFILE = Profile.model_validate({"driver": DRIVER, "deviceClass": DRIVER, "claim": {"selector": "safe"}})
@@ -143,7 +144,7 @@ def test_a_container_outlives_its_own_command_and_keeps_the_exit_code(tmp_path):
 def test_a_field_that_the_api_server_drops_is_noticed():
     sent, stored = claim(adminAccess=True, tolerations=[], count=1), claim(allocationMode="ExactCount", count=1)
 
-    assert list(confining.dropped_fields(sent, stored)) == ["adminAccess"]
+    assert list(manifest.dropped_fields(sent, stored)) == ["adminAccess"]
 
 
 def allocated(name, **devices):

@@ -10,12 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import whole_chart
 
-from dra_conformance.driver.launch import binary_images, certificates, from_chart, helm, manifests, pod_templates
+from dra_conformance.driver.launch import binary_images, certificates, from_chart, helm, manifests
 from dra_conformance.driver.launch.chart_programs import Checkout
 from dra_conformance.driver.profile import reading
 from dra_conformance.driver.profile.model import Launch
 from dra_conformance.errors import UsageError
 from dra_conformance.kube import go_yaml
+from dra_conformance.workloads import pod_templates
 
 HEAD = "driver: a.test\ndeviceClass: a.test\n"
 

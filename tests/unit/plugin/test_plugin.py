@@ -13,7 +13,7 @@ from tools.checkout import CHECKOUT
 HEADER = """
 import os
 import pytest
-from dra_conformance import Feature, Needs, check
+from dra_conformance import Feature, Gap, Needs, check
 from dra_conformance.errors import HarnessError
 from dra_conformance.waiting.waits import NoSignal
 """
@@ -169,6 +169,38 @@ def test_expect_closed(run, body, code):
     options = ["--dra-kubernetes=own", "--dra-expect-closed=Health-Of-Template-Claims"]
 
     assert run(a_check(body, WANTS), *options)[0] == code
+
+
+def own_gap(releases=""):
+    return f'wants=Gap("It is slow", "https://github.com/kubernetes/kubernetes/issues/7", {releases})'
+
+
+@pytest.mark.parametrize(
+    ("body", "releases", "options", "outcome", "state"),
+    [
+        (MISSING, "", [], "known-gap", "open"),
+        (HOLDS, "", [], "passed", "closed"),
+        (MISSING, 'open_in="<1.35"', [], "known-gap", "open"),
+        (HOLDS, 'open_in="==1.34.*"', [], "failed", "closed"),
+        (MISSING, 'open_in="<1.34"', [], "failed", "open"),
+        (MISSING, 'open_in="<1.34", unsure_in=["<1.35"]', [], "known-gap", "open"),
+        (MISSING, "", ["--dra-expect-closed=kubernetes-7"], "failed", "open"),
+        (MISSING, "", ["--dra-expect-closed=T-1"], "failed", "open"),
+        (HOLDS, 'unsure_in=">=1.34"', ["--dra-expect-closed=kubernetes-7"], "passed", "closed"),
+    ],
+)
+def test_a_check_declares_its_own_gap(run, body, releases, options, outcome, state):
+    code, results = run(a_check(body, own_gap(releases)), *options)
+
+    gap = results.checks["T-1"]["gap"]
+    assert (results.outcomes, code) == ({"T-1": outcome}, int(outcome == "failed"))
+    assert (gap["id"], gap["state"], gap["link"]) == ("kubernetes-7", state, results.checks["T-1"]["source"])
+
+
+def test_expect_closed_refuses_a_name_that_no_check_has(run):
+    code, results = run(a_check(HOLDS, own_gap()), "--dra-expect-closed=kubernetes-8")
+
+    assert (code, results.outcomes) == (2, {})
 
 
 @pytest.mark.parametrize(

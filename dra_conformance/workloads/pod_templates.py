@@ -1,8 +1,8 @@
-"""The pods that a launch's objects stand for."""
+"""The pods that the objects of a launch or a manifest stand for."""
 
 from collections.abc import Iterable, Iterator
 
-from dra_conformance.kube import kinds
+from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.workloads.specs import affinity_to
 
@@ -23,6 +23,13 @@ def template_of(body: Object) -> Object | None:
         return None
     template: Object = body if is_a(body, kinds.POD) else (body.get("spec") or {}).get("template") or {}
     return template if template.get("spec") else None
+
+
+def any_template_of(body: Object) -> Object | None:
+    """Also of a CronJob, a ReplicaSet or a custom resource that is built like them."""
+    holders = ((), ("spec", "template"), ("spec", "jobTemplate", "spec", "template"))
+    templates = (objects.field(body, path) for path in holders)
+    return next((one for one in templates if objects.field(one, ("spec", "containers"))), None)
 
 
 def specs_in(bodies: Iterable[Object]) -> Iterator[Object]:
@@ -67,8 +74,11 @@ def node_selector_terms(spec: Object) -> list[Object]:
     return terms
 
 
-def keep_to_node(spec: Object, node: str) -> None:
-    """Narrow the pod's own affinity, so that the driver stays off the nodes that were not chosen."""
-    (ours,) = node_selector_terms({"affinity": affinity_to([node])})
-    for term in node_selector_terms(spec):
-        term["matchFields"] = [*(term.get("matchFields") or []), *ours["matchFields"]]
+def keep_to_node(spec: Object, *nodes: str) -> None:
+    """Narrow the pod's own affinity, so that it stays off the nodes that were not chosen."""
+    terms = node_selector_terms(spec)
+    terms[:] = [
+        term | {"matchFields": [*(term.get("matchFields") or []), *ours["matchFields"]]}
+        for term in terms
+        for ours in node_selector_terms({"affinity": affinity_to(nodes)})
+    ]
