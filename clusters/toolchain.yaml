@@ -5,6 +5,8 @@ kubernetes:
   default: "1.34.3"
   # `--kubernetes 1.35` takes the newest of these in 1.35.
   releases: ["1.34.0", "1.34.3", "1.35.12", "1.36.8", "1.37.3", "1.38.0-rc.0"]
+  # `--kubernetes @master` fetches from here.
+  repository: https://github.com/kubernetes/kubernetes.git
 
 # The projects' own downloads, for what conda-forge has no package of.
 #   checksum  where the site publishes the SHA-256 of `path`

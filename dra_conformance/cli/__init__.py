@@ -12,6 +12,7 @@ import typer
 
 from dra_conformance.cli import (
     audit,
+    bisect,
     build,
     catalogue,
     clean,
@@ -56,6 +57,15 @@ app.add_typer(images.app, name="images")
 
 
 def main() -> None:
+    try:
+        _run_command()
+    except SystemExit as ending:
+        if isinstance(ending.code, int) and bisect.is_asked_for(sys.argv):
+            sys.exit(bisect.exit_code(ending.code))
+        raise
+
+
+def _run_command() -> None:
     # CI systems cancel with TERM. It ends a run as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:

@@ -1,4 +1,4 @@
-"""`list`: the checks that ship."""
+"""`list`: the checks that ship, or the user's own."""
 
 import json
 from typing import TYPE_CHECKING, Annotated
@@ -12,16 +12,19 @@ if TYPE_CHECKING:
 
 
 def list_checks(
+    paths: Annotated[list[str] | None, typer.Argument(metavar="PATH", help="Files or folders.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, with sources and hints.")] = False,
     feature: Annotated[list[str] | None, flags.flag("feature")] = None,
 ) -> None:
-    """List every check. Needs no cluster."""
+    """List every built-in check, or your own in these paths. Needs no cluster."""
     import msgspec
 
     from dra_conformance.catalogue.checks import catalogue, select
+    from dra_conformance.plugin import own_checks
 
-    listed = select([], slow=True, features=feature) if feature else catalogue()
+    listed = select([], slow=True, features=feature) if feature else [] if paths else catalogue()
+    listed = [*listed, *own_checks.find(paths or []).checks]
     if markdown:
         print(_as_markdown(listed))
         return
@@ -44,7 +47,7 @@ def list_checks(
     for check in listed:
         notes = [f" [known gap: {check.wants}]" if check.wants else "", " [slow]" if check.slow else ""]
         notes.append(f" [{check.feature}]" if check.feature else "")
-        print(f"{check.id:<10}{check.suite:<12}{check.level.upper():<7}{check.title}{''.join(notes)}")
+        print(f"{check.id:<9} {check.suite:<11} {check.level.upper():<7}{check.title}{''.join(notes)}")
 
 
 def _as_markdown(listed: "list[Check]") -> str:

@@ -1,5 +1,6 @@
 """`explain`: one check's rule, steps, source and usual fix."""
 
+import shlex
 import textwrap
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,17 +16,28 @@ _SWEEP = "It plays many cases. A failure names each that went wrong, with a comm
 _LABEL_WIDTH, _WIDTH = 12, 110
 
 
-def explain(check_id: Annotated[str, typer.Argument(metavar="CHECK-ID", help="Such as RPC-001.")]) -> None:
+def explain(
+    word: Annotated[
+        str, typer.Argument(metavar="CHECK-ID|PATH", help="Such as RPC-001, or your own check's file::function.")
+    ],
+) -> None:
     """Print a check's rule, its steps, where the rule comes from, and the usual fix. Needs no cluster.
 
     The steps were recorded with the fake driver. Sweeps, and checks that do not apply to it, have none.
     """
     from dra_conformance.catalogue.checks import catalogue
+    from dra_conformance.plugin import own_checks
 
     by_id = {check.id: check for check in catalogue()}
-    if (check := by_id.get(check_id.upper())) is None:
-        close = suggestion(check_id.upper(), by_id)
-        raise UsageError(f"No check is named {check_id!r}.{close} `dra-conformance list` shows them all.")
+    if word.upper() not in by_id and not own_checks.is_path(word):
+        close = suggestion(word.upper(), by_id)
+        raise UsageError(f"No check is named {word!r}.{close} `dra-conformance list` shows them all.")
+    for number, check in enumerate([by_id[word.upper()]] if word.upper() in by_id else own_checks.find([word]).checks):
+        print(end="\n" if number else "")
+        _print(check)
+
+
+def _print(check: "Check") -> None:
     print(f"{check.id} ({check.level.upper()})  {check.title}\n")
     wrapper = textwrap.TextWrapper(_WIDTH, break_long_words=False, break_on_hyphens=False)
     wrapper.subsequent_indent = " " * (_LABEL_WIDTH + 2)
@@ -39,6 +51,7 @@ def _facts(check: "Check") -> dict[str, list[str]]:
     from dra_conformance.catalogue import steps
     from dra_conformance.catalogue.checks import CONFORMANCE
     from dra_conformance.cluster import versions
+    from dra_conformance.plugin.own_checks import word_for
 
     gap = versions.gap_of(check)
     driver = " --driver PROFILE" * (check.suite == CONFORMANCE)
@@ -52,5 +65,5 @@ def _facts(check: "Check") -> dict[str, list[str]]:
         "steps": [f"{number}. {step}" for number, step in enumerate(steps.recorded().get(check.id, []), 1)],
         "cases": [_SWEEP if check.is_sweep else ""],
         "usual fix": [check.hint],
-        "run": [f"dra-conformance run{driver} {check.id}"],
+        "run": [f"dra-conformance run{driver} {shlex.quote(word_for(check))}"],
     }

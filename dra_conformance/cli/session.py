@@ -14,9 +14,9 @@ from dra_conformance.cluster import concurrency
 from dra_conformance.errors import INTERRUPTED, HarnessError, UsageError
 from dra_conformance.kube.api import load_client
 from dra_conformance.options.table import RunOptions
-from dra_conformance.paths import data_dir
+from dra_conformance.plugin import own_checks
 from dra_conformance.plugin.controller import RunController
-from dra_conformance.plugin.selection import explores
+from dra_conformance.plugin.selection import is_seeded
 from dra_conformance.report import terminal
 from dra_conformance.report.output import PAGE_FILE, REPORT_FILE, OutputFolder
 
@@ -43,19 +43,20 @@ class _QuietPytest:
 def run_checks(
     selection: list[str],
     selected: list[Check],
+    own: own_checks.Found,
     driver: "LoadedProfile | None",
     rerun: str,
     pytest_arguments: list[str],
     options: RunOptions,
 ) -> int:
-    """`selection` has the words that `selected` was made of."""
+    """`selected` was made of `own`, and of the suites and ids in `selection`."""
     console = Console(highlight=False, soft_wrap=True)
-    if explores(selected) or options.shuffle:
+    if any(map(is_seeded, selected)) or options.shuffle:
         console.print(f"Seed: {options.seed}")
     # With arguments, pytest may itself write to the terminal.
     progress = Progress(console, {check.id: check.takes for check in selected}, live=not pytest_arguments)
-    with closing(RunController(options, driver, rerun)) as controller, closing(progress):
-        controller.selection = tuple(selection)
+    with closing(RunController(options, driver, rerun, selected)) as controller, closing(progress):
+        controller.selection = (*selection, *own.named)
         controller.asked_for_all = set(checks.select([checks.CONFORMANCE])) <= set(selected)
         controller.on_result = lambda result: progress.add(result, controller.collected)
         controller.on_discovery = lambda found: progress.console.print(terminal.discovery(found), soft_wrap=True)
@@ -68,10 +69,10 @@ def run_checks(
                 if options.spare_clusters and not _has_driver(selected):
                     pool.share_control_plane([check.needs for check in selected])
                 first = max(selected, key=lambda check: check.takes)
-                has_driver = first.suite == checks.CONFORMANCE
+                has_driver = first.suite == checks.CONFORMANCE or (driver and not own_checks.is_shipped(first))
                 needs = first.needs.for_driver(stock=options.stock) if has_driver else first.needs
                 controller.lease_server.warm_up(needs)
-            status = _run_pytest(controller, selected, options.workers, pytest_arguments)
+            status = _run_pytest(controller, selected, own, options.workers, pytest_arguments)
         except HarnessError:
             status = pytest.ExitCode.INTERRUPTED
         except KeyboardInterrupt:
@@ -102,21 +103,17 @@ def _has_driver(selected: list[Check]) -> bool:
 
 
 def _run_pytest(
-    controller: RunController, selected: list[Check], workers: int | None, extra: list[str]
+    controller: RunController, selected: list[Check], own: own_checks.Found, workers: int | None, extra: list[str]
 ) -> pytest.ExitCode:
     is_quick = all(check.quick for check in selected)
     default = concurrency.workers_of_quick_run if is_quick else concurrency.workers
     default = default if _has_driver(selected) else concurrency.workers_without_driver
     wanted = default(concurrency.usable()) if workers is None else workers
     workers = 0 if "--pdb" in extra else min(wanted, sum(check.parts for check in selected))
-    suites = data_dir("suites")
-    arguments = [f"--config-file={suites / 'pytest.ini'}", f"--confcutdir={suites}", "--disable-plugin-autoload"]
-    arguments += [f"-p{plugin}" for plugin in (*_PLUGINS, "no:cacheprovider")]
+    arguments = [*own_checks.common_arguments(), *own.arguments, *(f"-p{plugin}" for plugin in _PLUGINS)]
     arguments += [f"--numprocesses={workers}", "--maxschedchunk=1", "--max-worker-restart=0"] if workers > 1 else []
     # Each assertion that ships has a message, and every worker would spend half of its start on rewriting them.
-    arguments += [] if extra else ["--assert=plain"]
-    for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
-        os.environ.pop(variable, None)
+    arguments += [] if extra or own.checks else ["--assert=plain"]
     arguments += [*(check.location for check in selected), *extra]
     try:
         return pytest.ExitCode(pytest.main(arguments, [controller, _QuietPytest()]))

@@ -6,6 +6,8 @@ import secrets
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from itertools import starmap
+from pathlib import Path
 
 import msgspec
 
@@ -14,6 +16,7 @@ from dra_conformance.catalogue.needs import Needs, Settings
 from dra_conformance.cluster.base import Backend, Cluster
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.state import ClusterFolder, write_private
+from dra_conformance.cluster.toolchain import source_builds, sources
 from dra_conformance.errors import HarnessError, Unavailable, UsageError
 from dra_conformance.options.table import STOCK_KUBELET_ROOT, ClusterOptions
 from dra_conformance.paths import locked_folder, state_root
@@ -33,8 +36,10 @@ def choose(options: ClusterOptions, run_id: str) -> Backend:
     """The backend that the options ask for, with all that it needs fetched."""
     if options.kept:
         options = _options_of_kept(options, kept_handle(options.kept))
-    complaints = []
     candidates = _candidates(options)
+    if source := sources.name_in(options.kubernetes):
+        options = replace(options, kubernetes=str(_build(source, replace(options, kubernetes=None), run_id)))
+    complaints = []
     for name in candidates:
         backend = backend_class(name)(options, run_id)
         try:
@@ -53,8 +58,21 @@ def choose(options: ClusterOptions, run_id: str) -> Backend:
                     print(f"Passing over {name}: {error}", file=sys.stderr)
             else:
                 return backend
-        complaints.append(f"The {name} backend cannot run here. {' '.join(obstacles)}")
+        complaints.append(_complaint(name, obstacles))
     raise HarnessError("\n".join(complaints))
+
+
+def _complaint(backend: str, obstacles: list[str]) -> str:
+    return f"The {backend} backend cannot run here. {' '.join(obstacles)}"
+
+
+def _build(name: sources.Name, options: ClusterOptions, run_id: str) -> Path:
+    """That takes minutes, so a machine that can run no cluster is told first."""
+    source = sources.resolve(name)
+    obstacles = {backend: backend_class(backend)(options, run_id).obstacles() for backend in _candidates(options)}
+    if all(obstacles.values()):
+        raise HarnessError("\n".join(starmap(_complaint, obstacles.items())))
+    return source_builds.obtain(source)
 
 
 def _candidates(options: ClusterOptions) -> tuple[str, ...]:
@@ -69,12 +87,16 @@ def _candidates(options: ClusterOptions) -> tuple[str, ...]:
 def _options_of_kept(options: ClusterOptions, handle: Handle) -> ClusterOptions:
     if options.backend not in ("auto", handle.backend):
         raise UsageError(f"The cluster {options.kept} is {handle.backend}, not {options.backend}.")
+    if options.component_flags and options.component_flags != handle.component_flags:
+        had = " ".join(f"--component-flag={flag}" for flag in handle.component_flags) or "no --component-flag"
+        raise UsageError(f"The cluster {options.kept} was started with {had}. Only `cluster up` can set others.")
     return replace(
         options,
         kept=None,
         backend=handle.backend,
         kubernetes=handle.asked_kubernetes,
         feature_gates=handle.asked_gates,
+        component_flags=handle.component_flags,
         sudo=options.sudo or "sudo" in handle.details,
         node_image=handle.details.get("node_image"),
         image_registry=options.image_registry or handle.details.get("image_registry"),

@@ -4,6 +4,7 @@ import msgspec
 
 from dra_conformance.catalogue.needs import Feature, Settings
 from dra_conformance.options.table import STOCK_KUBELET_ROOT
+from dra_conformance.options.values import ComponentFlag
 
 # On every object that the harness makes. The value names the run.
 RUN_LABEL = "dra-conformance.test/run"
@@ -19,9 +20,12 @@ class Handle(msgspec.Struct, frozen=True, kw_only=True):
     settings: Settings
     nodes: list[str]
     kubernetes: str
+    # If the harness built it from source.
+    commit: str | None = None
     # What `--kubernetes` and `--feature-gates` were, so that further clusters of the run can match.
     asked_kubernetes: str | None = None
     asked_gates: dict[str, bool] = {}
+    component_flags: tuple[ComponentFlag, ...] = ()
     gates: dict[str, bool] = {}
     # The version of each part that is not Kubernetes.
     components: dict[str, str] = {}

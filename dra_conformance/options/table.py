@@ -12,7 +12,15 @@ from dra_conformance.catalogue import capabilities
 from dra_conformance.errors import UsageError
 from dra_conformance.options import rows
 from dra_conformance.options.rows import option
-from dra_conformance.options.values import Shard, absolute_kubeconfig, format_gates, parse_gates, parse_shard
+from dra_conformance.options.values import (
+    ComponentFlag,
+    Shard,
+    absolute_kubeconfig,
+    format_gates,
+    parse_component_flags,
+    parse_gates,
+    parse_shard,
+)
 from dra_conformance.text import suggestion
 
 BACKENDS = ("auto", "native", "kind", "existing")
@@ -34,8 +42,9 @@ class ClusterOptions:
     )
     kubernetes: str | None = option(
         None,
-        "A version such as 1.37, 1.38.0-rc.0 or latest, or a folder of your own binaries to lay over one.",
-        "VERSION|DIR",
+        "A version such as 1.37, 1.38.0-rc.0 or latest; a source to build, as CHECKOUT, CHECKOUT@COMMIT or "
+        "upstream's @master; or a folder of your own binaries.",
+        "VERSION|SOURCE|DIR",
         more="The default is 1.34.",
         in_cluster_up=True,
         in_rerun=True,
@@ -47,6 +56,16 @@ class ClusterOptions:
         more="Disabling a gate also disables the gates that depend on it, and skips the checks that need it.",
         read=lambda lists: parse_gates(",".join(lists)),
         write=format_gates,
+        in_cluster_up=True,
+        in_rerun=True,
+    )
+    component_flags: tuple[ComponentFlag, ...] = option(
+        (),
+        "Give a component a flag, such as kube-scheduler:v=5 for its verbosity. Repeat it for more.",
+        "COMPONENT:FLAG=VALUE",
+        more="The components are `kube-apiserver`, `kube-scheduler`, `kube-controller-manager` and `kubelet`.",
+        name="component-flag",
+        read=parse_component_flags,
         in_cluster_up=True,
         in_rerun=True,
     )
@@ -154,6 +173,7 @@ class ClusterOptions:
                 for_started | for_own | for_kind | for_native | {"--cluster": self.kept},
                 "has no effect on --backend existing",
             )
+            _refuse({"--component-flag": self.component_flags}, "needs a cluster that the run starts, not `existing`")
             if not self.kubeconfig:
                 raise UsageError("--backend existing needs --kubeconfig FILE. The default kubeconfig is never read.")
         else:
@@ -227,11 +247,19 @@ class RunOptions(ClusterOptions):
     expect_closed: tuple[str, ...] = option(
         (), "Fail if this known gap, named by its id or its check's, remains. Repeat it for more.", "ID"
     )
+    bisect: str | None = option(
+        None,
+        "Exit as `git bisect run` needs it to find the commit of a regression, or of a fix.",
+        "regression|fix",
+        more="The code is 125 for a commit that cannot be judged. A named check's known gap counts as a failure.",
+        in_pytest=False,
+    )
     out: Path | None = option(
         None,
         "Where to write the results.",
         "DIR",
-        more="The default is a new folder in `reports/runs/`. Plain pytest writes none without it.",
+        more="The default is `$ARTIFACTS` if that is set, or else a new folder in `reports/runs/`. "
+        "Plain pytest writes none without it.",
         read=Path.absolute,
     )
     details: bool = option(False, "List the known gaps, skips and measurements, which the summary otherwise counts.")
@@ -276,6 +304,8 @@ class RunOptions(ClusterOptions):
             raise UsageError("Give --driver, or --driver-name and --device-class; not both.")
         if self.device_class and not self.driver_name:
             raise UsageError("--device-class goes with --driver-name.")
+        if self.bisect not in (None, "regression", "fix"):
+            raise UsageError(f"--bisect takes what is sought, regression or fix; got {self.bisect!r}.")
         if self.worlds < 1:
             raise UsageError(f"--worlds takes a number above 0; got {self.worlds}.")
         if self.quick and (self.slow or self.features):

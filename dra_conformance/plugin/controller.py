@@ -7,7 +7,7 @@ import json
 import pickle
 import secrets
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
@@ -39,10 +39,12 @@ _UNFINISHED = "The run has not finished: it is still going, or it was killed."
 
 
 class RunController:
-    def __init__(self, options: RunOptions, driver: LoadedProfile | None, rerun: str = "") -> None:
-        """`rerun`, followed by a check's id, runs that check again. Plain pytest has no such command."""
+    def __init__(
+        self, options: RunOptions, driver: LoadedProfile | None, rerun: str = "", selected: Sequence[checks.Check] = ()
+    ) -> None:
+        """`rerun`, followed by one of `selected`, runs that check again. Plain pytest has neither."""
         refuse_unknown_names(options)
-        self._driver, self._rerun = driver, rerun
+        self._driver, self._rerun, self._selected = driver, rerun, selected
         self._options = dataclasses.replace(options, expect_closed=checks.gap_names(options.expect_closed))
         self._began = time.time()
         self._run_id = secrets.token_hex(4)
@@ -71,7 +73,7 @@ class RunController:
     def _results(self) -> Results:
         from dra_conformance.plugin.results import Results
 
-        return Results(self._options, self._driver, self._rerun, self._began)
+        return Results(self._options, self._driver, self._rerun, self._selected, self._began)
 
     def open(self) -> None:
         if self._driver:

@@ -55,14 +55,14 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 
 def _asked_for(checks: dict[pytest.Item, Check], config: pytest.Config) -> dict[pytest.Item, Check]:
-    options = config.stash[WORKER_CONFIG].options
-    named = {argument.rpartition("::")[2] for argument in config.args}
+    run = config.stash[WORKER_CONFIG]
+    named = {argument.partition("[")[0].rpartition("::")[2] for argument in config.args}
     wants_chaos = any(CHAOS in Path(argument.partition("::")[0]).parts[-2:] for argument in config.args)
     return {
         item: declared
         for item, declared in checks.items()
-        if item.name.partition(f"[{PART}")[0] in named or selection.runs_unnamed(declared, options)
-        if wants_chaos or "dra_chaos" not in getattr(item, "fixturenames", ())
+        if item.name.partition("[")[0] in named or selection.runs_unnamed(declared, run.options)
+        if wants_chaos or not run.is_plain_pytest or "dra_chaos" not in getattr(item, "fixturenames", ())
     }
 
 

@@ -6,7 +6,7 @@ import re
 import shlex
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,8 @@ from dra_conformance.driver.profile import record
 from dra_conformance.driver.profile.model import LoadedProfile
 from dra_conformance.driver.profile.patch import fields_touched, target_in_words
 from dra_conformance.options.table import RunOptions
-from dra_conformance.plugin import run_paths
+from dra_conformance.options.values import as_arguments, by_component
+from dra_conformance.plugin import own_checks, run_paths, selection
 from dra_conformance.plugin.saving import Saver
 from dra_conformance.redaction import redact
 from dra_conformance.redaction.local_paths import LocalPaths
@@ -38,7 +39,15 @@ from dra_conformance.verdict.outcome import AcceptedFailure
 
 
 class Results:
-    def __init__(self, options: RunOptions, driver: LoadedProfile | None, rerun: str, began: float) -> None:
+    def __init__(
+        self,
+        options: RunOptions,
+        driver: LoadedProfile | None,
+        rerun: str,
+        selected: Sequence[checks.Check],
+        began: float,
+    ) -> None:
+        self._selected = {check.id: check for check in selected}
         self._options, self._driver, self._rerun_command, self._began = options, driver, rerun, began
         self.saver = Saver(options.out, LocalPaths(run_paths.of_run(options, driver))) if options.out else None
         self._observations: list[Observation] = []
@@ -88,7 +97,7 @@ class Results:
         ran = {one.check.id for one in observations} | {check_id for check_id, _ in self._told}
         scope = [checks.CONFORMANCE] if self._driver else []
         left_out = [check for check in checks.select(scope, slow=options.slow) if check.id not in ran]
-        is_random = options.shuffle or any(one.check.suite == checks.CHAOS for one in observations)
+        is_random = options.shuffle or any(selection.is_seeded(one.check) for one in observations)
         run = Report(
             verdict="error",
             problem=problem or self._unproven_closure(),
@@ -111,13 +120,10 @@ class Results:
         return [one for one in self._observations if control.went_wrong(one.ending)]
 
     def _rerun(self, check: checks.Check) -> str | None:
-        options = self._options
-        if not (self._rerun_command and any(one.id == check.id for one in checks.catalogue())):
+        if not (self._rerun_command and check.id in self._selected):
             return None
-        words = [f"--expect-closed={name}" for name in options.expect_closed if name in (check.id, check.wants)]
-        if check.suite == checks.CHAOS:
-            words += [f"--seed={options.seed}", *([f"--steps={shlex.quote(options.steps)}"] if options.steps else [])]
-        return " ".join([self._rerun_command, check.id, *words])
+        word = shlex.quote(own_checks.word_for(self._selected[check.id]))
+        return " ".join([self._rerun_command, word, *selection.flags_to_repeat(check, self._options)])
 
     def _write_evidence(self, observation: Observation) -> tuple[str, ...]:
         """That of a step of discovery is written once, under the id of the step's check."""
@@ -168,6 +174,9 @@ class Results:
             environment.backend, environment.kubernetes = handle.backend, handle.kubernetes
             environment.feature_gates, environment.own_binaries = handle.gates, handle.own_binaries
             environment.features, environment.components = sorted(handle.features), handle.components
+            flags = by_component(handle.component_flags)
+            environment.component_flags = {name: list(map(redact, as_arguments(own))) for name, own in flags.items()}
+            environment.kubernetes_commit = handle.commit
         return environment
 
 

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from dra_conformance.cluster.toolchain import kubernetes, node_parts
+from dra_conformance.cluster.toolchain import kubernetes, node_parts, sources
 from dra_conformance.driver.profile.model import LoadedProfile, source_and_path
 from dra_conformance.driver.profile.reading import program_of
 from dra_conformance.kube.kubeconfig import files_of
@@ -21,7 +21,9 @@ def of_run(options: RunOptions, driver: LoadedProfile | None) -> Iterator[tuple[
         yield from (("$DRIVER_DIR", path.parent) for path in _outside_files(driver))
     if options.kubeconfig:
         yield from (("$KUBECONFIG_DIR", file.parent) for file in files_of(options.kubeconfig))
-    if options.kubernetes and not kubernetes.is_version(options.kubernetes):
+    if source := sources.name_in(options.kubernetes):
+        yield from [("$KUBERNETES_DIR", source.checkout)] if source.checkout else []
+    elif options.kubernetes and not kubernetes.is_version(options.kubernetes):
         yield "$KUBERNETES_DIR", Path(options.kubernetes).expanduser().absolute()
     for project in node_parts.ALL:
         if folder := os.environ.get(project.variable):

@@ -1,19 +1,30 @@
 """Which checks the options ask for: of the catalogue for `run`, and of those collected for plain pytest."""
 
+import shlex
+
 from dra_conformance.catalogue import checks
 from dra_conformance.catalogue.checks import Check
 from dra_conformance.errors import UsageError
 from dra_conformance.options.table import RunOptions
+from dra_conformance.plugin.own_checks import Found
+
+_ALLOCATION = "allocation"
 
 
-def checks_for(words: list[str], options: RunOptions) -> list[Check]:
-    """`words` are suites and ids."""
+def checks_for(words: list[str], options: RunOptions, own: Found | None = None) -> list[Check]:
+    """`words` are suites and ids, and `own` is what was found in the paths beside them."""
     if options.quick:
         others = [word for word in words if word.lower() != checks.CONFORMANCE]
         words = [*(check.id for check in checks.catalogue() if check.quick), *others]
-    selected = checks.select(words, slow=options.slow, features=options.features)
+    own = own or Found()
+    selected = [one for one in own.checks if options.slow or not one.slow or one.id in own.named]
+    if words or options.features or not own.checks:
+        selected += [
+            one for one in checks.select(words, slow=options.slow, features=options.features) if one not in selected
+        ]
     if not selected:
-        raise UsageError(f"Only slow checks are about {', '.join(options.features)}. Add --slow.")
+        where = f"about {', '.join(options.features)}" if options.features else "in those paths"
+        raise UsageError(f"Only slow checks are {where}. Add --slow.")
     return share_of(selected, options)
 
 
@@ -38,6 +49,20 @@ def share_of(selected: list[Check], options: RunOptions) -> list[Check]:
     if options.case is not None and not (len(share) == 1 and share[0].is_sweep):
         raise UsageError("--case goes with the id of one sweep, as in: run FILE-001 --case=CASE")
     return share
+
+
+def is_seeded(check: Check) -> bool:
+    return check.suite in (checks.CHAOS, _ALLOCATION)
+
+
+def flags_to_repeat(check: Check, options: RunOptions) -> list[str]:
+    """What `run` needs to repeat this check, beyond what it needs for any."""
+    flags = [
+        f"--expect-closed={name}" for name in dict.fromkeys(options.expect_closed) if name in (check.id, check.wants)
+    ]
+    flags += [f"--seed={options.seed}"] if is_seeded(check) else []
+    flags += [f"--steps={shlex.quote(options.steps)}"] if check.suite == checks.CHAOS and options.steps else []
+    return flags + ([f"--worlds={options.worlds}"] if check.suite == _ALLOCATION else [])
 
 
 def explores(selected: list[Check]) -> bool:

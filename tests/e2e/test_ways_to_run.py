@@ -114,3 +114,21 @@ def test_without_root(cli):
     program = [*([] if os.geteuid() else ["unshare", "--user"]), *cli.program]
 
     cli.run("PREP-001", "--backend=native", program=program).expect_error(3, "needs root", "--sudo")
+
+
+def test_a_component_gets_its_flag_and_the_report_records_it(cli, state):
+    flags = ["--component-flag=kube-scheduler:v=5", "--component-flag=kubelet:max-pods=77"]
+    cli("cluster", "up", *flags, *NATIVE).expect(0)
+
+    cli.run(location("PREP-001"), "--cluster=dev").expect(0)
+
+    recorded = cli.results().report["environment"]["componentFlags"]
+    assert recorded == {"kube-scheduler": ["--v=5"], "kubelet": ["--max-pods=77"]}
+    assert 'FLAG: --v="5"' in (state / "dev/logs/kube-scheduler.log").read_text()
+    assert 'FLAG: --max-pods="77"' in (state / "dev/logs/node-1-kubelet.log").read_text()
+    cli.run("PREP-001", "--cluster=dev", "--component-flag=kubelet:v=4").expect_error(2, "was started with")
+
+
+@pytest.mark.parametrize("flag", ["kubelet:no-such-flag=1", "kube-controller-manager:controllers=no-such-one"])
+def test_a_flag_that_its_component_refuses_is_a_mistake_of_usage(cli, flag):
+    cli.run("PREP-001", f"--component-flag={flag}", *NATIVE).expect_error(2, "refuses --component-flag", "no-such-")

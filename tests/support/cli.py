@@ -63,7 +63,7 @@ class Cli:
 
     def start(self, *arguments, env=None, program=None):
         """In a process group of its own, so that `os.killpg` acts as Ctrl-C in a terminal does."""
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "ARTIFACTS"))}
         process = subprocess.Popen(
             [*map(str, program or self.program), *map(str, arguments)],
             cwd=self.folder,

@@ -14,7 +14,7 @@ import msgspec
 from packaging.version import Version
 
 from dra_conformance.catalogue.needs import Needs, Settings
-from dra_conformance.cluster import agent_image, audit_log, capacity, concurrency, versions
+from dra_conformance.cluster import agent_image, audit_log, capacity, concurrency, refused_flags, versions
 from dra_conformance.cluster.agent_pod import AgentPods
 from dra_conformance.cluster.base import Backend, Cluster
 from dra_conformance.cluster.handle import Handle
@@ -28,12 +28,13 @@ from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api
 from dra_conformance.options.table import ClusterOptions
-from dra_conformance.options.values import format_gates
+from dra_conformance.options.values import by_component, format_gates
 from dra_conformance.text import tail
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import harness_duty, wait_for
 
 _API_PORT = "6443"
+_LOG_READING_SECONDS = 3
 
 
 class KindBackend(Backend):
@@ -78,7 +79,7 @@ class KindBackend(Backend):
         )
         if self._names_patch:
             self._image = node_image.with_release(self._engine, self._image, self._choice.release)
-        self._gates = versions.gates_for(self._image.version, self.options.feature_gates, stock=self.options.stock)
+        self._gates = self._choice.gates(self._image.version, self.options.feature_gates, stock=self.options.stock)
         self._features = versions.features_with(self._image.version, self._gates)
         gates = self._gates
         if versions.newer_than_table(self._image.version):
@@ -90,7 +91,9 @@ class KindBackend(Backend):
             apis=versions.apis_for(self._image.version, self._gates),
             own_binaries=self._image.replaced,
             from_recipe=self._image.from_recipe,
+            flags=by_component(self.options.component_flags),
         )
+        node_image.try_out(self._engine, self._image, self._parts.flags)
         if self.options.feature_gates and (
             refused := node_image.refused_gate(self._engine, self._image, format_gates(self._parts.gates["kubelet"]))
         ):
@@ -119,7 +122,7 @@ class KindBackend(Backend):
         write_private(plan.config_file(folder), definition.render(settings, self._parts))
         folder.publish(plan.plan_file(folder), msgspec.json.encode(cluster).decode())
         launch(folder, command_for(janitor.__name__, folder))
-        _await(folder, "kind to create the cluster", plan.created_file(folder).exists, Deadline.KIND_CREATE)
+        _await(folder, "kind to create the cluster", self._creation(folder, cluster), Deadline.KIND_CREATE)
         logs.keep_over_reboots(cluster)
         for worker in cluster.workers:
             self._engine.lift_task_limit(worker)
@@ -139,8 +142,10 @@ class KindBackend(Backend):
             settings=settings,
             nodes=cluster.workers,
             kubernetes=version,
+            commit=self._choice.commit,
             asked_kubernetes=self._choice.as_option() if self._choice.own else self.options.kubernetes,
             asked_gates=self.options.feature_gates,
+            component_flags=self.options.component_flags,
             own_binaries=self._own_binaries,
             features={feature: needed.api for feature, needed in self._features.items()},
             workload_image=self._agent_image,
@@ -155,6 +160,20 @@ class KindBackend(Backend):
             },
             details={"agent_namespace": agents.namespace} | {name: value for name, value in asked.items() if value},
         )
+
+    def _creation(self, folder: ClusterFolder, cluster: plan.KindPlan) -> Callable[[], bool]:
+        """kubeadm would wait minutes for a component that refuses a flag, so their logs are read meanwhile."""
+        last_read = time.monotonic()
+
+        def is_created() -> bool:
+            nonlocal last_read
+            if (done := plan.created_file(folder).exists()) or time.monotonic() > last_read + _LOG_READING_SECONDS:
+                for component, flags in self._parts.flags.items():
+                    refused_flags.raise_if_in(logs.of_component(cluster, component), component, flags)
+                last_read = time.monotonic()
+            return done
+
+        return is_created
 
     def _start_agents(self, api: Api, cluster: plan.KindPlan) -> AgentPods:
         if self._agent_archive:

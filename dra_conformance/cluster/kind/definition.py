@@ -1,7 +1,7 @@
 """Turns the definitions in clusters/kind and a cluster's settings into the configuration that kind reads."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from dra_conformance.catalogue.needs import Settings
@@ -30,6 +30,8 @@ class KindParts:
     apis: list[str]
     own_binaries: Collection[str] = ()
     from_recipe: bool = False
+    # The user's, by component.
+    flags: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 def node_files(settings: Settings) -> dict[str, bytes]:
@@ -45,11 +47,24 @@ def render(settings: Settings, parts: KindParts) -> str:
     if settings.nodes > 1:
         control_plane, *_, worker = read_definition("kind/several-nodes.yaml")["nodes"]
         config["nodes"] = [control_plane, *(dict(worker) for _ in range(settings.nodes))]
+    config["kubeadmConfigPatches"] = [_without_flags(patch, parts.flags) for patch in config["kubeadmConfigPatches"]]
     if parts.from_recipe:
         config["kubeadmConfigPatches"] += read_definition("kind/built-image.yaml")["kubeadmConfigPatches"]
     config["runtimeConfig"] = dict.fromkeys(parts.apis, "true")
     config["kubeadmConfigPatches"] += map(go_yaml.dump, (_kubelet(settings, parts), _control_plane(settings, parts)))
+    if flags := parts.flags.get("kubelet"):
+        of_workers = {"kind": "JoinConfiguration", "nodeRegistration": {"kubeletExtraArgs": flags}}
+        config["kubeadmConfigPatches"].append(go_yaml.dump(of_workers))
     return go_yaml.dump(config)
+
+
+def _without_flags(patch: str, flags: dict[str, dict[str, str]]) -> str:
+    """From 1.36 on, kind adds a later patch's flag to an earlier one's, and does not replace it."""
+    fields = go_yaml.load(patch.encode())
+    for component, section in _SECTIONS.items():
+        for name in flags.get(component, {}):
+            fields.get(section, {}).get("extraArgs", {}).pop(name, None)
+    return go_yaml.dump(fields)
 
 
 def _kubelet(settings: Settings, parts: KindParts) -> dict[str, object]:
@@ -69,6 +84,11 @@ def _control_plane(settings: Settings, parts: KindParts) -> dict[str, object]:
     _mount(patch["apiServer"], "audit-policy", _AUDIT_POLICY, _AUDIT_POLICY)
     folder = {"hostPath": _AUDIT_FOLDER, "mountPath": _AUDIT_FOLDER, "pathType": "DirectoryOrCreate"}
     patch["apiServer"]["extraVolumes"].append({"name": "audit-log"} | folder)
+    for component, section in _SECTIONS.items():
+        patch[section]["extraArgs"] |= parts.flags.get(component, {})
+    # It would replace the one that kind makes of `runtimeConfig`.
+    if theirs := patch["apiServer"]["extraArgs"].get("runtime-config"):
+        patch["apiServer"]["extraArgs"]["runtime-config"] = ",".join([*(f"{api}=true" for api in parts.apis), theirs])
     if settings.binding_timeout:
         patch["scheduler"]["extraArgs"]["config"] = _SCHEDULER_CONFIG
         _mount(patch["scheduler"], "config", _SCHEDULER_CONFIG, _SCHEDULER_CONFIG)

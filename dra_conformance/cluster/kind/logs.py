@@ -15,6 +15,16 @@ def keep_over_reboots(cluster: KindPlan) -> None:
         cluster.engine.run("exec", container, "sh", "-c", "mkdir -p /var/log/journal && pkill -USR1 systemd-journal")
 
 
+def of_component(cluster: KindPlan, name: str) -> str:
+    """Of the control plane, or the first worker's kubelet. Empty until it has one."""
+    journal = ["exec", cluster.workers[0], "journalctl", "--no-pager", "--output=cat", "--unit=kubelet"]
+    command = journal if name == "kubelet" else _of_pod(cluster.control_plane, f"kube-system_{name}-*")
+    try:
+        return cluster.engine.run(*command)
+    except EngineError:
+        return ""
+
+
 def read(cluster: KindPlan) -> dict[str, str]:
     commands = {name: _of_pod(cluster.control_plane, f"kube-system_{name}-*") for name in _CONTROL_PLANE}
     for container in cluster.containers:

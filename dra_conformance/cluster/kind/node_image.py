@@ -10,11 +10,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from dra_conformance.cluster import versions
+from dra_conformance.cluster import refused_flags, versions
 from dra_conformance.cluster.kind import packages, recipe
 from dra_conformance.cluster.kind.engine import Engine, EngineError, find
 from dra_conformance.cluster.toolchain import cache, debian, kubernetes, releases
 from dra_conformance.errors import HarnessError, Unavailable, UsageError
+from dra_conformance.options.values import as_arguments
 from dra_conformance.waiting.deadlines import Deadline
 
 _REFERENCE = re.compile(r"[A-Za-z0-9][\w.:/-]*(@sha256:[0-9a-f]{64})?", re.ASCII)
@@ -179,6 +180,15 @@ def gates_by_component(
 
 def gates_known_to(engine: Engine, image: NodeImage) -> set[str]:
     return kubernetes.gates_listed_in(engine.run_in_image(image.name, path_in_node("kubelet"), "--help"))
+
+
+def try_out(engine: Engine, image: NodeImage, flags: dict[str, dict[str, str]]) -> None:
+    """The stock control plane is packed away in images of its own, and is tried only when it starts."""
+    for component in flags.keys() & {"kubelet", *image.replaced}:
+        try:
+            engine.run_in_image(image.name, path_in_node(component), *as_arguments(flags[component]), "--version")
+        except EngineError as error:
+            refused_flags.raise_if_in(str(error), component, flags[component])
 
 
 def refused_gate(engine: Engine, image: NodeImage, gates: str) -> str | None:

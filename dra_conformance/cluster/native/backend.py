@@ -10,7 +10,7 @@ from dataclasses import replace
 import msgspec
 
 from dra_conformance.catalogue.needs import Needs, Settings
-from dra_conformance.cluster import capacity, concurrency, versions, workload_image
+from dra_conformance.cluster import capacity, concurrency, refused_flags, versions, workload_image
 from dra_conformance.cluster.base import Backend, Cluster
 from dra_conformance.cluster.handle import Handle
 from dra_conformance.cluster.janitor import launch
@@ -24,6 +24,7 @@ from dra_conformance.errors import HarnessError, UsageError
 from dra_conformance.kube import kinds
 from dra_conformance.kube.api import Api, ApiError
 from dra_conformance.options.table import ClusterOptions
+from dra_conformance.options.values import by_component
 from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.text import tail
 from dra_conformance.waiting.deadlines import Deadline
@@ -64,9 +65,11 @@ class NativeBackend(Backend):
         binaries = self._choice.binaries() | {
             name: part.folder / name for project, part in found.items() for name in project.programs
         }
+        flags = by_component(self.options.component_flags)
+        refused_flags.try_out(flags, binaries)
         self._own_binaries = self._choice.own_hashes()
         self._version = self._choice.version()
-        self._gates = versions.gates_for(self._version, self.options.feature_gates, stock=self.options.stock)
+        self._gates = self._choice.gates(self._version, self.options.feature_gates, stock=self.options.stock)
         self._features = versions.features_with(self._version, self._gates)
         gates = self._gates
         if versions.newer_than_table(self._version):
@@ -77,6 +80,7 @@ class NativeBackend(Backend):
             cni_folder=found[releases.CNI].folder,
             image_archive=workload_image.archive(binaries["busybox"]),
             gates=kubernetes.gates_by_component(gates, self._choice),
+            flags=flags,
             apis=versions.apis_for(self._version, self._gates),
             host_devices=self.options.host_devices,
             kubelet_root=self.options.kubelet_root,
@@ -126,8 +130,10 @@ class NativeBackend(Backend):
             settings=settings,
             nodes=nodes,
             kubernetes=version,
+            commit=self._choice.commit,
             asked_kubernetes=self._choice.as_option(),
             asked_gates=self.options.feature_gates,
+            component_flags=self.options.component_flags,
             own_binaries=self._own_binaries,
             features={feature: needed.api for feature, needed in self._features.items()},
             workload_image=workload_image.NAME,
@@ -135,7 +141,7 @@ class NativeBackend(Backend):
             start_seconds=time.monotonic() - began,
             gates=self._gates,
             components=self._program_versions,
-            details={"kubectl": str(self._parts.binaries["kubectl"])}
+            details=({"kubectl": str(kubectl)} if (kubectl := self._parts.binaries.get("kubectl")) else {})
             | ({"sudo": "true"} if host.needs_sudo(self.options.sudo) else {}),
         )
 
@@ -158,6 +164,9 @@ class NativeBackend(Backend):
             logs = "".join(tail(log, 2000) for log in folder.logs.glob("*kube*.log"))
             if self.options.feature_gates and (refused := _REFUSED_GATE.search(logs)):
                 raise UsageError(f"Kubernetes {self._version} refuses --feature-gates: {refused.group()}")
+            for component, flags in self._parts.flags.items():
+                said = "\n".join(tail(log, 2000) for log in folder.logs.glob(f"*{component}.log"))
+                refused_flags.raise_if_in(said, component, flags)
             raise HarnessError(f"The cluster did not start: {failure}")
         if not folder.janitor.held():
             raise HarnessError(f"The cluster's janitor ended. {tail(folder.janitor_log)}")

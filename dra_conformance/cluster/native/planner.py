@@ -5,7 +5,7 @@ import os
 import resource
 import secrets
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from string import Template
 
@@ -17,7 +17,7 @@ from dra_conformance.cluster.native import host, plan
 from dra_conformance.cluster.pki import Authority
 from dra_conformance.cluster.state import ClusterFolder, write_private
 from dra_conformance.cluster.toolchain import pins
-from dra_conformance.options.values import format_gates
+from dra_conformance.options.values import as_arguments, format_gates
 from dra_conformance.paths import data_dir
 from dra_conformance.waiting.deadlines import Deadline, timeout_scale
 
@@ -37,6 +37,8 @@ class NativeParts:
     apis: list[str]
     kubelet_root: str
     host_devices: bool = False
+    # The user's, by component.
+    flags: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 class Planner:
@@ -124,12 +126,13 @@ class Planner:
                 "flex-volume-plugin-dir": plan.scratch(self._folder.path) / "flex-volumes",
             },
         }
+        merged = {name: defined[name] | own | self._parts.flags.get(name, {}) for name, own in of_this_cluster.items()}
         if self._settings.pod_gc_threshold is not None:
-            of_this_cluster["kube-controller-manager"]["terminated-pod-gc-threshold"] = self._settings.pod_gc_threshold
+            merged["kube-controller-manager"]["terminated-pod-gc-threshold"] = self._settings.pod_gc_threshold
         if seconds := self._settings.binding_timeout:
             config = scheduler_config.with_binding_timeout(seconds, str(self._inner_kubeconfig))
-            of_this_cluster["kube-scheduler"]["config"] = write_private(self._files / "scheduler.json", config)
-        return {name: defined[name] | flags for name, flags in of_this_cluster.items()}
+            merged["kube-scheduler"]["config"] = write_private(self._files / "scheduler.json", config)
+        return merged
 
     def _node(self, number: int) -> plan.NodePlan:
         name, address, pod_range = f"node-{number}", f"10.200.0.{10 + number}", f"10.244.{number}.0/24"
@@ -140,6 +143,7 @@ class Planner:
             "node-ip": address,
             "root-dir": self._parts.kubelet_root,
             "v": 2,
+            **self._parts.flags.get("kubelet", {}),
         }
         containerd = self._parts.binaries["containerd"]
         ctr = [str(containerd.with_name("ctr")), "--namespace=k8s.io"]
@@ -188,10 +192,11 @@ def _commands(parts: NativeParts, flags: dict[str, dict[str, object]]) -> dict[s
 
 def _command(parts: NativeParts, name: str, flags: dict[str, object]) -> list[str]:
     if name == "kube-apiserver":
-        flags = flags | {"runtime-config": ",".join(f"{api}=true" for api in parts.apis)}
+        served = [*(f"{api}=true" for api in parts.apis), str(flags.get("runtime-config", ""))]
+        flags = flags | {"runtime-config": ",".join(filter(None, served))}
     if gates := parts.gates.get(name):
         flags = flags | {"feature-gates": format_gates(gates)}
-    return [str(parts.binaries[name]), *(f"--{flag}={value}" for flag, value in flags.items())]
+    return [str(parts.binaries[name]), *as_arguments(flags)]
 
 
 def _fill(template: str, values: dict[str, object]) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from dra_conformance.cluster import versions
-from dra_conformance.cluster.toolchain import pins, releases
+from dra_conformance.cluster.toolchain import pins, releases, source_builds
 from dra_conformance.cluster.toolchain.cache import sha256_of
 from dra_conformance.cluster.toolchain.programs import version_of
 from dra_conformance.cluster.toolchain.releases import COMPONENTS
@@ -25,8 +25,13 @@ class Choice:
 
     release: Version
     own: dict[str, Path] = field(default_factory=dict)
+    # If the harness built `own` from source.
+    commit: str | None = None
 
     def binaries(self) -> dict[str, Path]:
+        """The components, and the release's other programs if it is needed for any."""
+        if self.own.keys() == set(COMPONENTS):
+            return dict(self.own)
         folder = releases.obtain(releases.KUBERNETES, self.release)
         return {name: folder / name for name in releases.KUBERNETES.programs} | self.own
 
@@ -43,9 +48,19 @@ class Choice:
     def own_hashes(self) -> dict[str, str]:
         return {name: sha256_of(path) for name, path in self.own.items()}
 
+    def gates(self, version: str, asked: dict[str, bool], *, stock: bool) -> dict[str, bool]:
+        """A commit from before a release may not have all of its gates yet, and naming one would stop it."""
+        to_come: set[str] = set()
+        if self.commit and not versions.newer_than_table(version):
+            # --help cannot tell: it leaves out the stable gates too.
+            program = self.own["kube-apiserver"].read_bytes()
+            to_come = {gate for gate in versions.gates_for(version, {}) if gate.encode() not in program} - set(asked)
+        gates = versions.gates_for(version, dict.fromkeys(to_come, False) | asked, stock=stock)
+        return {gate: on for gate, on in gates.items() if gate not in to_come}
+
 
 def choose(asked: str | None, *, runs_here: bool = True) -> Choice:
-    """Read a `--kubernetes` value.
+    """Read a `--kubernetes` value. A source has by now been built, and its folder of binaries stands for it.
 
     `runs_here` is False where the nodes' system may differ from this machine's, so that a binary need not run.
     """
@@ -53,8 +68,11 @@ def choose(asked: str | None, *, runs_here: bool = True) -> Choice:
         return Choice(pins.default_release())
     if is_version(asked):
         return Choice(release_named(asked))
-    own = _own_binaries(Path(asked).expanduser().absolute(), runs_here)
-    return Choice(_release_beneath(own), own)
+    folder = Path(asked).expanduser().absolute()
+    own = _own_binaries(folder, runs_here)
+    if origin := source_builds.origin_of(folder):
+        return Choice(_release_beneath(origin.release), own, origin.commit)
+    return Choice(_release_beneath(version_of(next(iter(own.values())), "--version") or "0.0.0"), own)
 
 
 def release_named(asked: str) -> Version:
@@ -69,7 +87,7 @@ def release_named(asked: str) -> Version:
             return matching[-1]
     raise UsageError(
         f"Kubernetes {asked} is not pinned. Choose {', '.join(map(str, pinned))}, {LATEST}, "
-        "a later release by its full number, or a folder of binaries."
+        "a later release by its full number, a commit, or a folder."
     )
 
 
@@ -89,19 +107,22 @@ def names_one_release(asked: str) -> bool:
     return bool(_VERSION.fullmatch(asked)) and asked.count(".") >= 2
 
 
-def _release_beneath(own: dict[str, Path]) -> Version:
+def _release_beneath(version: str) -> Version:
     """The nearest pinned release: Kubernetes supports no kubelet that is newer than its API server."""
-    built = Version(version_of(next(iter(own.values())), "--version") or "0.0.0")
+    built = Version(version)
     older = [release for release in pins.kubernetes_releases() if release.release[:2] <= built.release[:2]]
     return max(older, default=pins.default_release())
 
 
 def _own_binaries(folder: Path, runs_here: bool) -> dict[str, Path]:
     if not folder.is_dir():
-        raise UsageError(f"--kubernetes takes a version such as 1.34 or a folder of binaries; {folder} is neither.")
+        raise UsageError(
+            f"--kubernetes takes a version such as 1.34 or a folder; {folder} is neither. "
+            "A branch or a commit is written CHECKOUT@master, or @master for upstream's."
+        )
     own = {name: folder / name for name in COMPONENTS if os.path.lexists(folder / name)}
     if not own:
-        raise UsageError(f"{folder} holds none of {', '.join(COMPONENTS)}.")
+        raise UsageError(f"{folder} holds none of {', '.join(COMPONENTS)}, and is no checkout of Kubernetes.")
     for path in own.values():
         if runs_here and version_of(path, "--version") is None:
             raise UsageError(f"`{path} --version` fails. Is it executable, and built for this machine?")

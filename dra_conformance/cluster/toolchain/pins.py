@@ -63,6 +63,10 @@ def kubernetes_releases() -> list[Version]:
     return sorted(map(Release, _table()["kubernetes"]["releases"]))
 
 
+def kubernetes_repository() -> str:
+    return str(_table()["kubernetes"]["repository"])
+
+
 def default_release() -> Version:
     return Version(_table()["kubernetes"]["default"])
 

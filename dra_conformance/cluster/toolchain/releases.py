@@ -12,6 +12,7 @@ from packaging.version import Version
 
 from dra_conformance.cluster.toolchain import cache, conda, go_modules, pins
 from dra_conformance.errors import HarnessError
+from dra_conformance.options.values import COMPONENTS as COMPONENTS
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,6 @@ class Project:
         return f"DRA_CONFORMANCE_{(self.published_by or self.name).upper()}_MIRROR"
 
 
-COMPONENTS = ("kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubelet")
 KUBERNETES = Project("kubernetes", (*COMPONENTS, "kube-proxy", "kubeadm", "kubectl"), go_modules.kubernetes)
 KIND = Project("kind", ("kind",), go_modules.kind)
 KUBECTL = Project("kubectl", ("kubectl",), published_by="kubernetes")

@@ -20,7 +20,7 @@ FLAGS = [
     "--kubernetes=1.35 --feature-gates=A=true --feature-gates=B=false --stock --node-image=i --strict --allow-partial",
     "--sudo --host-devices --kubelet-root-dir=/k --timeout-scale=2.5 --driver-name=d.example --device-class=c --slow",
     "--cluster=dev --feature=core --details --shuffle --shard=2/3 --expect-closed=KEP-5322 --steps=3 --case=a,b",
-    "--worlds=7",
+    "--worlds=7 --component-flag=kubelet:v=4 --component-flag=kube-scheduler:vmodule=a=1,b=2",
     f"--driver={CHECKOUT}/examples/profiles/dra-example-driver.yaml",
 ]
 
