@@ -1,5 +1,6 @@
 """Progress lines and the closing summary."""
 
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -92,9 +93,15 @@ def _problems(report: Report) -> Iterator[Text]:
             "hint": first.hint if first.outcome == "failed" and has_one_hint else "",
             "explain": f"dra-conformance explain {first.id}" if first.outcome == "failed" and first.feature else "",
             "evidence": first.evidence[0].rpartition("/")[0] if first.evidence else "",
-            "rerun": " ".join([first.rerun, *ids[1:]]) if first.rerun else "",
+            "rerun": _rerun_of(results),
         }
         yield _block(first.outcome, heading, facts)
+
+
+def _rerun_of(results: list[CheckResult]) -> str:
+    """One command for all. Theirs differ only in the check's id or path, and in flags such as a seed."""
+    words = (word for result in results for word in re.findall(r"(?:'[^']*'|\"[^\"]*\"|\S)+", result.rerun or ""))
+    return " ".join(dict.fromkeys(words))
 
 
 def _is_cut_short_with_findings(result: CheckResult) -> bool:

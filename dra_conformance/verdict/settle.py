@@ -57,7 +57,7 @@ def _one_for_each_check(observations: Sequence[Observation], catalogue: Sequence
         if step and control.has_failed(observation.ending):
             owner = owners[step]
             command = (observation.rerun or "").rpartition(f" {observation.check.id}")[0]
-            rerun = f"{command} {owner.id}" if command else None
+            rerun = f"{command} {owner.id}" if command else observation.rerun
             of_steps.setdefault((owner.id, ""), [replace(observation, check=owner, variant="", rerun=rerun)])
             blocked = Ending(skip=Skip(SkipKind.BLOCKED, blocked_by=owner.id))
             observation = outcome.only_ending(blocked, observation)
