@@ -136,6 +136,7 @@ def test_a_seeded_check_is_rerun_with_its_seed():
         (a_check(1), "--bisect=regression --kubernetes=broken", 125),
         (a_check(1, MISSING, WANTS), "--bisect=fix --kubernetes=own", 0),
         (a_check(1, HOLDS, WANTS), "--bisect=fix --kubernetes=own", 1),
+        (a_check(1, HOLDS, 'wants="all-devices-with-counters"'), "--bisect=regression --kubernetes=own", 0),
         (a_check(1), "--bisect regression --no-such-option", 128),
         (a_check(1), "--bisect=regression -- -k nothing", 128),
         (a_check(1), "--bisect=good", 128),
