@@ -30,9 +30,10 @@ def draw(context: CheckContext) -> list[dict[str, object]]:
     entries.sort(key=lambda entry: entry.at)
     if (excess := len(entries) - _MOST_ENTRIES) > 0:
         middle = _MOST_ENTRIES // 2
-        entries[middle : middle + excess] = [
-            JournalEntry("steps", f"[{excess} entries were cut here]", entries[middle].at)
-        ]
+        # The page opens at the step that failed, which in a long wait is far from the end.
+        failed = [one for one in entries[middle : middle + excess] if one.bad and one.lane in ("steps", "faults")][-1:]
+        note = JournalEntry("steps", f"[{excess - len(failed)} entries were cut here]", entries[middle].at)
+        entries[middle : middle + excess] = [note, *failed]
 
     def since_start(moment: float) -> float:
         return round(min(max(moment, context.began), now) - context.began, 3)

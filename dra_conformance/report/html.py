@@ -5,20 +5,23 @@ import hashlib
 import math
 from collections import Counter
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
 from dra_conformance.report import feature_table, known_failures, stability
+from dra_conformance.report.compare import Comparison
+from dra_conformance.report.history import SIGNS, History
 from dra_conformance.text import printable
-from dra_conformance.verdict.model import OUTCOMES, Booking, CheckResult, Report
+from dra_conformance.verdict.model import OUTCOMES, Booking, CheckResult, Mark, Report
 
 _PARTS = Path(__file__).with_name("page")
 _MOST_CHARACTERS = 40_000
 _MOST_LISTED = 20
 _TICKS = 5
+_MARKS_BEFORE_FAILURE = 4
 
 
 @cache
@@ -33,13 +36,20 @@ def _templates() -> jinja2.Environment:
     )
 
 
-def render(report: Report, read_evidence: Callable[[str], str]) -> bytes:
+def render(
+    report: Report, read_evidence: Callable[[str], str], changes: Comparison | None = None, past: History | None = None
+) -> bytes:
     script, style = (_PARTS / "filter.js").read_text(), (_PARTS / "style.css").read_text()
     page = (
         _templates()
         .get_template("index.html")
         .render(
             report=report,
+            changes=changes,
+            past=past,
+            signs=SIGNS,
+            anchor=partial(_anchor, report.labels),
+            around_failure=around_failure,
             counts=Counter(result.outcome for result in report.checks),
             outcomes=OUTCOMES,
             problems=sorted(
@@ -67,6 +77,31 @@ def _by_suite(report: Report) -> dict[str, list[CheckResult]]:
     for result in sorted(report.checks, key=lambda result: not result.went_wrong):
         suites[result.suite].append(result)
     return suites
+
+
+def _anchor(labels: list[str], check_id: str, label: str | None) -> str:
+    """In a merge, the check of one environment."""
+    return f"{check_id}/{labels.index(label) + 1}" if len(labels) > 1 and label in labels else check_id
+
+
+def around_failure(result: CheckResult) -> tuple[list[Mark], list[Mark], Mark | None]:
+    """The timeline's marks that are folded away, those that are shown, and of these the failure."""
+    marks = result.timeline
+    if not (result.went_wrong or result.findings or result.outcome == "known-gap"):
+        return [], marks, None
+    steps = [mark for mark in marks if mark.lane in ("steps", "faults") and mark.until is not None]
+    # A sweep goes on past a failure. Any other check that went on had expected its step to fail.
+    is_sweep = any(finding.cases for finding in result.findings)
+    last_start = max((step.at for step in steps), default=0)
+    failed = [step for step in steps if step.bad and (is_sweep or step.end >= last_start)]
+    if failed:
+        failure = failed[0] if is_sweep else failed[-1]
+    else:
+        label = (result.reason or result.outcome).partition("\n")[0][:300]
+        failure = Mark(lane=result.outcome, label=label, at=max(mark.end for mark in marks), bad=True)
+        marks = [*marks, failure]
+    folded = marks.index(failure) - _MARKS_BEFORE_FAILURE
+    return (marks[:folded], marks[folded:], failure) if folded > 1 else ([], marks, failure)
 
 
 def ticks(seconds: float) -> list[float]:

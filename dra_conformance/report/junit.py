@@ -1,28 +1,38 @@
 """The report as JUnit XML."""
 
-from itertools import groupby
+from itertools import starmap
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from dra_conformance.report import known_failures, stability
+from dra_conformance.report import environments, known_failures, stability
 from dra_conformance.text import printable
+from dra_conformance.verdict import runs
 from dra_conformance.verdict.model import CheckResult, Report
 
 _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped", "known-gap": "skipped"}
 
 
 def render(report: Report) -> bytes:
-    results = list(map(_as_the_job_takes_it, report.checks))
-    if report.problem:
-        # Otherwise a run that broke off would read as a shorter run that passed.
-        whole = {"id": "RUN", "suite": "run", "title": "The run finishes", "level": "must", "outcome": "error"}
-        results.append(CheckResult.model_validate(whole | {"reason": report.problem}))
-    root = Element("testsuites", _totals(results), name="dra-conformance")
-    for name, group in groupby(results, key=lambda result: " ".join(filter(None, [result.suite, result.ran_on]))):
-        members = list(group)
-        suite = SubElement(root, "testsuite", _totals(members), name=printable(name))
-        suite.extend(map(_case, members))
+    """Testgrid makes a row of each suite's and case's name, so both are the same in a shard, a merge and next night."""
+    suites: dict[str, list[tuple[CheckResult, str]]] = {}
+    for run, where in zip(runs.split(report), environments.lasting_names(report), strict=False):
+        for result in _results(run):
+            suites.setdefault(result.suite, []).append((result, where))
+    everything = [result for members in suites.values() for result, _ in members]
+    root = Element("testsuites", _totals(everything), name="dra-conformance")
+    for name, members in suites.items():
+        suite = SubElement(root, "testsuite", _totals([result for result, _ in members]), name=printable(name))
+        suite.extend(starmap(_case, members))
     indent(root)
     return bytes(tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def _results(run: Report) -> list[CheckResult]:
+    results = list(map(_as_the_job_takes_it, run.checks))
+    if run.problem:
+        # Otherwise a run that broke off would read as a shorter run that passed.
+        whole = {"id": "RUN", "suite": "run", "title": "The run finishes", "level": "must", "outcome": "error"}
+        results.append(CheckResult.model_validate(whole | {"reason": run.problem}))
+    return results
 
 
 def _as_the_job_takes_it(result: CheckResult) -> CheckResult:
@@ -54,8 +64,8 @@ def _totals(results: list[CheckResult]) -> dict[str, str]:
     }
 
 
-def _case(result: CheckResult) -> Element:
-    name = printable(f"{result.id} {result.title}")
+def _case(result: CheckResult, where: str) -> Element:
+    name = printable(f"{result.id} {result.title} [{where}]")
     case = Element("testcase", classname=printable(result.suite), name=name, time=f"{result.seconds:.3f}")
     if tag := _TAGS.get(result.outcome):
         reason = printable(result.reason or "")

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from dra_conformance.report import feature_table, known_failures, stability
-from dra_conformance.report.compare import Change
+from dra_conformance.report.compare import Comparison
+from dra_conformance.report.history import LEGEND, History
 from dra_conformance.text import printable
 from dra_conformance.verdict.model import OUTCOMES, CheckResult, FeatureResult, Report, Statement
 
@@ -17,7 +18,7 @@ _MOST_CHARACTERS = 3000
 _MOST_IDS = 8
 
 
-def render(report: Report, changes: list[Change] | None = None) -> str:
+def render(report: Report, changes: Comparison | None = None, past: History | None = None) -> str:
     runs = "; ".join([f"{run.label}: {run.verdict}" for run in report.runs] or report.labels)
     blocks = [f"## dra-conformance: {report.verdict}", _inline(runs)]
     blocks += [_fenced(report.problem)] if report.problem else []
@@ -36,8 +37,8 @@ def render(report: Report, changes: list[Change] | None = None) -> str:
         blocks += ["### Sweeps", "\n".join(_sweeps(sweeps))]
     if known := known_failures.lines(report):
         blocks += ["### Known failures", "\n".join(f"- {_inline(line)}" for line in known)]
-    if changes is not None:
-        blocks += ["### Changes", "\n".join(f"- {_inline(str(change))}" for change in changes) or "None."]
+    blocks += _comparison(changes) if changes else []
+    blocks += _history(past) if past else []
     bad = [result for result in report.checks if (result.went_wrong or result.findings) and not result.is_known]
     for result in bad[:_MOST_FAILURES]:
         blocks += _failure(result)
@@ -57,6 +58,26 @@ def _that_fit(blocks: list[str]) -> Iterator[str]:
             yield "The rest is left out: a summary has to stay under 1 MiB."
             return
         yield block
+
+
+def _comparison(compared: Comparison) -> list[str]:
+    rows = []
+    for pair in compared.pairs:
+        rows += [
+            f"- **{_inline(pair.label)}**. {_inline(pair.summary)}",
+            *(f"  - {_inline(one)}" for one in pair.lines),
+        ]
+    return [f"### {_inline(compared.heading)}", "\n".join([*rows, *(f"- {_inline(note)}" for note in compared.notes)])]
+
+
+def _history(past: History) -> list[str]:
+    blocks = [f"### {past.heading}", f"{' '.join(past.notes)} Oldest first: `{LEGEND}`"]
+    for grid in past.grids:
+        blocks.append(f"**{_inline(grid.name)}**: {grid.summary}")
+        if rows := [_row([_inline(row.name), f"`{row.signs}`", _inline(row.note)]) for row in grid.notable]:
+            blocks.append("\n".join(["| Check | Runs | |", "|---|---|---|", *rows[:_MOST_FAILURES]]))
+        blocks += [f"{len(rows) - _MOST_FAILURES} more are in the report."] if len(rows) > _MOST_FAILURES else []
+    return blocks
 
 
 def _sweeps(results: list[CheckResult]) -> Iterator[str]:

@@ -3,16 +3,12 @@
 A merged report is taken apart into its runs again, so it does not matter in what steps reports are merged.
 """
 
-import re
-
 from dra_conformance.skips import COSTS_NOTHING
 from dra_conformance.verdict import code_coverage, rule, runs
 from dra_conformance.verdict.model import CheckResult, Report
 
 _BUILD = ("driver_version", "driver_version_source", "driver_digest", "driver_artifact", "driver_chart", "hardware")
 _WORST_FIRST = ("failed", "error", "known-gap", "passed", "skipped")
-# pytest's id of one variant of a parametrized check.
-_VARIANT = re.compile(r" \[.*\]\Z", re.DOTALL)
 
 
 def merge(reports: list[Report]) -> Report:
@@ -73,8 +69,7 @@ def join_rounds(rounds: list[Report]) -> Report:
 def _join_shards(shards: list[Report]) -> Report:
     results: dict[tuple[str | None, str, str], CheckResult] = {}
     for result in (rule.reinstate(result) for shard in shards for result in shard.checks):
-        # Titles may be reworded, so only the variant tells apart results of one id.
-        key = (result.ran_on, result.id, "".join(_VARIANT.findall(result.title)))
+        key = (result.ran_on, *result.key)
         results[key] = _worse(results.get(key, result), result)
     checks = rule.stand_down(sorted(results.values(), key=lambda result: result.position))
     ran = {result.id for result in checks if result.ran_on is None}

@@ -11,11 +11,14 @@ from pathlib import Path
 
 from dra_conformance.errors import HarnessError, UsageError, not_ours
 from dra_conformance.report import badge, html, junit
+from dra_conformance.report.compare import Comparison
+from dra_conformance.report.history import History
 from dra_conformance.verdict import code_coverage
 from dra_conformance.verdict.model import Report
 
 REPORT_FILE = "conformance.json"
 JUNIT_FILE = "junit.xml"
+PROW_JUNIT_FILE = "junit_dra-conformance.xml"
 PAGE_FILE = "index.html"
 BADGE_FILE = "badge.svg"
 COVERAGE_FILE = "driver-coverage.out"
@@ -25,7 +28,7 @@ _WRITTEN_LIST = ".dra-conformance-files"
 # How each file begins. By this, results are known that were copied here without the list.
 _BEGINNINGS = {
     REPORT_FILE: rb'\{\s*"schemaVersion": ?1,\s*"verdict": ?"\w+",\s*"problem"',
-    JUNIT_FILE: rb'<\?xml [^>]*>\s*<testsuites [^>]*name="dra-conformance"',
+    **dict.fromkeys([JUNIT_FILE, PROW_JUNIT_FILE], rb'<\?xml [^>]*>\s*<testsuites [^>]*name="dra-conformance"'),
     PAGE_FILE: rb"(?s)\s*<!doctype html>.*default-src 'none'.*<title>(passed|partial|failed|error): dra-conformance<",
     BADGE_FILE: rb"<svg [^>]*" + badge.MARK.encode(),
     COVERAGE_FILE: rb"mode: set\n",
@@ -63,6 +66,11 @@ def write_badge(file: Path, report: Report) -> None:
         raise UsageError(f"Cannot write the badge to {file}: {error.strerror}.") from error
 
 
+def _artifacts() -> Path | None:
+    """The folder that Prow uploads."""
+    return Path(named).resolve() if (named := os.environ.get("ARTIFACTS")) else None
+
+
 def _why_not_writable(folder: Path) -> str:
     nearest = next(one for one in (folder, *folder.absolute().parents) if os.path.lexists(one))
     if not os.path.isdir(nearest):
@@ -80,11 +88,23 @@ class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def check(self, names: Iterable[str] = (REPORT_FILE, JUNIT_FILE, PAGE_FILE, *_OTHER_NAMES)) -> None:
+    @property
+    def junit_file(self) -> str:
+        """One name and never both, as Prow would read both and count each case twice."""
+        return PROW_JUNIT_FILE if self.path.resolve() == _artifacts() else JUNIT_FILE
+
+    def keep_from_prow(self) -> None:
+        """For results that are also part of others. Prow reads the JUnit files of all folders below $ARTIFACTS."""
+        if (artifacts := _artifacts()) and self.path.resolve().is_relative_to(artifacts):
+            with self._writing():
+                self._remove_if_ours(JUNIT_FILE)
+
+    def check(self, names: Iterable[str] = ()) -> None:
         """Raises unless results can be written here, under names that match these. Changes nothing."""
         if why := _why_not_writable(self.path):
             raise UsageError(f"Cannot write results to {self.path}: {why}.")
         ours = self._our_files()
+        names = names or (REPORT_FILE, self.junit_file, PAGE_FILE, *_OTHER_NAMES)
         for file in (found for name in names for found in self.path.glob(name)):
             if self.path.resolve() / file.relative_to(self.path) not in ours:
                 raise not_ours(file, "--out")
@@ -126,16 +146,17 @@ class OutputFolder:
             finally:
                 draft.unlink(missing_ok=True)
 
-    def write_report(self, report: Report) -> None:
+    def write_report(self, report: Report, changes: Comparison | None = None, past: History | None = None) -> None:
         self.write(REPORT_FILE, report.model_dump_json(indent=1).encode() + b"\n")
-        self.write_views(report)
+        self.write_views(report, changes, past)
 
-    def write_views(self, report: Report) -> None:
-        self.write(JUNIT_FILE, junit.render(report))
-        self.write(PAGE_FILE, html.render(report, partial(read_inside, self.path)))
+    def write_views(self, report: Report, changes: Comparison | None = None, past: History | None = None) -> None:
+        self.write(self.junit_file, junit.render(report))
+        self.write(PAGE_FILE, html.render(report, partial(read_inside, self.path), changes, past))
         if profile := code_coverage.profile_of(report):
             self.write(COVERAGE_FILE, profile.encode())
         with self._writing():
+            self._remove_if_ours(PROW_JUNIT_FILE if self.junit_file == JUNIT_FILE else JUNIT_FILE)
             if _is_foreign(self.path / BADGE_FILE, BADGE_FILE):
                 return
             if report.statements:
@@ -148,6 +169,10 @@ class OutputFolder:
         file = self.path / BADGE_FILE
         is_blocked = report.statements and _is_foreign(file, BADGE_FILE)
         return f"\nNo badge: {file} was not written by dra-conformance, and is left as it is." if is_blocked else ""
+
+    def _remove_if_ours(self, name: str) -> None:
+        if not _is_foreign(self.path / name, name):
+            (self.path / name).unlink(missing_ok=True)
 
     def _has_checks(self) -> bool:
         with suppress(OSError):

@@ -46,6 +46,20 @@ def load(path: Path) -> Stored:
         raise UsageError(f"{file} is not a valid report: {where}: {first['msg']}.") from None
 
 
+def outline(path: Path) -> Report:
+    """Without the bulky parts that no comparison needs, so that a month of nights fits into memory."""
+    report = load(path).report
+    for result in report.checks:
+        result.timeline = []
+    for environment in (report.environment, *report.merged):
+        environment.code_coverage = None
+    return report
+
+
+def folder_of(path: Path) -> Path:
+    return path if path.is_dir() else path.parent
+
+
 def gather_evidence(loaded: list[Stored]) -> dict[str, str]:
     """Text by path. Of several reports each gets a folder of its own, and its checks are pointed there."""
     evidence: dict[str, str] = {}

@@ -9,6 +9,8 @@ from itertools import groupby
 from rich.text import Text
 
 from dra_conformance.report import feature_table, known_failures, stability
+from dra_conformance.report.compare import Comparison
+from dra_conformance.report.history import LEGEND, SIGNS, History
 from dra_conformance.text import one_line, printable
 from dra_conformance.verdict import upstream
 from dra_conformance.verdict.model import BLAMED, OUTCOMES, STATUSES, CheckResult, Discovery, Report, Statement
@@ -28,6 +30,7 @@ _STYLES = {
 }
 _REASON_LINES = 20
 _FAULTS_SHOWN = 4
+_HISTORY_ROWS = 20
 
 
 def progress_line(result: CheckResult, done: int, total: int) -> Text:
@@ -68,6 +71,31 @@ def summary(report: Report, with_discovery: bool = True, *, details: bool = Fals
         _verdict(report),
     ]
     return Text("\n\n").join(block for block in blocks if block)
+
+
+def comparison(compared: Comparison) -> Text:
+    lines = []
+    for pair in compared.pairs:
+        lines += [f"  {pair.label}", *(f"    {line}" for line in (pair.summary, *pair.lines))]
+    lines += [f"  {note}" for note in compared.notes]
+    return Text("\n").join([Text(one_line(compared.heading), "bold"), *(Text(one_line(line)) for line in lines)])
+
+
+def history(past: History, *, details: bool = False) -> Text:
+    """Without `details`, steady checks are only counted."""
+    lines = [Text(past.heading, "bold"), *(Text(f"  {note}") for note in (*past.notes, f"Oldest first: {LEGEND}"))]
+    for grid in past.grids:
+        rows = [*grid.notable, *grid.steady] if details else grid.notable[:_HISTORY_ROWS]
+        width = max((len(row.name) for row in rows), default=0)
+        lines.append(Text(one_line(f"  {grid.name}: {grid.summary}")))
+        for row in rows:
+            signs = [(SIGNS[outcome], _STYLES.get(outcome, "dim")) for outcome in row.outcomes]
+            lines.append(
+                Text.assemble(one_line(f"    {row.name:<{width}}  "), *signs, one_line(f"  {row.note}").rstrip())
+            )
+        if (more := len(grid.notable) - len(rows)) > 0:
+            lines.append(Text(f"    --details lists {more} more."))
+    return Text("\n").join(lines)
 
 
 def _problems(report: Report) -> Iterator[Text]:

@@ -1,5 +1,6 @@
 """The content of conformance.json."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
@@ -22,6 +23,8 @@ BLAMED = {
     "environment": "the environment or the harness",
 }
 _MOST_NAMED = 4
+# pytest's id of one variant of a parametrized check.
+_VARIANT = re.compile(r" \[.*\]\Z", re.DOTALL)
 
 
 class Model(BaseModel):
@@ -155,6 +158,11 @@ class CheckResult(Model):
     """In a report that merges different versions or backends: which of them this is from."""
     rounds: list[Outcome | None] = []
     """With `--repeat`: its outcome in each round, or null where it did not run. `outcome` is the worst."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """The same in every run. Titles may be reworded, so only the variant tells apart results of one id."""
+        return self.id, "".join(_VARIANT.findall(self.title))
 
     @property
     def went_wrong(self) -> bool:
@@ -297,6 +305,8 @@ class Environment(Model):
 
     backend: str | None = None
     kubernetes: str | None = None
+    kubernetes_asked: str | None = None
+    """The version as `--kubernetes` named it, such as `1.37` or `latest`, which may stand for another one next time."""
     kubernetes_commit: str | None = None
     """The commit that `--kubernetes` built, in full. It ends in `-dirty` if uncommitted changes were built too."""
     component_flags: dict[str, list[str]] = {}
@@ -339,12 +349,30 @@ class Environment(Model):
     @property
     def label(self) -> str:
         """Tells runs apart whose results must not be mixed."""
-        where = f"Kubernetes {self.kubernetes} on {self.backend}" if self.kubernetes else "Kubernetes did not start"
-        own = [f"own {name} {digest[:8]}" for name, digest in self.own_binaries.items()]
+        where = f"Kubernetes {self.release} on {self.backend}" if self.kubernetes else "Kubernetes did not start"
+        commit = self.short_commit and f"commit {self.short_commit}"
+        # Shards that each build one commit belong together, whatever their binaries' hashes.
+        hashed = {} if commit and not commit.endswith("-dirty") else self.own_binaries
+        own = [f"own {name} {digest[:8]}" for name, digest in hashed.items()]
+        return ", ".join(filter(None, [self.driver, where, commit, *own, *self.settings]))
+
+    @property
+    def release(self) -> str | None:
+        """The version, without the commit that a build from source puts after it."""
+        return self.kubernetes.partition("+")[0] if self.kubernetes and self.kubernetes_commit else self.kubernetes
+
+    @property
+    def short_commit(self) -> str | None:
+        commit, dash, dirty = (self.kubernetes_commit or "").partition("-")
+        return commit[:12] + dash + dirty or None
+
+    @property
+    def settings(self) -> list[str]:
+        """What the options changed in the cluster."""
         turned_off = [f"{gate} off" for gate, on in self.feature_gates.items() if not on]
+        flags = [" ".join([name, *flags]) for name, flags in sorted(self.component_flags.items()) if flags]
         has_host_devices = self.backend == "native" and bool(self.hardware and self.hardware.in_reach)
-        switches = ["stock timing" * self.stock, "host devices" * has_host_devices]
-        return ", ".join(filter(None, [self.driver, where, *own, *turned_off, *switches]))
+        return [*turned_off, *flags, *["stock timing"] * self.stock, *["host devices"] * has_host_devices]
 
 
 class FeatureResult(Model):

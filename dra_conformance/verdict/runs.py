@@ -85,7 +85,7 @@ def totals(parts: list[Report]) -> Report:
     return parts[0].model_copy(
         update={
             "problem": "\n".join(distinct) if distinct else None,
-            "started": min(part.started for part in parts),
+            "started": min((part.started for part in parts if part.started), default=""),
             "seconds": sum(part.seconds for part in parts),
             "seeds": list(dict.fromkeys(seed for part in parts for seed in part.seeds)),
             "deselected": list(dict.fromkeys(name for part in parts for name in part.deselected)),

@@ -3,8 +3,9 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.browser import find
+from support.nights import history_of, matrix, run
 
-from dra_conformance.report import html, merge, stored
+from dra_conformance.report import compare, html, merge, stored
 from dra_conformance.verdict.model import Mark, Measurement
 from tools.checkout import CHECKOUT
 
@@ -77,7 +78,7 @@ def test_a_drivers_text_stays_text_and_a_huge_log_is_cut(browser, sample, tmp_pa
     assert (page.locator("img, a[href^=javascript]").count(), page.locator("script").count()) == (0, 1)
     first = page.locator(".check").first
     assert first.locator("dd pre").inner_text() == HOSTILE
-    assert first.locator(".row p").inner_text().endswith(HOSTILE)
+    assert [text.endswith(HOSTILE) for text in first.locator(".row p").all_inner_texts()] == [True, True]
     assert "earlier characters were cut" in first.locator(".inner pre").text_content()
     assert (tmp_path / "index.html").stat().st_size < 1_000_000
 
@@ -97,3 +98,26 @@ def test_the_statement_links_to_its_checks_and_fits_a_phone(browser, tmp_path):
     core.get_by_text("1 passed").click()
     core.get_by_role("link", name="LIFE-004").click()
     expect(page.locator(".check[data-id=LIFE-004]")).to_have_attribute("open", "")
+
+
+def test_a_history_fits_a_phone_and_leads_to_the_failure_of_the_right_environment(browser, tmp_path):
+    def night(day):
+        return matrix(run("F", day=day), run("F" if day > 38 else ".", day=day, driver=HOSTILE))
+
+    nights = [night(day) for day in range(1, 41)]
+    set_up = [Mark(lane="pods", label="set-up", at=at) for at in range(100)]
+    nights[-1].checks[1].timeline = [*set_up, Mark(lane="steps", label="the wait", at=100, until=120, bad=True)]
+    content = html.render(nights[-1], str, compare.compare(nights[0], nights[-1]), history_of(*nights))
+    (tmp_path / "index.html").write_bytes(content)
+    page = visit(browser, tmp_path / "index.html")
+    page.set_viewport_size({"width": 375, "height": 700})
+
+    row = page.locator(".history .nights", has_text="last passed on 2027-02-07")
+    assert [row.locator(f".cell.{outcome}").count() for outcome in ("passed", "failed")] == [38, 2]
+    assert (page.locator("img").count(), page.locator(".changes li").count()) == (0, 1)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    row.get_by_role("link").click()
+    expect(page.locator(".row.failure")).to_be_in_viewport()
+    assert page.locator(".row.failure p").inner_text().endswith("the wait")
+    page.get_by_text("96 earlier entries").click()
+    assert page.locator(".row:visible", has_text="set-up").count() == 100

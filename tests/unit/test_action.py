@@ -62,10 +62,25 @@ def test_no_expression_is_written_into_a_script():
 
 
 def test_no_action_runs_on_a_retired_node():
-    first_on_node_24 = {"cache": 5, "checkout": 5, "download-artifact": 7, "setup-python": 6, "upload-artifact": 6}
+    first_on_node_24 = {"cache": 5, "checkout": 5, "download-artifact": 7, "upload-artifact": 6}
+    first_on_node_24 |= {"setup-go": 6, "setup-python": 6}
     texts = [file.read_text() for file in [CHECKOUT / "action.yml", *(CHECKOUT / ".github").rglob("*.yml")]]
 
     used = re.findall(r"uses: actions/([\w-]+)@v(\d+)", "".join(texts))
 
     assert used
     assert [(name, version) for name, version in used if int(version) < first_on_node_24[name]] == []
+
+
+def test_the_night_before_is_the_newest_run_that_has_a_report(tmp_path):
+    """A script stands in for gh, with three runs of which the newest was cancelled."""
+    (tmp_path / "gh").write_text(
+        '#!/bin/sh\n[ "$2" = list ] && exec echo 9 8 7\n[ "$3" != 9 ] && mkdir -p "$7" && echo "$3" > "$7/night"\n'
+    )
+    (tmp_path / "gh").chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "GITHUB_REF_NAME": "main"}
+
+    subprocess.run([CHECKOUT / ".github/scripts/fetch-nights.sh", tmp_path / "ci"], env=env, check=True)
+
+    fetched = {file.parent.name: file.read_text() for file in tmp_path.glob("ci/**/night")}
+    assert fetched == {"base": "8\n", "8": "8\n", "7": "7\n"}

@@ -17,9 +17,9 @@ function filter() {
   form.querySelector("output").value = `${checks.filter((check) => !check.hidden).length} of ${checks.length} shown`;
 }
 
-// index.html#PREP-003 opens that check.
+// index.html#PREP-003 opens that check, and #PREP-003/2 opens it for the second environment of a merge.
 function openLinked() {
-  const linked = checks.find((check) => `#${check.dataset.id}` === location.hash);
+  const linked = checks.find((check) => [check.dataset.id, check.dataset.anchor].includes(location.hash.slice(1)));
   if (linked) {
     linked.open = linked.parentElement.open = true;
     linked.scrollIntoView();

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.cli import Results
 
-from dra_conformance.report import compare, html, markdown, merge
+from dra_conformance.report import html, markdown, merge
 from dra_conformance.report.output import OutputFolder
 from dra_conformance.verdict import model
-from dra_conformance.verdict.model import CheckResult, Environment, GapResult, Report
+from dra_conformance.verdict.model import CheckResult, Environment, Report
 from tools.checkout import CHECKOUT
 
 SAMPLE = CHECKOUT / "reports/sample/conformance.json"
@@ -59,20 +59,6 @@ def test_one_backend_does_not_fill_in_for_another():
     whole = merged(native, report(result("A-1"), deselected=["A-2"], backend="kind"))
     assert whole.verdict == "partial"
     assert [check.ran_on.rpartition(" ")[2] for check in whole.checks] == ["native", "native", "kind"]
-
-
-def test_comparing():
-    gap = {state: GapResult(id="G", link="l", state=state) for state in ("open", "closed")}
-    before = report(
-        result("A-1"),
-        result("A-2", "known-gap", gap=gap["open"]),
-        result("A-3", "failed"),
-        result("A-4"),
-        result("A-5"),
-    )
-    after = report(result("A-1", "failed"), result("A-2", gap=gap["closed"]), result("A-3"), result("A-5"))
-    found = [(change.kind, change.result.id) for change in compare.changes(before, after)]
-    assert found == [("new failure", "A-1"), ("closed gap", "A-2"), ("fixed", "A-3"), ("no longer run", "A-4")]
 
 
 def test_merging_keeps_each_shards_evidence(cli):

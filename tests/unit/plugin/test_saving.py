@@ -261,7 +261,7 @@ def test_a_summary_fits_into_githubs_limit():
     many = [failed.model_copy(update={"id": f"T-{n}", "title": "*" * 2000}) for n in range(1000)]
     after = report.model_copy(update={"checks": many})
 
-    summary = markdown.render(after, compare.changes(report, after))
+    summary = markdown.render(after, compare.compare(report, after))
 
     assert len(summary.encode()) < 1 << 20
     assert "left out" in summary
