@@ -68,4 +68,6 @@ def _publish(rounds: list[stored.Stored], output: OutputFolder) -> Report:
         output.write(f"{ALLURE_FOLDER}/{file.name}", file.read_bytes())
     whole = merge.join_rounds([one.report for one in rounds])
     output.write_report(whole)
+    for one in rounds:
+        OutputFolder(one.folder).keep_from_prow()
     return whole

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from dra_conformance.catalogue import checks
 from dra_conformance.catalogue.driver_features import DriverFeature
 from dra_conformance.cluster.handle import Handle
+from dra_conformance.cluster.toolchain import kubernetes
 from dra_conformance.driver.profile import record
 from dra_conformance.driver.profile.model import LoadedProfile
 from dra_conformance.driver.profile.patch import fields_touched, target_in_words
@@ -155,6 +156,8 @@ class Results:
             code_coverage=self.code_coverage,
             harness=importlib.metadata.version("dra-conformance"),
         )
+        if (asked := self._options.kubernetes) and kubernetes.is_version(asked):
+            environment.kubernetes_asked = asked.removeprefix("v")
         if self._driver:
             profile = self._driver.profile
             environment.driver, environment.profile = profile.driver, self._recorded_profile

@@ -139,6 +139,14 @@ def test_so_they_do_where_pytest_cannot_say_which_line_was_interrupted(cli, star
     assert cli.results().outcomes == {"T-1": "passed", "T-2": "failed"}
 
 
+def test_prow_finds_each_case_of_a_repeated_run_once_under_the_version_that_was_named(cli, start):
+    cli.finish(start("--repeat=2", "--kubernetes=v1.34.3", ARTIFACTS=str(cli.out))).expect(1)
+
+    (file,) = cli.out.rglob("*.xml")
+    assert file == cli.out / "junit_dra-conformance.xml"
+    assert 'name="T-2 Fails [Kubernetes 1.34.3 on ' in file.read_text()
+
+
 def test_the_reason_is_printed_when_it_cannot_be_saved(cli, start):
     finished = cli.finish(start(FULL="1"))
 
