@@ -97,6 +97,8 @@ class Script(msgspec.Struct):
     # GetInfo fails with this, if it is set.
     info_error: str = ""
     service: Service = "served"
+    # A device plugin asks to be called before each container starts.
+    pre_start_required: bool = False
 
     @property
     def process_name(self) -> str:

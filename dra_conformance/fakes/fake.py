@@ -17,6 +17,7 @@ from dra_conformance.fakes.process import ScriptedProcess
 from dra_conformance.fakes.taint_rule import TaintRule
 from dra_conformance.kube import kinds
 from dra_conformance.kube.kinds import Object
+from dra_conformance.text import shown
 from dra_conformance.waiting import journal
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import Signal, wait_for
@@ -231,7 +232,13 @@ class FakeDriver(ScriptedProcess):
         return self._api.all(kinds.SLICE, fields=f"spec.driver={self.name},spec.nodeName={self.node.name}")
 
     def wait_until_slices_wiped(self, deadline: Deadline = Deadline.REACTION) -> None:
-        wait_for(f"the slices of {self} to be wiped", lambda: len(self.slices()), lambda count: count == 0, deadline)
+        wait_for(
+            f"the slices of {self} to be wiped",
+            self.slices,
+            lambda found: not found,
+            deadline,
+            describe=_describe_slices,
+        )
 
     def slice_uids(self) -> set[str]:
         return {found["metadata"]["uid"] for found in self.slices()}
@@ -239,9 +246,10 @@ class FakeDriver(ScriptedProcess):
     def wait_until_slices_replaced(self, old_uids: set[str], deadline: Deadline = Deadline.REACTION) -> None:
         wait_for(
             f"the slices of {self} to be wiped and made anew",
-            self.slice_uids,
-            lambda uids: uids and not uids & old_uids,
+            self.slices,
+            lambda found: found and not any(one["metadata"]["uid"] in old_uids for one in found),
             deadline,
+            describe=_describe_slices,
         )
 
     # What the kubelet asked, and what came of it
@@ -267,7 +275,13 @@ class FakeDriver(ScriptedProcess):
         return self.holdings()["claims"]
 
     def wait_until_nothing_is_prepared(self, deadline: Deadline = Deadline.REACTION) -> None:
-        wait_for(f"{self} to have unprepared every claim", self.prepared_claims, lambda held: not held, deadline)
+        wait_for(
+            f"{self} to have unprepared every claim",
+            self.prepared_claims,
+            lambda held: not held,
+            deadline,
+            describe=lambda held: f"still prepared: {shown(held)}",
+        )
 
     def wait_for_call(self, pod: Pod, method: Method = "prepare", *, hurried: bool = False) -> None:
         """Until a call for the pod has begun. If `hurried`, a pod sync is forced at each look."""
@@ -278,7 +292,11 @@ class FakeDriver(ScriptedProcess):
             pod.prompt_kubelet()
             return self._calls_for(method, pod)
 
-        wait_for(f"the kubelet to {method} for {pod}", look, describe=lambda _: pod.describe(pod.object()))
+        wait_for(
+            f"the kubelet to {method} for {pod}",
+            look,
+            describe=lambda _: f"no {GRPC_METHODS[method]} for its claims\n  {pod.describe(pod.object())}",
+        )
 
     def retries(self, pod: Pod, count: int = 3, method: Method = "prepare") -> Signal:
         """Fires once `count` more calls for the pod have been answered."""
@@ -354,3 +372,8 @@ class FakeDriver(ScriptedProcess):
             self._await_own_step("to be registered", lambda: self._called_since_start("NotifyRegistrationStatus"))
         self._await_own_step("to publish its slice", self._is_published)
         self._confirm_fields_were_kept()
+
+
+def _describe_slices(slices: list[Object]) -> str:
+    made = [f"{one['metadata']['name']} (made at {one['metadata']['creationTimestamp']})" for one in slices]
+    return f"ResourceSlices: {shown(made)}"

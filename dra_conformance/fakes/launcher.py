@@ -105,8 +105,9 @@ class Drivers:
         allocatable = self._nodes[0].object()["status"]["allocatable"]
         return self.start([Device(resource, capacity={resource: allocatable[resource]}, fields=fields)])
 
-    def start_device_plugin(self, devices: int = 4) -> DevicePlugin:
+    def start_device_plugin(self, devices: int = 4, *, pre_start_required: bool = False) -> DevicePlugin:
         script = Script(self._new_name(), kind="device-plugin", devices=_numbered(devices))
+        script.pre_start_required = pre_start_required
         return self._start(DevicePlugin(self._nodes[0], script))
 
     def cores(self) -> list[int]:

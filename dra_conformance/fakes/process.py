@@ -49,7 +49,7 @@ class ScriptedProcess(ABC):
         return self.node.agent.call(protocol.FakeIsRunning(self.process_name))
 
     def wait_until_exited(self) -> None:
-        wait_for(f"{self} to exit", lambda: not self.is_running())
+        wait_for(f"{self} to exit", lambda: not self.is_running(), describe=lambda _: "it still runs")
 
     def seconds_since(self, call: Call) -> float:
         """By the node's own clock."""

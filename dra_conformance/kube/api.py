@@ -1,6 +1,7 @@
 """The API server. Objects stay plain dicts: the official client's models drop fields that they do not know."""
 
 import json
+import re
 import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _PAGE_SIZE = 500
 _MOST_EXPIRIES_IN_A_ROW = 3
+_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
 class DeleteOptions(TypedDict, total=False):
@@ -242,6 +244,14 @@ class Api:
         options = {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
         created: Object = self.request("POST", path, body, options)
         return created
+
+    def create_with_warnings(self, kind: Kind, body: Object) -> tuple[Object, list[str]]:
+        """Also returns what kubectl would print as warnings."""
+        path = kind.path(body["metadata"].get("namespace"))
+        headers = {"Content-Type": "application/json"}
+        reply = self._accepted("POST", path, {"fieldValidation": "Strict"}, headers, go_json.encode(body))
+        self._tell_of("POST", path, created := _decoded("POST", path, reply.content))
+        return created, [re.sub(r"\\(.)", r"\1", text) for text in _WARNING.findall(reply.headers.get("warning", ""))]
 
     def patch(
         self,

@@ -54,7 +54,7 @@ def describe_pod(pod: Object | None) -> str:
     facts.append(
         f"on {node}" if node else f"not scheduled ({condition(pod, 'PodScheduled').get('message', 'no verdict')})"
     )
-    for container in status.get("containerStatuses", []):
+    for container in [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]:
         for state, detail in container["state"].items():
             facts.append(
                 " ".join(filter(None, [container["name"], state, detail.get("reason"), detail.get("message")]))

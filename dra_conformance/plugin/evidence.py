@@ -1,4 +1,4 @@
-"""What a reader needs to understand a failure: objects, events, the call log and the matching log lines."""
+"""What a reader needs to understand a failure: objects, events, the call log and the matching log entries."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,6 +6,7 @@ from functools import partial
 from dra_conformance.errors import HarnessError
 from dra_conformance.fakes.process import ScriptedProcess
 from dra_conformance.kube import go_yaml, kinds, objects
+from dra_conformance.plugin import involved, log_entries
 from dra_conformance.plugin.context import CheckContext
 
 _MOST_CHARACTERS = 200_000
@@ -15,7 +16,8 @@ _LAST_LINES = 200
 def gather(context: CheckContext, *, whole_logs: bool) -> dict[str, str]:
     """Text by file name. `whole_logs` is for a cluster that broke, whose cause may name nothing of the check's."""
     sources: dict[str, Callable[[], str]] = {
-        "objects.yaml": partial(_objects, context),
+        "objects.yaml": lambda: go_yaml.dump(*involved.in_namespaces(context)),
+        "cluster-objects.yaml": lambda: go_yaml.dump(*involved.cluster_wide(context)),
         "events.txt": partial(_events, context),
     }
     for driver in context.drivers.started:
@@ -33,10 +35,13 @@ def gather(context: CheckContext, *, whole_logs: bool) -> dict[str, str]:
         logs = context.cluster.logs()
     except HarnessError as error:
         logs = {"components": str(error)}
+    # The names of further namespaces, and of fake drivers, begin with that of the namespace.
+    workloads = context.workloads
+    names = {workloads.namespace, *(one.name for one in workloads.applier.made if not one.kind.namespaced)}
     for component, log in logs.items():
-        lines = log.splitlines()
-        kept = lines[-_LAST_LINES:] if whole_logs else [line for line in lines if context.workloads.namespace in line]
-        found[f"{component}.log"] = "\n".join(kept)
+        found[f"{component}.log"] = (
+            log_entries.ending(log, _LAST_LINES) if whole_logs else log_entries.about(log, names)
+        )
     return {name: cut(text) for name, text in found.items() if text}
 
 
@@ -52,20 +57,8 @@ def _attempt(source: Callable[[], str]) -> str:
         return f"Could not be read: {error}"
 
 
-def _objects(context: CheckContext) -> str:
-    api, namespace = context.cluster.api, context.workloads.namespace
-    found: list[kinds.Object] = [
-        {"kind": kind.name} | item for kind in (kinds.POD, kinds.CLAIM) for item in api.each(kind, namespace)
-    ]
-    for name in dict.fromkeys(driver.name for driver in (*context.drivers.started, context.subject) if driver):
-        found += [{"kind": kinds.SLICE.name} | item for item in api.each(kinds.SLICE, fields=f"spec.driver={name}")]
-    for item in found:
-        item["metadata"].pop("managedFields", None)
-    return go_yaml.dump(*found)
-
-
 def _events(context: CheckContext) -> str:
-    events = context.cluster.api.all(kinds.EVENT, context.workloads.namespace)
+    events = [one for name in context.workloads.namespaces for one in context.cluster.api.all(kinds.EVENT, name)]
     lines = (f"{event['metadata']['creationTimestamp']} {objects.describe_event(event)}" for event in events)
     return "\n".join(sorted(lines))
 

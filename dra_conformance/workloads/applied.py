@@ -20,8 +20,9 @@ from dra_conformance.workloads.pod import Pod
 class AppliedObject:
     """It never touches another object that has come to have its name."""
 
-    def __init__(self, cluster: Cluster, kind: Kind, created: Object, written_name: str) -> None:
+    def __init__(self, cluster: Cluster, kind: Kind, created: Object, written_name: str, warnings: list[str]) -> None:
         self._api, self.kind, self.created, self.written_name = cluster.api, kind, created, written_name
+        self.warnings = warnings
         self.name: str = created["metadata"]["name"]
         self.namespace: str | None = created["metadata"].get("namespace")
         self.uid: str = created["metadata"]["uid"]
@@ -67,6 +68,7 @@ class AppliedObject:
         before: Signal | None = None,
     ) -> Any:
         """Until `accept` agrees with the field, which is returned."""
+        __tracebackhide__ = True
         name = ".".join(map(str, path))
 
         def describe(found: Object | None) -> str:

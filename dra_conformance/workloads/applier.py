@@ -10,6 +10,7 @@ from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.discovery import ServedKinds
 from dra_conformance.kube.kinds import Kind, Object
 from dra_conformance.kube.manifest import name_of
+from dra_conformance.skips import CannotApply, SkipKind
 from dra_conformance.text import shown
 from dra_conformance.waiting import journal
 from dra_conformance.waiting.observer import unobserved
@@ -110,12 +111,31 @@ class Applier:
                 raise ValueError(
                     f"{_title(body)} is in no namespace, so the check must declare Needs(cluster_wide=True)."
                 )
+            if is_cluster_wide and not self._cluster.dedicated and self._reaches_others(body):
+                reason = f"on an existing cluster, {_title(body)} could affect other people's pods"
+                raise CannotApply(SkipKind.CLUSTER_SETTING, reason)
             node = objects.field(pod_templates.any_template_of(body), ("spec", "nodeName"))
             if node and node not in usable:
                 raise ValueError(
                     f"{_title(body)} is bound to {node}, and the check's nodes are {shown(usable)}. "
                     f"Add the Node to the manifest, or pass replace={{{node!r}: node.name}}."
                 )
+
+    def _reaches_others(self, body: Object) -> bool:
+        """A Node would attract their pods, a PriorityClass preempt them, and a rule for every driver evict them."""
+        spec = body.get("spec") or {}
+        if body["kind"] == kinds.DEVICE_CLASS.name:
+            resource = spec.get("extendedResourceName")
+            others = self._of_others(kinds.DEVICE_CLASS) if resource else []
+            return any(one["spec"].get("extendedResourceName") == resource for one in others)
+        if body["kind"] not in (kinds.SLICE.name, "DeviceTaintRule"):
+            return True
+        driver = (spec.get("deviceSelector") or spec).get("driver")
+        return not driver or bool(self._of_others(kinds.SLICE, f"spec.driver={driver}"))
+
+    def _of_others(self, kind: Kind, fields: str = "") -> list[Object]:
+        found = self._api.each(kind, fields=fields)
+        return [one for one in found if not self._labels.items() <= one["metadata"].get("labels", {}).items()]
 
     def _kind_of(self, body: Object) -> Kind:
         if kind := self._served.find_in_group(body["apiVersion"], body["kind"]):
@@ -162,7 +182,8 @@ class Applier:
             ends = container in (spec.get("initContainers") or []) and container.get("restartPolicy") != "Always"
             _run_in_busybox(container, self._cluster.handle.workload_image, "true" if ends else IDLE)
         # Other checks may have the other nodes, and other people do on an existing cluster.
-        if self._cluster.needs.keeps_to_its_nodes or not self._cluster.dedicated:
+        has_spare_nodes = len(self._cluster.handle.nodes) > len(self._cluster.nodes)
+        if self._cluster.needs.keeps_to_its_nodes or has_spare_nodes or not self._cluster.dedicated:
             pod_templates.keep_to_node(spec, *(node.name for node in self._cluster.nodes), *sorted(self.nodes))
         tolerations = [toleration for node in self._cluster.nodes for toleration in node.tolerations]
         spec["tolerations"] = [*(spec.get("tolerations") or []), *tolerations]
@@ -172,7 +193,6 @@ class Applier:
         body["apiVersion"] = kind.api_version
         references.withhold(body)
         if not kind.namespaced:
-            self._cluster.require("cluster_wide")
             del metadata["namespace"]
             # With an owner, the garbage collector also removes it after a killed run.
             if owner := self._cluster.owner_of_run():
@@ -181,12 +201,12 @@ class Applier:
         status = body.pop("status", None) if has_late_status else None
         journal.note("faults", f"Apply {_title(body)}")
         try:
-            created = once_webhooks_answer(lambda: self._api.create(kind, body))
+            created, warnings = once_webhooks_answer(lambda: self._api.create_with_warnings(kind, body))
         except ApiError as error:
             if error.status == 409:
                 raise ValueError(f"{_title(body)} exists already, and is left as it is. Rename it.") from None
             raise
-        made = AppliedObject(self._cluster, kind, created, name_of(body))
+        made = AppliedObject(self._cluster, kind, created, name_of(body), warnings)
         for holder in (body, pod_templates.any_template_of(body)):
             made.finalizers.update(objects.field(holder, ("metadata", "finalizers")) or [])
         self.made.append(made)

@@ -11,6 +11,7 @@ from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import Api
 from dra_conformance.kube.kinds import Object
+from dra_conformance.text import shown
 from dra_conformance.waiting.waits import wait_for
 from dra_conformance.workloads.rights import with_optional_right
 
@@ -139,7 +140,9 @@ class Claim:
         return {found["type"]: found["status"] for device in devices for found in device.get("conditions") or []}
 
     def wait_until_allocated(self) -> list[AllocatedDevice]:
-        return wait_for(f"claim {self.name} to be allocated", self.devices)
+        return wait_for(
+            f"claim {self.name} to be allocated", self.devices, describe=lambda _: self._describe("allocation")
+        )
 
     def wait_until_reserved_for(self, pods: list[str]) -> str:
         """Returns the revision at which it was."""
@@ -147,6 +150,7 @@ class Claim:
             f"{self} to be reserved for {', '.join(pods)} alone",
             lambda: self.object() or {},
             lambda claim: [user["name"] for user in claim.get("status", {}).get("reservedFor", [])] == pods,
+            describe=lambda _: self._describe("reservedFor"),
         )
         return str(found["metadata"]["resourceVersion"])
 
@@ -156,10 +160,25 @@ class Claim:
             f"claim {self.name} to be released",
             self._status,
             lambda status: not (status.get("allocation") or status.get("reservedFor")),
+            describe=lambda _: self._describe("reservedFor", "allocation"),
         )
 
     def wait_until_gone(self) -> None:
-        wait_for(f"claim {self.name} to be deleted", self.object, lambda claim: claim is None, however_brief=True)
+        wait_for(
+            f"claim {self.name} to be deleted",
+            self.object,
+            lambda claim: claim is None,
+            describe=objects.describe_deletion,
+            however_brief=True,
+        )
+
+    def _describe(self, *fields: str) -> str:
+        """With its pods, since the scheduler tells them why it does not allocate the claim."""
+        if (claim := self.object()) is None:
+            return f"{self} is gone"
+        awaited = (f"status.{name}: {shown(objects.field(claim, ('status', name)))}" for name in fields)
+        pods = [pod for pod in self.api.each(kinds.POD, self.namespace) if self.name in objects.claim_names(pod)]
+        return "\n  ".join([*awaited, *(list(map(objects.describe_pod, pods)) or ["no pod uses it"])])
 
     def _status(self) -> Object:
         return dict((self.object() or {}).get("status", {}))

@@ -35,17 +35,19 @@ class Controller:
         self._cluster.api.patch(self.kind, self.name, self.namespace, {"spec": fields}, strict=True)
 
     def wait_for_event(self, reason: str) -> None:
-        def reasons() -> list[str]:
-            events = self._cluster.api.all(kinds.EVENT, self.namespace, fields=f"involvedObject.name={self.name}")
-            return [event.get("reason", "") for event in events]
-
-        wait_for(f"an event {reason} on {self}", reasons, lambda seen: reason in seen)
+        wait_for(
+            f"an event {reason} on {self}",
+            lambda: self._cluster.api.all(kinds.EVENT, self.namespace, fields=f"involvedObject.name={self.name}"),
+            lambda events: any(event.get("reason") == reason for event in events),
+            describe=lambda events: "\n  ".join(map(objects.describe_event, events)) or "no events",
+        )
 
     def wait_until_being_deleted(self) -> None:
         wait_for(
             f"{self} to be deleted",
-            lambda: (self._cluster.api.get(self.kind, self.name, self.namespace) or {}).get("metadata"),
-            lambda metadata: metadata is None or "deletionTimestamp" in metadata,
+            lambda: self._cluster.api.get(self.kind, self.name, self.namespace),
+            lambda found: found is None or "deletionTimestamp" in found["metadata"],
+            describe=objects.describe_deletion,
         )
 
     def _pod_objects(self) -> list[Object]:

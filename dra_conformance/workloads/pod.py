@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from dra_conformance.arguments import checks_arguments
@@ -11,11 +12,12 @@ from dra_conformance.kube import kinds, objects
 from dra_conformance.kube.api import ApiError
 from dra_conformance.kube.exec_errors import CommandDidNotEnd
 from dra_conformance.kube.kinds import Object
+from dra_conformance.text import shown
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.observer import unobserved
 from dra_conformance.waiting.waits import Signal, hold, wait_for
 from dra_conformance.workloads import pod_status
-from dra_conformance.workloads.pod_status import is_running
+from dra_conformance.workloads.pod_status import describe_containers, describe_health, describe_scheduling, is_running
 from dra_conformance.workloads.pod_view import PodView
 
 FINALIZER = "dra-conformance.test/keep-visible"
@@ -60,7 +62,7 @@ class Pod(PodView):
             return output_of("test -e /tmp/old-container || echo new") == "new\n"
 
         output_of("kill 1")
-        self._wait("to run a new container", is_new, Deadline.POD_START)
+        self._wait("to run a new container", is_new, Deadline.POD_START, awaited=describe_containers)
 
     def keep_visible(self) -> None:
         """Add a finalizer, so that the pod's last state can be read after something deletes it."""
@@ -113,6 +115,7 @@ class Pod(PodView):
             lambda _: self.container_answers(container),
             Deadline.POD_START,
             before,
+            awaited=lambda _: "no command runs in it",
         )
 
     def wait_until_container_ends(self) -> None:
@@ -129,7 +132,7 @@ class Pod(PodView):
         def replaced(pod: Object) -> bool:
             return is_running(pod) and pod["status"]["containerStatuses"][0]["containerID"] != old_container_id
 
-        self._wait("to run a new container", replaced, Deadline.POD_START, before)
+        self._wait("to run a new container", replaced, Deadline.POD_START, before, awaited=describe_containers)
 
     def wait_until_failed(self, reason: str | None = None, *, before: Signal | None = None) -> None:
         pod = self._wait("to fail", objects.has_ended, Deadline.POD_END, before, however_brief=True)
@@ -145,6 +148,26 @@ class Pod(PodView):
         self._wait(
             f"to be placed, or refused with {may_refuse_with!r}",
             lambda pod: pod["spec"].get("nodeName") or may_refuse_with in pod_status.refusal(pod),
+            awaited=describe_scheduling,
+        )
+
+    def wait_for_scheduling_attempt(self) -> Object:
+        """Returns the condition PodScheduled, whatever it says."""
+
+        def was_tried(pod: Object) -> bool:
+            condition = objects.condition(pod, "PodScheduled")
+            return bool(condition) and condition.get("reason") != "SchedulingGated"
+
+        pod = self._wait("to be tried by the scheduler", was_tried, awaited=describe_scheduling, however_brief=True)
+        return objects.condition(pod, "PodScheduled")
+
+    def wait_until_scheduled(self, *, before: Signal | None = None) -> None:
+        self._wait(
+            "to be scheduled",
+            lambda pod: pod["spec"].get("nodeName"),
+            before=before,
+            awaited=describe_scheduling,
+            however_brief=True,
         )
 
     def wait_until_unschedulable(self, containing: str = "cannot allocate all claims") -> None:
@@ -154,14 +177,16 @@ class Pod(PodView):
     def assert_unschedulable(self, containing: str) -> None:
         pod = self._present()
         refused = not pod["spec"].get("nodeName") and containing in pod_status.refusal(pod)
-        assert refused, f"Expected the scheduler to refuse {self} with {containing!r}.\n{self.describe(pod)}"
+        assert refused, (
+            f"Expected the scheduler to refuse {self} with {containing!r}.\n{self.describe(pod, describe_scheduling)}"
+        )
 
     def wait_until_being_deleted(self, *, before: Signal | None = None) -> None:
         wait_for(
             f"{self} to be deleted",
             self.object,
             lambda pod: pod is None or "deletionTimestamp" in pod["metadata"],
-            describe=self.describe,
+            describe=partial(self.describe, awaited=objects.describe_deletion),
             before=before,
             however_brief=True,
         )
@@ -172,7 +197,7 @@ class Pod(PodView):
             self._look,
             lambda pod: pod is None,
             deadline,
-            describe=self.describe,
+            describe=partial(self.describe, awaited=objects.describe_deletion),
             however_brief=True,
         )
 
@@ -185,12 +210,16 @@ class Pod(PodView):
         def matches(events: list[Object]) -> bool:
             return any(event.get("reason") == reason and containing in event.get("message", "") for event in events)
 
+        def describe(events: list[Object]) -> str:
+            said = [event.get("message", "") for event in events if event.get("reason") == reason]
+            return f"events with the reason {reason}: {shown(said)}\n  {self.describe(self.object())}"
+
         wait_for(
             f"an event {reason} with {containing!r} on {self}",
             look,
             matches,
             deadline,
-            describe=lambda _: self.describe(self.object()),
+            describe=describe,
             however_brief=True,
         )
 
@@ -203,14 +232,19 @@ class Pod(PodView):
             self.prompt_kubelet(always=prompting)
             return pod_status.health_of(pod, device) == health
 
-        self._wait(f"to show {device} as {health}", shows, deadline)
+        self._wait(f"to show {device} as {health}", shows, deadline, awaited=describe_health)
 
     def wait_for_health_message(self, device: str, message: str) -> None:
         what = f"to say {message[:40]!r} of {device}"
-        self._wait(what, lambda pod: pod_status.health_of(pod, device, "message") == message)
+        self._wait(what, lambda pod: pod_status.health_of(pod, device, "message") == message, awaited=describe_health)
 
     def wait_for_log(self, containing: str) -> None:
-        wait_for(f"{containing!r} in the log of {self}", self.logs, lambda log: containing in (log or ""))
+        wait_for(
+            f"{containing!r} in the log of {self}",
+            lambda: self.logs() or "",
+            lambda log: containing in log,
+            describe=lambda log: log or f"no log\n  {self.describe(self.object())}",
+        )
 
     def wait_until_logs_are_gone(self) -> None:
         """A dead container and its log mostly go at once. Those that the kubelet misses go at its next collection."""
@@ -218,14 +252,17 @@ class Pod(PodView):
 
     def keeps_health(self, device: str, health: str, *, until: Signal) -> None:
         self._hold(
-            f"to keep showing {device} as {health}", lambda pod: pod_status.health_of(pod, device) == health, until
+            f"to keep showing {device} as {health}",
+            lambda pod: pod_status.health_of(pod, device) == health,
+            until,
+            describe_health,
         )
 
     def stays_pending(self, *, until: Signal) -> None:
         self._hold("to stay Pending", lambda pod: objects.phase(pod) == "Pending", until)
 
     def stays_unbound(self, *, until: Signal) -> None:
-        self._hold("to stay off the nodes", lambda pod: not pod["spec"].get("nodeName"), until)
+        self._hold("to stay off the nodes", lambda pod: not pod["spec"].get("nodeName"), until, describe_scheduling)
 
     def stays_running(self, *, until: Signal) -> None:
         container = self.container_id()
@@ -233,6 +270,7 @@ class Pod(PodView):
             "to keep running",
             lambda pod: is_running(pod) and pod["status"]["containerStatuses"][0]["containerID"] == container,
             until,
+            lambda pod: f"{describe_containers(pod)}, and it was {container}",
         )
 
     def stays_present(self, *, until: Signal) -> None:
@@ -269,25 +307,28 @@ class Pod(PodView):
         deadline: Deadline = Deadline.REACTION,
         before: Signal | None = None,
         *,
+        awaited: Callable[[Object], str] | None = None,
         however_brief: bool = False,
     ) -> Object:
-        pod = wait_for(
+        pod: Object | None = wait_for(
             f"{self} {what}",
             self._look,
             lambda pod: pod is None or accept(pod),
             deadline,
-            describe=self.describe,
+            describe=partial(self.describe, awaited=awaited),
             before=before,
             however_brief=however_brief,
         )
         assert pod is not None, f"Expected {self} {what}, but it was deleted.\n{self.describe(pod)}"
         return pod
 
-    def _hold(self, what: str, accept: Callable[[Object], bool], until: Signal) -> None:
+    def _hold(
+        self, what: str, accept: Callable[[Object], bool], until: Signal, awaited: Callable[[Object], str] | None = None
+    ) -> None:
         hold(
             f"{self} {what}",
             self._look,
             lambda pod: pod is not None and accept(pod),
             until=until,
-            describe=self.describe,
+            describe=partial(self.describe, awaited=awaited),
         )

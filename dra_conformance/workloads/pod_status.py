@@ -29,6 +29,26 @@ def health_of(pod: Object, device: str, part: str = "health") -> str | None:
     return next((found.get(part, "") for found in _devices(pod) if found["resourceID"].endswith(endings)), None)
 
 
+def describe_health(pod: Object) -> str:
+    devices = (
+        f"{one['resourceID']} is {one.get('health')}" + (f" ({one['message']!r})" if "message" in one else "")
+        for one in _devices(pod)
+    )
+    return f"allocatedResourcesStatus: {'; '.join(devices) or 'none, so no device has a health'}"
+
+
+def describe_scheduling(pod: Object) -> str:
+    found = objects.condition(pod, "PodScheduled")
+    facts = ", ".join(found[key] for key in ("status", "reason", "message") if found.get(key))
+    return f"PodScheduled: {facts or 'none'}"
+
+
+def describe_containers(pod: Object) -> str:
+    statuses = pod.get("status", {}).get("containerStatuses", [])
+    facts = (f"{one.get('containerID', 'none')} (restartCount {one.get('restartCount')})" for one in statuses)
+    return f"containerID: {', '.join(facts) or 'none'}"
+
+
 def claimed_amounts(pod: Object, field: str) -> dict[str, dict[str, Decimal]]:
     """By claim, then by resource. `field` holds a map in one version and a list in the next."""
     claimed = {}

@@ -1,5 +1,6 @@
 """What can be read of a pod: its object, its events, and the inside of its containers."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
 
@@ -137,10 +138,12 @@ class PodView:
     def allowed_cores(self) -> frozenset[int]:
         return parse_cpu_list(self.exec("grep", "Cpus_allowed_list", "/proc/1/status").partition(":")[2])
 
-    def describe(self, pod: Object | None) -> str:
-        health = [f"health: {shown(found)}"] if pod and (found := pod_status.health(pod)) else []
+    def describe(self, pod: Object | None, awaited: Callable[[Object], str] | None = None) -> str:
+        """`awaited` puts the field that matters into words. It comes first, also where the pod lacks it."""
+        first = [awaited(pod)] if pod and awaited else []
+        health = [pod_status.describe_health(pod)] if pod and pod_status.health(pod) else []
         events = map(objects.describe_event, self.events()[-_EVENTS_SHOWN:])
-        return "\n  ".join([objects.describe_pod(pod), *health, *events])
+        return "\n  ".join(dict.fromkeys([*first, objects.describe_pod(pod), *health, *events]))
 
     def _output_if_running(self, *command: str, container: str | None = None) -> str | None:
         with suppress(ContainerNotRunning):

@@ -23,7 +23,8 @@ class DevicePluginService:
 
     def run(self, stopping: threading.Event) -> None:
         methods = {
-            "GetDevicePluginOptions": unary(lambda *_: wire.Empty(), wire.Empty),
+            "GetDevicePluginOptions": unary(lambda *_: self._options(), wire.Empty),
+            "PreStartContainer": unary(lambda *_: wire.Empty(), wire.Empty),
             LISTED: streaming(self._list_and_watch, wire.Empty),
             ALLOCATE: unary(self._allocate, wire.AllocateRequest),
         }
@@ -35,6 +36,9 @@ class DevicePluginService:
                 registered = registered or (self._home.script().registered and self._register())
                 time.sleep(POLL_SECONDS)
             server.stop(None).wait()
+
+    def _options(self) -> wire.Options:
+        return wire.Options(pre_start_required=self._home.script().pre_start_required)
 
     def _register(self) -> bool:
         socket = self._home.device_plugin_socket

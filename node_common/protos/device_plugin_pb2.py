@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&node_common/protos/device_plugin.proto\x12\x19node_common.device_plugin\"\x07\n\x05\x45mpty\"K\n\x0fRegisterRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x10\n\x08\x65ndpoint\x18\x02 \x01(\t\x12\x15\n\rresource_name\x18\x03 \x01(\t\"$\n\x06\x44\x65vice\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06health\x18\x02 \x01(\t\"@\n\nDeviceList\x12\x32\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32!.node_common.device_plugin.Device\"&\n\x10\x43ontainerRequest\x12\x12\n\ndevice_ids\x18\x01 \x03(\t\"Z\n\x0f\x41llocateRequest\x12G\n\x12\x63ontainer_requests\x18\x01 \x03(\x0b\x32+.node_common.device_plugin.ContainerRequest\"\x80\x01\n\x0e\x43ontainerReply\x12\x41\n\x04\x65nvs\x18\x01 \x03(\x0b\x32\x33.node_common.device_plugin.ContainerReply.EnvsEntry\x1a+\n\tEnvsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"W\n\rAllocateReply\x12\x46\n\x13\x63ontainer_responses\x18\x01 \x03(\x0b\x32).node_common.device_plugin.ContainerReplyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&node_common/protos/device_plugin.proto\x12\x19node_common.device_plugin\"\x07\n\x05\x45mpty\"%\n\x07Options\x12\x1a\n\x12pre_start_required\x18\x01 \x01(\x08\"K\n\x0fRegisterRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x10\n\x08\x65ndpoint\x18\x02 \x01(\t\x12\x15\n\rresource_name\x18\x03 \x01(\t\"$\n\x06\x44\x65vice\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06health\x18\x02 \x01(\t\"@\n\nDeviceList\x12\x32\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32!.node_common.device_plugin.Device\"&\n\x10\x43ontainerRequest\x12\x12\n\ndevice_ids\x18\x01 \x03(\t\"Z\n\x0f\x41llocateRequest\x12G\n\x12\x63ontainer_requests\x18\x01 \x03(\x0b\x32+.node_common.device_plugin.ContainerRequest\"\x80\x01\n\x0e\x43ontainerReply\x12\x41\n\x04\x65nvs\x18\x01 \x03(\x0b\x32\x33.node_common.device_plugin.ContainerReply.EnvsEntry\x1a+\n\tEnvsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"W\n\rAllocateReply\x12\x46\n\x13\x63ontainer_responses\x18\x01 \x03(\x0b\x32).node_common.device_plugin.ContainerReplyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,20 +35,22 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CONTAINERREPLY_ENVSENTRY']._serialized_options = b'8\001'
   _globals['_EMPTY']._serialized_start=69
   _globals['_EMPTY']._serialized_end=76
-  _globals['_REGISTERREQUEST']._serialized_start=78
-  _globals['_REGISTERREQUEST']._serialized_end=153
-  _globals['_DEVICE']._serialized_start=155
-  _globals['_DEVICE']._serialized_end=191
-  _globals['_DEVICELIST']._serialized_start=193
-  _globals['_DEVICELIST']._serialized_end=257
-  _globals['_CONTAINERREQUEST']._serialized_start=259
-  _globals['_CONTAINERREQUEST']._serialized_end=297
-  _globals['_ALLOCATEREQUEST']._serialized_start=299
-  _globals['_ALLOCATEREQUEST']._serialized_end=389
-  _globals['_CONTAINERREPLY']._serialized_start=392
-  _globals['_CONTAINERREPLY']._serialized_end=520
-  _globals['_CONTAINERREPLY_ENVSENTRY']._serialized_start=477
-  _globals['_CONTAINERREPLY_ENVSENTRY']._serialized_end=520
-  _globals['_ALLOCATEREPLY']._serialized_start=522
-  _globals['_ALLOCATEREPLY']._serialized_end=609
+  _globals['_OPTIONS']._serialized_start=78
+  _globals['_OPTIONS']._serialized_end=115
+  _globals['_REGISTERREQUEST']._serialized_start=117
+  _globals['_REGISTERREQUEST']._serialized_end=192
+  _globals['_DEVICE']._serialized_start=194
+  _globals['_DEVICE']._serialized_end=230
+  _globals['_DEVICELIST']._serialized_start=232
+  _globals['_DEVICELIST']._serialized_end=296
+  _globals['_CONTAINERREQUEST']._serialized_start=298
+  _globals['_CONTAINERREQUEST']._serialized_end=336
+  _globals['_ALLOCATEREQUEST']._serialized_start=338
+  _globals['_ALLOCATEREQUEST']._serialized_end=428
+  _globals['_CONTAINERREPLY']._serialized_start=431
+  _globals['_CONTAINERREPLY']._serialized_end=559
+  _globals['_CONTAINERREPLY_ENVSENTRY']._serialized_start=516
+  _globals['_CONTAINERREPLY_ENVSENTRY']._serialized_end=559
+  _globals['_ALLOCATEREPLY']._serialized_start=561
+  _globals['_ALLOCATEREPLY']._serialized_end=648
 # @@protoc_insertion_point(module_scope)

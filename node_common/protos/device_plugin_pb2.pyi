@@ -10,6 +10,12 @@ class Empty(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
+class Options(_message.Message):
+    __slots__ = ("pre_start_required",)
+    PRE_START_REQUIRED_FIELD_NUMBER: _ClassVar[int]
+    pre_start_required: bool
+    def __init__(self, pre_start_required: _Optional[bool] = ...) -> None: ...
+
 class RegisterRequest(_message.Message):
     __slots__ = ("version", "endpoint", "resource_name")
     VERSION_FIELD_NUMBER: _ClassVar[int]

@@ -64,14 +64,14 @@ def test_shared_claim_beside_own(drivers: Drivers, workloads: Workloads, gap: Kn
     # Both nodes have dev-1 free. The scheduler scores nodes only when it has a choice.
     second = workloads.pod(claims=[shared, own])
 
-    wait_for(f"the scheduler to try {second}", lambda: second.condition("PodScheduled"))
+    second.wait_for_scheduling_attempt()
     with gap:
         message = second.condition("PodScheduled").get("message", "")
         assert "running Score plugins" not in message, expected(
             f"the scheduler to score the nodes for {second} without an error", message
         )
         # Not until it runs: beside the first pod, some kubelets never prepare its own claim (kubernetes issue 135901).
-        wait_for(f"the scheduler to bind {second}", second.node_name)
+        second.wait_until_scheduled()
         users = shared.reserved_for()
         assert sorted(users) == sorted([first.name, second.name]), expected(
             f"{shared} to be reserved for {first} and {second}", users

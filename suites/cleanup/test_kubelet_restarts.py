@@ -179,7 +179,7 @@ def test_restart_with_one_of_two_unprepared(node: Node, drivers: Drivers, worklo
 def test_pod_made_meanwhile(node: Node, driver: FakeDriver, workloads: Workloads) -> None:
     node.stop_kubelet()
     pod = workloads.pod(claim=driver.template())
-    wait_for(f"{pod} to be bound", pod.node_name)
+    pod.wait_until_scheduled()
     calls = driver.prepare_calls(pod)
     assert calls == [], expected(f"no NodePrepareResources for {pod}", calls)
 

@@ -1,6 +1,6 @@
 """A node is lost, deleted or drained under prepared claims."""
 
-from dra_conformance import Deadline, Drivers, FakeDriver, Needs, Node, Workloads, check, expected, shown, wait_for
+from dra_conformance import Deadline, Drivers, FakeDriver, Needs, Node, Workloads, check, expected, shown
 
 SHUTDOWN = "https://kubernetes.io/docs/concepts/cluster-administration/node-shutdown/#non-graceful-node-shutdown"
 POD_GC = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/controller/podgc/gc_controller.go"
@@ -157,7 +157,7 @@ def test_drain_in_the_wrong_order(node: Node, driver: FakeDriver, workloads: Wor
 
     pod.evict()
 
-    wait_for(f"the container of {pod} to stop", lambda: not pod.container_answers())
+    pod.wait_until_container_ends()
     without_claims.evict()
     pod.stays_present(until=without_claims.disappearance())
     prepared = driver.prepared_claims()

@@ -163,4 +163,9 @@ def test_status_lost_its_claims(driver: FakeDriver, workloads: Workloads, gap: K
         pod.force_sync()
 
         with gap:
-            wait_for(f"{pod} to be unprepared", lambda: not driver.prepared_claims(), before=workloads.kubelet_pass())
+            wait_for(
+                f"{pod} to be unprepared",
+                driver.prepared_claims,
+                lambda held: not held,
+                before=workloads.kubelet_pass(),
+            )

@@ -76,6 +76,10 @@ def test_fails_at_its_assertion_with_evidence(run, check_id):
     assert junit.marks((run.folder / "junit.xml").read_bytes())[check_id] == "failure"
 
 
+def test_a_wait_for_health_that_never_shows_says_so(run):
+    assert "Last seen: allocatedResourcesStatus: none" in run.checks["HLTH-001"]["reason"]
+
+
 def test_a_check_that_the_changes_do_not_touch_passes(run):
     assert run.outcomes["PREP-001"] == "passed"
 

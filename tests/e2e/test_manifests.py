@@ -4,6 +4,8 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
+import yaml
+from support.cli import Results
 from support.kept import attach, kept_cluster
 
 from dra_conformance import Deadline, Feature, wait_for
@@ -22,8 +24,14 @@ def identities(cluster, *of_kinds):
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    with kept_cluster(tmp_path_factory.mktemp("m")) as kept, closing(attach(kept)) as cluster:
+def kept(tmp_path_factory):
+    with kept_cluster(tmp_path_factory.mktemp("m")) as cli:
+        yield cli
+
+
+@pytest.fixture(scope="module")
+def run(kept):
+    with closing(attach(kept)) as cluster:
         bystander = cluster.api.create(kinds.DEVICE_CLASS, kinds.DEVICE_CLASS.new("bystander", spec={}))
         rules = kinds.taint_rule_kind(cluster.handle.features[Feature.TAINT_RULES])
         watched = (kinds.NODE, kinds.DEVICE_CLASS, kinds.SLICE, kinds.POD, kinds.CLAIM, rules, DEFINITION, LEASE)
@@ -56,6 +64,18 @@ def test_the_reason(run, check, said):
     assert said in run.results.checks[check]["reason"]
 
 
+def test_the_evidence_has_the_objects_that_the_failure_rests_on(run):
+    def objects_in(file):
+        found = yaml.safe_load_all((run.results.folder / "evidence/OWN-2" / file).read_text())
+        return {(one["kind"], one["metadata"].get("generateName") or one["metadata"]["name"]) for one in found}
+
+    assert {one for one in objects_in("cluster-objects.yaml") if one[0] != "Namespace"} == {
+        *(("Node", "node-1"), ("Node", "no-kubelet"), ("ResourceSlice", "gpus-")),
+        *(("DeviceClass", "gpu.example.com"), ("DeviceTaintRule", "elsewhere")),
+    }
+    assert {("Pod", "holder"), ("ResourceClaim", "held"), ("Deployment", "two")} <= objects_in("objects.yaml")
+
+
 def test_all_that_they_made_is_gone_and_nothing_else(run):
     assert run.changed == set()
     assert run.cluster.api.get(kinds.DEVICE_CLASS, "bystander") == run.bystander
@@ -65,3 +85,11 @@ def test_all_that_they_made_is_gone_and_nothing_else(run):
         lambda left: not left,
         Deadline.POD_END,
     )
+
+
+def test_the_example_shows_its_gap(kept):
+    options = ["--dra-cluster=dev", f"--dra-out={kept.folder / 'example'}", "-pno:cacheprovider"]
+
+    kept(CHECKOUT / "examples/bug-report", *options, program=[BIN / "pytest"]).expect(0)
+
+    assert Results(kept.folder / "example").outcomes == {"MINE-001": "known-gap"}

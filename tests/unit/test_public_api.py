@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import dra_conformance
-from dra_conformance import Subject, check
+from dra_conformance import Applied, AppliedObject, Claim, Feature, Gap, Pod, Subject, Workloads, check
 from dra_conformance.driver.calls.claims import Claims
 from dra_conformance.driver.calls.wire import Answer, Wire
 from dra_conformance.driver.faults.tap import Tap
@@ -19,8 +19,8 @@ PAGE = (CHECKOUT / "docs/writing-checks.md").read_text()
 PARTS = {"claims": Claims, "wire": Wire, "tap": Tap, "answer": Answer}
 # A program written against a release uses these.
 RELEASED_NAMES = """Claim Cluster Deadline DevicePlugin Drivers FakeDriver Feature KnownGap Measure Needs Node Pod
-Signal Subject Workloads check hold shared_cores wait_for"""
-CHECK_FILES = sorted([*CHECKOUT.glob("suites/**/*.py"), *CHECKOUT.glob("examples/own-checks/*.py")])
+Signal Subject Workloads check hold shared_cores wait_for Gap Applied AppliedObject"""
+CHECK_FILES = sorted([*CHECKOUT.glob("suites/**/*.py"), *CHECKOUT.glob("examples/*/test_*.py")])
 RELEASED_METHODS = """claims.new(configs) pod(claim) running_pod(claim) pod_without_claim() assert_has_device(pod)
 release() slices() device_names() held_claim(configs) wire.prepare() wire.unprepare() restart(kill) restart_kubelet()
 reboot() tap() offers(otherwise) answer.error_for(claim)
@@ -73,6 +73,36 @@ def test_subject_has_the_method_with_its_arguments(call):
     arguments = re.findall(r"(?<![*\w])\w+", call.partition("(")[2])
 
     assert set(arguments) <= set(inspect.signature(function_for(call)).parameters)
+
+
+def calls_in_table(title):
+    table = PAGE.partition(f"\n| {title} |")[2].partition("\n\n")[0]
+    return [call for row in table.splitlines()[2:] for call in re.findall(r"`(\w+\([^`]*)`", row.split("|")[1])]
+
+
+@pytest.mark.parametrize(
+    ("title", "owner", "released"),
+    [
+        ("On `workloads`", Workloads, "claim device_class gated_pod clear"),
+        ("On a `Pod`", Pod, "condition wait_for_scheduling_attempt wait_until_scheduled wait_until_running"),
+        ("On a `Claim`", Claim, "devices wait_until_allocated"),
+        ("On the result", Applied, "pod claim pods_labelled get"),
+        ("On an `AppliedObject`", AppliedObject, "object field wait_for patch delete wait_until_gone"),
+    ],
+)
+def test_a_type_has_the_methods_of_its_table(title, owner, released):
+    calls = [call.partition("(") for call in calls_in_table(title)]
+
+    assert set(released.split()) <= {name for name, _, _ in calls}
+    for name, _, arguments in calls:
+        assert set(re.findall(r"\w+", arguments)) <= set(inspect.signature(getattr(owner, name)).parameters), name
+
+
+def test_what_a_check_of_a_bug_report_passes():
+    assert list(inspect.signature(Workloads.apply).parameters) == ["self", "manifest", "replace", "keep_images"]
+    assert list(inspect.signature(Workloads.refusal_of).parameters) == ["self", "manifest", "replace"]
+    assert list(inspect.signature(Gap).parameters)[:5] == ["summary", "link", "open_in", "unsure_in", "id"]
+    assert [feature.name for feature in Feature if f"`{feature.name}`" not in PAGE] == []
 
 
 def test_an_answer_has_its_fields():
