@@ -10,6 +10,7 @@ from dra_conformance.cli import flags
 from dra_conformance.errors import UsageError
 
 _RESULTS = "Results. Those of one night are merged, and several nights give a history."
+_NIGHTS = "Take each DIR as a night of its own, however close together they started."
 
 
 def report(
@@ -17,6 +18,7 @@ def report(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write JSON, JUnit, HTML and a badge here.")] = None,
     badge: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the badge, as SVG, to this file.")] = None,
     compare: Annotated[Path | None, typer.Option(metavar="DIR", help="List what changed since this run.")] = None,
+    as_nights: Annotated[bool, typer.Option("--nights", help=_NIGHTS)] = False,
     as_markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a CI summary.")] = False,
     details: Annotated[bool, flags.flag("details")] = False,
     schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of conformance.json.")] = False,
@@ -35,7 +37,7 @@ def report(
     if not runs:
         raise UsageError("Name the folder of a run, such as one under reports/runs.")
     outlines = [stored.outline(path) for path in runs] if len(runs) > 1 else []
-    by_night = nights.group(outlines) if outlines else [[0]]
+    by_night = (nights.one_each if as_nights else nights.group)(outlines) if outlines else [[0]]
     loaded = [stored.load(runs[index]) for index in sorted(by_night[-1])]
     base = stored.outline(compare) if compare else None
     evidence = stored.gather_evidence(loaded)

@@ -29,8 +29,8 @@ class Found:
 
 
 def is_path(word: str) -> bool:
-    """A suite's name stands for the suite, even beside a folder of that name."""
-    if word.lower() in checks.SUITES:
+    """The name of a suite or of a built-in check stands for that, even beside a folder of that name."""
+    if word.lower() in checks.SUITES or any(check.id == word.upper() for check in checks.catalogue()):
         return False
     return "/" in word or "::" in word or word.endswith(".py") or os.path.exists(word)
 

@@ -17,6 +17,7 @@ LEGEND = ", ".join(f"{sign} {outcome}" for outcome, sign in SIGNS.items())
 # What may be said of a check, the most pressing first.
 STATES = ("failing", "unstable", "in error", "changed", "no longer judged")
 _JUDGED = ("passed", "failed", "known-gap")
+_HOW_IT_ENDED = {"passed": "passed", "known-gap": "met its known gap"}
 
 
 class Remark(NamedTuple):
@@ -95,6 +96,7 @@ def of(reports: Sequence[Report], by_night: list[nights.Night], last: Report) ->
     counted = f"The verdict is that of {dates[-1]} alone."
     if (reruns := len(parts[-1])) > 1:
         counted = f"The last {reruns} runs are of one night, so the verdict counts each check's worst outcome in them."
+        counted += " --nights would count only the last folder."
     labels = dict(zip(map(runs.identity, last.merged), last.labels, strict=False))
     grids = [_grid(name, series, dates, labels) for name, series in _series(columns)]
     grids.sort(key=lambda grid: (bool(grid.absence), _urgency(grid.notable[0]) if grid.notable else len(STATES)))
@@ -189,7 +191,7 @@ def _row(latest: CheckResult, results: list[CheckResult | None], series: list[Re
     remarks = []
     if is_failing:
         last = stretches[-2][-1] if turns else None
-        before = ", its first result" if last is None else f"; last {outcomes[last]} on {dates[last]}"
+        before = ", its first result" if last is None else f"; last {_HOW_IT_ENDED[outcomes[last]]} on {dates[last]}"
         since = f"Fails{' (known)' * latest.is_known} since {dates[stretches[-1][0]]}"
         remarks.append(Remark("failing", since + before))
     if is_unstable:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import chain, combinations
 
+from dra_conformance.errors import UsageError
 from dra_conformance.report import environments
 from dra_conformance.verdict import runs
 from dra_conformance.verdict.model import Environment, Report
@@ -42,6 +43,14 @@ def group(reports: Sequence[Report]) -> list[Night]:
     # What has no date counts for the verdict, so that it cannot hide a failure.
     nights[-1] += [index for index in range(len(reports)) if index not in starts]
     return nights
+
+
+def one_each(reports: Sequence[Report]) -> list[Night]:
+    """The oldest first."""
+    starts = [start for report in reports if (start := started(report))]
+    if len(starts) < len(reports):
+        raise UsageError("--nights needs to know when each run started, and one of these reports does not say.")
+    return [[index] for index in sorted(range(len(starts)), key=starts.__getitem__)]
 
 
 def split_at_reruns(reports: Sequence[Report], night: Night) -> list[Night]:

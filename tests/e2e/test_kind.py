@@ -193,3 +193,17 @@ def test_mistakes_are_named_before_a_cluster_starts(docker, cli, state, tmp_path
     cli(*up, f"--kubernetes={tmp_path}").expect_error(2, "GOOS=linux")
     cli(*up, "--node-image=127.0.0.1:1/absent").expect_error(3, "cannot be pulled", "images build")
     assert remains(docker, state) == []
+
+
+def test_components_get_their_flags_and_one_that_is_refused_is_a_mistake_of_usage(docker, cli, state):
+    for flag in ("kubelet:no-such-flag=1", "kube-scheduler:no-such-flag=1"):
+        cli("cluster", "up", "--backend=kind", f"--component-flag={flag}").expect_error(2, "refuses", "--no-such-flag")
+    assert remains(docker, state) == []
+
+    flags = ["--component-flag=kube-scheduler:v=5", "--component-flag=kubelet:max-pods=77"]
+    cli("cluster", "up", "--backend=kind", *flags).expect(0)
+
+    with closing(backends.attach(backends.kept_handle("dev"), Needs())) as cluster:
+        assert cluster.api.get(kinds.NODE, cluster.nodes[0].name)["status"]["capacity"]["pods"] == "77"
+    control_plane = docker("ps", "-q", "--filter=name=control-plane")
+    assert "--v=5" in docker("exec", control_plane, "pgrep", "-ax", "kube-scheduler").split()

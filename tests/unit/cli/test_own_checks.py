@@ -79,6 +79,8 @@ def test_checks_with_one_error_share_a_command_that_reruns_them_all(cli, run, wr
 def test_paths_go_with_ids_shards_and_repeat(cli, run, write):
     write("test_a.py", a_check(1), a_check(2, declared="slow=True"), a_check(3))
 
+    write("PREP-001/evidence.txt")
+
     run("test_a.py", "test_a.py::test_2", "PREP-001", "--shard=2/2", "--repeat=2").expect(0)
 
     assert cli.results().outcomes == {"T-1": "passed", "T-3": "passed"}

@@ -38,6 +38,7 @@ def signs_of(past):
         ("gg.", "", "Known-gap from 2027-01-01, passed since 2027-01-03."),
         ("-FF", "", "Fails since 2027-01-02, its first result."),
         (".-FEsF", "", "Fails since 2027-01-03; last passed on 2027-01-01."),
+        ("gF", "", "Fails since 2027-01-02; last met its known gap on 2027-01-01."),
         ("F.F", "", "Fails since 2027-01-03; last passed on 2027-01-02. Unstable: failed in 2 of 3 runs."),
         (
             "..FF",
@@ -133,7 +134,17 @@ def test_a_rerun_in_the_same_night_shows_in_the_history_and_hides_no_failure(cli
     assert "The last 3 runs are of one night" in shown
 
 
-def test_so_does_a_whole_matrix_in_which_a_build_changes():
+def test_runs_that_look_like_a_matrix_can_be_declared_nights(cli):
+    builds = [run(sign, hour=hour, own_binaries={"kubelet": str(hour)}) for hour, sign in enumerate(".F.")]
+    *names, undated = saved(cli, *reversed(builds), run().model_copy(update={"started": ""}))
+
+    assert "History" not in cli("report", *names).expect(1).stdout
+    assert "A-1  .F.  Unstable" in cli("report", "--nights", *names).expect(0).stdout
+    assert "A-1  .F  Fails since" in cli("report", "--nights", *names[1:]).expect(1).stdout
+    cli("report", "--nights", *names, undated).expect_error(2, "when each run started")
+
+
+def test_a_whole_matrix_that_is_rerun_with_another_build_shows_in_the_history():
     reports = [
         one
         for hour, sign in enumerate(".FF")
