@@ -20,6 +20,7 @@ from dra_conformance.cli import (
     doctor,
     explain,
     images,
+    interrupts,
     known_failures,
     profiles,
     reap,
@@ -66,10 +67,7 @@ def main() -> None:
 
 
 def _run_command() -> None:
-    # CI systems cancel with TERM. It ends a run as tidily as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, _hang_up)
+    interrupts.install()
     streams.write_utf8()
     try:
         try:
@@ -92,12 +90,6 @@ def _run_command() -> None:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _PACKAGE in frame.filename]
         place = f"{frames[-1].filename.removeprefix(_PACKAGE)}:{frames[-1].lineno}"
         _fail(f"Unexpected {type(error).__name__} at {place}: {error}", ExitCode.ENVIRONMENT)
-
-
-def _hang_up(*_: object) -> NoReturn:
-    """A terminal that closes sends this twice, and the second must not cut the clean-up short."""
-    signal.signal(signal.SIGHUP, lambda *_: None)
-    raise KeyboardInterrupt
 
 
 def _fail(message: str, code: ExitCode) -> NoReturn:

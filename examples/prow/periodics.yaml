@@ -9,7 +9,7 @@ periodics:
     decorate: true
     decoration_config: &decoration
       timeout: 3h
-      # After SIGTERM, the run takes its clusters down and writes the results so far.
+      # Once interrupted, the run takes its clusters down and writes the results so far.
       grace_period: 5m
     extra_refs: &repositories
       # The first is the working directory.

@@ -41,12 +41,17 @@ def wait_until_children_end(busy):
 
 
 @pytest.mark.parametrize(
-    ("send", "number"),
-    [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM), (os.killpg, signal.SIGHUP)],
-    ids=["INT", "TERM", "HUP"],
+    ("send", "numbers"),
+    [
+        pytest.param(os.killpg, [signal.SIGINT], id="INT"),
+        pytest.param(os.kill, [signal.SIGTERM], id="TERM"),
+        pytest.param(os.killpg, [signal.SIGHUP], id="HUP"),
+        pytest.param(os.kill, [signal.SIGINT, signal.SIGTERM], id="Prow"),
+    ],
 )
-def test_interruption(busy, cli, send, number):
-    send(busy.process.pid, number)
+def test_interruption(busy, cli, send, numbers):
+    for number in numbers:
+        send(busy.process.pid, number)
 
     cli.finish(busy.process, timeout=90).expect(130)
 
