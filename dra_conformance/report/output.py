@@ -35,7 +35,7 @@ _BEGINNINGS = {
 }
 _ALLURE_FILES = (f"{ALLURE_FOLDER}/categories.json", f"{ALLURE_FOLDER}/environment.properties")
 # Evidence is in a folder for each check, and in a merge also for each run.
-_EVIDENCE = ("objects.yaml", "events.txt", "driver-output.txt", "failing-line.txt", "*calls*.txt", "*.log")
+_EVIDENCE = ("*objects.yaml", "events.txt", "*-output.txt", "failing-line.txt", "*calls*.txt", "*.log")
 _OTHER_NAMES = (COVERAGE_FILE, *_ALLURE_FILES, *(f"evidence/**/[A-Z]*-[0-9]*/{name}" for name in _EVIDENCE))
 
 

@@ -182,6 +182,8 @@ def test_a_path_is_hidden_whole_and_a_nodes_own_stay(monkeypatch):
         ("junit.xml", '<testsuites name="tests of dra-conformance"/>'),
         ("allure-results/categories.json", "[]"),
         ("evidence/RPC-015/events.txt", "my notes"),
+        ("evidence/RPC-015/cluster-objects.yaml", "my notes"),
+        ("evidence/RPC-015/stand-ins-output.txt", "my notes"),
     ],
 )
 def test_a_file_that_we_did_not_write_is_never_replaced(cli, name, content):
