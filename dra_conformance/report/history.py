@@ -1,5 +1,6 @@
 """Checks by night, for each environment: since when each fails, and which are unstable."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -30,8 +31,6 @@ class Row:
     latest: CheckResult
     results: list[CheckResult | None]
     remarks: list[Remark]
-    differences: list[str]
-    """For a failing check: what changed in the environment as it began to fail."""
 
     @property
     def name(self) -> str:
@@ -47,9 +46,7 @@ class Row:
 
     @property
     def note(self) -> str:
-        changed = [f"Changed in between: {'; '.join(self.differences)}"] if self.differences else []
-        texts = [remark.text for remark in self.remarks]
-        return " ".join(f"{text}." for text in [*texts[:1], *changed, *texts[1:]])
+        return " ".join(f"{remark.text}." for remark in self.remarks)
 
 
 @dataclass(frozen=True)
@@ -68,8 +65,9 @@ class Grid:
 
     @property
     def summary(self) -> str:
-        states = [remark.state for row in self.notable for remark in row.remarks]
-        counts = [f"{states.count(state)} {state}" for state in STATES if state in states]
+        """Counts each check once."""
+        states = Counter(" and ".join(remark.state for remark in row.remarks) for row in self.notable)
+        counts = [f"{count} {state}" for state, count in states.items()]
         counts += [f"{len(self.steady)} steady"] if self.steady else []
         return "; ".join(filter(None, [self.absence, ", ".join(counts)])) or "no check ran"
 
@@ -96,7 +94,8 @@ def of(reports: Sequence[Report], by_night: list[nights.Night], last: Report) ->
     counted = f"The verdict is that of {dates[-1]} alone."
     if (reruns := len(parts[-1])) > 1:
         counted = f"The last {reruns} runs are of one night, so the verdict counts each check's worst outcome in them."
-        counted += " --nights would count only the last folder."
+        if all(len(part) == 1 for night in parts for part in night):
+            counted += " With --nights, only the last run counts."
     labels = dict(zip(map(runs.identity, last.merged), last.labels, strict=False))
     grids = [_grid(name, series, dates, labels) for name, series in _series(columns)]
     grids.sort(key=lambda grid: (bool(grid.absence), _urgency(grid.notable[0]) if grid.notable else len(STATES)))
@@ -193,9 +192,15 @@ def _row(latest: CheckResult, results: list[CheckResult | None], series: list[Re
         last = stretches[-2][-1] if turns else None
         before = ", its first result" if last is None else f"; last {_HOW_IT_ENDED[outcomes[last]]} on {dates[last]}"
         since = f"Fails{' (known)' * latest.is_known} since {dates[stretches[-1][0]]}"
-        remarks.append(Remark("failing", since + before))
+        remarks.append(Remark("failing", since + before + _listed("Changed in between", turns[-1] if turns else [])))
     if is_unstable:
-        remarks.append(Remark("unstable", f"Unstable: {_odd_ones_out([results[night] for night in judged])}"))
+        text = f"Unstable: {_odd_ones_out([results[night] for night in judged])}"
+        if not is_failing and (failures := [night for night in judged if outcomes[night] == "failed"]):
+            text += f"; last failed on {dates[failures[-1]]}"
+            # A single stretch may also be a regression that was soon reverted.
+            if len(stretches) == 3 and failures == stretches[1]:
+                text += _listed("Changed as it began to fail", turns[0])
+        remarks.append(Remark("unstable", text))
     elif turns and not is_failing:
         old, new = stretches[-2][0], stretches[-1][0]
         remarks.append(
@@ -206,7 +211,11 @@ def _row(latest: CheckResult, results: list[CheckResult | None], series: list[Re
         remarks.append(Remark("in error", f"Ends in error since {dates[its_nights[0]]}"))
     elif judged and now not in _JUDGED:
         remarks.append(Remark("no longer judged", f"{now.capitalize()} since {dates[its_nights[0]]}"))
-    return Row(latest, results, remarks, turns[-1] if is_failing and turns else [])
+    return Row(latest, results, remarks)
+
+
+def _listed(heading: str, differences: list[str]) -> str:
+    return f". {heading}: {'; '.join(differences)}" if differences else ""
 
 
 def _is_unstable(stretches: list[list[int]], turns: list[list[str]], outcomes: list[str]) -> bool:

@@ -122,7 +122,7 @@ def _row(cells: Iterable[str]) -> str:
 def _table(report: Report) -> Iterator[str]:
     counts: dict[str, Counter[str]] = {}
     for result in report.checks:
-        counts.setdefault(" ".join(filter(None, [result.suite, result.ran_on])), Counter())[result.outcome] += 1
+        counts.setdefault(", ".join(filter(None, [result.suite, result.ran_on])), Counter())[result.outcome] += 1
     yield f"| Suite | {' | '.join(OUTCOMES)} |"
     yield "|---|" + "--:|" * len(OUTCOMES)
     for name, count in counts.items():

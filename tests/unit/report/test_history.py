@@ -31,9 +31,16 @@ def signs_of(past):
         ("--.", "", ""),
         ("sss", "", ""),
         (".Es.", "", ""),
-        (".F.", "", "Unstable: failed in 1 of 3 runs."),
-        (".F.", "abc", "Unstable: failed in 1 of 3 runs."),
-        (".FF.", "", "Unstable: failed in 2 of 4 runs."),
+        (".F.", "", "Unstable: failed in 1 of 3 runs; last failed on 2027-01-02."),
+        (
+            ".F.",
+            "abc",
+            "Unstable: failed in 1 of 3 runs; last failed on 2027-01-02. "
+            "Changed as it began to fail: own kubelet from aaaaaaaa to bbbbbbbb.",
+        ),
+        (".F.F.", "abcde", "Unstable: failed in 2 of 5 runs; last failed on 2027-01-04."),
+        (".FF.", "", "Unstable: failed in 2 of 4 runs; last failed on 2027-01-03."),
+        (".g.", "abc", "Unstable: known-gap in 1 of 3 runs."),
         (".FF.", "abbc", "Failed from 2027-01-02, passed since 2027-01-04."),
         ("gg.", "", "Known-gap from 2027-01-01, passed since 2027-01-03."),
         ("-FF", "", "Fails since 2027-01-02, its first result."),
@@ -57,6 +64,12 @@ def test_what_is_said_of_a_check(signs, builds, note):
     assert [(row.signs, row.note) for row in (*grid.notable, *grid.steady) if row.name == "A-1"] == [(signs, note)]
 
 
+def test_the_summary_counts_each_check_once():
+    (grid,) = history_of(*(run(signs, day=day) for day, signs in enumerate([".F..", "F...", ".FF."], 1))).grids
+
+    assert grid.summary == "1 failing and unstable, 1 failing, 1 unstable, 1 steady"
+
+
 def test_a_known_race_is_steady_and_a_flake_within_a_night_is_not():
     race = result("R-1", "known-gap", gap=GapResult(id="G", link="l", state="open", race=True))
     flake = result("X-1", "failed", rounds=["passed", "failed"])
@@ -64,7 +77,9 @@ def test_a_known_race_is_steady_and_a_flake_within_a_night_is_not():
 
     (grid,) = history_of(*(run("", day=day, checks=some) for day, some in enumerate(checks, 1))).grids
 
-    assert [(row.name, row.note) for row in grid.notable] == [("X-1", "Unstable: failed in 1 of 4 runs.")]
+    assert [(row.name, row.note) for row in grid.notable] == [
+        ("X-1", "Unstable: failed in 1 of 4 runs; last failed on 2027-01-01.")
+    ]
 
 
 @given(st.data(), st.integers(2, 5), st.integers(0, 23))
@@ -132,6 +147,13 @@ def test_a_rerun_in_the_same_night_shows_in_the_history_and_hides_no_failure(cli
 
     assert "A-1  .F.  Unstable" in shown
     assert "The last 3 runs are of one night" in shown
+    assert "With --nights" in shown
+
+
+def test_nights_is_not_suggested_where_a_run_has_several_folders():
+    past = history_of(*(run(shard, hour=hour) for hour in (1, 2) for shard in (".-", "-.")))
+
+    assert past.notes == ["The last 2 runs are of one night, so the verdict counts each check's worst outcome in them."]
 
 
 def test_runs_that_look_like_a_matrix_can_be_declared_nights(cli):
