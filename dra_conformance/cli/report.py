@@ -11,6 +11,7 @@ from dra_conformance.errors import UsageError
 
 _RESULTS = "Results. Those of one night are merged, and several nights give a history."
 _NIGHTS = "Take each DIR as a night of its own, however close together they started."
+_MERGE = "Merge all, however far apart they started, such as to see a driver's versions side by side."
 
 
 def report(
@@ -19,6 +20,7 @@ def report(
     badge: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the badge, as SVG, to this file.")] = None,
     compare: Annotated[Path | None, typer.Option(metavar="DIR", help="List what changed since this run.")] = None,
     as_nights: Annotated[bool, typer.Option("--nights", help=_NIGHTS)] = False,
+    as_one: Annotated[bool, typer.Option("--merge", help=_MERGE)] = False,
     as_markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a CI summary.")] = False,
     details: Annotated[bool, flags.flag("details")] = False,
     schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of conformance.json.")] = False,
@@ -36,8 +38,10 @@ def report(
         return
     if not runs:
         raise UsageError("Name the folder of a run, such as one under reports/runs.")
-    outlines = [stored.outline(path) for path in runs] if len(runs) > 1 else []
-    by_night = (nights.one_each if as_nights else nights.group)(outlines) if outlines else [[0]]
+    if as_nights and as_one:
+        raise UsageError("--nights keeps the folders apart, and --merge joins them. Give one of the two.")
+    outlines = [stored.outline(path) for path in runs] if len(runs) > 1 and not as_one else []
+    by_night = (nights.one_each if as_nights else nights.group)(outlines) if outlines else [list(range(len(runs)))]
     loaded = [stored.load(runs[index]) for index in sorted(by_night[-1])]
     base = stored.outline(compare) if compare else None
     evidence = stored.gather_evidence(loaded)

@@ -166,6 +166,15 @@ def test_runs_that_look_like_a_matrix_can_be_declared_nights(cli):
     cli("report", "--nights", *names, undated).expect_error(2, "when each run started")
 
 
+def test_runs_that_look_like_nights_can_be_merged(cli):
+    names = saved(cli, run("F", driver="d", driver_version="1"), run(".", day=30, driver="d", driver_version="2"))
+
+    assert "History" in cli("report", *names).expect(0).stdout
+    assert "History" not in cli("report", "--merge", *names, "--out=out").expect(1).stdout
+    assert [one["driverVersion"] for one in Results(cli.out).report["merged"]] == ["1", "2"]
+    cli("report", "--merge", "--nights", *names).expect_error(2, "one of the two")
+
+
 def test_a_whole_matrix_that_is_rerun_with_another_build_shows_in_the_history():
     reports = [
         one
