@@ -116,10 +116,8 @@ class Applier:
                 raise CannotApply(SkipKind.CLUSTER_SETTING, reason)
             node = objects.field(pod_templates.any_template_of(body), ("spec", "nodeName"))
             if node and node not in usable:
-                raise ValueError(
-                    f"{_title(body)} is bound to {node}, and the check's nodes are {shown(usable)}. "
-                    f"Add the Node to the manifest, or pass replace={{{node!r}: node.name}}."
-                )
+                raise _not_a_node(f"{_title(body)} is bound to", node, usable)
+        _refuse_devices_out_of_reach(bodies, usable)
 
     def _reaches_others(self, body: Object) -> bool:
         """A Node would attract their pods, a PriorityClass preempt them, and a rule for every driver evict them."""
@@ -288,6 +286,21 @@ def _run_in_busybox(container: Object, image: str, script: str) -> None:
         container["command"] = ["sh" if program == "bash" else program, *command[1:]]
     else:
         container |= {"command": ["sh", "-c", script], "args": []}
+
+
+def _refuse_devices_out_of_reach(bodies: list[Object], usable: list[str]) -> None:
+    """The manifest's pods would be unschedulable with or without the bug, and its gap would never close."""
+    slices = [body for body in bodies if body["kind"] == kinds.SLICE.name]
+    nodes = [objects.field(body, ("spec", "nodeName")) for body in slices]
+    if nodes and all(node and node not in usable for node in nodes) and any(map(pod_templates.any_template_of, bodies)):
+        raise _not_a_node(f"{_title(slices[0])} is for", nodes[0], usable)
+
+
+def _not_a_node(what: str, node: str, usable: list[str]) -> ValueError:
+    return ValueError(
+        f"{what} {node}, and the check's nodes are {shown(usable)}. "
+        f"Add the Node to the manifest, or pass replace={{{node!r}: node.name}}."
+    )
 
 
 def _refuse_dropped_fields(made: AppliedObject, sent: object, stored: object) -> None:

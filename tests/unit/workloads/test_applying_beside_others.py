@@ -26,7 +26,11 @@ class Api:
         raise Created(body)
 
 
-def apply(kind, spec, namespace=None):
+def body_of(kind, spec, namespace=None):
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": "mine", "namespace": namespace}, "spec": spec}
+
+
+def apply(kind, spec, namespace=None, *, beside=()):
     cluster = SimpleNamespace(
         api=Api(),
         nodes=[SimpleNamespace(name="node-1", tolerations=[])],
@@ -35,8 +39,7 @@ def apply(kind, spec, namespace=None):
         handle=SimpleNamespace(workload_image="busybox", nodes=["node-1"]),
         owner_of_run=lambda: {"name": "run"},
     )
-    body = {"apiVersion": "v1", "kind": kind, "metadata": {"name": "mine", "namespace": namespace}, "spec": spec}
-    Workloads(cluster, "own", "run").apply(body)
+    Workloads(cluster, "own", "run").apply([body_of(kind, spec, namespace), *beside])
 
 
 @pytest.mark.parametrize(
@@ -79,3 +82,25 @@ def test_a_pod_keeps_to_the_checks_namespace_and_nodes():
     assert "'values': ['node-1']" in str(pod["spec"]["affinity"])
     with pytest.raises(ValueError, match="is bound to node-2, and the check's nodes are node-1"):
         apply("Pod", {"containers": [{"name": "main"}], "nodeName": "node-2"})
+
+
+def slices_for(*nodes):
+    return [body_of("ResourceSlice", {"driver": "my.example.com", "nodeName": node}) for node in nodes]
+
+
+def test_a_pod_whose_devices_are_all_on_the_reporters_nodes_is_refused():
+    with pytest.raises(ValueError, match=r"ResourceSlice mine is for kind-worker, .* replace=\{'kind-worker': node"):
+        apply("Pod", {"containers": [{"name": "main"}]}, beside=slices_for("kind-worker", "kind-worker2"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "nodes"),
+    [
+        ("Pod", {"containers": [{"name": "main"}]}, ["gone", "node-1"]),
+        ("Pod", {"containers": [{"name": "main"}]}, ["gone", None]),
+        ("DeviceClass", {}, ["gone"]),
+    ],
+)
+def test_a_slice_may_otherwise_be_for_a_node_that_is_gone(kind, spec, nodes):
+    with pytest.raises(Created):
+        apply(kind, spec, beside=slices_for(*nodes))
