@@ -19,6 +19,8 @@ versions:
     extended-resources: {gates: [DRAExtendedResource]}
     pod-resources: {gates: [KubeletPodResourcesDynamicResources, KubeletPodResourcesGet]}
   "1.35":
+    # Before this, a device's counters had to be in its own slice.
+    partitionable-devices: {gates: [DRAPartitionableDevices], names: {counters: own-slice}}
     device-health: {gates: [ResourceHealthStatus], names: {claim: template}}
     health-timeout: {gates: [ResourceHealthStatus]}
     taint-rules: {gates: [DRADeviceTaints, DRADeviceTaintRules], apis: [resource.k8s.io/v1alpha3]}
@@ -184,6 +186,126 @@ gaps:
     link: https://github.com/kubernetes/kubernetes/pull/139363
     open_in: [">=1.35.4,<=1.35.4"]
     unsure_in: [">=1.35.0,<1.35.12", ">=1.36.0,<1.36.8"]
+  count-beyond-slice-panics:
+    summary: The scheduler panics on a request for more devices than one slice holds
+    link: https://github.com/kubernetes/kubernetes/pull/133706
+    open_in: [">=1.34.0,<=1.34.3"]
+    unsure_in: [">=1.34.0,<1.35.12", ">=1.36.0,<1.36.8", ">=1.37.0,<1.37.3"]
+  capacity-of-another-device:
+    summary: The scheduler compares a request with the capacity of another device in the slice
+    link: https://github.com/kubernetes/kubernetes/pull/133706
+    open_in: [">=1.34.0,<=1.34.3"]
+    unsure_in: [">=1.34.0,<1.35.12", ">=1.36.0,<1.36.8", ">=1.37.0,<1.37.3"]
+  counts-overflow:
+    summary: The scheduler panics on a claim whose counts add up to more than 2^63-1
+    link: https://github.com/kubernetes/kubernetes/blob/v1.36.0/staging/src/k8s.io/dynamic-resource-allocation/structured/internal/experimental/allocator_experimental.go
+    open_in: [">=1.34.0,<=1.34.3"]
+    unsure_in: [">=1.34.0,<1.35.12", ">=1.36.0,<1.36.8", ">=1.37.0,<1.37.3"]
+  all-errs-on-incomplete-pool:
+    summary: "One node's incomplete pool keeps a claim with allocationMode: All off every node"
+    link: https://github.com/kubernetes/kubernetes/issues/141829
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12", ">=1.36.0,<=1.36.8", ">=1.37.0,<=1.37.3"]
+    unsure_in: [">=1.34.0,<1.38.0"]
+  all-errs-on-constraint:
+    summary: "One node whose devices miss a constraint keeps a claim with allocationMode: All off every node"
+    link: https://github.com/kubernetes/kubernetes/blob/v1.36.0/staging/src/k8s.io/dynamic-resource-allocation/structured/internal/experimental/allocator_experimental.go
+    open_in: *never-fixed
+    unsure_in: [">=1.34.0"]
+  capacity-overflows:
+    summary: A request that is rounded up past 2^63-1 is allocated, and consumes a negative capacity
+    link: https://github.com/kubernetes/kubernetes/issues/140441
+    open_in: *fixed-in-1-37
+    unsure_in: [">=1.34.0,<1.37.3"]
+  huge-capacity-errs:
+    summary: A request that one device cannot round up is a scheduler error, on every node
+    link: https://github.com/kubernetes/kubernetes/pull/140442
+    open_in: [">=1.37.0,<=1.37.3", ">=1.38.0,<=1.38.0"]
+    unsure_in: [">=1.34.0"]
+  count-repeats-a-device:
+    summary: A request for several devices gets several shares of one
+    link: https://github.com/kubernetes/kubernetes/pull/133678
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12"]
+    unsure_in: [">=1.34.0,<1.36.8", ">=1.37.0,<1.37.3"]
+  distinct-attribute-ignored:
+    summary: The scheduler does not enforce distinctAttribute
+    link: https://github.com/kubernetes/kubernetes/pull/135022
+    open_in: [">=1.34.0,<=1.34.3"]
+    unsure_in: [">=1.34.0,<1.35.12", ">=1.36.0,<1.36.8", ">=1.37.0,<1.37.3"]
+  distinct-attribute-forgets-devices:
+    summary: distinctAttribute compares a device with only the last device of each request
+    link: https://github.com/kubernetes/kubernetes/pull/140600
+    open_in: *fixed-in-1-37
+    unsure_in: [">=1.34.0,<1.37.3"]
+  outdated-slice-is-used:
+    summary: The scheduler allocates from a pool's old generation if the new one is for other nodes
+    link: https://github.com/kubernetes/kubernetes/pull/135056
+    open_in: *never-fixed
+    unsure_in: [">=1.34.0"]
+  capacity-name-needs-same-spelling:
+    summary: A capacity that is requested with the driver's domain does not match the same name without it
+    link: https://github.com/kubernetes/kubernetes/issues/140650
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12", ">=1.36.0,<=1.36.8", ">=1.37.0,<=1.37.3"]
+    unsure_in: [">=1.34.0,<1.38.0"]
+  admin-access-needs-counters:
+    summary: Admin access to a device is refused if its counters are in use
+    link: https://github.com/kubernetes/kubernetes/issues/140729
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12", ">=1.36.0,<=1.36.8", ">=1.37.0,<=1.37.3"]
+    unsure_in: [">=1.34.0,<1.38.0"]
+  admin-access-takes-the-device:
+    summary: Admin access keeps a device from the later claims of the same pod
+    link: https://github.com/kubernetes/kubernetes/blob/v1.36.0/staging/src/k8s.io/dynamic-resource-allocation/structured/internal/experimental/allocator_experimental.go
+    open_in: [">=1.34.0,<=1.34.3", ">=1.37.0,<=1.37.3"]
+    unsure_in: [">=1.34.0,<1.38.0"]
+  counters-of-another-driver:
+    summary: The scheduler mixes up the counters of two drivers whose pools have the same name
+    link: https://github.com/kubernetes/kubernetes/issues/140434
+    open_in: [">=1.35.0,<=1.35.12"]
+    unsure_in: [">=1.34.0,<1.36.8", ">=1.37.0,<1.37.3"]
+  refused-device-keeps-counters:
+    summary: A device that is passed over for a taint or a constraint keeps its counters booked
+    link: https://github.com/kubernetes/kubernetes/pull/140431
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12"]
+    unsure_in: [">=1.34.0,<1.36.8", ">=1.37.0,<1.37.3"]
+  negative-capacity-is-allocated:
+    summary: A request for a negative capacity is allocated, and so adds to the device's capacity
+    link: https://github.com/kubernetes/kubernetes/issues/140468
+    open_in: *fixed-in-1-37
+    unsure_in: [">=1.34.0,<1.37.3"]
+  huge-counters-are-overwritten:
+    summary: The scheduler's arithmetic overwrites a counter of more than 18 digits, and then overbooks it
+    link: https://github.com/kubernetes/kubernetes/pull/140518
+    open_in: *fixed-in-1-37
+    unsure_in: [">=1.34.0,<1.37.3"]
+  each-share-consumes-counters:
+    summary: Each share of a device consumes the device's counters again
+    link: https://github.com/kubernetes/kubernetes/pull/134103
+    open_in: [">=1.34.0,<=1.34.3"]
+    unsure_in: [">=1.34.0,<1.35.12", ">=1.36.0,<1.36.8", ">=1.37.0,<1.37.3"]
+  all-skips-a-full-device:
+    summary: "allocationMode: All leaves out a matching device whose capacity is in use, and succeeds"
+    link: https://github.com/kubernetes/kubernetes/blob/v1.36.0/staging/src/k8s.io/dynamic-resource-allocation/structured/internal/experimental/allocator_experimental.go
+    open_in: *fixed-in-1-37
+    unsure_in: [">=1.34.0,<1.37.3"]
+  mapping-overflows:
+    summary: A claim that maps to more than 2^63-1 of a node's resource is taken to fit
+    link: https://github.com/kubernetes/kubernetes/blob/v1.36.0/pkg/scheduler/framework/plugins/dynamicresources/nodeallocatabledynamicresources.go
+    open_in: [">=1.36.0,<=1.36.8", ">=1.37.0,<=1.37.3"]
+    unsure_in: [">=1.34.0,<1.38.0"]
+  mapping-of-another-driver:
+    summary: The scheduler books the node's resources of another driver's device that has the same pool and name
+    link: https://github.com/kubernetes/kubernetes/issues/140460
+    open_in: [">=1.36.0,<=1.36.8"]
+    unsure_in: [">=1.34.0,<1.37.3"]
+  freed-cpus-wake-no-claim:
+    summary: A pod whose claim lacks a node's CPUs or memory is not tried again when a pod without claims frees them
+    link: https://github.com/kubernetes/kubernetes/blob/v1.36.0/pkg/scheduler/framework/plugins/dynamicresources/dynamicresources.go
+    open_in: [">=1.36.0,<=1.36.8", ">=1.37.0,<=1.37.3", ">=1.38.0,<=1.38.0"]
+    unsure_in: [">=1.34.0"]
+  admin-access-needs-capacity:
+    summary: Admin access to a device is refused if its capacity is in use
+    link: https://github.com/kubernetes/kubernetes/blob/v1.36.0/staging/src/k8s.io/dynamic-resource-allocation/structured/internal/experimental/allocator_experimental.go
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12", ">=1.36.0,<=1.36.8", ">=1.37.0,<=1.37.3"]
+    unsure_in: [">=1.34.0,<1.38.0"]
   device-allocated-twice:
     summary: In a burst of pods, a race in the scheduler can give one device to two claims
     link: https://github.com/kubernetes/kubernetes/pull/136269

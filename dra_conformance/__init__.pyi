@@ -28,6 +28,7 @@ from .failures import set_up as set_up
 from .fakes.device_plugin import DevicePlugin as DevicePlugin
 from .fakes.fake import FakeDriver as FakeDriver
 from .fakes.launcher import Drivers as Drivers
+from .plugin.allocator import Allocator as Allocator
 from .plugin.exploration import Chaos as Chaos
 from .plugin.gaps import KnownGap as KnownGap
 from .plugin.record import Measure as Measure

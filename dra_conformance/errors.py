@@ -46,7 +46,7 @@ class DriverDidNotStart(DriverFault):
 
 
 class MetKnownGap(Exception):
-    """A known gap of Kubernetes keeps the check from judging the driver."""
+    """A known gap of Kubernetes keeps the check from judging the driver, or is all that a search has found."""
 
     def __init__(self, gap: str, message: str) -> None:
         super().__init__(message)

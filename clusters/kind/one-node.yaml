@@ -30,7 +30,8 @@ kubeadmConfigPatches:
     apiServer:
       extraArgs: {enable-priority-and-fairness: "false"}
     scheduler:
-      extraArgs: {leader-elect: "false", v: "2"}
+      # At the stock 50 requests a second, the allocation suite would mostly wait for the scheduler's writes.
+      extraArgs: {leader-elect: "false", kube-api-qps: "1000", kube-api-burst: "1000", v: "2"}
     controllerManager:
       extraArgs:
         leader-elect: "false"

@@ -27,6 +27,9 @@ kube-apiserver:
 kube-scheduler:
   leader-elect: "false"
   secure-port: 0
+  # At the stock 50, the allocation suite would spend most of its time waiting for the scheduler's writes.
+  kube-api-qps: 1000
+  kube-api-burst: 1000
   v: 2
 
 kube-controller-manager:

@@ -25,7 +25,8 @@ Level = Literal["must", "should"]
 
 CONFORMANCE = "conformance"
 CHAOS = "chaos"
-DEFAULT_SUITES = ("prepare", "health", "admission", "accounting", "cleanup", CONFORMANCE)
+ALLOCATION = "allocation"
+DEFAULT_SUITES = ("prepare", "health", "admission", "accounting", ALLOCATION, "cleanup", CONFORMANCE)
 SUITES = (*DEFAULT_SUITES, CHAOS)
 # The order of the conformance suite: what others rest on comes first.
 _GROUPS = (
@@ -66,6 +67,12 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     each_kind: bool = False
     # That of `wants` or `describes`, unless clusters/versions.yaml has it.
     own_gap: Gap | None = None
+    meets: tuple[str, ...] = ()
+
+    @property
+    def gaps(self) -> tuple[str, ...]:
+        """Those that it shows to be open or closed."""
+        return (self.wants,) if self.wants else self.meets
 
     def described(self) -> dict[str, object]:
         """The fields that its results carry."""
@@ -99,6 +106,7 @@ def check(
     slow_to_fail: bool = False,
     parts: int = 1,
     each_kind: bool = False,
+    meets: tuple[str, ...] = (),
 ) -> Callable[[F], F]:
     """Make a test function a check. Its suite is the folder that it is in.
 
@@ -121,6 +129,10 @@ def check(
     slow_to_fail  it fails only after minutes, so it starts first
     parts         among how many workers a sweep's cases are dealt out
     each_kind     it runs again on each further kind of device; a sweep does if the kind's steps differ
+
+    For the allocation suite:
+
+    meets  the known gaps that it tries, and that its search then goes on past
     """
     if not re.fullmatch(r"[A-Z][A-Z0-9]{0,11}-[0-9]{1,6}", id):
         raise ValueError(f"A check's id looks like PREP-001; got {id!r}")
@@ -157,6 +169,7 @@ def check(
             slow_to_fail=slow_to_fail,
             parts=parts,
             each_kind=each_kind,
+            meets=meets,
         )
         setattr(function, _ATTRIBUTE, declared)
         return function
@@ -216,19 +229,19 @@ def gap_names(asked: tuple[str, ...]) -> tuple[str, ...]:
     """`--expect-closed` values in their proper spelling. One that no shipped check has may be a user's own."""
     if not asked:
         return ()
-    known = {name.lower(): name for check in catalogue() if check.wants for name in (check.wants, check.id)}
+    known = {name.lower(): name for check in catalogue() if check.gaps for name in (*check.gaps, check.id)}
     return tuple(known.get(name.lower(), name) for name in asked)
 
 
 def require_provers(asked: tuple[str, ...], running: Sequence[Check]) -> None:
     """Each `--expect-closed` value must name the gap of a check that runs, or that check."""
     for name in gap_names(asked):
-        if any(check.wants and name in (check.id, check.wants) for check in running):
+        if any(check.gaps and name in (check.id, *check.gaps) for check in running):
             continue
-        if provers := [check.id for check in catalogue() if check.wants and name in (check.id, check.wants)]:
+        if provers := [check.id for check in catalogue() if check.gaps and name in (check.id, *check.gaps)]:
             raise UsageError(f"--expect-closed {name} needs {' or '.join(provers)} among the checks that run.")
-        wanting = [check for check in running if check.wants] or [check for check in catalogue() if check.wants]
-        known = dict.fromkeys(str(one) for check in wanting for one in (check.wants, check.id))
+        wanting = [check for check in running if check.gaps] or [check for check in catalogue() if check.gaps]
+        known = dict.fromkeys(one for check in wanting for one in (*check.gaps, check.id))
         raise UsageError(f"--expect-closed takes one of {', '.join(known)}; got {name!r}.")
 
 

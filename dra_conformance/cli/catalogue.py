@@ -39,7 +39,7 @@ def list_checks(
             "slow_to_fail",
             "parts",
         )
-        internal += ("own_gap",)
+        internal += ("own_gap", "meets")
         described = (msgspec.to_builtins(check) for check in listed)
         public = [{key: fact for key, fact in check.items() if key not in internal} for check in described]
         print(json.dumps(public, indent=1))

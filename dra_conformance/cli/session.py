@@ -16,7 +16,7 @@ from dra_conformance.kube.api import load_client
 from dra_conformance.options.table import RunOptions
 from dra_conformance.plugin import own_checks
 from dra_conformance.plugin.controller import RunController
-from dra_conformance.plugin.selection import is_seeded
+from dra_conformance.plugin.selection import explores
 from dra_conformance.report import terminal
 from dra_conformance.report.output import PAGE_FILE, REPORT_FILE, OutputFolder
 
@@ -51,7 +51,7 @@ def run_checks(
 ) -> int:
     """`selected` was made of `own`, and of the suites and ids in `selection`."""
     console = Console(highlight=False, soft_wrap=True)
-    if any(map(is_seeded, selected)) or options.shuffle:
+    if explores(selected) or options.shuffle:
         console.print(f"Seed: {options.seed}")
     # With arguments, pytest may itself write to the terminal.
     progress = Progress(console, {check.id: check.takes for check in selected}, live=not pytest_arguments)

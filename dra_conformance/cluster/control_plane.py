@@ -50,6 +50,10 @@ class ControlPlane:
         self.stop(component)
         self.start(component, may_exit=may_exit)
 
+    def has_exited(self, component: Component) -> bool:
+        """Since it was started with `may_exit`."""
+        raise HarnessError(f"The {self._cluster.handle.backend} backend cannot watch {component}.")
+
     def downgrade(self) -> None:
         """Run the minor version before the run's, on the same etcd."""
         self._change_version(previous_minor=True)

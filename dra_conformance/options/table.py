@@ -288,8 +288,14 @@ class RunOptions(ClusterOptions):
         lambda: random.SystemRandom().randrange(1_000_000),
         "Repeat the random order, chaos's steps or allocation's worlds of the run that printed this seed.",
         "N",
-        more="It fixes the order in which checks start, but not how they overlap in time.",
+        more="It fixes the order in which checks start, but not how they overlap in time. Without it or "
+        "`--shuffle`, allocation has the worlds of seed 0.",
     )
+
+    @property
+    def seed_of_worlds(self) -> int:
+        """Unless chance is asked for, each run has the same worlds."""
+        return self.seed if self.shuffle else 0
 
     @classmethod
     def from_parsed(cls, parsed: Mapping[str, Any]) -> Self:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from dra_conformance.explore.demos import Demos
     from dra_conformance.explore.soak import Soak
     from dra_conformance.explore.sweeps import Sweeps
+    from dra_conformance.plugin.allocator import Allocator
     from dra_conformance.plugin.context import CheckContext
     from dra_conformance.plugin.exploration import Chaos
     from dra_conformance.plugin.shared_discovery import Outcome
@@ -142,16 +143,34 @@ def subject(request: pytest.FixtureRequest, dra_context: CheckContext) -> Subjec
 
 @pytest.fixture
 def dra_chaos(
-    request: pytest.FixtureRequest, dra_context: CheckContext, subject: Subject, capsys: pytest.CaptureFixture[str]
+    request: pytest.FixtureRequest, dra_context: CheckContext, subject: Subject, dra_say: Callable[[str], None]
 ) -> Chaos:
     """The run's random sequence, for the driver under test. For the chaos suite only."""
     from dra_conformance.plugin.exploration import Chaos
+
+    return Chaos(dra_context, request.config.stash[WORKER_CONFIG], Measure(record_of(request.node)), dra_say)
+
+
+@pytest.fixture
+def dra_allocator(
+    request: pytest.FixtureRequest, dra_context: CheckContext, dra_say: Callable[[str], None]
+) -> Allocator:
+    """Has the scheduler play the run's worlds. For the allocation suite only."""
+    from dra_conformance.plugin.allocator import Allocator
+
+    declared, run = declared_on(request.function), request.config.stash[WORKER_CONFIG]
+    return Allocator(declared.id if declared else "", dra_context, run, record_of(request.node), dra_say)
+
+
+@pytest.fixture
+def dra_say(capsys: pytest.CaptureFixture[str]) -> Callable[[str], None]:
+    """Tells the user something at once. For the other fixtures only."""
 
     def say(news: str) -> None:
         with capsys.disabled():
             print(news, file=sys.stderr, flush=True)
 
-    return Chaos(dra_context, request.config.stash[WORKER_CONFIG], Measure(record_of(request.node)), say)
+    return say
 
 
 @pytest.fixture

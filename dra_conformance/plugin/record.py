@@ -48,6 +48,8 @@ class Record:
     cases: CaseIds | None = None
     measurements: list[dict[str, object]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # Text by file name, which joins the evidence whatever the outcome.
+    files: dict[str, str] = field(default_factory=dict)
     coverage: Coverage = field(default_factory=Coverage)
     races: list[Race] = field(default_factory=list)
     leak: str | None = None
@@ -85,7 +87,7 @@ class Record:
             check=check,
             variant=variant,
             parts=parts,
-            ending=replace(self.ending, gap=self.ending.gap or self.gap),
+            ending=replace(self.ending, gap=self.ending.gap or self.gap, evidence=self.ending.evidence | self.files),
             cases=self.cases,
             races=tuple(self.races),
             leak=self.leak,

@@ -98,7 +98,7 @@ class Results:
         ran = {one.check.id for one in observations} | {check_id for check_id, _ in self._told}
         scope = [checks.CONFORMANCE] if self._driver else []
         left_out = [check for check in checks.select(scope, slow=options.slow) if check.id not in ran]
-        is_random = options.shuffle or any(selection.is_seeded(one.check) for one in observations)
+        is_random = options.shuffle or selection.explores([one.check for one in observations])
         run = Report(
             verdict="error",
             problem=problem or self._unproven_closure(),
@@ -144,6 +144,8 @@ class Results:
     def _unproven_closure(self) -> str | None:
         endings = [(one.check.id, control.explained(one.ending)) for one in self._observations]
         tried = {name for check_id, one in endings if one.gap and not one.error for name in (check_id, one.gap.id)}
+        searched = (one.check for one in self._observations if one.measurements and one.check.meets)
+        tried |= {name for check in searched for name in (check.id, *check.meets)}
         untried = [name for name in self._options.expect_closed if name not in tried]
         return f"No check got as far as showing whether {', '.join(untried)} is closed." if untried else None
 

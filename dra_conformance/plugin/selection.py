@@ -8,8 +8,6 @@ from dra_conformance.errors import UsageError
 from dra_conformance.options.table import RunOptions
 from dra_conformance.plugin.own_checks import Found
 
-_ALLOCATION = "allocation"
-
 
 def checks_for(words: list[str], options: RunOptions, own: Found | None = None) -> list[Check]:
     """`words` are suites and ids, and `own` is what was found in the paths beside them."""
@@ -51,18 +49,15 @@ def share_of(selected: list[Check], options: RunOptions) -> list[Check]:
     return share
 
 
-def is_seeded(check: Check) -> bool:
-    return check.suite in (checks.CHAOS, _ALLOCATION)
-
-
 def flags_to_repeat(check: Check, options: RunOptions) -> list[str]:
     """What `run` needs to repeat this check, beyond what it needs for any."""
     flags = [
-        f"--expect-closed={name}" for name in dict.fromkeys(options.expect_closed) if name in (check.id, check.wants)
+        f"--expect-closed={name}" for name in dict.fromkeys(options.expect_closed) if name in (check.id, *check.gaps)
     ]
-    flags += [f"--seed={options.seed}"] if is_seeded(check) else []
+    is_seeded = check.suite == checks.CHAOS or (check.suite == checks.ALLOCATION and options.shuffle)
+    flags += [f"--seed={options.seed}"] if is_seeded else []
     flags += [f"--steps={shlex.quote(options.steps)}"] if check.suite == checks.CHAOS and options.steps else []
-    return flags + ([f"--worlds={options.worlds}"] if check.suite == _ALLOCATION else [])
+    return flags + ([f"--worlds={options.worlds}"] if check.suite == checks.ALLOCATION else [])
 
 
 def explores(selected: list[Check]) -> bool:

@@ -15,7 +15,7 @@ from dra_conformance.catalogue import checks
 from dra_conformance.verdict.model import Report
 from tools.checkout import NATIVE
 
-SUITES = ["prepare", "health", "admission", "accounting", "cleanup"]
+SUITES = ["prepare", "health", "admission", "accounting", "allocation", "cleanup"]
 LOOPBACK = "0100007F"
 EVERY_CHECK = checks.select(SUITES)
 MEASURING = ("PREP-003", "ACCT-001")

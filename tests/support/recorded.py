@@ -10,9 +10,10 @@ def recorded_outcome(check, version):
         return "skipped"
     if check.needs.upgrades and not kubernetes.release_before(version):
         return "skipped"
-    return "known-gap" if check.wants and versions.gaps()[check.wants].is_open_in(version, features) else "passed"
+    is_open = any(versions.gaps()[gap].is_open_in(version, features) for gap in check.gaps)
+    return "known-gap" if is_open else "passed"
 
 
 def may_show_gap(check, version):
     """Also true where the record is unsure, as it is of a race."""
-    return bool(check.wants) and versions.gaps()[check.wants].may_be_open_in(version, versions.requirements(version))
+    return any(versions.gaps()[gap].may_be_open_in(version, versions.requirements(version)) for gap in check.gaps)

@@ -52,5 +52,5 @@ def test_every_check_names_its_source():
 
 
 def test_gaps_and_checks_match():
-    assert {check.wants for check in checks.catalogue()} - {None} == set(versions.gaps())
+    assert {gap for check in checks.catalogue() for gap in check.gaps} == set(versions.gaps())
     assert {check.describes for check in checks.catalogue()} - {None} <= set(versions.gaps())

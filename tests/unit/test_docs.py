@@ -75,7 +75,7 @@ def parse(arguments):
     command, arguments = subcommand(arguments)
     given = command.make_context(command.name, arguments).params
     named = [*(given.get("selection") or ()), *filter(None, [given.get("check_id")])]
-    checks.select(named, features=given.get("feature") or ())
+    checks.select([word for word in named if not (CHECKOUT / word).exists()], features=given.get("feature") or ())
     checks.require_provers(tuple(given.get("expect_closed") or ()), checks.catalogue())
     chaos.read(given.get("steps"), seed=0)
 

@@ -22,6 +22,7 @@ until pgrep -f "^$1 " > /dev/null; do sleep 0.2; done
 until kubectl --kubeconfig=admin.conf --server="https://127.0.0.1:${2%/*}" --insecure-skip-tls-verify \\
     get --raw="/${2#*/}" > /dev/null 2>&1 || ! pgrep -f "^$1 " > /dev/null; do sleep 1; done
 """
+_PROCESS_ID = 'pgrep -f "^$1 " || true'
 # The port and the path that show that it is at work. The API server's are the same on every backend.
 _READINESS = {"kube-scheduler": "10259/readyz", "kube-controller-manager": "10257/healthz"}
 
@@ -30,16 +31,22 @@ class KindControlPlane(ControlPlane):
     def __init__(self, cluster: Cluster, plan: KindPlan) -> None:
         super().__init__(cluster)
         self._plan = plan
+        self._started: dict[Component, str] = {}
 
     def _stop(self, component: Component) -> None:
         self._run(_STOP, "stop", component)
 
     def _start(self, component: Component, *, may_exit: bool, previous_minor: bool) -> None:
         self._run(_START, "start", component)
+        self._started[component] = self._run(_PROCESS_ID, "find", component)
 
-    def _run(self, script: str, verb: str, component: Component) -> None:
+    def has_exited(self, component: Component) -> bool:
+        """The kubelet may have started another."""
+        return self._run(_PROCESS_ID, "find", component) != self._started[component]
+
+    def _run(self, script: str, verb: str, component: Component) -> str:
         command = ["exec", self._plan.control_plane, "sh", "-c", script, "sh", component, _READINESS.get(component, "")]
         try:
-            self._plan.engine.run(*command, deadline=Deadline.CLUSTER_START)
+            return self._plan.engine.run(*command, deadline=Deadline.CLUSTER_START)
         except (EngineError, OSError) as error:
             raise ClusterDown(f"Cannot {verb} {component}: {self._cluster.diagnose() or error}") from None

@@ -66,9 +66,12 @@ class NativeControlPlane(ControlPlane):
     def _start(self, component: Component, *, may_exit: bool, previous_minor: bool) -> None:
         self._tell("start_component", name=component, may_exit=may_exit, previous_minor=previous_minor)
 
-    def _tell(self, method: str, **arguments: object) -> None:
+    def has_exited(self, component: Component) -> bool:
+        return not self._tell("is_running", name=component)
+
+    def _tell(self, method: str, **arguments: object) -> Any:
         socket = plan.control_plane_socket(self._cluster.folder.path)
-        _control(self._cluster, socket, "the control plane", method, **arguments)
+        return _control(self._cluster, socket, "the control plane", method, **arguments)
 
 
 def _control(cluster: ClusterAccess, socket: Path, place: str, method: str, **arguments: object) -> Any:

@@ -71,6 +71,7 @@ class ControlPlaneSupervisor:
             "power_off": self._power_off,
             "stop_component": self._stop_component,
             "start_component": partial(self._restart_component, api),
+            "is_running": self._services.is_running,
             "serve_services": self._serve_services,
             "ping": lambda: None,
         }

@@ -119,7 +119,7 @@ def test_list_and_explain_take_paths(cli, write):
 
 
 def test_a_seeded_check_is_rerun_with_its_seed():
-    options, any_check = RunOptions(seed=7, worlds=20, steps="3"), checks.catalogue()[0]
+    options, any_check = RunOptions(seed=7, shuffle=True, worlds=20, steps="3"), checks.catalogue()[0]
 
     flags = [flags_to_repeat(replace(any_check, suite=suite), options) for suite in ("health", "chaos", "allocation")]
 

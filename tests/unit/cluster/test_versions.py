@@ -83,7 +83,9 @@ def test_the_docs_show_of_real_runs_what_the_table_records():
     generated = (CHECKOUT / "docs/versions.md").read_text().partition(by_version.BEGIN)[2].partition(by_version.END)[0]
     head, _, *rows, _ = (line.strip("| ").split(" | ") for line in generated.strip().splitlines())
     words = {"passed": "holds", "known-gap": "**gap**", "skipped": "-"}
-    behaviour = [check for check in checks.select([], slow=True) if check.suite != checks.CONFORMANCE]
+    behaviour = [
+        check for check in checks.select([], slow=True) if check.suite not in (checks.CONFORMANCE, checks.ALLOCATION)
+    ]
     expected = {check.id: [words[recorded_outcome(check, version)] for version in head[2:]] for check in behaviour}
 
     assert head[2:] == [str(kubernetes.release_named(f"1.{minor}")) for minor in range(34, 34 + len(head[2:]))]
