@@ -26,7 +26,12 @@ versions:
     taint-rules: {gates: [DRADeviceTaints, DRADeviceTaintRules], apis: [resource.k8s.io/v1alpha3]}
     # Before this, the scheduler's limit is fixed at 10 minutes.
     binding-timeout: {gates: [DRADeviceBindingConditions, DRAResourceClaimDeviceStatus]}
+    # A ResourceQuota on an extended resource also counts claims.
+    extended-resource-quota: {gates: [DRAExtendedResource]}
+    # A DeviceClass serves a name of which a node has 0, as it has once a device plugin has gone.
+    extended-resource-takeover: {gates: [DRAExtendedResource]}
   "1.36":
+    gang-scheduling: {gates: [GenericWorkload, GangScheduling], apis: [scheduling.k8s.io/v1alpha2]}
     health-message: {gates: [ResourceHealthStatus, ResourceHealthStatusMessage]}
     taint-rules:
       gates: [DRADeviceTaints, DRADeviceTaintRules]
@@ -42,6 +47,7 @@ versions:
         # In an entry of a pod's status.nodeAllocatableResourceClaimStatuses.
         amounts: resources
   "1.37":
+    gang-scheduling: {gates: [GenericWorkload], apis: [scheduling.k8s.io/v1beta1]}
     health-v1: {gates: [ResourceHealthStatus]}
     optional-node-operations: {gates: [DRAOptionalNodeOperations]}
     taint-rules:
@@ -55,6 +61,7 @@ versions:
         per-device: nodeAllocatableResources.*.mapping.deviceMultiplier
         amounts: mapping
   "1.38":
+    preemption: {gates: [DRAPreemption]}
     node-allocatable:
       gates: [DRANodeAllocatableResources]
       names:
@@ -74,6 +81,9 @@ on_by_default_from:
   DRANodeAllocatableResources: null
   DRAOptionalNodeOperations: null
   DRAPartitionableDevices: "1.36"
+  DRAPreemption: null
+  GangScheduling: null
+  GenericWorkload: null
   ResourceHealthStatus: "1.36"
 
 # For each version of the CDI specification, the first release of a container runtime that loads it.
@@ -317,3 +327,48 @@ gaps:
     link: https://github.com/kubernetes/enhancements/issues/4816
     open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12"]
     unsure_in: [">1.34.3,<1.36.8"]
+  time-out-is-unschedulable:
+    summary: A pod whose search for devices timed out is Unschedulable, and waits for a change in the cluster
+    link: https://github.com/kubernetes/kubernetes/pull/137607
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12"]
+    unsure_in: [">1.34.3,<1.36.0"]
+  KEP-5690:
+    summary: The scheduler preempts no pod for the sake of its devices
+    link: https://github.com/kubernetes/enhancements/issues/5690
+    open_in: [">=1.34.0"]
+    closed_by: preemption
+  gang-conflicts-with-itself:
+    summary: A pod of a gang fails to bind because another pod of the gang has allocated their claim
+    link: https://github.com/kubernetes/kubernetes/issues/140053
+    open_in: [">=1.36.0,<=1.36.8", ">=1.37.0,<=1.37.3", ">=1.38.0,<=1.38.0"]
+    unsure_in: [">1.36.8"]
+  name-stays-with-device-plugin:
+    summary: A node that has 0 of a device plugin's resource cannot serve that name from a DeviceClass
+    link: https://github.com/kubernetes/kubernetes/pull/133784
+    open_in: [">=1.34.0,<=1.34.3"]
+    unsure_in: [">1.34.3,<1.35.0"]
+  kubelet-calls-old-device-plugin:
+    summary: The kubelet takes a DRA device for one of the device plugin that had its name, and cannot start the container
+    link: https://github.com/kubernetes/kubernetes/pull/141426
+    open_in: [">=1.35.0,<=1.35.12", ">=1.36.0,<=1.36.8", ">=1.37.0,<=1.37.3"]
+    unsure_in: [">1.35.12,<1.38.0"]
+  deleted-class-takes-the-name:
+    summary: Deleting one of two DeviceClasses with the same extendedResourceName leaves the resource unserved
+    link: https://github.com/kubernetes/kubernetes/pull/141110
+    open_in: [">=1.35.0,<=1.35.12", ">=1.36.0,<=1.36.8", ">=1.37.0,<=1.37.3"]
+    unsure_in: [">1.35.12,<1.38.0"]
+  mapped-extended-resource:
+    summary: A pod is never bound if its extended resource is mapped to the node's CPUs
+    link: https://github.com/kubernetes/kubernetes/issues/141467
+    open_in: [">=1.36.0,<=1.36.8", ">=1.37.0,<=1.37.3"]
+    unsure_in: [">1.36.8,<1.38.0"]
+  claims-escape-quota:
+    summary: Any number of claims that say they are for one pod's extended resource are exempt from the ResourceQuota
+    link: https://github.com/kubernetes/kubernetes/issues/135404
+    open_in: [">=1.35.0,<=1.35.12"]
+    unsure_in: [">1.35.12,<1.36.0"]
+  empty-selector-is-silent:
+    summary: A DeviceTaintRule with an empty selector taints every device, and the API server does not warn of it
+    link: https://github.com/kubernetes/kubernetes/issues/141422
+    open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12", ">=1.36.0,<=1.36.8", ">=1.37.0,<=1.37.3"]
+    unsure_in: [">1.34.3,<1.38.0"]

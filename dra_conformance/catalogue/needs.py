@@ -24,6 +24,10 @@ class Feature(StrEnum):
     EXTENDED_RESOURCES = "extended-resources"
     POD_RESOURCES = "pod-resources"
     OPTIONAL_NODE_OPERATIONS = "optional-node-operations"
+    EXTENDED_RESOURCE_QUOTA = "extended-resource-quota"
+    EXTENDED_RESOURCE_TAKEOVER = "extended-resource-takeover"
+    GANG_SCHEDULING = "gang-scheduling"
+    PREEMPTION = "preemption"
 
 
 class Settings(msgspec.Struct, frozen=True):

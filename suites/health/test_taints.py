@@ -208,3 +208,52 @@ def test_no_execute_on_extended_resource(driver: FakeDriver, workloads: Workload
     control.wait_until_being_deleted()
     with gap:
         pod.wait_until_being_deleted(before=control.disappearance())
+
+
+EMPTY_SELECTOR = """
+apiVersion: resource.k8s.io/v1
+kind: DeviceTaintRule
+metadata: {name: every-device}
+spec: {deviceSelector: {}, taint: {key: example.com/maintenance, effect: NoExecute}}
+"""
+WHOLE_CLUSTER = Needs(features=RULES.features, cluster_wide=True)
+
+
+@check(
+    "HLTH-031",
+    "A NoExecute DeviceTaintRule with an empty selector evicts the pods of every driver, and none without a claim",
+    source="https://github.com/kubernetes/kubernetes/issues/141422",
+    needs=WHOLE_CLUSTER,
+    takes=8,
+)
+def test_empty_selector(drivers: Drivers, workloads: Workloads) -> None:
+    # The API specifies this, and upstream answered the report with a warning.
+    pods = [workloads.running_pod(claim=drivers.start().claim()) for _ in range(2)]
+    without_claim = workloads.running_pod()
+
+    workloads.apply(EMPTY_SELECTOR)
+
+    for pod in pods:
+        pod.wait_until_being_deleted()
+    without_claim.stays_running(until=pods[-1].disappearance())
+
+
+@check(
+    "HLTH-032",
+    "The API server warns of a DeviceTaintRule with an empty selector",
+    source="https://github.com/kubernetes/kubernetes/pull/141831",
+    needs=WHOLE_CLUSTER,
+    wants="empty-selector-is-silent",
+    takes=1,
+)
+def test_warning_of_empty_selector(workloads: Workloads, gap: KnownGap) -> None:
+    narrow = EMPTY_SELECTOR.replace("{}", "{driver: none.example.com}").replace("every-device", "one-driver")
+    # An API version that is deprecated has a warning of its own.
+    usual = workloads.apply(narrow).get("DeviceTaintRule").warnings
+
+    warnings = workloads.apply(EMPTY_SELECTOR).get("DeviceTaintRule").warnings
+
+    with gap:
+        assert any("deviceSelector" in one for one in warnings if one not in usual), expected(
+            "a warning about spec.deviceSelector, which a rule for one driver does not get", warnings
+        )

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from dra_conformance import Drivers, FakeDriver, Node
+from dra_conformance import Drivers, FakeDriver, Node, Workloads
 from dra_conformance.catalogue import checks
 from dra_conformance.cluster.control_plane import ControlPlane
+from dra_conformance.kube import kinds
+from dra_conformance.kube.api import Api
 from dra_conformance.workloads.controller import Controller
 from node_common.script import Device
 
@@ -55,6 +57,17 @@ def with_the_controllers(real, self, component):
         real(self, "kube-controller-manager")
 
 
+def with_every_class_of_the_driver(real, self, kind, name, *arguments, **options):
+    for found in self.all(kind) if kind == kinds.DEVICE_CLASS else []:
+        if name.removeprefix("second.") in str(found["spec"]):
+            real(self, kind, found["metadata"]["name"])
+    real(self, kind, name, *arguments, **options)
+
+
+def with_no_priority(real, self, manifest, **options):
+    return real(self, manifest.replace("value: 1000", "value: 0"), **options)
+
+
 def twice_the_portion(real, self, *, capacity):
     return real(self, capacity={name: 2 * amount for name, amount in capacity.items()})
 
@@ -93,6 +106,8 @@ CHANGES = {
         "cores[pod.name]] == [allocated]",
     ),
     "ACCT-017": (Drivers, "start_with_partitions", overlapping_halves, "claim.wait_until_allocated()"),
+    "ACCT-022": (Workloads, "apply", with_no_priority, "in_the_way.wait_until_being_deleted()"),
+    "ACCT-025": (Api, "delete", with_every_class_of_the_driver, "assert pod.node_name()"),
     "CLEAN-008": (Node, "start_kubelet", loses_checkpoint, "assert prepared == []"),
     "CLEAN-010": (Node, "damage_checkpoint", not_at_all, '"The kubelet came up."'),
     "CLEAN-012": (FakeDriver, "lift", not_at_all, "driver.wait_until_nothing_is_prepared()"),
