@@ -230,8 +230,12 @@ class _Drawing:
 
     def _request(self, name: str) -> Request:
         is_list = self._uses("prioritized lists", 6)
-        choices = self._one_of(1, 2, 2, 2, 3) if is_list else 1
-        return Request(name, tuple(self._choice(f"sub-{index}") for index in range(choices)), is_list)
+        choices = [self._choice(f"sub-{index}") for index in range(self._one_of(1, 2, 2, 2, 3) if is_list else 1)]
+        # As lists are used: a certain model, or else several devices. Otherwise the first choice would mostly do.
+        if len(choices) > 1 and self._chance(5):
+            choices[0] = replace(choices[0], selectors=(self._one_of(*_MODELS),))
+            choices[-1] = replace(choices[-1], count=2, all=self._chance(6))
+        return Request(name, tuple(choices), is_list)
 
     def _choice(self, name: str) -> Choice:
         capacities = [one for one, tenths in (("memory", 7), ("cores", 1)) if self._uses("capacity", tenths)]

@@ -68,7 +68,9 @@ def _may_get_more_than_a_slice_has(played: World) -> bool:
         matching = [one for one in usable if set(choice.selectors) <= set(one.device.attributes)]
         sizes = [1 if one.pool.slice_per_device else len(one.pool.devices) for one in matching]
         sizes += [1 for one in played.pools if one.outdated_slice == node]
-        if sizes and min(sizes) < (len(sizes) if choice.all else choice.count) <= MOST_DEVICES:
+        may_repeat = not choice.all and any(one.is_shared for one in matching)
+        most = choice.count if may_repeat else len(sizes) if choice.all else min(choice.count, len(sizes))
+        if sizes and min(sizes) < most <= MOST_DEVICES:
             return True
     return False
 

@@ -142,7 +142,8 @@ def of_node(devices: Devices, node: int, pods: Sequence[Pod], results: Sequence[
     for result in results:
         device = devices[result.device].device
         for mapping in device.mappings:
-            units = result.consumed_capacity[device.capacity[0].name] if device.allow_multiple_allocations else 1
+            # Admin access may consume nothing.
+            units = result.consumed_capacity.get(device.capacity[0].name, 0) if device.allow_multiple_allocations else 1
             booked[mapping.resource] += units * mapping.multiplier
     for name, total in booked.items():
         if total > ALLOCATABLE[name]:

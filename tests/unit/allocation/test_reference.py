@@ -4,6 +4,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 import pytest
+from msgspec.structs import replace as replace_field
 
 from dra_conformance.allocation.by_hand import claim, exactly, first_available, memory, pool, world
 from dra_conformance.allocation.reference import Reference
@@ -236,6 +237,13 @@ def test_a_sound_outcome_passes_and_a_tampered_one_breaks_its_rule(rule, played,
 
 def test_each_rule_is_tampered_with():
     assert {rule for rule, *_ in TAMPERED.values()} | OVER_TIME == set(Rule)
+
+
+def test_admin_access_need_not_say_what_it_consumes():
+    mapped = replace_field(shared(), mappings=CPUS.mappings)
+    played = world(pool(mapped), claim(exactly(admin_access=True)), TWO_CPUS)
+
+    assert broken_rule(played, [given(got("a", admin_access=True)), PENDING]) == Rule.FITS
 
 
 @pytest.mark.parametrize(
