@@ -316,6 +316,11 @@ gaps:
     link: https://github.com/kubernetes/kubernetes/blob/v1.36.0/staging/src/k8s.io/dynamic-resource-allocation/structured/internal/experimental/allocator_experimental.go
     open_in: [">=1.34.0,<=1.34.3", ">=1.35.0,<=1.35.12", ">=1.36.0,<=1.36.8", ">=1.37.0,<=1.37.3"]
     unsure_in: [">=1.34.0,<1.38.0"]
+  huge-request-is-overwritten:
+    summary: The scheduler's arithmetic overwrites a capacity request of more than 18 digits, and binding then fails
+    link: https://github.com/kubernetes/kubernetes/blob/v1.34.3/staging/src/k8s.io/dynamic-resource-allocation/structured/internal/experimental/consumable_capacity.go
+    open_in: *fixed-in-1-37
+    unsure_in: [">=1.34.0,<1.37.3"]
   device-allocated-twice:
     summary: In a burst of pods, a race in the scheduler can give one device to two claims
     link: https://github.com/kubernetes/kubernetes/pull/136269

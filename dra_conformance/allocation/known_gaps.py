@@ -152,6 +152,18 @@ SHAPES = (
     Shape("capacity-overflows", _HUGE_REQUEST, (Rule.SHARE,), dropped=("step",), words="which is negative"),
     Shape("huge-capacity-errs", _HUGE_REQUEST, (Rule.NO_ERROR,), dropped=("valid_range",), words="range arithmetic"),
     Shape(
+        "huge-request-is-overwritten",
+        world(
+            pool(replace(_SHARED, capacity=(Capacity("memory", Decimal(4), RequestPolicy(Decimal(1))),))),
+            claim(
+                exactly("other"), first_available(Choice("first", capacity_requests=memory(LARGEST)), Choice("second"))
+            ),
+        ),
+        (Rule.NO_ERROR,),
+        dropped=("request_policy",),
+        words="field is immutable",
+    ),
+    Shape(
         "mapping-overflows",
         world(pool(replace(_SHARED, capacity=_HUGE_MEMORY, mappings=(Mapping("memory", Decimal(GI)),))), claim()),
         (Rule.NODE_RESOURCES,),

@@ -13,9 +13,9 @@ ON_1_34_3 = [*NATIVE, "--kubernetes=1.34.3"]
 # For each gap: a world of seed 0 by which it is met, the rule that it breaks, and what its shrunk manifest must have.
 REPORTED = {
     "all-errs-on-incomplete-pool": (100, "no-error", ["allocationMode: All", "is currently being updated"]),
-    "capacity-overflows": (100, "share", ["9223372036854775807", "step"]),
-    "refused-device-keeps-counters": (100, "fits", ["consumesCounters"]),
-    "shares-consume-no-counters": (100, "counters", ["consumesCounters", "allowMultipleAllocations"]),
+    "capacity-overflows": (750, "share", ["9223372036854775807", "step"]),
+    "refused-device-keeps-counters": (300, "fits", ["consumesCounters"]),
+    "shares-consume-no-counters": (400, "counters", ["consumesCounters", "allowMultipleAllocations"]),
     "second-choice-is-not-all": (100, "all", ["firstAvailable", "allocationMode: All"]),
 }
 
