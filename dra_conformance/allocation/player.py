@@ -23,7 +23,7 @@ from dra_conformance.kube.kinds import Kind
 from dra_conformance.waiting.deadlines import Deadline
 from dra_conformance.waiting.waits import harness_duty, wait_for
 
-SIDE_BY_SIDE = 8
+SIDE_BY_SIDE = 16
 _SCHEDULER: Component = "kube-scheduler"
 _LABEL = "dra-conformance.test/allocation"
 _PANIC = re.compile(r"^(?:\S+ stderr F )?((?:panic|fatal error): .*)", re.MULTILINE)
@@ -122,10 +122,14 @@ class Player:
             raise Failure(f"Even the plainest pod breaks a rule. {violation.rule}.\n{violation}")
 
     def _clear(self, *of_kinds: Kind) -> None:
-        for kind in of_kinds:
-            self._api.raw(
-                "DELETE", kind.path(self._namespace), query={"labelSelector": _LABEL, "gracePeriodSeconds": 0}
-            )
+        """Side by side, since the API server deletes a collection one object at a time."""
+
+        def clear(kind: Kind) -> None:
+            query = {"labelSelector": _LABEL, "gracePeriodSeconds": 0}
+            self._api.raw("DELETE", kind.path(self._namespace), query=query)
+
+        with ThreadPoolExecutor(len(of_kinds)) as threads:
+            list(threads.map(clear, of_kinds))
 
     @property
     def _namespace(self) -> str:

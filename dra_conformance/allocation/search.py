@@ -14,7 +14,7 @@ from dra_conformance.waiting.deadlines import Deadline
 
 MOST_FINDINGS = 10
 REPLAYS = 6
-_AT_A_TIME = 32
+_AT_A_TIME = 128
 # The scheduler picks among equal nodes and pools at random, so a world that fails may not do so each time.
 _TRIES = 3
 
