@@ -25,6 +25,7 @@ from dra_conformance.waiting.waits import harness_duty, wait_for
 
 SIDE_BY_SIDE = 16
 _SCHEDULER: Component = "kube-scheduler"
+_NODE_PREFIX = "allocation-"
 _LABEL = "dra-conformance.test/allocation"
 _PANIC = re.compile(r"^(?:\S+ stderr F )?((?:panic|fatal error): .*)", re.MULTILINE)
 _FRAME = re.compile(r"\bk8s\.io/(?:dynamic-resource-allocation|kubernetes/pkg)/\S+(?=\()")
@@ -43,7 +44,7 @@ class Player:
         self.spelling = Spelling(cluster.handle.kubernetes, declared)
         self._common = replace(self.spelling, namespace=namespace, labels=((RUN_LABEL, run_id), (_LABEL, "true")))
         # The last is the control's. Nodes are used again, since each new one costs the controllers several writes.
-        self._seats = [replace(self._common, node_prefix=f"allocation-{n}-") for n in range(SIDE_BY_SIDE + 1)]
+        self._seats = [replace(self._common, node_prefix=f"{_NODE_PREFIX}{n}-") for n in range(SIDE_BY_SIDE + 1)]
         self._threads = ThreadPoolExecutor(SIDE_BY_SIDE)
         self._numbers = count()
 
@@ -83,7 +84,18 @@ class Player:
                 with harness_duty():
                     wait_for("earlier claims to go", lambda: not self._api.all(kinds.CLAIM, self._namespace))
             found |= self._play(group, retry)
+        if any(found.values()):
+            self._require_no_other_pods()
         return [found[world] for world in worlds]
+
+    def _require_no_other_pods(self) -> None:
+        """The reference knows nothing of what they book."""
+        for pod in self._api.all(kinds.POD, fields=f"metadata.namespace!={self._namespace}"):
+            if (node := pod["spec"].get("nodeName", "")).startswith(_NODE_PREFIX):
+                raise HarnessError(
+                    f"The pod {pod['metadata']['namespace']}/{pod['metadata']['name']} is on {node}, which is for the "
+                    "worlds alone. Give its DaemonSet the nodeSelector kubernetes.io/os: linux."
+                )
 
     def _play(self, worlds: Sequence[World], retry: Deadline) -> dict[World, Violation | None]:
         with suppress(SchedulerExited):

@@ -16,8 +16,20 @@ REPORTED = {
     "capacity-overflows": (750, "share", ["9223372036854775807", "step"]),
     "refused-device-keeps-counters": (300, "fits", ["consumesCounters"]),
     "shares-consume-no-counters": (400, "counters", ["consumesCounters", "allowMultipleAllocations"]),
-    "second-choice-is-not-all": (100, "all", ["firstAvailable", "allocationMode: All"]),
+    "second-choice-is-not-all": (500, "all", ["firstAvailable", "allocationMode: All"]),
 }
+ON_EVERY_NODE = """
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: everywhere, namespace: kube-system}
+spec:
+  selector: {matchLabels: {app: everywhere}}
+  template:
+    metadata: {labels: {app: everywhere}}
+    spec:
+      tolerations: [{operator: Exists}]
+      containers: [{name: main, image: absent, imagePullPolicy: Never}]
+"""
 
 
 @pytest.mark.parametrize("gap", REPORTED)
@@ -28,6 +40,18 @@ def test_a_gap_that_is_not_excused_is_found_and_shrunk(cli, gap):
 
     found = [file.read_text() for file in cli.out.glob(f"evidence/ALLOC-001/world-[1-9]*-{rule}.yaml")]
     assert any(all(word in text for word in words) and text.count("\nkind: ") <= 10 for text in found), found
+
+
+def test_a_daemonset_on_the_worlds_nodes_is_an_error_and_no_finding(cli):
+    said = cli("cluster", "up", *ON_1_34_3).expect(0).stdout
+    kubeconfig, kubectl = re.search(r"KUBECONFIG=(\S+)\n +(\S+) get nodes", said).groups()
+    (cli.folder / "daemonset.yaml").write_text(ON_EVERY_NODE)
+    cli("apply", "-f=daemonset.yaml", "--cache-dir=.", program=[kubectl], env={"KUBECONFIG": kubeconfig}).expect(0)
+
+    finished = cli.run("allocation", "--cluster=dev", "--worlds=1")
+
+    assert cli.results().outcomes == {"ALLOC-001": "error"}
+    assert "kube-system/everywhere-" in finished.stdout
 
 
 def test_kubectl_apply_reproduces_a_manifest(cli):

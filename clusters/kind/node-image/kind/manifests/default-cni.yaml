@@ -9,6 +9,7 @@ spec:
     metadata: {labels: {in-place-of: kindnet}}
     spec:
       hostNetwork: true
+      nodeSelector: {kubernetes.io/os: linux}
       priorityClassName: system-node-critical
       tolerations: [{operator: Exists}]
       containers:
