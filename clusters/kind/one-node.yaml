@@ -28,7 +28,7 @@ kubeadmConfigPatches:
         # One member, whose data dies with the cluster.
         extraArgs: {unsafe-no-fsync: "true"}
     apiServer:
-      extraArgs: {enable-priority-and-fairness: "false"}
+      extraArgs: {enable-priority-and-fairness: "false", delete-collection-workers: "8"}
     scheduler:
       # At the stock 50 requests a second, the allocation suite would mostly wait for the scheduler's writes.
       extraArgs: {leader-elect: "false", kube-api-qps: "1000", kube-api-burst: "1000", v: "2"}

@@ -20,6 +20,8 @@ kube-apiserver:
   kubelet-preferred-address-types: InternalIP
   enable-priority-and-fairness: "false"
   profiling: "false"
+  # With the stock 1, the allocation suite would spend a third of its time removing worlds.
+  delete-collection-workers: 8
   # It calls a webhook's pod itself, and leaves port 443 of a Service's address to that Service.
   enable-aggregator-routing: "true"
   permit-port-sharing: "true"

@@ -134,8 +134,6 @@ class Player:
             raise Failure(f"Even the plainest pod breaks a rule. {violation.rule}.\n{violation}")
 
     def _clear(self, *of_kinds: Kind) -> None:
-        """Side by side, since the API server deletes a collection one object at a time."""
-
         def clear(kind: Kind) -> None:
             query = {"labelSelector": _LABEL, "gracePeriodSeconds": 0}
             self._api.raw("DELETE", kind.path(self._namespace), query=query)
