@@ -36,6 +36,11 @@ class Published:
     def is_tolerated_by(self, choice: Choice) -> bool:
         return all(any(_tolerates(one, taint) for one in choice.tolerations) for taint in self.device.taints)
 
+    def is_eligible_for(self, choice: Choice) -> bool:
+        """Whether its policy allows the request, and rounds it to no more than its capacity."""
+        share = self.share_for(choice)
+        return share is not None and all(share.get(one.name, 0) <= one.value for one in self.device.capacity)
+
     def share_for(self, choice: Choice) -> dict[str, Decimal] | None:
         """What the request consumes of each capacity. None if the device's policy does not allow the request."""
         requested = {one.name: one.value for one in choice.capacity_requests}

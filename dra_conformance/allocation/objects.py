@@ -8,6 +8,7 @@ from functools import cache
 from msgspec.structs import asdict
 
 from dra_conformance.allocation import world as parts
+from dra_conformance.allocation.devices import nodes_of
 from dra_conformance.allocation.rules import Allocation, Result
 from dra_conformance.allocation.world import ALLOCATABLE, GPU, World
 from dra_conformance.catalogue.needs import Feature
@@ -112,11 +113,11 @@ class Spelling:
         groups = [(device,) for device in pool.devices] if is_split else [pool.devices]
         specs = [self._with_devices(pool, group, world, is_split) for group in groups]
         if sets and counters_apart:
-            # Whoever sees a device must see its counters.
+            # Whoever sees a device must see its counters. On any other node, they would make All wait for the pool.
             has_own_nodes = any(device.per_device_nodes for device in pool.devices)
-            specs.append(
-                (self._reach(world.nodes) if has_own_nodes else self._reach_of(pool)) | {"sharedCounters": sets}
-            )
+            nodes = {node for device in pool.devices for node in device.per_device_nodes or nodes_of(pool, world)}
+            reach = self._reach(sorted(nodes)) if has_own_nodes else self._reach_of(pool)
+            specs.append(reach | {"sharedCounters": sets})
         elif sets:
             specs[0]["sharedCounters"] = sets
         generation = 1 + (pool.outdated_slice is not None)

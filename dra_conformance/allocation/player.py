@@ -29,9 +29,6 @@ _NODE_PREFIX = "allocation-"
 _LABEL = "dra-conformance.test/allocation"
 _PANIC = re.compile(r"^(?:\S+ stderr F )?((?:panic|fatal error): .*)", re.MULTILINE)
 _FRAME = re.compile(r"\bk8s\.io/(?:dynamic-resource-allocation|kubernetes/pkg)/\S+(?=\()")
-_MARK = (Attribute("model", "string", "control"),)
-# Its slice is made last. Once its pod is scheduled, the scheduler works, and has seen the slices of the other worlds.
-_BEFORE = by_hand.world(by_hand.pool(Device("dev", _MARK)), by_hand.claim(by_hand.exactly(selectors=_MARK)))
 # A scheduler that panics may still answer for the pod that made it panic.
 _AFTER = by_hand.world(Pod("pod"))
 
@@ -116,7 +113,7 @@ class Player:
             trials = [self._trial(pods, world, seat, retry) for world, seat in zip(worlds, self._seats, strict=False)]
             try:
                 list(self._threads.map(Trial.publish, trials))
-                self._play_control(self._trial(pods, _BEFORE, self._seats[-1], retry))
+                self._play_control(self._trial(pods, control_world(next(self._numbers)), self._seats[-1], retry))
                 playing = [self._threads.submit(trial.play) for trial in trials]
                 wait(playing)
                 found = {world: one.result() for world, one in zip(worlds, playing, strict=True)}
@@ -144,6 +141,15 @@ class Player:
     @property
     def _namespace(self) -> str:
         return self._common.namespace
+
+
+def control_world(number: int) -> World:
+    """Its slice is made last. Once its pod is scheduled, the scheduler works, and has seen the other worlds' slices.
+
+    The pod selects its own device, since the scheduler's cache may still have an earlier control's.
+    """
+    mark = (Attribute("model", "string", f"control-{number}"),)
+    return by_hand.world(by_hand.pool(Device("dev", mark)), by_hand.claim(by_hand.exactly(selectors=mark)))
 
 
 def last_words(log: str) -> str:

@@ -64,7 +64,7 @@ class Reference:
         if any(node not in one.nodes or one.device.mappings for one in held):
             return None
         new = [claim for claim in claims if claim.name not in self.allocations]
-        if self._may_wait_for_a_pool(new, node):
+        if self._may_wait_for_a_pool(new, node) or self._all_meets_an_ineligible_device(new, node):
             return None
         ways = self._ways([(claim, request) for claim in new for request in claim.requests], self._results, node)
         first = next(ways, None)
@@ -111,6 +111,12 @@ class Reference:
             for pool in self.world.pools
             if pool.incomplete
         )
+
+    def _all_meets_an_ineligible_device(self, claims: Sequence[Claim], node: int) -> bool:
+        """The API calls it "ineligible for allocation", and does not say whether All then leaves it out or fails."""
+        choices = [choice for claim in claims for choice in claim.named_choices().values() if choice.all]
+        on_node = [one for one in self._devices.values() if node in one.nodes]
+        return any(one.matches(choice) and not one.is_eligible_for(choice) for one in on_node for choice in choices)
 
     def _may_be_an_error(self, pod: Pod) -> bool:
         """Whether a claim asks for a negative capacity, or may come to more devices than an allocation can list."""

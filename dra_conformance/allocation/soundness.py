@@ -67,7 +67,8 @@ def _of_request(
     if not choice.all and len(ids) != choice.count:
         yield Violation(Rule.COUNT, f"{got}, and asks for {choice.count}.")
     if choice.all:
-        matching = [one for one in devices.values() if node in one.nodes and one.matches(choice)]
+        on_node = (one for one in devices.values() if node in one.nodes)
+        matching = [one for one in on_node if one.matches(choice) and one.is_eligible_for(choice)]
         if incomplete := {one.pool.name for one in matching if one.pool.incomplete}:
             yield Violation(Rule.ALL, f"{got} on test-node-{node}, while {_names(incomplete)} is incomplete.")
         elif left_out := {one.id for one in matching} - set(ids):

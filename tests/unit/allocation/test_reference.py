@@ -41,6 +41,8 @@ PARTITIONS = pool(
     Device("a", consumes_counters=COUNTERS), Device("b", consumes_counters=COUNTERS), shared_counters=COUNTERS
 )
 STEPS = RequestPolicy(D(2), valid_range=Range(D(2), step=D(2)))
+WHOLE = Device("b", capacity=(Capacity("memory", D(5)),))
+ALL_OF_FIVE = claim(exactly(all=True, capacity_requests=memory(5)))
 
 
 def on_numa(name, value, type="int"):
@@ -116,6 +118,12 @@ TAMPERED = {
     ),
     "no device": (Rule.COUNT, world(pool(A), claim()), [given(got("a"))], given()),
     "one of all": (Rule.ALL, world(pool(A, B), claim(exactly(all=True))), [given(got("a"), got("b"))], given(got("b"))),
+    "all but a device whose policy allows the request": (
+        Rule.ALL,
+        world(pool(shared(STEPS, 6), WHOLE), ALL_OF_FIVE),
+        [given(got("a", consumed_capacity={"memory": D(6)}, share_id="1"), got("b"))],
+        given(got("b")),
+    ),
     "all of an incomplete pool": (
         Rule.ALL,
         world(pool(A, incomplete=True), claim(exactly(all=True))),
@@ -258,3 +266,15 @@ def test_admin_access_need_not_say_what_it_consumes():
 def test_where_the_documentation_leaves_room_either_outcome_passes(played):
     assert broken_rule(played, [PENDING]) is None
     assert broken_rule(played, [given(got("a"))]) is None
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [RequestPolicy(D(1), valid_range=Range(D(1), max=D(3))), RequestPolicy(D(1), valid_values=(D(1),)), STEPS],
+    ids=["above the range", "above the values", "rounded past the capacity"],
+)
+def test_all_may_leave_out_a_device_that_its_policy_makes_ineligible(policy):
+    played = world(pool(shared(policy, 5), WHOLE), ALL_OF_FIVE)
+
+    assert broken_rule(played, [PENDING]) is None
+    assert broken_rule(played, [given(got("b"))]) is None

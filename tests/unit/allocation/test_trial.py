@@ -5,11 +5,12 @@ from types import SimpleNamespace
 import pytest
 
 from dra_conformance.allocation.by_hand import claim, pool, world
+from dra_conformance.allocation.devices import published
 from dra_conformance.allocation.objects import Spelling
-from dra_conformance.allocation.player import last_words
+from dra_conformance.allocation.player import control_world, last_words
 from dra_conformance.allocation.rules import Rule
 from dra_conformance.allocation.trial import Trial
-from dra_conformance.allocation.world import GPU, Device, Pod
+from dra_conformance.allocation.world import GPU, Counter, Device, Pod
 from dra_conformance.errors import HarnessError
 from dra_conformance.kube import kinds
 from dra_conformance.waiting import deadlines
@@ -63,6 +64,24 @@ def test_each_step_that_is_withheld_breaks_its_rule(withheld, rule, monkeypatch)
     violation = Trial(api, api, TAKING_TURNS, Spelling("v1.34.3", ()), Deadline.SETTLE).play()
 
     assert (violation or SimpleNamespace(rule=None)).rule == rule
+
+
+def test_a_control_cannot_get_the_device_of_an_earlier_one():
+    (choice,) = control_world(2).choices()
+
+    matches = [device.matches(choice) for number in (1, 2) for device in published(control_world(number)).values()]
+
+    assert matches == [False, True]
+
+
+def test_counters_are_published_only_to_the_nodes_of_their_pools_devices():
+    devices = Device("a", per_device_nodes=(1,)), Device("b")
+    played = world(pool(*devices, shared_counters=(Counter("set", "memory"),)), claim(), more_nodes=(1, 2))
+
+    (counters,) = (one["spec"] for one in Spelling("v1.37.0", ()).slices(played) if "sharedCounters" in one["spec"])
+
+    (term,) = counters["nodeSelector"]["nodeSelectorTerms"]
+    assert term["matchExpressions"][0]["values"] == ["test-node-0", "test-node-1"]
 
 
 def test_a_crash_is_told_by_its_last_panic_and_its_innermost_function():
