@@ -8,7 +8,7 @@ from functools import cache
 from msgspec.structs import asdict
 
 from dra_conformance.allocation import world as parts
-from dra_conformance.allocation.devices import nodes_of
+from dra_conformance.allocation.devices import published
 from dra_conformance.allocation.rules import Allocation, Result
 from dra_conformance.allocation.world import ALLOCATABLE, GPU, World
 from dra_conformance.catalogue.needs import Feature
@@ -115,7 +115,7 @@ class Spelling:
         if sets and counters_apart:
             # Whoever sees a device must see its counters. On any other node, they would make All wait for the pool.
             has_own_nodes = any(device.per_device_nodes for device in pool.devices)
-            nodes = {node for device in pool.devices for node in device.per_device_nodes or nodes_of(pool, world)}
+            nodes = {node for one in published(world).values() if one.pool == pool for node in one.nodes}
             reach = self._reach(sorted(nodes)) if has_own_nodes else self._reach_of(pool)
             specs.append(reach | {"sharedCounters": sets})
         elif sets:
